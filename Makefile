@@ -1,0 +1,32 @@
+PYTHON ?= python3
+STUDY ?= $(or $(MEETMIX_STUDY),demo)
+BIN := .venv/bin
+
+.PHONY: install run ui test lint format
+
+install: .venv/.installed
+
+.venv/.installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "MeetMix needs Python 3.11 or later: make PYTHON=python3.12")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@touch $@
+
+run: install
+	@$(BIN)/meetmix run --study '$(STUDY)'
+
+ui: install
+	@$(BIN)/meetmix ui --study '$(STUDY)'
+
+test: install
+	$(BIN)/pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: install
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .

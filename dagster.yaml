@@ -1,0 +1,11 @@
+# Read by a plain `dagster dev` in the checkout, and copied into each study's own instance folder.
+telemetry:
+  enabled: false
+
+nux:
+  enabled: false
+
+# Steps that load a model wait for each other, so more runs than this would only hold memory.
+concurrency:
+  runs:
+    max_concurrent_runs: 2

@@ -1,0 +1,6 @@
+"""MeetMix: how to mix meeting domains under a token budget, with evidence."""
+
+import os
+
+# The Hugging Face libraries read this when they are imported.
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")

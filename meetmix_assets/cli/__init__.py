@@ -1,0 +1,20 @@
+"""The meetmix command."""
+
+import sys
+
+from meetmix_assets.errors import MeetMixError
+from meetmix_assets.progress import log
+
+USER_MISTAKE = 2
+
+
+def main() -> None:
+    from meetmix_assets.cli.commands import app
+    from meetmix_assets.cli.console import log_to_standard_error
+
+    log_to_standard_error()
+    try:
+        app(prog_name="meetmix")
+    except MeetMixError as error:
+        log.error(str(error))
+        sys.exit(USER_MISTAKE)

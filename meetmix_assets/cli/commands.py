@@ -1,0 +1,129 @@
+"""The commands and their options. Each imports what it needs, so that --help is instant."""
+
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from meetmix_assets.cli.console import print_csv, print_json, print_table
+from meetmix_assets.progress import log
+
+if TYPE_CHECKING:
+    from meetmix_assets.pipeline.workspace import Workspace
+
+app = typer.Typer(
+    help="How to mix meeting domains under a token budget when you fine-tune a summariser, with evidence.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+StudyOption = Annotated[
+    str | None,
+    typer.Option(
+        "--study", envvar="MEETMIX_STUDY", metavar="NAME|FILE", help="demo (the default), laptop, paper, or a file."
+    ),
+]
+Until = Annotated[str | None, typer.Option(metavar="ASSET", help="Stop at this asset.")]
+Seeds = Annotated[
+    list[int] | None, typer.Option("--seed", metavar="N", help="Only this seed, and the systems that have none.")
+]
+Only = Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Only partitions whose key matches.")]
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    CSV = "csv"
+    JSON = "json"
+
+
+def _open(study: str | None) -> "Workspace":
+    from meetmix_assets.pipeline.workspace import DEFAULT_STUDY, Workspace
+
+    return Workspace.open(study or DEFAULT_STUDY)
+
+
+@app.command()
+def run(
+    study: StudyOption = None,
+    until: Until = None,
+    seeds: Seeds = None,
+    only: Only = None,
+    jobs: Annotated[int, typer.Option(min=1, help="Partitions at once. Steps that load a model take turns.")] = 1,
+    rebuild: Annotated[bool, typer.Option("--rebuild", help="Train outdated adapters again.")] = False,
+) -> None:
+    """Build what is missing or outdated, with its upstreams, then print the scores by domain."""
+    from meetmix_assets.cli.running import build_partitions
+    from meetmix_assets.cli.summary import print_summary
+    from meetmix_assets.pipeline.selection import select_partitions
+
+    workspace = _open(study)
+    partitions = select_partitions(workspace, until, seeds or (), only or ())
+    tally = build_partitions(workspace, partitions, jobs, rebuild)
+    print_summary(workspace)
+    tally.report()
+    raise typer.Exit(tally.exit_code)
+
+
+@app.command()
+def plan(
+    study: StudyOption = None,
+    until: Until = None,
+    seeds: Seeds = None,
+    only: Only = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print a list of objects.")] = False,
+) -> None:
+    """Say what run would do, and why."""
+    from meetmix_assets.pipeline.plan import Planner
+    from meetmix_assets.pipeline.selection import select_partitions
+    from meetmix_assets.pipeline.steps import STEPS
+
+    workspace = _open(study)
+    planner = Planner(workspace)
+    states = {p: planner.state(p) for p in select_partitions(workspace, until, seeds or (), only or ())}
+    rows = [(*partition, state.status, state.reason) for partition, state in states.items()]
+    (print_json if as_json else print_table)(("asset", "partition", "status", "reason"), rows)
+    statuses = [state.status for state in states.values()]
+    log.info(", ".join(f"{statuses.count(status)} {status}" for status in ("current", "missing", "outdated")))
+    if any(state.status == "outdated" and STEPS[p.asset].needs_rebuild_flag for p, state in states.items()):
+        log.info("Outdated adapters are trained again only with `meetmix run --rebuild`.")
+
+
+@app.command()
+def sql(
+    query: Annotated[str, typer.Argument(metavar="QUERY|FILE", help="SQL, or a file that holds it.")],
+    study: StudyOption = None,
+    output_format: Annotated[Format, typer.Option("--format", case_sensitive=False)] = Format.TABLE,
+) -> None:
+    """Query the study's results, read-only."""
+    from meetmix_assets.cli.querying import run_query
+
+    printers = {Format.TABLE: print_table, Format.CSV: print_csv, Format.JSON: print_json}
+    printers[output_format](*run_query(_open(study), query))
+
+
+@app.command()
+def ui(study: StudyOption = None, port: Annotated[int, typer.Option(min=1, max=65535)] = 3000) -> None:
+    """Serve the Dagster UI and its daemon on 127.0.0.1, with the study's history."""
+    from meetmix_assets.cli.serving import serve_ui
+
+    serve_ui(_open(study), port)
+
+
+@app.command()
+def clean(
+    study: StudyOption = None,
+    unplanned: Annotated[
+        bool, typer.Option("--unplanned", help="Also remove partitions that the study file no longer has.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would go.")] = False,
+) -> None:
+    """Remove outputs and checkpoints that a current output has superseded."""
+    from meetmix_assets.pipeline import cleaning
+
+    sizes = []
+    for folder, size in cleaning.clean(_open(study), unplanned, dry_run):
+        print(folder)
+        sizes.append(size)
+    log.info(f"{'Would remove' if dry_run else 'Removed'} {len(sizes)} folders, {sum(sizes) / 1e6:,.1f} MB.")

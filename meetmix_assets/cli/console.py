@@ -1,0 +1,93 @@
+"""Results go to standard output; progress and warnings go to standard error."""
+
+import csv
+import json
+import logging
+import math
+import os
+import re
+import sys
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+from meetmix_assets.progress import log
+
+Rows = Sequence[Sequence[Any]]
+
+# Escape sequences in a transcript or in minutes must not reach the terminal as commands.
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r")
+_WIDEST_CELL = 100
+
+
+class _Formatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        prefix = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
+        return _printable(prefix + super().format(record))
+
+
+def log_to_standard_error() -> None:
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_Formatter())
+    log.handlers, log.propagate = [handler], False
+    log.setLevel(logging.INFO)
+    # Loading reports would drown the progress lines; what matters in them is checked and raised.
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    # On some CPUs, importing bitsandbytes warns about a kernel that MeetMix never uses.
+    logging.getLogger("bitsandbytes.backends.cpu.ops").setLevel(logging.ERROR)
+
+
+def print_table(columns: Sequence[str], rows: Rows, title: str | None = None) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for position, column in enumerate(columns):
+        numeric = any(isinstance(row[position], int | float | Decimal) for row in rows)
+        table.add_column(
+            Text(_printable(column)), justify="right" if numeric else "left", overflow="fold", max_width=_WIDEST_CELL
+        )
+    for row in rows:
+        table.add_row(*(Text(_cell(value)) for value in row))
+    # Wider than any terminal: a key or a number that is cut or folded to fit gets misread.
+    console = Console(width=10_000, highlight=False)
+    if title:
+        console.print(Text(title, style="bold"))
+    console.print(table)
+
+
+def print_csv(columns: Sequence[str], rows: Rows) -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    csv.writer(sys.stdout, lineterminator="\n").writerows(
+        [f"'{v}" if isinstance(v, str) and v.startswith(_STARTS_A_FORMULA) else v for v in row]
+        for row in (columns, *rows)
+    )
+
+
+def print_json(columns: Sequence[str], rows: Rows) -> None:
+    print(json.dumps([_as_json(dict(zip(columns, row, strict=True))) for row in rows], indent=2, default=str))
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): _as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_json(item) for item in value]
+    if isinstance(value, float | Decimal):
+        return float(value) if math.isfinite(value) else None
+    return value
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.4f}" if value == 0 or abs(value) >= 0.001 else f"{value:.2e}"
+    return "NULL" if value is None else _printable(str(value))
+
+
+def _printable(text: str) -> str:
+    return _CONTROL_CHARACTER.sub("\N{REPLACEMENT CHARACTER}", text)

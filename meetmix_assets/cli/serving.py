@@ -1,0 +1,30 @@
+"""`meetmix ui`: Dagster's web server and daemon on the study's own instance."""
+
+import os
+import socket
+import sys
+from typing import NoReturn
+
+from meetmix_assets.bundled import BUNDLED
+from meetmix_assets.defs.instance import open_instance
+from meetmix_assets.errors import MeetMixError
+from meetmix_assets.pipeline.workspace import Workspace
+from meetmix_assets.progress import log
+
+_HOST = "127.0.0.1"
+
+
+def serve_ui(workspace: Workspace, port: int) -> NoReturn:
+    try:
+        socket.create_server((_HOST, port)).close()
+    except OSError as error:
+        raise MeetMixError(f"Port {port} cannot be used: {os.strerror(error.errno or 0)}. Try --port.") from error
+    open_instance(workspace.folder).dispose()
+    environment = os.environ | {
+        "DAGSTER_HOME": str(workspace.folder.dagster),
+        "MEETMIX_HOME": str(workspace.folder.root.parent),
+        "MEETMIX_STUDY": workspace.origin,
+    }
+    log.info(f"The study '{workspace.study.name}' is starting at http://{_HOST}:{port}")
+    options = ["--host", _HOST, "--port", str(port), "--workspace", str(BUNDLED / "workspace.yaml")]
+    os.execve(sys.executable, [sys.executable, "-m", "dagster", "dev", *options], environment)

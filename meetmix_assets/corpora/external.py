@@ -1,0 +1,26 @@
+"""Minutes made elsewhere: JSON lines with `domain`, `meeting_id` and `text`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from meetmix_assets.errors import MeetMixError, some_of
+from meetmix_assets.textfiles import as_id, as_text, read_json_lines, refuse_repeats
+
+
+def read_external_minutes(path: Path, test_meetings: Sequence[tuple[str, str]]) -> dict[tuple[str, str], str]:
+    """Text by domain and meeting id. Every test meeting must be there: a mean over fewer is not comparable."""
+    rows = read_json_lines(path, _row)
+    refuse_repeats(path, {line: "/".join(meeting) for line, (meeting, _) in rows.items()})
+    minutes = dict(rows.values())
+    if lacking := ["/".join(meeting) for meeting in test_meetings if meeting not in minutes]:
+        raise MeetMixError(
+            f"{path} lacks {len(lacking)} of the {len(test_meetings)} test meetings: {some_of(lacking)}. "
+            'Add a row for each, with "text": "" where the system wrote nothing.'
+        )
+    return minutes
+
+
+def _row(row: dict[str, Any]) -> tuple[tuple[str, str], str]:
+    meeting = as_id(row.get("domain"), "domain").lower(), as_id(row.get("meeting_id"), "meeting_id")
+    return meeting, as_text(row.get("text"), "text")

@@ -1,0 +1,32 @@
+"""The one shape that every corpus is read into."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Split = Literal["train", "dev", "test"]
+SPLITS: tuple[Split, ...] = ("train", "dev", "test")
+
+
+@dataclass(frozen=True)
+class Meeting:
+    id: str
+    split: Split
+    transcript: str
+    """A `Speaker: text` turn on each line."""
+    references: dict[str, str]
+    """Reference minutes by their ids."""
+    subset: str | None = None
+    group_id: str | None = None
+
+
+def join_turns(utterances: list[tuple[str | None, str]]) -> str:
+    """A transcript in which what one speaker says in a row is one line. Unlabelled text keeps its own lines."""
+    turns: list[tuple[str | None, list[str]]] = []
+    for speaker, text in utterances:
+        if not text:
+            continue
+        if speaker and turns and turns[-1][0] == speaker:
+            turns[-1][1].append(text)
+        else:
+            turns.append((speaker, [text]))
+    return "\n".join(f"{speaker}: {' '.join(texts)}" if speaker else texts[0] for speaker, texts in turns)

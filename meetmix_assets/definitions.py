@@ -1,0 +1,8 @@
+"""What Dagster loads: the assets of the study that MEETMIX_STUDY names."""
+
+import os
+
+from meetmix_assets.defs import build_definitions
+from meetmix_assets.pipeline.workspace import DEFAULT_STUDY, Workspace
+
+defs = build_definitions(Workspace.open(os.environ.get("MEETMIX_STUDY") or DEFAULT_STUDY))

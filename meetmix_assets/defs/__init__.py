@@ -1,0 +1,16 @@
+"""The study as Dagster assets, checks, partitions and resources."""
+
+import dagster as dg
+
+from meetmix_assets.defs.assets import build_assets
+from meetmix_assets.defs.resources import build_resources
+from meetmix_assets.pipeline.workspace import Workspace
+
+
+def build_definitions(workspace: Workspace) -> dg.Definitions:
+    return dg.Definitions(
+        assets=list(build_assets(workspace).values()),
+        resources=build_resources(workspace),
+        # A run is one partition's steps in a row, and a process for each would import torch each time.
+        executor=dg.in_process_executor,
+    )

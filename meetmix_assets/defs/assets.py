@@ -1,0 +1,135 @@
+"""The assets. Each is a few lines around the step of the same name."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import dagster as dg
+from pydantic import Field
+
+from meetmix_assets.defs.metadata import metadata_of
+from meetmix_assets.defs.partitions import dependencies_of, partitions_of
+from meetmix_assets.errors import MeetMixError
+from meetmix_assets.pipeline.step import Step
+from meetmix_assets.pipeline.steps import STEPS
+from meetmix_assets.pipeline.worker import materialize
+from meetmix_assets.pipeline.workspace import Workspace
+from meetmix_assets.progress import log
+from meetmix_assets.store.outputs import Partition
+
+
+@dataclass(frozen=True)
+class Card:
+    group: str
+    kinds: set[str]
+    description: str
+
+
+_CARDS = {
+    "corpora": Card(
+        "data",
+        {"python", "duckdb"},
+        "A partition is a domain. A row of `meetings` is one meeting, and a row of `reference_minutes` is one of "
+        "its references.",
+    ),
+    "pruned_transcripts": Card(
+        "data",
+        {"python", "duckdb"},
+        "A partition is a domain's train and dev transcripts without their filler; test transcripts are never "
+        "pruned. A row of `pruned_lines` is the decision on one line.",
+    ),
+    "mixtures": Card(
+        "training",
+        {"python", "duckdb"},
+        "A partition is a scheme, budget, condition and seed. A row of `mixture_items` is one draw of a meeting.",
+    ),
+    "adapters": Card(
+        "training",
+        {"pytorch", "huggingface", "duckdb"},
+        "A partition is a model trained on a mixture with QLoRA, kept at its best epoch. A row of "
+        "`training_epochs` is one epoch's losses. Retraining an outdated adapter needs `rebuild: true`.",
+    ),
+    "predictions": Card(
+        "evaluation",
+        {"pytorch", "huggingface", "duckdb"},
+        "A partition is a system: an adapter, a zero-shot model or an external file. A row of `predictions` is its "
+        "minutes of one test meeting.",
+    ),
+    "metric_scores": Card(
+        "evaluation",
+        {"pytorch", "duckdb"},
+        "A partition is a system's ROUGE and BERTScore. A row of `meeting_scores` is one metric on one meeting, "
+        "and a row of `scores` is a mean over a domain, with its interval.",
+    ),
+}
+
+
+class StepConfig(dg.Config):
+    rebuild: bool = Field(default=False, description="Train an outdated adapter again. The old one is kept.")
+
+
+def build_assets(workspace: Workspace) -> dict[str, dg.AssetsDefinition]:
+    """An asset with no partitions in this study is left out."""
+    with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):  # Checks with partitions.
+        return {name: _asset(workspace, step) for name, step in STEPS.items() if step.keys(workspace)}
+
+
+def _asset(workspace: Workspace, step: Step) -> dg.AssetsDefinition:
+    card, partitions = _CARDS[step.asset], partitions_of(workspace, step)
+
+    @dg.asset(
+        name=step.asset,
+        description=card.description,
+        group_name=card.group,
+        kinds=card.kinds,
+        partitions_def=partitions,
+        deps=dependencies_of(workspace, step),
+        required_resource_keys={"study"},
+        check_specs=[
+            dg.AssetCheckSpec(name, asset=step.asset, description=description, partitions_def=partitions)
+            for name, description in step.checks.items()
+        ],
+    )
+    def asset(context: dg.AssetExecutionContext, config: StepConfig) -> dg.MaterializeResult:  # type: ignore[type-arg]
+        with _reporting_to(context):
+            outcome = materialize(context.resources.study, Partition(step.asset, context.partition_key), config.rebuild)
+        return dg.MaterializeResult(
+            metadata=metadata_of(workspace, context.partition_key, outcome),
+            data_version=dg.DataVersion(outcome.output.folder.name),
+            check_results=[
+                dg.AssetCheckResult(
+                    check_name=name,
+                    passed=finding.passed,
+                    description=finding.message,
+                    severity=dg.AssetCheckSeverity.WARN,
+                )
+                for name, finding in outcome.output.manifest.findings.items()
+            ],
+        )
+
+    return asset
+
+
+class _ToDagster(logging.Handler):
+    def __init__(self, context: dg.AssetExecutionContext) -> None:
+        super().__init__()
+        self._context = context
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._context.log.log(record.levelno, record.getMessage())
+
+
+@contextmanager
+def _reporting_to(context: dg.AssetExecutionContext) -> Iterator[None]:
+    """Sends a step's progress to the run's log, and a user's mistake to the run's failure message."""
+    handler = _ToDagster(context)
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    try:
+        yield
+    except MeetMixError as error:
+        raise dg.Failure(str(error), allow_retries=False) from error
+    finally:
+        log.removeHandler(handler)

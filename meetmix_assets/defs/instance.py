@@ -1,0 +1,51 @@
+"""Each study's own Dagster instance, and its recovery from runs that were killed."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import dagster as dg
+
+from meetmix_assets.bundled import BUNDLED
+from meetmix_assets.store.files import locked, locked_if_free, write_text
+from meetmix_assets.store.folder import StudyFolder
+
+_UNDER_WAY = [dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING]
+
+
+def open_instance(folder: StudyFolder) -> dg.DagsterInstance:
+    folder.create()
+    # Two processes that create the instance's tables at once trip over each other.
+    with locked(folder.lock("dagster")):
+        folder.dagster.mkdir(exist_ok=True)
+        if not (settings := folder.dagster / "dagster.yaml").exists():
+            write_text(settings, (BUNDLED / "dagster.yaml").read_text(encoding="utf-8"))
+        instance = dg.DagsterInstance.from_config(str(folder.dagster))
+    fail_dead_runs(instance, folder)
+    return instance
+
+
+@contextmanager
+def running(run_id: str, folder: StudyFolder) -> Iterator[None]:
+    """Marks a run as alive. The marker outlives a kill, and the lock does not."""
+    with locked(folder.lock(f"run.{run_id}")):
+        _marker(run_id, folder).touch()
+        try:
+            yield
+        finally:
+            _marker(run_id, folder).unlink()
+    folder.lock(f"run.{run_id}").unlink(missing_ok=True)
+
+
+def fail_dead_runs(instance: dg.DagsterInstance, folder: StudyFolder) -> None:
+    """Dagster would show a killed run as under way for ever, and count it against the queue's limit."""
+    for run in instance.get_runs(dg.RunsFilter(statuses=_UNDER_WAY)):
+        if _marker(run.run_id, folder).exists():
+            with locked_if_free(folder.lock(f"run.{run.run_id}")) as dead:
+                if dead and _marker(run.run_id, folder).exists():
+                    instance.report_run_failed(run, "The run's process is gone. Its finished work is kept.")
+                    _marker(run.run_id, folder).unlink()
+
+
+def _marker(run_id: str, folder: StudyFolder) -> Path:
+    return folder.lock(f"run.{run_id}").with_suffix(".started")

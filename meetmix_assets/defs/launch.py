@@ -1,0 +1,32 @@
+"""Materializing one partition from outside the UI, on the instance that the UI shows."""
+
+import dagster as dg
+
+from meetmix_assets.defs.assets import build_assets
+from meetmix_assets.defs.instance import open_instance
+from meetmix_assets.defs.resources import build_resources
+from meetmix_assets.errors import MeetMixError
+from meetmix_assets.pipeline.workspace import Workspace
+from meetmix_assets.store.outputs import Partition
+
+
+def launch(workspace: Workspace, partition: Partition, rebuild: bool = False) -> bool:
+    """Whether a stored output was reused."""
+    with open_instance(workspace.folder) as instance:
+        try:
+            result = dg.materialize(
+                list(build_assets(workspace).values()),
+                selection=[partition.asset],
+                partition_key=partition.key,
+                instance=instance,
+                resources=build_resources(workspace),
+                run_config={
+                    "ops": {partition.asset: {"config": {"rebuild": rebuild}}},
+                    "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
+                },
+            )
+        except dg.Failure as failure:
+            raise MeetMixError(failure.description) from failure
+        except dg.DagsterExecutionInterruptedError:
+            raise KeyboardInterrupt from None
+    return bool(result.asset_materializations_for_node(partition.asset)[0].metadata["reused"].value)

@@ -1,0 +1,23 @@
+"""Flat static partitions from the study's grid, joined as the steps' inputs say."""
+
+from collections import defaultdict
+
+import dagster as dg
+
+from meetmix_assets.pipeline.step import Step
+from meetmix_assets.pipeline.workspace import Workspace
+
+
+def partitions_of(workspace: Workspace, step: Step) -> dg.StaticPartitionsDefinition:
+    return dg.StaticPartitionsDefinition(list(step.keys(workspace)))
+
+
+def dependencies_of(workspace: Workspace, step: Step) -> list[dg.AssetDep]:
+    readers: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for key in step.keys(workspace):
+        for upstream in step.upstream(workspace, key):
+            readers[upstream.asset][upstream.key].append(key)
+    return [
+        dg.AssetDep(asset, partition_mapping=dg.StaticPartitionMapping(dict(by_key)))
+        for asset, by_key in readers.items()
+    ]

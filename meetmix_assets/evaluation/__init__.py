@@ -1,0 +1,1 @@
+"""Scores of one meeting's minutes against its references."""

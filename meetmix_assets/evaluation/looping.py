@@ -1,0 +1,11 @@
+"""Minutes that repeat themselves, as greedy decoding of a weak model often does."""
+
+_RUN = 4
+_MIN_WORDS = 20
+
+
+def is_looping(text: str) -> bool:
+    """Most runs of four words have come before."""
+    words = text.lower().split()
+    runs = [tuple(words[start : start + _RUN]) for start in range(len(words) - _RUN + 1)]
+    return len(words) >= _MIN_WORDS and 2 * len(set(runs)) < len(runs)

@@ -1,0 +1,45 @@
+"""ROUGE F1 with Porter stemming, as rouge-score defines it and rouge-score-rs computes it."""
+
+from collections.abc import Sequence
+
+from rouge_score_rs.rouge_scorer import RougeScorer
+
+from meetmix_assets.sentences import split_sentences
+
+ROUGE_METRICS = ("rouge1", "rouge2", "rougeL", "rougeLsum")
+
+
+def rouge_scores(minutes: Sequence[str], references: Sequence[Sequence[str]]) -> list[dict[str, float]]:
+    """For each meeting, each metric's maximum over that meeting's references."""
+    targets = [_sentence_per_line(reference) for own in references for reference in own]
+    candidates = [text for text, own in zip(map(_sentence_per_line, minutes), references, strict=True) for _ in own]
+    results = iter(RougeScorer(list(ROUGE_METRICS), use_stemmer=True).score_batch(targets, candidates))
+    by_meeting = ([next(results) for _ in own] for own in references)
+    return [{metric: max(pair[metric].fmeasure for pair in pairs) for metric in ROUGE_METRICS} for pairs in by_meeting]
+
+
+def defining_rouge_scores(minutes: str, references: Sequence[str]) -> dict[str, float]:
+    """The same from rouge-score itself, which can take seconds for one pair."""
+    from rouge_score.rouge_scorer import RougeScorer as DefiningScorer
+    from rouge_score.tokenizers import DefaultTokenizer
+
+    # Without a tokenizer the scorer logs through absl, which installs a handler on the root logger.
+    scorer = DefiningScorer(ROUGE_METRICS, tokenizer=DefaultTokenizer(use_stemmer=True))
+    best = scorer.score_multi(list(map(_sentence_per_line, references)), _sentence_per_line(minutes))
+    return {metric: float(best[metric].fmeasure) for metric in ROUGE_METRICS}
+
+
+def lsum_recall(reference: str, candidate: str) -> float:
+    scorer = RougeScorer(["rougeLsum"], use_stemmer=True)
+    return float(scorer.score(_sentence_per_line(reference), _sentence_per_line(candidate))["rougeLsum"].recall)
+
+
+def is_unseen_by_rouge(text: str) -> bool:
+    """ROUGE drops everything but a-z and 0-9, so it is blind to text mostly in other letters."""
+    letters = [character for character in text if character.isalpha()]
+    return 2 * sum(letter.isascii() for letter in letters) < len(letters)
+
+
+def _sentence_per_line(text: str) -> str:
+    """Lsum takes each line for a sentence."""
+    return "\n".join(sentence for line in text.split("\n") for sentence in split_sentences(line))

@@ -1,0 +1,40 @@
+"""Answers kept on disk batch by batch, so that an interrupted or repeated step asks for nothing twice."""
+
+import json
+import sqlite3
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import asdict
+from pathlib import Path
+
+from meetmix_assets.hashing import digest, short
+from meetmix_assets.llm.engine import Answer, Engine, Request
+from meetmix_assets.progress import Progress, log
+
+
+class CachedEngine:
+    def __init__(self, engine: Engine, folder: Path) -> None:
+        self._engine = engine
+        folder.mkdir(parents=True, exist_ok=True)
+        self._file = folder / f"{short(digest(engine.identity))}.sqlite"
+
+    def answer(self, requests: Sequence[Request], label: str) -> list[Answer]:
+        keys = [digest(asdict(request)) for request in requests]
+        with closing(sqlite3.connect(self._file, timeout=60)) as cache:
+            cache.execute("CREATE TABLE IF NOT EXISTS answers (request TEXT PRIMARY KEY, answer TEXT)")
+            answers: dict[str, Answer] = {}
+            for key in keys:
+                if row := cache.execute("SELECT answer FROM answers WHERE request = ?", (key,)).fetchone():
+                    answers[key] = Answer(**json.loads(row[0]))
+            wanted = {key: request for key, request in zip(keys, requests, strict=True) if key not in answers}
+            if wanted:
+                log.info(f"{label}: {len(wanted):,} to generate, {len(answers):,} already cached")
+                wanted_keys, progress = list(wanted), Progress(label, len(wanted), "answers")
+                for batch in self._engine.generate(list(wanted.values())):
+                    new = {wanted_keys[position]: answer for position, answer in batch.items()}
+                    rows = [(key, json.dumps(asdict(answer))) for key, answer in new.items()]
+                    with cache:
+                        cache.executemany("INSERT OR REPLACE INTO answers VALUES (?, ?)", rows)
+                    answers |= new
+                    progress.advance(len(new))
+        return [answers[key] for key in keys]

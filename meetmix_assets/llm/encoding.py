@@ -1,0 +1,145 @@
+"""Chats to tokens and back. Training and every engine encode through here, so their prompts are the same."""
+
+import json
+import re
+from collections.abc import Sequence
+from datetime import date
+from typing import Any, Self
+
+from tokenizers import AddedToken, Tokenizer
+
+from meetmix_assets.errors import MeetMixError
+from meetmix_assets.llm.hub import ModelSource
+from meetmix_assets.llm.prompt import Chat
+
+# Unicode noncharacters, which are set aside for a program's own use.
+_MARK = "\ufdd0"
+_BREAK = "\ufdd1"
+
+_LOOKS_LIKE_A_TAG = re.compile(r"[<\[].+[>\]]")
+_TEXTS_AT_ONCE = 64
+
+# Llama 3's template writes today's date into every prompt. This is the date that it falls back on.
+_FIXED_DATE = date(2024, 7, 26)
+
+
+class ChatEncoder:
+    """Encodes as `apply_chat_template` does, except that a control token spelt out in a message stays text.
+
+    It works on a copy of the tokenizer that knows each control token only under a marked spelling, and marks
+    those that the template wrote. The whole prompt is still tokenised in one piece.
+    """
+
+    def __init__(self, tokenizer: Any) -> None:
+        if not hasattr(tokenizer, "backend_tokenizer"):
+            raise MeetMixError(f"The tokenizer of {tokenizer.name_or_path} needs a tokenizer.json.")
+        self.tokenizer = tokenizer
+        spec = json.loads(tokenizer.backend_tokenizer.to_str())
+        added = spec["added_tokens"]
+        self._control_ids: dict[str, int] = {
+            token["content"]: token["id"]
+            for token in added
+            if token["special"] or _LOOKS_LIKE_A_TAG.fullmatch(token["content"])
+        }
+        longest_first = sorted(self._control_ids, key=len, reverse=True)
+        self._control = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
+
+        self._copy = Tokenizer.from_str(json.dumps(spec | {"added_tokens": [], "padding": None, "truncation": None}))
+        spellings = [self._mark(t["content"]) if t["content"] in self._control_ids else t["content"] for t in added]
+        flags = ("single_word", "lstrip", "rstrip", "normalized")
+        self._copy.add_tokens(
+            [
+                AddedToken(spelling, **{flag: t[flag] for flag in flags})
+                for spelling, t in zip(spellings, added, strict=True)
+            ]
+        )
+        self._real_ids = {self._copy.token_to_id(s): t["id"] for s, t in zip(spellings, added, strict=True)}
+        self._reply_frame: tuple[str, str] | None = None
+
+    @classmethod
+    def load(cls, source: ModelSource) -> Self:
+        from transformers import AutoTokenizer
+
+        return cls(source.load(AutoTokenizer))
+
+    def encode_prompt(self, chat: Chat) -> list[int]:
+        """The chat, up to where the assistant starts to answer."""
+        return self._encode(self._render(chat, add_generation_prompt=True))
+
+    def encode_reply(self, text: str) -> list[int]:
+        """The tokens that follow a prompt: the answer and its end of turn."""
+        lead, end = self._frame()
+        # Encoded after a control token, as in a chat: at the start of a text some tokenizers add a space.
+        return self._encode(end + lead + _without_marks(text).strip() + end)[1:]
+
+    @property
+    def end_of_turn(self) -> int:
+        return self._control_ids[self._frame()[1].removeprefix(_MARK)]
+
+    def decode_reply(self, ids: Sequence[int]) -> str:
+        """Without control tokens, and without what a reasoning model thought before it answered."""
+        answer: list[int] = []
+        thinking = False
+        for token in ids:
+            if token == self._control_ids.get("</think>"):
+                answer, thinking = [], False
+            elif token == self._control_ids.get("<think>"):
+                thinking = True
+            elif not thinking:
+                answer.append(token)
+        return str(self.tokenizer.backend_tokenizer.decode(answer, skip_special_tokens=True)).strip()
+
+    def count_tokens(self, texts: Sequence[str]) -> list[int]:
+        counts: list[int] = []
+        for start in range(0, len(texts), _TEXTS_AT_ONCE):
+            batch = [_without_marks(text) for text in texts[start : start + _TEXTS_AT_ONCE]]
+            counts += map(len, self._copy.encode_batch_fast(batch, add_special_tokens=False))
+        return counts
+
+    def token_starts(self, text: str) -> list[int]:
+        """The character at which each token of `text` starts."""
+        [encoding] = self._copy.encode_batch([text], add_special_tokens=False)
+        return [start for start, _ in encoding.offsets]
+
+    def _encode(self, marked_text: str) -> list[int]:
+        # The batch call, because it lets other threads run.
+        [encoding] = self._copy.encode_batch_fast([marked_text], add_special_tokens=False)
+        return [self._real_ids.get(token, token) for token in encoding.ids]
+
+    def _render(self, chat: Chat, add_generation_prompt: bool) -> str:
+        if not self.tokenizer.chat_template:
+            raise MeetMixError(
+                f"{self.tokenizer.name_or_path} has no chat template. Choose an instruction-tuned model."
+            )
+        text = self.tokenizer.apply_chat_template(
+            [message | {"content": self._break_up(message["content"])} for message in chat],
+            tokenize=False,
+            add_generation_prompt=add_generation_prompt,
+            enable_thinking=False,
+            strftime_now=_FIXED_DATE.strftime,
+        )
+        return self._mark(text).replace(_BREAK, "")
+
+    def _frame(self) -> tuple[str, str]:
+        """The space that the template puts before an answer, and the marked token that ends the answer."""
+        if self._reply_frame is None:
+            question = [{"role": "user", "content": "QUESTION"}]
+            prompt = self._render(question, add_generation_prompt=True)
+            whole = self._render([*question, {"role": "assistant", "content": "ANSWER"}], False)
+            before, _, after = whole.rpartition("ANSWER")
+            lead = before.removeprefix(prompt) if before.startswith(prompt) else ""
+            end = self._control.search(after) or self._control.search(self.tokenizer.eos_token or "")
+            if end is None:
+                raise MeetMixError(f"The chat template of {self.tokenizer.name_or_path} has no end of turn.")
+            self._reply_frame = (lead if lead.isspace() else "", _MARK + end[0])
+        return self._reply_frame
+
+    def _mark(self, text: str) -> str:
+        return self._control.sub(lambda match: _MARK + match[0], text)
+
+    def _break_up(self, content: str) -> str:
+        return self._control.sub(lambda match: _BREAK.join(match[0]), _without_marks(content))
+
+
+def _without_marks(text: str) -> str:
+    return text.replace(_MARK, "").replace(_BREAK, "")

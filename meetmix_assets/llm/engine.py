@@ -1,0 +1,32 @@
+"""The protocol that every engine speaks."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+from meetmix_assets.llm.prompt import Chat
+
+
+@dataclass(frozen=True)
+class Request:
+    chat: Chat
+    max_new_tokens: int
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str
+    prompt_tokens: int
+    tokens: int
+    finish_reason: Literal["stop", "length"]
+
+
+class Engine(Protocol):
+    """A model, with or without an adapter, that answers chats greedily."""
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """All that decides an answer besides the request: engine, precision, model revision and adapter."""
+
+    def generate(self, requests: Sequence[Request]) -> Iterator[dict[int, Answer]]:
+        """Yields each batch as it finishes, keyed by position in `requests`."""

@@ -1,0 +1,69 @@
+"""Where a model comes from, and what to tell the user when it cannot be had."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from meetmix_assets.errors import MeetMixError
+
+
+@dataclass(frozen=True)
+class ModelSource:
+    """A hub name with its commit, or a folder's absolute path with the digest of its files."""
+
+    location: str
+    revision: str | None = None
+
+    @property
+    def is_folder(self) -> bool:
+        return Path(self.location).is_absolute()
+
+    @property
+    def identity(self) -> str:
+        """What the model is, wherever its folder lies."""
+        return str(self.revision) if self.is_folder else f"{self.location}@{self.revision}"
+
+    def load(self, auto_class: Any, **options: Any) -> Any:
+        with explaining_failures(self.location):
+            revision = None if self.is_folder else self.revision
+            return auto_class.from_pretrained(self.location, revision=revision, trust_remote_code=False, **options)
+
+
+def resolve_commit(hub_name: str, revision: str | None) -> str:
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import RemoteEntryNotFoundError
+
+    # A file's place in the cache names its commit, and that works offline once the file is cached.
+    with explaining_failures(hub_name):
+        try:
+            file = hf_hub_download(hub_name, "config.json", revision=revision)
+        except RemoteEntryNotFoundError:  # A tokenizer published without a model.
+            file = hf_hub_download(hub_name, "tokenizer_config.json", revision=revision)
+    return Path(file).parent.name
+
+
+@contextmanager
+def explaining_failures(location: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, ImportError) as error:
+        raise MeetMixError(_explain(location, error)) from error
+
+
+def _explain(location: str, error: BaseException) -> str:
+    # The hub client reports a 403 as a connection problem; the real status is further down the chain.
+    cause: BaseException | None = error
+    while cause:
+        status = getattr(getattr(cause, "response", None), "status_code", None)
+        if status in (401, 403):
+            return (
+                f"The model {location} needs access (HTTP {status}): it is gated or private, or the name is "
+                f"misspelt. Request access at https://huggingface.co/{location}, then set HF_TOKEN to a token "
+                "of that account or run `hf auth login`."
+            )
+        if status == 404:
+            return f"The model {location}, or its revision, is not on the hub. Check it in the study file."
+        cause = cause.__cause__ or cause.__context__
+    return f"The model {location} cannot be loaded: {error}"

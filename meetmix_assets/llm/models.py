@@ -1,0 +1,71 @@
+"""Loading a causal language model, whole or in 4 bits, on this machine's device."""
+
+import gc
+from typing import Any
+
+import torch
+from transformers import AutoConfig, AutoModelForCausalLM, BitsAndBytesConfig
+
+from meetmix_assets.errors import MeetMixError
+from meetmix_assets.llm.hub import ModelSource
+
+
+def pick_device() -> torch.device:
+    return torch.device("cuda", torch.cuda.current_device()) if torch.cuda.is_available() else torch.device("cpu")
+
+
+def pick_dtype(name: str = "auto") -> torch.dtype:
+    """`auto` is bfloat16 on a GPU that has it. On most CPUs bfloat16 is several times slower than float32."""
+    if name == "auto":
+        native = torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)
+        name = "bfloat16" if native else "float32"
+    return {"bfloat16": torch.bfloat16, "float32": torch.float32}[name]
+
+
+def dtype_name(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
+def context_length(source: ModelSource) -> int | None:
+    return getattr(source.load(AutoConfig).get_text_config(), "max_position_embeddings", None)
+
+
+def require_context(source: ModelSource, window: int, max_new_tokens: int) -> None:
+    context = context_length(source)
+    if context is not None and context < window + max_new_tokens:
+        raise MeetMixError(
+            f"The context of {source.location} is {context:,} tokens, under tokens.window ({window:,}) plus "
+            f"generation.max_new_tokens ({max_new_tokens:,}). Lower one of them, or choose another model."
+        )
+
+
+def load_model(source: ModelSource, dtype: torch.dtype, **options: Any) -> Any:
+    model, report = source.load(
+        AutoModelForCausalLM, dtype=dtype, device_map={"": pick_device()}, output_loading_info=True, **options
+    )
+    if missing := sorted(report["missing_keys"]):
+        raise MeetMixError(f"The model {source.location} lacks {len(missing)} weights, such as {missing[0]}.")
+    return model
+
+
+def load_4bit_model(source: ModelSource, dtype: torch.dtype, quant_type: str = "nf4", double_quant: bool = True) -> Any:
+    quantisation = BitsAndBytesConfig(
+        load_in_4bit=True,
+        bnb_4bit_quant_type=quant_type,
+        bnb_4bit_use_double_quant=double_quant,
+        bnb_4bit_compute_dtype=dtype,
+    )
+    model = load_model(source, dtype, quantization_config=quantisation)
+    # On a CPU with AVX512-BF16, bitsandbytes repacks a layer for good at its first pass in eval mode. The
+    # repacked layer passes no gradient, so all training after the first dev pass would be silently wrong.
+    for module in model.modules():
+        if hasattr(module, "support_avx512bf16_for_cpu"):
+            module.support_avx512bf16_for_cpu = False
+    return model
+
+
+def release_memory() -> None:
+    """Gives back what dropped models held, so that the next step in this process starts clean."""
+    gc.collect()
+    if torch.cuda.is_available():
+        torch.cuda.empty_cache()

@@ -1,0 +1,37 @@
+"""Prompt templates: text files with `{placeholders}`."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from meetmix_assets.errors import MeetMixError
+from meetmix_assets.textfiles import read_text
+
+Chat = list[dict[str, str]]
+
+PROMPT_FOLDER = Path(__file__).parent / "prompts"
+MAX_PROMPT_MB = 1
+
+_PLACEHOLDER = re.compile(r"\{(\w+)\}")
+
+
+@dataclass(frozen=True)
+class Prompt:
+    template: str
+
+    def chat(self, **values: str) -> Chat:
+        """Filled in one pass, so that braces in the values, and any others in the template, stay text."""
+        content = _PLACEHOLDER.sub(lambda match: values.get(match[1], match[0]), self.template)
+        return [{"role": "user", "content": content}]
+
+
+def load_prompt(name: str, override: Path | None = None) -> Prompt:
+    """The bundled prompt, or the user's file, which must have the same placeholders."""
+    bundled = read_text(PROMPT_FOLDER / f"{name}.txt", MAX_PROMPT_MB).strip()
+    if override is None:
+        return Prompt(bundled)
+    template = read_text(override, MAX_PROMPT_MB).strip()
+    for placeholder in _PLACEHOLDER.findall(bundled):
+        if template.count(f"{{{placeholder}}}") != 1:
+            raise MeetMixError(f"{override}: the {name} prompt must hold {{{placeholder}}} exactly once.")
+    return Prompt(template)

@@ -1,0 +1,55 @@
+"""Fitting a meeting into the window: the transcript's tail goes, and nothing else."""
+
+from dataclasses import dataclass
+
+from meetmix_assets.errors import MeetMixError
+from meetmix_assets.llm.encoding import ChatEncoder
+from meetmix_assets.llm.prompt import Prompt
+
+# A transcript's first and last tokens can merge with the prompt's, so the count alone can be off by this much.
+_BOUNDARY_SLACK = 2
+
+
+@dataclass(frozen=True)
+class Fitted:
+    transcript: str
+    truncated: bool
+    prompt_ids: list[int]
+    reply_ids: list[int]
+
+    @property
+    def tokens(self) -> int:
+        return len(self.prompt_ids) + len(self.reply_ids)
+
+
+class Window:
+    def __init__(self, encoder: ChatEncoder, prompt: Prompt, size: int) -> None:
+        self._encoder, self._prompt, self._size = encoder, prompt, size
+        self._overhead = len(self._encode(""))
+        if self._overhead + _BOUNDARY_SLACK >= size:
+            raise MeetMixError(
+                f"tokens.window is {size}, but the prompt alone takes {self._overhead} tokens. Raise it."
+            )
+
+    def fit_example(self, transcript: str, summary: str) -> Fitted | None:
+        """A training sequence, or None when the summary leaves no room for any of the transcript."""
+        fitted = self._fit(transcript, self._encoder.encode_reply(summary))
+        return fitted if fitted.tokens <= self._size and (fitted.transcript or not transcript) else None
+
+    def fit_prompt(self, transcript: str) -> Fitted:
+        """A test input. The answer is generated beyond the window."""
+        return self._fit(transcript, [])
+
+    def _fit(self, transcript: str, reply_ids: list[int]) -> Fitted:
+        room = self._size - len(reply_ids)
+        starts = self._encoder.token_starts(transcript)
+        keep = max(0, min(len(starts), room - self._overhead + _BOUNDARY_SLACK))
+        while True:
+            head = transcript[: starts[keep]].rstrip() if keep < len(starts) else transcript
+            prompt_ids = self._encode(head)
+            if len(prompt_ids) <= room or keep == 0:
+                return Fitted(head, head != transcript, prompt_ids, reply_ids)
+            keep = max(0, keep - (len(prompt_ids) - room))
+
+    def _encode(self, transcript: str) -> list[int]:
+        return self._encoder.encode_prompt(self._prompt.chat(transcript=transcript))

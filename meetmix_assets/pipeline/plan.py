@@ -1,0 +1,128 @@
+"""Whether each partition is current, missing or outdated, and why."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+
+from meetmix_assets.errors import MeetMixError, some_of
+from meetmix_assets.hashing import DIGEST_PREFIX
+from meetmix_assets.pipeline.pins import Pins
+from meetmix_assets.pipeline.step import Job
+from meetmix_assets.pipeline.steps import STEPS
+from meetmix_assets.pipeline.workspace import Workspace
+from meetmix_assets.store.outputs import Fingerprint, Output, Partition
+
+Status = Literal["current", "missing", "outdated"]
+
+_UNKNOWN = "(not known until it is built)"
+
+
+@dataclass(frozen=True)
+class State:
+    status: Status
+    reason: str
+    output: Output | None = None
+    """The output that matches the study or, for an outdated partition, the one last used."""
+    fingerprint: Fingerprint | None = None
+    """What the study now asks for; None where an unreadable file keeps that from being known."""
+    restored: bool = False
+    """The matching output is not the one last used: an edit was undone."""
+
+    @property
+    def is_settled(self) -> bool:
+        """Nothing to build, and nothing new for Dagster's history."""
+        return self.status == "current" and not self.restored
+
+
+class Planner:
+    """A view of the study at one moment. Make a new one after anything is built."""
+
+    def __init__(self, workspace: Workspace, may_pin: bool = False) -> None:
+        self._workspace = workspace
+        self._pins = Pins(workspace.folder, may_pin)
+        self._jobs: dict[Partition, Job] = {}
+        self._states: dict[Partition, State] = {}
+        self._digests: dict[Partition, dict[str, str] | None] = {}
+
+    def job(self, partition: Partition) -> Job:
+        return self._jobs.setdefault(partition, Job(self._workspace, partition.key, self._pins, self))
+
+    def fingerprint(self, partition: Partition) -> Fingerprint:
+        step = STEPS[partition.asset]
+        return {"step version": step.version, **step.fingerprint(self.job(partition))}
+
+    def state(self, partition: Partition) -> State:
+        if partition not in self._states:
+            self._states[partition] = self._judge(partition)
+        return self._states[partition]
+
+    def output(self, partition: Partition) -> Output:
+        state = self.state(partition)
+        if state.status != "current" or state.output is None:
+            raise MeetMixError(
+                f"The upstream partition {partition} is {state.status} ({state.reason}). Materialize it first, "
+                "or use `meetmix run`, which builds upstreams."
+            )
+        return state.output
+
+    def digest(self, partition: Partition, part: str) -> str:
+        digests = self._expected_digests(partition)
+        return _UNKNOWN if digests is None else digests[part]
+
+    def _judge(self, partition: Partition) -> State:
+        outputs = self._workspace.outputs
+        last_used = outputs.last_used(partition)
+        try:
+            wanted = self.fingerprint(partition)
+        except MeetMixError as error:
+            return State("outdated" if last_used else "missing", str(error), last_used)
+        if match := outputs.find(partition, wanted):
+            restored = last_used is not None and match.folder != last_used.folder
+            return State(
+                "current", "an earlier output matches again" if restored else "up to date", match, wanted, restored
+            )
+        if last_used is None:
+            return State("missing", self._why_missing(partition), fingerprint=wanted)
+        return State(
+            "outdated", self._why_outdated(partition, last_used.manifest.fingerprint, wanted), last_used, wanted
+        )
+
+    def _expected_digests(self, partition: Partition) -> dict[str, str] | None:
+        """What the partition will hand on once it is current, where that can be told without building it."""
+        if partition not in self._digests:
+            state, preview = self.state(partition), STEPS[partition.asset].preview
+            digests = state.output.manifest.digests if state.output else None
+            if state.status == "outdated" and preview:
+                # A file that cannot be read changes nothing downstream: what is stored still stands.
+                with suppress(MeetMixError):
+                    digests = preview(self.job(partition))
+            elif state.status != "current":
+                digests = None
+            self._digests[partition] = digests
+        return self._digests[partition]
+
+    def _why_missing(self, partition: Partition) -> str:
+        recipe = self._workspace.systems.get(partition.key) or self._workspace.mixtures.get(partition.key)
+        return "not built yet" + (f" for seed {recipe.seed}" if recipe and recipe.seed is not None else "")
+
+    def _why_outdated(self, partition: Partition, stored: Fingerprint, wanted: Fingerprint) -> str:
+        changes = [
+            _describe(field, stored, wanted)
+            for field in wanted | stored
+            if wanted.get(field) != _UNKNOWN and wanted.get(field, ...) != stored.get(field, ...)
+        ]
+        upstream = STEPS[partition.asset].upstream(self._workspace, partition.key)
+        if undecided := [str(p) for p in upstream if self._expected_digests(p) is None]:
+            unless = "" if changes else ", and is reused if what it reads there stays the same"
+            changes.append(f"waits for {some_of(undecided, most=3)}{unless}")
+        return "; ".join(changes)
+
+
+def _describe(field: str, stored: Fingerprint, wanted: Fingerprint) -> str:
+    if field not in stored:
+        return f"{field} added"
+    if field not in wanted:
+        return f"{field} removed"
+    if str(wanted[field]).startswith(DIGEST_PREFIX):
+        return f"{field} changed"
+    return f"{field} changed from {stored[field]} to {wanted[field]}"

@@ -1,0 +1,52 @@
+"""Which partitions a command is about, in the order to build them."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from meetmix_assets.errors import MeetMixError, suggest
+from meetmix_assets.pipeline.steps import STEPS
+from meetmix_assets.pipeline.workspace import Workspace
+from meetmix_assets.store.outputs import Partition
+
+
+def all_partitions(workspace: Workspace) -> list[Partition]:
+    return [Partition(asset, key) for asset, step in STEPS.items() for key in step.keys(workspace)]
+
+
+def select_partitions(
+    workspace: Workspace, until: str | None = None, seeds: Sequence[int] = (), only: Sequence[str] = ()
+) -> list[Partition]:
+    """The chosen partitions with their upstreams. One system is finished before the next is begun."""
+    if until is not None and until not in STEPS:
+        raise MeetMixError(f"--until: unknown asset '{until}'. {suggest(until, STEPS)}")
+    seed_of = {key: mixture.seed for key, mixture in workspace.mixtures.items()}
+    seed_of |= {key: system.mixture.seed for key, system in workspace.systems.items() if system.mixture}
+    for seed in seeds:
+        if seed not in seed_of.values():
+            known = ", ".join(map(str, dict.fromkeys(seed_of.values()))) or "none"
+            raise MeetMixError(f"--seed: the study has no seed {seed} (its seeds: {known}). Add it to a grid.")
+
+    targets = [p for p in all_partitions(workspace) if until in (None, p.asset)]
+    # Zero-shot and external systems have no seed, and stand beside every seed's results.
+    targets = [p for p in targets if not seeds or p.key not in seed_of or seed_of[p.key] in seeds]
+    for pattern in only:
+        if not any(fnmatchcase(target.key, pattern) for target in targets):
+            raise MeetMixError(
+                f"--only: no partition matches '{pattern}'. {suggest(pattern, [p.key for p in targets])}"
+            )
+    targets = [p for p in targets if not only or any(fnmatchcase(p.key, pattern) for pattern in only)]
+
+    # The cheap steps come first, so that bad input and small quotas show before any GPU time is spent.
+    position = {key: number for number, key in enumerate(workspace.systems)}
+    chosen = _with_upstreams(workspace, targets)
+    ordered = [partition for partition in all_partitions(workspace) if partition in chosen]
+    return sorted(ordered, key=lambda partition: position.get(partition.key, -1))
+
+
+def _with_upstreams(workspace: Workspace, targets: list[Partition]) -> set[Partition]:
+    chosen, waiting = set(), list(targets)
+    while waiting:
+        if (partition := waiting.pop()) not in chosen:
+            chosen.add(partition)
+            waiting += STEPS[partition.asset].upstream(workspace, partition.key)
+    return chosen

@@ -1,0 +1,103 @@
+"""What a step is, and what it sees of the study while it works on one partition."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from meetmix_assets.errors import some_of
+from meetmix_assets.llm.hub import ModelSource
+from meetmix_assets.llm.prompt import Prompt, load_prompt
+from meetmix_assets.pipeline.pins import Pins
+from meetmix_assets.pipeline.workspace import Workspace
+from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Output, Partition
+from meetmix_assets.study import Study, System
+from meetmix_assets.study.values import Section
+
+
+class Inputs(Protocol):
+    def digest(self, partition: Partition, part: str) -> str: ...
+
+    def output(self, partition: Partition) -> Output: ...
+
+
+@dataclass(frozen=True)
+class Job:
+    workspace: Workspace
+    key: str
+    pins: Pins
+    inputs: Inputs
+    _prompts: dict[str, Prompt] = field(default_factory=dict)
+
+    @property
+    def study(self) -> Study:
+        return self.workspace.study
+
+    @property
+    def system(self) -> System:
+        return self.workspace.systems[self.key]
+
+    def input(self, asset: str, key: str) -> Output:
+        return self.inputs.output(Partition(asset, key))
+
+    def reads(self, asset: str, keys: Sequence[str], *parts: str) -> Fingerprint:
+        """The fingerprint's fields for those parts of upstream outputs."""
+        partitions = [Partition(asset, key) for key in keys]
+        return {f"{part} of {p}": self.inputs.digest(p, part) for p in partitions for part in parts}
+
+    def tokenizer(self) -> ModelSource:
+        return self.pins.source(self.study.tokens.tokenizer, self.study.tokens.revision)
+
+    def model(self, name: str) -> ModelSource:
+        model = self.study.models[name]
+        if model.engine == "openai":  # An API model's name is all that can be pinned.
+            return ModelSource(model.id, model.revision or "api")
+        return self.pins.source(model.id, model.revision)
+
+    def prompt(self, name: str) -> Prompt:
+        """Read once, so that an edit during a long step neither mixes two prompts nor voids the step."""
+        if name not in self._prompts:
+            self._prompts[name] = load_prompt(name, getattr(self.study.prompts, name))
+        return self._prompts[name]
+
+
+@dataclass(frozen=True)
+class Built:
+    """What a step has to say of the files that it wrote."""
+
+    digests: dict[str, str] = field(default_factory=dict)
+    findings: dict[str, Finding] = field(default_factory=dict)
+    metadata: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Step:
+    asset: str
+    version: int
+    """Raised when the step's code would give another result, which outdates everything that it built."""
+    keys: Callable[[Workspace], Sequence[str]]
+    upstream: Callable[[Workspace, str], Sequence[Partition]]
+    fingerprint: Callable[[Job], Fingerprint]
+    """Every setting and input that shapes the output, and nothing else."""
+    build: Callable[[Job, Draft], Built]
+    checks: Mapping[str, str]
+    """The description of each finding that `build` reports, by name."""
+    preview: Callable[[Job], dict[str, str]] | None = None
+    """The digests that `build` would report, for a step that can tell cheaply."""
+    loads_model: bool = False
+    needs_rebuild_flag: bool = False
+
+
+def partitions(asset: str, keys: Sequence[str]) -> list[Partition]:
+    return [Partition(asset, key) for key in keys]
+
+
+def settings_of(name: str, section: Section, leave_out: Sequence[str] = ()) -> Fingerprint:
+    """A section's settings as fingerprint fields, spelt as in the study file."""
+    return {f"{name}.{key}": value for key, value in section.model_dump(mode="json").items() if key not in leave_out}
+
+
+def finding(offenders: Sequence[str], fine: str, wrong: str) -> Finding:
+    """Passes when there are no offenders. `wrong` may hold {n} and {which}."""
+    if not offenders:
+        return Finding(True, fine)
+    return Finding(False, wrong.replace("{n}", f"{len(offenders):,}").replace("{which}", some_of(offenders)))

@@ -1,0 +1,157 @@
+"""One domain's meetings and references."""
+
+from collections import Counter, defaultdict
+
+from meetmix_assets.corpora.catalogue import BuiltIn
+from meetmix_assets.corpora.meeting import SPLITS, Meeting
+from meetmix_assets.corpora.references import consolidate
+from meetmix_assets.errors import MeetMixError
+from meetmix_assets.hashing import rows_digest, shuffled
+from meetmix_assets.pipeline.sources import source_of
+from meetmix_assets.pipeline.step import Built, Job, Step, finding, settings_of
+from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Partition
+
+_FILES = "source files"
+
+
+def _fingerprint(job: Job) -> Fingerprint:
+    source = source_of(job)
+    stored = job.workspace.outputs.last_used(Partition("corpora", job.key))
+    return {
+        # A study that was copied to a machine without the public archives goes on with what it has read.
+        _FILES: stored.manifest.fingerprint[_FILES] if stored and not source.paths else source.digest(),
+        "test_only": source.test_only,
+        "tokenizer": job.tokenizer().identity,
+        **settings_of("sample", job.study.sample),
+    }
+
+
+def _read(job: Job) -> tuple[list[Meeting], dict[str, list[Meeting]]]:
+    """All the meetings, and by split those that the study uses."""
+    source, sample = source_of(job), job.study.sample
+    meetings = sorted(source.read(), key=lambda meeting: meeting.id)
+    caps = {"train": None, "dev": sample.max_dev_meetings, "test": sample.max_test_meetings}
+    if source.test_only:
+        caps |= {"train": 0, "dev": 0}
+    used: dict[str, list[Meeting]] = {}
+    for split in SPLITS:
+        members = (meeting for meeting in meetings if meeting.split == split)
+        chosen = shuffled(members, "sample", sample.seed, job.key, key=lambda meeting: meeting.id)[: caps[split]]
+        used[split] = sorted(chosen, key=lambda meeting: meeting.id)
+
+    where = f"corpora.{job.key} ({', '.join(map(str, source.paths))})"
+    if source.test_only and not used["test"]:
+        raise MeetMixError(f"{where} is test_only, but has no test meetings.")
+    if not source.test_only and not used["train"]:
+        raise MeetMixError(f"{where} has no training meetings. To score it without training, set test_only = true.")
+    return meetings, used
+
+
+def _digests(used: dict[str, list[Meeting]]) -> dict[str, str]:
+    digests = {
+        "test ids": rows_digest(meeting.id for meeting in used["test"]),
+        "test references": rows_digest((m.id, sorted(m.references.values())) for m in used["test"]),
+    }
+    for split, meetings in used.items():
+        digests[f"{split} transcripts"] = rows_digest((m.id, m.transcript) for m in meetings)
+        digests[f"{split} summaries"] = rows_digest((m.id, consolidate(m.references)) for m in meetings)
+    return digests
+
+
+def _build(job: Job, draft: Draft) -> Built:
+    from meetmix_assets.llm.encoding import ChatEncoder
+
+    meetings, used = _read(job)
+    used_ids = {meeting.id for members in used.values() for meeting in members}
+    encoder = ChatEncoder.load(job.tokenizer())
+    tokens = encoder.count_tokens([meeting.transcript for meeting in meetings])
+    summaries = [consolidate(meeting.references) for meeting in meetings]
+    texts = list({text for meeting in meetings for text in meeting.references.values()})
+    reference_tokens = dict(zip(texts, encoder.count_tokens(texts), strict=True))
+
+    draft.write(
+        "meetings",
+        (
+            {
+                "domain": job.key,
+                "meeting_id": meeting.id,
+                "split": meeting.split,
+                "subset": meeting.subset,
+                "group_id": meeting.group_id,
+                "transcript": meeting.transcript,
+                "summary": summary,
+                "tokens": length,
+                "summary_tokens": reference_tokens[summary],
+                "used": meeting.id in used_ids,
+            }
+            for meeting, summary, length in zip(meetings, summaries, tokens, strict=True)
+        ),
+    )
+    draft.write(
+        "reference_minutes",
+        (
+            {
+                "domain": job.key,
+                "meeting_id": m.id,
+                "reference_id": name,
+                "text": text,
+                "tokens": reference_tokens[text],
+            }
+            for m in meetings
+            for name, text in m.references.items()
+        ),
+    )
+
+    sizes: Counter[str] = Counter(meeting.split for meeting in meetings)
+    built_in = source_of(job).built_in
+    return Built(
+        digests=_digests(used),
+        findings={"split_sizes": _split_sizes(sizes, built_in), "no_meeting_in_two_splits": _overlap(meetings)},
+        metadata={
+            **{f"{split} meetings": sizes[split] for split in SPLITS},
+            **{f"{split} meetings used": len(used[split]) for split in SPLITS},
+            "transcript tokens": sum(tokens),
+            **({"licence": built_in.licence} if built_in else {}),
+        },
+    )
+
+
+def _split_sizes(sizes: Counter[str], built_in: BuiltIn | None) -> Finding:
+    own = "/".join(str(sizes[split]) for split in SPLITS)
+    if built_in:
+        paper = "/".join(map(str, built_in.paper_sizes))
+        return Finding(own == paper, f"train/dev/test is {own}; the paper's Table 15 has {paper}.")
+    lacking = ["dev"] if sizes["train"] and not sizes["dev"] else []
+    lacking += [] if sizes["test"] else ["test"]
+    return finding(lacking, f"train/dev/test is {own}.", f"train/dev/test is {own}: no {{which}} meetings.")
+
+
+def _overlap(meetings: list[Meeting]) -> Finding:
+    same_text = defaultdict(list)
+    for meeting in meetings:
+        same_text[" ".join(meeting.transcript.casefold().split())].append(meeting)
+    leaks = [
+        " = ".join(f"{meeting.id} ({meeting.split})" for meeting in twins)
+        for twins in same_text.values()
+        if len({meeting.split for meeting in twins}) > 1
+    ]
+    return finding(
+        leaks,
+        "No transcript is in two splits.",
+        "{n} transcripts are in more than one split, which flatters the scores: {which}.",
+    )
+
+
+STEP = Step(
+    asset="corpora",
+    version=1,
+    keys=lambda workspace: workspace.study.domains,
+    upstream=lambda _workspace, _key: [],
+    fingerprint=_fingerprint,
+    build=_build,
+    preview=lambda job: _digests(_read(job)[1]),
+    checks={
+        "split_sizes": "A public corpus has the sizes of the paper's Table 15; any other has dev and test meetings.",
+        "no_meeting_in_two_splits": "No transcript is in two splits, whatever its id, spacing or letter case.",
+    },
+)

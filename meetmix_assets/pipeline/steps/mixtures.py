@@ -1,0 +1,127 @@
+"""One mixture: the meetings drawn under a scheme, budget, condition and seed."""
+
+from dataclasses import asdict
+from typing import Any
+
+from meetmix_assets.errors import MeetMixError
+from meetmix_assets.hashing import rows_digest
+from meetmix_assets.mixing.schemes import Candidate, Pools, draw_mixture, quotas_of
+from meetmix_assets.pipeline.lengths import Lengths, measured_lengths, window_fields
+from meetmix_assets.pipeline.splits import training_fields, training_upstream
+from meetmix_assets.pipeline.step import Built, Job, Step, finding
+from meetmix_assets.store.outputs import Draft, Fingerprint
+
+_QUOTA_MET = 0.9
+
+Row = dict[str, Any]
+
+
+def _fingerprint(job: Job) -> Fingerprint:
+    mixture = job.workspace.mixtures[job.key]
+    fields = {**asdict(mixture), "tokenizer": job.tokenizer().identity, **window_fields(job)}
+    for domain in job.study.training_domains:
+        fields |= training_fields(job, mixture.condition, "train", domain)
+    return fields
+
+
+def _build(job: Job, draft: Draft) -> Built:
+    mixture = job.workspace.mixtures[job.key]
+    lengths = {domain: measured_lengths(job, mixture.condition, domain) for domain in job.study.training_domains}
+    pools = {domain: _pool(domain, measured) for domain, measured in lengths.items()}
+    quotas = quotas_of(mixture.scheme, mixture.budget_tokens, pools) if mixture.budget_tokens else None
+    drawn = draw_mixture(pools, quotas, mixture.seed)
+    if not drawn:
+        raise MeetMixError(
+            f"The mixture {job.key} is empty: {'; '.join(_unmet(pools, quotas or {}, []))}. Raise the budget."
+        )
+    items = [
+        {"mixture": job.key, "position": position, **asdict(c), **(lengths[c.domain][c.meeting_id] or {})}
+        for position, c in enumerate(drawn)
+    ]
+    draft.write("mixture_items", items)
+    shares = draft.write(
+        "mixture_domains",
+        (
+            {
+                "mixture": job.key,
+                "domain": domain,
+                "quota_tokens": quotas[domain] if quotas else None,
+                "left_out": len(lengths[domain]) - len(pools[domain]),
+                **_contribution([item for item in items if item["domain"] == domain], items),
+            }
+            for domain in pools
+        ),
+    )
+    left_out = [f"{d}/{name}" for d, measured in lengths.items() for name, fit in measured.items() if not fit]
+    return Built(
+        digests={"examples": rows_digest((item["domain"], item["digest"]) for item in items)},
+        findings={
+            "quotas_met": finding(
+                _unmet(pools, quotas or {}, drawn),
+                "Every domain has its share.",
+                "The shares are not the scheme's: {which}. Raise the budget or lower tokens.window.",
+            ),
+            "summaries_fit_window": finding(
+                left_out,
+                "Every training summary leaves room for its transcript.",
+                "{n} training meetings are left out, because their summary fills the window: {which}.",
+            ),
+        },
+        metadata={
+            "tokens": sum(candidate.tokens for candidate in drawn),
+            "examples": len(drawn),
+            "shares": shares.drop("mixture").to_dicts(),
+        },
+    )
+
+
+def _pool(domain: str, lengths: Lengths) -> list[Candidate]:
+    if pool := [Candidate(domain, name, fit["tokens"]) for name, fit in lengths.items() if fit]:
+        return pool
+    raise MeetMixError(f"Every training summary of {domain} fills the window by itself. Raise tokens.window.")
+
+
+def _contribution(own: list[Row], everything: list[Row]) -> Row:
+    def share(column: str) -> float:
+        return float(sum(item[column] for item in own) / sum(item[column] for item in everything))
+
+    distinct = len({item["meeting_id"] for item in own})
+    return {
+        "tokens": sum(item["tokens"] for item in own),
+        "draws": len(own),
+        "meetings": distinct,
+        "oversampling": len(own) / distinct if own else None,
+        "truncated": sum(item["truncated"] for item in own),
+        "token_share": share("tokens"),
+        "example_share": len(own) / len(everything),
+        "summary_token_share": share("summary_tokens"),
+    }
+
+
+def _unmet(pools: Pools, quotas: dict[str, int], drawn: list[Candidate]) -> list[str]:
+    unmet = []
+    for domain, quota in quotas.items():
+        tokens = sum(candidate.tokens for candidate in drawn if candidate.domain == domain)
+        if not tokens:
+            shortest = min(candidate.tokens for candidate in pools[domain])
+            unmet.append(
+                f"{domain} gets NO MEETINGS, as its quota of {quota:,} tokens is too small for its shortest "
+                f"meeting ({shortest:,})"
+            )
+        elif tokens < _QUOTA_MET * quota:
+            unmet.append(f"{domain} fills {tokens:,} of its quota of {quota:,} tokens")
+    return sorted(unmet, key=lambda line: "NO MEETINGS" not in line)
+
+
+STEP = Step(
+    asset="mixtures",
+    version=1,
+    keys=lambda workspace: list(workspace.mixtures),
+    upstream=lambda workspace, key: training_upstream(workspace.study, workspace.mixtures[key].condition),
+    fingerprint=_fingerprint,
+    build=_build,
+    checks={
+        "quotas_met": f"Every domain has a meeting, and at least {_QUOTA_MET:.0%} of its quota.",
+        "summaries_fit_window": "No training meeting is left out for a summary that fills the window.",
+    },
+)

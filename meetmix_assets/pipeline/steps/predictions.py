@@ -1,0 +1,134 @@
+"""One system's minutes of every test meeting."""
+
+from collections.abc import Callable
+from typing import Any
+
+from meetmix_assets.corpora.external import read_external_minutes
+from meetmix_assets.errors import MeetMixError
+from meetmix_assets.evaluation.looping import is_looping
+from meetmix_assets.hashing import rows_digest
+from meetmix_assets.llm.cache import CachedEngine
+from meetmix_assets.llm.engine import Request
+from meetmix_assets.pipeline.engines import answers_folder, engine_fields, open_engine
+from meetmix_assets.pipeline.lengths import window_fields
+from meetmix_assets.pipeline.sources import file_digest
+from meetmix_assets.pipeline.splits import MeetingKey, scored_transcripts
+from meetmix_assets.pipeline.step import Built, Job, Step, finding, partitions, settings_of
+from meetmix_assets.pipeline.steps.adapters import ADAPTER_FOLDER
+from meetmix_assets.pipeline.workspace import Workspace
+from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Partition
+
+Row = dict[str, Any]
+
+
+def _upstream(workspace: Workspace, key: str) -> list[Partition]:
+    adapter = [key] if workspace.systems[key].mixture else []
+    return partitions("corpora", workspace.study.domains) + partitions("adapters", adapter)
+
+
+def _fingerprint(job: Job) -> Fingerprint:
+    if name := job.system.external:
+        return {
+            "minutes file": file_digest(job.study.external[name].path),
+            "tokenizer": job.tokenizer().identity,
+            **job.reads("corpora", job.study.domains, "test ids"),
+        }
+    return {
+        **engine_fields(job, job.system.model),
+        **settings_of("generation", job.study.generation, leave_out=["batch_size", "batch_tokens"]),
+        **window_fields(job),
+        **job.reads("adapters", [job.key] if job.system.mixture else [], "weights"),
+        **job.reads("corpora", job.study.domains, "test transcripts"),
+    }
+
+
+def _build(job: Job, draft: Draft) -> Built:
+    transcripts = scored_transcripts(job)
+    if not transcripts:
+        raise MeetMixError("No corpus of the study has test meetings, so there is nothing to summarise.")
+    name = job.system.external
+    minutes = _external(job, name, list(transcripts)) if name else _generated(job, list(transcripts.values()))
+    rows = [
+        {"system": job.key, "domain": domain, "meeting_id": meeting_id, **columns}
+        for (domain, meeting_id), columns in zip(transcripts, minutes, strict=True)
+    ]
+    draft.write("predictions", rows)
+
+    def check(is_wrong: Callable[[Row], bool], what: str) -> Finding:
+        offenders = [f"{row['domain']}/{row['meeting_id']}" for row in rows if is_wrong(row)]
+        return finding(offenders, f"No minutes {what}.", f"{{n}} of {len(rows):,} minutes {what}: {{which}}.")
+
+    return Built(
+        digests={
+            "minutes": rows_digest((row["domain"], row["meeting_id"], row["text"]) for row in rows),
+            "transcript cuts": rows_digest(row["transcript_chars"] for row in rows),
+        },
+        findings={
+            "no_empty_minutes": check(lambda row: not row["text"], "are empty"),
+            "no_looping_minutes": check(lambda row: is_looping(row["text"]), "repeat themselves"),
+            "no_capped_minutes": check(
+                lambda row: row["finish_reason"] == "length", "were cut at generation.max_new_tokens"
+            ),
+        },
+        metadata={
+            "meetings": len(rows),
+            "mean tokens": round(sum(row["tokens"] for row in rows) / len(rows), 1),
+            "transcripts truncated": sum(bool(row["truncated"]) for row in rows),
+            "precision": rows[0]["precision"],
+        },
+    )
+
+
+def _generated(job: Job, transcripts: list[str]) -> list[Row]:
+    from meetmix_assets.llm.models import require_context
+    from meetmix_assets.llm.window import Window
+
+    generation, prompt, size = job.study.generation, job.prompt("summary"), job.study.tokens.window
+    adapter = job.input("adapters", job.key).folder / ADAPTER_FOLDER if job.system.mixture else None
+    engine = open_engine(job, job.system.model, adapter, nf4=generation.precision == "nf4")
+    require_context(job.model(job.system.model), size, generation.max_new_tokens)
+    inputs = list(map(Window(engine.encoder, prompt, size).fit_prompt, transcripts))
+    requests = [Request(prompt.chat(transcript=fitted.transcript), generation.max_new_tokens) for fitted in inputs]
+    answers = CachedEngine(engine, answers_folder(job)).answer(requests, "minutes")
+    identity = engine.identity
+    return [
+        {
+            "text": answer.text,
+            "tokens": answer.tokens,
+            "finish_reason": answer.finish_reason,
+            "prompt_tokens": answer.prompt_tokens,
+            "truncated": fitted.truncated,
+            "transcript_chars": len(fitted.transcript),
+            "engine": identity["engine"],
+            "precision": identity["precision"],
+        }
+        for fitted, answer in zip(inputs, answers, strict=True)
+    ]
+
+
+def _external(job: Job, name: str, meetings: list[MeetingKey]) -> list[Row]:
+    from meetmix_assets.llm.encoding import ChatEncoder
+
+    minutes = read_external_minutes(job.study.external[name].path, meetings)
+    texts = [minutes[meeting] for meeting in meetings]
+    unknown = dict.fromkeys(("prompt_tokens", "truncated", "transcript_chars", "engine", "precision"))
+    return [
+        {"text": text, "tokens": tokens, "finish_reason": "external", **unknown}
+        for text, tokens in zip(texts, ChatEncoder.load(job.tokenizer()).count_tokens(texts), strict=True)
+    ]
+
+
+STEP = Step(
+    asset="predictions",
+    version=1,
+    keys=lambda workspace: list(workspace.systems),
+    upstream=_upstream,
+    fingerprint=_fingerprint,
+    build=_build,
+    checks={
+        "no_empty_minutes": "Every test meeting has minutes.",
+        "no_looping_minutes": "In no minutes are most runs of four words repeats.",
+        "no_capped_minutes": "No minutes were cut at generation.max_new_tokens.",
+    },
+    loads_model=True,
+)

@@ -1,0 +1,40 @@
+"""A transcript as the lines that pruning decides on."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from meetmix_assets.sentences import split_sentences
+
+_LABEL = re.compile(r"\s*(?:[^\s:?!]+ ){0,5}[^\s:?!]+ ?:(?:\s+|$)|\s*\(PERSON\d+\)\s*")
+_WORD = re.compile(r"\w+(?:['-]\w+)*")
+
+
+@dataclass(frozen=True)
+class Lines:
+    texts: list[str]
+    separator: str
+
+    @classmethod
+    def of(cls, transcript: str) -> "Lines":
+        """A transcript with no line breaks is cut into sentences."""
+        return cls(transcript.split("\n"), "\n") if "\n" in transcript else cls(split_sentences(transcript), "")
+
+    def speech(self) -> list[str]:
+        """Each line without its speaker label. Of sentences, only the first can have one."""
+        labelled = len(self.texts) if self.separator else 1
+        return [_without_label(text) if n < labelled else text for n, text in enumerate(self.texts)]
+
+    def joined(self, kept: Sequence[bool]) -> str:
+        """With every line kept, exactly the transcript."""
+        return self.separator.join(text for text, keep in zip(self.texts, kept, strict=True) if keep).strip()
+
+
+def words_of(speech: str) -> list[str]:
+    return _WORD.findall(speech.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
+
+
+def _without_label(line: str) -> str:
+    label = _LABEL.match(line)
+    # With nothing after the colon, the line is a heading or leads into the next one.
+    return (line[label.end() :] or line) if label else line

@@ -1,0 +1,63 @@
+"""Building one DuckDB file: real tables from the partitions' Parquet files, and the views in sql/views."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import duckdb
+import polars as pl
+import pyarrow
+import pyarrow.parquet
+
+from meetmix_assets.bundled import BUNDLED
+from meetmix_assets.hashing import digest, path_digest
+from meetmix_assets.store.outputs import damaged
+from meetmix_assets.store.tables import TABLES
+
+_VIEWS = BUNDLED / "sql" / "views"
+_PUBLISHED_SCORES = BUNDLED / "data" / "published_scores.csv"
+
+
+def layout_digest() -> str:
+    """Changes when another release would build another file from the same partitions."""
+    columns = {name: table.columns for name, table in TABLES.items()}
+    return digest([columns, path_digest(_VIEWS), path_digest(_PUBLISHED_SCORES)])
+
+
+def build_database(path: Path, frames: Mapping[str, pl.DataFrame], files: Mapping[str, Sequence[Path]]) -> None:
+    published = pl.read_csv(_PUBLISHED_SCORES, schema=TABLES["published_scores"].schema, glob=False)
+    frames = {**frames, "published_scores": published}
+    # The oldest storage format, so that DuckDB 1.x clients can open the file.
+    with duckdb.connect(path, config={"storage_compatibility_version": "v1.0.0"}) as database:
+        database.begin()
+        for name, table in TABLES.items():
+            columns = ", ".join(f'"{column}" {kind}' for column, (kind, _) in table.columns.items())
+            database.execute(f"CREATE TABLE {name} ({columns})")
+            database.execute(f"COMMENT ON TABLE {name} IS {_literal(table.comment)}")
+            for column, (_, comment) in table.columns.items():
+                database.execute(f'COMMENT ON COLUMN {name}."{column}" IS {_literal(comment)}')
+            if name in frames:
+                _insert(database, name, frames[name].to_arrow())
+            for file in files.get(name, ()):
+                _insert(database, name, _read_parquet(file))
+        for view in sorted(_VIEWS.glob("*.sql")):
+            database.execute(view.read_text(encoding="utf-8"))
+        database.commit()
+
+
+def _read_parquet(file: Path) -> pyarrow.Table:
+    # Not DuckDB's read_parquet, which takes a * or [ in the study's path for a pattern.
+    try:
+        return pyarrow.parquet.ParquetFile(file).read()
+    except (OSError, pyarrow.ArrowException) as error:
+        raise damaged(file, error) from error
+
+
+def _insert(database: duckdb.DuckDBPyConnection, table: str, rows: pyarrow.Table) -> None:
+    # By name, so that a partition stored before a column existed gets NULL in it.
+    database.register("incoming", rows)
+    database.execute(f"INSERT INTO {table} BY NAME SELECT * FROM incoming")
+    database.unregister("incoming")
+
+
+def _literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"

@@ -1,0 +1,80 @@
+"""The layout of a study's folder, and its format version."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from meetmix_assets.errors import MeetMixError
+from meetmix_assets.store.files import read_json, write_json
+
+FORMAT_VERSION = 1
+
+
+def meetmix_home() -> Path:
+    return Path(os.environ.get("MEETMIX_HOME") or "data").expanduser().absolute()
+
+
+@dataclass(frozen=True)
+class StudyFolder:
+    root: Path
+
+    def check_format(self) -> None:
+        if self.exists and (version := read_json(self._format_file).get("format_version")) != FORMAT_VERSION:
+            raise MeetMixError(
+                f"{self.root} is in format {version}, and this MeetMix reads format {FORMAT_VERSION}. "
+                "Upgrade MeetMix; the study has not been touched."
+            )
+
+    def create(self) -> None:
+        if not self.exists:
+            try:
+                self.root.mkdir(parents=True, exist_ok=True)
+                write_json(self._format_file, {"format_version": FORMAT_VERSION})
+            except OSError as error:
+                raise MeetMixError(
+                    f"{self.root} cannot be written: {error.strerror}. Set MEETMIX_HOME to another folder."
+                ) from error
+
+    @property
+    def exists(self) -> bool:
+        return self._format_file.is_file()
+
+    @property
+    def database(self) -> Path:
+        return self.root / "results.duckdb"
+
+    @property
+    def snapshots(self) -> Path:
+        return self.root / "snapshots"
+
+    @property
+    def partitions(self) -> Path:
+        return self.root / "partitions"
+
+    @property
+    def unfinished(self) -> Path:
+        return self.root / "unfinished"
+
+    @property
+    def cache(self) -> Path:
+        return self.root / "cache"
+
+    @property
+    def pins(self) -> Path:
+        return self.root / "models.json"
+
+    @property
+    def dagster(self) -> Path:
+        return self.root / "dagster"
+
+    def lock(self, name: str) -> Path:
+        return self.root / "locks" / f"{name}.lock"
+
+    @property
+    def compute_lock(self) -> Path:
+        """Shared with the studies beside this one, which use the same GPU or cores."""
+        return self.root.parent / ".compute.lock"
+
+    @property
+    def _format_file(self) -> Path:
+        return self.root / "format.json"

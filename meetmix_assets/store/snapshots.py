@@ -1,0 +1,80 @@
+"""`results.duckdb` as a symlink to the newest of the DuckDB files, so that readers never block a publish."""
+
+import shutil
+import uuid
+from collections.abc import Callable
+from datetime import UTC, datetime
+from pathlib import Path
+
+import duckdb
+
+from meetmix_assets.hashing import path_digest
+from meetmix_assets.progress import log
+from meetmix_assets.store.files import flush_to_disk, read_json, write_json
+from meetmix_assets.store.folder import StudyFolder
+
+_RECORD = "snapshot.json"
+_BUILDING = ".building"
+
+
+def newest_contents(folder: StudyFolder) -> str | None:
+    """What was given as `contents` for the snapshot that the link points to."""
+    record = folder.database.resolve().with_name(_RECORD)
+    return str(read_json(record)["contents"]) if folder.database.exists() and record.exists() else None
+
+
+def publish_snapshot(folder: StudyFolder, contents: str, build: Callable[[Path], None]) -> None:
+    """The caller holds the database lock."""
+    building = folder.snapshots / _BUILDING
+    shutil.rmtree(building, ignore_errors=True)
+    building.mkdir(parents=True)
+    file = building / folder.database.name
+    build(file)
+    flush_to_disk(file)
+    write_json(building / _RECORD, {"contents": contents, "file": path_digest(file)})
+    snapshot = building.rename(folder.snapshots / _new_name())
+
+    _set_aside_plain_file(folder)
+    previous = folder.database.resolve().parent
+    link = folder.root / ".results.link"
+    link.unlink(missing_ok=True)
+    link.symlink_to((snapshot / file.name).relative_to(folder.root))
+    link.replace(folder.database)
+
+    for record in folder.snapshots.glob(f"*/{_RECORD}"):
+        if record.parent != snapshot:
+            _retire(record.parent / file.name, just_replaced=record.parent.resolve() == previous)
+
+
+def _new_name() -> str:
+    return f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:8]}"
+
+
+def _set_aside_plain_file(folder: StudyFolder) -> None:
+    """Some ways of copying a study turn the link into a file, which a user may have written to since."""
+    if folder.database.is_file() and not folder.database.is_symlink():
+        kept = folder.snapshots / _new_name()
+        kept.mkdir()
+        for file in folder.root.glob(f"{folder.database.name}*"):
+            file.rename(kept / file.name)
+        log.warning(f"{folder.database} was a plain file, not MeetMix's link. It is kept in {kept}.")
+
+
+def _retire(file: Path, just_replaced: bool) -> None:
+    """Removes an old snapshot unless a user has written to it or still could."""
+    record = file.with_name(_RECORD)
+    if file.exists():
+        written = file.with_name(f"{file.name}.wal").exists() or path_digest(file) != read_json(record)["file"]
+        if written and just_replaced:
+            log.warning(f"{file} is kept, because it was written to. ATTACH it to get your own tables back.")
+        if written or _is_open_for_writing(file):
+            return
+    shutil.rmtree(file.parent)
+
+
+def _is_open_for_writing(file: Path) -> bool:
+    try:
+        duckdb.connect(file, read_only=True).close()
+    except duckdb.Error:
+        return True
+    return False

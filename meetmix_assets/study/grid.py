@@ -1,0 +1,74 @@
+"""The mixtures and systems that a study's grids stand for, and their partition keys."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+
+from meetmix_assets.study.budget import format_budget
+from meetmix_assets.study.settings import BUDGETED_SCHEMES, Grid, Study
+
+
+@dataclass(frozen=True)
+class Mixture:
+    scheme: str
+    budget_tokens: int | None
+    condition: str
+    seed: int
+
+    @property
+    def key(self) -> str:
+        budget = [format_budget(self.budget_tokens)] if self.budget_tokens else []
+        return "_".join([self.scheme, *budget, self.condition, f"s{self.seed}"])
+
+
+@dataclass(frozen=True)
+class System:
+    """An adapter (with a mixture), a zero-shot model, or minutes made elsewhere (with an external name)."""
+
+    key: str
+    model: str
+    scheme: str
+    budget_tokens: int | None = None
+    condition: str | None = None
+    seed: int | None = None
+    mixture: Mixture | None = None
+    external: str | None = None
+
+    @property
+    def kind(self) -> str:
+        return "external" if self.external else "adapter" if self.mixture else "zero-shot"
+
+
+def systems_of(study: Study) -> dict[str, System]:
+    """By key, and ordered by seed first so that one seed is one range in the Dagster UI."""
+    systems = [system for grid in study.grid for system in _expand(grid)]
+    systems += [
+        System(
+            key=f"external_{name}",
+            model=stated.model or name,
+            scheme=stated.scheme or "external",
+            budget_tokens=stated.budget,
+            condition=stated.condition,
+            seed=stated.seed,
+            external=name,
+        )
+        for name, stated in study.external.items()
+    ]
+    seeds = list(dict.fromkeys(system.seed for system in systems if system.mixture))
+    systems.sort(key=lambda system: seeds.index(system.seed) if system.mixture else -1)
+    return {system.key: system for system in systems}
+
+
+def mixtures_of(study: Study) -> dict[str, Mixture]:
+    return {system.mixture.key: system.mixture for system in systems_of(study).values() if system.mixture}
+
+
+def _expand(grid: Grid) -> Iterator[System]:
+    for model, scheme in product(grid.models, grid.schemes):
+        if scheme == "zero-shot":
+            yield System(f"{model}_zero-shot", model, scheme)
+            continue
+        budgets: list[int | None] = [*grid.budgets] if scheme in BUDGETED_SCHEMES else [None]
+        for budget, condition, seed in product(budgets, grid.conditions, grid.seeds):
+            mixture = Mixture(scheme, budget, condition, seed)
+            yield System(f"{model}_{mixture.key}", model, scheme, budget, condition, seed, mixture)

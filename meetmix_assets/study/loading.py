@@ -1,0 +1,68 @@
+"""From a preset's name or a file to a validated study."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from meetmix_assets.bundled import BUNDLED
+from meetmix_assets.errors import MeetMixError, problems_in, suggest
+from meetmix_assets.study.problems import conflicts_in, describe
+from meetmix_assets.study.settings import PAPER_MODELS, Study
+from meetmix_assets.textfiles import read_text
+
+PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.toml"))}
+
+MAX_STUDY_FILE_MB = 1
+_NOT_INHERITED = ("name", "notice", "corpora", "grid", "external")
+
+
+def locate_study(name_or_file: str | Path) -> str:
+    """A preset's name or an absolute path, so that another process finds the same study."""
+    written = str(name_or_file)
+    if written in PRESETS:
+        return written
+    for path in (Path(written).expanduser(), Path(f"{written}.toml").expanduser()):
+        if path.is_file():
+            return str(path.absolute())
+    raise MeetMixError(f"The study '{written}' is neither a file nor a preset. {suggest(written, PRESETS)}")
+
+
+def load_study(name_or_file: str | Path) -> Study:
+    origin = locate_study(name_or_file)
+    path = PRESETS.get(origin, Path(origin))
+    own = _read(path)
+    settings = _merged(_inherited(own, path), own)
+    settings.setdefault("name", path.stem)
+    try:
+        study = Study.model_validate(settings, context={"folder": BUNDLED if origin in PRESETS else path.parent})
+    except ValidationError as error:
+        raise problems_in(path, describe(error)) from None
+    if conflicts := list(conflicts_in(study)):
+        raise problems_in(path, conflicts)
+    return study
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path, MAX_STUDY_FILE_MB))
+    except (ValueError, RecursionError) as error:
+        raise MeetMixError(f"{path} is not valid TOML: {error}.") from None
+
+
+def _inherited(own: dict[str, Any], path: Path) -> dict[str, Any]:
+    defaults = {"models": {name: model.model_dump(exclude_unset=True) for name, model in PAPER_MODELS.items()}}
+    if "extends" not in own:
+        return defaults
+    if (preset := str(own["extends"]).lower()) not in PRESETS:
+        raise MeetMixError(f"{path}: extends: unknown preset '{own['extends']}'. {suggest(preset, PRESETS)}")
+    settings = {key: value for key, value in _read(PRESETS[preset]).items() if key not in _NOT_INHERITED}
+    return _merged(defaults, settings)
+
+
+def _merged(base: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
+    return base | {
+        key: _merged(base[key], value) if isinstance(value, dict) and isinstance(base.get(key), dict) else value
+        for key, value in overrides.items()
+    }

@@ -1,0 +1,86 @@
+"""What is wrong with a study file, in the file's own terms."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+
+from meetmix_assets.errors import suggest
+from meetmix_assets.study.settings import BUILT_IN_CORPORA, Study
+
+MAX_SYSTEMS = 5000
+
+Location = tuple[int | str, ...]
+
+
+def describe(error: ValidationError) -> list[str]:
+    problems = []
+    for detail in error.errors():
+        location = detail["loc"]
+        if detail["type"] == "extra_forbidden":
+            message = f"unknown key. {_key_advice(location)}"
+        elif detail["type"] == "missing":
+            message = "this key is required."
+        elif detail["type"] == "value_error":
+            message = str(detail["ctx"]["error"])
+        else:
+            message = f"{detail['msg']}, not {detail['input']!r:.80}."
+        problems.append(f"{_spell(location)}: {message}")
+    return problems
+
+
+def conflicts_in(study: Study) -> Iterator[str]:
+    """Problems that no single section shows."""
+    if not study.corpora:
+        yield f"corpora: none is named. Add one of {', '.join(BUILT_IN_CORPORA)}, as in [corpora.ami]."
+    for domain, corpus in study.corpora.items():
+        if corpus.path is None and domain not in BUILT_IN_CORPORA:
+            yield f"corpora.{domain}: not built in, so it needs a path. {suggest(domain, BUILT_IN_CORPORA)}"
+
+    named = [("pruning.model", study.pruning.model), ("judge.model", study.judge.model)]
+    named += [(f"grid[{n}].models", model) for n, grid in enumerate(study.grid, 1) for model in grid.models]
+    for place, model in named:
+        if model not in study.models:
+            yield f"{place}: unknown model '{model}'. {suggest(model, study.models)}"
+
+    for number, grid in enumerate(study.grid, start=1):
+        if set(grid.schemes) == {"zero-shot"}:
+            continue
+        if study.corpora and not study.training_domains:
+            yield f"grid[{number}]: it trains adapters, but every corpus is test_only."
+        for model in grid.models:
+            if model in study.models and study.models[model].engine == "openai":
+                yield f"grid[{number}].models: '{model}' is behind an API, so it can only be zero-shot."
+
+    axes = ((g.models, g.schemes, g.budgets or [None], g.conditions, g.seeds) for g in study.grid)
+    if (size := sum(math.prod(map(len, grid_axes)) for grid_axes in axes)) > MAX_SYSTEMS:
+        yield f"grid: {size:,} combinations are over the limit of {MAX_SYSTEMS:,}."
+
+
+def _spell(location: Location) -> str:
+    parts = (f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in location if part != "[key]")
+    return "".join(parts).lstrip(".")
+
+
+def _key_advice(location: Location) -> str:
+    key, section = str(location[-1]), _section_at(location[:-1])
+    homes = [name for name in Study.model_fields if key in _keys_of(Study.model_fields[name].annotation)]
+    advice = suggest(key, section.model_fields)
+    if advice.startswith("Did you mean"):
+        return advice
+    if key in Study.model_fields:
+        return "It belongs at the top of the file, above the first section."
+    return f"It belongs under [{homes[0]}]." if len(homes) == 1 else advice
+
+
+def _keys_of(annotation: Any) -> list[str]:
+    return list(getattr(annotation, "model_fields", ()))
+
+
+def _section_at(location: Location) -> type[BaseModel]:
+    annotation: Any = Study
+    for part in location:
+        annotation = annotation.model_fields[part].annotation if _keys_of(annotation) else get_args(annotation)[-1]
+    section: type[BaseModel] = annotation
+    return section

@@ -1,0 +1,170 @@
+"""The sections of a study file. Every default is the paper's."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from meetmix_assets.study.values import (
+    Budget,
+    Cap,
+    Condition,
+    Count,
+    FilePath,
+    ModelLocation,
+    Name,
+    Scheme,
+    Section,
+    Seed,
+)
+
+BUILT_IN_CORPORA = ("ami", "icsi", "elitr", "epm", "mb")
+BUDGETED_SCHEMES = ("balanced", "natural")
+
+
+class Corpus(Section):
+    path: FilePath | None = None
+    test_only: bool = False
+    prune: bool = True
+
+
+class Sample(Section):
+    max_dev_meetings: Cap = None
+    max_test_meetings: Cap = None
+    seed: Seed = 42
+
+
+class Tokens(Section):
+    tokenizer: Annotated[ModelLocation, Field(min_length=1)] = "mistralai/Mistral-7B-Instruct-v0.3"
+    revision: str | None = None
+    window: Count = 16_384
+
+
+class Model(Section):
+    id: Annotated[ModelLocation, Field(min_length=1)]
+    revision: str | None = None
+    engine: Literal["transformers", "vllm", "openai"] = "transformers"
+    base_url: str | None = None
+    api_key_env: str = "OPENAI_API_KEY"
+    gpus: Annotated[int, Field(ge=0)] = 1
+
+
+PAPER_MODELS = {
+    "mistral-7b": Model(id="mistralai/Mistral-7B-Instruct-v0.3"),
+    "llama-3.2-3b": Model(id="meta-llama/Llama-3.2-3B-Instruct"),
+    "llama-3.1-8b": Model(id="meta-llama/Llama-3.1-8B-Instruct"),
+    "qwen3-8b": Model(id="Qwen/Qwen3-8B"),
+    "gemma-4-12b": Model(id="google/gemma-4-12B-it"),
+    "gpt-4o": Model(id="gpt-4o-2024-11-20", engine="openai"),
+    "gemma-3-27b": Model(id="google/gemma-3-27b-it"),
+    "qwen2.5-72b": Model(id="Qwen/Qwen2.5-72B-Instruct-AWQ"),
+}
+
+
+class Prompts(Section):
+    summary: FilePath | None = None
+
+
+class Pruning(Section):
+    method: Literal["llm", "lexicon"] = "llm"
+    model: str = "gemma-3-27b"
+
+
+class Training(Section):
+    bnb_4bit_quant_type: Literal["nf4", "fp4"] = "nf4"
+    bnb_4bit_use_double_quant: bool = True
+    bnb_4bit_compute_dtype: Literal["auto", "bfloat16", "float32"] = "auto"
+    r: Count = 32
+    lora_alpha: Count = 16
+    lora_dropout: Annotated[float, Field(ge=0, lt=1)] = 0.05
+    target_modules: list[str] = Field(
+        default=["q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"], min_length=1
+    )
+    optim: Literal["paged_adamw_8bit", "adamw_8bit", "adamw_torch"] = "paged_adamw_8bit"
+    learning_rate: Annotated[float, Field(gt=0)] = 1e-4
+    lr_scheduler_type: Literal["cosine", "linear", "constant", "constant_with_warmup"] = "cosine"
+    warmup_ratio: Annotated[float, Field(ge=0, lt=1)] = 0.03
+    weight_decay: Annotated[float, Field(ge=0)] = 0.01
+    max_grad_norm: Annotated[float, Field(gt=0)] = 0.3
+    per_device_train_batch_size: Count = 1
+    gradient_accumulation_steps: Count = 16
+    num_train_epochs: Count = 5
+    early_stopping_patience: Count = 2
+    loss_mean: Literal["examples", "tokens"] = "examples"
+    select_on: Literal["pooled", "macro"] = "pooled"
+    gradient_checkpointing: bool = True
+
+
+class Generation(Section):
+    max_new_tokens: Count = 2048
+    precision: Literal["16-bit", "nf4"] = "16-bit"
+    batch_size: Count = 16
+    batch_tokens: Count = 65_536
+
+
+class Metrics(Section):
+    bertscore_model: ModelLocation = "roberta-large"
+    bertscore_layer: Count | None = None
+    resamples: Annotated[int, Field(ge=100, le=1_000_000)] = 10_000
+    seed: Seed = 42
+
+
+class Judge(Section):
+    model: str = "qwen2.5-72b"
+    systems: list[str] = Field(
+        default=[f"mistral-7b_{scheme}_{size}_pruned_s42" for size in ("2M", "32M") for scheme in BUDGETED_SCHEMES]
+    )
+
+
+class Executor(Section):
+    kind: Literal["local"] = "local"
+
+
+class Grid(Section):
+    models: list[str] = Field(min_length=1)
+    schemes: list[Scheme] = Field(min_length=1)
+    budgets: list[Budget] = Field(default=[])
+    conditions: list[Condition] = Field(default=["pruned"], min_length=1)
+    seeds: list[Seed] = Field(default=[42], min_length=1)
+
+    @model_validator(mode="after")
+    def _budgets_are_given(self) -> Self:
+        if not self.budgets and (needy := [scheme for scheme in self.schemes if scheme in BUDGETED_SCHEMES]):
+            raise ValueError(f"the scheme '{needy[0]}' needs budgets. Add, say, budgets = [\"2M\"].")
+        return self
+
+
+class External(Section):
+    path: FilePath
+    model: Name | None = None
+    scheme: Name | None = None
+    budget: Budget | None = None
+    condition: Condition | None = None
+    seed: Seed | None = None
+
+
+class Study(Section):
+    name: Annotated[str, Field(pattern=r"^\w[\w .-]*$", max_length=100)]
+    extends: str | None = None
+    notice: str = ""
+    corpora: dict[Name, Corpus] = Field(default={})
+    sample: Sample = Sample()
+    tokens: Tokens = Tokens()
+    models: dict[Name, Model] = PAPER_MODELS
+    prompts: Prompts = Prompts()
+    pruning: Pruning = Pruning()
+    training: Training = Training()
+    generation: Generation = Generation()
+    metrics: Metrics = Metrics()
+    judge: Judge = Judge()
+    executor: Executor = Executor()
+    grid: list[Grid] = Field(default=[])
+    external: dict[Name, External] = Field(default={})
+
+    @property
+    def domains(self) -> list[str]:
+        return list(self.corpora)
+
+    @property
+    def training_domains(self) -> list[str]:
+        """Sorted, so that reordering the study file changes no result."""
+        return sorted(domain for domain, corpus in self.corpora.items() if not corpus.test_only)

@@ -1,0 +1,73 @@
+"""The kinds of value that a study file holds, and the base of its sections."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator
+
+from meetmix_assets.errors import suggest
+from meetmix_assets.study.budget import parse_budget
+
+RESERVED_NAMES = ("macro", "micro", "external")
+MAX_NAME_LENGTH = 64
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _check_choices(cls, value: Any, info: ValidationInfo) -> Any:
+        """Takes a choice in any letter case, and answers a wrong one with the nearest."""
+        annotation = cls.model_fields[str(info.field_name)].annotation
+        if get_origin(annotation) is list:
+            values = value if isinstance(value, list) else [value]
+            return [_choose(item, get_args(annotation)[0]) for item in values]
+        return _choose(value, annotation)
+
+
+def _choose(value: Any, annotation: Any) -> Any:
+    if get_origin(annotation) is not Literal:
+        return value
+    choices = {str(choice).lower(): choice for choice in get_args(annotation)}
+    if (written := str(value).strip().lower()) not in choices:
+        raise ValueError(f"'{value}' is unknown. {suggest(written, choices)}")
+    return choices[written]
+
+
+def _check_name(name: str) -> str:
+    if name in RESERVED_NAMES:
+        raise ValueError(f"the name '{name}' is reserved. Choose another.")
+    if not re.fullmatch(r"[a-z0-9.-]+", name) or not name.strip(".") or len(name) > MAX_NAME_LENGTH:
+        nearest = re.sub(r"[^a-z0-9.]+", "-", name.lower())[:MAX_NAME_LENGTH].strip("-.")
+        raise ValueError(
+            f"the name '{name}' must be 1 to {MAX_NAME_LENGTH} lower-case letters, digits, '.' and '-'."
+            + (f" Did you mean '{nearest}'?" if nearest else "")
+        )
+    return name
+
+
+def _beside_the_study_file(path: Path, info: ValidationInfo) -> Path:
+    return Path((info.context or {}).get("folder", "."), path.expanduser()).absolute()
+
+
+def _locate_model(name: str, info: ValidationInfo) -> str:
+    """A hub name as written, or the absolute path of a folder."""
+    folder = _beside_the_study_file(Path(name), info)
+    return str(folder) if name and (name.startswith((".", "~", "/")) or folder.is_dir()) else name
+
+
+def _all_is_no_cap(value: Any) -> Any:
+    return None if value == "all" else value
+
+
+Name = Annotated[str, AfterValidator(_check_name)]
+Budget = Annotated[int, BeforeValidator(parse_budget)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Count = Annotated[int, Field(ge=1)]
+Cap = Annotated[Count | None, BeforeValidator(_all_is_no_cap)]
+FilePath = Annotated[Path, AfterValidator(_beside_the_study_file)]
+ModelLocation = Annotated[str, AfterValidator(_locate_model)]
+Condition = Literal["pruned", "unpruned"]
+Scheme = Literal["balanced", "natural", "example", "zero-shot"]

@@ -1,0 +1,1 @@
+"""QLoRA training. Needs only torch, transformers, peft, accelerate and bitsandbytes."""

@@ -1,0 +1,50 @@
+"""All that a killed run needs to go on as if it had not stopped."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+from peft import get_peft_model_state_dict, set_peft_model_state_dict
+
+from meetmix_assets.training.recipe import Epoch, History, Losses
+
+
+@dataclass
+class RunState:
+    history: History
+    epoch_losses: list[float] = field(default_factory=list)
+    """One for each example that the unfinished epoch has trained on."""
+    best_weights: dict[str, torch.Tensor] = field(default_factory=dict)
+    seconds: float = 0.0
+
+
+def adapter_weights(model: Any) -> dict[str, torch.Tensor]:
+    weights = get_peft_model_state_dict(model, save_embedding_layers=False)
+    return {name: tensor.detach().to("cpu", copy=True) for name, tensor in weights.items()}
+
+
+def save_checkpoint(file: Path, state: RunState, model: Any, optimiser: Any, schedule: Any) -> None:
+    saved = {
+        "state": state,
+        "weights": adapter_weights(model),
+        "optimiser": optimiser.state_dict(),
+        "schedule": schedule.state_dict(),
+    }
+    unfinished = file.with_suffix(".part")
+    with unfinished.open("wb") as stream:
+        torch.save(saved, stream)
+        stream.flush()
+        os.fsync(stream.fileno())
+    unfinished.replace(file)
+
+
+def restore_checkpoint(file: Path, model: Any, optimiser: Any, schedule: Any) -> RunState:
+    with torch.serialization.safe_globals([RunState, History, Epoch, Losses]):
+        saved = torch.load(file, map_location="cpu", weights_only=True)
+    set_peft_model_state_dict(model, saved["weights"])
+    optimiser.load_state_dict(saved["optimiser"])
+    schedule.load_state_dict(saved["schedule"])
+    state: RunState = saved["state"]
+    return state

@@ -1,0 +1,168 @@
+"""One QLoRA run, from a base model to the adapter of its best epoch."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import bitsandbytes
+import torch
+from peft import LoraConfig, get_peft_model, set_peft_model_state_dict
+from transformers import get_scheduler
+
+from meetmix_assets.errors import MeetMixError
+from meetmix_assets.hashing import seed_from, shuffled
+from meetmix_assets.llm.hub import ModelSource
+from meetmix_assets.llm.models import dtype_name, load_4bit_model, pick_dtype
+from meetmix_assets.progress import Progress, log
+from meetmix_assets.training.checkpoint import RunState, adapter_weights, restore_checkpoint, save_checkpoint
+from meetmix_assets.training.loss import accumulate_gradients, example_losses, in_batches
+from meetmix_assets.training.recipe import Epoch, Example, History, Losses, Recipe
+
+SECONDS_BETWEEN_CHECKPOINTS = 300
+
+
+@dataclass(frozen=True)
+class TrainedAdapter:
+    history: History
+    steps_per_epoch: int
+    trainable_parameters: int
+    device: str
+    precision: str
+    seconds: float
+
+
+def train_adapter(
+    source: ModelSource,
+    train: Sequence[Example],
+    dev: Sequence[Example],
+    recipe: Recipe,
+    seed: int,
+    *,
+    adapter_folder: Path,
+    checkpoint: Path,
+) -> TrainedAdapter:
+    """Writes a PEFT folder. Goes on from `checkpoint` if that file exists."""
+    model = build_model(source, recipe, seed)
+    parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    steps_per_epoch = math.ceil(len(train) / recipe.examples_per_step)
+    optimiser = build_optimiser(parameters, recipe)
+    schedule = build_schedule(optimiser, recipe, steps_per_epoch * recipe.num_train_epochs)
+
+    if checkpoint.exists():
+        state = restore_checkpoint(checkpoint, model, optimiser, schedule)
+        log.info(f"resuming after {len(state.history.epochs)} epochs and {len(state.epoch_losses)} examples")
+    else:
+        state = RunState(History(dev_losses(model, dev, recipe)))
+        log.info(f"dev loss before training: {state.history.initial_dev.pooled:.4f}")
+    last_saved = time.monotonic()
+
+    def save() -> None:
+        nonlocal last_saved
+        state.seconds += time.monotonic() - last_saved
+        save_checkpoint(checkpoint, state, model, optimiser, schedule)
+        last_saved = time.monotonic()
+
+    while not state.history.is_finished(recipe):
+        number = len(state.history.epochs) + 1
+        order = epoch_order(train, seed, number)
+        remaining = order[len(state.epoch_losses) :]
+        progress = Progress(f"epoch {number}", sum(example.tokens for example in remaining), "tokens")
+        model.train()
+        for step in in_batches(remaining, recipe.examples_per_step):
+            # Seeded per step, so that a resumed run draws the same dropout masks.
+            torch.manual_seed(seed_from(seed, number, len(state.epoch_losses)))
+            losses = accumulate_gradients(model, step, recipe)
+            _require_finite(float(torch.nn.utils.clip_grad_norm_(parameters, recipe.max_grad_norm)), "gradient")
+            optimiser.step()
+            schedule.step()
+            optimiser.zero_grad()
+            state.epoch_losses += losses
+            progress.advance(sum(e.tokens for e in step), f", loss {sum(losses) / len(losses):.3f}")
+            if time.monotonic() - last_saved >= SECONDS_BETWEEN_CHECKPOINTS:
+                save()
+
+        epoch = Epoch(number, Losses.of(order, state.epoch_losses, recipe), dev_losses(model, dev, recipe))
+        log.info(f"epoch {number}: train loss {epoch.train.pooled:.4f}, dev loss {epoch.dev.pooled:.4f}")
+        state.history = History(state.history.initial_dev, (*state.history.epochs, epoch))
+        state.epoch_losses = []
+        if state.history.best(recipe) is epoch:
+            state.best_weights = adapter_weights(model)
+        save()
+
+    set_peft_model_state_dict(model, state.best_weights)
+    model.save_pretrained(adapter_folder, save_embedding_layers=False)
+    return TrainedAdapter(
+        history=state.history,
+        steps_per_epoch=steps_per_epoch,
+        trainable_parameters=sum(parameter.numel() for parameter in parameters),
+        device=torch.cuda.get_device_name(model.device) if model.device.type == "cuda" else "cpu",
+        precision=f"{recipe.bnb_4bit_quant_type}+{dtype_name(model.dtype)}",
+        seconds=state.seconds,
+    )
+
+
+def build_model(source: ModelSource, recipe: Recipe, seed: int) -> Any:
+    dtype = pick_dtype(recipe.bnb_4bit_compute_dtype)
+    base = load_4bit_model(source, dtype, recipe.bnb_4bit_quant_type, recipe.bnb_4bit_use_double_quant)
+    # peft is content when one name matches, so a misspelt one would quietly train fewer layers.
+    names = [f".{name}" for name, _ in base.named_modules()]
+    for target in recipe.target_modules:
+        if not any(name.endswith(f".{target}") for name in names):
+            raise MeetMixError(f"training.target_modules: {source.location} has no module named '{target}'.")
+    if recipe.gradient_checkpointing:
+        base.gradient_checkpointing_enable(gradient_checkpointing_kwargs={"use_reentrant": False})
+    config = LoraConfig(
+        task_type="CAUSAL_LM",
+        r=recipe.r,
+        lora_alpha=recipe.lora_alpha,
+        lora_dropout=recipe.lora_dropout,
+        target_modules=list(recipe.target_modules),
+    )
+    torch.manual_seed(seed)
+    model = get_peft_model(base, config, revision=None if source.is_folder else source.revision)
+    # peft keeps these in a set, whose order in the saved file would differ from one process to the next.
+    saved_config = model.peft_config["default"]
+    saved_config.target_modules = sorted(saved_config.target_modules)
+    return model
+
+
+def build_optimiser(parameters: list[torch.nn.Parameter], recipe: Recipe) -> Any:
+    if recipe.optim == "adamw_torch":
+        kind = torch.optim.AdamW
+    elif recipe.optim == "paged_adamw_8bit" and parameters[0].is_cuda:
+        kind = bitsandbytes.optim.PagedAdamW8bit
+    else:  # Paging moves state off a GPU; the arithmetic is the same without it.
+        kind = bitsandbytes.optim.AdamW8bit
+    return kind(parameters, lr=recipe.learning_rate, weight_decay=recipe.weight_decay)
+
+
+def build_schedule(optimiser: Any, recipe: Recipe, steps: int) -> Any:
+    # Warm-up starts at a rate of zero, so a run that was all warm-up might never move.
+    warmup = min(math.ceil(recipe.warmup_ratio * steps), steps - 1)
+    return get_scheduler(recipe.lr_scheduler_type, optimiser, num_warmup_steps=warmup, num_training_steps=steps)
+
+
+def epoch_order(train: Sequence[Example], seed: int, epoch: int) -> list[Example]:
+    """The first epoch follows the mixture's own order, which is already shuffled."""
+    positions = range(len(train)) if epoch == 1 else shuffled(range(len(train)), "epoch", seed, epoch)
+    return [train[position] for position in positions]
+
+
+def dev_losses(model: Any, dev: Sequence[Example], recipe: Recipe) -> Losses:
+    model.eval()
+    progress = Progress("dev loss", len(dev), "meetings")
+    losses: list[float] = []
+    with torch.no_grad():
+        for batch in in_batches(dev, recipe.per_device_train_batch_size):
+            losses += example_losses(model, batch).tolist()
+            progress.advance(len(batch))
+    _require_finite(sum(losses), "dev loss")
+    return Losses.of(dev, losses, recipe)
+
+
+def _require_finite(value: float, what: str) -> None:
+    if not math.isfinite(value):
+        raise MeetMixError(f"Training diverged: the {what} is {value}. Lower training.learning_rate.")

@@ -1,0 +1,96 @@
+"""What a training run is given and what it reports."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The study file's [training] section, which holds the defaults."""
+
+    bnb_4bit_quant_type: str
+    bnb_4bit_use_double_quant: bool
+    bnb_4bit_compute_dtype: str
+    r: int
+    lora_alpha: int
+    lora_dropout: float
+    target_modules: Sequence[str]
+    optim: str
+    learning_rate: float
+    lr_scheduler_type: str
+    warmup_ratio: float
+    weight_decay: float
+    max_grad_norm: float
+    per_device_train_batch_size: int
+    gradient_accumulation_steps: int
+    num_train_epochs: int
+    early_stopping_patience: int
+    loss_mean: str
+    select_on: str
+    gradient_checkpointing: bool
+
+    @property
+    def examples_per_step(self) -> int:
+        return self.per_device_train_batch_size * self.gradient_accumulation_steps
+
+    def weight_of(self, example: "Example") -> int:
+        """How much the example's mean token loss counts in a mean over several examples."""
+        return len(example.reply_ids) if self.loss_mean == "tokens" else 1
+
+
+@dataclass(frozen=True)
+class Example:
+    domain: str
+    prompt_ids: Sequence[int]
+    reply_ids: Sequence[int]
+
+    @property
+    def tokens(self) -> int:
+        return len(self.prompt_ids) + len(self.reply_ids)
+
+
+@dataclass(frozen=True)
+class Losses:
+    pooled: float
+    by_domain: dict[str, float]
+
+    @property
+    def macro(self) -> float:
+        return fmean(self.by_domain.values())
+
+    @classmethod
+    def of(cls, examples: Iterable[Example], losses: Iterable[float], recipe: Recipe) -> "Losses":
+        sums: dict[str, float] = defaultdict(float)
+        weights: dict[str, int] = defaultdict(int)
+        for example, loss in zip(examples, losses, strict=True):
+            sums[example.domain] += loss * recipe.weight_of(example)
+            weights[example.domain] += recipe.weight_of(example)
+        by_domain = {domain: sums[domain] / weights[domain] for domain in sorted(sums)}
+        return cls(sum(sums.values()) / sum(weights.values()), by_domain)
+
+
+@dataclass(frozen=True)
+class Epoch:
+    number: int
+    train: Losses
+    dev: Losses
+
+
+@dataclass(frozen=True)
+class History:
+    """The dev loss before training, and the finished epochs. Early stopping follows from these alone."""
+
+    initial_dev: Losses
+    epochs: tuple[Epoch, ...] = ()
+
+    def best(self, recipe: Recipe) -> Epoch:
+        macro = recipe.select_on == "macro"
+        return min(self.epochs, key=lambda epoch: epoch.dev.macro if macro else epoch.dev.pooled)
+
+    def is_finished(self, recipe: Recipe) -> bool:
+        if not self.epochs:
+            return False
+        out_of_patience = len(self.epochs) - self.best(recipe).number >= recipe.early_stopping_patience
+        return out_of_patience or len(self.epochs) >= recipe.num_train_epochs
