@@ -18,8 +18,11 @@ class Progress:
     def advance(self, count: int = 1, note: str = "") -> None:
         self._done += count
         now = time.monotonic()
-        if now - self._last_line < _SECONDS_BETWEEN_LINES or not self._done:
+        if now - self._last_line < _SECONDS_BETWEEN_LINES or self._done in (0, self._total):
             return
         self._last_line = now
+        if self._done > self._total:  # The total was not known.
+            log.info(f"{self._label}: {self._done:,} {self._unit}{note}")
+            return
         left = timedelta(seconds=round((now - self._started) * (self._total - self._done) / self._done))
         log.info(f"{self._label}: {self._done:,} of {self._total:,} {self._unit}, {left} left{note}")

@@ -6,30 +6,41 @@ from meetmix_assets.cli.console import print_table
 from meetmix_assets.cli.querying import connect
 from meetmix_assets.pipeline.workspace import Workspace
 
-_SHOWN_METRICS = {"rougeLsum": "ROUGE-Lsum", "bertscore_f1": "BERTScore F1"}
+_SHOWN_METRICS = {
+    "rougeLsum": "ROUGE-Lsum",
+    "bertscore_f1": "BERTScore F1",
+    "completeness": "Completeness (judge)",
+    "faithfulness": "Faithfulness (judge)",
+    "conciseness": "Conciseness (judge)",
+}
 
 
 def print_summary(workspace: Workspace) -> None:
     if not workspace.folder.exists:
         return
     with connect(workspace) as database:
-        notes = _notes(database)
         query = "SELECT domain, count(*) FROM meetings WHERE used AND split = 'test' GROUP BY ALL"
-        sizes = dict(database.execute(query).fetchall())
-        domains = [domain for domain in workspace.study.domains if domain in sizes]
+        counted = dict(database.execute(query).fetchall())
+        sizes = {domain: counted[domain] for domain in workspace.study.domains if domain in counted}
+        headers = ["system", *(f"{domain} (n={size})" for domain, size in sizes.items()), "macro", "micro"]
+        sizes |= dict.fromkeys(("macro", "micro"), sum(sizes.values()))
         for metric, title in _SHOWN_METRICS.items():
-            query = "SELECT system, domain, score FROM scores WHERE status = 'current' AND metric = ?"
-            scores = {(system, domain): score for system, domain, score in database.execute(query, [metric]).fetchall()}
-            rows = [
-                [system, *(scores.get((system, domain)) for domain in (*domains, "macro", "micro"))]
-                for system in workspace.systems
-                if (system, "macro") in scores
-            ]
-            if rows:
-                print_table(["system", *(f"{d} (n={sizes[d]})" for d in domains), "macro", "micro"], rows, title)
+            query = "SELECT system, domain, score, n FROM scores WHERE status = 'current' AND metric = ?"
+            cells = {
+                (system, domain): _cell(score, n, sizes.get(domain))
+                for system, domain, score, n in database.execute(query, [metric]).fetchall()
+            }
+            systems = [system for system in workspace.systems if (system, "macro") in cells]
+            if systems:
+                print_table(headers, [[s, *(cells.get((s, domain)) for domain in sizes)] for s in systems], title)
                 print()
-    for note in filter(None, [*notes, workspace.study.notice]):
-        print(note)
+        for note in filter(None, [*_notes(database), workspace.study.notice]):
+            print(note)
+
+
+def _cell(score: float | None, n: int, meetings: int | None) -> float | str | None:
+    """A mean over fewer meetings than the header gives says so."""
+    return score if score is None or n == meetings else f"(n={n}) {score:.4f}"
 
 
 def _notes(database: duckdb.DuckDBPyConnection) -> list[str]:

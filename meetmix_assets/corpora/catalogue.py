@@ -8,12 +8,20 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from meetmix_assets.corpora.ami import read_ami
+from meetmix_assets.corpora.elitr import read_elitr
 from meetmix_assets.corpora.europarlmin import read_europarlmin
 from meetmix_assets.corpora.icsi import read_icsi
 from meetmix_assets.corpora.meeting import Meeting
+from meetmix_assets.corpora.meetingbank import read_meetingbank
 from meetmix_assets.errors import MeetMixError, some_of
 
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".gz", ".tgz", ".xz", ".bz2")
+
+
+@dataclass(frozen=True)
+class Download:
+    name: str
+    url: str
 
 
 @dataclass(frozen=True)
@@ -23,7 +31,8 @@ class BuiltIn:
     paper_sizes: tuple[int, int, int]
     """Train, dev and test meetings in the paper's Table 15."""
     file_patterns: tuple[str, ...]
-    homepage: str
+    """The corpus itself, then any supplement."""
+    downloads: tuple[Download, ...]
     reader: Callable[[Sequence[Path]], list[Meeting]]
 
     def find_in(self, folder: Path) -> list[Path]:
@@ -38,6 +47,8 @@ class BuiltIn:
                     f"{folder} holds several copies of {self.title}: {some_of([p.name for p in candidates])}. "
                     "Remove all but one, or name one with `path` in the study file."
                 )
+            if not candidates and not found:  # A supplement alone is no copy of the corpus.
+                return []
             found += candidates
         return found
 
@@ -50,11 +61,18 @@ class BuiltIn:
                 raise
             raise MeetMixError(f"{where} is not a whole copy of {self.title}: {error}") from error
         if not meetings:
-            raise MeetMixError(f"{where} holds no meetings of {self.title}. Get it from {self.homepage}.")
+            raise MeetMixError(f"{where} holds no meetings of {self.title}. Get it from {self.downloads[0].url}.")
         if repeated := [name for name, count in Counter(m.id for m in meetings).items() if count > 1]:
             raise MeetMixError(f"{where} has duplicate ids: {some_of(repeated)}.")
         return meetings
 
+
+_EDINBURGH = "https://groups.inf.ed.ac.uk/ami"
+_LINDAT = "https://lindat.mff.cuni.cz/repository/server/api/core/bitstreams"
+_MEETINGBANK = "https://huggingface.co/datasets/huuuyeah/meetingbank/resolve/main"
+
+# Holds EuroParlMin's test set and ELITR's test2023.
+_AUTOMIN = Download("automin-2023-data.tar.gz", "https://github.com/ufal/automin-2023-data/archive/0531f617bfcb.tar.gz")
 
 CATALOGUE = {
     "ami": BuiltIn(
@@ -62,7 +80,9 @@ CATALOGUE = {
         licence="CC BY 4.0",
         paper_sizes=(98, 20, 20),
         file_patterns=("ami_public_manual*",),
-        homepage="https://groups.inf.ed.ac.uk/ami/AMICorpusAnnotations/ami_public_manual_1.6.2.zip",
+        downloads=(
+            Download("ami_public_manual_1.6.2.zip", f"{_EDINBURGH}/AMICorpusAnnotations/ami_public_manual_1.6.2.zip"),
+        ),
         reader=read_ami,
     ),
     "icsi": BuiltIn(
@@ -70,16 +90,41 @@ CATALOGUE = {
         licence="CC BY 4.0",
         paper_sizes=(43, 9, 6),
         file_patterns=("icsi*plus*",),
-        homepage="https://groups.inf.ed.ac.uk/ami/ICSICorpusAnnotations/ICSI_plus_NXT.zip",
+        downloads=(Download("ICSI_plus_NXT.zip", f"{_EDINBURGH}/ICSICorpusAnnotations/ICSI_plus_NXT.zip"),),
         reader=read_icsi,
+    ),
+    "elitr": BuiltIn(
+        title="the ELITR Minuting Corpus",
+        licence="CC BY-NC-SA 4.0, for non-commercial use only; none is stated for test2023",
+        paper_sizes=(84, 10, 38),
+        file_patterns=("elitr*", "automin-2023-data*"),
+        downloads=(
+            Download("ELITR-minuting-corpus.zip", f"{_LINDAT}/76466f35-1bac-47bf-958b-c235b1fb4966/content"),
+            _AUTOMIN,
+        ),
+        reader=read_elitr,
     ),
     "epm": BuiltIn(
         title="EuroParlMin",
         licence="none stated; the texts are © European Union, and may be reused if the source is named",
         paper_sizes=(2065, 187, 242),
         file_patterns=("europarlmin*", "automin-2023-data*"),
-        homepage="https://github.com/ufal/europarlmin",
+        downloads=(
+            Download("europarlmin.tar.gz", "https://github.com/ufal/europarlmin/archive/7e8a0ddf2cb4.tar.gz"),
+            _AUTOMIN,
+        ),
         reader=read_europarlmin,
+    ),
+    "mb": BuiltIn(
+        title="MeetingBank",
+        licence="CC BY-NC-SA 4.0 or CC BY-NC-ND 4.0 (its authors state both): non-commercial; publish no pruned text",
+        paper_sizes=(5169, 861, 862),
+        file_patterns=("meetingbank*",),
+        downloads=tuple(
+            Download(f"meetingbank/{split}.json", f"{_MEETINGBANK}/{split}.json")
+            for split in ("train", "validation", "test")
+        ),
+        reader=read_meetingbank,
     ),
 }
 

@@ -11,10 +11,10 @@ from meetmix_assets.errors import MeetMixError, some_of
 from meetmix_assets.textfiles import decode
 
 _FILES = (
-    r"(?P<split>train|dev|Europarlmin/test1)/(?P<sitting>\d{4}-\d\d-\d\d)/"
+    r"(?P<split>train|dev|test_data/Europarlmin/test1)/(?P<sitting>\d{4}-\d\d-\d\d)/"
     r"(?P<kind>ep|min)-(?P<id>\d{4}-\d\d-\d\d-ch\d+-\d+)\.txt"
 )
-_SPLITS: dict[str, Split] = {"train": "train", "dev": "dev", "Europarlmin/test1": "test"}
+_SPLITS: dict[str, Split] = {"train": "train", "dev": "dev", "test_data/Europarlmin/test1": "test"}
 
 # Not XML: the tags stand on lines of their own and are never closed.
 _TAG = re.compile(r"<(CHAPTER|SPEAKER|P)\b.*>")
@@ -22,7 +22,7 @@ _NAME = re.compile(r'\bNAME="([^"]*)"')
 
 
 def read_europarlmin(paths: Sequence[Path]) -> list[Meeting]:
-    members = read_members(paths, _FILES)
+    members = [member for member in read_members(paths, _FILES) if "submissions-and-scores/" not in member[0].string]
     texts = {(match["split"], match["id"], match["kind"]): decode(data, match.string) for match, data in members}
     unpaired = [m.string for m, _ in members if not all((m["split"], m["id"], k) in texts for k in ("ep", "min"))]
     if unpaired:

@@ -5,6 +5,14 @@ from typing import Literal
 
 Split = Literal["train", "dev", "test"]
 SPLITS: tuple[Split, ...] = ("train", "dev", "test")
+SPLIT_SPELLINGS: dict[str, Split] = {
+    **{split: split for split in SPLITS},
+    "training": "train",
+    "development": "dev",
+    "validation": "dev",
+    "valid": "dev",
+    "val": "dev",
+}
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from meetmix_assets.pipeline.steps import STEPS
 from meetmix_assets.pipeline.worker import materialize
 from meetmix_assets.pipeline.workspace import Workspace
 from meetmix_assets.progress import log
-from meetmix_assets.store.outputs import Partition
+from meetmix_assets.store.outputs import Finding, Partition
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,22 @@ _CARDS = {
         "A partition is a system's ROUGE and BERTScore. A row of `meeting_scores` is one metric on one meeting, "
         "and a row of `scores` is a mean over a domain, with its interval.",
     ),
+    "reference_facts": Card(
+        "judge",
+        {"pytorch", "huggingface", "duckdb"},
+        "A partition is a domain. A row of `reference_facts` is one atomic fact of a test meeting's reference.",
+    ),
+    "judge_scores": Card(
+        "judge",
+        {"pytorch", "huggingface", "duckdb"},
+        "A partition is a system's completeness, faithfulness and conciseness. A row of `fact_verdicts` is the "
+        "verdict on one fact; the scores join those of `metric_scores` in `meeting_scores` and `scores`.",
+    ),
 }
+
+
+# Dagster wants a result for every check, also from an output that an earlier release built.
+_NOT_CHECKED = Finding(True, "Not checked: this output is older than the check.")
 
 
 class StepConfig(dg.Config):
@@ -105,7 +120,8 @@ def _asset(workspace: Workspace, step: Step) -> dg.AssetsDefinition:
                     description=finding.message,
                     severity=dg.AssetCheckSeverity.WARN,
                 )
-                for name, finding in outcome.output.manifest.findings.items()
+                for name in step.checks
+                for finding in [outcome.output.manifest.findings.get(name, _NOT_CHECKED)]
             ],
         )
 

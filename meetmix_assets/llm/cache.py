@@ -15,8 +15,9 @@ from meetmix_assets.progress import Progress, log
 class CachedEngine:
     def __init__(self, engine: Engine, folder: Path) -> None:
         self._engine = engine
+        self.identity = engine.identity
         folder.mkdir(parents=True, exist_ok=True)
-        self._file = folder / f"{short(digest(engine.identity))}.sqlite"
+        self._file = folder / f"{short(digest(self.identity))}.sqlite"
 
     def answer(self, requests: Sequence[Request], label: str) -> list[Answer]:
         keys = [digest(asdict(request)) for request in requests]

@@ -1,10 +1,11 @@
 """Chats to tokens and back. Training and every engine encode through here, so their prompts are the same."""
 
+import functools
 import json
 import re
 from collections.abc import Sequence
 from datetime import date
-from typing import Any, Self
+from typing import Any
 
 from tokenizers import AddedToken, Tokenizer
 
@@ -56,11 +57,12 @@ class ChatEncoder:
         self._real_ids = {self._copy.token_to_id(s): t["id"] for s, t in zip(spellings, added, strict=True)}
         self._reply_frame: tuple[str, str] | None = None
 
-    @classmethod
-    def load(cls, source: ModelSource) -> Self:
+    @staticmethod
+    @functools.lru_cache(maxsize=4)
+    def load(source: ModelSource) -> "ChatEncoder":
         from transformers import AutoTokenizer
 
-        return cls(source.load(AutoTokenizer))
+        return ChatEncoder(source.load(AutoTokenizer))
 
     def encode_prompt(self, chat: Chat) -> list[int]:
         """The chat, up to where the assistant starts to answer."""

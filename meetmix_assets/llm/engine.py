@@ -6,11 +6,14 @@ from typing import Any, Literal, Protocol
 
 from meetmix_assets.llm.prompt import Chat
 
+Schema = dict[str, Any]
+
 
 @dataclass(frozen=True)
 class Request:
     chat: Chat
     max_new_tokens: int
+    schema: Schema | None = None
 
 
 @dataclass(frozen=True)
@@ -18,7 +21,8 @@ class Answer:
     text: str
     prompt_tokens: int
     tokens: int
-    finish_reason: Literal["stop", "length"]
+    finish_reason: Literal["stop", "length", "overflow"]
+    """With `overflow`, the prompt and the answer's limit exceed the model's context, and nothing was generated."""
 
 
 class Engine(Protocol):
@@ -30,3 +34,9 @@ class Engine(Protocol):
 
     def generate(self, requests: Sequence[Request]) -> Iterator[dict[int, Answer]]:
         """Yields each batch as it finishes, keyed by position in `requests`."""
+
+
+class Answerer(Protocol):
+    """What the pruner and the judge need of an engine: one answer for each request, in order."""
+
+    def answer(self, requests: Sequence[Request], label: str) -> list[Answer]: ...

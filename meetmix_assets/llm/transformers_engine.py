@@ -1,18 +1,22 @@
 """The engine that runs anywhere: transformers' `generate`, greedy and batched."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import llguidance.hf
 import torch
-from transformers import GenerationConfig
+from llguidance import LLTokenizer
+from transformers import GenerationConfig, LogitsProcessorList
 
 from meetmix_assets.llm.adapter import adapter_digest, attach_adapter
 from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.llm.engine import Answer, Request
 from meetmix_assets.llm.hub import ModelSource
-from meetmix_assets.llm.models import dtype_name, load_4bit_model, load_model, pick_dtype
+from meetmix_assets.llm.models import context_length, dtype_name, load_4bit_model, load_model, pick_dtype
+from meetmix_assets.llm.schema_constraint import SchemaConstraint
 
 
 class TransformersEngine:
@@ -40,7 +44,11 @@ class TransformersEngine:
 
     def generate(self, requests: Sequence[Request]) -> Iterator[dict[int, Answer]]:
         prompts = [self.encoder.encode_prompt(request.chat) for request in requests]
-        for batch in self._batches(prompts, requests):
+        lengths = {i: len(prompts[i]) + request.max_new_tokens for i, request in enumerate(requests)}
+        context = context_length(self._source) or math.inf
+        if too_long := [i for i, length in lengths.items() if length > context]:
+            yield {i: Answer("", len(prompts[i]), 0, "overflow") for i in too_long}
+        for batch in self._batches({i: length for i, length in lengths.items() if length <= context}):
             answers = self._generate_batch([prompts[i] for i in batch], [requests[i] for i in batch])
             yield dict(zip(batch, answers, strict=True))
 
@@ -56,10 +64,15 @@ class TransformersEngine:
         )
         return (attach_adapter(model, self._adapter) if self._adapter else model).eval()
 
-    def _batches(self, prompts: list[list[int]], requests: Sequence[Request]) -> Iterator[list[int]]:
+    @cached_property
+    def _grammar_tokenizer(self) -> LLTokenizer:
+        # A model's output layer is often padded beyond its tokenizer's vocabulary.
+        size = max(len(self.encoder.tokenizer), self._model.get_output_embeddings().out_features)
+        return llguidance.hf.from_tokenizer(self.encoder.tokenizer, n_vocab=size, eos_token=self.encoder.end_of_turn)
+
+    def _batches(self, lengths: dict[int, int]) -> Iterator[list[int]]:
         """Longest first: little padding, memory runs out at once or never, and a resumed step batches alike."""
-        lengths = [len(p) + request.max_new_tokens for p, request in zip(prompts, requests, strict=True)]
-        waiting = sorted(range(len(prompts)), key=lambda position: -lengths[position])
+        waiting = sorted(lengths, key=lambda position: -lengths[position])
         while waiting:
             size = max(1, min(self._batch_size, self._batch_tokens // lengths[waiting[0]]))
             yield waiting[:size]
@@ -69,11 +82,14 @@ class TransformersEngine:
         model, width = self._model, max(map(len, prompts))
         padded = [[self.encoder.end_of_turn] * (width - len(prompt)) + prompt for prompt in prompts]
         mask = [[0] * (width - len(prompt)) + [1] * len(prompt) for prompt in prompts]
+        schemas = [request.schema for request in requests]
+        constraints = [SchemaConstraint(self._grammar_tokenizer, schemas)] if any(schemas) else []
         with torch.inference_mode():
             sequences = model.generate(
                 input_ids=torch.tensor(padded, device=model.device),
                 attention_mask=torch.tensor(mask, device=model.device),
                 max_new_tokens=max(request.max_new_tokens for request in requests),
+                logits_processor=LogitsProcessorList(constraints),
             )
         return [
             self._answer(len(prompt), generated[: request.max_new_tokens])

@@ -17,7 +17,7 @@ VERSION = 1
 
 
 def window_fields(job: Job) -> Fingerprint:
-    return {"tokens.window": job.study.tokens.window, "summary prompt": digest(job.prompt("summary").template)}
+    return {"tokens.window": job.study.tokens.window, **job.prompt_fields("summary")}
 
 
 def measured_lengths(job: Job, condition: str, domain: str) -> Lengths:

@@ -8,6 +8,8 @@ from meetmix_assets.pipeline.steps import STEPS
 from meetmix_assets.pipeline.workspace import Workspace
 from meetmix_assets.store.outputs import Partition
 
+_JUDGING = ("reference_facts", "judge_scores")
+
 
 def all_partitions(workspace: Workspace) -> list[Partition]:
     return [Partition(asset, key) for asset, step in STEPS.items() for key in step.keys(workspace)]
@@ -36,11 +38,11 @@ def select_partitions(
             )
     targets = [p for p in targets if not only or any(fnmatchcase(p.key, pattern) for pattern in only)]
 
-    # The cheap steps come first, so that bad input and small quotas show before any GPU time is spent.
+    # The data comes first, so that bad input and small quotas show before any training. The judge comes last.
     position = {key: number for number, key in enumerate(workspace.systems)}
     chosen = _with_upstreams(workspace, targets)
     ordered = [partition for partition in all_partitions(workspace) if partition in chosen]
-    return sorted(ordered, key=lambda partition: position.get(partition.key, -1))
+    return sorted(ordered, key=lambda partition: (partition.asset in _JUDGING, position.get(partition.key, -1)))
 
 
 def _with_upstreams(workspace: Workspace, targets: list[Partition]) -> set[Partition]:

@@ -8,7 +8,8 @@ from meetmix_assets.corpora.jsonl import read_jsonl_corpus
 from meetmix_assets.corpora.meeting import Meeting
 from meetmix_assets.errors import MeetMixError
 from meetmix_assets.hashing import digest, path_digest
-from meetmix_assets.pipeline.step import Job
+from meetmix_assets.pipeline.workspace import Workspace
+from meetmix_assets.store.files import locked
 
 
 @dataclass(frozen=True)
@@ -28,21 +29,27 @@ class Source:
 
     def _require_files(self) -> None:
         if self.built_in and not self.paths:
-            raise MeetMixError(
-                f"No copy of {self.built_in.title} was found. Get it from {self.built_in.homepage}, put it in a "
-                f"folder under a name like {self.built_in.file_patterns[0]}, and set MEETMIX_CORPORA to that folder."
-            )
+            raise MeetMixError(f"{self.built_in.title} is not in MEETMIX_CORPORA, and is not downloaded yet")
 
 
-def source_of(job: Job) -> Source:
-    corpus, built_in = job.study.corpora[job.key], CATALOGUE.get(job.key)
+def source_of(workspace: Workspace, domain: str) -> Source:
+    corpus, built_in = workspace.study.corpora[domain], CATALOGUE.get(domain)
     if path := corpus.path:
         in_publishers_form = path.is_dir() or path.suffix in ARCHIVE_SUFFIXES
         return Source([path], built_in if in_publishers_form else None, corpus.test_only)
-    if built_in is None:
-        raise MeetMixError(f"corpora.{job.key}: this MeetMix cannot read that corpus. Give a JSON-lines path.")
-    folder = corpora_folder()
-    return Source(built_in.find_in(folder) if folder else [], built_in, corpus.test_only)
+    built_in, own_folder, downloads = CATALOGUE[domain], corpora_folder(), workspace.folder.downloads
+    paths = built_in.find_in(own_folder) if own_folder else []
+    if not paths and all((downloads / download.name).exists() for download in built_in.downloads):
+        paths = built_in.find_in(downloads)
+    return Source(paths, built_in, corpus.test_only)
+
+
+def download_if_absent(workspace: Workspace, domain: str) -> None:
+    from meetmix_assets.corpora.download import download_corpus
+
+    if not source_of(workspace, domain).paths:
+        with locked(workspace.folder.downloads / ".lock", "another download"):
+            download_corpus(CATALOGUE[domain], workspace.folder.downloads)
 
 
 def file_digest(path: Path) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from meetmix_assets.errors import some_of
+from meetmix_assets.hashing import digest
 from meetmix_assets.llm.hub import ModelSource
 from meetmix_assets.llm.prompt import Prompt, load_prompt
 from meetmix_assets.pipeline.pins import Pins
@@ -59,6 +60,9 @@ class Job:
             self._prompts[name] = load_prompt(name, getattr(self.study.prompts, name))
         return self._prompts[name]
 
+    def prompt_fields(self, *names: str) -> Fingerprint:
+        return {f"{name} prompt": digest(self.prompt(name).template) for name in names}
+
 
 @dataclass(frozen=True)
 class Built:
@@ -81,6 +85,8 @@ class Step:
     build: Callable[[Job, Draft], Built]
     checks: Mapping[str, str]
     """The description of each finding that `build` reports, by name."""
+    prepare: Callable[[Workspace, str], None] | None = None
+    """Fetches what the fingerprint of a partition that is not current will need."""
     preview: Callable[[Job], dict[str, str]] | None = None
     """The digests that `build` would report, for a step that can tell cheaply."""
     loads_model: bool = False

@@ -32,6 +32,8 @@ def materialize(workspace: Workspace, partition: Partition, rebuild: bool = Fals
     step, outputs = STEPS[partition.asset], workspace.outputs
     workspace.folder.create()
     with locked(outputs.lock_of(partition), f"another process that is building {partition}"):
+        if step.prepare and Planner(workspace).state(partition).status != "current":
+            step.prepare(workspace, partition.key)
         planner = Planner(workspace, may_pin=True)
         for upstream in step.upstream(workspace, partition.key):
             planner.output(upstream)

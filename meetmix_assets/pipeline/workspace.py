@@ -1,6 +1,7 @@
 """A study together with the folder that holds its outputs."""
 
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -40,3 +41,7 @@ class Workspace:
     @cached_property
     def mixtures(self) -> dict[str, Mixture]:
         return mixtures_of(self.study)
+
+    @cached_property
+    def judged_systems(self) -> list[str]:
+        return [key for key in self.systems if any(fnmatchcase(key, glob) for glob in self.study.judge.systems)]

@@ -76,5 +76,10 @@ class StudyFolder:
         return self.root.parent / ".compute.lock"
 
     @property
+    def downloads(self) -> Path:
+        """Shared with the studies beside this one, so that a corpus is fetched once."""
+        return self.root.parent / ".downloads"
+
+    @property
     def _format_file(self) -> Path:
         return self.root / "format.json"

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
 from meetmix_assets.errors import suggest
+from meetmix_assets.study.grid import systems_of
 from meetmix_assets.study.settings import BUILT_IN_CORPORA, Study
 
 MAX_SYSTEMS = 5000
@@ -56,6 +58,10 @@ def conflicts_in(study: Study) -> Iterator[str]:
     axes = ((g.models, g.schemes, g.budgets or [None], g.conditions, g.seeds) for g in study.grid)
     if (size := sum(math.prod(map(len, grid_axes)) for grid_axes in axes)) > MAX_SYSTEMS:
         yield f"grid: {size:,} combinations are over the limit of {MAX_SYSTEMS:,}."
+    elif "systems" in study.judge.model_fields_set and (systems := systems_of(study)):
+        for glob in study.judge.systems:
+            if not any(fnmatchcase(key, glob) for key in systems):
+                yield f"judge.systems: no system matches '{glob}'. {suggest(glob, systems)}"
 
 
 def _spell(location: Location) -> str:

@@ -62,11 +62,18 @@ PAPER_MODELS = {
 
 class Prompts(Section):
     summary: FilePath | None = None
+    pruning: FilePath | None = None
+    facts: FilePath | None = None
+    completeness: FilePath | None = None
+    faithfulness: FilePath | None = None
+    conciseness: FilePath | None = None
 
 
 class Pruning(Section):
     method: Literal["llm", "lexicon"] = "llm"
     model: str = "gemma-3-27b"
+    chunk_lines: Annotated[int, Field(ge=2, le=1000)] = 60
+    max_deleted_share: Annotated[float, Field(gt=0, le=1)] = 0.5
 
 
 class Training(Section):
@@ -110,6 +117,8 @@ class Metrics(Section):
 
 class Judge(Section):
     model: str = "qwen2.5-72b"
+    max_new_tokens: Count = 2048
+    facts_per_call: Annotated[int, Field(ge=1, le=200)] = 40
     systems: list[str] = Field(
         default=[f"mistral-7b_{scheme}_{size}_pruned_s42" for size in ("2M", "32M") for scheme in BUDGETED_SCHEMES]
     )

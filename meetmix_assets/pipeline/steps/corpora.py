@@ -7,7 +7,7 @@ from meetmix_assets.corpora.meeting import SPLITS, Meeting
 from meetmix_assets.corpora.references import consolidate
 from meetmix_assets.errors import MeetMixError
 from meetmix_assets.hashing import rows_digest, shuffled
-from meetmix_assets.pipeline.sources import source_of
+from meetmix_assets.pipeline.sources import download_if_absent, source_of
 from meetmix_assets.pipeline.step import Built, Job, Step, finding, settings_of
 from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Partition
 
@@ -15,7 +15,7 @@ _FILES = "source files"
 
 
 def _fingerprint(job: Job) -> Fingerprint:
-    source = source_of(job)
+    source = source_of(job.workspace, job.key)
     stored = job.workspace.outputs.last_used(Partition("corpora", job.key))
     return {
         # A study that was copied to a machine without the public archives goes on with what it has read.
@@ -28,7 +28,7 @@ def _fingerprint(job: Job) -> Fingerprint:
 
 def _read(job: Job) -> tuple[list[Meeting], dict[str, list[Meeting]]]:
     """All the meetings, and by split those that the study uses."""
-    source, sample = source_of(job), job.study.sample
+    source, sample = source_of(job.workspace, job.key), job.study.sample
     meetings = sorted(source.read(), key=lambda meeting: meeting.id)
     caps = {"train": None, "dev": sample.max_dev_meetings, "test": sample.max_test_meetings}
     if source.test_only:
@@ -103,7 +103,7 @@ def _build(job: Job, draft: Draft) -> Built:
     )
 
     sizes: Counter[str] = Counter(meeting.split for meeting in meetings)
-    built_in = source_of(job).built_in
+    built_in = source_of(job.workspace, job.key).built_in
     return Built(
         digests=_digests(used),
         findings={"split_sizes": _split_sizes(sizes, built_in), "no_meeting_in_two_splits": _overlap(meetings)},
@@ -149,6 +149,7 @@ STEP = Step(
     upstream=lambda _workspace, _key: [],
     fingerprint=_fingerprint,
     build=_build,
+    prepare=download_if_absent,
     preview=lambda job: _digests(_read(job)[1]),
     checks={
         "split_sizes": "A public corpus has the sizes of the paper's Table 15; any other has dev and test meetings.",

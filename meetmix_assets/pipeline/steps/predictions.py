@@ -7,9 +7,8 @@ from meetmix_assets.corpora.external import read_external_minutes
 from meetmix_assets.errors import MeetMixError
 from meetmix_assets.evaluation.looping import is_looping
 from meetmix_assets.hashing import rows_digest
-from meetmix_assets.llm.cache import CachedEngine
 from meetmix_assets.llm.engine import Request
-from meetmix_assets.pipeline.engines import answers_folder, engine_fields, open_engine
+from meetmix_assets.pipeline.engines import cached_engine, engine_fields
 from meetmix_assets.pipeline.lengths import window_fields
 from meetmix_assets.pipeline.sources import file_digest
 from meetmix_assets.pipeline.splits import MeetingKey, scored_transcripts
@@ -80,17 +79,18 @@ def _build(job: Job, draft: Draft) -> Built:
 
 
 def _generated(job: Job, transcripts: list[str]) -> list[Row]:
+    from meetmix_assets.llm.encoding import ChatEncoder
     from meetmix_assets.llm.models import require_context
     from meetmix_assets.llm.window import Window
 
     generation, prompt, size = job.study.generation, job.prompt("summary"), job.study.tokens.window
     adapter = job.input("adapters", job.key).folder / ADAPTER_FOLDER if job.system.mixture else None
-    engine = open_engine(job, job.system.model, adapter, nf4=generation.precision == "nf4")
-    require_context(job.model(job.system.model), size, generation.max_new_tokens)
-    inputs = list(map(Window(engine.encoder, prompt, size).fit_prompt, transcripts))
+    engine = cached_engine(job, job.system.model, adapter, nf4=generation.precision == "nf4")
+    source = job.model(job.system.model)
+    require_context(source, size, generation.max_new_tokens)
+    inputs = list(map(Window(ChatEncoder.load(source), prompt, size).fit_prompt, transcripts))
     requests = [Request(prompt.chat(transcript=fitted.transcript), generation.max_new_tokens) for fitted in inputs]
-    answers = CachedEngine(engine, answers_folder(job)).answer(requests, "minutes")
-    identity = engine.identity
+    answers = engine.answer(requests, "minutes")
     return [
         {
             "text": answer.text,
@@ -99,8 +99,8 @@ def _generated(job: Job, transcripts: list[str]) -> list[Row]:
             "prompt_tokens": answer.prompt_tokens,
             "truncated": fitted.truncated,
             "transcript_chars": len(fitted.transcript),
-            "engine": identity["engine"],
-            "precision": identity["precision"],
+            "engine": engine.identity["engine"],
+            "precision": engine.identity["precision"],
         }
         for fitted, answer in zip(inputs, answers, strict=True)
     ]

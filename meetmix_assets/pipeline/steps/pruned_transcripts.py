@@ -1,18 +1,20 @@
 """One domain's train and dev transcripts, pruned line by line."""
 
+from collections import Counter
 from dataclasses import asdict
 
 import polars as pl
 
-from meetmix_assets.errors import MeetMixError
 from meetmix_assets.hashing import rows_digest
+from meetmix_assets.pipeline.engines import cached_engine, engine_fields
 from meetmix_assets.pipeline.splits import pruned_domains, used_meetings
-from meetmix_assets.pipeline.step import Built, Job, Step, partitions
+from meetmix_assets.pipeline.step import Built, Job, Step, partitions, settings_of
 from meetmix_assets.pipeline.workspace import Workspace
 from meetmix_assets.pruning.guard import decide
 from meetmix_assets.pruning.lexicon import propose_filler
 from meetmix_assets.pruning.lines import Lines
-from meetmix_assets.store.outputs import Draft, Fingerprint
+from meetmix_assets.pruning.llm_pruner import ChunkVerdict, accepted_deletions, judge_chunks
+from meetmix_assets.store.outputs import Draft, Finding, Fingerprint
 
 _SPLITS = ("train", "dev")
 
@@ -24,8 +26,13 @@ def _keys(workspace: Workspace) -> list[str]:
 
 
 def _fingerprint(job: Job) -> Fingerprint:
+    pruning = job.study.pruning
+    pruner: Fingerprint = {"pruning.method": pruning.method}
+    if pruning.method == "llm":
+        pruner |= settings_of("pruning", pruning, leave_out=["model"])
+        pruner |= engine_fields(job, pruning.model) | job.prompt_fields("pruning")
     return {
-        "pruning.method": job.study.pruning.method,
+        **pruner,
         "tokenizer": job.tokenizer().identity,
         **job.reads("corpora", [job.key], *(f"{split} transcripts" for split in _SPLITS)),
     }
@@ -34,12 +41,11 @@ def _fingerprint(job: Job) -> Fingerprint:
 def _build(job: Job, draft: Draft) -> Built:
     from meetmix_assets.llm.encoding import ChatEncoder
 
-    if job.study.pruning.method == "llm":
-        raise MeetMixError('pruning.method: this MeetMix has no "llm" pruner. Set method = "lexicon".')
     meetings = used_meetings(job, job.key, *_SPLITS)
     names = meetings["meeting_id"].to_list()
     transcripts = [Lines.of(transcript) for transcript in meetings["transcript"]]
-    decisions = [decide(lines, propose_filler(lines)) for lines in transcripts]
+    proposals, chunks = _propose(job, transcripts)
+    decisions = [decide(lines, proposed) for lines, proposed in zip(transcripts, proposals, strict=True)]
     pruned = [lines.joined([d.kept for d in own]) for lines, own in zip(transcripts, decisions, strict=True)]
     tokens = ChatEncoder.load(job.tokenizer()).count_tokens(pruned)
 
@@ -58,7 +64,18 @@ def _build(job: Job, draft: Draft) -> Built:
             for name, transcript, length in zip(names, pruned, tokens, strict=True)
         ),
     )
+    outcomes = Counter(_write_chunks(job, draft, names, chunks)["outcome"])
+    unused = outcomes["distrusted"] + outcomes["failed"]
     return Built(
+        findings={
+            "pruner_answers_used": Finding(
+                not unused,
+                f"Of {outcomes.total():,} chunks, {outcomes['distrusted']:,} had an answer that deleted too much to be "
+                f"trusted and {outcomes['failed']:,} had no usable answer. Those chunks are kept whole."
+                if unused
+                else "No answer was distrusted or failed.",
+            )
+        },
         digests={
             f"{split} transcripts": rows_digest(
                 transcript_rows.filter(meetings["split"] == split)["meeting_id", "transcript"].iter_rows()
@@ -67,11 +84,34 @@ def _build(job: Job, draft: Draft) -> Built:
         },
         metadata={
             "transcripts": len(names),
+            **{f"chunks {outcome}": count for outcome, count in outcomes.items()},
             "lines": len(line_rows),
             "lines deleted": len(line_rows.filter(~pl.col("kept"))),
             "lines saved by the guard": len(line_rows.filter("overridden", "guarded")),
             "share of tokens removed": round(1 - sum(tokens) / max(1, sum(meetings["tokens"])), 4),
         },
+    )
+
+
+def _propose(job: Job, transcripts: list[Lines]) -> tuple[list[set[int]], list[list[ChunkVerdict]]]:
+    """For each transcript, the lines to delete and what a model, if there is one, said of each chunk."""
+    pruning = job.study.pruning
+    if pruning.method == "lexicon":
+        return list(map(propose_filler, transcripts)), [[] for _ in transcripts]
+    engine, prompt = cached_engine(job, pruning.model), job.prompt("pruning")
+    chunks = judge_chunks(engine, prompt, transcripts, pruning.chunk_lines, pruning.max_deleted_share)
+    return list(map(accepted_deletions, chunks)), chunks
+
+
+def _write_chunks(job: Job, draft: Draft, names: list[str], chunks: list[list[ChunkVerdict]]) -> pl.DataFrame:
+    return draft.write(
+        "pruning_chunks",
+        (
+            {"domain": job.key, "meeting_id": name, **asdict(chunk)}
+            | {"lines_listed": None if chunk.listed is None else len(chunk.listed)}
+            for name, own in zip(names, chunks, strict=True)
+            for chunk in own
+        ),
     )
 
 
@@ -82,5 +122,6 @@ STEP = Step(
     upstream=lambda _workspace, domain: partitions("corpora", [domain]),
     fingerprint=_fingerprint,
     build=_build,
-    checks={},
+    checks={"pruner_answers_used": "The pruning model's every answer was usable and deleted no more than is credible."},
+    loads_model=True,
 )

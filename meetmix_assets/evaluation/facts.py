@@ -1,0 +1,80 @@
+"""Breaking minutes into atomic facts (the paper's Appendix K)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from meetmix_assets.llm.engine import Answerer, Request
+from meetmix_assets.llm.prompt import Prompt
+from meetmix_assets.llm.questions import BadAnswerError, ask, halves_of, object_schema
+from meetmix_assets.sentences import split_sentences
+
+# The facts of a longer passage would seldom fit one answer, even after halving it twice.
+_PASSAGE_WORDS = 600
+_MAX_FACT_CHARACTERS = 500
+
+
+@dataclass(frozen=True)
+class Facts:
+    """All of a text's facts or, with a problem, none: a part of them would pass for the whole."""
+
+    items: tuple[str, ...] = ()
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
+class _Passage:
+    prompt: Prompt
+    sentences: Sequence[str]
+    max_new_tokens: int
+
+    @property
+    def _bound(self) -> int:
+        """More facts than any faithful list would have."""
+        return _words(self.sentences) // 2 + 4
+
+    def request(self) -> Request:
+        fact = {"type": "string", "minLength": 1, "maxLength": _MAX_FACT_CHARACTERS}
+        schema = object_schema({"facts": {"type": "array", "items": fact, "minItems": 1, "maxItems": self._bound}})
+        return Request(self.prompt.chat(minutes="".join(self.sentences).strip()), self.max_new_tokens, schema)
+
+    def parse(self, answer: dict[str, Any]) -> list[str]:
+        facts = answer.get("facts")
+        if not isinstance(facts, list) or not facts or not all(isinstance(f, str) and has_words(f) for f in facts):
+            raise BadAnswerError("the answer has no list of facts")
+        # At a bound it was the schema that ended the list or the fact, not the model.
+        if len(facts) >= self._bound or max(map(len, facts)) >= _MAX_FACT_CHARACTERS:
+            raise BadAnswerError("the list of facts ran into the schema's bounds")
+        return [" ".join(fact.split()) for fact in facts]
+
+    def halves(self) -> list[Self]:
+        return [replace(self, sentences=half) for half in halves_of(self.sentences) if has_words("".join(half))]
+
+
+def extract_facts(engine: Answerer, prompt: Prompt, texts: Sequence[str], max_new_tokens: int) -> list[Facts]:
+    """A text with no words has no facts, and the model is not asked."""
+    passages = [_short_passages(_Passage(prompt, _sentences(text), max_new_tokens)) for text in texts]
+    extracted = []
+    for replies in ask(engine, passages, "facts"):
+        problem = next((reply.problem for reply in replies if reply.problem), None)
+        extracted.append(Facts(problem=problem) if problem else Facts(tuple(f for r in replies for f in r.value)))
+    return extracted
+
+
+def has_words(text: str) -> bool:
+    return any(character.isalnum() for character in text)
+
+
+def _sentences(text: str) -> list[str]:
+    """Pieces that join back into the text. A bullet ends with its line, full stop or not."""
+    return [sentence for line in text.splitlines(keepends=True) for sentence in split_sentences(line)]
+
+
+def _short_passages(passage: _Passage) -> list[_Passage]:
+    if _words(passage.sentences) > _PASSAGE_WORDS and (halves := passage.halves()):
+        return [short for half in halves for short in _short_passages(half)]
+    return [passage] if has_words("".join(passage.sentences)) else []
+
+
+def _words(sentences: Sequence[str]) -> int:
+    return sum(len(sentence.split()) for sentence in sentences)

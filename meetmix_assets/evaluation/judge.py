@@ -1,0 +1,97 @@
+"""The fact-level judge: completeness, faithfulness and conciseness (the paper's Appendices K and L.1)."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+from typing import Any, Self
+
+from meetmix_assets.evaluation.facts import Facts, has_words
+from meetmix_assets.llm.engine import Answerer, Request
+from meetmix_assets.llm.prompt import Prompt
+from meetmix_assets.llm.questions import BadAnswerError, Reply, ask, halves_of, object_schema
+
+DIMENSIONS = ("completeness", "faithfulness", "conciseness")
+
+_VERDICTS = {"yes": True, "no": False}
+_TOKENS_PER_VERDICT = 12
+
+
+@dataclass(frozen=True)
+class Case:
+    """One system's minutes of one meeting."""
+
+    transcript: str
+    reference: str
+    reference_facts: Facts
+    minutes: str
+    minutes_facts: Facts
+
+    def evidence(self, dimension: str) -> tuple[Facts, dict[str, str]]:
+        """The facts to check, and the one text that they may be checked against."""
+        return {
+            "completeness": (self.reference_facts, {"minutes": self.minutes}),
+            "faithfulness": (self.minutes_facts, {"transcript": self.transcript}),
+            "conciseness": (self.minutes_facts, {"reference": self.reference}),
+        }[dimension]
+
+
+@dataclass(frozen=True)
+class Judgement:
+    score: float | None
+    verdicts: tuple[tuple[str, bool | None], ...] = ()
+    """Each fact with its verdict; None where the call failed."""
+    failure: str | None = None
+
+
+@dataclass(frozen=True)
+class _Batch:
+    prompt: Prompt
+    material: Mapping[str, str]
+    facts: Sequence[str]
+
+    @property
+    def _numbers(self) -> list[str]:
+        return [str(number) for number in range(1, len(self.facts) + 1)]
+
+    def request(self) -> Request:
+        listed = "\n".join(f"{number}. {fact}" for number, fact in zip(self._numbers, self.facts, strict=True))
+        return Request(
+            self.prompt.chat(facts=listed, **self.material),
+            max_new_tokens=_TOKENS_PER_VERDICT * (len(self.facts) + 1),
+            # Keyed by number, so that a skipped fact cannot shift the verdicts after it.
+            schema=object_schema({number: {"type": "string", "enum": list(_VERDICTS)} for number in self._numbers}),
+        )
+
+    def parse(self, answer: dict[str, Any]) -> list[bool]:
+        if answer.keys() != set(self._numbers):
+            raise BadAnswerError(f"the {len(answer)} verdicts do not match the {len(self.facts)} facts")
+        try:
+            return [_VERDICTS[str(answer[number]).lower()] for number in self._numbers]
+        except KeyError:
+            raise BadAnswerError("a verdict is neither yes nor no") from None
+
+    def halves(self) -> list[Self]:
+        return [replace(self, facts=half) for half in halves_of(self.facts)]
+
+
+def judge_dimension(
+    engine: Answerer, dimension: str, prompt: Prompt, cases: Sequence[Case], facts_per_call: int
+) -> list[Judgement]:
+    def batches(case: Case) -> list[_Batch]:
+        facts, material = case.evidence(dimension)
+        starts = range(0, len(facts.items) if has_words(case.minutes) else 0, facts_per_call)
+        return [_Batch(prompt, material, facts.items[start : start + facts_per_call]) for start in starts]
+
+    replies = ask(engine, list(map(batches, cases)), dimension)
+    return [_judgement(dimension, case, own) for case, own in zip(cases, replies, strict=True)]
+
+
+def _judgement(dimension: str, case: Case, replies: Sequence[Reply[_Batch]]) -> Judgement:
+    facts, _ = case.evidence(dimension)
+    if not has_words(case.minutes):
+        return Judgement(0.0 if dimension == "completeness" else None, tuple((fact, False) for fact in facts.items))
+    if not facts.items:
+        return Judgement(None, failure=f"no facts were extracted: {facts.problem or 'the reference has no words'}")
+    verdicts = [verdict for reply in replies for verdict in reply.value or [None] * len(reply.question.facts)]
+    failure = next((reply.problem for reply in replies if reply.problem), None)
+    return Judgement(None if failure else fmean(verdicts), tuple(zip(facts.items, verdicts, strict=True)), failure)

@@ -1,0 +1,84 @@
+"""Questions with JSON answers. A bad answer is asked again in halves, and then recorded as failed."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, Protocol, Self, TypeVar
+
+from meetmix_assets.llm.engine import Answer, Answerer, Request, Schema
+
+T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
+
+MAX_HALVINGS = 2
+
+
+class BadAnswerError(ValueError):
+    """Why an answer cannot be used."""
+
+
+class Question(Protocol[T_co]):
+    def request(self) -> Request: ...
+
+    def parse(self, answer: dict[str, Any]) -> T_co:
+        """Checks everything again, since not every engine enforces a schema. Raises `BadAnswerError`."""
+
+    def halves(self) -> Sequence[Self]:
+        """Two smaller questions that together ask the same, or none."""
+
+
+Q = TypeVar("Q", bound=Question[Any])
+
+
+@dataclass(frozen=True)
+class Reply(Generic[Q]):
+    question: Q
+    value: Any = None
+    problem: str | None = None
+
+
+def ask(engine: Answerer, topics: Sequence[Sequence[Q]], label: str) -> list[list[Reply[Q]]]:
+    """For each topic's questions, the replies in order; a question that was halved has one for each part."""
+    replies: dict[tuple[int, ...], Reply[Q]] = {}
+    waiting: dict[tuple[int, ...], Q] = {
+        (topic, position): question for topic, own in enumerate(topics) for position, question in enumerate(own)
+    }
+    for halvings in range(MAX_HALVINGS + 1):
+        asked, waiting = waiting, {}
+        requests = [question.request() for question in asked.values()]
+        answers = engine.answer(requests, f"{label}, in smaller parts" if halvings else label) if requests else []
+        for (place, question), answer in zip(asked.items(), answers, strict=True):
+            try:
+                replies[place] = Reply(question, question.parse(_json_object(answer)))
+            except BadAnswerError as error:
+                halves = question.halves() if halvings < MAX_HALVINGS else ()
+                waiting |= {(*place, number): half for number, half in enumerate(halves)}
+                if not halves:
+                    replies[place] = Reply(question, problem=str(error))
+    by_topic: list[list[Reply[Q]]] = [[] for _ in topics]
+    for place in sorted(replies):
+        by_topic[place[0]].append(replies[place])
+    return by_topic
+
+
+def object_schema(properties: dict[str, Schema]) -> Schema:
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+def halves_of(items: Sequence[T]) -> list[Sequence[T]]:
+    middle = len(items) // 2
+    return [items[:middle], items[middle:]] if middle else []
+
+
+def _json_object(answer: Answer) -> dict[str, Any]:
+    if answer.finish_reason == "overflow":
+        raise BadAnswerError("the prompt does not fit the model's context")
+    if answer.finish_reason != "stop":
+        raise BadAnswerError("the answer was cut at the token limit")
+    try:
+        value = json.loads(answer.text)
+    except (ValueError, RecursionError):
+        raise BadAnswerError("the answer is not JSON") from None
+    if not isinstance(value, dict):
+        raise BadAnswerError("the answer is not a JSON object")
+    return value

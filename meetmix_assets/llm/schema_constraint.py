@@ -1,0 +1,42 @@
+"""Decoding that can only produce JSON of a given schema, through llguidance."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from llguidance import LLMatcher, LLTokenizer
+
+from meetmix_assets.llm.engine import Schema
+
+
+class SchemaConstraint:
+    """A logits processor for one batch. A row whose schema is None is left free."""
+
+    def __init__(self, tokenizer: LLTokenizer, schemas: Sequence[Schema | None]) -> None:
+        self._matchers = {
+            row: LLMatcher(tokenizer, _grammar(schema), log_level=0) for row, schema in enumerate(schemas) if schema
+        }
+        self._end_tokens = tokenizer.eos_tokens
+        self._started = False
+
+    def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
+        last_tokens = input_ids[:, -1].tolist()
+        for row, matcher in list(self._matchers.items()):
+            if self._started and last_tokens[row] in self._end_tokens:
+                del self._matchers[row]
+                continue
+            if self._started:
+                matcher.consume_token(last_tokens[row])
+            allowed = torch.frombuffer(bytearray(matcher.compute_logit_bias()), dtype=torch.uint8)
+            # llguidance never raises: a matcher that has failed just ends the answer.
+            if matcher.is_error():
+                raise RuntimeError(f"Constrained decoding failed: {matcher.get_error()}")
+            scores[row].masked_fill_(allowed[: scores.shape[1]].to(scores.device) == 0, -torch.inf)
+        self._started = True
+        return scores
+
+
+def _grammar(schema: Schema) -> str:
+    # Fixed spacing, or a model could fill its whole token limit with white space.
+    spacing: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+    return LLMatcher.grammar_from_json_schema(schema, overrides=spacing)

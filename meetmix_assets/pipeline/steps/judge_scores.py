@@ -1,0 +1,114 @@
+"""One system's completeness, faithfulness and conciseness, with every fact and verdict behind them."""
+
+from meetmix_assets.evaluation.facts import Facts
+from meetmix_assets.evaluation.judge import DIMENSIONS, Case, Judgement, judge_dimension
+from meetmix_assets.llm.engine import Answerer
+from meetmix_assets.pipeline.engines import cached_engine
+from meetmix_assets.pipeline.judging import extraction_fields, facts_of
+from meetmix_assets.pipeline.scoring import MeetingScore, interval_fields, write_scores
+from meetmix_assets.pipeline.splits import MeetingKey, used_meetings
+from meetmix_assets.pipeline.step import Built, Job, Step, finding, partitions
+from meetmix_assets.pipeline.workspace import Workspace
+from meetmix_assets.store.outputs import Draft, Fingerprint, Partition
+
+
+def _upstream(workspace: Workspace, key: str) -> list[Partition]:
+    domains = workspace.study.domains
+    return [*partitions("corpora", domains), *partitions("reference_facts", domains), Partition("predictions", key)]
+
+
+def _fingerprint(job: Job) -> Fingerprint:
+    return {
+        **extraction_fields(job),
+        **job.prompt_fields(*DIMENSIONS),
+        "judge.facts_per_call": job.study.judge.facts_per_call,
+        **interval_fields(job),
+        **job.reads("predictions", [job.key], "minutes", "transcript cuts"),
+        **job.reads("reference_facts", job.study.domains, "facts"),
+        **job.reads("corpora", job.study.domains, "test transcripts", "test summaries"),
+    }
+
+
+def _build(job: Job, draft: Draft) -> Built:
+    judge = job.study.judge
+    engine = cached_engine(job, judge.model)
+    cases = _cases(job, engine)
+    judgements: dict[tuple[MeetingKey, str], Judgement] = {}
+    for dimension in DIMENSIONS:
+        judged = judge_dimension(engine, dimension, job.prompt(dimension), list(cases.values()), judge.facts_per_call)
+        judgements |= {(meeting, dimension): judgement for meeting, judgement in zip(cases, judged, strict=True)}
+
+    verdicts = draft.write(
+        "fact_verdicts",
+        (
+            {
+                "system": job.key,
+                "domain": domain,
+                "meeting_id": meeting_id,
+                "dimension": dimension,
+                "fact_id": number,
+                "fact": fact,
+                "verdict": verdict,
+            }
+            for ((domain, meeting_id), dimension), judgement in judgements.items()
+            for number, (fact, verdict) in enumerate(judgement.verdicts, start=1)
+        ),
+    )
+    scores = [
+        MeetingScore(meeting, dimension, j.score, j.failure or ("the minutes are empty" if j.score is None else None))
+        for (meeting, dimension), j in judgements.items()
+    ]
+    failed = [f"{dimension} of {'/'.join(meeting)}" for (meeting, dimension), j in judgements.items() if j.failure]
+    return Built(
+        findings={
+            "no_failed_calls": finding(
+                failed,
+                "Every call gave a usable answer.",
+                f"{{n}} of {len(scores):,} scores are NULL, because a call to the judge failed: {{which}}. The "
+                "column meeting_scores.caveat says why.",
+            )
+        },
+        metadata={
+            "verdicts": len(verdicts),
+            "failed scores": len(failed),
+            **write_scores(job, draft, "judge_scores", scores),
+        },
+    )
+
+
+def _cases(job: Job, engine: Answerer) -> dict[MeetingKey, Case]:
+    predictions = job.input("predictions", job.key).read("predictions")
+    minutes_facts = facts_of(job, engine, predictions["text"].to_list())
+    sources = {domain: _sources(job, domain) for domain in job.study.domains}
+    cases = {}
+    for row, facts in zip(predictions.iter_rows(named=True), minutes_facts, strict=True):
+        transcript, reference, reference_facts = sources[row["domain"]][row["meeting_id"]]
+        # As the summariser saw it. What an external system saw is unknown, so it is held to the whole.
+        seen = transcript[: row["transcript_chars"]]
+        cases[row["domain"], row["meeting_id"]] = Case(seen, reference, reference_facts, row["text"], facts)
+    return cases
+
+
+def _sources(job: Job, domain: str) -> dict[str, tuple[str, str, Facts]]:
+    """Transcript, reference and the reference's facts, by meeting id."""
+    output = job.input("reference_facts", domain)
+    facts = dict(output.read("reference_facts").sort("fact_id").group_by("meeting_id").agg("fact").rows())
+    problems = dict(output.read("reference_fact_failures")["meeting_id", "problem"].rows())
+    return {
+        name: (transcript, summary, Facts(tuple(facts.get(name, ())), problems.get(name)))
+        for name, transcript, summary in used_meetings(job, domain, "test")[
+            "meeting_id", "transcript", "summary"
+        ].rows()
+    }
+
+
+STEP = Step(
+    asset="judge_scores",
+    version=1,
+    keys=lambda workspace: workspace.judged_systems,
+    upstream=_upstream,
+    fingerprint=_fingerprint,
+    build=_build,
+    checks={"no_failed_calls": "The judge gave usable facts and verdicts for every meeting."},
+    loads_model=True,
+)

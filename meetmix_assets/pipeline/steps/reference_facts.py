@@ -1,0 +1,58 @@
+"""The atomic facts of one domain's test references, shared by every judged system."""
+
+from meetmix_assets.hashing import rows_digest
+from meetmix_assets.pipeline.engines import cached_engine
+from meetmix_assets.pipeline.judging import extraction_fields, facts_of
+from meetmix_assets.pipeline.splits import used_meetings
+from meetmix_assets.pipeline.step import Built, Job, Step, finding, partitions
+from meetmix_assets.store.outputs import Draft, Fingerprint
+
+
+def _fingerprint(job: Job) -> Fingerprint:
+    return extraction_fields(job) | job.reads("corpora", [job.key], "test summaries")
+
+
+def _build(job: Job, draft: Draft) -> Built:
+    meetings = used_meetings(job, job.key, "test")
+    extracted = facts_of(job, cached_engine(job, job.study.judge.model), meetings["summary"].to_list())
+    by_meeting = dict(zip(meetings["meeting_id"], extracted, strict=True))
+    facts = draft.write(
+        "reference_facts",
+        (
+            {"domain": job.key, "meeting_id": name, "fact_id": number, "fact": fact}
+            for name, own in by_meeting.items()
+            for number, fact in enumerate(own.items, start=1)
+        ),
+    )
+    failures = draft.write(
+        "reference_fact_failures",
+        (
+            {"domain": job.key, "meeting_id": name, "problem": own.problem}
+            for name, own in by_meeting.items()
+            if own.problem
+        ),
+    )
+    return Built(
+        digests={"facts": rows_digest([*facts.rows(), *failures.rows()])},
+        findings={
+            "no_failed_calls": finding(
+                [f"{name} ({problem})" for name, problem in failures["meeting_id", "problem"].rows()],
+                "Every reference has its facts.",
+                f"The judge gave no usable facts for {{n}} of {len(meetings):,} references, so their completeness is "
+                "NULL: {which}.",
+            )
+        },
+        metadata={"meetings": len(meetings), "facts": len(facts), "failed meetings": len(failures)},
+    )
+
+
+STEP = Step(
+    asset="reference_facts",
+    version=1,
+    keys=lambda workspace: workspace.study.domains if workspace.judged_systems else [],
+    upstream=lambda _workspace, domain: partitions("corpora", [domain]),
+    fingerprint=_fingerprint,
+    build=_build,
+    checks={"no_failed_calls": "The judge gave a usable list of facts for every reference."},
+    loads_model=True,
+)
