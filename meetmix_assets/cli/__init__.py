@@ -1,5 +1,6 @@
 """The meetmix command."""
 
+import io
 import sys
 
 from meetmix_assets.errors import MeetMixError
@@ -13,6 +14,8 @@ def main() -> None:
     from meetmix_assets.cli.console import log_to_standard_error
 
     log_to_standard_error()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="meetmix")
     except MeetMixError as error:

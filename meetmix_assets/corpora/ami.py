@@ -29,6 +29,8 @@ def read_ami(paths: Sequence[Path]) -> list[Meeting]:
 def _transcript(files: NxtFiles, meeting: str, entry: Element) -> str:
     # The summaries name people by role (PM, ID, UI, ME), and which agent has which role differs between meetings.
     roles = {speaker.get("nxt_agent"): speaker.get("role") for speaker in entry}
+    for agent in roles:  # Without this, a speaker whose file is lost would silently drop out.
+        files.require(f"{meeting}.{agent}.dialog-act.xml")
     last_start: dict[str, float] = {}
     acts = []
     for agent, _, words in files.dialogue_acts(meeting, ".dialog-act.xml"):

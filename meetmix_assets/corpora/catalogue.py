@@ -37,7 +37,7 @@ class BuiltIn:
 
     def find_in(self, folder: Path) -> list[Path]:
         """For each pattern, the archive that matches it, or else its unpacked folder."""
-        found = []
+        found: list[Path] = []
         for pattern in self.file_patterns:
             matches = [path for path in sorted(folder.iterdir()) if fnmatch(path.name.lower(), pattern)]
             candidates = [path for path in matches if path.suffix in ARCHIVE_SUFFIXES]

@@ -14,9 +14,11 @@ def read_external_minutes(path: Path, test_meetings: Sequence[tuple[str, str]]) 
     refuse_repeats(path, {line: "/".join(meeting) for line, (meeting, _) in rows.items()})
     minutes = dict(rows.values())
     if lacking := ["/".join(meeting) for meeting in test_meetings if meeting not in minutes]:
+        strays = sorted("/".join(meeting) for meeting in minutes.keys() - set(test_meetings))
         raise MeetMixError(
             f"{path} lacks {len(lacking)} of the {len(test_meetings)} test meetings: {some_of(lacking)}. "
             'Add a row for each, with "text": "" where the system wrote nothing.'
+            + (f" Its rows for {some_of(strays)} match none." if strays else "")
         )
     return minutes
 

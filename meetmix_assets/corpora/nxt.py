@@ -32,9 +32,12 @@ class NxtFiles:
     def names(self, prefix: str, suffix: str) -> list[str]:
         return [name for name in self._data if name.startswith(prefix) and name.endswith(suffix)]
 
-    def root(self, name: str) -> Element:
+    def require(self, name: str) -> None:
         if name not in self._data:
             raise MeetMixError(f"{name} is missing.")
+
+    def root(self, name: str) -> Element:
+        self.require(name)
         return parse_xml(name, self._data[name])
 
     def dialogue_acts(self, meeting: str, suffix: str) -> Iterator[tuple[str, Element, list[Element]]]:

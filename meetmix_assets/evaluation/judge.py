@@ -13,7 +13,7 @@ from meetmix_assets.llm.questions import BadAnswerError, Reply, ask, halves_of, 
 DIMENSIONS = ("completeness", "faithfulness", "conciseness")
 
 _VERDICTS = {"yes": True, "no": False}
-_TOKENS_PER_VERDICT = 12
+_TOKENS_PER_VERDICT = 14  # Enough for `"200": "yes", ` at a token a character.
 
 
 @dataclass(frozen=True)

@@ -81,17 +81,29 @@ def _build(workspace: Workspace, planner: Planner, partition: Partition, fingerp
 def _compute_slot(workspace: Workspace) -> Iterator[None]:
     """One model at a time: two would share a GPU's memory, or slow each other tenfold on a CPU."""
     with locked(workspace.folder.compute_lock, "another step that has a model loaded"):
+        _release_memory()  # A step that failed held its model until its error was dealt with.
         try:
             yield
         finally:
-            if models := sys.modules.get("meetmix_assets.llm.models"):
-                models.release_memory()
+            _release_memory()
+
+
+def _release_memory() -> None:
+    if models := sys.modules.get("meetmix_assets.llm.models"):  # Otherwise no model was ever loaded.
+        models.release_memory()
 
 
 @contextmanager
 def _explaining_exhaustion(workspace: Workspace) -> Iterator[None]:
     try:
         yield
+    except RuntimeError as error:
+        if type(error).__name__ != "OutOfMemoryError":  # By name, so as not to import torch.
+            raise
+        raise MeetMixError(
+            "The GPU ran out of memory. Lower generation.batch_tokens or turn on training.gradient_checkpointing, "
+            "which outdate nothing; or lower tokens.window. Finished work is kept."
+        ) from error
     except OSError as error:
         if error.errno != errno.ENOSPC:
             raise

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from meetmix_assets.sentences import split_sentences
 
-_LABEL = re.compile(r"\s*(?:[^\s:?!]+ ){0,5}[^\s:?!]+ ?:(?:\s+|$)|\s*\(PERSON\d+\)\s*")
+_LABEL = re.compile(r"\s*(?:[^\s:?!]+\s){0,5}[^\s:?!]+\s?:(?:\s+|$)|\s*\(PERSON\d+\)\s*")
 _WORD = re.compile(r"\w+(?:['-]\w+)*")
 
 

@@ -1,6 +1,5 @@
 """What is wrong with a study file, in the file's own terms."""
 
-import math
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import Any, get_args
@@ -55,8 +54,10 @@ def conflicts_in(study: Study) -> Iterator[str]:
             if model in study.models and study.models[model].engine == "openai":
                 yield f"grid[{number}].models: '{model}' is behind an API, so it can only be zero-shot."
 
-    axes = ((g.models, g.schemes, g.budgets or [None], g.conditions, g.seeds) for g in study.grid)
-    if (size := sum(math.prod(map(len, grid_axes)) for grid_axes in axes)) > MAX_SYSTEMS:
+    size = sum(
+        len(g.models) * len(g.schemes) * len(g.budgets or [0]) * len(g.conditions) * len(g.seeds) for g in study.grid
+    )
+    if size > MAX_SYSTEMS:
         yield f"grid: {size:,} combinations are over the limit of {MAX_SYSTEMS:,}."
     elif "systems" in study.judge.model_fields_set and (systems := systems_of(study)):
         for glob in study.judge.systems:

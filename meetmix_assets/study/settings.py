@@ -15,6 +15,7 @@ from meetmix_assets.study.values import (
     Scheme,
     Section,
     Seed,
+    StudyName,
 )
 
 BUILT_IN_CORPORA = ("ami", "icsi", "elitr", "epm", "mb")
@@ -152,7 +153,7 @@ class External(Section):
 
 
 class Study(Section):
-    name: Annotated[str, Field(pattern=r"^\w[\w .-]*$", max_length=100)]
+    name: StudyName
     extends: str | None = None
     notice: str = ""
     corpora: dict[Name, Corpus] = Field(default={})

@@ -48,6 +48,15 @@ def _check_name(name: str) -> str:
     return name
 
 
+def _check_study_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w .-]*", name) or len(name) > MAX_NAME_LENGTH:
+        raise ValueError(
+            f"'{name}' cannot name the study's folder. Use 1 to {MAX_NAME_LENGTH} letters, digits, spaces, '.', '_' "
+            "and '-', starting with a letter or digit."
+        )
+    return name
+
+
 def _beside_the_study_file(path: Path, info: ValidationInfo) -> Path:
     return Path((info.context or {}).get("folder", "."), path.expanduser()).absolute()
 
@@ -58,14 +67,21 @@ def _locate_model(name: str, info: ValidationInfo) -> str:
     return str(folder) if name and (name.startswith((".", "~", "/")) or folder.is_dir()) else name
 
 
+def _not_true_or_false(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError(f"a number is needed, not {str(value).lower()}.")
+    return value
+
+
 def _all_is_no_cap(value: Any) -> Any:
     return None if value == "all" else value
 
 
 Name = Annotated[str, AfterValidator(_check_name)]
+StudyName = Annotated[str, AfterValidator(_check_study_name)]
 Budget = Annotated[int, BeforeValidator(parse_budget)]
-Seed = Annotated[int, Field(ge=0, lt=2**32)]
-Count = Annotated[int, Field(ge=1)]
+Seed = Annotated[int, Field(ge=0, lt=2**32), BeforeValidator(_not_true_or_false)]
+Count = Annotated[int, Field(ge=1), BeforeValidator(_not_true_or_false)]
 Cap = Annotated[Count | None, BeforeValidator(_all_is_no_cap)]
 FilePath = Annotated[Path, AfterValidator(_beside_the_study_file)]
 ModelLocation = Annotated[str, AfterValidator(_locate_model)]

@@ -1,0 +1,80 @@
+import os
+import shutil
+import socket
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from meetmix_assets.llm.hub import ModelSource, resolve_commit
+from meetmix_assets_tests import tiny_models
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+_CORPORA = os.environ.get("MEETMIX_CORPORA")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _isolated_environment():
+    """No test sees the developer's studies, and no download can reach a publisher."""
+    with socket.socket() as never_listens, pytest.MonkeyPatch.context() as patch:
+        never_listens.bind(("127.0.0.1", 0))
+        patch.setenv("MEETMIX_MIRROR", f"http://127.0.0.1:{never_listens.getsockname()[1]}")
+        patch.setenv("no_proxy", ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy")])))
+        for name in ("MEETMIX_CORPORA", "MEETMIX_STUDY", "DAGSTER_HOME"):
+            patch.delenv(name, raising=False)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _own_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("MEETMIX_HOME", str(tmp_path / "home"))
+
+
+@pytest.fixture(scope="session")
+def corpora_folder():
+    if not _CORPORA:
+        pytest.skip("MEETMIX_CORPORA is not set: the real corpora are not part of the repository")
+    return Path(_CORPORA).absolute()
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    return ModelSource(str(tiny_models.save_chat_model(tmp_path_factory.mktemp("tiny-chat"))), "tiny")
+
+
+@pytest.fixture(scope="session")
+def smollm2():
+    return _from_hub("HuggingFaceTB/SmolLM2-135M-Instruct")
+
+
+@pytest.fixture(scope="session")
+def roberta_base():
+    return _from_hub("FacebookAI/roberta-base")
+
+
+def _from_hub(name):
+    return ModelSource(name, resolve_commit(name, None))
+
+
+@pytest.fixture
+def study(tmp_path, tiny_model):
+    from meetmix_assets_tests.studies import SmallStudy
+
+    return SmallStudy.create(tmp_path / "study", tiny_model)
+
+
+@pytest.fixture(scope="session")
+def _built_once(tmp_path_factory, tiny_model):
+    from meetmix_assets_tests.studies import SmallStudy
+
+    study = SmallStudy.create(tmp_path_factory.mktemp("built"), tiny_model)
+    study.build()
+    return study
+
+
+@pytest.fixture
+def built(tmp_path, _built_once):
+    """A copy, in a folder whose name would be taken for a pattern, so each use also shows that a study can move."""
+    return type(_built_once)(shutil.copytree(_built_once.folder, tmp_path / "it's [a] copy=1", symlinks=True))

@@ -1,0 +1,87 @@
+import subprocess
+import sys
+
+import dagster as dg
+import pytest
+
+from meetmix_assets.defs import build_definitions
+from meetmix_assets.defs.instance import open_instance
+from meetmix_assets.defs.launch import launch
+from meetmix_assets.errors import MeetMixError
+from meetmix_assets.pipeline.workspace import Workspace
+from meetmix_assets.store.outputs import Partition
+from meetmix_assets_tests.studies import BALANCED
+
+
+def graph_of(study):
+    definitions = build_definitions(Workspace.open(study))
+    dg.Definitions.validate_loadable(definitions)
+    return definitions.resolve_asset_graph()
+
+
+def test_the_papers_graph():
+    nodes = list(graph_of("paper").asset_nodes)
+    assert {
+        node.key.to_user_string(): (
+            len(node.partitions_def.get_partition_keys()),
+            sorted(parent.to_user_string() for parent in node.parent_keys),
+        )
+        for node in nodes
+    } == {
+        "corpora": (5, []),
+        "pruned_transcripts": (5, ["corpora"]),
+        "mixtures": (38, ["corpora", "pruned_transcripts"]),
+        "adapters": (44, ["corpora", "mixtures", "pruned_transcripts"]),
+        "predictions": (50, ["adapters", "corpora"]),
+        "metric_scores": (50, ["corpora", "predictions"]),
+        "reference_facts": (5, ["corpora"]),
+        "judge_scores": (4, ["corpora", "predictions", "reference_facts"]),
+    }
+    assert all(node.description and node.kinds and node.check_keys and node.group_name != "default" for node in nodes)
+
+
+def test_partitions_map_to_just_their_own_inputs():
+    graph = graph_of("paper")
+
+    def parents(asset, key, parent):
+        found = graph.get_parent_partition_keys_for_child(key, dg.AssetKey(parent), dg.AssetKey(asset))
+        return list(found.partitions_subset.get_partition_keys())
+
+    assert parents("adapters", "llama-3.2-3b_natural_8M_pruned_s42", "mixtures") == ["natural_8M_pruned_s42"]
+    assert parents("mixtures", "example_unpruned_s1", "pruned_transcripts") == []
+    assert parents("predictions", "qwen3-8b_zero-shot", "adapters") == []
+    assert len(parents("predictions", "qwen3-8b_zero-shot", "corpora")) == 5
+
+
+def test_a_study_with_no_grid_loads(tmp_path):
+    (tmp_path / "bare.toml").write_text("[corpora.ami]")
+    assert graph_of(tmp_path / "bare.toml").get_all_asset_keys() == {dg.AssetKey("corpora")}
+
+
+def test_loading_the_definitions_imports_no_torch_and_writes_nothing(tmp_path):
+    program = "import sys, meetmix_assets.definitions; print({'torch', 'transformers'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
+    assert not (tmp_path / "home").exists()
+
+
+def test_a_reused_output_is_still_recorded_with_its_metadata_and_checks(built):
+    assert launch(built.workspace, Partition("adapters", BALANCED))
+    with open_instance(built.workspace.folder) as instance:
+        event = instance.get_latest_materialization_event(dg.AssetKey("adapters"))
+        checks = instance.all_logs(event.run_id, of_type=dg.DagsterEventType.ASSET_CHECK_EVALUATION)
+        assert not instance.telemetry_enabled
+    metadata = event.asset_materialization.metadata
+    assert event.asset_materialization.partition == BALANCED
+    assert (metadata["seed"].value, metadata["budget_tokens"].value, len(metadata["losses"].records)) == (42, 2000, 2)
+    evaluations = [check.dagster_event.event_specific_data for check in checks]
+    assert {(e.check_name, e.partition, e.passed) for e in evaluations} == {
+        ("dev_loss_fell", BALANCED, True),
+        ("examples_fit_window", BALANCED, True),
+    }
+
+
+def test_a_partition_whose_upstream_was_never_built_fails_its_run_with_the_reason(study):
+    with pytest.raises(MeetMixError, match="corpora/design is missing"):
+        launch(study.workspace, Partition("adapters", BALANCED))
+    with open_instance(study.workspace.folder) as instance:
+        assert [run.status for run in instance.get_runs()] == [dg.DagsterRunStatus.FAILURE]

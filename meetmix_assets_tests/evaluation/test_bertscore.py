@@ -1,0 +1,43 @@
+import pytest
+from transformers import AutoModel, AutoTokenizer
+
+from meetmix_assets.evaluation.bertscore import BertScorer
+from meetmix_assets.llm.hub import ModelSource
+
+# From bert-score 0.3.13 with roberta-base, under transformers 4.57.
+KNOWN = [
+    ("Budget approved.", ["Members approved the budget."], F1),
+    ("Abstract:\nThe team chose a rubber case.\n\nDecisions:\nNo screen.", ["They picked rubber, and no display."], F1),
+    ("Café opens 3 May", ["The bridge stays shut.", "The café will open on May 3."], F1),
+    ("The vote passed. " * 200, ["Parliament voted, and the motion passed."], F1),
+]
+
+
+@pytest.fixture(scope="module")
+def scorer(roberta_base):
+    return BertScorer(roberta_base)
+
+
+@pytest.mark.parametrize(("minutes", "references", "f1"), KNOWN, ids=range(len(KNOWN)))
+def test_values_are_bert_scores_under_transformers_4(scorer, minutes, references, f1):
+    assert scorer.score(minutes, references).f1 == pytest.approx(f1, abs=1e-5)
+
+
+@pytest.mark.parametrize("blank", ["", " \n\t"])
+def test_blank_minutes_score_zero(scorer, blank):
+    assert scorer.score(blank, ["The vote passed."]).f1 == 0.0
+
+
+def test_texts_that_differ_only_after_token_512_are_marked_as_cut(scorer):
+    head = "The council met and talked. " * 100
+    result = scorer.score(head + "It said yes.", [head + "Nobody came to any decision."])
+    assert (result.f1, result.cut) == (pytest.approx(1.0), True)
+    assert not scorer.score("Yes.", ["No."]).cut
+
+
+def test_a_folder_scores_as_the_hub_model_does(roberta_base, tmp_path):
+    for part in (AutoModel, AutoTokenizer):
+        roberta_base.load(part).save_pretrained(tmp_path)
+    scorer, (minutes, references, f1) = BertScorer(ModelSource(str(tmp_path))), KNOWN[0]
+    assert (scorer.layer, scorer.layer_is_a_guess) == (10, False)
+    assert scorer.score(minutes, references).f1 == pytest.approx(f1, abs=1e-5)

@@ -1,0 +1,121 @@
+"""A study of two small domains on a tiny random model, which runs in seconds."""
+
+import json
+import os
+import subprocess
+import sys
+
+import duckdb
+
+from meetmix_assets.bundled import BUNDLED
+from meetmix_assets.pipeline.plan import Planner
+from meetmix_assets.pipeline.results import refresh_database
+from meetmix_assets.pipeline.selection import select_partitions
+from meetmix_assets.pipeline.worker import materialize
+from meetmix_assets.pipeline.workspace import Workspace
+
+BALANCED = "tiny_balanced_2K_pruned_s42"
+ZERO_SHOT = "tiny_zero-shot"
+
+STUDY = """
+name = "small"
+[corpora.design]
+path = "design.jsonl"
+[corpora.standup]
+path = "standup.jsonl"
+[tokens]
+tokenizer = "{model}"
+window = 400
+[models.tiny]
+id = "{model}"
+[pruning]
+method = "lexicon"
+[training]
+learning_rate = 0.01
+r = 4
+gradient_accumulation_steps = 2
+num_train_epochs = 2
+[generation]
+max_new_tokens = 12
+[metrics]
+bertscore_model = ""
+resamples = 200
+[[grid]]
+models = ["tiny"]
+schemes = ["zero-shot", "balanced"]
+budgets = ["2K"]
+seeds = [42]
+"""
+
+
+def write_rows(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+def read_rows(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+class SmallStudy:
+    def __init__(self, folder):
+        self.folder, self.file, self.home = folder, folder / "study.toml", folder / "home"
+
+    @classmethod
+    def create(cls, folder, model):
+        folder.mkdir(exist_ok=True)
+        for domain in ("design", "standup"):
+            write_rows(folder / f"{domain}.jsonl", read_rows(BUNDLED / f"data/sample/{domain}.jsonl"))
+        (folder / "study.toml").write_text(STUDY.format(model=model.location))
+        return cls(folder)
+
+    @property
+    def workspace(self):
+        return Workspace.open(self.file, self.home)
+
+    @property
+    def environment(self):
+        return os.environ | {"MEETMIX_HOME": str(self.home), "MEETMIX_STUDY": str(self.file)}
+
+    def edit(self, old, new):
+        assert old in self.file.read_text()
+        self.file.write_text(self.file.read_text().replace(old, new))
+
+    def append(self, text):
+        self.file.write_text(f"{self.file.read_text()}\n{text}\n")
+
+    def edit_meeting(self, domain, split, **changes):
+        rows = read_rows(self.folder / f"{domain}.jsonl")
+        row = next(row for row in rows if row["split"] == split)
+        row.update(changes)
+        write_rows(self.folder / f"{domain}.jsonl", rows)
+        return row["id"]
+
+    def add_external(self, text_of, name="baseline", stated=""):
+        rows = [
+            {"domain": domain, "meeting_id": row["id"], "text": text_of(row)}
+            for domain in ("design", "standup")
+            for row in read_rows(self.folder / f"{domain}.jsonl")
+            if row["split"] == "test"
+        ]
+        self.append(f'[external.{name}]\npath = "{name}.jsonl"\n{stated}')
+        return write_rows(self.folder / f"{name}.jsonl", rows)
+
+    def build(self, rebuild=False, **selection):
+        """Without Dagster. Returns the partitions that were computed."""
+        workspace = self.workspace
+        chosen = select_partitions(workspace, **selection)
+        return [str(partition) for partition in chosen if not materialize(workspace, partition, rebuild).reused]
+
+    def to_do(self):
+        planner = Planner(self.workspace)
+        states = {str(partition): planner.state(partition) for partition in select_partitions(self.workspace)}
+        return {name: (state.status, state.reason) for name, state in states.items() if state.status != "current"}
+
+    def sql(self, query):
+        with duckdb.connect(refresh_database(self.workspace), read_only=True) as database:
+            return database.execute(query).fetchall()
+
+    def cli(self, *arguments):
+        command = [sys.executable, "-m", "meetmix_assets", *arguments]
+        return subprocess.run(command, env=self.environment, capture_output=True, text=True, timeout=600)

@@ -1,0 +1,130 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from meetmix_assets.errors import MeetMixError
+from meetmix_assets.study import load_study, mixtures_of, systems_of
+from meetmix_assets.study.budget import MAX_BUDGET, format_budget, parse_budget
+
+AMI = "[corpora.ami]\n"
+GRID = AMI + '[[grid]]\nmodels = ["mistral-7b"]\nschemes = ["balanced"]\nbudgets = ["2M"]\n'
+
+
+@pytest.fixture
+def load(tmp_path):
+    def from_text(text, encoding="utf-8"):
+        (tmp_path / "ours.toml").write_bytes(text.encode(encoding))
+        return load_study(tmp_path / "ours.toml")
+
+    return from_text
+
+
+def test_the_paper_preset_is_the_papers_grid_and_table_16():
+    study = load_study("paper")
+    systems = systems_of(study).values()
+    assert (len(mixtures_of(study)), sum(system.kind == "adapter" for system in systems), len(systems)) == (38, 44, 50)
+    assert {"mistral-7b_example_unpruned_s15", "llama-3.2-3b_natural_8M_pruned_s42", "gpt-4o_zero-shot"} < set(
+        systems_of(study)
+    )
+    training = study.training
+    assert (training.r, training.lora_alpha, training.lora_dropout, len(training.target_modules)) == (32, 16, 0.05, 7)
+    assert (training.optim, training.learning_rate, training.lr_scheduler_type) == ("paged_adamw_8bit", 1e-4, "cosine")
+    assert (training.warmup_ratio, training.weight_decay, training.max_grad_norm) == (0.03, 0.01, 0.3)
+    assert (training.per_device_train_batch_size, training.gradient_accumulation_steps) == (1, 16)
+    assert (training.num_train_epochs, training.early_stopping_patience) == (5, 2)
+    assert (study.tokens.window, study.generation.max_new_tokens) == (16_384, 2048)
+    assert set(study.judge.systems) < set(systems_of(study))
+    assert len(study.judge.systems) == 4
+
+
+def test_one_seed_is_one_range_of_keys():
+    seeds = [system.seed for system in systems_of(load_study("paper")).values()]
+    assert seeds == sorted(seeds, key=[None, 42, 2, 15, 1].index)
+
+
+def test_the_demo_says_that_it_is_no_evidence():
+    study = load_study("demo")
+    assert "no evidence" in study.notice
+    assert [corpus.path.is_file() for corpus in study.corpora.values()] == [True] * 5
+
+
+@given(st.integers(1, MAX_BUDGET))
+def test_a_budget_survives_its_spelling(tokens):
+    assert parse_budget(format_budget(tokens)) == tokens
+
+
+@pytest.mark.parametrize("written", ["1.5M", "1500k", " 1.5 m ", "1_500_000", 1_500_000, 1.5e6, "0.0015B"])
+def test_a_budget_has_one_spelling_in_keys(written):
+    assert format_budget(parse_budget(written)) == "1500K"
+
+
+def test_overlapping_grids_are_a_union(load):
+    study = load(GRID + GRID.removeprefix(AMI).replace('["2M"]', '["2000K", "4M"]'))
+    assert list(mixtures_of(study)) == ["balanced_2M_pruned_s42", "balanced_4M_pruned_s42"]
+
+
+def test_extends_takes_a_presets_settings_but_not_its_corpora_or_grid(load):
+    study = load('extends = "laptop"\n[corpora.board]\npath = "board.jsonl"\n[training]\nr = 8')
+    assert (study.name, study.domains, study.grid, study.notice) == ("ours", ["board"], [], "")
+    assert (study.training.r, study.training.gradient_accumulation_steps, study.tokens.window) == (8, 2, 1024)
+    assert load('extends = "laptop"\n' + AMI + '[sample]\nmax_test_meetings = "all"').sample.max_test_meetings is None
+
+
+def test_paths_are_relative_to_the_study_file(load, tmp_path):
+    (tmp_path / "base").mkdir()
+    study = load('[corpora.board]\npath = "board.jsonl"\n[models.own]\nid = "base"\n[models.hub]\nid = "lab/base"')
+    assert study.corpora["board"].path == tmp_path / "board.jsonl"
+    assert (study.models["own"].id, study.models["hub"].id) == (str(tmp_path / "base"), "lab/base")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_as_people_save_and_type_it_reads_the_same(load, encoding):
+    typed = GRID.replace('["balanced"]', '"Balanced"').replace("2M", "2m").replace("\n", "\r\n")
+    assert load(typed, encoding) == load(GRID)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (AMI + "[training]\nlearning_rat = 1", "training.learning_rat: unknown key. Did you mean 'learning_rate'?"),
+        (AMI + "[trainig]", "Did you mean 'training'?"),
+        (AMI + "[training]\nwindow = 9", "It belongs under [tokens]"),
+        (AMI + 'extends = "demo"', "at the top of the file"),
+        (AMI + "testonly = true", "corpora.ami.testonly: unknown key. Did you mean 'test_only'?"),
+        (GRID + "seed = 1", "grid[1].seed: unknown key. Did you mean 'seeds'?"),
+        (GRID.replace("2M", "2MB"), "'2MB' is not a budget. Did you mean '2M'?"),
+        (GRID.replace("2M", "1,5M"), "Did you mean '1.5M'?"),
+        (GRID.replace("2M", "2,000,000"), "Did you mean '2000000'?"),
+        (GRID.replace("2M", "-2M"), "above zero"),
+        (GRID.replace('"2M"', "true"), "is not a budget"),
+        (GRID.replace("2M", "99B"), "over the limit"),
+        (GRID.replace('budgets = ["2M"]', ""), "needs budgets"),
+        (GRID.replace("mistral-7b", "mistral7b"), "unknown model 'mistral7b'. Did you mean 'mistral-7b'?"),
+        (GRID.replace("mistral-7b", "gpt-4o"), "can only be zero-shot"),
+        (GRID.replace("balanced", "balnced"), "Did you mean 'balanced'?"),
+        (GRID.replace(AMI, AMI + "test_only = true\n"), "every corpus is test_only"),
+        (GRID + f"seeds = {list(range(6000))}", "over the limit of 5,000"),
+        (GRID + '[judge]\nsystems = ["*_8M_*"]', "no system matches '*_8M_*'"),
+        ("[corpora.iscsi]", "Did you mean 'icsi'?"),
+        ('[corpora.My_Board]\npath = "x"', "Did you mean 'my-board'?"),
+        ('[corpora.macro]\npath = "x"', "reserved"),
+        ('[corpora.".."]\npath = "x"', "must be 1 to 64"),
+        ('name = "../elsewhere"\n' + AMI, "name:"),
+        ('extends = "laptp"\n' + AMI, "Did you mean 'laptop'?"),
+        (AMI + "[training]\nlearning_rate = nan", "training.learning_rate"),
+        (AMI + "[training]\nnum_train_epochs = true", "training.num_train_epochs"),
+        ("", "corpora: none is named"),
+        ("name = ours", "line 1"),
+        ("a = " + "[" * 5000, "not valid TOML"),
+    ],
+    ids=lambda value: value[-30:],
+)
+def test_a_mistake_is_named_with_its_fix(load, text, message):
+    with pytest.raises(MeetMixError, match=r"ours\.toml") as error:
+        load(text)
+    assert message in str(error.value)
+
+
+def test_an_unknown_preset_is_named():
+    with pytest.raises(MeetMixError, match="Did you mean 'paper'"):
+        load_study("papr")
