@@ -1,6 +1,7 @@
 """`meetmix ui`: Dagster's web server and daemon on the study's own instance."""
 
 import os
+import signal
 import socket
 import sys
 from typing import NoReturn
@@ -27,4 +28,6 @@ def serve_ui(workspace: Workspace, port: int) -> NoReturn:
     }
     log.info(f"The study '{workspace.study.name}' is starting at http://{_HOST}:{port}")
     options = ["--host", _HOST, "--port", str(port), "--workspace", str(BUNDLED / "workspace.yaml")]
+    # Dagster turns SIGTERM into SIGINT, which a script's background job ignores: `kill` would then do nothing.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.execve(sys.executable, [sys.executable, "-m", "dagster", "dev", *options], environment)
