@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import dagster as dg
+import yaml
 
 from meetmix_assets.bundled import BUNDLED
 from meetmix_assets.store.files import locked, locked_if_free, write_text
@@ -20,7 +21,9 @@ def open_instance(folder: StudyFolder) -> dg.DagsterInstance:
         folder.dagster.mkdir(exist_ok=True)
         if not (settings := folder.dagster / "dagster.yaml").exists():
             write_text(settings, (BUNDLED / "dagster.yaml").read_text(encoding="utf-8"))
-        instance = dg.DagsterInstance.from_config(str(folder.dagster))
+        # Dagster takes the file's path for a pattern, and finds nothing where the path holds a `[`.
+        overrides = yaml.safe_load(settings.read_bytes())
+        instance = dg.DagsterInstance.local_temp(str(folder.dagster), overrides)
     fail_dead_runs(instance, folder)
     return instance
 

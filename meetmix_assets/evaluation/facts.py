@@ -12,6 +12,8 @@ from meetmix_assets.sentences import split_sentences
 # The facts of a longer passage would seldom fit one answer, even after halving it twice.
 _PASSAGE_WORDS = 600
 _MAX_FACT_CHARACTERS = 500
+# A fact starts with a word. A model that wants an empty list would otherwise write `]}` into one, and ramble on.
+_FACT = rf'^[A-Za-z0-9$\u00a1-\ud7ff][^"\\\n]{{0,{_MAX_FACT_CHARACTERS - 1}}}$'
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class _Passage:
         return _words(self.sentences) // 2 + 4
 
     def request(self) -> Request:
-        fact = {"type": "string", "minLength": 1, "maxLength": _MAX_FACT_CHARACTERS}
+        fact = {"type": "string", "pattern": _FACT}
         schema = object_schema({"facts": {"type": "array", "items": fact, "minItems": 1, "maxItems": self._bound}})
         return Request(self.prompt.chat(minutes="".join(self.sentences).strip()), self.max_new_tokens, schema)
 

@@ -22,6 +22,7 @@ _TEXTS_AT_ONCE = 64
 
 # Llama 3's template writes today's date into every prompt. This is the date that it falls back on.
 _FIXED_DATE = date(2024, 7, 26)
+_TODAY = re.compile(r"""strftime_now\(\s*(['"])(.*?)\1\s*\)""")
 
 
 class ChatEncoder:
@@ -113,12 +114,13 @@ class ChatEncoder:
             raise MeetMixError(
                 f"{self.tokenizer.name_or_path} has no chat template. Choose an instruction-tuned model."
             )
+        template = _TODAY.sub(lambda call: repr(_FIXED_DATE.strftime(call[2])), self.tokenizer.get_chat_template())
         text = self.tokenizer.apply_chat_template(
             [message | {"content": self._break_up(message["content"])} for message in chat],
+            chat_template=template,
             tokenize=False,
             add_generation_prompt=add_generation_prompt,
             enable_thinking=False,
-            strftime_now=_FIXED_DATE.strftime,
         )
         return self._mark(text).replace(_BREAK, "")
 

@@ -75,7 +75,8 @@ def test_editing_a_line_that_pruning_deletes_retrains_nothing(built):
 
 @pytest.mark.parametrize("split", ["train", "dev"])
 def test_a_changed_training_or_dev_summary_needs_rebuild(built, split):
-    built.edit_meeting("design", split, summary="Another summary.")
+    rows = read_rows(file := built.folder / "design.jsonl")
+    write_rows(file, [row | {"summary": "Another summary."} if row["split"] == split else row for row in rows])
     with pytest.raises(MeetMixError, match="--rebuild"):
         built.build()
 

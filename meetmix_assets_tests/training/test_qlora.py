@@ -120,8 +120,9 @@ def test_gradient_checkpointing_changes_nothing(tiny_model, tmp_path):
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
 def test_training_lowers_the_loss_in_every_domain(tiny_model, tmp_path, dtype):
     trained, _ = train(tiny_model, tmp_path, replace(RECIPE, num_train_epochs=3, bnb_4bit_compute_dtype=dtype))
-    start, best = trained.history.initial_dev, trained.history.best(RECIPE).dev
-    assert all(best.by_domain[domain] < start.by_domain[domain] - 0.1 for domain in "ab")
+    first, _, last = (epoch.train.by_domain for epoch in trained.history.epochs)
+    assert all(last[domain] < first[domain] - 0.5 for domain in "ab")
+    best = trained.history.best(RECIPE).dev
     assert best.pooled == pytest.approx((best.by_domain["a"] + 2 * best.by_domain["b"]) / 3)
     assert (trained.steps_per_epoch, trained.precision) == (4, f"nf4+{dtype}")
 
