@@ -2,7 +2,7 @@ PYTHON ?= python3
 STUDY ?= $(or $(MEETMIX_STUDY),demo)
 BIN := .venv/bin
 
-.PHONY: install run ui test lint format
+.PHONY: install run ui test test-vllm lint format
 
 install: .venv/.installed
 
@@ -20,6 +20,15 @@ ui: install
 
 test: install
 	$(BIN)/pytest
+
+# vLLM pins other versions than constraints.txt does, so its wheel is kept out of the environment.
+.venv/vllm-wheel/.installed: .ci/vllm-wheel.txt | install
+	rm -rf $(@D)
+	$(BIN)/pip install --quiet --no-deps --no-compile --target $(@D) --requirement $<
+	@touch $@
+
+test-vllm: .venv/vllm-wheel/.installed
+	PYTHONPATH=$(<D) $(BIN)/pytest meetmix_assets_tests/llm/test_vllm_engine.py
 
 lint: install
 	$(BIN)/ruff check .

@@ -5,7 +5,7 @@ telemetry:
 nux:
   enabled: false
 
-# Steps that load a model wait for each other, so more runs than this would only hold memory.
+# Steps that load a model wait for a device. `meetmix ui` sets this from the number of GPUs.
 concurrency:
   runs:
     max_concurrent_runs: 2

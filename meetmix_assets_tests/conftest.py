@@ -17,12 +17,13 @@ _CORPORA = os.environ.get("MEETMIX_CORPORA")
 
 @pytest.fixture(scope="session", autouse=True)
 def _isolated_environment():
-    """No test sees the developer's studies, and no download can reach a publisher."""
+    """No test sees the developer's studies, and none can reach a publisher, an API or a cluster of theirs."""
     with socket.socket() as never_listens, pytest.MonkeyPatch.context() as patch:
         never_listens.bind(("127.0.0.1", 0))
         patch.setenv("MEETMIX_MIRROR", f"http://127.0.0.1:{never_listens.getsockname()[1]}")
         patch.setenv("no_proxy", ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy")])))
-        for name in ("MEETMIX_CORPORA", "MEETMIX_STUDY", "DAGSTER_HOME"):
+        unset = ("MEETMIX_CORPORA", "MEETMIX_STUDY", "DAGSTER_HOME", "OPENAI_API_KEY")
+        for name in (*unset, "RAY_ADDRESS", "RAY_API_SERVER_ADDRESS"):
             patch.delenv(name, raising=False)
         yield
 

@@ -22,6 +22,9 @@ class ScriptedEngine:
         for position, request in enumerate(requests):
             yield {position: self._answer(request)}
 
+    def close(self):
+        pass
+
     def _answer(self, request):
         self.prompts.append(request.chat[-1]["content"])
         said = self._script(self.prompts[-1])

@@ -1,7 +1,9 @@
-"""A web server on loopback whose answers a test decides."""
+"""Servers on loopback whose answers a test decides."""
 
+import json
+import socket
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
@@ -22,12 +24,47 @@ def serve(respond):
         def do_GET(self):
             self.wfile.write(self.do_HEAD())
 
-        def log_message(self, *_):
-            pass
+    with _serving(Handler) as address:
+        yield address, asked
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+
+@contextmanager
+def serve_api(respond):
+    """`respond` goes from a request's JSON and headers to a status, JSON and headers. Yields the base URL."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            status, body, headers = respond(
+                json.loads(self.rfile.read(int(self.headers["Content-Length"]))), self.headers
+            )
+            with suppress(ConnectionError):  # The client has stopped waiting.
+                self.send_response(status)
+                for name, value in {"Content-Type": "application/json", **headers}.items():
+                    self.send_header(name, value)
+                self.end_headers()
+                self.wfile.write(json.dumps(body).encode())
+
+    with _serving(Handler) as address:
+        yield f"{address}/v1"
+
+
+def completion(text, finish_reason="stop", refusal=None):
+    choice = {"index": 0, "finish_reason": finish_reason, "message": {"content": text, "refusal": refusal}}
+    usage = {"prompt_tokens": 7, "completion_tokens": 2}
+    return 200, {"choices": [choice], "usage": usage, "system_fingerprint": "fp_1"}, {}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def _serving(handler):
+    handler.log_message = lambda *_: None
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}", asked
+            yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()

@@ -2,12 +2,15 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
+import time
 
 import duckdb
 
 from meetmix_assets.bundled import BUNDLED
+from meetmix_assets.defs.instance import open_instance
 from meetmix_assets.pipeline.plan import Planner
 from meetmix_assets.pipeline.results import refresh_database
 from meetmix_assets.pipeline.selection import select_partitions
@@ -60,6 +63,7 @@ def read_rows(path):
 class SmallStudy:
     def __init__(self, folder):
         self.folder, self.file, self.home = folder, folder / "study.toml", folder / "home"
+        self.command = [sys.executable, "-m", "meetmix_assets"]
 
     @classmethod
     def create(cls, folder, model):
@@ -117,5 +121,32 @@ class SmallStudy:
             return database.execute(query).fetchall()
 
     def cli(self, *arguments):
-        command = [sys.executable, "-m", "meetmix_assets", *arguments]
+        command = [*self.command, *arguments]
         return subprocess.run(command, env=self.environment, capture_output=True, text=True, timeout=600)
+
+    def start(self, *arguments, **options):
+        return subprocess.Popen(
+            [*self.command, *arguments],
+            env=self.environment,
+            text=True,
+            # Tests that run in a shell's background would otherwise hand on an ignored Ctrl-C.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            **options,
+        )
+
+    def run_statuses(self):
+        with open_instance(self.workspace.folder) as instance:
+            return [run.status for run in instance.get_runs()]
+
+    def run_logs(self):
+        with open_instance(self.workspace.folder) as instance:
+            return "\n".join(e.user_message for run in instance.get_runs() for e in instance.all_logs(run.run_id))
+
+
+def eventually(condition, seconds=300):
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        if result := condition():
+            return result
+        time.sleep(0.5)
+    return False

@@ -4,14 +4,13 @@ import io
 import sys
 
 from meetmix_assets.errors import MeetMixError
-from meetmix_assets.progress import log
+from meetmix_assets.progress import log, log_to_standard_error
 
 USER_MISTAKE = 2
 
 
 def main() -> None:
     from meetmix_assets.cli.commands import app
-    from meetmix_assets.cli.console import log_to_standard_error
 
     log_to_standard_error()
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from meetmix_assets.cli.console import print_csv, print_json, print_table
+from meetmix_assets.errors import MeetMixError
 from meetmix_assets.progress import log
 
 if TYPE_CHECKING:
@@ -50,16 +51,20 @@ def run(
     until: Until = None,
     seeds: Seeds = None,
     only: Only = None,
-    jobs: Annotated[int, typer.Option(min=1, help="Partitions at once. Steps that load a model take turns.")] = 1,
+    jobs: Annotated[int | None, typer.Option(min=1, help="Partitions at once. By default, one for each GPU.")] = None,
     rebuild: Annotated[bool, typer.Option("--rebuild", help="Train outdated adapters again.")] = False,
+    skip_checks: Annotated[bool, typer.Option("--skip-checks", help="Start even if some of it would fail.")] = False,
 ) -> None:
     """Build what is missing or outdated, with its upstreams, then print the scores by domain."""
+    from meetmix_assets.cli.checking import check_before_running
     from meetmix_assets.cli.running import build_partitions
     from meetmix_assets.cli.summary import print_summary
     from meetmix_assets.pipeline.selection import select_partitions
 
     workspace = _open(study)
     partitions = select_partitions(workspace, until, seeds or (), only or ())
+    if not skip_checks:
+        check_before_running(workspace, partitions)
     tally = build_partitions(workspace, partitions, jobs, rebuild)
     print_summary(workspace)
     tally.report()
@@ -73,8 +78,12 @@ def plan(
     seeds: Seeds = None,
     only: Only = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print a list of objects.")] = False,
+    brief: Annotated[bool, typer.Option("--brief", help="Leave out the mixtures and the hours.")] = False,
+    check: Annotated[bool, typer.Option("--check", help="Also make the checks that run starts with.")] = False,
 ) -> None:
-    """Say what run would do, and why."""
+    """Say what run would do and why, what each mixture holds, and how long it would take."""
+    from meetmix_assets.cli.checking import check_before_running
+    from meetmix_assets.cli.forecast import print_forecast
     from meetmix_assets.pipeline.plan import Planner
     from meetmix_assets.pipeline.selection import select_partitions
     from meetmix_assets.pipeline.steps import STEPS
@@ -88,6 +97,14 @@ def plan(
     log.info(", ".join(f"{statuses.count(status)} {status}" for status in ("current", "missing", "outdated")))
     if any(state.status == "outdated" and STEPS[p.asset].needs_rebuild_flag for p, state in states.items()):
         log.info("Outdated adapters are trained again only with `meetmix run --rebuild`.")
+    if not (as_json or brief):
+        try:
+            print_forecast(workspace, list(states))
+        except MeetMixError as error:
+            log.warning(f"The mixtures and hours cannot be told yet. {error}")
+    if check:
+        check_before_running(workspace, list(states))
+        log.info("The checks passed.")
 
 
 @app.command()

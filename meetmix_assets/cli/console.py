@@ -1,43 +1,19 @@
-"""Results go to standard output; progress and warnings go to standard error."""
+"""Results on standard output, as a table, CSV or JSON."""
 
 import csv
 import json
-import logging
 import math
-import os
-import re
 import sys
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
-from meetmix_assets.progress import log
+from meetmix_assets.progress import printable
 
 Rows = Sequence[Sequence[Any]]
 
-# Escape sequences in a transcript or in minutes must not reach the terminal as commands.
-_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r")
 _WIDEST_CELL = 100
-
-
-class _Formatter(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        prefix = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
-        return _printable(prefix + super().format(record))
-
-
-def log_to_standard_error() -> None:
-    handler = logging.StreamHandler(sys.stderr)
-    handler.setFormatter(_Formatter())
-    log.handlers, log.propagate = [handler], False
-    log.setLevel(logging.INFO)
-    # Loading reports would drown the progress lines; what matters in them is checked and raised.
-    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
-    if not sys.stderr.isatty():
-        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-    # On some CPUs, importing bitsandbytes warns about a kernel that MeetMix never uses.
-    logging.getLogger("bitsandbytes.backends.cpu.ops").setLevel(logging.ERROR)
 
 
 def print_table(columns: Sequence[str], rows: Rows, title: str | None = None) -> None:
@@ -50,7 +26,7 @@ def print_table(columns: Sequence[str], rows: Rows, title: str | None = None) ->
     for position, column in enumerate(columns):
         numeric = any(isinstance(row[position], int | float | Decimal) for row in rows)
         table.add_column(
-            Text(_printable(column)), justify="right" if numeric else "left", overflow="fold", max_width=_WIDEST_CELL
+            Text(printable(column)), justify="right" if numeric else "left", overflow="fold", max_width=_WIDEST_CELL
         )
     for row in rows:
         table.add_row(*(Text(_cell(value)) for value in row))
@@ -86,8 +62,4 @@ def _as_json(value: Any) -> Any:
 def _cell(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.4f}" if value == 0 or abs(value) >= 0.001 else f"{value:.2e}"
-    return "NULL" if value is None else _printable(str(value))
-
-
-def _printable(text: str) -> str:
-    return _CONTROL_CHARACTER.sub("\N{REPLACEMENT CHARACTER}", text)
+    return "NULL" if value is None else printable(str(value))

@@ -1,21 +1,23 @@
 """`meetmix run`: building partitions in dependency order, where one failure stops only what needs it."""
 
 import multiprocessing
+import os
+import threading
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
-from contextlib import nullcontext
+from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal
 
-from meetmix_assets.cli.console import log_to_standard_error
 from meetmix_assets.errors import MeetMixError, some_of
 from meetmix_assets.pipeline.plan import Planner
 from meetmix_assets.pipeline.steps import STEPS
 from meetmix_assets.pipeline.worker import warn_of_failed_checks
 from meetmix_assets.pipeline.workspace import Workspace
-from meetmix_assets.progress import log
+from meetmix_assets.progress import log, log_to_standard_error
 from meetmix_assets.store.outputs import Partition
 
 Result = Literal["built", "current", "failed", "skipped"]
@@ -54,34 +56,60 @@ class Tally:
         log.info(f"{line}.")
 
 
-def build_partitions(workspace: Workspace, partitions: Sequence[Partition], jobs: int, rebuild: bool) -> Tally:
-    """`partitions` is in dependency order and holds every upstream."""
+def build_partitions(workspace: Workspace, partitions: Sequence[Partition], jobs: int | None, rebuild: bool) -> Tally:
+    """`partitions` is in dependency order and holds every upstream. Without `jobs`, the executor's slots decide."""
     tally = Tally()
     waiting = {p: STEPS[p.asset].upstream(workspace, p.key) for p in partitions}
     running: dict[Future[Attempt], Partition] = {}
-    spawn = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(jobs, spawn, log_to_standard_error) if jobs > 1 else nullcontext() as pool:
-        while waiting or running:
-            for partition in _ready(waiting, tally):
-                if any(tally.attempts[upstream].result in ("failed", "skipped") for upstream in waiting.pop(partition)):
-                    tally.attempts[partition] = Attempt("skipped")
-                elif (state := Planner(workspace).state(partition)).output and state.is_settled:
-                    tally.attempts[partition] = Attempt("current")
-                    warn_of_failed_checks(partition, state.output)
-                else:
-                    label = f"[{partitions.index(partition) + 1}/{len(partitions)}] {partition}"
-                    arguments = (workspace, partition, rebuild, label, state.reason if state.fingerprint else "")
-                    if pool:
-                        running[pool.submit(_attempt, *arguments)] = partition
-                    else:
-                        tally.attempts[partition] = _attempt(*arguments)
+    while waiting or running:
+        partition = next((p for p, needed in waiting.items() if all(u in tally.attempts for u in needed)), None)
+        if partition is None or len(running) == jobs:
             for future in wait(running, return_when=FIRST_COMPLETED).done:
-                tally.attempts[running.pop(future)] = future.result()
+                tally.attempts[running.pop(future)] = _result_of(future)
+        elif any(tally.attempts[upstream].result in ("failed", "skipped") for upstream in waiting.pop(partition)):
+            tally.attempts[partition] = Attempt("skipped")
+        elif (state := Planner(workspace).state(partition)).output and state.is_settled:
+            tally.attempts[partition] = Attempt("current")
+            warn_of_failed_checks(partition, state.output)
+        else:
+            label = f"[{partitions.index(partition) + 1}/{len(partitions)}] {partition}"
+            attempt = partial(_attempt, workspace, partition, rebuild, label, state.reason if state.fingerprint else "")
+            if (jobs := jobs or _default_jobs(workspace)) == 1:
+                tally.attempts[partition] = attempt()
+            else:
+                running[_in_its_own_process(attempt)] = partition
     return tally
 
 
-def _ready(waiting: dict[Partition, Sequence[Partition]], tally: Tally) -> Iterator[Partition]:
-    return (p for p in list(waiting) if all(upstream in tally.attempts for upstream in waiting[p]))
+def _default_jobs(workspace: Workspace) -> int:
+    from meetmix_assets.executors.choice import slots_of
+
+    return slots_of(workspace.study)
+
+
+def _in_its_own_process(attempt: Callable[[], Attempt]) -> Future[Attempt]:
+    """Not a shared pool, which fails all its work when one process is killed."""
+    process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _set_up_process)
+    future = process.submit(attempt)
+    process.shutdown(wait=False)
+    return future
+
+
+def _set_up_process() -> None:
+    def die_with_the_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    log_to_standard_error()
+    threading.Thread(target=die_with_the_parent, daemon=True).start()
+
+
+def _result_of(future: Future[Attempt]) -> Attempt:
+    try:
+        return future.result()
+    except BrokenProcessPool:
+        return Attempt("failed", "Its process was killed. Run again; finished work is kept.", is_users_mistake=False)
 
 
 def _attempt(workspace: Workspace, partition: Partition, rebuild: bool, label: str, reason: str) -> Attempt:

@@ -9,6 +9,7 @@ from typing import NoReturn
 from meetmix_assets.bundled import BUNDLED
 from meetmix_assets.defs.instance import open_instance
 from meetmix_assets.errors import MeetMixError
+from meetmix_assets.executors.choice import slots_of
 from meetmix_assets.pipeline.workspace import Workspace
 from meetmix_assets.progress import log
 
@@ -20,7 +21,8 @@ def serve_ui(workspace: Workspace, port: int) -> NoReturn:
         socket.create_server((_HOST, port)).close()
     except OSError as error:
         raise MeetMixError(f"Port {port} cannot be used: {os.strerror(error.errno or 0)}. Try --port.") from error
-    open_instance(workspace.folder).dispose()
+    # One run more than there are GPUs, so that the next is ready, or a step that needs none gets by.
+    open_instance(workspace.folder, max_runs=slots_of(workspace.study) + 1).dispose()
     environment = os.environ | {
         "DAGSTER_HOME": str(workspace.folder.dagster),
         "MEETMIX_HOME": str(workspace.folder.root.parent),

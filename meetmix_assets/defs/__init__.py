@@ -4,12 +4,14 @@ import dagster as dg
 
 from meetmix_assets.defs.assets import build_assets
 from meetmix_assets.defs.resources import build_resources
+from meetmix_assets.defs.sensors import build_dead_run_sensor
 from meetmix_assets.pipeline.workspace import Workspace
 
 
 def build_definitions(workspace: Workspace) -> dg.Definitions:
     return dg.Definitions(
         assets=list(build_assets(workspace).values()),
+        sensors=[build_dead_run_sensor(workspace)],
         resources=build_resources(workspace),
         # A run is one partition's steps in a row, and a process for each would import torch each time.
         executor=dg.in_process_executor,

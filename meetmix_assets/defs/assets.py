@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 import dagster as dg
 from pydantic import Field
@@ -12,6 +13,7 @@ from pydantic import Field
 from meetmix_assets.defs.metadata import metadata_of
 from meetmix_assets.defs.partitions import dependencies_of, partitions_of
 from meetmix_assets.errors import MeetMixError
+from meetmix_assets.executors.choice import execute
 from meetmix_assets.pipeline.step import Step
 from meetmix_assets.pipeline.steps import STEPS
 from meetmix_assets.pipeline.worker import materialize
@@ -109,7 +111,8 @@ def _asset(workspace: Workspace, step: Step) -> dg.AssetsDefinition:
     )
     def asset(context: dg.AssetExecutionContext, config: StepConfig) -> dg.MaterializeResult:  # type: ignore[type-arg]
         with _reporting_to(context):
-            outcome = materialize(context.resources.study, Partition(step.asset, context.partition_key), config.rebuild)
+            partition = Partition(step.asset, context.partition_key)
+            outcome = materialize(context.resources.study, partition, config.rebuild, partial(execute, context))
         return dg.MaterializeResult(
             metadata=metadata_of(workspace, context.partition_key, outcome),
             data_version=dg.DataVersion(outcome.output.folder.name),

@@ -1,5 +1,6 @@
 """Each study's own Dagster instance, and its recovery from runs that were killed."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,7 +15,11 @@ from meetmix_assets.store.folder import StudyFolder
 _UNDER_WAY = [dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING]
 
 
-def open_instance(folder: StudyFolder) -> dg.DagsterInstance:
+# A run has no marker for the moments that its process takes to start or to end.
+_SECONDS_WITHOUT_MARKER = 180
+
+
+def open_instance(folder: StudyFolder, max_runs: int | None = None) -> dg.DagsterInstance:
     folder.create()
     # Two processes that create the instance's tables at once trip over each other.
     with locked(folder.lock("dagster")):
@@ -22,7 +27,10 @@ def open_instance(folder: StudyFolder) -> dg.DagsterInstance:
         if not (settings := folder.dagster / "dagster.yaml").exists():
             write_text(settings, (BUNDLED / "dagster.yaml").read_text(encoding="utf-8"))
         # Dagster takes the file's path for a pattern, and finds nothing where the path holds a `[`.
-        overrides = yaml.safe_load(settings.read_bytes())
+        overrides = yaml.safe_load(settings.read_bytes()) or {}
+        if max_runs:
+            overrides.setdefault("concurrency", {}).setdefault("runs", {})["max_concurrent_runs"] = max_runs
+            write_text(settings, yaml.safe_dump(overrides))
         instance = dg.DagsterInstance.local_temp(str(folder.dagster), overrides)
     fail_dead_runs(instance, folder)
     return instance
@@ -48,6 +56,13 @@ def fail_dead_runs(instance: dg.DagsterInstance, folder: StudyFolder) -> None:
                 if dead and _marker(run.run_id, folder).exists():
                     instance.report_run_failed(run, "The run's process is gone. Its finished work is kept.")
                     _marker(run.run_id, folder).unlink()
+        elif _seconds_of_silence(instance, run) > _SECONDS_WITHOUT_MARKER:
+            instance.report_run_failed(run, "The run's process never started, or is gone.")
+
+
+def _seconds_of_silence(instance: dg.DagsterInstance, run: dg.DagsterRun) -> float:
+    newest = instance.get_records_for_run(run.run_id, limit=1, ascending=False).records
+    return time.time() - newest[0].timestamp if newest else 0
 
 
 def _marker(run_id: str, folder: StudyFolder) -> Path:

@@ -1,5 +1,7 @@
 """Putting a saved LoRA adapter on a model, and proving that it took."""
 
+import json
+import shutil
 import warnings
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,31 @@ CONFIG_FILE = "adapter_config.json"
 
 def adapter_digest(folder: Path) -> str:
     return digest([path_digest(folder / WEIGHTS_FILE), path_digest(folder / CONFIG_FILE)])
+
+
+def adapter_rank(folder: Path) -> int:
+    return int(json.loads((folder / CONFIG_FILE).read_bytes())["r"])
+
+
+def require_fit(folder: Path, model: Any) -> None:
+    """For an engine that loads the adapter by itself: every saved weight belongs to a layer of the model."""
+    from safetensors import safe_open
+
+    layers = {f"base_model.model.{name}" for name, _ in model.named_modules()}
+    with safe_open(folder / WEIGHTS_FILE, framework="pt") as weights:
+        saved = weights.keys()
+    if strays := [name for name in saved if name.partition(".lora_")[0] not in layers]:
+        raise MeetMixError(
+            f"The adapter in {folder} does not fit the model: {len(strays)} weights, such as {strays[0]}, belong to "
+            "none of its layers."
+        )
+
+
+def save_without_effect(folder: Path, copy: Path) -> None:
+    from safetensors.torch import load_file, save_file
+
+    shutil.copy(folder / CONFIG_FILE, copy)
+    save_file({name: weight.zero_() for name, weight in load_file(folder / WEIGHTS_FILE).items()}, copy / WEIGHTS_FILE)
 
 
 def attach_adapter(model: Any, folder: Path) -> Any:

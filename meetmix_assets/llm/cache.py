@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict
@@ -16,6 +17,8 @@ class CachedEngine:
     def __init__(self, engine: Engine, folder: Path) -> None:
         self._engine = engine
         self.identity = engine.identity
+        self.usage: dict[str | None, Counter[str]] = defaultdict(Counter)
+        """Calls and tokens so far, by system fingerprint."""
         folder.mkdir(parents=True, exist_ok=True)
         self._file = folder / f"{short(digest(self.identity))}.sqlite"
 
@@ -33,9 +36,18 @@ class CachedEngine:
                 wanted_keys, progress = list(wanted), Progress(label, len(wanted), "answers")
                 for batch in self._engine.generate(list(wanted.values())):
                     new = {wanted_keys[position]: answer for position, answer in batch.items()}
-                    rows = [(key, json.dumps(asdict(answer))) for key, answer in new.items()]
+                    # An overflow cost nothing, and a server may be started again with a longer context.
+                    rows = [(key, json.dumps(asdict(a))) for key, a in new.items() if a.finish_reason != "overflow"]
                     with cache:
                         cache.executemany("INSERT OR REPLACE INTO answers VALUES (?, ?)", rows)
                     answers |= new
                     progress.advance(len(new))
+        for key, answer in answers.items():
+            self.usage[answer.system_fingerprint].update(
+                calls=1,
+                cached_calls=int(key not in wanted),
+                refusals=int(answer.finish_reason == "refusal"),
+                prompt_tokens=answer.prompt_tokens,
+                answer_tokens=answer.tokens,
+            )
         return [answers[key] for key in keys]

@@ -8,6 +8,9 @@ from meetmix_assets.llm.prompt import Chat
 
 Schema = dict[str, Any]
 
+# For llguidance. Without fixed spacing a model could fill its whole token limit with white space.
+JSON_SPACING: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+
 
 @dataclass(frozen=True)
 class Request:
@@ -21,8 +24,10 @@ class Answer:
     text: str
     prompt_tokens: int
     tokens: int
-    finish_reason: Literal["stop", "length", "overflow"]
+    finish_reason: Literal["stop", "length", "overflow", "refusal"]
     """With `overflow`, the prompt and the answer's limit exceed the model's context, and nothing was generated."""
+    system_fingerprint: str | None = None
+    """What a server calls the build that answered."""
 
 
 class Engine(Protocol):
@@ -34,6 +39,9 @@ class Engine(Protocol):
 
     def generate(self, requests: Sequence[Request]) -> Iterator[dict[int, Answer]]:
         """Yields each batch as it finishes, keyed by position in `requests`."""
+
+    def close(self) -> None:
+        """Frees the model's memory, or the connections."""
 
 
 class Answerer(Protocol):

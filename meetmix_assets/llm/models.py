@@ -7,7 +7,7 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM, BitsAndBytesConfig
 
 from meetmix_assets.errors import MeetMixError
-from meetmix_assets.llm.hub import ModelSource
+from meetmix_assets.llm.hub import ModelSource, explaining_failures
 
 
 def pick_device() -> torch.device:
@@ -37,6 +37,13 @@ def require_context(source: ModelSource, window: int, max_new_tokens: int) -> No
             f"The context of {source.location} is {context:,} tokens, under tokens.window ({window:,}) plus "
             f"generation.max_new_tokens ({max_new_tokens:,}). Lower one of them, or choose another model."
         )
+
+
+def empty_model(source: ModelSource) -> Any:
+    """The model's layers, with no weights fetched or held."""
+    config = source.load(AutoConfig)
+    with explaining_failures(source.location), torch.device("meta"):
+        return AutoModelForCausalLM.from_config(config)
 
 
 def load_model(source: ModelSource, dtype: torch.dtype, **options: Any) -> Any:

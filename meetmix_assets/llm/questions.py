@@ -73,6 +73,8 @@ def halves_of(items: Sequence[T]) -> list[Sequence[T]]:
 def _json_object(answer: Answer) -> dict[str, Any]:
     if answer.finish_reason == "overflow":
         raise BadAnswerError("the prompt does not fit the model's context")
+    if answer.finish_reason == "refusal":
+        raise BadAnswerError("the model refused to answer")
     if answer.finish_reason != "stop":
         raise BadAnswerError("the answer was cut at the token limit")
     try:

@@ -1,12 +1,11 @@
 """Decoding that can only produce JSON of a given schema, through llguidance."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from llguidance import LLMatcher, LLTokenizer
 
-from meetmix_assets.llm.engine import Schema
+from meetmix_assets.llm.engine import JSON_SPACING, Schema
 
 
 class SchemaConstraint:
@@ -37,6 +36,4 @@ class SchemaConstraint:
 
 
 def _grammar(schema: Schema) -> str:
-    # Fixed spacing, or a model could fill its whole token limit with white space.
-    spacing: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
-    return LLMatcher.grammar_from_json_schema(schema, overrides=spacing)
+    return LLMatcher.grammar_from_json_schema(schema, overrides=JSON_SPACING)

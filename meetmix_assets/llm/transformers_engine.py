@@ -52,6 +52,9 @@ class TransformersEngine:
             answers = self._generate_batch([prompts[i] for i in batch], [requests[i] for i in batch])
             yield dict(zip(batch, answers, strict=True))
 
+    def close(self) -> None:
+        self.__dict__.pop("_model", None)
+
     @cached_property
     def _model(self) -> Any:
         """Loaded at the first request, so that a step whose answers are all cached never loads it."""

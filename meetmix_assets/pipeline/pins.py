@@ -1,7 +1,7 @@
 """Each model's revision, fixed at its first use so that a publisher's update changes no study midway."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from meetmix_assets.errors import MeetMixError
 from meetmix_assets.hashing import digest, path_digest, visible_files
@@ -11,22 +11,24 @@ from meetmix_assets.store.folder import StudyFolder
 
 NOT_PINNED = "(pinned at first use)"
 
+Pinning = Literal["never", "ask", "pin"]
+"""For a model with no pin yet: leave the hub alone; ask it; or ask it and write down the answer."""
+
 
 class Pins:
-    def __init__(self, folder: StudyFolder, may_pin: bool) -> None:
-        """Without `may_pin`, nothing is written and the hub is never asked."""
-        self._folder, self._may_pin = folder, may_pin
+    def __init__(self, folder: StudyFolder, pinning: Pinning) -> None:
+        self._folder, self._pinning = folder, pinning
 
     def source(self, location: str, revision: str | None = None) -> ModelSource:
         name = f"{location}@{revision}" if revision else location
         known = self._read().get(name)
         if ModelSource(location).is_folder:
             pin = _folder_pin(Path(location), known)
-        elif known or not self._may_pin:
+        elif known or self._pinning == "never":
             pin = known or {"revision": NOT_PINNED}
         else:
             pin = {"revision": resolve_commit(location, revision)}
-        if pin != known and self._may_pin:
+        if pin != known and self._pinning == "pin":
             with locked(self._folder.lock("models")):
                 write_json(self._folder.pins, self._read() | {name: pin})
         return ModelSource(location, pin["revision"])

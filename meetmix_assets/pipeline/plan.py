@@ -6,7 +6,7 @@ from typing import Literal
 
 from meetmix_assets.errors import MeetMixError, some_of
 from meetmix_assets.hashing import DIGEST_PREFIX
-from meetmix_assets.pipeline.pins import Pins
+from meetmix_assets.pipeline.pins import Pinning, Pins
 from meetmix_assets.pipeline.step import Job
 from meetmix_assets.pipeline.steps import STEPS
 from meetmix_assets.pipeline.workspace import Workspace
@@ -37,15 +37,15 @@ class State:
 class Planner:
     """A view of the study at one moment. Make a new one after anything is built."""
 
-    def __init__(self, workspace: Workspace, may_pin: bool = False) -> None:
+    def __init__(self, workspace: Workspace, pinning: Pinning = "never") -> None:
         self._workspace = workspace
-        self._pins = Pins(workspace.folder, may_pin)
+        self._pins = Pins(workspace.folder, pinning)
         self._jobs: dict[Partition, Job] = {}
         self._states: dict[Partition, State] = {}
         self._digests: dict[Partition, dict[str, str] | None] = {}
 
     def job(self, partition: Partition) -> Job:
-        return self._jobs.setdefault(partition, Job(self._workspace, partition.key, self._pins, self))
+        return self._jobs.setdefault(partition, Job(self._workspace, partition.asset, partition.key, self._pins, self))
 
     def fingerprint(self, partition: Partition) -> Fingerprint:
         step = STEPS[partition.asset]

@@ -24,6 +24,7 @@ class Inputs(Protocol):
 @dataclass(frozen=True)
 class Job:
     workspace: Workspace
+    asset: str
     key: str
     pins: Pins
     inputs: Inputs
@@ -50,8 +51,6 @@ class Job:
 
     def model(self, name: str) -> ModelSource:
         model = self.study.models[name]
-        if model.engine == "openai":  # An API model's name is all that can be pinned.
-            return ModelSource(model.id, model.revision or "api")
         return self.pins.source(model.id, model.revision)
 
     def prompt(self, name: str) -> Prompt:
@@ -74,6 +73,21 @@ class Built:
 
 
 @dataclass(frozen=True)
+class Needs:
+    """What it takes to build a partition."""
+
+    gpus: int | None = None
+    """None where the step loads no model itself; 0 for a model that stays on the CPU."""
+    model: str | None = None
+    """The name under [models] of the one that it trains or asks."""
+
+
+def needs_to_ask(study: Study, name: str) -> Needs:
+    model = study.models[name]
+    return Needs(None if model.engine == "openai" else model.gpus, name)
+
+
+@dataclass(frozen=True)
 class Step:
     asset: str
     version: int
@@ -89,7 +103,7 @@ class Step:
     """Fetches what the fingerprint of a partition that is not current will need."""
     preview: Callable[[Job], dict[str, str]] | None = None
     """The digests that `build` would report, for a step that can tell cheaply."""
-    loads_model: bool = False
+    needs: Callable[[Workspace, str], Needs] = lambda _workspace, _key: Needs()
     needs_rebuild_flag: bool = False
 
 

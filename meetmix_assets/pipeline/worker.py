@@ -1,15 +1,15 @@
-"""The one way that a partition gets built, whoever asks for it."""
+"""The one way that a partition gets built, whoever asks for it and wherever the work is done."""
 
-import errno
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 
 from meetmix_assets.errors import MeetMixError
+from meetmix_assets.pipeline.exhaustion import explaining_exhaustion
 from meetmix_assets.pipeline.plan import Planner
 from meetmix_assets.pipeline.results import refresh_database
 from meetmix_assets.pipeline.steps import STEPS
@@ -18,7 +18,26 @@ from meetmix_assets.progress import log
 from meetmix_assets.store.files import locked
 from meetmix_assets.store.outputs import Fingerprint, Manifest, Output, Partition
 
-_RECORDED_LIBRARIES = ("meetmix", "torch", "transformers", "tokenizers", "peft", "bitsandbytes", "rouge-score-rs")
+_RECORDED_LIBRARIES = (
+    *("meetmix", "torch", "transformers", "tokenizers", "peft", "bitsandbytes"),
+    *("llguidance", "vllm", "rouge-score-rs"),
+)
+
+
+@dataclass(frozen=True)
+class Order:
+    """A partition to build, and the fingerprint that its output has to have."""
+
+    workspace: Workspace
+    partition: Partition
+    fingerprint: Fingerprint
+
+    @property
+    def gpus(self) -> int | None:
+        return STEPS[self.partition.asset].needs(self.workspace, self.partition.key).gpus
+
+    def output(self) -> Output | None:
+        return self.workspace.outputs.find(self.partition, self.fingerprint)
 
 
 @dataclass(frozen=True)
@@ -27,28 +46,59 @@ class Outcome:
     reused: bool
 
 
-def materialize(workspace: Workspace, partition: Partition, rebuild: bool = False) -> Outcome:
-    """Reuses the output that matches the study, or builds it. Either way the database then shows it."""
-    step, outputs = STEPS[partition.asset], workspace.outputs
+def build_here(order: Order) -> None:
+    with nullcontext() if order.gpus is None else _one_model_at_a_time(order.workspace):
+        build(order)
+
+
+def materialize(
+    workspace: Workspace, partition: Partition, rebuild: bool = False, execute: Callable[[Order], None] = build_here
+) -> Outcome:
+    """Reuses the output that matches the study, or has `execute` build it. Either way the database then shows it."""
     workspace.folder.create()
-    with locked(outputs.lock_of(partition), f"another process that is building {partition}"):
-        if step.prepare and Planner(workspace).state(partition).status != "current":
-            step.prepare(workspace, partition.key)
-        planner = Planner(workspace, may_pin=True)
-        for upstream in step.upstream(workspace, partition.key):
-            planner.output(upstream)
-        fingerprint = planner.fingerprint(partition)
-        stored = outputs.find(partition, fingerprint)
-        if step.needs_rebuild_flag and not rebuild and (state := planner.state(partition)).status == "outdated":
+    with explaining_exhaustion(workspace.folder.root):
+        with locked(workspace.outputs.lock_of(partition), f"another process that is building {partition}"):
+            order = _order(workspace, partition, rebuild)
+            if not (reused := order.output() is not None):
+                execute(order)
+            if (output := order.output()) is None:
+                raise MeetMixError(f"{partition} was built, but is not in {workspace.folder.root}. Is that shared?")
+            workspace.outputs.mark_used(output)
+        warn_of_failed_checks(partition, output)
+        refresh_database(workspace)
+    return Outcome(output, reused)
+
+
+def build(order: Order) -> None:
+    """The caller has seen to a device."""
+    workspace, partition = order.workspace, order.partition
+    step, outputs, planner = STEPS[partition.asset], workspace.outputs, Planner(workspace, "pin")
+
+    def require_same_inputs() -> None:
+        if planner.fingerprint(partition) != order.fingerprint:
             raise MeetMixError(
-                f"{partition} is outdated: {state.reason}. Training it again costs GPU time, so ask for it with "
-                "`meetmix run --rebuild` (in the UI, `rebuild: true` in the run config), or undo the change."
+                f"What {partition} reads changed after its run began, or differs on the machine that builds it. "
+                "Run it again."
             )
-        output = stored or _build(workspace, planner, partition, fingerprint)
-        outputs.mark_used(output)
-    warn_of_failed_checks(partition, output)
-    refresh_database(workspace)
-    return Outcome(output, reused=stored is not None)
+
+    with explaining_exhaustion(workspace.folder.root), locked(outputs.draft_lock_of(partition), "an earlier worker"):
+        if order.output():
+            return
+        require_same_inputs()
+        started = time.monotonic()
+        draft = outputs.start(partition, order.fingerprint)
+        built = step.build(planner.job(partition), draft)
+        require_same_inputs()
+        manifest = Manifest(
+            fingerprint=order.fingerprint,
+            digests=built.digests,
+            findings={name: built.findings[name] for name in step.checks},
+            metadata=built.metadata,
+            built_at=datetime.now(UTC).isoformat(timespec="milliseconds"),
+            seconds=round(time.monotonic() - started, 3),
+            libraries=dict(_library_versions()),
+        )
+        outputs.publish(partition, draft, manifest)
 
 
 def warn_of_failed_checks(partition: Partition, output: Output) -> None:
@@ -57,29 +107,31 @@ def warn_of_failed_checks(partition: Partition, output: Output) -> None:
             log.warning(f"{partition}: {finding.message}")
 
 
-def _build(workspace: Workspace, planner: Planner, partition: Partition, fingerprint: Fingerprint) -> Output:
+def _order(workspace: Workspace, partition: Partition, rebuild: bool) -> Order:
     step = STEPS[partition.asset]
-    with _compute_slot(workspace) if step.loads_model else nullcontext(), _explaining_exhaustion(workspace):
-        started = time.monotonic()
-        draft = workspace.outputs.start(partition, fingerprint)
-        built = step.build(planner.job(partition), draft)
-        if planner.fingerprint(partition) != fingerprint:
-            raise MeetMixError(f"A file that {partition} reads was changed while it was being built. Run it again.")
-        manifest = Manifest(
-            fingerprint=fingerprint,
-            digests=built.digests,
-            findings={name: built.findings[name] for name in step.checks},
-            metadata=built.metadata,
-            built_at=datetime.now(UTC).isoformat(timespec="milliseconds"),
-            seconds=round(time.monotonic() - started, 3),
-            libraries={name: version(name) for name in _RECORDED_LIBRARIES},
+    if step.prepare and Planner(workspace).state(partition).status != "current":
+        step.prepare(workspace, partition.key)
+    planner = Planner(workspace, "pin")
+    for upstream in step.upstream(workspace, partition.key):
+        planner.output(upstream)
+    order = Order(workspace, partition, planner.fingerprint(partition))
+    if step.needs_rebuild_flag and not rebuild and (state := planner.state(partition)).status == "outdated":
+        raise MeetMixError(
+            f"{partition} is outdated: {state.reason}. Training it again costs GPU time, so ask for it with "
+            "`meetmix run --rebuild` (in the UI, `rebuild: true` in the run config), or undo the change."
         )
-        return workspace.outputs.publish(partition, draft, manifest)
+    return order
+
+
+def _library_versions() -> Iterator[tuple[str, str]]:
+    for name in _RECORDED_LIBRARIES:
+        with suppress(PackageNotFoundError):
+            yield name, version(name)
 
 
 @contextmanager
-def _compute_slot(workspace: Workspace) -> Iterator[None]:
-    """One model at a time: two would share a GPU's memory, or slow each other tenfold on a CPU."""
+def _one_model_at_a_time(workspace: Workspace) -> Iterator[None]:
+    """Two would slow each other tenfold on a CPU."""
     with locked(workspace.folder.compute_lock, "another step that has a model loaded"):
         _release_memory()  # A step that failed held its model until its error was dealt with.
         try:
@@ -91,23 +143,3 @@ def _compute_slot(workspace: Workspace) -> Iterator[None]:
 def _release_memory() -> None:
     if models := sys.modules.get("meetmix_assets.llm.models"):  # Otherwise no model was ever loaded.
         models.release_memory()
-
-
-@contextmanager
-def _explaining_exhaustion(workspace: Workspace) -> Iterator[None]:
-    try:
-        yield
-    except RuntimeError as error:
-        if type(error).__name__ != "OutOfMemoryError":  # By name, so as not to import torch.
-            raise
-        raise MeetMixError(
-            "The GPU ran out of memory. Lower generation.batch_tokens or turn on training.gradient_checkpointing, "
-            "which outdate nothing; or lower tokens.window. Finished work is kept."
-        ) from error
-    except OSError as error:
-        if error.errno != errno.ENOSPC:
-            raise
-        raise MeetMixError(
-            f"The disk that holds {workspace.folder.root} is full. Free some space (`meetmix clean` may help) and "
-            "run again; finished work is kept."
-        ) from error

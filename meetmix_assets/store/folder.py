@@ -72,7 +72,7 @@ class StudyFolder:
 
     @property
     def compute_lock(self) -> Path:
-        """Shared with the studies beside this one, which use the same GPU or cores."""
+        """Shared with the studies beside this one, which use the same cores."""
         return self.root.parent / ".compute.lock"
 
     @property

@@ -125,6 +125,10 @@ class Outputs:
     def lock_of(self, partition: Partition) -> Path:
         return self._folder.lock(f"{partition.asset}.{partition.key}")
 
+    def draft_lock_of(self, partition: Partition) -> Path:
+        """Held by the process that does the work, which can outlive for a moment the one that asked for it."""
+        return self._folder.lock(f"draft.{partition.asset}.{partition.key}")
+
     def start(self, partition: Partition, fingerprint: Fingerprint) -> Draft:
         draft = Draft(self._folder.unfinished.joinpath(*partition, version_name(fingerprint)))
         shutil.rmtree(draft.folder, ignore_errors=True)

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from meetmix_assets.errors import suggest
 from meetmix_assets.study.grid import systems_of
-from meetmix_assets.study.settings import BUILT_IN_CORPORA, Study
+from meetmix_assets.study.settings import BUILT_IN_CORPORA, VLLM_LORA_RANKS, Study
 
 MAX_SYSTEMS = 5000
 
@@ -46,10 +46,15 @@ def conflicts_in(study: Study) -> Iterator[str]:
             yield f"{place}: unknown model '{model}'. {suggest(model, study.models)}"
 
     for number, grid in enumerate(study.grid, start=1):
+        on_vllm = [name for name in grid.models if name in study.models and study.models[name].engine == "vllm"]
+        if on_vllm and study.generation.precision == "nf4":
+            yield f'generation.precision: vLLM has no nf4. Set engine = "transformers" for {on_vllm[0]}.'
         if set(grid.schemes) == {"zero-shot"}:
             continue
         if study.corpora and not study.training_domains:
             yield f"grid[{number}]: it trains adapters, but every corpus is test_only."
+        if on_vllm and study.training.r > VLLM_LORA_RANKS[-1]:
+            yield f"training.r: vLLM takes ranks up to {VLLM_LORA_RANKS[-1]}."
         for model in grid.models:
             if model in study.models and study.models[model].engine == "openai":
                 yield f"grid[{number}].models: '{model}' is behind an API, so it can only be zero-shot."

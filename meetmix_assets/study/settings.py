@@ -2,9 +2,10 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, JsonValue, model_validator
 
 from meetmix_assets.study.values import (
+    Address,
     Budget,
     Cap,
     Condition,
@@ -16,10 +17,12 @@ from meetmix_assets.study.values import (
     Section,
     Seed,
     StudyName,
+    VariableName,
 )
 
 BUILT_IN_CORPORA = ("ami", "icsi", "elitr", "epm", "mb")
 BUDGETED_SCHEMES = ("balanced", "natural")
+VLLM_LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
 
 
 class Corpus(Section):
@@ -44,20 +47,53 @@ class Model(Section):
     id: Annotated[ModelLocation, Field(min_length=1)]
     revision: str | None = None
     engine: Literal["transformers", "vllm", "openai"] = "transformers"
-    base_url: str | None = None
-    api_key_env: str = "OPENAI_API_KEY"
-    gpus: Annotated[int, Field(ge=0)] = 1
+
+    gpus: Annotated[int, Field(ge=0, le=64)] = 1
+    gpu_memory_utilization: Annotated[float, Field(gt=0, le=1)] = 0.9
+    enforce_eager: bool = False
+
+    base_url: Address | None = None
+    api_key_env: VariableName | None = None
+    concurrency: Annotated[int, Field(ge=1, le=512)] = 8
+    timeout: Annotated[float, Field(gt=0)] = 600
+    max_retries: Annotated[int, Field(ge=0, le=100)] = 8
+    extra_body: dict[str, JsonValue] | None = None
+
+    @model_validator(mode="after")
+    def _suits_its_engine(self) -> Self:
+        if self.engine != "openai" and self.base_url:
+            raise ValueError('base_url is for a server. Add engine = "openai".')
+        if self.engine == "transformers" and self.gpus > 1:
+            raise ValueError('only vLLM spreads a model over several GPUs. Add engine = "vllm", or remove gpus.')
+        return self
+
+    @property
+    def key_variable(self) -> str | None:
+        """OpenAI's key goes to another server only when the study file says so."""
+        return self.api_key_env or (None if self.base_url else "OPENAI_API_KEY")
+
+    @property
+    def served_identity(self) -> str:
+        """A name can mean anything on a server, so the address counts too unless a revision says what is served."""
+        return f"{self.id}@{self.revision or self.base_url or 'api'}"
+
+    @property
+    def request_extras(self) -> dict[str, JsonValue]:
+        """Left alone, `vllm serve` and llama.cpp let a model think, and apply its publisher's repetition penalty."""
+        if self.extra_body is None and self.base_url:
+            return {"chat_template_kwargs": {"enable_thinking": False}, "repetition_penalty": 1.0}
+        return self.extra_body or {}
 
 
 PAPER_MODELS = {
-    "mistral-7b": Model(id="mistralai/Mistral-7B-Instruct-v0.3"),
-    "llama-3.2-3b": Model(id="meta-llama/Llama-3.2-3B-Instruct"),
-    "llama-3.1-8b": Model(id="meta-llama/Llama-3.1-8B-Instruct"),
-    "qwen3-8b": Model(id="Qwen/Qwen3-8B"),
-    "gemma-4-12b": Model(id="google/gemma-4-12B-it"),
+    "mistral-7b": Model(id="mistralai/Mistral-7B-Instruct-v0.3", engine="vllm"),
+    "llama-3.2-3b": Model(id="meta-llama/Llama-3.2-3B-Instruct", engine="vllm"),
+    "llama-3.1-8b": Model(id="meta-llama/Llama-3.1-8B-Instruct", engine="vllm"),
+    "qwen3-8b": Model(id="Qwen/Qwen3-8B", engine="vllm"),
+    "gemma-4-12b": Model(id="google/gemma-4-12B-it", engine="vllm"),
     "gpt-4o": Model(id="gpt-4o-2024-11-20", engine="openai"),
-    "gemma-3-27b": Model(id="google/gemma-3-27b-it"),
-    "qwen2.5-72b": Model(id="Qwen/Qwen2.5-72B-Instruct-AWQ"),
+    "gemma-3-27b": Model(id="google/gemma-3-27b-it", engine="vllm"),
+    "qwen2.5-72b": Model(id="Qwen/Qwen2.5-72B-Instruct-AWQ", engine="vllm"),
 }
 
 
@@ -126,7 +162,10 @@ class Judge(Section):
 
 
 class Executor(Section):
-    kind: Literal["local"] = "local"
+    kind: Literal["local", "ray"] = "local"
+    address: Address = "http://127.0.0.1:8265"
+    python: str | None = None
+    slots: Annotated[int, Field(ge=1, le=256)] | None = None
 
 
 class Grid(Section):

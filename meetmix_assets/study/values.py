@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator
 
@@ -67,6 +68,21 @@ def _locate_model(name: str, info: ValidationInfo) -> str:
     return str(folder) if name and (name.startswith((".", "~", "/")) or folder.is_dir()) else name
 
 
+def _check_address(address: str) -> str:
+    parts = urlsplit(address.strip())
+    if "@" in address or parts.query:  # Not quoted: it may hold a password.
+        raise ValueError("an address cannot hold a password or a query. Keys come from the environment.")
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError(f"'{address}' must start with http:// or https://, as in http://127.0.0.1:8000.")
+    return parts.geturl().rstrip("/")
+
+
+def _check_variable_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):  # Not quoted: it may be the key itself.
+        raise ValueError("give the name of an environment variable, in capitals, and not the key.")
+    return name
+
+
 def _not_true_or_false(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError(f"a number is needed, not {str(value).lower()}.")
@@ -79,6 +95,8 @@ def _all_is_no_cap(value: Any) -> Any:
 
 Name = Annotated[str, AfterValidator(_check_name)]
 StudyName = Annotated[str, AfterValidator(_check_study_name)]
+Address = Annotated[str, AfterValidator(_check_address)]
+VariableName = Annotated[str, AfterValidator(_check_variable_name)]
 Budget = Annotated[int, BeforeValidator(parse_budget)]
 Seed = Annotated[int, Field(ge=0, lt=2**32), BeforeValidator(_not_true_or_false)]
 Count = Annotated[int, Field(ge=1), BeforeValidator(_not_true_or_false)]

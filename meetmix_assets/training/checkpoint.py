@@ -33,11 +33,14 @@ def save_checkpoint(file: Path, state: RunState, model: Any, optimiser: Any, sch
         "schedule": schedule.state_dict(),
     }
     unfinished = file.with_suffix(".part")
-    with unfinished.open("wb") as stream:
-        torch.save(saved, stream)
-        stream.flush()
-        os.fsync(stream.fileno())
-    unfinished.replace(file)
+    try:
+        with unfinished.open("wb") as stream:
+            torch.save(saved, stream)
+            stream.flush()
+            os.fsync(stream.fileno())
+        unfinished.replace(file)
+    finally:
+        unfinished.unlink(missing_ok=True)  # On a full disk, the failure has yet to be recorded.
 
 
 def restore_checkpoint(file: Path, model: Any, optimiser: Any, schedule: Any) -> RunState:

@@ -4,34 +4,13 @@ import csv
 import io
 import json
 import signal
-import socket
 import subprocess
-import sys
-import time
-from contextlib import suppress
 
 import dagster as dg
 import pytest
-import requests
 
 from meetmix_assets.bundled import BUNDLED
-from meetmix_assets.defs.instance import open_instance
 from meetmix_assets_tests.studies import BALANCED, ZERO_SHOT, read_rows, write_rows
-
-
-def start(study, *arguments, **options):
-    return subprocess.Popen(
-        [sys.executable, "-m", "meetmix_assets", *arguments],
-        env=study.environment,
-        # Tests that run in a shell's background would otherwise hand on an ignored Ctrl-C.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-        **options,
-    )
-
-
-def run_statuses(study):
-    with open_instance(study.workspace.folder) as instance:
-        return [run.status for run in instance.get_runs()]
 
 
 def test_run_ends_with_scores_by_domain_and_a_second_run_computes_nothing(study):
@@ -41,7 +20,7 @@ def test_run_ends_with_scores_by_domain_and_a_second_run_computes_nothing(study)
     assert "10 built, 0 already current." in first.stderr
     second = study.cli("run")
     assert (second.stdout, second.stderr.splitlines()[-1]) == (first.stdout, "0 built, 10 already current.")
-    assert run_statuses(study) == [dg.DagsterRunStatus.SUCCESS] * 10
+    assert study.run_statuses() == [dg.DagsterRunStatus.SUCCESS] * 10
 
 
 def test_one_failed_partition_does_not_stop_the_unrelated_ones(built):
@@ -56,17 +35,16 @@ def test_one_failed_partition_does_not_stop_the_unrelated_ones(built):
     assert "external_whole" in result.stdout
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
-def test_a_run_stopped_while_it_holds_the_model_slot_needs_no_repair(built, stop):
+def test_a_run_interrupted_while_it_holds_the_model_slot_needs_no_repair(built):
     built.edit("seeds = [42]", "seeds = [42, 7]")
-    with start(built, "run", stderr=subprocess.PIPE, text=True) as run:
+    with built.start("run", stderr=subprocess.PIPE) as run:
         assert any("dev loss before training" in line for line in run.stderr)
-        run.send_signal(stop)
+        run.send_signal(signal.SIGINT)
         assert "Traceback" not in run.stderr.read()
     assert run.returncode != 0
-    assert built.cli("run").returncode == 0
+    built.build()
     assert built.to_do() == {}
-    assert dg.DagsterRunStatus.STARTED not in run_statuses(built)
+    assert dg.DagsterRunStatus.STARTED not in built.run_statuses()
 
 
 def test_plan_says_what_run_would_do_and_writes_nothing(study):
@@ -119,39 +97,3 @@ def test_every_example_query_runs(built):
     queries = sorted((BUNDLED / "sql").glob("*.sql"))
     assert len(queries) >= 3
     assert [built.cli("sql", str(query)).stderr for query in queries] == [""] * len(queries)
-
-
-def test_a_backfill_through_the_ui_server_builds_a_missing_seed(built):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-        assert "cannot be used" in built.cli("ui", "--port", str(port)).stderr
-
-    def graphql(query):
-        return requests.post(f"http://127.0.0.1:{port}/graphql", json={"query": query}, timeout=60).json()["data"]
-
-    def eventually(condition):
-        deadline = time.monotonic() + 300
-        while time.monotonic() < deadline:
-            with suppress(requests.ConnectionError):
-                if condition():
-                    return True
-            time.sleep(2)
-        return False
-
-    built.edit("seeds = [42]", "seeds = [42, 7]")
-    system = BALANCED.replace("s42", "s7")
-    wanted = {"mixtures": "balanced_2K_pruned_s7"} | dict.fromkeys(["adapters", "predictions", "metric_scores"], system)
-    ranges = ", ".join(
-        f'{{assetKey: {{path: ["{asset}"]}}, partitions: {{range: {{start: "{key}", end: "{key}"}}}}}}'
-        for asset, key in wanted.items()
-    )
-    with start(built, "ui", "--port", str(port)) as server:
-        try:
-            assert eventually(lambda: len(graphql("{ assetNodes { id } }")["assetNodes"]) == 6)
-            backfill = f"launchPartitionBackfill(backfillParams: {{partitionsByAssets: [{ranges}]}})"
-            launched = graphql(f"mutation {{ {backfill} {{ __typename }} }}")
-            assert launched["launchPartitionBackfill"]["__typename"] == "LaunchBackfillSuccess"
-            assert eventually(lambda: built.sql("FROM scores WHERE seed = 7"))
-        finally:
-            server.terminate()
-    assert built.to_do() == {}

@@ -85,3 +85,15 @@ def test_a_partition_whose_upstream_was_never_built_fails_its_run_with_the_reaso
         launch(study.workspace, Partition("adapters", BALANCED))
     with open_instance(study.workspace.folder) as instance:
         assert [run.status for run in instance.get_runs()] == [dg.DagsterRunStatus.FAILURE]
+
+
+def test_the_sensor_fails_a_run_whose_process_never_came_up(study, monkeypatch):
+    with open_instance(study.workspace.folder) as instance:
+        run = instance.add_run(dg.DagsterRun("job", status=dg.DagsterRunStatus.STARTING))
+        instance.report_engine_event("Launching.", run)
+        [sensor] = build_definitions(study.workspace).sensors
+        sensor(dg.build_sensor_context(instance))
+        assert not instance.get_run_by_id(run.run_id).is_finished
+        monkeypatch.setattr("meetmix_assets.defs.instance._SECONDS_WITHOUT_MARKER", 0)
+        sensor(dg.build_sensor_context(instance))
+        assert instance.get_run_by_id(run.run_id).is_failure

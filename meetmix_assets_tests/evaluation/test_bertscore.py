@@ -7,7 +7,11 @@ from meetmix_assets.llm.hub import ModelSource
 # From bert-score 0.3.13 with roberta-base, under transformers 4.57.
 KNOWN = [
     ("Budget approved.", ["Members approved the budget."], 0.924821),
-    ("Abstract:\nThe team chose a rubber case.\n\nDecisions:\nNo screen.", ["They picked rubber, and no display."], 0.887122),
+    (
+        "Abstract:\nThe team chose a rubber case.\n\nDecisions:\nNo screen.",
+        ["They picked rubber, and no display."],
+        0.887122,
+    ),
     ("Café opens 3 May", ["The bridge stays shut.", "The café will open on May 3."], 0.902539),
     ("The vote passed. " * 200, ["Parliament voted, and the motion passed."], 0.751645),
 ]

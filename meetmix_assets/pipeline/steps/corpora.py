@@ -1,6 +1,7 @@
 """One domain's meetings and references."""
 
 from collections import Counter, defaultdict
+from typing import Any
 
 from meetmix_assets.corpora.catalogue import BuiltIn
 from meetmix_assets.corpora.meeting import SPLITS, Meeting
@@ -58,49 +59,50 @@ def _digests(used: dict[str, list[Meeting]]) -> dict[str, str]:
     return digests
 
 
-def _build(job: Job, draft: Draft) -> Built:
+def meeting_rows(job: Job) -> list[dict[str, Any]]:
+    """The rows of `meetings` that a build would store."""
+    return _meeting_rows(job, *_read(job))
+
+
+def _meeting_rows(job: Job, meetings: list[Meeting], used: dict[str, list[Meeting]]) -> list[dict[str, Any]]:
+    used_ids = {meeting.id for members in used.values() for meeting in members}
+    summaries = [consolidate(meeting.references) for meeting in meetings]
+    tokens = _count_tokens(job, [meeting.transcript for meeting in meetings])
+    return [
+        {
+            "domain": job.key,
+            "meeting_id": meeting.id,
+            "split": meeting.split,
+            "subset": meeting.subset,
+            "group_id": meeting.group_id,
+            "transcript": meeting.transcript,
+            "summary": summary,
+            "tokens": length,
+            "summary_tokens": summary_length,
+            "used": meeting.id in used_ids,
+        }
+        for meeting, summary, length, summary_length in zip(
+            meetings, summaries, tokens, _count_tokens(job, summaries), strict=True
+        )
+    ]
+
+
+def _count_tokens(job: Job, texts: list[str]) -> list[int]:
     from meetmix_assets.llm.encoding import ChatEncoder
 
-    meetings, used = _read(job)
-    used_ids = {meeting.id for members in used.values() for meeting in members}
-    encoder = ChatEncoder.load(job.tokenizer())
-    tokens = encoder.count_tokens([meeting.transcript for meeting in meetings])
-    summaries = [consolidate(meeting.references) for meeting in meetings]
-    texts = list({text for meeting in meetings for text in meeting.references.values()})
-    reference_tokens = dict(zip(texts, encoder.count_tokens(texts), strict=True))
+    return ChatEncoder.load(job.tokenizer()).count_tokens(texts)
 
-    draft.write(
-        "meetings",
-        (
-            {
-                "domain": job.key,
-                "meeting_id": meeting.id,
-                "split": meeting.split,
-                "subset": meeting.subset,
-                "group_id": meeting.group_id,
-                "transcript": meeting.transcript,
-                "summary": summary,
-                "tokens": length,
-                "summary_tokens": reference_tokens[summary],
-                "used": meeting.id in used_ids,
-            }
-            for meeting, summary, length in zip(meetings, summaries, tokens, strict=True)
-        ),
-    )
-    draft.write(
-        "reference_minutes",
-        (
-            {
-                "domain": job.key,
-                "meeting_id": m.id,
-                "reference_id": name,
-                "text": text,
-                "tokens": reference_tokens[text],
-            }
-            for m in meetings
-            for name, text in m.references.items()
-        ),
-    )
+
+def _build(job: Job, draft: Draft) -> Built:
+    meetings, used = _read(job)
+    tokens = draft.write("meetings", _meeting_rows(job, meetings, used))["tokens"]
+    references = [
+        {"domain": job.key, "meeting_id": meeting.id, "reference_id": name, "text": text}
+        for meeting in meetings
+        for name, text in meeting.references.items()
+    ]
+    lengths = _count_tokens(job, [reference["text"] for reference in references])
+    draft.write("reference_minutes", ({**row, "tokens": n} for row, n in zip(references, lengths, strict=True)))
 
     sizes: Counter[str] = Counter(meeting.split for meeting in meetings)
     built_in = source_of(job.workspace, job.key).built_in

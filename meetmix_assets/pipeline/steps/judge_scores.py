@@ -3,11 +3,11 @@
 from meetmix_assets.evaluation.facts import Facts
 from meetmix_assets.evaluation.judge import DIMENSIONS, Case, Judgement, judge_dimension
 from meetmix_assets.llm.engine import Answerer
-from meetmix_assets.pipeline.engines import cached_engine
+from meetmix_assets.pipeline.engines import answering
 from meetmix_assets.pipeline.judging import extraction_fields, facts_of
 from meetmix_assets.pipeline.scoring import MeetingScore, interval_fields, write_scores
 from meetmix_assets.pipeline.splits import MeetingKey, used_meetings
-from meetmix_assets.pipeline.step import Built, Job, Step, finding, partitions
+from meetmix_assets.pipeline.step import Built, Job, Step, finding, needs_to_ask, partitions
 from meetmix_assets.pipeline.workspace import Workspace
 from meetmix_assets.store.outputs import Draft, Fingerprint, Partition
 
@@ -31,12 +31,13 @@ def _fingerprint(job: Job) -> Fingerprint:
 
 def _build(job: Job, draft: Draft) -> Built:
     judge = job.study.judge
-    engine = cached_engine(job, judge.model)
-    cases = _cases(job, engine)
     judgements: dict[tuple[MeetingKey, str], Judgement] = {}
-    for dimension in DIMENSIONS:
-        judged = judge_dimension(engine, dimension, job.prompt(dimension), list(cases.values()), judge.facts_per_call)
-        judgements |= {(meeting, dimension): judgement for meeting, judgement in zip(cases, judged, strict=True)}
+    with answering(job, draft, judge.model) as engine:
+        cases = _cases(job, engine)
+        for dimension in DIMENSIONS:
+            prompt = job.prompt(dimension)
+            judged = judge_dimension(engine, dimension, prompt, list(cases.values()), judge.facts_per_call)
+            judgements |= {(meeting, dimension): judgement for meeting, judgement in zip(cases, judged, strict=True)}
 
     verdicts = draft.write(
         "fact_verdicts",
@@ -110,5 +111,5 @@ STEP = Step(
     fingerprint=_fingerprint,
     build=_build,
     checks={"no_failed_calls": "The judge gave usable facts and verdicts for every meeting."},
-    loads_model=True,
+    needs=lambda workspace, _key: needs_to_ask(workspace.study, workspace.study.judge.model),
 )

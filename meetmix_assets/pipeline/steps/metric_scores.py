@@ -7,7 +7,7 @@ from meetmix_assets.evaluation.rouge import defining_rouge_scores, is_unseen_by_
 from meetmix_assets.hashing import shuffled
 from meetmix_assets.pipeline.scoring import MeetingScore, interval_fields, with_caveat, write_scores
 from meetmix_assets.pipeline.splits import MeetingKey, scored_references
-from meetmix_assets.pipeline.step import Built, Job, Step, finding, partitions
+from meetmix_assets.pipeline.step import Built, Job, Needs, Step, finding, partitions
 from meetmix_assets.progress import Progress
 from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Partition
 
@@ -107,5 +107,5 @@ STEP = Step(
         "bertscore_reads_whole_texts": "No minutes or references are longer than BERTScore's model reads.",
         "bertscore_layer_known": "The layer is the tuned one for the model, or is stated in the study file.",
     },
-    loads_model=True,
+    needs=lambda workspace, _key: Needs(1 if workspace.study.metrics.bertscore_model else None),
 )

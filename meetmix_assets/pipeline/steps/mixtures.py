@@ -1,5 +1,6 @@
 """One mixture: the meetings drawn under a scheme, budget, condition and seed."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -27,31 +28,16 @@ def _fingerprint(job: Job) -> Fingerprint:
 def _build(job: Job, draft: Draft) -> Built:
     mixture = job.workspace.mixtures[job.key]
     lengths = {domain: measured_lengths(job, mixture.condition, domain) for domain in job.study.training_domains}
-    pools = {domain: _pool(domain, measured) for domain, measured in lengths.items()}
+    pools = {domain: pool_of(domain, measured) for domain, measured in lengths.items()}
     quotas = quotas_of(mixture.scheme, mixture.budget_tokens, pools) if mixture.budget_tokens else None
     drawn = draw_mixture(pools, quotas, mixture.seed)
     if not drawn:
         raise MeetMixError(
             f"The mixture {job.key} is empty: {'; '.join(_unmet(pools, quotas or {}, []))}. Raise the budget."
         )
-    items = [
-        {"mixture": job.key, "position": position, **asdict(c), **(lengths[c.domain][c.meeting_id] or {})}
-        for position, c in enumerate(drawn)
-    ]
+    items = _items(job.key, lengths, drawn)
     draft.write("mixture_items", items)
-    shares = draft.write(
-        "mixture_domains",
-        (
-            {
-                "mixture": job.key,
-                "domain": domain,
-                "quota_tokens": quotas[domain] if quotas else None,
-                "left_out": len(lengths[domain]) - len(pools[domain]),
-                **_contribution([item for item in items if item["domain"] == domain], items),
-            }
-            for domain in pools
-        ),
-    )
+    shares = draft.write("mixture_domains", domain_rows(job.key, lengths, quotas, drawn))
     left_out = [f"{d}/{name}" for d, measured in lengths.items() for name, fit in measured.items() if not fit]
     return Built(
         digests={"examples": rows_digest((item["domain"], item["digest"]) for item in items)},
@@ -75,15 +61,38 @@ def _build(job: Job, draft: Draft) -> Built:
     )
 
 
-def _pool(domain: str, lengths: Lengths) -> list[Candidate]:
+def pool_of(domain: str, lengths: Lengths) -> list[Candidate]:
     if pool := [Candidate(domain, name, fit["tokens"]) for name, fit in lengths.items() if fit]:
         return pool
     raise MeetMixError(f"Every training summary of {domain} fills the window by itself. Raise tokens.window.")
 
 
+def _items(key: str, lengths: Mapping[str, Lengths], drawn: list[Candidate]) -> list[Row]:
+    return [
+        {"mixture": key, "position": position, **asdict(c), **(lengths[c.domain][c.meeting_id] or {})}
+        for position, c in enumerate(drawn)
+    ]
+
+
+def domain_rows(
+    key: str, lengths: Mapping[str, Lengths], quotas: dict[str, int] | None, drawn: list[Candidate]
+) -> list[Row]:
+    items = _items(key, lengths, drawn)
+    return [
+        {
+            "mixture": key,
+            "domain": domain,
+            "quota_tokens": quotas[domain] if quotas else None,
+            "left_out": sum(fit is None for fit in own.values()),
+            **_contribution([item for item in items if item["domain"] == domain], items),
+        }
+        for domain, own in lengths.items()
+    ]
+
+
 def _contribution(own: list[Row], everything: list[Row]) -> Row:
     def share(column: str) -> float:
-        return float(sum(item[column] for item in own) / sum(item[column] for item in everything))
+        return float(sum(item[column] for item in own) / max(1, sum(item[column] for item in everything)))
 
     distinct = len({item["meeting_id"] for item in own})
     return {
@@ -93,7 +102,7 @@ def _contribution(own: list[Row], everything: list[Row]) -> Row:
         "oversampling": len(own) / distinct if own else None,
         "truncated": sum(item["truncated"] for item in own),
         "token_share": share("tokens"),
-        "example_share": len(own) / len(everything),
+        "example_share": len(own) / max(1, len(everything)),
         "summary_token_share": share("summary_tokens"),
     }
 

@@ -8,11 +8,11 @@ from meetmix_assets.errors import MeetMixError
 from meetmix_assets.evaluation.looping import is_looping
 from meetmix_assets.hashing import rows_digest
 from meetmix_assets.llm.engine import Request
-from meetmix_assets.pipeline.engines import cached_engine, engine_fields
+from meetmix_assets.pipeline.engines import answering, engine_fields
 from meetmix_assets.pipeline.lengths import window_fields
 from meetmix_assets.pipeline.sources import file_digest
 from meetmix_assets.pipeline.splits import MeetingKey, scored_transcripts
-from meetmix_assets.pipeline.step import Built, Job, Step, finding, partitions, settings_of
+from meetmix_assets.pipeline.step import Built, Job, Needs, Step, finding, needs_to_ask, partitions, settings_of
 from meetmix_assets.pipeline.steps.adapters import ADAPTER_FOLDER
 from meetmix_assets.pipeline.workspace import Workspace
 from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Partition
@@ -25,6 +25,16 @@ def _upstream(workspace: Workspace, key: str) -> list[Partition]:
     return partitions("corpora", workspace.study.domains) + partitions("adapters", adapter)
 
 
+def _needs(workspace: Workspace, key: str) -> Needs:
+    system = workspace.systems[key]
+    return Needs() if system.external else needs_to_ask(workspace.study, system.model)
+
+
+def _is_served(job: Job) -> bool:
+    """A server's tokenizer is not at hand, so the study's own cuts the transcripts."""
+    return job.study.models[job.system.model].engine == "openai"
+
+
 def _fingerprint(job: Job) -> Fingerprint:
     if name := job.system.external:
         return {
@@ -34,6 +44,7 @@ def _fingerprint(job: Job) -> Fingerprint:
         }
     return {
         **engine_fields(job, job.system.model),
+        **({"tokenizer": job.tokenizer().identity} if _is_served(job) else {}),
         **settings_of("generation", job.study.generation, leave_out=["batch_size", "batch_tokens"]),
         **window_fields(job),
         **job.reads("adapters", [job.key] if job.system.mixture else [], "weights"),
@@ -46,7 +57,7 @@ def _build(job: Job, draft: Draft) -> Built:
     if not transcripts:
         raise MeetMixError("No corpus of the study has test meetings, so there is nothing to summarise.")
     name = job.system.external
-    minutes = _external(job, name, list(transcripts)) if name else _generated(job, list(transcripts.values()))
+    minutes = _external(job, name, list(transcripts)) if name else _generated(job, draft, list(transcripts.values()))
     rows = [
         {"system": job.key, "domain": domain, "meeting_id": meeting_id, **columns}
         for (domain, meeting_id), columns in zip(transcripts, minutes, strict=True)
@@ -64,6 +75,7 @@ def _build(job: Job, draft: Draft) -> Built:
         },
         findings={
             "no_empty_minutes": check(lambda row: not row["text"], "are empty"),
+            "no_refusals": check(lambda row: row["finish_reason"] == "refusal", "were refused, and score 0"),
             "no_looping_minutes": check(lambda row: is_looping(row["text"]), "repeat themselves"),
             "no_capped_minutes": check(
                 lambda row: row["finish_reason"] == "length", "were cut at generation.max_new_tokens"
@@ -78,19 +90,27 @@ def _build(job: Job, draft: Draft) -> Built:
     )
 
 
-def _generated(job: Job, transcripts: list[str]) -> list[Row]:
+def _generated(job: Job, draft: Draft, transcripts: list[str]) -> list[Row]:
     from meetmix_assets.llm.encoding import ChatEncoder
     from meetmix_assets.llm.models import require_context
     from meetmix_assets.llm.window import Window
 
     generation, prompt, size = job.study.generation, job.prompt("summary"), job.study.tokens.window
     adapter = job.input("adapters", job.key).folder / ADAPTER_FOLDER if job.system.mixture else None
-    engine = cached_engine(job, job.system.model, adapter, nf4=generation.precision == "nf4")
-    source = job.model(job.system.model)
-    require_context(source, size, generation.max_new_tokens)
+    if _is_served(job):
+        source = job.tokenizer()
+    else:
+        source = job.model(job.system.model)
+        require_context(source, size, generation.max_new_tokens)
     inputs = list(map(Window(ChatEncoder.load(source), prompt, size).fit_prompt, transcripts))
     requests = [Request(prompt.chat(transcript=fitted.transcript), generation.max_new_tokens) for fitted in inputs]
-    answers = engine.answer(requests, "minutes")
+    with answering(job, draft, job.system.model, adapter, nf4=generation.precision == "nf4") as engine:
+        answers = engine.answer(requests, "minutes")
+    if overflows := sum(answer.finish_reason == "overflow" for answer in answers):
+        raise MeetMixError(
+            f"{overflows:,} of {len(answers):,} prompts do not fit the context of {job.system.model}. Start its server "
+            "with a longer one, or lower tokens.window. The other answers are kept."
+        )
     return [
         {
             "text": answer.text,
@@ -127,8 +147,9 @@ STEP = Step(
     build=_build,
     checks={
         "no_empty_minutes": "Every test meeting has minutes.",
+        "no_refusals": "Neither the model nor a content filter refused a meeting.",
         "no_looping_minutes": "In no minutes are most runs of four words repeats.",
         "no_capped_minutes": "No minutes were cut at generation.max_new_tokens.",
     },
-    loads_model=True,
+    needs=_needs,
 )

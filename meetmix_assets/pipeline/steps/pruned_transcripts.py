@@ -6,9 +6,9 @@ from dataclasses import asdict
 import polars as pl
 
 from meetmix_assets.hashing import rows_digest
-from meetmix_assets.pipeline.engines import cached_engine, engine_fields
+from meetmix_assets.pipeline.engines import answering, engine_fields
 from meetmix_assets.pipeline.splits import pruned_domains, used_meetings
-from meetmix_assets.pipeline.step import Built, Job, Step, partitions, settings_of
+from meetmix_assets.pipeline.step import Built, Job, Needs, Step, needs_to_ask, partitions, settings_of
 from meetmix_assets.pipeline.workspace import Workspace
 from meetmix_assets.pruning.guard import decide
 from meetmix_assets.pruning.lexicon import propose_filler
@@ -23,6 +23,11 @@ def _keys(workspace: Workspace) -> list[str]:
     """The default pruner is a 27B model, so it runs only where a mixture needs it or [pruning] asks for it."""
     needed = any(mixture.condition == "pruned" for mixture in workspace.mixtures.values())
     return pruned_domains(workspace.study) if needed or "pruning" in workspace.study.model_fields_set else []
+
+
+def _needs(workspace: Workspace, _key: str) -> Needs:
+    pruning = workspace.study.pruning
+    return needs_to_ask(workspace.study, pruning.model) if pruning.method == "llm" else Needs()
 
 
 def _fingerprint(job: Job) -> Fingerprint:
@@ -44,7 +49,7 @@ def _build(job: Job, draft: Draft) -> Built:
     meetings = used_meetings(job, job.key, *_SPLITS)
     names = meetings["meeting_id"].to_list()
     transcripts = [Lines.of(transcript) for transcript in meetings["transcript"]]
-    proposals, chunks = _propose(job, transcripts)
+    proposals, chunks = _propose(job, draft, transcripts)
     decisions = [decide(lines, proposed) for lines, proposed in zip(transcripts, proposals, strict=True)]
     pruned = [lines.joined([d.kept for d in own]) for lines, own in zip(transcripts, decisions, strict=True)]
     tokens = ChatEncoder.load(job.tokenizer()).count_tokens(pruned)
@@ -93,13 +98,15 @@ def _build(job: Job, draft: Draft) -> Built:
     )
 
 
-def _propose(job: Job, transcripts: list[Lines]) -> tuple[list[set[int]], list[list[ChunkVerdict]]]:
+def _propose(job: Job, draft: Draft, transcripts: list[Lines]) -> tuple[list[set[int]], list[list[ChunkVerdict]]]:
     """For each transcript, the lines to delete and what a model, if there is one, said of each chunk."""
     pruning = job.study.pruning
     if pruning.method == "lexicon":
         return list(map(propose_filler, transcripts)), [[] for _ in transcripts]
-    engine, prompt = cached_engine(job, pruning.model), job.prompt("pruning")
-    chunks = judge_chunks(engine, prompt, transcripts, pruning.chunk_lines, pruning.max_deleted_share)
+    with answering(job, draft, pruning.model) as engine:
+        chunks = judge_chunks(
+            engine, job.prompt("pruning"), transcripts, pruning.chunk_lines, pruning.max_deleted_share
+        )
     return list(map(accepted_deletions, chunks)), chunks
 
 
@@ -123,5 +130,5 @@ STEP = Step(
     fingerprint=_fingerprint,
     build=_build,
     checks={"pruner_answers_used": "The pruning model's every answer was usable and deleted no more than is credible."},
-    loads_model=True,
+    needs=_needs,
 )

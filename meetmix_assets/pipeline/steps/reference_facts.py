@@ -1,10 +1,10 @@
 """The atomic facts of one domain's test references, shared by every judged system."""
 
 from meetmix_assets.hashing import rows_digest
-from meetmix_assets.pipeline.engines import cached_engine
+from meetmix_assets.pipeline.engines import answering
 from meetmix_assets.pipeline.judging import extraction_fields, facts_of
 from meetmix_assets.pipeline.splits import used_meetings
-from meetmix_assets.pipeline.step import Built, Job, Step, finding, partitions
+from meetmix_assets.pipeline.step import Built, Job, Step, finding, needs_to_ask, partitions
 from meetmix_assets.store.outputs import Draft, Fingerprint
 
 
@@ -14,7 +14,8 @@ def _fingerprint(job: Job) -> Fingerprint:
 
 def _build(job: Job, draft: Draft) -> Built:
     meetings = used_meetings(job, job.key, "test")
-    extracted = facts_of(job, cached_engine(job, job.study.judge.model), meetings["summary"].to_list())
+    with answering(job, draft, job.study.judge.model) as engine:
+        extracted = facts_of(job, engine, meetings["summary"].to_list())
     by_meeting = dict(zip(meetings["meeting_id"], extracted, strict=True))
     facts = draft.write(
         "reference_facts",
@@ -54,5 +55,5 @@ STEP = Step(
     fingerprint=_fingerprint,
     build=_build,
     checks={"no_failed_calls": "The judge gave a usable list of facts for every reference."},
-    loads_model=True,
+    needs=lambda workspace, _key: needs_to_ask(workspace.study, workspace.study.judge.model),
 )

@@ -1,0 +1,67 @@
+"""This machine's GPUs, and a lock for each. Dagster's pools can count steps, but assign no device."""
+
+import itertools
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+from filelock import FileLock, Timeout
+
+from meetmix_assets.errors import MeetMixError
+from meetmix_assets.progress import log
+from meetmix_assets.store.files import locked
+
+
+@dataclass(frozen=True)
+class Gpu:
+    device: str
+    """As CUDA_VISIBLE_DEVICES spells it."""
+    name: str
+    """The same in every process, although Slurm numbers each job's GPUs from 0."""
+
+
+def installed_gpus() -> dict[str, str]:
+    """Each UUID by its index. From nvidia-smi, since torch would fix the devices before they are chosen."""
+    if not shutil.which("nvidia-smi"):
+        return {}
+    query = ["nvidia-smi", "--query-gpu=index,uuid", "--format=csv,noheader"]
+    lines = subprocess.run(query, capture_output=True, text=True, check=False).stdout.splitlines()
+    return {index: uuid for index, _, uuid in (line.partition(", ") for line in lines) if index.isdigit()}
+
+
+def usable_gpus() -> list[Gpu]:
+    installed, visible = installed_gpus(), os.environ.get("CUDA_VISIBLE_DEVICES")
+    devices = installed if visible is None else [device.strip() for device in visible.split(",")]
+    return [Gpu(d, installed.get(d, d)) for d in dict.fromkeys(devices) if d.isdigit() or d.startswith(("GPU", "MIG"))]
+
+
+@contextmanager
+def claim_gpus(count: int) -> Iterator[list[Gpu]]:
+    """Waits until that many are free. The locks are the machine's, whichever study asks."""
+    gpus = usable_gpus()
+    if count > len(gpus):
+        raise MeetMixError(f"The step needs {count} GPUs, and this machine has {len(gpus)}. Lower the model's gpus.")
+    folder = Path(tempfile.gettempdir()) / f"meetmix-gpus-{os.getuid()}"
+    with ExitStack() as held:
+        claimed: list[Gpu] = []
+        # Only the first in line collects, so a step that needs several neither starves nor deadlocks with another.
+        with locked(folder / "queue.lock", "a free GPU"):
+            for attempt in itertools.count():
+                for gpu in gpus:
+                    if len(claimed) < count and gpu not in claimed:
+                        with suppress(Timeout):
+                            held.enter_context(FileLock(folder / f"{quote(gpu.name, safe='')}.lock", timeout=0))
+                            claimed.append(gpu)
+                if len(claimed) == count:
+                    break
+                if not attempt:
+                    log.info(f"waiting for {count - len(claimed)} of {count} GPUs")
+                time.sleep(0.5)
+        yield claimed

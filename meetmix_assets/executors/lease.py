@@ -1,0 +1,81 @@
+"""What ties a worker to its run: a folder with the order, and a lock that the run holds for as long as it lives."""
+
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from meetmix_assets.errors import MeetMixError
+from meetmix_assets.pipeline.worker import Order
+from meetmix_assets.pipeline.workspace import Workspace
+from meetmix_assets.store.files import locked, locked_if_free, read_json, write_json
+from meetmix_assets.store.folder import StudyFolder
+from meetmix_assets.store.outputs import Partition
+from meetmix_assets.study import Study
+
+WORKER_MODULE = "meetmix_assets.executors.worker"
+
+
+@dataclass(frozen=True)
+class Lease:
+    folder: Path
+
+    @property
+    def lock(self) -> Path:
+        return self.folder / "held.lock"
+
+    @property
+    def is_held(self) -> bool:
+        if not self.lock.exists():
+            return False
+        with locked_if_free(self.lock) as free:
+            return not free
+
+    def write_order(self, order: Order) -> None:
+        """With the settings that the run began with: the study file may be edited while the worker waits."""
+        workspace, corpora = order.workspace, os.environ.get("MEETMIX_CORPORA")
+        fields = {
+            "origin": workspace.origin,
+            "study": workspace.study.model_dump(mode="json", exclude_unset=True),
+            "root": str(workspace.folder.root),
+            "corpora": str(Path(corpora).expanduser().absolute()) if corpora else "",
+            "partition": order.partition,
+            "fingerprint": order.fingerprint,
+        }
+        write_json(self.folder / "order.json", fields)
+        # Room for the worker's last words, should the disk fill up.
+        (self.folder / "problem.json").write_text(" " * 4096)
+
+    def take_order(self) -> Order:
+        fields = read_json(self.folder / "order.json")
+        os.environ["MEETMIX_CORPORA"] = fields["corpora"]
+        study = Study.model_validate(fields["study"], context={"folder": self.folder})
+        workspace = Workspace(fields["origin"], study, StudyFolder(Path(fields["root"])))
+        return Order(workspace, Partition(*fields["partition"]), fields["fingerprint"])
+
+    def report(self, problem: str, is_users_mistake: bool) -> None:
+        with (self.folder / "problem.json").open("r+") as file:
+            json.dump([problem, is_users_mistake], file)
+
+    def raise_what_was_reported(self) -> None:
+        if text := (self.folder / "problem.json").read_text().strip():
+            problem, is_users_mistake = json.loads(text)
+            raise MeetMixError(problem) if is_users_mistake else RuntimeError(f"The worker failed.\n{problem}")
+
+
+@contextmanager
+def leased(order: Order) -> Iterator[Lease]:
+    partition = order.partition
+    leases = order.workspace.folder.lock(f"lease.{partition.asset}.{partition.key}").with_suffix("")
+    shutil.rmtree(leases, ignore_errors=True)  # A killed run's: the caller holds the partition's lock.
+    lease = Lease(leases / uuid.uuid4().hex)
+    try:
+        with locked(lease.lock):
+            lease.write_order(order)
+            yield lease
+    finally:
+        shutil.rmtree(leases, ignore_errors=True)

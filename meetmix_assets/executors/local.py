@@ -1,0 +1,45 @@
+"""This machine: a worker for each free GPU, or the run's own process where there is none."""
+
+import os
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+
+import dagster as dg
+
+from meetmix_assets.errors import MeetMixError
+from meetmix_assets.executors.gpus import usable_gpus
+from meetmix_assets.executors.lease import WORKER_MODULE, leased
+from meetmix_assets.pipeline.exhaustion import MEMORY_ADVICE
+from meetmix_assets.pipeline.worker import Order, build_here
+
+
+class LocalExecutor:
+    def gpus_by_machine(self) -> list[int]:
+        return [len(usable_gpus())]
+
+    def execute(self, context: dg.AssetExecutionContext, order: Order) -> None:
+        if not usable_gpus():
+            build_here(order)
+            return
+        with leased(order) as lease:
+            channels = (dg.PipesEnvContextInjector(), dg.PipesTempFileMessageReader())
+            with dg.open_pipes_session(context, *channels, extras={"lease": str(lease.folder)}) as session:
+                status = _run_worker(os.environ | dict(session.get_bootstrap_env_vars()))
+            lease.raise_what_was_reported()
+        if status == -signal.SIGKILL:
+            raise MeetMixError(f"The worker was killed, as happens when the machine's memory runs out. {MEMORY_ADVICE}")
+        if status:
+            raise RuntimeError(f"The worker ended with status {status}. Its finished work is kept.")
+
+
+def _run_worker(environment: dict[str, str]) -> int:
+    # In a group of its own, so that what it started can be ended even after it was killed.
+    worker = subprocess.Popen([sys.executable, "-m", WORKER_MODULE], env=environment, stdout=2, process_group=0)
+    try:
+        return worker.wait()
+    finally:
+        with suppress(ProcessLookupError, PermissionError):  # macOS says the second of an empty group.
+            os.killpg(worker.pid, signal.SIGKILL)
+        worker.wait()

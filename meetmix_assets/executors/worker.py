@@ -1,0 +1,84 @@
+"""The process that builds one partition, started through Dagster Pipes on this machine or on a Ray node."""
+
+import logging
+import os
+import socket
+import sys
+import threading
+import time
+import traceback
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import NoReturn
+
+import psutil
+from dagster_pipes import PipesContext, open_dagster_pipes
+
+from meetmix_assets.errors import MeetMixError
+from meetmix_assets.executors.gpus import claim_gpus
+from meetmix_assets.executors.lease import Lease
+from meetmix_assets.pipeline.worker import Order, build
+from meetmix_assets.progress import log, log_to_standard_error
+
+
+class _ToDagster(logging.Handler):
+    def __init__(self, pipes: PipesContext) -> None:
+        super().__init__()
+        self._pipes = pipes
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._pipes.log.log(record.levelno, record.getMessage())
+
+
+def main() -> NoReturn:
+    # Never closed: a GPU is free only once the process that filled its memory has ended.
+    claims = ExitStack()
+    with open_dagster_pipes() as pipes:
+        lease = Lease(Path(pipes.get_extra("lease")))
+        if not lease.is_held:
+            sys.exit(f"The run is gone, or this machine does not share {lease.folder} and its locks with the run's.")
+        threading.Thread(target=_die_with_the_run, args=[lease], daemon=True).start()
+        try:
+            order = lease.take_order()
+            log_to_standard_error(f"{order.partition}: ")
+            log.addHandler(_ToDagster(pipes))
+            _choose_devices(order, claims)
+            build(order)
+        except MeetMixError as error:
+            lease.report(str(error), is_users_mistake=True)
+        except Exception:
+            lease.report(traceback.format_exc(), is_users_mistake=False)
+    sys.stdout.flush()
+    _end(0)
+
+
+def _choose_devices(order: Order, claims: ExitStack) -> None:
+    if not order.gpus:
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    elif order.workspace.study.executor.kind == "local":  # Ray has chosen already.
+        gpus = claims.enter_context(claim_gpus(order.gpus))
+        if "CUDA_VISIBLE_DEVICES" not in os.environ:
+            os.environ["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"  # As nvidia-smi numbers them.
+        os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.device for gpu in gpus)
+    devices = os.environ.get("CUDA_VISIBLE_DEVICES")
+    log.info(f"worker {os.getpid()} on {socket.gethostname()} has CUDA_VISIBLE_DEVICES={devices}")
+
+
+def _die_with_the_run(lease: Lease) -> NoReturn:
+    try:
+        while lease.is_held:
+            time.sleep(1)
+    finally:
+        _end(1)
+
+
+def _end(status: int) -> NoReturn:
+    """With every child: vLLM holds its GPUs in processes of its own."""
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            child.kill()
+    os._exit(status)
+
+
+if __name__ == "__main__":
+    main()

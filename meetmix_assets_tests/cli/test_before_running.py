@@ -1,0 +1,86 @@
+"""What `plan` forecasts, and what `run` checks first."""
+
+import shutil
+from importlib.util import find_spec
+from types import SimpleNamespace
+
+import pytest
+from polars.testing import assert_frame_equal
+from safetensors.torch import load_file
+
+from meetmix_assets.cli.checking import check_before_running
+from meetmix_assets.cli.forecast import print_forecast
+from meetmix_assets.errors import MeetMixError
+from meetmix_assets.pipeline import preflight
+from meetmix_assets.pipeline.cost import remaining_costs
+from meetmix_assets.pipeline.selection import select_partitions
+from meetmix_assets.pipeline.sizes import Sizes
+from meetmix_assets_tests.servers import free_port
+
+
+def forecast(study, capsys):
+    print_forecast(study.workspace, select_partitions(study.workspace))
+    return capsys.readouterr().out
+
+
+def check(study):
+    check_before_running(study.workspace, select_partitions(study.workspace))
+
+
+def test_before_pruning_the_figures_are_unpruned_and_the_rates_assumed(study, capsys):
+    said = forecast(study, capsys)
+    assert all(text in said for text in ("estimated, unpruned", "Pruning has not run", "assumed", "loss weight"))
+    check(study)
+    assert not study.home.exists()
+
+
+@pytest.mark.parametrize("window", [400, 260])
+def test_an_estimated_mixture_is_close_to_the_built_one(study, window, capsys):
+    study.edit("window = 400", f"window = {window}")
+    study.build(until="pruned_transcripts")
+    assert "unpruned" not in forecast(study, capsys)
+    estimate = Sizes(study.workspace).mixture("balanced_2K_pruned_s42")
+    study.build(until="mixtures")
+    built = Sizes(study.workspace).mixture("balanced_2K_pruned_s42")
+    assert (estimate.is_built, built.is_built) == (False, True)
+    assert_frame_equal(estimate.domains, built.domains, rel_tol=0.02)
+
+
+def test_the_hours_of_a_new_seed_come_from_this_studys_own_rates(built):
+    built.edit("seeds = [42]", "seeds = [42, 7]")
+    costs = remaining_costs(built.workspace, Sizes(built.workspace), select_partitions(built.workspace), on_gpu=True)
+    assert [(c.asset, c.partitions, c.basis) for c in costs] == [
+        ("adapters", 1, "measured on 1; 2 epochs"),
+        ("predictions", 1, "measured on 2"),
+    ]
+    [(seconds, tokens)] = built.sql("SELECT seconds, tokens FROM training_runs")
+    assert costs[0].hours * 3600 == pytest.approx(seconds, rel=0.2)
+    assert 2 * tokens < costs[0].tokens < 3 * tokens
+
+
+def test_all_that_would_fail_is_listed_at_once_and_nothing_starts(study, tiny_model, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    server = f'engine = "openai"\nbase_url = "http://127.0.0.1:{free_port()}/v1"\nmax_retries = 0'
+    study.append(
+        f'[models.keyless]\nid = "a"\n{server}\napi_key_env = "UNSET_KEY"\n[models.down]\nid = "a"\n{server}\n'
+        f'[models.absent]\nid = "./absent"\n[models.wide]\nid = "{tiny_model.location}"\nengine = "vllm"\ngpus = 2\n'
+        '[[grid]]\nmodels = ["keyless", "down", "absent", "wide"]\nschemes = ["zero-shot"]'
+    )
+    study.edit("max_new_tokens = 12", "max_new_tokens = 2000")
+    result = study.cli("run")
+    expected = ["UNSET_KEY", "cannot be reached", "absent does not exist", "more GPUs than the 1", "context of"]
+    assert [text for text in expected if text not in result.stderr] == []
+    assert find_spec("vllm") or "extra `gpu`" in result.stderr
+    assert (result.returncode, study.home.exists()) == (2, False)
+
+
+def test_a_disk_too_small_for_the_adapters_is_named(built, monkeypatch):
+    [file] = built.home.rglob("adapter_model.safetensors")
+    size = sum(weight.nbytes for weight in load_file(file).values())
+    built.edit("seeds = [42]", "seeds = [42, 1, 2, 3]")
+    monkeypatch.setattr(preflight, "_BYTES_FOR_TABLES", 0)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=(3 + 8) * size))
+    check(built)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=(3 + 8) * size - 1))
+    with pytest.raises(MeetMixError, match="larger disk"):
+        check(built)

@@ -1,0 +1,92 @@
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+from meetmix_assets_tests.executors.ray_cluster import can_isolate, ray_cluster
+from meetmix_assets_tests.executors.test_local import WORKER
+from meetmix_assets_tests.servers import free_port
+
+LOSSES = "SELECT system, epoch, train_loss, dev_loss FROM training_epochs ORDER BY ALL"
+
+
+@pytest.fixture(scope="module")
+def inside_cluster():
+    if not can_isolate():
+        pytest.skip("Ray is only started in a network namespace of its own, and none can be made here")
+    # Not tmp_path: Ray's sockets need a short one.
+    with (
+        tempfile.TemporaryDirectory() as home,
+        ray_cluster(
+            Path(home),
+            OMP_NUM_THREADS="1",
+            RAY_JOB_START_TIMEOUT_SECONDS="10",
+            RAY_health_check_period_ms="1000",
+        ) as prefix,
+    ):
+        yield prefix
+
+
+@pytest.fixture
+def on_ray(built, inside_cluster):
+    built.append('[executor]\nkind = "ray"')
+    built.command[:0] = inside_cluster
+    return built
+
+
+def test_two_nodes_train_two_adapters_to_the_losses_of_the_local_executor(on_ray, tmp_path, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # Sums are rounded by how they are split over threads.
+    on_ray.edit("seeds = [42]", "seeds = [42, 7, 8]")
+    local = type(on_ray)(shutil.copytree(on_ray.folder, tmp_path / "local", symlinks=True))
+    local.edit('kind = "ray"', 'kind = "local"')
+
+    result = on_ray.cli("run", "--until", "adapters")
+    assert result.returncode == 0, result.stderr
+    assert "train loss" not in result.stdout
+    logs = on_ray.run_logs()
+    assert sorted(devices for _, devices in WORKER.findall(logs)) == ["0", "1"]
+    assert logs.count("epoch 2: train loss") == 2
+
+    assert local.cli("run", "--until", "adapters").returncode == 0
+    assert len(on_ray.sql(LOSSES)) == 6
+    assert on_ray.sql(LOSSES) == local.sql(LOSSES)
+
+
+def test_a_python_that_the_nodes_lack_is_named(on_ray):
+    on_ray.edit("seeds = [42]", "seeds = [42, 7]")
+    on_ray.append('python = "/no such/python"')
+    result = on_ray.cli("run", "--until", "adapters", "--skip-checks", "--jobs", "1")
+    assert (result.returncode, "Traceback" in result.stderr) == (2, False)
+    assert "Every node needs MeetMix in /no such/python" in result.stderr
+
+
+def test_a_cluster_that_is_down_stops_a_run_before_it_starts(built):
+    built.edit("seeds = [42]", "seeds = [42, 7]")
+    built.append(f'[executor]\nkind = "ray"\naddress = "http://127.0.0.1:{free_port()}"')
+    result = built.cli("run")
+    assert (result.returncode, "Traceback" in result.stderr) == (2, False)
+    assert "cannot be reached" in result.stderr
+
+
+def test_work_moves_off_a_lost_node_and_waits_for_longer_than_ray_would(on_ray, inside_cluster):
+    """Last in this file: it leaves the cluster with one node."""
+    on_ray.edit("seeds = [42]", "seeds = [7, 8]")
+    on_ray.edit("num_train_epochs = 2", "num_train_epochs = 80\nearly_stopping_patience = 80")
+    cluster = psutil.Process(int(inside_cluster[1].removeprefix("--target=")))
+    with on_ray.start("run", "--until", "adapters", "--skip-checks", stderr=subprocess.PIPE) as run:
+        doomed = next(line.partition(":")[0] for line in run.stderr if "CUDA_VISIBLE_DEVICES=1" in line)
+        assert any(line.startswith(f"{doomed}: epoch 3: ") for line in run.stderr)
+        for process in cluster.children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                if process.environ().get("CUDA_VISIBLE_DEVICES") == "1":
+                    os.kill(process.pid, signal.SIGKILL)
+        said = run.stderr.read()
+    assert run.returncode == 0, said
+    assert "node was lost" in said
+    assert f"{doomed}: resuming after" in said

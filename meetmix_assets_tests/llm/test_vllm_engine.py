@@ -1,0 +1,106 @@
+"""Against the official wheel's own classes. It cannot generate without a GPU, so transformers decodes in its place.
+
+With a vLLM that can generate, MEETMIX_REAL_VLLM=1 runs the same tests on the real thing.
+"""
+
+import inspect
+import json
+import os
+import shutil
+from contextlib import closing
+from importlib.util import find_spec
+from typing import get_args
+
+import pytest
+from safetensors.torch import load_file, save_file
+
+from meetmix_assets.errors import MeetMixError
+from meetmix_assets.llm.adapter import WEIGHTS_FILE
+from meetmix_assets.llm.hub import ModelSource
+from meetmix_assets.llm.questions import object_schema
+from meetmix_assets.llm.transformers_engine import TransformersEngine
+from meetmix_assets.llm.vllm_engine import VllmEngine
+from meetmix_assets.study.settings import VLLM_LORA_RANKS, Model
+from meetmix_assets_tests.llm.test_transformers_engine import REQUESTS, answers, request, save_adapter
+
+pytestmark = pytest.mark.skipif(not find_spec("vllm"), reason="vLLM is not installed: see docs/architecture.md")
+IS_REAL = bool(os.environ.get("MEETMIX_REAL_VLLM"))
+stand_in_only = pytest.mark.skipif(IS_REAL, reason="looks at what the stand-in was given")
+
+SETTINGS = Model(id="any", engine="vllm", enforce_eager=True, gpu_memory_utilization=0.2)
+SCHEMA = object_schema({"delete": {"type": "array", "items": {"enum": [3, 14]}, "minItems": 2, "maxItems": 3}})
+
+
+@pytest.fixture(autouse=True)
+def started(monkeypatch):
+    """The stand-ins for `vllm.LLM` that were made."""
+    monkeypatch.setenv("VLLM_NO_USAGE_STATS", "1")
+    monkeypatch.setenv("VLLM_HOST_IP", "127.0.0.1")
+    if IS_REAL:
+        return None
+    import vllm
+
+    from meetmix_assets_tests.llm.vllm_stand_in import stand_in_for
+
+    stand_in = stand_in_for(vllm.LLM)
+    monkeypatch.setattr(vllm, "LLM", stand_in)
+    return stand_in.started
+
+
+def test_an_adapter_and_a_schema_give_what_the_transformers_engine_gives(tiny_model, tmp_path):
+    adapter = save_adapter(tiny_model, tmp_path, seed=1)
+    requests = [*REQUESTS, request("Which lines go?", 60, SCHEMA), request("Too long. " * 2000)]
+    with closing(VllmEngine(tiny_model, SETTINGS, adapter=adapter, usual_length=256)) as engine:
+        ours = answers(engine, requests)
+    assert ours == answers(TransformersEngine(tiny_model, adapter=adapter), requests)
+    assert ours[:3] != answers(TransformersEngine(tiny_model))
+    assert set(json.loads(ours[3].text)["delete"]) <= {3, 14}
+    assert [answer.finish_reason for answer in ours[2:]] == ["length", "stop", "overflow"]
+
+
+def test_an_adapter_that_changes_nothing_is_refused(tiny_model, tmp_path):
+    weights = load_file(save_adapter(tiny_model, tmp_path, seed=1) / WEIGHTS_FILE)
+    save_file({name: weight * ("lora_A" in name) for name, weight in weights.items()}, tmp_path / WEIGHTS_FILE)
+    engine = VllmEngine(tiny_model, SETTINGS, adapter=tmp_path, usual_length=256)
+    with closing(engine), pytest.raises(MeetMixError, match="changes nothing"):
+        answers(engine)
+
+
+def test_an_adapter_with_one_stray_weight_is_refused(tiny_model, tmp_path):
+    weights = load_file(save_adapter(tiny_model, tmp_path, seed=1) / WEIGHTS_FILE)
+    save_file({name.replace("layers.1.", "layers.9."): w for name, w in weights.items()}, tmp_path / WEIGHTS_FILE)
+    with pytest.raises(MeetMixError, match=r"layers\.9.*none of its layers"):
+        answers(VllmEngine(tiny_model, SETTINGS, adapter=tmp_path, usual_length=256))
+
+
+@stand_in_only
+def test_vllm_starts_once_asked_grows_for_a_longer_request_and_is_shut_down(tiny_model, tmp_path, started):
+    settings = SETTINGS.model_copy(update={"gpus": 2})
+    engine = VllmEngine(tiny_model, settings, adapter=save_adapter(tiny_model, tmp_path, seed=1), usual_length=128)
+    assert (engine.identity["engine"], started) == ("vllm", [])
+    answers(engine)
+    answers(engine)
+    [long] = answers(engine, [request("The council voted. " * 50)])
+    engine.close()
+    assert [llm.arguments.max_model_len for llm in started] == [128, long.prompt_tokens + 8]
+    assert all(llm.is_shut_down for llm in started)
+    given = started[0].arguments
+    assert (given.tensor_parallel_size, given.enable_prefix_caching, given.max_lora_rank) == (2, True, 8)
+
+
+@stand_in_only
+def test_an_awq_model_computes_in_float16(tiny_model, tmp_path):
+    folder = shutil.copytree(tiny_model.location, tmp_path / "awq")
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"quantization_config": {"quant_method": "awq"}}))
+    assert VllmEngine(ModelSource(str(folder)), SETTINGS, usual_length=64).identity["precision"] == "awq+float16"
+
+
+def test_the_ranks_and_the_way_to_shut_down_are_vllms():
+    from vllm.config.lora import MaxLoRARanks
+    from vllm.v1.engine.core_client import EngineCoreClient
+    from vllm.v1.engine.llm_engine import LLMEngine
+
+    assert set(VLLM_LORA_RANKS) <= set(get_args(MaxLoRARanks))
+    assert "self.engine_core = EngineCoreClient" in inspect.getsource(LLMEngine)
+    inspect.signature(EngineCoreClient.shutdown).bind("self")
