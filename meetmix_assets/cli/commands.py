@@ -101,7 +101,7 @@ def plan(
         try:
             print_forecast(workspace, list(states))
         except MeetMixError as error:
-            log.warning(f"The mixtures and hours cannot be told yet. {error}")
+            log.warning(f"No mixtures or hours are shown until `meetmix run --until corpora` has worked. {error}")
     if check:
         check_before_running(workspace, list(states))
         log.info("The checks passed.")

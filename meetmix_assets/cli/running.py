@@ -22,6 +22,8 @@ from meetmix_assets.store.outputs import Partition
 
 Result = Literal["built", "current", "failed", "skipped"]
 
+_SECONDS_TO_STOP = 3
+
 
 @dataclass(frozen=True)
 class Attempt:
@@ -58,6 +60,17 @@ class Tally:
 
 def build_partitions(workspace: Workspace, partitions: Sequence[Partition], jobs: int | None, rebuild: bool) -> Tally:
     """`partitions` is in dependency order and holds every upstream. Without `jobs`, the executor's slots decide."""
+    try:
+        return _build_in_order(workspace, partitions, jobs, rebuild)
+    except KeyboardInterrupt:
+        # Ctrl-C in a terminal reaches them too. A signal to this process alone would wait for their hours of work.
+        for process in multiprocessing.active_children():
+            process.join(_SECONDS_TO_STOP)
+            process.kill()
+        raise
+
+
+def _build_in_order(workspace: Workspace, partitions: Sequence[Partition], jobs: int | None, rebuild: bool) -> Tally:
     tally = Tally()
     waiting = {p: STEPS[p.asset].upstream(workspace, p.key) for p in partitions}
     running: dict[Future[Attempt], Partition] = {}

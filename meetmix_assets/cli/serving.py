@@ -1,9 +1,12 @@
 """`meetmix ui`: Dagster's web server and daemon on the study's own instance."""
 
+import glob
 import os
 import signal
 import socket
 import sys
+import tempfile
+from pathlib import Path
 from typing import NoReturn
 
 from meetmix_assets.bundled import BUNDLED
@@ -24,7 +27,7 @@ def serve_ui(workspace: Workspace, port: int) -> NoReturn:
     # One run more than there are GPUs, so that the next is ready, or a step that needs none gets by.
     open_instance(workspace.folder, max_runs=slots_of(workspace.study) + 1).dispose()
     environment = os.environ | {
-        "DAGSTER_HOME": str(workspace.folder.dagster),
+        "DAGSTER_HOME": str(_without_wildcards(workspace.folder.dagster)),
         "MEETMIX_HOME": str(workspace.folder.root.parent),
         "MEETMIX_STUDY": workspace.origin,
     }
@@ -33,3 +36,12 @@ def serve_ui(workspace: Workspace, port: int) -> NoReturn:
     # Dagster turns SIGTERM into SIGINT, which a script's background job ignores: `kill` would then do nothing.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.execve(sys.executable, [sys.executable, "-m", "dagster", "dev", *options], environment)
+
+
+def _without_wildcards(folder: Path) -> Path:
+    """Dagster takes the path of its settings for a pattern, and would run on its defaults."""
+    if glob.escape(str(folder)) == str(folder):
+        return folder
+    link = Path(tempfile.mkdtemp(prefix="meetmix-")) / folder.name
+    link.symlink_to(folder)
+    return link

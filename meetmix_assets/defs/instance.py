@@ -15,7 +15,9 @@ from meetmix_assets.store.folder import StudyFolder
 _UNDER_WAY = [dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING]
 
 
-# A run has no marker for the moments that its process takes to start or to end.
+# Names the marker of a run whose launcher made one before the run had an id.
+MARKER_TAG = "meetmix/marker"
+# Any other run has no marker for the moments that its process takes to start or to end.
 _SECONDS_WITHOUT_MARKER = 180
 
 
@@ -51,11 +53,12 @@ def running(run_id: str, folder: StudyFolder) -> Iterator[None]:
 def fail_dead_runs(instance: dg.DagsterInstance, folder: StudyFolder) -> None:
     """Dagster would show a killed run as under way for ever, and count it against the queue's limit."""
     for run in instance.get_runs(dg.RunsFilter(statuses=_UNDER_WAY)):
-        if _marker(run.run_id, folder).exists():
-            with locked_if_free(folder.lock(f"run.{run.run_id}")) as dead:
-                if dead and _marker(run.run_id, folder).exists():
+        name = run.tags.get(MARKER_TAG, run.run_id)
+        if _marker(name, folder).exists():
+            with locked_if_free(folder.lock(f"run.{name}")) as dead:
+                if dead and _marker(name, folder).exists():
                     instance.report_run_failed(run, "The run's process is gone. Its finished work is kept.")
-                    _marker(run.run_id, folder).unlink()
+                    _marker(name, folder).unlink()
         elif _seconds_of_silence(instance, run) > _SECONDS_WITHOUT_MARKER:
             instance.report_run_failed(run, "The run's process never started, or is gone.")
 

@@ -1,9 +1,11 @@
 """Materializing one partition from outside the UI, on the instance that the UI shows."""
 
+import uuid
+
 import dagster as dg
 
 from meetmix_assets.defs.assets import build_assets
-from meetmix_assets.defs.instance import open_instance
+from meetmix_assets.defs.instance import MARKER_TAG, open_instance, running
 from meetmix_assets.defs.resources import build_resources
 from meetmix_assets.errors import MeetMixError
 from meetmix_assets.pipeline.workspace import Workspace
@@ -12,7 +14,8 @@ from meetmix_assets.store.outputs import Partition
 
 def launch(workspace: Workspace, partition: Partition, rebuild: bool = False) -> bool:
     """Whether a stored output was reused."""
-    with open_instance(workspace.folder) as instance:
+    marker = uuid.uuid4().hex
+    with open_instance(workspace.folder) as instance, running(marker, workspace.folder):
         try:
             result = dg.materialize(
                 list(build_assets(workspace).values()),
@@ -20,6 +23,7 @@ def launch(workspace: Workspace, partition: Partition, rebuild: bool = False) ->
                 partition_key=partition.key,
                 instance=instance,
                 resources=build_resources(workspace),
+                tags={MARKER_TAG: marker},
                 run_config={
                     "ops": {partition.asset: {"config": {"rebuild": rebuild}}},
                     "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},

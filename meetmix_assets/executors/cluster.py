@@ -83,7 +83,7 @@ class RayExecutor:
         except AuthenticationError:
             raise MeetMixError(
                 f"The Ray cluster at {self._settings.address} wants its token. Put it in ~/.ray/auth_token, or name "
-                "its file in RAY_AUTH_TOKEN_PATH."
+                "its file in RAY_AUTH_TOKEN_PATH. If the cluster has none, set RAY_AUTH_MODE=disabled."
             ) from None
         except (ConnectionError, RequestException, RayStateApiException) as error:
             raise MeetMixError(

@@ -36,7 +36,8 @@ class LocalExecutor:
 
 def _run_worker(environment: dict[str, str]) -> int:
     # In a group of its own, so that what it started can be ended even after it was killed.
-    worker = subprocess.Popen([sys.executable, "-m", WORKER_MODULE], env=environment, stdout=2, process_group=0)
+    command = [sys.executable, "-m", WORKER_MODULE]
+    worker = subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stdout=2, process_group=0)
     try:
         return worker.wait()
     finally:

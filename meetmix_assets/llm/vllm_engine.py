@@ -168,7 +168,9 @@ class VllmEngine:
     def _answer(self, prompt_tokens: int, output: Any) -> Answer:
         if output.finish_reason not in ("stop", "length"):
             raise MeetMixError(f"vLLM broke off an answer ({output.finish_reason}). Run again; finished work is kept.")
-        reply = list(output.token_ids[:-1] if output.finish_reason == "stop" else output.token_ids)
+        reply = list(output.token_ids)
+        if reply and reply[-1] in (output.stop_reason, self.encoder.end_of_turn, self.encoder.tokenizer.eos_token_id):
+            reply.pop()
         return Answer(self.encoder.decode_reply(reply), prompt_tokens, len(reply), output.finish_reason)
 
 

@@ -43,7 +43,7 @@ def test_an_estimated_mixture_is_close_to_the_built_one(study, window, capsys):
     study.build(until="mixtures")
     built = Sizes(study.workspace).mixture("balanced_2K_pruned_s42")
     assert (estimate.is_built, built.is_built) == (False, True)
-    assert_frame_equal(estimate.domains, built.domains, rel_tol=0.02)
+    assert_frame_equal(estimate.domains.cast({"tokens": float}), built.domains.cast({"tokens": float}), rel_tol=0.02)
 
 
 def test_the_hours_of_a_new_seed_come_from_this_studys_own_rates(built):

@@ -1,4 +1,3 @@
-import os
 import shutil
 import signal
 import subprocess
@@ -9,6 +8,9 @@ from pathlib import Path
 import psutil
 import pytest
 
+from meetmix_assets.errors import MeetMixError
+from meetmix_assets.executors.lease import WORKER_MODULE
+from meetmix_assets_tests.cli.test_before_running import check
 from meetmix_assets_tests.executors.ray_cluster import can_isolate, ray_cluster
 from meetmix_assets_tests.executors.test_local import WORKER
 from meetmix_assets_tests.servers import free_port
@@ -66,27 +68,40 @@ def test_a_python_that_the_nodes_lack_is_named(on_ray):
     assert "Every node needs MeetMix in /no such/python" in result.stderr
 
 
-def test_a_cluster_that_is_down_stops_a_run_before_it_starts(built):
+def test_a_cluster_that_is_down_stops_a_run_before_it_starts(built, monkeypatch):
+    monkeypatch.setenv("RAY_AUTH_TOKEN", "any")
     built.edit("seeds = [42]", "seeds = [42, 7]")
     built.append(f'[executor]\nkind = "ray"\naddress = "http://127.0.0.1:{free_port()}"')
-    result = built.cli("run")
-    assert (result.returncode, "Traceback" in result.stderr) == (2, False)
-    assert "cannot be reached" in result.stderr
+    with pytest.raises(MeetMixError, match="cannot be reached"):
+        check(built)
 
 
 def test_work_moves_off_a_lost_node_and_waits_for_longer_than_ray_would(on_ray, inside_cluster):
     """Last in this file: it leaves the cluster with one node."""
     on_ray.edit("seeds = [42]", "seeds = [7, 8]")
-    on_ray.edit("num_train_epochs = 2", "num_train_epochs = 80\nearly_stopping_patience = 80")
+    on_ray.edit("num_train_epochs = 2", "num_train_epochs = 12\nearly_stopping_patience = 12")
     cluster = psutil.Process(int(inside_cluster[1].removeprefix("--target=")))
     with on_ray.start("run", "--until", "adapters", "--skip-checks", stderr=subprocess.PIPE) as run:
-        doomed = next(line.partition(":")[0] for line in run.stderr if "CUDA_VISIBLE_DEVICES=1" in line)
-        assert any(line.startswith(f"{doomed}: epoch 3: ") for line in run.stderr)
-        for process in cluster.children(recursive=True):
-            with suppress(psutil.NoSuchProcess):
-                if process.environ().get("CUDA_VISIBLE_DEVICES") == "1":
-                    os.kill(process.pid, signal.SIGKILL)
+
+        def wait_for(text):
+            assert any(text in line for line in run.stderr), text
+
+        def signal_device(device, number, only_workers):
+            for process in cluster.children(recursive=True):
+                with suppress(psutil.NoSuchProcess):
+                    is_chosen = not only_workers or WORKER_MODULE in process.cmdline()
+                    if is_chosen and process.environ().get("CUDA_VISIBLE_DEVICES") == device:
+                        process.send_signal(number)
+
+        wait_for("CUDA_VISIBLE_DEVICES=")
+        wait_for("CUDA_VISIBLE_DEVICES=")
+        signal_device("0", signal.SIGSTOP, only_workers=True)  # Keeps the other GPU taken.
+        wait_for(": epoch 2: ")
+        signal_device("1", signal.SIGKILL, only_workers=False)
+        wait_for("node was lost")
+        wait_for("still waiting")
+        signal_device("0", signal.SIGCONT, only_workers=True)
+        wait_for("resuming after")
         said = run.stderr.read()
     assert run.returncode == 0, said
-    assert "node was lost" in said
-    assert f"{doomed}: resuming after" in said
+    assert on_ray.sql("SELECT count(*) FROM training_epochs") == [(2 * 12,)]

@@ -74,13 +74,13 @@ def test_two_runs_at_once_give_each_adapter_a_gpu_and_train_none_twice(built):
     assert "adapters/tiny_balanced_2K_pruned_s7: epoch 2: train loss" in said
 
 
-@pytest.mark.parametrize("victim", ["run", "worker"])
-def test_a_worker_dies_with_its_run_and_a_killed_worker_is_explained(built, victim):
+@pytest.mark.parametrize(("victim", "stop"), [("run", "SIGKILL"), ("run", "SIGINT"), ("worker", "SIGKILL")])
+def test_a_worker_dies_with_its_run_and_a_killed_worker_is_explained(built, victim, stop):
     built.edit("seeds = [42]", "seeds = [42, 7]")
     built.edit("num_train_epochs = 2", "num_train_epochs = 9999\nearly_stopping_patience = 9999")
     with built.start("run", "--until", "adapters", "--seed", "7", "--skip-checks", stderr=subprocess.PIPE) as run:
         worker = next(int(found[1]) for line in run.stderr if (found := WORKER.search(line)))
-        os.kill(run.pid if victim == "run" else worker, signal.SIGKILL)
+        os.kill(run.pid if victim == "run" else worker, signal.Signals[stop])
         assert eventually(lambda: is_gone(worker), 60)
         said = run.stderr.read()
     assert victim == "run" or "The worker was killed" in said

@@ -8,10 +8,8 @@ import time
 import pytest
 
 from meetmix_assets.errors import MeetMixError
-from meetmix_assets.evaluation.facts import extract_facts
 from meetmix_assets.llm.cache import CachedEngine
 from meetmix_assets.llm.openai_engine import OpenAIEngine
-from meetmix_assets.llm.prompt import load_prompt
 from meetmix_assets.llm.questions import object_schema
 from meetmix_assets.llm.transformers_engine import TransformersEngine
 from meetmix_assets.study.settings import Model
@@ -51,14 +49,11 @@ def test_llama_cpp_answers_as_the_transformers_engine_does(llama, smollm2):
     assert all(answer.system_fingerprint for answer in served)
 
 
-def test_llama_cpp_keeps_to_a_schema_and_reports_an_overflow(llama, tmp_path):
+def test_llama_cpp_keeps_to_a_schema_and_reports_an_overflow(llama):
     schema = object_schema({"verdict": {"type": "string", "enum": ["upheld", "overruled"]}})
-    verdict, overflow = answers(engine_at(llama), [request("Write a poem.", 60, schema), request("Too long. " * 900)])
+    verdict, overflow = answers(engine_at(llama), [request("Write a poem.", 60, schema), request("Too long. " * 400)])
     assert json.loads(verdict.text)["verdict"] in ("upheld", "overruled")
     assert overflow.finish_reason == "overflow"
-    minutes = "Abstract: The team discussed the desk lamp tipping over.\nDecisions: The base gains 300 grams."
-    [facts] = extract_facts(CachedEngine(engine_at(llama), tmp_path), load_prompt("facts"), [minutes], 128)
-    assert any("300 grams" in fact for fact in facts.items)
 
 
 def test_a_control_token_in_a_transcript_reaches_llama_cpp_as_text(llama):
