@@ -54,7 +54,7 @@ class Model(Section):
 
     base_url: Address | None = None
     api_key_env: VariableName | None = None
-    concurrency: Annotated[int, Field(ge=1, le=512)] = 8
+    concurrency: Annotated[Count, Field(le=512)] = 8
     timeout: Annotated[float, Field(gt=0)] = 600
     max_retries: Annotated[int, Field(ge=0, le=100)] = 8
     extra_body: dict[str, JsonValue] | None = None
@@ -165,7 +165,7 @@ class Executor(Section):
     kind: Literal["local", "ray"] = "local"
     address: Address = "http://127.0.0.1:8265"
     python: str | None = None
-    slots: Annotated[int, Field(ge=1, le=256)] | None = None
+    slots: Annotated[Count, Field(le=256)] | None = None
 
 
 class Grid(Section):

@@ -72,7 +72,7 @@ def _check_address(address: str) -> str:
     parts = urlsplit(address.strip())
     if "@" in address or parts.query:  # Not quoted: it may hold a password.
         raise ValueError("an address cannot hold a password or a query. Keys come from the environment.")
-    if parts.scheme not in ("http", "https") or not parts.hostname:
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
         raise ValueError(f"'{address}' must start with http:// or https://, as in http://127.0.0.1:8000.")
     return parts.geturl().rstrip("/")
 

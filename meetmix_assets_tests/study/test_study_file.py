@@ -3,10 +3,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from meetmix_assets.errors import MeetMixError
-from meetmix_assets.study import load_study, mixtures_of, systems_of
+from meetmix_assets.study import Study, load_study, mixtures_of, systems_of
 from meetmix_assets.study.budget import MAX_BUDGET, format_budget, parse_budget
 
 AMI = "[corpora.ami]\n"
+SERVED = AMI + '[models.own]\nid = "x"\nengine = "openai"\n'
 GRID = AMI + '[[grid]]\nmodels = ["mistral-7b"]\nschemes = ["balanced"]\nbudgets = ["2M"]\n'
 
 
@@ -113,6 +114,14 @@ def test_a_file_as_people_save_and_type_it_reads_the_same(load, encoding):
         ('extends = "laptp"\n' + AMI, "Did you mean 'laptop'?"),
         (AMI + "[training]\nlearning_rate = nan", "training.learning_rate"),
         (AMI + "[training]\nnum_train_epochs = true", "training.num_train_epochs"),
+        (SERVED + 'base_url = "127.0.0.1:8000"', "must start with http://"),
+        (SERVED + 'base_url = "http://127.0.0.1:80x"', "models.own.base_url: Port"),
+        (SERVED + "concurrency = true", "a number is needed"),
+        (SERVED + "concurrency = 9999", "less than or equal to 512"),
+        (AMI + '[models.own]\nid = "x"\nbase_url = "http://127.0.0.1"', 'Add engine = "openai"'),
+        (AMI + '[models.own]\nid = "x"\ngpus = 2', 'Add engine = "vllm"'),
+        (GRID + '[generation]\nprecision = "nf4"', "vLLM has no nf4"),
+        (GRID + "[training]\nr = 600", "ranks up to 512"),
         ("", "corpora: none is named"),
         ("name = ours", "line 1"),
         ("a = " + "[" * 5000, "not valid TOML"),
@@ -128,3 +137,17 @@ def test_a_mistake_is_named_with_its_fix(load, text, message):
 def test_an_unknown_preset_is_named():
     with pytest.raises(MeetMixError, match="Did you mean 'paper'"):
         load_study("papr")
+
+
+@pytest.mark.parametrize("line", ['api_key_env = "sk-secret"', 'base_url = "http://me:secret@127.0.0.1/v1"'])
+def test_a_key_in_the_file_is_refused_and_not_repeated(load, line):
+    with pytest.raises(MeetMixError, match="environment") as error:
+        load(SERVED + line)
+    assert "secret" not in str(error.value)
+
+
+def test_a_study_reaches_a_worker_unchanged():
+    study = load_study("paper")
+    received = Study.model_validate(study.model_dump(mode="json", exclude_unset=True))
+    assert (received, received.model_fields_set) == (study, study.model_fields_set)
+    assert {model.engine for name, model in study.models.items() if name != "gpt-4o"} == {"vllm"}
