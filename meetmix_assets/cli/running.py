@@ -77,7 +77,8 @@ def _build_in_order(workspace: Workspace, partitions: Sequence[Partition], jobs:
     while waiting or running:
         partition = next((p for p, needed in waiting.items() if all(u in tally.attempts for u in needed)), None)
         if partition is None or len(running) == jobs:
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
+            # With polars loaded, Ctrl-C does not end a wait that has no time-out.
+            for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
                 tally.attempts[running.pop(future)] = _result_of(future)
         elif any(tally.attempts[upstream].result in ("failed", "skipped") for upstream in waiting.pop(partition)):
             tally.attempts[partition] = Attempt("skipped")

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from contextlib import suppress
 
 import dagster as dg
@@ -39,7 +40,9 @@ def _run_worker(environment: dict[str, str]) -> int:
     command = [sys.executable, "-m", WORKER_MODULE]
     worker = subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stdout=2, process_group=0)
     try:
-        return worker.wait()
+        while worker.poll() is None:  # With polars loaded, Ctrl-C would not end a plain wait.
+            time.sleep(0.2)
+        return worker.returncode
     finally:
         with suppress(ProcessLookupError, PermissionError):  # macOS says the second of an empty group.
             os.killpg(worker.pid, signal.SIGKILL)

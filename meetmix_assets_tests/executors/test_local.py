@@ -81,7 +81,9 @@ def test_a_worker_dies_with_its_run_and_a_killed_worker_is_explained(built, vict
     with built.start("run", "--until", "adapters", "--seed", "7", "--skip-checks", stderr=subprocess.PIPE) as run:
         worker = next(int(found[1]) for line in run.stderr if (found := WORKER.search(line)))
         os.kill(run.pid if victim == "run" else worker, signal.Signals[stop])
-        assert eventually(lambda: is_gone(worker), 60)
+        if not eventually(lambda: is_gone(worker), 60):
+            run.kill()
+            pytest.fail("The worker outlived its run.")
         said = run.stderr.read()
     assert victim == "run" or "The worker was killed" in said
     with claim_gpus(2) as gpus:
