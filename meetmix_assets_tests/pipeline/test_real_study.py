@@ -4,6 +4,8 @@ import pytest
 
 from meetmix_assets_tests.studies import SmallStudy
 
+pytestmark = pytest.mark.slow
+
 STUDY = """
 extends = "laptop"
 [corpora.ami]
