@@ -33,6 +33,17 @@ class Progress:
         log.info(f"{self._label}: {self._done:,} of {self._total:,} {self._unit}, {left} left{note}")
 
 
+class ForwardTo(logging.Handler):
+    """Repeats each line in another log, such as a Dagster run's."""
+
+    def __init__(self, other: logging.Logger) -> None:
+        super().__init__()
+        self._other = other
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._other.log(record.levelno, record.getMessage())
+
+
 class _Formatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         level = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""

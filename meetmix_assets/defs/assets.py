@@ -18,7 +18,7 @@ from meetmix_assets.pipeline.step import Step
 from meetmix_assets.pipeline.steps import STEPS
 from meetmix_assets.pipeline.worker import materialize
 from meetmix_assets.pipeline.workspace import Workspace
-from meetmix_assets.progress import log
+from meetmix_assets.progress import ForwardTo, log
 from meetmix_assets.store.outputs import Finding, Partition
 
 
@@ -131,19 +131,10 @@ def _asset(workspace: Workspace, step: Step) -> dg.AssetsDefinition:
     return asset
 
 
-class _ToDagster(logging.Handler):
-    def __init__(self, context: dg.AssetExecutionContext) -> None:
-        super().__init__()
-        self._context = context
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self._context.log.log(record.levelno, record.getMessage())
-
-
 @contextmanager
 def _reporting_to(context: dg.AssetExecutionContext) -> Iterator[None]:
     """Sends a step's progress to the run's log, and a user's mistake to the run's failure message."""
-    handler = _ToDagster(context)
+    handler = ForwardTo(context.log)
     log.setLevel(logging.INFO)
     log.addHandler(handler)
     try:

@@ -1,6 +1,5 @@
 """The process that builds one partition, started through Dagster Pipes on this machine or on a Ray node."""
 
-import logging
 import os
 import socket
 import sys
@@ -12,22 +11,13 @@ from pathlib import Path
 from typing import NoReturn
 
 import psutil
-from dagster_pipes import PipesContext, open_dagster_pipes
+from dagster_pipes import open_dagster_pipes
 
 from meetmix_assets.errors import MeetMixError
 from meetmix_assets.executors.gpus import claim_gpus
 from meetmix_assets.executors.lease import Lease
 from meetmix_assets.pipeline.worker import Order, build
-from meetmix_assets.progress import log, log_to_standard_error
-
-
-class _ToDagster(logging.Handler):
-    def __init__(self, pipes: PipesContext) -> None:
-        super().__init__()
-        self._pipes = pipes
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self._pipes.log.log(record.levelno, record.getMessage())
+from meetmix_assets.progress import ForwardTo, log, log_to_standard_error
 
 
 def main() -> NoReturn:
@@ -41,7 +31,7 @@ def main() -> NoReturn:
         try:
             order = lease.take_order()
             log_to_standard_error(f"{order.partition}: ")
-            log.addHandler(_ToDagster(pipes))
+            log.addHandler(ForwardTo(pipes.log))
             _choose_devices(order, claims)
             build(order)
         except MeetMixError as error:

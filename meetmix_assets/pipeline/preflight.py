@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -69,14 +69,12 @@ def disk_problems(workspace: Workspace, work: Work, slots: int) -> Iterator[str]
     from huggingface_hub.constants import HF_HUB_CACHE
 
     job, adapters, downloads = _asking_job(workspace), [], {}
-    for partition, needs in work.items():
-        if needs.model and needs.gpus is not None:
-            try:
-                source = job.model(needs.model)
-                downloads[source] = _bytes_to_download(source)
-                adapters += [_adapter_bytes(job, source)] if partition.asset == "adapters" else []
-            except MeetMixError:
-                continue  # model_problems says why.
+    for name in {needs.model for needs in work.values() if needs.model and needs.gpus is not None}:
+        with suppress(MeetMixError):  # model_problems says why.
+            source = job.model(name)
+            downloads[source] = _bytes_to_download(source)
+            if to_train := sum(p.asset == "adapters" and needs.model == name for p, needs in work.items()):
+                adapters += [_adapter_bytes(job, source)] * to_train
     in_checkpoints = min(slots, len(adapters)) * _ADAPTERS_IN_CHECKPOINTS * max(adapters, default=0)
     if (needed := _BYTES_FOR_TABLES + sum(adapters) + in_checkpoints) > (free := _free_bytes(workspace.folder.root)):
         yield (

@@ -5,13 +5,12 @@ from functools import cached_property
 
 import polars as pl
 
-from meetmix_assets.mixing.schemes import draw_mixture, quotas_of
 from meetmix_assets.pipeline.lengths import Lengths
 from meetmix_assets.pipeline.plan import Planner
 from meetmix_assets.pipeline.splits import pruned_domains
 from meetmix_assets.pipeline.step import Job
 from meetmix_assets.pipeline.steps.corpora import meeting_rows
-from meetmix_assets.pipeline.steps.mixtures import domain_rows, pool_of
+from meetmix_assets.pipeline.steps.mixtures import domain_rows, draw
 from meetmix_assets.pipeline.workspace import Workspace
 from meetmix_assets.store.outputs import Output, Partition
 from meetmix_assets.store.tables import TABLES
@@ -70,9 +69,7 @@ class Sizes:
     def _draw(self, key: str) -> MixtureSize:
         study, mixture = self._workspace.study, self._workspace.mixtures[key]
         lengths = {domain: self.examples(domain, "train", mixture.condition) for domain in study.training_domains}
-        pools = {domain: pool_of(domain, own) for domain, own in lengths.items()}
-        quotas = quotas_of(mixture.scheme, mixture.budget_tokens, pools) if mixture.budget_tokens else None
-        drawn = draw_mixture(pools, quotas, mixture.seed)
+        _, quotas, drawn = draw(mixture, lengths)
         rows = TABLES["mixture_domains"].frame(domain_rows(key, lengths, quotas, drawn))
         return MixtureSize(rows, False, not all(map(self._pruned, pruned_domains(study, mixture.condition))))
 

@@ -11,6 +11,7 @@ from meetmix_assets.pipeline.lengths import Lengths, measured_lengths, window_fi
 from meetmix_assets.pipeline.splits import training_fields, training_upstream
 from meetmix_assets.pipeline.step import Built, Job, Step, finding
 from meetmix_assets.store.outputs import Draft, Fingerprint
+from meetmix_assets.study import Mixture
 
 _QUOTA_MET = 0.9
 
@@ -28,9 +29,7 @@ def _fingerprint(job: Job) -> Fingerprint:
 def _build(job: Job, draft: Draft) -> Built:
     mixture = job.workspace.mixtures[job.key]
     lengths = {domain: measured_lengths(job, mixture.condition, domain) for domain in job.study.training_domains}
-    pools = {domain: pool_of(domain, measured) for domain, measured in lengths.items()}
-    quotas = quotas_of(mixture.scheme, mixture.budget_tokens, pools) if mixture.budget_tokens else None
-    drawn = draw_mixture(pools, quotas, mixture.seed)
+    pools, quotas, drawn = draw(mixture, lengths)
     if not drawn:
         raise MeetMixError(
             f"The mixture {job.key} is empty: {'; '.join(_unmet(pools, quotas or {}, []))}. Raise the budget."
@@ -61,7 +60,14 @@ def _build(job: Job, draft: Draft) -> Built:
     )
 
 
-def pool_of(domain: str, lengths: Lengths) -> list[Candidate]:
+def draw(mixture: Mixture, lengths: Mapping[str, Lengths]) -> tuple[Pools, dict[str, int] | None, list[Candidate]]:
+    """What could be drawn, each domain's quota, and what is drawn."""
+    pools = {domain: _pool(domain, own) for domain, own in lengths.items()}
+    quotas = quotas_of(mixture.scheme, mixture.budget_tokens, pools) if mixture.budget_tokens else None
+    return pools, quotas, draw_mixture(pools, quotas, mixture.seed)
+
+
+def _pool(domain: str, lengths: Lengths) -> list[Candidate]:
     if pool := [Candidate(domain, name, fit["tokens"]) for name, fit in lengths.items() if fit]:
         return pool
     raise MeetMixError(f"Every training summary of {domain} fills the window by itself. Raise tokens.window.")
