@@ -16,6 +16,7 @@ from meetmix_assets.pipeline.results import refresh_database
 from meetmix_assets.pipeline.selection import select_partitions
 from meetmix_assets.pipeline.worker import materialize
 from meetmix_assets.pipeline.workspace import Workspace
+from meetmix_assets.study.grid import WHOLE_STUDY
 
 BALANCED = "tiny_balanced_2K_pruned_s42"
 ZERO_SHOT = "tiny_zero-shot"
@@ -105,15 +106,19 @@ class SmallStudy:
         self.append(f'[external.{name}]\npath = "{name}.jsonl"\n{stated}')
         return write_rows(self.folder / f"{name}.jsonl", rows)
 
+    def partitions(self, **selection):
+        """Without those of the whole study, which any change outdates, unless `until` names one."""
+        chosen = select_partitions(self.workspace, **selection)
+        return [partition for partition in chosen if partition.key != WHOLE_STUDY or "until" in selection]
+
     def build(self, rebuild=False, **selection):
         """Without Dagster. Returns the partitions that were computed."""
-        workspace = self.workspace
-        chosen = select_partitions(workspace, **selection)
+        workspace, chosen = self.workspace, self.partitions(**selection)
         return [str(partition) for partition in chosen if not materialize(workspace, partition, rebuild).reused]
 
     def to_do(self):
         planner = Planner(self.workspace)
-        states = {str(partition): planner.state(partition) for partition in select_partitions(self.workspace)}
+        states = {str(partition): planner.state(partition) for partition in self.partitions()}
         return {name: (state.status, state.reason) for name, state in states.items() if state.status != "current"}
 
     def sql(self, query):

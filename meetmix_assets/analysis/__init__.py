@@ -1,1 +1,1 @@
-"""Statistics over meetings' scores."""
+"""Statistics over meetings' scores: intervals, contrasts and advice."""

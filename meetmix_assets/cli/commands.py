@@ -1,6 +1,7 @@
 """The commands and their options. Each imports what it needs, so that --help is instant."""
 
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -109,15 +110,51 @@ def plan(
 
 @app.command()
 def sql(
-    query: Annotated[str, typer.Argument(metavar="QUERY|FILE", help="SQL, or a file that holds it.")],
+    query: Annotated[
+        str | None, typer.Argument(metavar="[QUERY|FILE|NAME]", help="SQL, a file that holds it, or a listed name.")
+    ] = None,
     study: StudyOption = None,
     output_format: Annotated[Format, typer.Option("--format", case_sensitive=False)] = Format.TABLE,
+    list_them: Annotated[bool, typer.Option("--list", help="List the queries that come with MeetMix.")] = False,
 ) -> None:
-    """Query the study's results, read-only."""
-    from meetmix_assets.cli.querying import run_query
+    """Query the study's results, read-only. With no query, list those that come with MeetMix."""
+    from meetmix_assets.cli.querying import list_queries, run_query
 
     printers = {Format.TABLE: print_table, Format.CSV: print_csv, Format.JSON: print_json}
-    printers[output_format](*run_query(_open(study), query))
+    printers[output_format](*(list_queries() if list_them or query is None else run_query(_open(study), query)))
+
+
+@app.command()
+def report(
+    study: StudyOption = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Also copy it to this empty folder.")] = None,
+) -> None:
+    """Build the contrasts and the report from whatever is scored, and print the page's path. Trains nothing."""
+    from meetmix_assets.cli.reporting import build_report
+
+    raise typer.Exit(build_report(_open(study), out))
+
+
+@app.command()
+def advise(
+    study: StudyOption = None,
+    weights: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ami=3,epm=1", help="Domains left out weigh nothing. Or macro (the default), or micro."),
+    ] = None,
+    floors: Annotated[
+        list[str] | None, typer.Option("--floor", metavar="icsi=0.4", help="The least that a domain may score.")
+    ] = None,
+    metric: Annotated[str, typer.Option(metavar="M")] = "rougeLsum",
+    published: Annotated[bool, typer.Option("--published", help="From the paper's figures, with no run.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one object.")] = False,
+) -> None:
+    """Name the best system for your deployment, how sure that is, and what it costs each domain."""
+    from meetmix_assets.cli import advising
+
+    wanted = metric, weights or (), floors or ()
+    advice = advising.advice_from_paper(*wanted) if published else advising.advice_from_study(_open(study), *wanted)
+    (advising.print_advice_as_json if as_json else advising.print_advice)(advice)
 
 
 @app.command()

@@ -1,6 +1,5 @@
 """Results on standard output, as a table, CSV or JSON."""
 
-import csv
 import json
 import math
 import sys
@@ -9,10 +8,10 @@ from decimal import Decimal
 from typing import Any
 
 from meetmix_assets.progress import printable
+from meetmix_assets.spreadsheets import write_csv
 
 Rows = Sequence[Sequence[Any]]
 
-_STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r")
 _WIDEST_CELL = 100
 
 
@@ -38,11 +37,7 @@ def print_table(columns: Sequence[str], rows: Rows, title: str | None = None) ->
 
 
 def print_csv(columns: Sequence[str], rows: Rows) -> None:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    csv.writer(sys.stdout, lineterminator="\n").writerows(
-        [f"'{v}" if isinstance(v, str) and v.startswith(_STARTS_A_FORMULA) else v for v in row]
-        for row in (columns, *rows)
-    )
+    write_csv(sys.stdout, columns, rows)
 
 
 def print_json(columns: Sequence[str], rows: Rows) -> None:

@@ -1,18 +1,24 @@
 """`meetmix sql`: read-only queries on an up-to-date database."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
 import duckdb
 
-from meetmix_assets.errors import MeetMixError
+from meetmix_assets.bundled import BUNDLED
+from meetmix_assets.errors import MeetMixError, suggest
 from meetmix_assets.pipeline.results import refresh_database
+from meetmix_assets.pipeline.steps import STEPS
 from meetmix_assets.pipeline.workspace import Workspace
 from meetmix_assets.progress import log
+from meetmix_assets.store.database import fill_database
 from meetmix_assets.textfiles import read_text
 
 MAX_QUERY_FILE_MB = 10
+
+Result = tuple[list[str], list[tuple[Any, ...]]]
 
 
 def connect(workspace: Workspace) -> duckdb.DuckDBPyConnection:
@@ -28,14 +34,21 @@ def connect(workspace: Workspace) -> duckdb.DuckDBPyConnection:
         return duckdb.connect(refresh_database(workspace, anew=True), read_only=True)
 
 
-def run_query(workspace: Workspace, query_or_file: str) -> tuple[list[str], list[tuple[Any, ...]]]:
+def bundled_queries() -> dict[str, Path]:
+    return {file.stem: file for file in sorted((BUNDLED / "sql").glob("*.sql"))}
+
+
+def list_queries() -> Result:
+    """Each with the first line of its comment."""
+    files = bundled_queries().items()
+    return ["name", "shows"], [(name, read_text(file, 1).partition("\n")[0].lstrip("- ")) for name, file in files]
+
+
+def run_query(workspace: Workspace, query_or_file: str) -> Result:
     """The last statement's column names and rows."""
-    # Not Path.is_file, which raises on a query too long to be a file's name.
-    is_file = os.path.isfile(query_or_file) or (query_or_file.endswith(".sql") and " " not in query_or_file)  # noqa: PTH113
-    query = read_text(Path(query_or_file), MAX_QUERY_FILE_MB) if is_file else query_or_file
-    with connect(workspace) as database:
-        if outdated := database.execute("SELECT count(*) FROM partitions WHERE status = 'outdated'").fetchall()[0][0]:
-            log.warning(f"{outdated} partitions are outdated. Filter on status = 'current'; `meetmix plan` says why.")
+    query = _text_of(query_or_file)
+    with _connect_for(workspace, query) as database:
+        _warn_of_outdated(database, query)
         try:
             if not database.extract_statements(query):
                 raise MeetMixError("The query is empty.")
@@ -43,6 +56,39 @@ def run_query(workspace: Workspace, query_or_file: str) -> tuple[list[str], list
             return _distinct([column[0] for column in result.description]), result.fetchall()
         except duckdb.Error as error:
             raise MeetMixError(f"The query failed. {error}") from error
+
+
+def _text_of(written: str) -> str:
+    bundled, name = bundled_queries(), written.strip().lower().removeprefix("sql/").removesuffix(".sql")
+    name = re.sub(r"table[-_]?0?(\d+)", lambda match: f"table_{match[1]:0>2}", name.replace("-", "_"))
+    # Not Path.is_file, which raises on a query too long to be a file's name.
+    if os.path.isfile(written):  # noqa: PTH113
+        return read_text(Path(written), MAX_QUERY_FILE_MB)
+    if name in bundled or (written.endswith(".sql") and " " not in written):
+        return read_text(bundled.get(name, Path(written)), MAX_QUERY_FILE_MB)
+    if re.fullmatch(r"\w+", name):
+        raise MeetMixError(f"No query is named '{written}'. {suggest(name, bundled)} `meetmix sql` lists them.")
+    return written
+
+
+def _connect_for(workspace: Workspace, query: str) -> duckdb.DuckDBPyConnection:
+    """The paper's figures can be queried before there is any study."""
+    if workspace.folder.exists or "published_scores" not in query.lower():
+        return connect(workspace)
+    database = duckdb.connect()
+    fill_database(database, {}, {})
+    return database
+
+
+def _warn_of_outdated(database: duckdb.DuckDBPyConnection, query: str) -> None:
+    stale = dict(
+        database.execute("SELECT asset, count(*) FROM partitions WHERE status = 'outdated' GROUP BY ALL").fetchall()
+    )
+    if count := sum(count for asset, count in stale.items() if not STEPS[asset].draws_on):
+        log.warning(f"{count} partitions are outdated. Filter on status = 'current'; `meetmix plan` says why.")
+    due = database.execute("FROM partitions WHERE asset = 'contrasts' AND status != 'current'").fetchall()
+    if due and "contrasts" in query.lower():
+        log.warning("The contrasts are missing or outdated. `meetmix report` builds them, and trains nothing.")
 
 
 def _distinct(names: list[str]) -> list[str]:

@@ -73,9 +73,10 @@ def build_partitions(workspace: Workspace, partitions: Sequence[Partition], jobs
 def _build_in_order(workspace: Workspace, partitions: Sequence[Partition], jobs: int | None, rebuild: bool) -> Tally:
     tally = Tally()
     waiting = {p: STEPS[p.asset].upstream(workspace, p.key) for p in partitions}
+    after = {p: [*needed, *_drawn_on(workspace, p, partitions)] for p, needed in waiting.items()}
     running: dict[Future[Attempt], Partition] = {}
     while waiting or running:
-        partition = next((p for p, needed in waiting.items() if all(u in tally.attempts for u in needed)), None)
+        partition = next((p for p in waiting if all(earlier in tally.attempts for earlier in after[p])), None)
         if partition is None or len(running) == jobs:
             # With polars loaded, Ctrl-C does not end a wait that has no time-out.
             for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
@@ -93,6 +94,12 @@ def _build_in_order(workspace: Workspace, partitions: Sequence[Partition], jobs:
             else:
                 running[_in_its_own_process(attempt)] = partition
     return tally
+
+
+def _drawn_on(workspace: Workspace, partition: Partition, chosen: Sequence[Partition]) -> set[Partition]:
+    """What it waits for, and does without if that fails."""
+    draws_on = STEPS[partition.asset].draws_on
+    return set(draws_on(workspace)) & set(chosen) if draws_on else set()
 
 
 def _default_jobs(workspace: Workspace) -> int:

@@ -4,6 +4,8 @@ import duckdb
 
 from meetmix_assets.cli.console import print_table
 from meetmix_assets.cli.querying import connect
+from meetmix_assets.pipeline.plan import Planner
+from meetmix_assets.pipeline.steps.report import PAGE, REPORT
 from meetmix_assets.pipeline.workspace import Workspace
 
 _SHOWN_METRICS = {
@@ -36,6 +38,8 @@ def print_summary(workspace: Workspace) -> None:
                 print()
         for note in filter(None, [*_notes(database), workspace.study.notice]):
             print(note)
+    if report := Planner(workspace).current(REPORT) if workspace.systems else None:
+        print(f"The report: {workspace.outputs.link('report', report) / PAGE}")
 
 
 def _cell(score: float | None, n: int, meetings: int | None) -> float | str | None:

@@ -20,6 +20,7 @@ from meetmix_assets.pipeline.worker import materialize
 from meetmix_assets.pipeline.workspace import Workspace
 from meetmix_assets.progress import ForwardTo, log
 from meetmix_assets.store.outputs import Finding, Partition
+from meetmix_assets.study.grid import WHOLE_STUDY
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,17 @@ _CARDS = {
         "A partition is a system's completeness, faithfulness and conciseness. A row of `fact_verdicts` is the "
         "verdict on one fact; the scores join those of `metric_scores` in `meeting_scores` and `scores`.",
     ),
+    "contrasts": Card(
+        "answers",
+        {"numpy", "duckdb"},
+        "Over whatever is scored. A row of `contrasts` is one paired difference between two systems, or two recipes "
+        "pooled over their seeds, on one metric and domain.",
+    ),
+    "report": Card(
+        "answers",
+        {"matplotlib", "html"},
+        "Over whatever is built: one HTML page that answers each question, with its tables and figures as files.",
+    ),
 }
 
 
@@ -111,10 +123,10 @@ def _asset(workspace: Workspace, step: Step) -> dg.AssetsDefinition:
     )
     def asset(context: dg.AssetExecutionContext, config: StepConfig) -> dg.MaterializeResult:  # type: ignore[type-arg]
         with _reporting_to(context):
-            partition = Partition(step.asset, context.partition_key)
+            partition = Partition(step.asset, context.partition_key if partitions else WHOLE_STUDY)
             outcome = materialize(context.resources.study, partition, config.rebuild, partial(execute, context))
         return dg.MaterializeResult(
-            metadata=metadata_of(workspace, context.partition_key, outcome),
+            metadata=metadata_of(workspace, partition.key, outcome),
             data_version=dg.DataVersion(outcome.output.folder.name),
             check_results=[
                 dg.AssetCheckResult(

@@ -8,6 +8,7 @@ from meetmix_assets.defs.assets import build_assets
 from meetmix_assets.defs.instance import MARKER_TAG, open_instance, running
 from meetmix_assets.defs.resources import build_resources
 from meetmix_assets.errors import MeetMixError
+from meetmix_assets.pipeline.steps import STEPS
 from meetmix_assets.pipeline.workspace import Workspace
 from meetmix_assets.store.outputs import Partition
 
@@ -20,7 +21,7 @@ def launch(workspace: Workspace, partition: Partition, rebuild: bool = False) ->
             result = dg.materialize(
                 list(build_assets(workspace).values()),
                 selection=[partition.asset],
-                partition_key=partition.key,
+                partition_key=None if STEPS[partition.asset].draws_on else partition.key,
                 instance=instance,
                 resources=build_resources(workspace),
                 tags={MARKER_TAG: marker},

@@ -6,13 +6,17 @@ import dagster as dg
 
 from meetmix_assets.pipeline.step import Step
 from meetmix_assets.pipeline.workspace import Workspace
+from meetmix_assets.study.grid import WHOLE_STUDY
 
 
-def partitions_of(workspace: Workspace, step: Step) -> dg.StaticPartitionsDefinition:
-    return dg.StaticPartitionsDefinition(list(step.keys(workspace)))
+def partitions_of(workspace: Workspace, step: Step) -> dg.StaticPartitionsDefinition | None:
+    return None if step.draws_on else dg.StaticPartitionsDefinition(list(step.keys(workspace)))
 
 
 def dependencies_of(workspace: Workspace, step: Step) -> list[dg.AssetDep]:
+    if step.draws_on:
+        read = [*step.upstream(workspace, WHOLE_STUDY), *step.draws_on(workspace)]
+        return list(map(dg.AssetDep, dict.fromkeys(partition.asset for partition in read)))
     readers: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for key in step.keys(workspace):
         for upstream in step.upstream(workspace, key):

@@ -15,6 +15,8 @@ from meetmix_assets.store.outputs import Fingerprint, Output, Partition
 Status = Literal["current", "missing", "outdated"]
 
 _UNKNOWN = "(not known until it is built)"
+# An output of an earlier release lacks the digests added since. A change to that part rebuilds it, and so brings one.
+_OLDER = "(as first stored)"
 
 
 @dataclass(frozen=True)
@@ -65,9 +67,13 @@ class Planner:
             )
         return state.output
 
+    def current(self, partition: Partition) -> Output | None:
+        state = self.state(partition)
+        return state.output if state.status == "current" else None
+
     def digest(self, partition: Partition, part: str) -> str:
         digests = self._expected_digests(partition)
-        return _UNKNOWN if digests is None else digests[part]
+        return _UNKNOWN if digests is None else digests.get(part, _OLDER)
 
     def _judge(self, partition: Partition) -> State:
         outputs = self._workspace.outputs
@@ -78,9 +84,8 @@ class Planner:
             return State("outdated" if last_used else "missing", str(error), last_used)
         if match := outputs.find(partition, wanted):
             restored = last_used is not None and match.folder != last_used.folder
-            return State(
-                "current", "an earlier output matches again" if restored else "up to date", match, wanted, restored
-            )
+            reason = "up to date with what is built" if STEPS[partition.asset].draws_on else "up to date"
+            return State("current", "an earlier output matches again" if restored else reason, match, wanted, restored)
         if last_used is None:
             return State("missing", self._why_missing(partition), fingerprint=wanted)
         return State(
@@ -111,6 +116,8 @@ class Planner:
             for field in wanted | stored
             if wanted.get(field) != _UNKNOWN and wanted.get(field, ...) != stored.get(field, ...)
         ]
+        if STEPS[partition.asset].draws_on:
+            return some_of(changes, most=3, separator="; ")
         upstream = STEPS[partition.asset].upstream(self._workspace, partition.key)
         if undecided := [str(p) for p in upstream if self._expected_digests(p) is None]:
             unless = "" if changes else ", and is reused if what it reads there stays the same"

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from meetmix_assets.analysis.intervals import estimate_means
-from meetmix_assets.pipeline.splits import MeetingKey
-from meetmix_assets.pipeline.step import Job
+from meetmix_assets.analysis.intervals import estimate
+from meetmix_assets.analysis.panel import Panel, Quantity
+from meetmix_assets.pipeline.splits import MeetingKey, used_meetings
+from meetmix_assets.pipeline.step import Job, settings_of
 from meetmix_assets.store.outputs import Draft, Fingerprint
 
 
@@ -20,27 +21,41 @@ class MeetingScore:
 
 
 def interval_fields(job: Job) -> Fingerprint:
-    return {"metrics.resamples": job.study.metrics.resamples, "metrics.seed": job.study.metrics.seed}
+    metrics = job.study.metrics
+    fields = settings_of("metrics", metrics, leave_out=["bertscore_model", "bertscore_layer"], later=["resample_by"])
+    return fields | job.reads("corpora", job.study.domains if metrics.resample_by == "group" else [], "test groups")
+
+
+def resampling_groups(job: Job) -> dict[MeetingKey, str] | None:
+    if job.study.metrics.resample_by == "meeting":
+        return None
+    return {
+        (domain, meeting_id): group
+        for domain in job.study.domains
+        for meeting_id, group in used_meetings(job, domain, "test")["meeting_id", "group_id"].drop_nulls().rows()
+    }
 
 
 def write_scores(job: Job, draft: Draft, asset: str, scores: Sequence[MeetingScore]) -> dict[str, Any]:
     """Returns the partition's metadata."""
-    by_metric: dict[str, dict[str, dict[str, float | None]]] = defaultdict(lambda: defaultdict(dict))
+    by_metric: dict[str, dict[MeetingKey, float | None]] = defaultdict(dict)
     for scored in scores:
         if scored.score is not None and not -1 <= scored.score <= 1:
             raise ValueError(f"{job.key} has a score that cannot be right: {scored}")
-        domain, meeting_id = scored.meeting
-        by_metric[scored.metric][domain][meeting_id] = scored.score
+        by_metric[scored.metric][scored.meeting] = scored.score
     draft.write(
         "meeting_scores",
         ({"system": job.key, "domain": s.meeting[0], "meeting_id": s.meeting[1], **asdict(s)} for s in scores),
     )
+    panel = Panel.of((scored.meeting for scored in scores), resampling_groups(job))
+    quantities = [Quantity((panel.vector(own)[None],)) for own in by_metric.values()]
+    found = estimate(panel, quantities, job.study.metrics.resamples, job.study.metrics.seed)
     estimates = draft.write(
         "score_estimates",
         (
-            {"asset": asset, "system": job.key, "metric": metric, **asdict(estimate)}
-            for metric, by_domain in by_metric.items()
-            for estimate in estimate_means(by_domain, job.study.metrics.resamples, job.study.metrics.seed)
+            {"asset": asset, "system": job.key, "metric": metric, **asdict(mean)}
+            for metric, means in zip(by_metric, found, strict=True)
+            for mean in means
         ),
     )
     macro = {f"macro {metric}": score for metric, score in estimates.filter(domain="macro")["metric", "score"].rows()}

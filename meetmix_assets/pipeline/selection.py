@@ -29,6 +29,8 @@ def select_partitions(
             raise MeetMixError(f"--seed: the study has no seed {seed} (its seeds: {known}). Add it to a grid.")
 
     targets = [p for p in all_partitions(workspace) if until in (None, p.asset)]
+    if until and (draws_on := STEPS[until].draws_on):
+        targets += draws_on(workspace)
     # Zero-shot and external systems have no seed, and stand beside every seed's results.
     targets = [p for p in targets if not seeds or p.key not in seed_of or seed_of[p.key] in seeds]
     for pattern in only:
@@ -37,18 +39,19 @@ def select_partitions(
                 f"--only: no partition matches '{pattern}'. {suggest(pattern, [p.key for p in targets])}"
             )
     targets = [p for p in targets if not only or any(fnmatchcase(p.key, pattern) for pattern in only)]
-
-    # The data comes first, so that bad input and small quotas show before any training. The judge comes last.
-    position = {key: number for number, key in enumerate(workspace.systems)}
-    chosen = _with_upstreams(workspace, targets)
-    ordered = [partition for partition in all_partitions(workspace) if partition in chosen]
-    return sorted(ordered, key=lambda partition: (partition.asset in _JUDGING, position.get(partition.key, -1)))
+    return with_upstreams(workspace, targets)
 
 
-def _with_upstreams(workspace: Workspace, targets: list[Partition]) -> set[Partition]:
+def with_upstreams(workspace: Workspace, targets: Sequence[Partition]) -> list[Partition]:
     chosen, waiting = set(), list(targets)
     while waiting:
         if (partition := waiting.pop()) not in chosen:
             chosen.add(partition)
             waiting += STEPS[partition.asset].upstream(workspace, partition.key)
-    return chosen
+
+    # The data comes first, so that bad input and small quotas show before any training. The judge comes after it.
+    position = {key: number for number, key in enumerate(workspace.systems)}
+    return sorted(
+        (partition for partition in all_partitions(workspace) if partition in chosen),
+        key=lambda p: (bool(STEPS[p.asset].draws_on), p.asset in _JUDGING, position.get(p.key, -1)),
+    )

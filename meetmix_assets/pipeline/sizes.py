@@ -33,8 +33,7 @@ class Sizes:
         self._mixtures: dict[str, MixtureSize] = {}
 
     def current(self, partition: Partition) -> Output | None:
-        state = self._planner.state(partition)
-        return state.output if state.status == "current" else None
+        return self._planner.current(partition)
 
     def meetings(self, domain: str, *splits: str, condition: str = "unpruned") -> pl.DataFrame:
         """Those that the study uses. They are unpruned for as long as pruning has not run."""

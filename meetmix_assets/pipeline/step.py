@@ -12,6 +12,7 @@ from meetmix_assets.pipeline.pins import Pins
 from meetmix_assets.pipeline.workspace import Workspace
 from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Output, Partition
 from meetmix_assets.study import Study, System
+from meetmix_assets.study.grid import WHOLE_STUDY
 from meetmix_assets.study.values import Section
 
 
@@ -19,6 +20,8 @@ class Inputs(Protocol):
     def digest(self, partition: Partition, part: str) -> str: ...
 
     def output(self, partition: Partition) -> Output: ...
+
+    def current(self, partition: Partition) -> Output | None: ...
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,10 @@ class Job:
         """The fingerprint's fields for those parts of upstream outputs."""
         partitions = [Partition(asset, key) for key in keys]
         return {f"{part} of {p}": self.inputs.digest(p, part) for p in partitions for part in parts}
+
+    def draws_on(self, wanted: Sequence[Partition]) -> Fingerprint:
+        """The fingerprint's fields for whichever of those partitions are current, each as a whole."""
+        return {str(p): digest(output.folder.name) for p in wanted if (output := self.inputs.current(p))}
 
     def tokenizer(self) -> ModelSource:
         return self.pins.source(self.study.tokens.tokenizer, self.study.tokens.revision)
@@ -105,15 +112,28 @@ class Step:
     """The digests that `build` would report, for a step that can tell cheaply."""
     needs: Callable[[Workspace, str], Needs] = lambda _workspace, _key: Needs()
     needs_rebuild_flag: bool = False
+    draws_on: Callable[[Workspace], Sequence[Partition]] | None = None
+    """For a step of the whole study: what it reads if that is current, and otherwise does without."""
+    link: str | None = None
+    """The name in the study's folder that points to the output last used."""
+
+
+def whole_study(workspace: Workspace) -> list[str]:
+    return [WHOLE_STUDY] if workspace.systems else []
 
 
 def partitions(asset: str, keys: Sequence[str]) -> list[Partition]:
     return [Partition(asset, key) for key in keys]
 
 
-def settings_of(name: str, section: Section, leave_out: Sequence[str] = ()) -> Fingerprint:
-    """A section's settings as fingerprint fields, spelt as in the study file."""
-    return {f"{name}.{key}": value for key, value in section.model_dump(mode="json").items() if key not in leave_out}
+def settings_of(name: str, section: Section, leave_out: Sequence[str] = (), later: Sequence[str] = ()) -> Fingerprint:
+    """A section's settings as fingerprint fields, spelt as in the study file.
+
+    Those in `later` count only off their defaults, so that what was stored before they existed stays current.
+    """
+    defaults = [key for key in later if getattr(section, key) == type(section).model_fields[key].default]
+    values = section.model_dump(mode="json", exclude={*leave_out, *defaults})
+    return {f"{name}.{key}": value for key, value in values.items()}
 
 
 def finding(offenders: Sequence[str], fine: str, wrong: str) -> Finding:

@@ -64,6 +64,8 @@ def materialize(
             if (output := order.output()) is None:
                 raise MeetMixError(f"{partition} was built, but is not in {workspace.folder.root}. Is that shared?")
             workspace.outputs.mark_used(output)
+            if link := STEPS[partition.asset].link:
+                workspace.outputs.link(link, output)
         warn_of_failed_checks(partition, output)
         refresh_database(workspace)
     return Outcome(output, reused)

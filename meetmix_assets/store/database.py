@@ -24,24 +24,34 @@ def layout_digest() -> str:
 
 
 def build_database(path: Path, frames: Mapping[str, pl.DataFrame], files: Mapping[str, Sequence[Path]]) -> None:
-    published = pl.read_csv(_PUBLISHED_SCORES, schema=TABLES["published_scores"].schema, glob=False)
-    frames = {**frames, "published_scores": published}
     # The oldest storage format, so that DuckDB 1.x clients can open the file.
     with duckdb.connect(path, config={"storage_compatibility_version": "v1.0.0"}) as database:
-        database.begin()
-        for name, table in TABLES.items():
-            columns = ", ".join(f'"{column}" {kind}' for column, (kind, _) in table.columns.items())
-            database.execute(f"CREATE TABLE {name} ({columns})")
-            database.execute(f"COMMENT ON TABLE {name} IS {_literal(table.comment)}")
-            for column, (_, comment) in table.columns.items():
-                database.execute(f'COMMENT ON COLUMN {name}."{column}" IS {_literal(comment)}')
-            if name in frames:
-                _insert(database, name, frames[name].to_arrow())
-            for file in files.get(name, ()):
-                _insert(database, name, _read_parquet(file))
-        for view in sorted(_VIEWS.glob("*.sql")):
-            database.execute(view.read_text(encoding="utf-8"))
-        database.commit()
+        fill_database(database, frames, files)
+
+
+def fill_database(
+    database: duckdb.DuckDBPyConnection, frames: Mapping[str, pl.DataFrame], files: Mapping[str, Sequence[Path]]
+) -> None:
+    published = pl.read_csv(_PUBLISHED_SCORES, schema=TABLES["published_scores"].schema, glob=False)
+    frames = {**frames, "published_scores": published}
+    database.begin()
+    for name, table in TABLES.items():
+        columns = ", ".join(f'"{column}" {kind}' for column, (kind, _) in table.columns.items())
+        database.execute(f"CREATE TABLE {name} ({columns})")
+        database.execute(f"COMMENT ON TABLE {name} IS {_literal(table.comment)}")
+        for column, (_, comment) in table.columns.items():
+            database.execute(f'COMMENT ON COLUMN {name}."{column}" IS {_literal(comment)}')
+        if name in frames:
+            _insert(database, name, frames[name].to_arrow())
+        for file in files.get(name, ()):
+            _insert(database, name, _read_parquet(file))
+    for name, table in TABLES.items():
+        if table.status_from:
+            query = f"UPDATE {name} SET status = (SELECT status FROM partitions WHERE asset = ?)"
+            database.execute(query, [table.status_from])
+    for view in sorted(_VIEWS.glob("*.sql")):
+        database.execute(view.read_text(encoding="utf-8"))
+    database.commit()
 
 
 def _read_parquet(file: Path) -> pyarrow.Table:

@@ -29,6 +29,13 @@ def write_text(path: Path, text: str) -> None:
     unfinished.replace(path)
 
 
+def point_link(link: Path, target: Path) -> None:
+    """Relative, so that the folder can be moved."""
+    unfinished = link.with_name(f".{link.name}.{uuid.uuid4().hex}")
+    unfinished.symlink_to(target.relative_to(link.parent))
+    unfinished.replace(link)
+
+
 def write_json(path: Path, value: object) -> None:
     write_text(path, json.dumps(value, indent=2) + "\n")
 

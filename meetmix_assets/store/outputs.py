@@ -10,7 +10,7 @@ import polars as pl
 
 from meetmix_assets.errors import MeetMixError
 from meetmix_assets.hashing import digest, short
-from meetmix_assets.store.files import flush_to_disk, read_json, write_json, write_text
+from meetmix_assets.store.files import flush_to_disk, point_link, read_json, write_json, write_text
 from meetmix_assets.store.folder import StudyFolder
 from meetmix_assets.store.tables import TABLES
 
@@ -113,6 +113,15 @@ class Outputs:
 
     def mark_used(self, output: Output) -> None:
         write_text(output.folder.parent / _IN_USE, output.folder.name)
+
+    def link(self, name: str, output: Output) -> Path:
+        """Where a user's own file has that name, or a copy of the study made the link a folder, that stays."""
+        link = self._folder.root / name
+        if link.exists() and not link.is_symlink():
+            return output.folder
+        if link.resolve() != output.folder.resolve():
+            point_link(link, output.folder)
+        return link
 
     def stored_partitions(self) -> list[Partition]:
         """Those with an output or with unfinished work."""

@@ -10,7 +10,7 @@ import duckdb
 
 from meetmix_assets.hashing import path_digest
 from meetmix_assets.progress import log
-from meetmix_assets.store.files import flush_to_disk, read_json, write_json
+from meetmix_assets.store.files import flush_to_disk, point_link, read_json, write_json
 from meetmix_assets.store.folder import StudyFolder
 
 _RECORD = "snapshot.json"
@@ -36,10 +36,7 @@ def publish_snapshot(folder: StudyFolder, contents: str, build: Callable[[Path],
 
     _set_aside_plain_file(folder)
     previous = folder.database.resolve().parent
-    link = folder.root / ".results.link"
-    link.unlink(missing_ok=True)
-    link.symlink_to((snapshot / file.name).relative_to(folder.root))
-    link.replace(folder.database)
+    point_link(folder.database, snapshot / file.name)
 
     for record in folder.snapshots.glob(f"*/{_RECORD}"):
         if record.parent != snapshot:

@@ -16,6 +16,8 @@ class Table:
     key: tuple[str, ...]
     columns: dict[str, tuple[str, str]]
     """Type and comment by name."""
+    status_from: str | None = None
+    """The asset of the whole study whose status the database writes into the column `status`."""
 
     @property
     def schema(self) -> pl.Schema:
@@ -29,8 +31,8 @@ class Table:
         return frame
 
 
-def _table(comment: str, key: str, **columns: tuple[str, str]) -> Table:
-    return Table(comment, tuple(key.split()), columns)
+def _table(comment: str, key: str, status_from: str | None = None, **columns: tuple[str, str]) -> Table:
+    return Table(comment, tuple(key.split()), columns, status_from)
 
 
 _DOMAIN = (TEXT, "The corpus, by its name in the study file")
@@ -39,7 +41,7 @@ _MEETING = (TEXT, "The meeting's id, unique within its domain")
 _SYSTEM = (TEXT, "The system's partition key")
 _MIXTURE = (TEXT, "The mixture's partition key")
 _MODEL = (TEXT, "The base model, by its name in the study file")
-_SCHEME = (TEXT, "How the training data was allocated: balanced, natural or example; or zero-shot or external")
+_SCHEME = (TEXT, "How the training data was allocated, such as balanced or natural; or zero-shot or external")
 _BUDGET = (INT, "The training budget in tokens; NULL for a scheme without one")
 _CONDITION = (TEXT, "pruned or unpruned training transcripts")
 _SEED = (INT, "Seeds the draw of meetings, the adapter's initialisation, dropout and the training order")
@@ -253,20 +255,34 @@ TABLES = {
         verdict=(BOOL, "Whether the fact is captured, supported or salient; NULL if the call failed"),
     ),
     "contrasts": _table(
-        "One paired difference between two systems or recipes. No asset fills it yet",
+        "One paired difference between two systems or recipes",
         key="question arm_a arm_b metric domain",
-        question=(TEXT, "The research question, rq1 to rq5"),
+        status_from="contrasts",
+        question=(TEXT, "rq1 to rq5; zero-shot, against the base model; or schemes, for those under [schemes]"),
         arm_a=(TEXT, "A system, or a recipe pooled over seeds"),
         arm_b=(TEXT, "What arm_a is compared with"),
-        seeds=(INT, "The seeds pooled"),
+        seeds=(INT, "The seeds pooled; of the arm with fewer, where they differ"),
         metric=_METRIC,
         domain=_DOMAIN_OR_AVERAGE,
         n=(INT, "The meetings behind the difference"),
         difference=(FLOAT, "arm_a - arm_b"),
         ci_low=_CI_LOW,
         ci_high=_CI_HIGH,
-        p_value=(FLOAT, "Two-sided and unadjusted"),
-        p_adjusted=(FLOAT, "Adjusted for the contrast's domains"),
+        p_value=(FLOAT, "Of a two-sided paired permutation test, widened by the spread over seeds; unadjusted"),
+        p_adjusted=(FLOAT, "Holm-adjusted over the contrast's domains; for macro and micro, p_value"),
+        verdict=(TEXT, "What arm_a is: higher or lower, at p_adjusted <= 0.05; cannot tell; or too few meetings"),
+        limited_by=(TEXT, "seeds or meetings: more of which would sharpen the result most"),
+        score_a=(FLOAT, "arm_a's mean on those meetings"),
+        score_b=(FLOAT, "arm_b's"),
+        zero_shot=(FLOAT, "The zero-shot base model's; NULL unless it has a score on each of them"),
+        headline=(BOOL, "Whether this is over all the scored seeds; the other rows are single seeds of it"),
+        seeds_planned=(INT, "What seeds will be once the whole grid is scored"),
+        model=(TEXT, "arm_a's base model"),
+        scheme=(TEXT, "arm_a's scheme"),
+        budget_tokens=(INT, "arm_a's budget; NULL if it has none, or is a mean over several"),
+        condition=(TEXT, "arm_a's condition"),
+        seed=(INT, "arm_a's seed; NULL if it pools several"),
+        status=(TEXT, "current; or outdated, from a change in the scores until the next meetmix run or report"),
     ),
     "published_scores": _table(
         "One cell of a table in Sood, Gardiner and Condell (arXiv:2608.15935)",

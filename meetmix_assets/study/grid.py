@@ -7,6 +7,9 @@ from itertools import product
 from meetmix_assets.study.budget import format_budget
 from meetmix_assets.study.settings import BUDGETED_SCHEMES, Grid, Study
 
+WHOLE_STUDY = "study"
+"""The one key of an asset that has no partitions."""
+
 
 @dataclass(frozen=True)
 class Mixture:

@@ -51,6 +51,8 @@ def conflicts_in(study: Study) -> Iterator[str]:
             yield f'generation.precision: vLLM has no nf4. Set engine = "transformers" for {on_vllm[0]}.'
         if set(grid.schemes) == {"zero-shot"}:
             continue
+        if study.sample.screen_on_dev:
+            yield f"grid[{number}]: sample.screen_on_dev is for a study of zero-shot models alone. Train in another."
         if study.corpora and not study.training_domains:
             yield f"grid[{number}]: it trains adapters, but every corpus is test_only."
         if on_vllm and study.training.r > VLLM_LORA_RANKS[-1]:

@@ -35,6 +35,7 @@ class Sample(Section):
     max_dev_meetings: Cap = None
     max_test_meetings: Cap = None
     seed: Seed = 42
+    screen_on_dev: bool = False
 
 
 class Tokens(Section):
@@ -149,6 +150,7 @@ class Metrics(Section):
     bertscore_model: ModelLocation = "roberta-large"
     bertscore_layer: Count | None = None
     resamples: Annotated[int, Field(ge=100, le=1_000_000)] = 10_000
+    resample_by: Literal["meeting", "group"] = "meeting"
     seed: Seed = 42
 
 

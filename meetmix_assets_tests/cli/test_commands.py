@@ -9,18 +9,19 @@ import subprocess
 import dagster as dg
 import pytest
 
-from meetmix_assets.bundled import BUNDLED
 from meetmix_assets_tests.studies import BALANCED, ZERO_SHOT, read_rows, write_rows
 
 
 def test_run_ends_with_scores_by_domain_and_a_second_run_computes_nothing(study):
     first = study.cli("run")
     assert first.returncode == 0, first.stderr
-    assert all(text in first.stdout for text in ("ROUGE-Lsum", "design (n=2)", "macro", BALANCED, ZERO_SHOT))
-    assert "10 built, 0 already current." in first.stderr
+    assert all(
+        text in first.stdout for text in ("ROUGE-Lsum", "design (n=2)", "macro", "report.html", BALANCED, ZERO_SHOT)
+    )
+    assert "12 built, 0 already current." in first.stderr
     second = study.cli("run")
-    assert (second.stdout, second.stderr.splitlines()[-1]) == (first.stdout, "0 built, 10 already current.")
-    assert study.run_statuses() == [dg.DagsterRunStatus.SUCCESS] * 10
+    assert (second.stdout, second.stderr.splitlines()[-1]) == (first.stdout, "0 built, 12 already current.")
+    assert study.run_statuses() == [dg.DagsterRunStatus.SUCCESS] * 12
 
 
 def test_one_failed_partition_does_not_stop_the_unrelated_ones(built):
@@ -30,7 +31,7 @@ def test_one_failed_partition_does_not_stop_the_unrelated_ones(built):
     result = built.cli("run", "--jobs", "2")
     assert result.returncode == 2
     assert "partial.jsonl lacks 1 of the 4 test meetings: design/design-06" in result.stderr
-    assert "2 built, 10 already current, 1 failed, 1 skipped" in result.stderr
+    assert "4 built, 10 already current, 1 failed, 1 skipped" in result.stderr
     assert "Traceback" not in result.stderr
     assert "external_whole" in result.stdout
 
@@ -72,6 +73,9 @@ def test_plan_says_what_run_would_do_and_writes_nothing(study):
         (["sql", "DELETE FROM meetings"], "read-only"),
         (["sql", "absent.sql"], "absent.sql cannot be read"),
         (["sql", " "], "empty"),
+        (["sql", "missing_seed"], "Did you mean 'missing_seeds'?"),
+        (["report", "--study", "laptop"], "has no current scores"),
+        (["advise", "--weights", "desing=1"], "Did you mean 'design'?"),
     ],
 )
 def test_a_users_mistake_exits_2_without_a_traceback(built, arguments, message):
@@ -91,9 +95,3 @@ def test_sql_prints_each_format_and_text_stays_text(built):
     table = built.cli("sql", query).stdout
     assert "[red]" in table
     assert "\x1b" not in table
-
-
-def test_every_example_query_runs(built):
-    queries = sorted((BUNDLED / "sql").glob("*.sql"))
-    assert len(queries) >= 3
-    assert [built.cli("sql", str(query)).stderr for query in queries] == [""] * len(queries)

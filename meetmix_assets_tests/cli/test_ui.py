@@ -20,7 +20,7 @@ def page(built, tmp_path):
     if not (chromium := shutil.which("chromium")):
         pytest.skip("chromium is not on the PATH")
     with open_instance(built.workspace.folder) as instance:  # The fixture was built without Dagster.
-        for asset, key in built.sql("SELECT asset, partition FROM partitions"):
+        for asset, key in built.sql("SELECT asset, partition FROM partitions WHERE status = 'current'"):
             instance.report_runless_asset_event(dg.AssetMaterialization(asset, partition=key))
     address = f"http://127.0.0.1:{(port := free_port())}"
 
@@ -61,10 +61,11 @@ def test_a_new_seed_is_reloaded_materialized_and_backfilled_from_the_browser(bui
     expect(page.get_by_role("dialog")).to_contain_text(BALANCED.replace("s42", "s7"))
     page.screenshot(path=tmp_path / "backfill.png")
     page.get_by_role("button", name="Launch backfill").click()
-    assert eventually(lambda: built.run_statuses() == [dg.DagsterRunStatus.SUCCESS] * 4, 600)
+    assert eventually(lambda: built.run_statuses() == [dg.DagsterRunStatus.SUCCESS] * 5, 600)
 
     assert built.sql("SELECT DISTINCT seed FROM scores WHERE scheme = 'balanced' ORDER BY 1") == [(7,), (42,)]
     assert built.to_do() == {}
+    assert built.sql("SELECT max(seeds) FROM contrasts WHERE status = 'current'") == [(2,)]
     assert "epoch 2: train loss" in built.run_logs()
     page.goto("/runs")
     page.get_by_text("Backfill").first.wait_for()

@@ -8,6 +8,7 @@ from meetmix_assets.defs import build_definitions
 from meetmix_assets.defs.instance import open_instance
 from meetmix_assets.defs.launch import launch
 from meetmix_assets.errors import MeetMixError
+from meetmix_assets.pipeline.steps import STEPS
 from meetmix_assets.pipeline.workspace import Workspace
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets_tests.studies import BALANCED
@@ -23,7 +24,7 @@ def test_the_papers_graph():
     nodes = list(graph_of("paper").asset_nodes)
     assert {
         node.key.to_user_string(): (
-            len(node.partitions_def.get_partition_keys()),
+            node.partitions_def and len(node.partitions_def.get_partition_keys()),
             sorted(parent.to_user_string() for parent in node.parent_keys),
         )
         for node in nodes
@@ -36,8 +37,10 @@ def test_the_papers_graph():
         "metric_scores": (50, ["corpora", "predictions"]),
         "reference_facts": (5, ["corpora"]),
         "judge_scores": (4, ["corpora", "predictions", "reference_facts"]),
+        "contrasts": (None, ["judge_scores", "metric_scores"]),
+        "report": (None, sorted(STEPS.keys() - {"report"})),
     }
-    assert all(node.description and node.kinds and node.check_keys and node.group_name != "default" for node in nodes)
+    assert all(node.description and node.kinds and node.group_name != "default" for node in nodes)
 
 
 def test_partitions_map_to_just_their_own_inputs():

@@ -154,3 +154,29 @@ def test_a_broken_or_absent_file_loses_nothing(built):
     assert "standup.jsonl cannot be read" in built.to_do()["corpora/standup"][1]
     assert list(clean(built.workspace)) == []
     assert built.sql(SCORES) == before
+
+
+def test_contrasts_are_marked_as_soon_as_a_score_changes_and_an_outdated_system_is_left_out(built):
+    assert built.build(until="contrasts") == ["contrasts/study"]
+    assert built.sql("SELECT DISTINCT question, status FROM contrasts") == [("zero-shot", "current")]
+    built.edit("r = 4", "r = 8")
+    assert built.sql("SELECT DISTINCT status FROM contrasts") == [("outdated",)]
+    built.build(until="contrasts", only=["study"])
+    assert built.sql("FROM contrasts") == []
+
+
+def test_resampling_by_group_redoes_the_scores_alone(built):
+    for name in ("design", "standup"):
+        write_rows(file := built.folder / f"{name}.jsonl", [row | {"group_id": "one"} for row in read_rows(file)])
+    assert {name.partition("/")[0] for name in built.build()} == {"corpora"}
+    built.edit("resamples = 200", 'resamples = 200\nresample_by = "group"')
+    assert {name.partition("/")[0] for name in built.build(until="contrasts")} == {"metric_scores", "contrasts"}
+    assert built.sql("SELECT ci_low FROM scores UNION SELECT ci_low FROM contrasts") == [(None,)]
+
+
+def test_a_screen_on_dev_never_reads_the_test_meetings(built):
+    dev = built.sql("SELECT meeting_id FROM meetings WHERE split = 'dev' ORDER BY 1")
+    built.edit('["zero-shot", "balanced"]', '["zero-shot"]')
+    built.append("[sample]\nscreen_on_dev = true")
+    built.build(only=[ZERO_SHOT])
+    assert built.sql("SELECT meeting_id FROM predictions ORDER BY 1") == dev

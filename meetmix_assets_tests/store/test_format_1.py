@@ -10,7 +10,7 @@ from meetmix_assets_tests.studies import SmallStudy
 def test_a_study_stored_in_format_1_opens_whole_and_current(tmp_path):
     study = SmallStudy(shutil.copytree(Path(__file__).parent / "format_1", tmp_path / "study"))
     assert study.to_do() == {}
-    assert len(study.sql("SELECT DISTINCT asset FROM partitions")) == 8
+    assert len(study.sql("SELECT DISTINCT asset FROM partitions WHERE status = 'current'")) == 8
     files = list(study.home.rglob("*.parquet"))
     for table in {file.stem for file in files}:
         stored = pl.concat(pl.read_parquet(file) for file in files if file.stem == table)

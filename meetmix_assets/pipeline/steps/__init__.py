@@ -3,6 +3,7 @@
 from meetmix_assets.pipeline.step import Step
 from meetmix_assets.pipeline.steps import (
     adapters,
+    contrasts,
     corpora,
     judge_scores,
     metric_scores,
@@ -10,6 +11,7 @@ from meetmix_assets.pipeline.steps import (
     predictions,
     pruned_transcripts,
     reference_facts,
+    report,
 )
 
 STEPS: dict[str, Step] = {
@@ -23,5 +25,7 @@ STEPS: dict[str, Step] = {
         metric_scores,
         reference_facts,
         judge_scores,
+        contrasts,
+        report,
     )
 }

@@ -1,6 +1,7 @@
 """One domain's meetings and references."""
 
 from collections import Counter, defaultdict
+from dataclasses import replace
 from typing import Any
 
 from meetmix_assets.corpora.catalogue import BuiltIn
@@ -13,6 +14,7 @@ from meetmix_assets.pipeline.step import Built, Job, Step, finding, settings_of
 from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Partition
 
 _FILES = "source files"
+_SCREENING = Finding(True, "The dev meetings stand in for the test meetings, which are not read.")
 
 
 def _fingerprint(job: Job) -> Fingerprint:
@@ -23,7 +25,7 @@ def _fingerprint(job: Job) -> Fingerprint:
         _FILES: stored.manifest.fingerprint[_FILES] if stored and not source.paths else source.digest(),
         "test_only": source.test_only,
         "tokenizer": job.tokenizer().identity,
-        **settings_of("sample", job.study.sample),
+        **settings_of("sample", job.study.sample, later=["screen_on_dev"]),
     }
 
 
@@ -31,6 +33,8 @@ def _read(job: Job) -> tuple[list[Meeting], dict[str, list[Meeting]]]:
     """All the meetings, and by split those that the study uses."""
     source, sample = source_of(job.workspace, job.key), job.study.sample
     meetings = sorted(source.read(), key=lambda meeting: meeting.id)
+    if sample.screen_on_dev:
+        meetings = [_as_screened(meeting) for meeting in meetings if meeting.split != "test"]
     caps = {"train": None, "dev": sample.max_dev_meetings, "test": sample.max_test_meetings}
     if source.test_only:
         caps |= {"train": 0, "dev": 0}
@@ -48,9 +52,14 @@ def _read(job: Job) -> tuple[list[Meeting], dict[str, list[Meeting]]]:
     return meetings, used
 
 
+def _as_screened(meeting: Meeting) -> Meeting:
+    return replace(meeting, split="test", subset="dev") if meeting.split == "dev" else meeting
+
+
 def _digests(used: dict[str, list[Meeting]]) -> dict[str, str]:
     digests = {
         "test ids": rows_digest(meeting.id for meeting in used["test"]),
+        "test groups": rows_digest((meeting.id, meeting.group_id) for meeting in used["test"]),
         "test references": rows_digest((m.id, sorted(m.references.values())) for m in used["test"]),
     }
     for split, meetings in used.items():
@@ -108,7 +117,10 @@ def _build(job: Job, draft: Draft) -> Built:
     built_in = source_of(job.workspace, job.key).built_in
     return Built(
         digests=_digests(used),
-        findings={"split_sizes": _split_sizes(sizes, built_in), "no_meeting_in_two_splits": _overlap(meetings)},
+        findings={
+            "split_sizes": _SCREENING if job.study.sample.screen_on_dev else _split_sizes(sizes, built_in),
+            "no_meeting_in_two_splits": _overlap(meetings),
+        },
         metadata={
             **{f"{split} meetings": sizes[split] for split in SPLITS},
             **{f"{split} meetings used": len(used[split]) for split in SPLITS},

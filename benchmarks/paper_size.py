@@ -1,0 +1,109 @@
+"""Generated results of the paper's study, for benchmarks and tests. They scatter about its published means."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from meetmix_assets.analysis.contrasts import contrast_rows
+from meetmix_assets.analysis.intervals import estimate
+from meetmix_assets.analysis.panel import Quantity
+from meetmix_assets.analysis.published import TEST_SIZES, published_scores
+from meetmix_assets.analysis.questions import comparisons_of
+from meetmix_assets.analysis.recipes import recipes_of
+from meetmix_assets.analysis.scoreboard import METRIC_TITLES, Scoreboard
+from meetmix_assets.reporting.evidence import Evidence
+from meetmix_assets.store.tables import TABLES
+from meetmix_assets.study import Study, System, mixtures_of, systems_of
+
+Tables = dict[str, pl.DataFrame]
+
+_NATURAL_SHARES = {"ami": 0.016, "icsi": 0.014, "elitr": 0.022, "epm": 0.466, "mb": 0.482}
+
+
+def frame(table: str, rows: Iterable[dict[str, Any]]) -> pl.DataFrame:
+    """With NULL in the columns that the rows leave out."""
+    return TABLES[table].frame(dict.fromkeys(TABLES[table].columns) | row for row in rows)
+
+
+def generated_tables(study: Study, scale: float = 1, leave_out: Iterable[str] = ()) -> Tables:
+    """What the steps before the statistics would store, with `scale` times the test meetings."""
+    random = np.random.RandomState(0)
+    systems = [system for key, system in systems_of(study).items() if key not in set(leave_out)]
+    meetings = pl.DataFrame(
+        [(domain, f"{domain}-{n:05}") for domain, size in TEST_SIZES.items() for n in range(max(6, int(size * scale)))],
+        ["domain", "meeting_id"],
+        orient="row",
+    )
+    ease = random.normal(0, 0.05, len(meetings))
+    published = published_scores()
+    scores = []
+    for system in systems:
+        axes = {"model": system.model, "scheme": system.scheme, "budget_tokens": system.budget_tokens}
+        own = published.filter(pl.col(axis).eq_missing(value) for axis, value in axes.items())
+        own = own.filter(pl.col("condition").eq_missing(system.condition))
+        means = {(metric, domain): score for metric, domain, score in own["metric", "domain", "score"].rows()}
+        for metric in METRIC_TITLES:
+            spread = 0.2 if metric == "bertscore_f1" else 1
+            by_domain = {d: means.get((metric, d), 0.5) + spread * random.normal(0, 0.01) for d in TEST_SIZES}
+            noise = spread * (ease + random.normal(0, 0.06, len(meetings)))
+            score = (pl.col("domain").replace_strict(by_domain) + pl.Series(noise)).clip(0, 1)
+            scores.append(meetings.with_columns(system=pl.lit(system.key), metric=pl.lit(metric), score=score))
+    minutes = meetings.join(pl.DataFrame({"system": [system.key for system in systems]}), how="cross")
+    return {
+        "meeting_scores": pl.concat(scores),
+        "predictions": minutes.with_columns(text=pl.lit("Generated minutes. " * 100)),
+        "mixture_domains": frame("mixture_domains", _mixture_rows(study)),
+        **_training_tables([system for system in systems if system.mixture], random),
+    }
+
+
+def evidence_of(study: Study, tables: Tables) -> Evidence:
+    """Runs all the statistics, and adds their tables to `tables`."""
+    by_system = tables["meeting_scores"].partition_by("system")
+    board = Scoreboard.of(by_system, None, study.metrics.resamples, study.metrics.seed)
+    estimates = []
+    for system in board.scores["rougeLsum"]:  # One at a time, as the pipeline scores them.
+        own = {metric: scores[system] for metric, scores in board.scores.items() if system in scores}
+        found = estimate(board.panel, [Quantity((row[None],)) for row in own.values()], board.resamples, board.seed)
+        about = {"asset": "metric_scores", "system": system}
+        estimates += [about | {"metric": m, **asdict(e)} for m, means in zip(own, found, strict=True) for e in means]
+    systems = systems_of(study)
+    comparisons = comparisons_of(recipes_of(systems.values()), dict.fromkeys(systems, 1_900_000))
+    tables["score_estimates"] = frame("score_estimates", estimates)
+    tables["contrasts"] = frame("contrasts", contrast_rows(board, comparisons))
+
+    def read(table: str, keys: Iterable[str]) -> pl.DataFrame:
+        rows = tables.get(table, TABLES[table].frame([]))
+        return rows.filter(pl.col("system").is_in(list(keys))) if "system" in rows.columns else rows
+
+    unscored = [key for key in systems if key not in board.scores["rougeLsum"]]
+    lacking = [{"asset": "metric_scores", "partition": key, "status": "missing"} for key in unscored]
+    return Evidence(study, board, comparisons, lacking, [], {"built_at": "from generated scores"}, read)
+
+
+def _mixture_rows(study: Study) -> Iterable[dict[str, Any]]:
+    for key, mixture in mixtures_of(study).items():
+        for domain, natural in _NATURAL_SHARES.items():
+            share = natural if mixture.scheme == "natural" else 1 / len(_NATURAL_SHARES)
+            shares = dict.fromkeys(("token_share", "example_share", "summary_token_share"), share)
+            yield {"mixture": key, "domain": domain, "tokens": int(share * (mixture.budget_tokens or 1.9e6)), **shares}
+
+
+def _training_tables(adapters: list[System], random: np.random.RandomState) -> Tables:
+    epochs = []
+    for system in adapters:
+        floor, best = 1.7 - 0.05 * np.log(system.budget_tokens or 2e6) + random.normal(0, 0.01), random.choice([2, 3])
+        epochs += [
+            {"system": system.key, "epoch": n, "selected": n == best, "domain": "ami"}
+            | {"train_loss": floor + 0.4 - 0.2 * n, "dev_loss": floor + 0.03 * (n - best) ** 2}
+            for n in range(1, best + 3)
+        ]
+    before = [{"system": system.key, "epoch": 0, "domain": "ami", "dev_loss": 2.2} for system in adapters]
+    return {
+        "training_runs": frame("training_runs", ({"system": s.key, "initial_dev_loss": 2.2} for s in adapters)),
+        "training_epochs": frame("training_epochs", epochs),
+        "domain_losses": frame("domain_losses", before + epochs),
+    }

@@ -1,0 +1,181 @@
+"""The best system for a deployment, and how sure that is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from meetmix_assets.analysis.bootstrap import interval, resample
+from meetmix_assets.analysis.deployment import Deployment
+from meetmix_assets.analysis.panel import Floats, Quantity, weighted
+from meetmix_assets.analysis.recipes import Recipe
+from meetmix_assets.analysis.scoreboard import Scoreboard
+from meetmix_assets.analysis.significance import ALPHA, Significance, limited_by, significance
+from meetmix_assets.errors import MeetMixError
+
+CLEAR, CANNOT_TELL, POINT_ESTIMATE, NONE_MEETS_FLOORS = (
+    "clear",
+    "cannot tell",
+    "point estimate",
+    "none meets the floors",
+)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A recipe, over those of its seeds that are scored."""
+
+    name: str
+    model: str
+    scheme: str
+    budget_tokens: int | None
+    condition: str | None
+    systems: list[str]
+    score: float
+    by_domain: dict[str, float | None]
+    meets_floors: bool
+    ci_low: float | None = None
+    ci_high: float | None = None
+    win_rate: float | None = None
+    """The share of resamples in which it scores highest of those that meet the floors."""
+    floor_rate: float | None = None
+    """The share in which it meets them."""
+    p_value: float | None = None
+    """Of its gap to the leader."""
+
+
+@dataclass(frozen=True)
+class Advice:
+    metric: str
+    deployment: Deployment
+    ranking: list[Candidate]
+    """Those that meet the floors come first."""
+    verdict: str
+    limited_by: str | None = None
+    reason: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def leader(self) -> Candidate | None:
+        return self.ranking[0] if self.ranking[0].meets_floors else None
+
+    @property
+    def zero_shot(self) -> Candidate | None:
+        """The leader's own base model if it is there, or else the best."""
+        bases = [candidate for candidate in self.ranking if candidate.scheme == "zero-shot"]
+        return min(bases, key=lambda base: base.model != self.ranking[0].model, default=None)
+
+    def best_in(self, domain: str) -> Candidate:
+        return max(self.ranking, key=lambda candidate: candidate.by_domain[domain] or 0)
+
+
+def candidate_of(name: str, recipe: Recipe, systems: list[str], means: Floats, deployment: Deployment) -> Candidate:
+    """`means` is by domain, in the deployment's order."""
+    score, meets_floors = _score_and_floors(means[:, None], deployment)
+    return Candidate(
+        *(name, recipe.model, recipe.scheme, recipe.budget_tokens, recipe.condition, systems),
+        score=float(score[0]),
+        by_domain={
+            d: None if np.isnan(mean) else float(mean) for d, mean in zip(deployment.weights, means, strict=True)
+        },
+        meets_floors=bool(meets_floors[0]),
+    )
+
+
+def ranked(candidates: Sequence[Candidate]) -> list[Candidate]:
+    """Of equals, the one that costs least to train comes first."""
+    return sorted(
+        candidates, key=lambda c: (not c.meets_floors, -c.score, c.scheme != "zero-shot", c.budget_tokens or 0)
+    )
+
+
+def advise(board: Scoreboard, recipes: Sequence[Recipe], metric: str, deployment: Deployment) -> Advice:
+    scores = board.scores[metric]
+    scored = {
+        _name(recipe, systems): (recipe, systems) for recipe in recipes if (systems := _scored(recipe, board, metric))
+    }
+    by_seed = {name: np.array([scores[system] for system in systems]) for name, (_, systems) in scored.items()}
+    quantities = [Quantity((rows,)) for rows in by_seed.values()]
+    resampled = resample(board.panel, quantities, board.resamples, board.seed, list(scored))
+
+    candidates, contenders, notes = [], [], []
+    for (name, (recipe, systems)), quantity, own in zip(scored.items(), quantities, resampled, strict=True):
+        candidate = candidate_of(name, recipe, systems, own.means[:, 0], deployment)
+        if np.isnan(candidate.score):
+            notes.append(f"{name} is left out: it has no {metric} score in a domain that has weight.")
+            continue
+        if unscored := int((~quantity.is_scored).sum()):
+            notes.append(f"{name} has no {metric} score on {unscored} of {len(board.panel.meetings)} meetings.")
+        totals, meets_floors = _score_and_floors(own.means, deployment)
+        contenders.append(np.where(meets_floors & ~np.isnan(totals), totals, -np.inf)[1:])
+        varies = all(board.panel.sizes(quantity)[1][_weights(deployment)[0] > 0] > 1)
+        low, high = interval(totals) if varies else (None, None)
+        floor_rate = float(meets_floors[1:].mean()) if deployment.floors else None
+        candidates.append(replace(candidate, ci_low=low, ci_high=high, floor_rate=floor_rate))
+    if not candidates:
+        raise MeetMixError(
+            f"No system has a {metric} score in every domain that has weight. Choose others with --weights."
+        )
+
+    wins = (np.array(contenders) == np.max(contenders, axis=0)) & np.isfinite(contenders)
+    rates = (wins / np.maximum(wins.sum(axis=0), 1)).mean(axis=1)  # A tie is shared.
+    ranking = ranked([replace(c, win_rate=float(rate)) for c, rate in zip(candidates, rates, strict=True)])
+    seeds = {name: len(systems) for name, (recipe, systems) in scored.items() if recipe.is_trained}
+    return _with_verdict(Advice(metric, deployment, ranking, NONE_MEETS_FLOORS, notes=notes), board, by_seed, seeds)
+
+
+def _with_verdict(advice: Advice, board: Scoreboard, by_seed: dict[str, Floats], seeds: dict[str, int]) -> Advice:
+    """The leader is clear only if it beats every rival, so the largest p-value decides and needs no adjustment."""
+    if (leader := advice.leader) is None:
+        return advice
+    rivals = [candidate.name for candidate in advice.ranking[1:] if candidate.meets_floors]
+    gaps = [Quantity((by_seed[leader.name], -by_seed[rival])) for rival in rivals]
+    results = significance(board.panel, gaps, board.seed, lambda _sizes: _weights(advice.deployment))
+    tests = {rival: test for rival, (test,) in zip(rivals, results, strict=True)}
+    p_values = {rival: test.p_value if test else 1.0 for rival, test in tests.items()}
+    advice = replace(advice, ranking=[replace(c, p_value=p_values.get(c.name)) for c in advice.ranking])
+
+    if leader.floor_rate is not None and leader.floor_rate < 1 - ALPHA:
+        reason = f"It meets the floors in only {leader.floor_rate:.0%} of the resamples."
+        return replace(advice, verdict=CANNOT_TELL, limited_by="meetings", reason=reason)
+    if not rivals:
+        if len(advice.ranking) > 1:
+            return replace(advice, verdict=CLEAR, reason="No other system meets the floors.")
+        return replace(advice, verdict=CANNOT_TELL, reason="It is the only system that is scored.")
+    rival = next((rival for rival in rivals if p_values[rival] > ALPHA), rivals[0])
+    fewest = min((seeds[name] for name in (leader.name, rival) if name in seeds), default=0)
+    test, is_clear = tests[rival], p_values[rival] <= ALPHA
+    return replace(
+        advice,
+        verdict=CLEAR if is_clear else CANNOT_TELL,
+        limited_by=limited_by(test, fewest, is_clear),
+        reason=_reason(rival, test, fewest),
+    )
+
+
+def _reason(rival: str, test: Significance | None, seeds: int) -> str:
+    if test is None or test.least_p > ALPHA:
+        return f"There are too few test meetings ever to tell it from {rival}."
+    margin = f"the test meetings leave a margin of ±{test.meeting_margin:.3f}, most of all in {test.noisiest_domain}"
+    if test.seed_margin:
+        margin += f", and the seeds one of ±{test.seed_margin:.3f}"
+    return f"On its gap to {rival}, {margin}." + " A recipe with one seed may have been lucky or not." * (seeds == 1)
+
+
+def _scored(recipe: Recipe, board: Scoreboard, metric: str) -> list[str]:
+    return [recipe.systems[run] for run in recipe.runs_in(board.scores[metric])]
+
+
+def _name(recipe: Recipe, systems: list[str]) -> str:
+    return systems[0] if len(systems) == 1 else recipe.name()
+
+
+def _weights(deployment: Deployment) -> Floats:
+    return np.array([list(deployment.weights.values())])
+
+
+def _score_and_floors(means: Floats, deployment: Deployment) -> tuple[Floats, np.ndarray]:
+    """`means` has a row for each domain. A floor on a domain with no score is not met."""
+    rows = dict(zip(deployment.weights, means, strict=True))
+    met = [np.ones(means.shape[1], bool), *(rows[domain] >= floor for domain, floor in deployment.floors.items())]
+    return weighted(_weights(deployment), means)[0], np.all(met, axis=0)

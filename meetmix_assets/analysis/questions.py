@@ -1,0 +1,138 @@
+"""Which recipes each question compares, from the study's grid and whether or not they are built."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations, pairwise
+from statistics import fmean
+
+from meetmix_assets.analysis.recipes import Recipe, Run, zero_shot_base
+
+QUESTIONS = ("rq1", "rq2", "rq3", "rq4", "rq5", "schemes", "zero-shot")
+
+
+@dataclass(frozen=True)
+class Arm:
+    """One recipe or, for rq5, the mean of one at each of several budgets."""
+
+    recipes: tuple[Recipe, ...]
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.recipes[0]
+
+    @property
+    def runs(self) -> list[Run]:
+        return [run for run in self.recipe.systems if all(run in recipe.systems for recipe in self.recipes)]
+
+    def systems(self, run: Run) -> list[str]:
+        return [recipe.systems[run] for recipe in self.recipes]
+
+    def name(self, runs: Sequence[Run]) -> str:
+        if len(runs) == len(self.recipes) == 1:
+            return self.recipe.systems[runs[0]]
+        name = self.recipe.name([recipe.budget_tokens for recipe in self.recipes if recipe.budget_tokens])
+        seed, twin = runs[0]
+        return name if len(runs) > 1 or seed is None else f"{name}_s{seed}" + (f".{twin + 1}" if twin else "")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    question: str
+    a: Arm
+    b: Arm
+    base: Recipe | None
+    """The zero-shot model that stands beside it."""
+
+    @property
+    def shared_runs(self) -> list[Run]:
+        return [run for run in self.a.runs if run in self.b.runs]
+
+    @property
+    def pairs_seeds(self) -> bool:
+        """Otherwise each arm has all its own: the paper runs rq4's arms on different seeds."""
+        return self.question not in ("rq4", "zero-shot") and bool(self.shared_runs)
+
+    @property
+    def planned_runs(self) -> tuple[list[Run], list[Run]]:
+        return (self.shared_runs, self.shared_runs) if self.pairs_seeds else (self.a.runs, self.b.runs)
+
+    @property
+    def systems(self) -> list[str]:
+        arms = zip((self.a, self.b), self.planned_runs, strict=True)
+        return [system for arm, runs in arms for run in runs for system in arm.systems(run)]
+
+
+def comparisons_of(recipes: Sequence[Recipe], mixture_tokens: Mapping[str, int]) -> list[Comparison]:
+    """`mixture_tokens` is what each adapter of the example scheme trained on, by system."""
+    budgeted = [recipe for recipe in recipes if recipe.is_trained and recipe.budget_tokens]
+    gaps = list(_between_schemes(budgeted))
+    papers = [(a, b) for a, b in gaps if (a.scheme, b.scheme) == ("balanced", "natural")]
+    pairs = {
+        "rq1": papers,
+        "rq2": list(_between_budgets(budgeted)),
+        "rq3": list(_between_conditions(recipes)),
+        "rq4": list(_between_units(recipes, mixture_tokens)),
+        "schemes": [pair for pair in gaps if pair not in papers],
+        "zero-shot": [(r, base) for r in recipes if not r.is_zero_shot and (base := zero_shot_base(r, recipes))],
+    }
+    arms = {question: [(Arm((a,)), Arm((b,))) for a, b in own] for question, own in pairs.items()}
+    arms["rq5"] = list(_gap_per_model(papers))
+    return [
+        Comparison(question, a, b, zero_shot_base(a.recipe, recipes))
+        for question in QUESTIONS
+        for a, b in arms[question]
+        if a.runs and b.runs
+    ]
+
+
+def _alike(recipes: Sequence[Recipe], but_for: Callable[[Recipe], Hashable]) -> list[list[Recipe]]:
+    groups = defaultdict(list)
+    for recipe in recipes:
+        groups[but_for(recipe)].append(recipe)
+    return list(groups.values())
+
+
+def _between_schemes(recipes: Sequence[Recipe]) -> Iterator[tuple[Recipe, Recipe]]:
+    for group in _alike(recipes, lambda recipe: replace(recipe, scheme="")):
+        yield from combinations(sorted(group, key=lambda r: {"balanced": 1, "natural": 2}.get(r.scheme, 0)), 2)
+
+
+def _between_budgets(recipes: Sequence[Recipe]) -> Iterator[tuple[Recipe, Recipe]]:
+    """A seed that repeats only some budgets has steps of its own, such as the paper's 2M to 8M."""
+    for group in _alike(recipes, lambda recipe: replace(recipe, budget_tokens=None)):
+        ladder = sorted(group, key=lambda recipe: recipe.budget_tokens or 0)
+        runs = dict.fromkeys(run for recipe in ladder for run in recipe.systems)
+        ladders = [ladder, *([recipe for recipe in ladder if run in recipe.systems] for run in runs)]
+        yield from dict.fromkeys((higher, lower) for own in ladders for lower, higher in pairwise(own))
+
+
+def _between_conditions(recipes: Sequence[Recipe]) -> Iterator[tuple[Recipe, Recipe]]:
+    for group in _alike(recipes, lambda recipe: replace(recipe, condition=None)):
+        by_condition = {recipe.condition: recipe for recipe in group}
+        if by_condition.keys() >= {"pruned", "unpruned"}:
+            yield by_condition["pruned"], by_condition["unpruned"]
+
+
+def _between_units(recipes: Sequence[Recipe], mixture_tokens: Mapping[str, int]) -> Iterator[tuple[Recipe, Recipe]]:
+    for group in _alike(recipes, lambda recipe: replace(recipe, scheme="", budget_tokens=None)):
+        balanced = {r.budget_tokens: r for r in group if r.scheme == "balanced" and r.budget_tokens}
+        for example in (recipe for recipe in group if balanced and recipe.scheme == "example"):
+            # Minutes made elsewhere that state no budget are held to the smallest.
+            known = [mixture_tokens[system] for system in example.systems.values() if system in mixture_tokens]
+            tokens = example.budget_tokens or fmean(known or [0])
+            yield example, balanced[min((abs(budget - tokens), budget) for budget in balanced)[1]]
+
+
+def _gap_per_model(gaps: Sequence[tuple[Recipe, Recipe]]) -> Iterator[tuple[Arm, Arm]]:
+    """Over the budgets that the models share, as in the paper's Table 5."""
+    natural_of = dict(gaps)
+    for alike in _alike(list(natural_of), lambda recipe: recipe.condition):
+        models = _alike(alike, lambda recipe: (recipe.model, recipe.is_external))
+        shared, sharing = {recipe.budget_tokens for recipe in alike}, []
+        for own in sorted(models, key=len, reverse=True):  # A model with no budget in common is left out.
+            if common := shared & {recipe.budget_tokens for recipe in own}:
+                shared, sharing = common, [*sharing, own]
+        for own in sharing if len(sharing) > 1 else ():
+            ladder = sorted((r for r in own if r.budget_tokens in shared), key=lambda r: r.budget_tokens or 0)
+            yield Arm(tuple(ladder)), Arm(tuple(natural_of[recipe] for recipe in ladder))

@@ -1,0 +1,51 @@
+"""What is not in the report, and what is known against what is."""
+
+import polars as pl
+
+from meetmix_assets.reporting.blocks import Block, Section, plain_table
+from meetmix_assets.reporting.evidence import Evidence
+
+
+def warnings_of(evidence: Evidence) -> list[str]:
+    """For the top of the page."""
+    study, said = evidence.study, [evidence.study.notice]
+    if unscored := sum(row["asset"] == "metric_scores" for row in evidence.lacking):
+        said.append(f"{unscored} of the {len(evidence.systems)} systems have no current scores, and are in no mean.")
+    if evidence.sizes and (untested := [domain for domain in study.domains if domain not in evidence.sizes]):
+        said.append(
+            f"Macro and micro cover {', '.join(evidence.sizes)} alone: {', '.join(untested)} has no test meetings."
+        )
+    if study.sample.max_test_meetings:
+        said.append(
+            f"At most {study.sample.max_test_meetings} test meetings of a domain are scored, and micro weighs those."
+        )
+    if study.metrics.resample_by == "group":
+        said.append("Meetings of one series or sitting are resampled together.")
+    return list(filter(None, said))
+
+
+def caveats_section(evidence: Evidence) -> Section:
+    blocks: list[Block] = []
+    if evidence.lacking:
+        caption = "Scores that the study plans and does not have. `meetmix plan` says why."
+        blocks.append(
+            plain_table(
+                "missing", caption, pl.DataFrame(evidence.lacking), 3, _count(evidence.lacking, "missing or outdated")
+            )
+        )
+    if evidence.failed_checks:
+        caption = "Checks that failed on the partitions behind this report."
+        blocks.append(
+            plain_table(
+                "failed_checks",
+                caption,
+                pl.DataFrame(evidence.failed_checks),
+                3,
+                _count(evidence.failed_checks, "failed checks"),
+            )
+        )
+    return Section("caveats", "What is missing, and what failed a check", blocks)
+
+
+def _count(rows: list[dict[str, object]], what: str) -> str:
+    return f"{what.capitalize()}: {len(rows):,}"

@@ -1,0 +1,68 @@
+"""The tables behind each answer."""
+
+from collections.abc import Iterator
+
+from meetmix_assets.analysis.contrasts import HIGHER, LOWER, TOO_FEW
+from meetmix_assets.analysis.questions import Comparison
+from meetmix_assets.analysis.scoreboard import METRIC_TITLES
+from meetmix_assets.evaluation.judge import DIMENSIONS
+from meetmix_assets.reporting.answers import QUESTIONS, arm_labels, seeds_label
+from meetmix_assets.reporting.blocks import Cell, Section, Table, number, span
+from meetmix_assets.reporting.evidence import Evidence, Row
+
+_MARKS = {HIGHER: " ▲", LOWER: " ▼"}
+
+
+def comparisons_section(evidence: Evidence) -> Section:
+    tables = [table for question in QUESTIONS for table in _tables(evidence, question)]
+    guide = (
+        "Each difference is paired by meeting and has its 95% bootstrap interval. ▲ and ▼ mark those that a "
+        "permutation test tells from noise at 5%, after Holm's adjustment over the domains; nothing is adjusted for "
+        "the number of comparisons. Where meetings or seeds are few the intervals are too narrow, so trust the marks."
+    )
+    return Section("comparisons", "Every comparison", [guide, *tables] if tables else [])
+
+
+def _tables(evidence: Evidence, question: str) -> Iterator[Table]:
+    comparisons = [comparison for comparison in evidence.comparisons if comparison.question == question]
+    for metric in (*evidence.main_metrics, *DIMENSIONS):
+        # The judge is meant for a few systems, so the others are not missing.
+        shown = [c for c in comparisons if metric not in DIMENSIONS or evidence.headline(c, metric)]
+        if shown:
+            title = f"{QUESTIONS[question].title} {METRIC_TITLES[metric]}"
+            yield Table(
+                f"{question}_{metric}",
+                f"{title}: both arms, zero-shot, and the first arm less the second.",
+                ["", *evidence.column_titles],
+                [_rows(evidence, comparison, metric) for comparison in shown],
+                evidence.contrasts.filter(question=question, metric=metric),
+                folded_as=title,
+            )
+
+
+def _rows(evidence: Evidence, comparison: Comparison, metric: str) -> list[list[Cell]]:
+    (a, b, shared), by_domain = arm_labels(comparison), evidence.headline(comparison, metric)
+    if not by_domain:
+        return [[Cell(f"{a} against {b}", shared), *[Cell("missing", style="faint")] * len(evidence.columns)]]
+    rows = [by_domain[domain] for domain in evidence.columns]
+    sizes = [*evidence.sizes.values(), *[sum(evidence.sizes.values())] * 2]
+    arms = {"score_a": Cell(a, shared), "score_b": Cell(b)}
+    if comparison.question != "zero-shot":
+        arms["zero_shot"] = Cell("zero-shot", style="faint")
+    return [
+        *([label, *(_score(row[column], label.style) for row in rows)] for column, label in arms.items()),
+        [Cell("difference", seeds_label(rows[0])), *map(_difference, rows, sizes)],
+    ]
+
+
+def _score(score: float | None, style: str) -> Cell:
+    return Cell("not scored", style="faint") if score is None else Cell(number(score), style=style)
+
+
+def _difference(row: Row, meetings: int) -> Cell:
+    detail = TOO_FEW if row["verdict"] == TOO_FEW else span(row["ci_low"], row["ci_high"])
+    return Cell(
+        number(row["difference"], signed=True) + _MARKS.get(row["verdict"], ""),
+        detail + (f" n={row['n']:,}" if row["n"] != meetings else ""),
+        row["verdict"] if row["verdict"] in _MARKS else "",
+    )

@@ -1,0 +1,82 @@
+"""All that a report is made from. Nothing in it is outdated."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from meetmix_assets.analysis.contrasts import contrasts_of
+from meetmix_assets.analysis.panel import AVERAGES
+from meetmix_assets.analysis.questions import Comparison
+from meetmix_assets.analysis.recipes import Recipe, recipes_of
+from meetmix_assets.analysis.scoreboard import Scoreboard
+from meetmix_assets.study import Study, System, systems_of
+from meetmix_assets.study.grid import WHOLE_STUDY
+
+Row = dict[str, Any]
+
+MAIN_METRICS = ("rougeLsum", "bertscore_f1")
+
+
+@dataclass(frozen=True)
+class Evidence:
+    study: Study
+    board: Scoreboard
+    comparisons: list[Comparison]
+    lacking: list[Row]
+    """The asset, partition and status of each planned score that is missing or outdated."""
+    failed_checks: list[Row]
+    record: dict[str, Any]
+    read: Callable[[str, Iterable[str]], pl.DataFrame]
+    """A table's rows from the current partitions with those keys."""
+
+    @cached_property
+    def systems(self) -> dict[str, System]:
+        return systems_of(self.study)
+
+    @cached_property
+    def recipes(self) -> list[Recipe]:
+        return recipes_of(self.systems.values())
+
+    @cached_property
+    def sizes(self) -> dict[str, int]:
+        """Test meetings by domain, in the study file's order."""
+        found = {domain.name: len(domain.unit_of) for domain in self.board.panel.domains}
+        return {domain: found[domain] for domain in self.study.domains if domain in found}
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.sizes, *AVERAGES]
+
+    @property
+    def column_titles(self) -> list[str]:
+        return [*(f"{domain} (n={size:,})" for domain, size in self.sizes.items()), *AVERAGES]
+
+    @property
+    def main_metrics(self) -> list[str]:
+        return [metric for metric in MAIN_METRICS if metric in self.board.scores]
+
+    @cached_property
+    def estimates(self) -> pl.DataFrame:
+        return self.read("score_estimates", self.systems).drop("asset")
+
+    @cached_property
+    def contrasts(self) -> pl.DataFrame:
+        return self.read("contrasts", [WHOLE_STUDY]).drop("status")
+
+    def status_of(self, system: str) -> str:
+        return next((str(row["status"]) for row in self.lacking if row["partition"] == system), "missing")
+
+    def headline(self, comparison: Comparison, metric: str) -> dict[str, Row]:
+        """The comparison's rows of `contrasts` over all its scored seeds, by domain; empty if an arm has none."""
+        contrasts = contrasts_of(comparison, self.board.scores.get(metric, {}))
+        return self._headlines.get((comparison.question, *contrasts[-1].names, metric), {}) if contrasts else {}
+
+    @cached_property
+    def _headlines(self) -> dict[tuple[str, ...], dict[str, Row]]:
+        rows: dict[tuple[str, ...], dict[str, Row]] = {}
+        for row in self.contrasts.filter("headline").iter_rows(named=True):
+            rows.setdefault((row["question"], row["arm_a"], row["arm_b"], row["metric"]), {})[row["domain"]] = row
+        return rows

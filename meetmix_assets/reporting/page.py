@@ -1,0 +1,81 @@
+"""Writing a report's folder."""
+
+import base64
+import json
+from pathlib import Path
+
+import jinja2
+import matplotlib
+
+from meetmix_assets.progress import printable
+from meetmix_assets.reporting.answers import Answer, answers
+from meetmix_assets.reporting.blocks import Chart, Section, Table
+from meetmix_assets.reporting.caveats import caveats_section, warnings_of
+from meetmix_assets.reporting.comparisons import comparisons_section
+from meetmix_assets.reporting.curves import curve_sections
+from meetmix_assets.reporting.evidence import Evidence
+from meetmix_assets.reporting.latex import to_latex
+from meetmix_assets.reporting.plotting import STYLE
+from meetmix_assets.reporting.scores import judge_section, scores_section, screen_section
+from meetmix_assets.reporting.specimen import specimen_section
+from meetmix_assets.reporting.training import losses_section, mixtures_section
+from meetmix_assets.spreadsheets import write_csv
+
+_TEMPLATE = Path(__file__).with_name("page.html")
+
+
+def write_report(evidence: Evidence, page: Path) -> list[Answer]:
+    """The page stands alone. `tables/`, `figures/` and `record.json` go beside it."""
+    with matplotlib.rc_context(STYLE):
+        sections = [section for section in _sections(evidence) if section.blocks]
+        blocks = [block for section in sections for block in section.blocks]
+        images = {
+            chart.name: _write_chart(chart, page.parent / "figures") for chart in blocks if isinstance(chart, Chart)
+        }
+    for table in (block for block in blocks if isinstance(block, Table)):
+        _write_table(table, page.parent / "tables")
+    record = json.dumps(evidence.record, indent=2, ensure_ascii=False)
+    page.with_name("record.json").write_text(record + "\n", encoding="utf-8")
+
+    found = answers(evidence)
+    jinja = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    html = jinja.from_string(_TEMPLATE.read_text(encoding="utf-8")).render(
+        evidence=evidence,
+        warnings=warnings_of(evidence),
+        answers=found,
+        sections=sections,
+        images=images,
+        record=record,
+    )
+    page.write_text(printable(html), encoding="utf-8")
+    return found
+
+
+def _sections(evidence: Evidence) -> list[Section]:
+    return [
+        *curve_sections(evidence),
+        losses_section(evidence),
+        mixtures_section(evidence),
+        screen_section(evidence),
+        judge_section(evidence),
+        specimen_section(evidence),
+        comparisons_section(evidence),
+        scores_section(evidence),
+        caveats_section(evidence),
+    ]
+
+
+def _write_chart(chart: Chart, folder: Path) -> str:
+    """Returns the SVG in base 64."""
+    folder.mkdir(exist_ok=True)
+    chart.figure.savefig(svg := folder / f"{chart.name}.svg", metadata={"Date": None})
+    chart.figure.set_layout_engine("none")  # Laying it out again takes as long as drawing it.
+    chart.figure.savefig(folder / f"{chart.name}.pdf", metadata={"CreationDate": None})
+    return base64.b64encode(svg.read_bytes()).decode()
+
+
+def _write_table(table: Table, folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    (folder / f"{table.name}.tex").write_text(to_latex(table), encoding="utf-8")
+    with (folder / f"{table.name}.csv").open("w", encoding="utf-8", newline="") as file:
+        write_csv(file, table.data.columns, table.data.rows())

@@ -1,0 +1,89 @@
+"""Tables of scores by domain: the zero-shot screen, the judge's, and every system's."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from meetmix_assets.analysis.panel import Quantity
+from meetmix_assets.analysis.scoreboard import METRIC_TITLES
+from meetmix_assets.analysis.significance import ALPHA, significance
+from meetmix_assets.evaluation.judge import DIMENSIONS
+from meetmix_assets.reporting.blocks import Block, Cell, Section, Table, number, span
+from meetmix_assets.reporting.evidence import Evidence, Row
+
+
+def screen_section(evidence: Evidence) -> Section:
+    systems = [key for key, system in evidence.systems.items() if system.scheme == "zero-shot"]
+    tables = [_table(evidence, f"screen_{metric}", systems, metric) for metric in evidence.main_metrics if systems]
+    return Section("screen", "The zero-shot screen", [_selection(evidence, systems), *tables] if tables else [])
+
+
+def judge_section(evidence: Evidence) -> Section:
+    judged = {system for metric in DIMENSIONS for system in evidence.board.scores.get(metric, {})}
+    judged |= {row["partition"] for row in evidence.lacking if row["asset"] == "judge_scores"}
+    systems = [key for key in evidence.systems if key in judged]
+    blocks: list[Block] = [
+        f"The judge is {evidence.study.judge.model}. Completeness is the share of the reference's facts that the "
+        "minutes capture, faithfulness the share of their own facts that the transcript supports, and conciseness the "
+        "share that the reference records. A meeting on which the judge failed is left out: n says so, and macro is "
+        "NULL if a domain has none left."
+    ]
+    if not any(evidence.systems[key].scheme == "zero-shot" for key in systems):
+        blocks.append("No zero-shot system is judged. Add one to judge.systems to see it beside these.")
+    blocks += [_table(evidence, f"judge_{metric}", systems, metric) for metric in DIMENSIONS if evidence.sizes]
+    return Section("judge", "The judge", blocks if systems and evidence.sizes else [])
+
+
+def scores_section(evidence: Evidence) -> Section:
+    metrics = [metric for metric in evidence.board.scores if metric not in DIMENSIONS]
+    tables = [_table(evidence, f"scores_{m}", list(evidence.systems), m, folded=True) for m in metrics]
+    return Section("scores", "Every system's scores", tables)
+
+
+def _selection(evidence: Evidence, systems: Sequence[str]) -> str:
+    """By macro BERTScore, as the paper does."""
+    board, metric = evidence.board, evidence.main_metrics[-1]
+    scores = {key: board.scores[metric][key][None] for key in systems if key in board.scores[metric]}
+    if not scores:
+        return "No zero-shot system is scored yet."
+    macro = {key: float(np.mean(board.panel.means(Quantity((own,))))) for key, own in scores.items()}
+    best, *others = sorted(macro, key=lambda key: -macro[key])
+    said = f"The screen selects {evidence.systems[best].model}, by its macro {METRIC_TITLES[metric]} of "
+    said += number(macro[best])
+    if others:
+        test = next(significance(board.panel, [Quantity((scores[best] - scores[others[0]],))], board.seed))[-2]
+        lead = "is clear" if test and test.p_value <= ALPHA else "may be noise"
+        said += f"; its lead over {evidence.systems[others[0]].model} ({number(macro[others[0]])}) {lead}."
+    else:
+        said += ". It is the only model that is scored zero-shot."
+    if len(scores) < len(systems):
+        said += f" Of the {len(systems)} models, {len(systems) - len(scores)} are not scored yet."
+    if evidence.study.sample.screen_on_dev:
+        return f"{said} These are the dev meetings, so the choice leaves the test set untouched."
+    leak = " Choosing on the test meetings flatters the winner; sample.screen_on_dev screens on the dev meetings."
+    return said + leak * bool(others)
+
+
+def _table(evidence: Evidence, name: str, systems: Sequence[str], metric: str, folded: bool = False) -> Table:
+    data = evidence.estimates.filter(pl.col("system").is_in(systems), metric=metric)
+    found = {(row["system"], row["domain"]): row for row in data.iter_rows(named=True)}
+    best = dict(data.group_by("domain").agg(pl.max("score")).rows()) if data["system"].n_unique() > 1 else {}
+    sizes = evidence.sizes | dict.fromkeys(("macro", "micro"), sum(evidence.sizes.values()))
+
+    def cell(system: str, domain: str) -> Cell:
+        row: Row | None = found.get((system, domain))
+        if row is None:
+            return Cell(evidence.status_of(system), style="faint")
+        detail = span(row["ci_low"], row["ci_high"]) + (f" n={row['n']:,}" if row["n"] != sizes[domain] else "")
+        is_best = row["score"] is not None and row["score"] == best.get(domain)
+        return Cell(number(row["score"]), detail.strip(), "best" if is_best else "")
+
+    return Table(
+        name,
+        f"{METRIC_TITLES[metric]}, with 95% bootstrap intervals over the test meetings.",
+        ["system", *evidence.column_titles],
+        [[[system, *(cell(system, domain) for domain in evidence.columns)] for system in systems]],
+        data,
+        folded_as=METRIC_TITLES[metric] if folded else "",
+    )

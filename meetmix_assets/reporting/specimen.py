@@ -1,0 +1,92 @@
+"""One meeting's minutes from two systems, side by side with the judge's verdicts."""
+
+from itertools import zip_longest
+
+import numpy as np
+import polars as pl
+
+from meetmix_assets.analysis.contrasts import contrasts_of
+from meetmix_assets.analysis.panel import MeetingKey
+from meetmix_assets.reporting.answers import lead_comparison
+from meetmix_assets.reporting.blocks import Block, Cell, Section, Table, number
+from meetmix_assets.reporting.evidence import Evidence
+
+_TITLE = "Two systems' minutes of one meeting"
+_WORDS = {
+    "completeness": ("captured", "not captured"),
+    "faithfulness": ("supported", "unsupported"),
+    "conciseness": ("in the reference", "not in the reference"),
+}
+
+
+def specimen_section(evidence: Evidence) -> Section:
+    if not (systems := _systems(evidence)):
+        return Section("minutes", _TITLE)
+    position = _typical_meeting(evidence, systems)
+    domain, meeting_id = meeting = evidence.board.panel.meetings[position]
+    minutes = _of_meeting(evidence.read("predictions", systems), meeting)
+    texts = dict(minutes["system", "text"].rows())
+    scores = [f"ROUGE-Lsum {number(evidence.board.scores['rougeLsum'][system][position])}" for system in systems]
+    blocks: list[Block] = [
+        f"This is {domain}/{meeting_id}. It is no showpiece: of the meetings with the most verdicts, it has the median "
+        "gap in ROUGE-Lsum.",
+        Table(
+            "minutes",
+            f"The minutes of {domain}/{meeting_id}.",
+            systems,
+            [[[Cell(texts[system], score) for system, score in zip(systems, scores, strict=True)]]],
+            minutes.select("system", "domain", "meeting_id", "text"),
+            label_columns=len(systems),
+            is_prose=True,
+        ),
+    ]
+    verdicts = _of_meeting(evidence.read("fact_verdicts", systems), meeting).sort("fact_id")
+    for name, caption, dimensions in (
+        ("facts_of_minutes", "The facts of the minutes, with the judge's verdicts.", ("faithfulness", "conciseness")),
+        ("facts_of_reference", "The facts of the reference, and whether the minutes capture them.", ("completeness",)),
+    ):
+        if len(own := verdicts.filter(pl.col("dimension").is_in(dimensions))):
+            rows = zip_longest(*(_facts(own.filter(system=system)) for system in systems), fillvalue=Cell(""))
+            blocks.append(Table(name, caption, systems, [list(rows)], own, len(systems), is_prose=True))
+    if unjudged := [system for system in systems if system not in set(verdicts["system"])]:
+        blocks.append(f"The judge has no verdicts on this meeting for {' or '.join(unjudged)}.")
+    return Section("minutes", _TITLE, blocks)
+
+
+def _systems(evidence: Evidence) -> list[str]:
+    """Judged ones if there are two; and of those, the arms of the first question that has some."""
+    for metric in ("completeness", "rougeLsum"):
+        scores = evidence.board.scores.get(metric, {})
+        for question in dict.fromkeys(comparison.question for comparison in evidence.comparisons):
+            asked = [comparison for comparison in evidence.comparisons if comparison.question == question]
+            if lead := lead_comparison(evidence, asked, metric):
+                first = contrasts_of(lead, scores)[0]
+                pair = [lead.a.systems(first.runs_a[0])[0], lead.b.systems(first.runs_b[0])[0]]
+                if set(pair) <= evidence.board.scores.get("rougeLsum", {}).keys():
+                    return pair
+        if len(both := [system for system in scores if system in evidence.board.scores.get("rougeLsum", {})]) > 1:
+            return both[:2]
+    return list(evidence.board.scores.get("rougeLsum", {}))[:1]
+
+
+def _typical_meeting(evidence: Evidence, systems: list[str]) -> int:
+    scores = evidence.board.scores
+    gaps = scores["rougeLsum"][systems[0]] - scores["rougeLsum"][systems[-1]]
+    judged = [~np.isnan(scores[m][s]) for m in _WORDS for s in systems if s in scores.get(m, {})]
+    verdicts = np.sum([np.zeros(len(gaps)), *judged], axis=0)
+    candidates = np.flatnonzero(verdicts == verdicts.max())
+    return int(candidates[np.argsort(gaps[candidates], kind="stable")[len(candidates) // 2]])
+
+
+def _of_meeting(rows: pl.DataFrame, meeting: MeetingKey) -> pl.DataFrame:
+    return rows.filter(domain=meeting[0], meeting_id=meeting[1])
+
+
+def _facts(verdicts: pl.DataFrame) -> list[Cell]:
+    cells = []
+    for _, own in verdicts.group_by("fact_id", maintain_order=True):
+        found = dict(own["dimension", "verdict"].rows())
+        words = ["no verdict" if found[d] is None else _WORDS[d][not found[d]] for d in _WORDS if d in found]
+        main = found.get("faithfulness", found.get("completeness"))
+        cells.append(Cell(own["fact"][0], ", ".join(words), {True: "higher", False: "lower"}.get(main, "")))  # type: ignore[arg-type]
+    return cells

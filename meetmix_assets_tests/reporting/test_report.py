@@ -1,0 +1,98 @@
+"""The report of a stored study, whose minutes hold what HTML, LaTeX and spreadsheets would act on."""
+
+import csv
+import json
+import shutil
+import subprocess
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from meetmix_assets.pipeline import engines
+from meetmix_assets_tests.scripted import ScriptedEngine, literal_judge
+from meetmix_assets_tests.studies import SmallStudy
+
+HOSTILE = "=1+1 <script>document.title = 'run'</script> 50%&_ #$ ~^ {\\input{x}}.\n[1] *Next* <img src=x> line."
+
+
+@pytest.fixture(scope="module")
+def reported(tmp_path_factory, _built_once):
+    study = SmallStudy(shutil.copytree(_built_once.folder, tmp_path_factory.mktemp("report") / "s", symlinks=True))
+    for scheme, text_of in (("balanced", lambda row: f"{HOSTILE} {row['summary']}"), ("natural", lambda _: HOSTILE)):
+        study.add_external(text_of, scheme, f'model = "tiny"\nscheme = "{scheme}"\nbudget = "2K"\nseed = 1')
+    study.append('[judge]\nmodel = "tiny"\nsystems = ["external_*"]')
+    study.edit('name = "small"', 'name = "small"\nnotice = "<b>Note</b>"')
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(engines, "open_engine", lambda *_: ScriptedEngine(literal_judge))
+        study.build()
+    study.edit("seeds = [42]", "seeds = [42, 7]")
+    study.result = study.cli("report", "--out", str(study.folder / "out"))
+    assert study.result.returncode == 0, study.result.stderr
+    return study
+
+
+def test_report_trains_nothing_and_records_what_it_was_made_from(reported):
+    assert reported.result.stdout == f"{reported.folder / 'out' / 'report.html'}\n"
+    assert "adapters/tiny_balanced_2K_pruned_s7" in reported.to_do()
+    record = json.loads((reported.home / "small/report/record.json").read_text())
+    assert (record["settings"]["training"]["r"], "{transcript}" in record["prompts"]["summary"]) == (4, True)
+    assert "adapters" in next(iter(record["model_revisions"].values()))
+    assert record["versions"]["torch"]
+    figures = reported.folder / "out/figures"
+    assert (
+        {f.stem for f in figures.glob("*.pdf")} == {f.stem for f in figures.glob("*.svg")} > {"mixtures", "losses_tiny"}
+    )
+
+
+@pytest.mark.parametrize("width", [1200, 375])
+def test_the_page_opens_offline_fits_the_window_and_runs_nothing(reported, tmp_path, width):
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not on the PATH")
+    alone = shutil.copy(reported.folder / "out/report.html", tmp_path)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--host-resolver-rules=MAP * ~NOTFOUND"])
+        page, asked = browser.new_page(viewport={"width": width, "height": 800}, bypass_csp=True), []
+        page.on("request", lambda request: asked.append(request.url))
+        page.goto(f"file://{alone}")
+        page.evaluate("document.querySelectorAll('details').forEach(details => details.open = true)")
+        page.screenshot(path=tmp_path / "report.png", full_page=True)
+        assert [url for url in asked if not url.startswith("data:")] == [f"file://{alone}"]
+        assert page.evaluate("document.documentElement.scrollWidth") == width
+        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+        assert (page.title(), page.locator("script, b").count()) == ("MeetMix report: small", 0)
+        assert page.locator("#minutes td").last.inner_text().startswith(HOSTILE)
+        assert "unsupported" in page.locator("#facts_of_minutes").inner_text()
+        assert "1 of the 5 systems have no current scores" in page.locator("header").inner_text()
+        assert "1 of 2 seeds" in page.locator("#zero-shot_rougeLsum").inner_text()
+        assert "Cannot tell yet" in page.locator("#rq1").inner_text()
+
+
+def test_minutes_stay_text_in_csv(reported):
+    with (reported.folder / "out/tables/minutes.csv").open(encoding="utf-8", newline="") as file:
+        assert list(csv.DictReader(file))[-1]["text"] == f"'{HOSTILE}"
+
+
+def test_minutes_stay_text_in_latex(reported):
+    written = (reported.folder / "out/tables/minutes.tex").read_text()
+    assert r"50\%\&\_ \#\$ \textasciitilde{}\textasciicircum{} \{\textbackslash{}input\{x\}\}" in written
+    assert r"\textless{}script\textgreater{}" in written
+
+
+def test_every_table_compiles(reported, tmp_path):
+    if not (shutil.which("pdflatex") and shutil.which("pdftotext")):
+        pytest.skip("pdflatex and pdftotext are not on the PATH")
+    tables = "\n".join(f"{file.read_text()}\\clearpage" for file in (reported.folder / "out/tables").glob("*.tex"))
+    preamble = r"\documentclass{article}\usepackage[T1]{fontenc}\usepackage{lmodern,booktabs,longtable}"
+    (tmp_path / "all.tex").write_text(f"{preamble}\\begin{{document}}{tables}\\end{{document}}")
+    subprocess.run(["pdflatex", "-halt-on-error", "all.tex"], cwd=tmp_path, check=True, capture_output=True)
+    assert "50%&_" in subprocess.check_output(["pdftotext", "all.pdf", "-"], cwd=tmp_path, text=True)
+
+
+def test_advise_names_what_it_leaves_out(reported):
+    advice = json.loads(reported.cli("advise", "--json", "--weights", "design=3,standup=1").stdout)
+    assert (advice["best"]["name"], advice["verdict"]) == ("external_balanced", "cannot tell")
+    assert "tiny_balanced_2K_pruned_s7" in advice["notes"][0]
+    query = "SELECT domain, score FROM scores WHERE system = 'external_balanced' AND metric = 'rougeLsum'"
+    scores = dict(reported.sql(query))
+    assert advice["best"]["score"] == pytest.approx(0.75 * scores["design"] + 0.25 * scores["standup"])
+    assert "too few test meetings" in reported.cli("advise").stdout

@@ -1,0 +1,8 @@
+-- Each recipe less its zero-shot base model.
+-- Over all the scored seeds; without `headline`, also each seed alone.
+SELECT
+    arm_a, arm_b, seeds, seeds_planned, metric, domain, n, score_a, score_b,
+    difference, ci_low, ci_high, p_value, p_adjusted, verdict
+FROM contrasts
+WHERE question = 'zero-shot' AND status = 'current' AND headline AND metric IN ('rougeLsum', 'bertscore_f1')
+ORDER BY metric DESC, model, scheme, condition, budget_tokens, arm_b, domain IN ('macro', 'micro'), domain;

@@ -1,0 +1,8 @@
+-- RQ1: balanced less natural, at each budget.
+-- Over all the scored seeds; without `headline`, also each seed alone.
+SELECT
+    arm_a, arm_b, seeds, seeds_planned, metric, domain, n, score_a, score_b, zero_shot,
+    difference, ci_low, ci_high, p_value, p_adjusted, verdict
+FROM contrasts
+WHERE question = 'rq1' AND status = 'current' AND headline AND metric IN ('rougeLsum', 'bertscore_f1')
+ORDER BY metric DESC, model, scheme, condition, budget_tokens, arm_b, domain IN ('macro', 'micro'), domain;

@@ -1,0 +1,7 @@
+-- Table 12: the zero-shot screen. The paper selects the model with the highest macro BERTScore.
+SELECT
+    metric, model, domain, n, score, ci_low, ci_high,
+    score = max(score) OVER (PARTITION BY metric, domain) AS is_best
+FROM scores
+WHERE scheme = 'zero-shot' AND status = 'current' AND metric NOT IN ('completeness', 'faithfulness', 'conciseness')
+ORDER BY metric, model, domain IN ('macro', 'micro'), domain;

@@ -1,0 +1,12 @@
+-- Table 25: means and standard deviations over seeds, for the budgeted recipes that plan several.
+WITH planned AS (
+    SELECT model, scheme, budget_tokens, condition, kind, count(*) AS seeds_planned
+    FROM systems
+    GROUP BY ALL
+    HAVING seeds_planned > 1
+)
+SELECT metric, model, scheme, condition, budget_tokens, kind, domain, seeds, seeds_planned, mean, std
+FROM seed_scores
+JOIN planned USING (model, scheme, budget_tokens, condition, kind)
+WHERE metric NOT IN ('completeness', 'faithfulness', 'conciseness')
+ORDER BY metric, model, scheme, condition, budget_tokens, kind, domain IN ('macro', 'micro'), domain;
