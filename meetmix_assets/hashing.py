@@ -49,7 +49,7 @@ def path_digest(path: Path) -> str:
     return _file_digest(path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
 
 
-@functools.lru_cache(maxsize=16384)
+@functools.lru_cache(maxsize=2**18)
 def _file_digest(path: Path, *_changes_with_the_file: int) -> str:
     with path.open("rb") as file:
         return DIGEST_PREFIX + hashlib.file_digest(file, "sha256").hexdigest()

@@ -5,7 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
+from bs4.dammit import UnicodeDammit
+
 from meetmix_assets.errors import MeetMixError, problems_in
+from meetmix_assets.progress import log
 
 T = TypeVar("T")
 
@@ -17,21 +20,28 @@ class RowError(ValueError):
     """What is wrong with one row; the reader adds the file and the line."""
 
 
-def read_text(path: Path, max_mb: int) -> str:
+def read_bytes(path: Path, max_mb: int) -> bytes:
     try:
         if path.stat().st_size > max_mb * 1_000_000:
             raise MeetMixError(f"{path} is over the limit of {max_mb:,} MB for such a file.")
-        return decode(path.read_bytes(), path)
+        return path.read_bytes()
     except OSError as error:
         raise MeetMixError(f"{path} cannot be read: {error.strerror}.") from error
 
 
+def read_text(path: Path, max_mb: int) -> str:
+    return decode(read_bytes(path, max_mb), path)
+
+
 def decode(data: bytes, source: object) -> str:
-    try:
-        return unix_newlines(data.decode(json.detect_encoding(data)))
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise MeetMixError(f"{source}: line {line} is not UTF-8 text. Save the file as UTF-8.") from error
+    """Unicode, or else Windows-1252, which is what Excel and Notepad have long saved."""
+    decoded = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "windows-1252"])
+    text = decoded.unicode_markup or ""
+    if "\0" in text or (data and not str(decoded.original_encoding).startswith(("utf", "windows-1252"))):
+        raise MeetMixError(f"{source} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+    if decoded.original_encoding == "windows-1252":
+        log.warning(f"{source} is not UTF-8, and is read as Windows-1252. If its accents look wrong, save it as UTF-8.")
+    return unix_newlines(text)
 
 
 def unix_newlines(text: str) -> str:
@@ -71,8 +81,13 @@ def _parse_object(line: str) -> dict[str, Any]:
         raise RowError("nested too deeply. A row holds only text, numbers and lists of text.") from None
     except ValueError as error:
         raise RowError(f"not JSON ({getattr(error, 'msg', error)}). Each line holds one object.") from None
+    return row_of_pairs(pairs)
+
+
+def row_of_pairs(pairs: object) -> dict[str, Any]:
+    """From a JSON object that was parsed into a tuple of pairs."""
     if not isinstance(pairs, tuple):
-        raise RowError("not a JSON object. Each line holds one object.")
+        raise RowError("not a JSON object, as each row must be.")
     row: dict[str, Any] = {}
     for key, value in pairs:
         if (name := key.strip().lower()) in row:

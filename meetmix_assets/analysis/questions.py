@@ -129,7 +129,8 @@ def _gap_per_model(gaps: Sequence[tuple[Recipe, Recipe]]) -> Iterator[tuple[Arm,
     natural_of = dict(gaps)
     for alike in _alike(list(natural_of), lambda recipe: recipe.condition):
         models = _alike(alike, lambda recipe: (recipe.model, recipe.is_external))
-        shared, sharing = {recipe.budget_tokens for recipe in alike}, []
+        shared = {recipe.budget_tokens for recipe in alike}
+        sharing: list[list[Recipe]] = []
         for own in sorted(models, key=len, reverse=True):  # A model with no budget in common is left out.
             if common := shared & {recipe.budget_tokens for recipe in own}:
                 shared, sharing = common, [*sharing, own]

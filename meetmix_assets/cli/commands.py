@@ -32,6 +32,7 @@ Seeds = Annotated[
     list[int] | None, typer.Option("--seed", metavar="N", help="Only this seed, and the systems that have none.")
 ]
 Only = Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Only partitions whose key matches.")]
+SystemArgument = Annotated[str, typer.Argument(help="A system's key, or a recipe as advise names it.")]
 
 
 class Format(StrEnum):
@@ -44,6 +45,31 @@ def _open(study: str | None) -> "Workspace":
     from meetmix_assets.pipeline.workspace import DEFAULT_STUDY, Workspace
 
     return Workspace.open(study or DEFAULT_STUDY)
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, typer.Argument(help="Transcripts with their minutes, or tables of them.")],
+    out: Annotated[
+        Path | None, typer.Option("--out", "--study", metavar="FILE", help="By default, the folder's name with .toml.")
+    ] = None,
+) -> None:
+    """Write a commented study file for a folder of meetings, with a domain for each subfolder or table."""
+    from meetmix_assets.cli.starting import start_study
+
+    start_study(folder, out)
+
+
+@app.command()
+def audit(
+    study: StudyOption = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print a list of objects.")] = False,
+    show_all: Annotated[bool, typer.Option("--all", help="List every finding, not 20 of each check.")] = False,
+) -> None:
+    """Find what is wrong with the study's meetings, and name the files. Stores nothing."""
+    from meetmix_assets.cli.auditing import print_audit
+
+    raise typer.Exit(print_audit(_open(study), as_json, show_all))
 
 
 @app.command()
@@ -155,6 +181,34 @@ def advise(
     wanted = metric, weights or (), floors or ()
     advice = advising.advice_from_paper(*wanted) if published else advising.advice_from_study(_open(study), *wanted)
     (advising.print_advice_as_json if as_json else advising.print_advice)(advice)
+
+
+@app.command()
+def export(
+    system: SystemArgument,
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+    study: StudyOption = None,
+    merge: Annotated[bool, typer.Option("--merge", help="Write a whole model with the adapter merged in.")] = False,
+) -> None:
+    """Write an adapter as a standard PEFT folder, with its prompt and a model card."""
+    from meetmix_assets.pipeline.export import export_system
+
+    export_system(_open(study), system, folder, merge)
+    print(folder)
+
+
+@app.command()
+def summarize(
+    system: SystemArgument,
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Transcripts, tables or folders.")],
+    study: StudyOption = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write a file for each transcript here.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print a list of objects.")] = False,
+) -> None:
+    """Write minutes for new transcripts."""
+    from meetmix_assets.cli import summarizing
+
+    summarizing.summarize(_open(study), system, files, out, as_json)
 
 
 @app.command()

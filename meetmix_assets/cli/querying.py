@@ -84,7 +84,7 @@ def _warn_of_outdated(database: duckdb.DuckDBPyConnection, query: str) -> None:
     stale = dict(
         database.execute("SELECT asset, count(*) FROM partitions WHERE status = 'outdated' GROUP BY ALL").fetchall()
     )
-    if count := sum(count for asset, count in stale.items() if not STEPS[asset].draws_on):
+    if count := sum(count for asset, count in stale.items() if STEPS[asset].is_partitioned):
         log.warning(f"{count} partitions are outdated. Filter on status = 'current'; `meetmix plan` says why.")
     due = database.execute("FROM partitions WHERE asset = 'contrasts' AND status != 'current'").fetchall()
     if due and "contrasts" in query.lower():

@@ -37,6 +37,11 @@ _CARDS = {
         "A partition is a domain. A row of `meetings` is one meeting, and a row of `reference_minutes` is one of "
         "its references.",
     ),
+    "audit": Card(
+        "data",
+        {"python", "duckdb"},
+        "Checks on all the domains' meetings together. A row of `audit_findings` is one flaw, with its files.",
+    ),
     "pruned_transcripts": Card(
         "data",
         {"python", "duckdb"},

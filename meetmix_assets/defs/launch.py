@@ -21,7 +21,7 @@ def launch(workspace: Workspace, partition: Partition, rebuild: bool = False) ->
             result = dg.materialize(
                 list(build_assets(workspace).values()),
                 selection=[partition.asset],
-                partition_key=None if STEPS[partition.asset].draws_on else partition.key,
+                partition_key=partition.key if STEPS[partition.asset].is_partitioned else None,
                 instance=instance,
                 resources=build_resources(workspace),
                 tags={MARKER_TAG: marker},

@@ -10,12 +10,12 @@ from meetmix_assets.study.grid import WHOLE_STUDY
 
 
 def partitions_of(workspace: Workspace, step: Step) -> dg.StaticPartitionsDefinition | None:
-    return None if step.draws_on else dg.StaticPartitionsDefinition(list(step.keys(workspace)))
+    return dg.StaticPartitionsDefinition(list(step.keys(workspace))) if step.is_partitioned else None
 
 
 def dependencies_of(workspace: Workspace, step: Step) -> list[dg.AssetDep]:
-    if step.draws_on:
-        read = [*step.upstream(workspace, WHOLE_STUDY), *step.draws_on(workspace)]
+    if not step.is_partitioned:
+        read = [*step.upstream(workspace, WHOLE_STUDY), *(step.draws_on(workspace) if step.draws_on else ())]
         return list(map(dg.AssetDep, dict.fromkeys(partition.asset for partition in read)))
     readers: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for key in step.keys(workspace):

@@ -36,6 +36,8 @@ def lsum_recall(reference: str, candidate: str) -> float:
 
 def is_unseen_by_rouge(text: str) -> bool:
     """ROUGE drops everything but a-z and 0-9, so it is blind to text mostly in other letters."""
+    if text.isascii():
+        return False
     letters = [character for character in text if character.isalpha()]
     return 2 * sum(letter.isascii() for letter in letters) < len(letters)
 

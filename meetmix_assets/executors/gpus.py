@@ -29,17 +29,41 @@ class Gpu:
 
 def installed_gpus() -> dict[str, str]:
     """Each UUID by its index. From nvidia-smi, since torch would fix the devices before they are chosen."""
+    return _ask_nvidia_smi("uuid")
+
+
+def smallest_gpu_gb() -> float:
+    """Of the usable GPUs; 0 where there is none."""
+    installed, megabytes = installed_gpus(), _ask_nvidia_smi("memory.total")
+    usable = {gpu.name for gpu in usable_gpus()}
+    return min(
+        (int(mb) / 1024 for index, mb in megabytes.items() if mb.isdigit() and installed[index] in usable), default=0
+    )
+
+
+def _ask_nvidia_smi(column: str) -> dict[str, str]:
     if not shutil.which("nvidia-smi"):
         return {}
-    query = ["nvidia-smi", "--query-gpu=index,uuid", "--format=csv,noheader"]
+    query = ["nvidia-smi", f"--query-gpu=index,{column}", "--format=csv,noheader,nounits"]
     lines = subprocess.run(query, capture_output=True, text=True, check=False).stdout.splitlines()
-    return {index: uuid for index, _, uuid in (line.partition(", ") for line in lines) if index.isdigit()}
+    return {index: value for index, _, value in (line.partition(", ") for line in lines) if index.isdigit()}
 
 
 def usable_gpus() -> list[Gpu]:
     installed, visible = installed_gpus(), os.environ.get("CUDA_VISIBLE_DEVICES")
     devices = installed if visible is None else [device.strip() for device in visible.split(",")]
     return [Gpu(d, installed.get(d, d)) for d in dict.fromkeys(devices) if d.isdigit() or d.startswith(("GPU", "MIG"))]
+
+
+@contextmanager
+def take_gpus(count: int) -> Iterator[None]:
+    """Claims them, and makes them this process's only ones. For a process that has yet to use CUDA."""
+    with ExitStack() as held:
+        gpus = held.enter_context(claim_gpus(count)) if count else []
+        if "CUDA_VISIBLE_DEVICES" not in os.environ:
+            os.environ["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"  # As nvidia-smi numbers them.
+        os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.device for gpu in gpus)
+        yield
 
 
 @contextmanager

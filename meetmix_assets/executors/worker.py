@@ -14,7 +14,7 @@ import psutil
 from dagster_pipes import open_dagster_pipes
 
 from meetmix_assets.errors import MeetMixError
-from meetmix_assets.executors.gpus import claim_gpus
+from meetmix_assets.executors.gpus import take_gpus
 from meetmix_assets.executors.lease import Lease
 from meetmix_assets.pipeline.worker import Order, build
 from meetmix_assets.progress import ForwardTo, log, log_to_standard_error
@@ -43,13 +43,8 @@ def main() -> NoReturn:
 
 
 def _choose_devices(order: Order, claims: ExitStack) -> None:
-    if not order.gpus:
-        os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    elif order.workspace.study.executor.kind == "local":  # Ray has chosen already.
-        gpus = claims.enter_context(claim_gpus(order.gpus))
-        if "CUDA_VISIBLE_DEVICES" not in os.environ:
-            os.environ["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"  # As nvidia-smi numbers them.
-        os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.device for gpu in gpus)
+    if not order.gpus or order.workspace.study.executor.kind == "local":  # Ray has chosen already.
+        claims.enter_context(take_gpus(order.gpus or 0))
     devices = os.environ.get("CUDA_VISIBLE_DEVICES")
     log.info(f"worker {os.getpid()} on {socket.gethostname()} has CUDA_VISIBLE_DEVICES={devices}")
 

@@ -109,15 +109,18 @@ class ChatEncoder:
         [encoding] = self._copy.encode_batch_fast([marked_text], add_special_tokens=False)
         return [self._real_ids.get(token, token) for token in encoding.ids]
 
-    def _render(self, chat: Chat, add_generation_prompt: bool) -> str:
+    @property
+    def chat_template(self) -> str:
         if not self.tokenizer.chat_template:
             raise MeetMixError(
                 f"{self.tokenizer.name_or_path} has no chat template. Choose an instruction-tuned model."
             )
-        template = _TODAY.sub(lambda call: repr(_FIXED_DATE.strftime(call[2])), self.tokenizer.get_chat_template())
+        return _TODAY.sub(lambda call: repr(_FIXED_DATE.strftime(call[2])), self.tokenizer.get_chat_template())
+
+    def _render(self, chat: Chat, add_generation_prompt: bool) -> str:
         text = self.tokenizer.apply_chat_template(
             [message | {"content": self._break_up(message["content"])} for message in chat],
-            chat_template=template,
+            chat_template=self.chat_template,
             tokenize=False,
             add_generation_prompt=add_generation_prompt,
             enable_thinking=False,

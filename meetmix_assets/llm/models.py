@@ -4,7 +4,7 @@ import gc
 from typing import Any
 
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM, BitsAndBytesConfig
+from transformers import AutoConfig, AutoModelForCausalLM, BitsAndBytesConfig, GenerationConfig
 
 from meetmix_assets.errors import MeetMixError
 from meetmix_assets.llm.hub import ModelSource, explaining_failures
@@ -69,6 +69,13 @@ def load_4bit_model(source: ModelSource, dtype: torch.dtype, quant_type: str = "
         if hasattr(module, "support_avx512bf16_for_cpu"):
             module.support_avx512bf16_for_cpu = False
     return model
+
+
+def greedy_decoding(published: Any, end_of_turn: int) -> Any:
+    """Keeps only the publisher's end tokens: its sampling or repetition penalty would otherwise fill unset fields."""
+    own_stops = published.eos_token_id
+    stops = {end_of_turn, *(own_stops if isinstance(own_stops, list) else [own_stops])}
+    return GenerationConfig(do_sample=False, eos_token_id=sorted(stops - {None}), pad_token_id=end_of_turn)
 
 
 def release_memory() -> None:

@@ -9,13 +9,20 @@ from typing import Any
 import llguidance.hf
 import torch
 from llguidance import LLTokenizer
-from transformers import GenerationConfig, LogitsProcessorList
+from transformers import LogitsProcessorList
 
 from meetmix_assets.llm.adapter import adapter_digest, attach_adapter
 from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.llm.engine import Answer, Request
 from meetmix_assets.llm.hub import ModelSource
-from meetmix_assets.llm.models import context_length, dtype_name, load_4bit_model, load_model, pick_dtype
+from meetmix_assets.llm.models import (
+    context_length,
+    dtype_name,
+    greedy_decoding,
+    load_4bit_model,
+    load_model,
+    pick_dtype,
+)
 from meetmix_assets.llm.schema_constraint import SchemaConstraint
 
 
@@ -59,12 +66,7 @@ class TransformersEngine:
     def _model(self) -> Any:
         """Loaded at the first request, so that a step whose answers are all cached never loads it."""
         model = (load_4bit_model if self._nf4 else load_model)(self._source, pick_dtype())
-        own_stops = model.generation_config.eos_token_id
-        stops = {self.encoder.end_of_turn, *(own_stops if isinstance(own_stops, list) else [own_stops])}
-        # Replaced whole: a publisher's sampling or repetition penalty would otherwise fill unset fields.
-        model.generation_config = GenerationConfig(
-            do_sample=False, eos_token_id=sorted(stops - {None}), pad_token_id=self.encoder.end_of_turn
-        )
+        model.generation_config = greedy_decoding(model.generation_config, self.encoder.end_of_turn)
         return (attach_adapter(model, self._adapter) if self._adapter else model).eval()
 
     @cached_property

@@ -1,9 +1,10 @@
-"""The allocation schemes (the paper's section 3.2)."""
+"""Drawing a mixture's meetings (the paper's section 3.2)."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from meetmix_assets.hashing import shuffled
+from meetmix_assets.mixing.allocations import BUILT_IN, Allocation
 
 
 @dataclass(frozen=True)
@@ -17,13 +18,10 @@ class Candidate:
 
 Pools = Mapping[str, Sequence[Candidate]]
 
-# From each domain's training tokens to its weight. Whole numbers, so that quotas are exact on every machine.
-_WEIGHTS: dict[str, Callable[[int], int]] = {"balanced": lambda _tokens: 1, "natural": lambda tokens: tokens}
 
-
-def quotas_of(scheme: str, budget: int, pools: Pools) -> dict[str, int]:
-    weights = {domain: _WEIGHTS[scheme](sum(c.tokens for c in pool)) for domain, pool in pools.items()}
-    return {domain: budget * weight // sum(weights.values()) for domain, weight in weights.items()}
+def quotas_of(scheme: str | Allocation, budget: int, pools: Pools) -> dict[str, int]:
+    allocate = BUILT_IN[scheme] if isinstance(scheme, str) else scheme
+    return allocate(budget, {domain: sum(candidate.tokens for candidate in pool) for domain, pool in pools.items()})
 
 
 def draw_mixture(pools: Pools, quotas: Mapping[str, int] | None, seed: int) -> list[Candidate]:

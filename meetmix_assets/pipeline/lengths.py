@@ -20,6 +20,13 @@ def window_fields(job: Job) -> Fingerprint:
     return {"tokens.window": job.study.tokens.window, **job.prompt_fields("summary")}
 
 
+def prompt_tokens(job: Job) -> int:
+    """Of the summary prompt and the chat template, with no transcript."""
+    from meetmix_assets.llm.encoding import ChatEncoder
+
+    return len(ChatEncoder.load(job.tokenizer()).encode_prompt(job.prompt("summary").chat(transcript="")))
+
+
 def measured_lengths(job: Job, condition: str, domain: str) -> Lengths:
     inputs = [VERSION, job.tokenizer().identity, window_fields(job), training_fields(job, condition, "train", domain)]
     file = job.workspace.folder.cache / "lengths" / f"{short(digest(inputs))}.json"

@@ -116,7 +116,7 @@ class Planner:
             for field in wanted | stored
             if wanted.get(field) != _UNKNOWN and wanted.get(field, ...) != stored.get(field, ...)
         ]
-        if STEPS[partition.asset].draws_on:
+        if not STEPS[partition.asset].is_partitioned:
             return some_of(changes, most=3, separator="; ")
         upstream = STEPS[partition.asset].upstream(self._workspace, partition.key)
         if undecided := [str(p) for p in upstream if self._expected_digests(p) is None]:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import polars as pl
 
-from meetmix_assets.pipeline.lengths import Lengths
+from meetmix_assets.pipeline.lengths import Lengths, prompt_tokens
 from meetmix_assets.pipeline.plan import Planner
 from meetmix_assets.pipeline.splits import pruned_domains
 from meetmix_assets.pipeline.step import Job
@@ -68,7 +68,7 @@ class Sizes:
     def _draw(self, key: str) -> MixtureSize:
         study, mixture = self._workspace.study, self._workspace.mixtures[key]
         lengths = {domain: self.examples(domain, "train", mixture.condition) for domain in study.training_domains}
-        _, quotas, drawn = draw(mixture, lengths)
+        _, quotas, drawn = draw(mixture, lengths, study.schemes.get(mixture.scheme))
         rows = TABLES["mixture_domains"].frame(domain_rows(key, lengths, quotas, drawn))
         return MixtureSize(rows, False, not all(map(self._pruned, pruned_domains(study, mixture.condition))))
 
@@ -80,7 +80,4 @@ class Sizes:
 
     @cached_property
     def _prompt_tokens(self) -> int:
-        from meetmix_assets.llm.encoding import ChatEncoder
-
-        job = self._job(self._workspace.study.domains[0])
-        return len(ChatEncoder.load(job.tokenizer()).encode_prompt(job.prompt("summary").chat(transcript="")))
+        return prompt_tokens(self._job(self._workspace.study.domains[0]))

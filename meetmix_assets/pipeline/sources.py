@@ -1,15 +1,18 @@
 """Where a domain's meetings come from: a built-in corpus's archives, or the user's file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from meetmix_assets.corpora.catalogue import ARCHIVE_SUFFIXES, CATALOGUE, BuiltIn, corpora_folder
-from meetmix_assets.corpora.jsonl import read_jsonl_corpus
+from meetmix_assets.corpora.files import READ_SUFFIXES, paths_in
 from meetmix_assets.corpora.meeting import Meeting
+from meetmix_assets.corpora.own import Reading, read_own_corpus
+from meetmix_assets.corpora.tables import Entry
 from meetmix_assets.errors import MeetMixError
 from meetmix_assets.hashing import digest, path_digest
 from meetmix_assets.pipeline.workspace import Workspace
 from meetmix_assets.store.files import locked
+from meetmix_assets.study.settings import Corpus
 
 
 @dataclass(frozen=True)
@@ -18,14 +21,28 @@ class Source:
     """Empty for a built-in corpus that is not on this machine."""
     built_in: BuiltIn | None
     test_only: bool
+    settings: Corpus = field(default_factory=Corpus)
 
     def digest(self) -> str:
         self._require_files()
+        if not self.built_in and (folder := self.paths[0]).is_dir():
+            # Of the other files only the names count: a folder of exports may hold gigabytes.
+            names = paths_in(folder)
+            return digest({name: name.lower().endswith(READ_SUFFIXES) and file_digest(folder / name) for name in names})
         return digest([file_digest(path) for path in self.paths])
 
+    def reading(self) -> Reading:
+        """With what cannot be read listed, not raised."""
+        try:
+            self._require_files()
+            if not self.built_in:
+                return read_own_corpus(self.paths[0], self.settings)
+            return Reading([Entry(meeting, "", "", True) for meeting in self.built_in.read(self.paths)])
+        except MeetMixError as error:
+            return Reading(unreadable=[str(error)])
+
     def read(self) -> list[Meeting]:
-        self._require_files()
-        return self.built_in.read(self.paths) if self.built_in else read_jsonl_corpus(self.paths[0], self.test_only)
+        return self.reading().require_whole().meetings
 
     def _require_files(self) -> None:
         if self.built_in and not self.paths:
@@ -36,12 +53,17 @@ def source_of(workspace: Workspace, domain: str) -> Source:
     corpus, built_in = workspace.study.corpora[domain], CATALOGUE.get(domain)
     if path := corpus.path:
         in_publishers_form = path.is_dir() or path.suffix in ARCHIVE_SUFFIXES
-        return Source([path], built_in if in_publishers_form else None, corpus.test_only)
+        return Source([path], built_in if in_publishers_form else None, corpus.test_only, corpus)
     built_in, own_folder, downloads = CATALOGUE[domain], corpora_folder(), workspace.folder.downloads
     paths = built_in.find_in(own_folder) if own_folder else []
     if not paths and all((downloads / download.name).exists() for download in built_in.downloads):
         paths = built_in.find_in(downloads)
     return Source(paths, built_in, corpus.test_only)
+
+
+def licence_of(workspace: Workspace, domain: str) -> str | None:
+    corpus, built_in = workspace.study.corpora.get(domain), CATALOGUE.get(domain)
+    return (corpus and corpus.licence) or (built_in.licence if built_in else None)
 
 
 def download_if_absent(workspace: Workspace, domain: str) -> None:

@@ -112,6 +112,8 @@ class Step:
     """The digests that `build` would report, for a step that can tell cheaply."""
     needs: Callable[[Workspace, str], Needs] = lambda _workspace, _key: Needs()
     needs_rebuild_flag: bool = False
+    is_partitioned: bool = True
+    """Otherwise it has the one key WHOLE_STUDY, and no partitions in Dagster."""
     draws_on: Callable[[Workspace], Sequence[Partition]] | None = None
     """For a step of the whole study: what it reads if that is current, and otherwise does without."""
     link: str | None = None
@@ -136,8 +138,8 @@ def settings_of(name: str, section: Section, leave_out: Sequence[str] = (), late
     return {f"{name}.{key}": value for key, value in values.items()}
 
 
-def finding(offenders: Sequence[str], fine: str, wrong: str) -> Finding:
+def finding(offenders: Sequence[str], fine: str, wrong: str, most: int = 5) -> Finding:
     """Passes when there are no offenders. `wrong` may hold {n} and {which}."""
     if not offenders:
         return Finding(True, fine)
-    return Finding(False, wrong.replace("{n}", f"{len(offenders):,}").replace("{which}", some_of(offenders)))
+    return Finding(False, wrong.replace("{n}", f"{len(offenders):,}").replace("{which}", some_of(offenders, most)))

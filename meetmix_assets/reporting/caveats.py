@@ -21,6 +21,8 @@ def warnings_of(evidence: Evidence) -> list[str]:
         )
     if study.metrics.resample_by == "group":
         said.append("Meetings of one series or sitting are resampled together.")
+    if evidence.failed_checks:
+        said.append(f"{len(evidence.failed_checks)} checks failed. They are listed at the end.")
     return list(filter(None, said))
 
 

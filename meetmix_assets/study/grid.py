@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from meetmix_assets.study.budget import format_budget
-from meetmix_assets.study.settings import BUDGETED_SCHEMES, Grid, Study
+from meetmix_assets.study.settings import UNBUDGETED_SCHEMES, Grid, Study
 
 WHOLE_STUDY = "study"
 """The one key of an asset that has no partitions."""
@@ -71,7 +71,7 @@ def _expand(grid: Grid) -> Iterator[System]:
         if scheme == "zero-shot":
             yield System(f"{model}_zero-shot", model, scheme)
             continue
-        budgets: list[int | None] = [*grid.budgets] if scheme in BUDGETED_SCHEMES else [None]
+        budgets: list[int | None] = [None] if scheme in UNBUDGETED_SCHEMES else [*grid.budgets]
         for budget, condition, seed in product(budgets, grid.conditions, grid.seeds):
             mixture = Mixture(scheme, budget, condition, seed)
             yield System(f"{model}_{mixture.key}", model, scheme, budget, condition, seed, mixture)

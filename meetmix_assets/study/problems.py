@@ -8,7 +8,8 @@ from pydantic import BaseModel, ValidationError
 
 from meetmix_assets.errors import suggest
 from meetmix_assets.study.grid import systems_of
-from meetmix_assets.study.settings import BUILT_IN_CORPORA, VLLM_LORA_RANKS, Study
+from meetmix_assets.study.settings import BUILT_IN_CORPORA, READING_KEYS, VLLM_LORA_RANKS, Study
+from meetmix_assets.study.values import Scheme
 
 MAX_SYSTEMS = 5000
 
@@ -38,6 +39,9 @@ def conflicts_in(study: Study) -> Iterator[str]:
     for domain, corpus in study.corpora.items():
         if corpus.path is None and domain not in BUILT_IN_CORPORA:
             yield f"corpora.{domain}: not built in, so it needs a path. {suggest(domain, BUILT_IN_CORPORA)}"
+        if corpus.path is None and (own := [key for key in READING_KEYS if key in corpus.model_fields_set]):
+            yield f"corpora.{domain}.{own[0]}: it is for your own files, and {domain} keeps its publisher's splits."
+    yield from _scheme_conflicts(study)
 
     named = [("pruning.model", study.pruning.model), ("judge.model", study.judge.model)]
     named += [(f"grid[{n}].models", model) for n, grid in enumerate(study.grid, 1) for model in grid.models]
@@ -70,6 +74,20 @@ def conflicts_in(study: Study) -> Iterator[str]:
         for glob in study.judge.systems:
             if not any(fnmatchcase(key, glob) for key in systems):
                 yield f"judge.systems: no system matches '{glob}'. {suggest(glob, systems)}"
+
+
+def _scheme_conflicts(study: Study) -> Iterator[str]:
+    known = [*get_args(Scheme), *study.schemes]
+    for number, grid in enumerate(study.grid, start=1):
+        for name in (scheme for scheme in grid.schemes if scheme not in known):
+            yield f"grid[{number}].schemes: '{name}' is unknown. {suggest(name, known)} Yours go under [schemes]."
+    for name, scheme in study.schemes.items():
+        if name in get_args(Scheme):
+            yield f"schemes.{name}: that name is built in. Choose another."
+        for domain in (domain for domain in scheme.weights or () if domain not in study.training_domains):
+            yield f"schemes.{name}.weights: '{domain}' is no training domain. {suggest(domain, study.training_domains)}"
+        if scheme.weights and (lacking := [d for d in study.training_domains if d not in scheme.weights]):
+            yield f"schemes.{name}.weights: give one for {', '.join(lacking)} too; 0 leaves a domain out."
 
 
 def _spell(location: Location) -> str:

@@ -13,7 +13,9 @@ from meetmix_assets.study.values import (
     FilePath,
     ModelLocation,
     Name,
-    Scheme,
+    Number,
+    Pattern,
+    SchemeName,
     Section,
     Seed,
     StudyName,
@@ -22,6 +24,7 @@ from meetmix_assets.study.values import (
 
 BUILT_IN_CORPORA = ("ami", "icsi", "elitr", "epm", "mb")
 BUDGETED_SCHEMES = ("balanced", "natural")
+UNBUDGETED_SCHEMES = ("example", "zero-shot")
 VLLM_LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
 
 
@@ -29,6 +32,23 @@ class Corpus(Section):
     path: FilePath | None = None
     test_only: bool = False
     prune: bool = True
+    licence: str | None = None
+
+    columns: dict[Literal["id", "transcript", "summary", "split", "group_id", "subset"], str] = Field(default={})
+    series: Pattern | None = None
+    test_share: Annotated[float, Field(ge=0, lt=1)] = 0.1
+    dev_share: Annotated[float, Field(ge=0, lt=1)] = 0.1
+    split_seed: Seed = 0
+
+    @model_validator(mode="after")
+    def _leaves_some_to_train(self) -> Self:
+        if self.test_share + self.dev_share >= 1:
+            raise ValueError("test_share and dev_share leave nothing to train on. Lower them, or set test_only.")
+        return self
+
+
+READING_KEYS = ("columns", "series", "test_share", "dev_share", "split_seed")
+"""Those of a corpus that say how the user's own files are read."""
 
 
 class Sample(Section):
@@ -170,16 +190,36 @@ class Executor(Section):
     slots: Annotated[Count, Field(le=256)] | None = None
 
 
+class OwnScheme(Section):
+    kind: Literal["temperature", "capped", "weights"]
+    alpha: Annotated[Number, Field(ge=0, le=10)] | None = None
+    max_repeats: Annotated[Number, Field(gt=0)] | None = None
+    weights: dict[str, Annotated[Number, Field(ge=0)]] | None = None
+
+    @property
+    def parameters(self) -> dict[str, JsonValue]:
+        return self.model_dump(exclude={"kind"}, exclude_none=True)
+
+    @model_validator(mode="after")
+    def _suits_its_kind(self) -> Self:
+        needed = {"temperature": "alpha", "capped": "max_repeats", "weights": "weights"}[self.kind]
+        if list(self.parameters) != [needed]:
+            raise ValueError(f"a scheme of the kind '{self.kind}' takes the key {needed}, and no other.")
+        if self.weights is not None and not any(self.weights.values()):
+            raise ValueError("at least one domain needs a weight above zero.")
+        return self
+
+
 class Grid(Section):
     models: list[str] = Field(min_length=1)
-    schemes: list[Scheme] = Field(min_length=1)
+    schemes: list[SchemeName] = Field(min_length=1)
     budgets: list[Budget] = Field(default=[])
     conditions: list[Condition] = Field(default=["pruned"], min_length=1)
     seeds: list[Seed] = Field(default=[42], min_length=1)
 
     @model_validator(mode="after")
     def _budgets_are_given(self) -> Self:
-        if not self.budgets and (needy := [scheme for scheme in self.schemes if scheme in BUDGETED_SCHEMES]):
+        if not self.budgets and (needy := [scheme for scheme in self.schemes if scheme not in UNBUDGETED_SCHEMES]):
             raise ValueError(f"the scheme '{needy[0]}' needs budgets. Add, say, budgets = [\"2M\"].")
         return self
 
@@ -208,6 +248,7 @@ class Study(Section):
     metrics: Metrics = Metrics()
     judge: Judge = Judge()
     executor: Executor = Executor()
+    schemes: dict[Name, OwnScheme] = Field(default={})
     grid: list[Grid] = Field(default=[])
     external: dict[Name, External] = Field(default={})
 

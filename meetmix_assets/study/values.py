@@ -83,6 +83,13 @@ def _check_variable_name(name: str) -> str:
     return name
 
 
+def _check_pattern(pattern: str) -> str:
+    try:
+        return re.compile(pattern).pattern
+    except re.error as error:
+        raise ValueError(f"'{pattern}' is no regular expression: {error}.") from None
+
+
 def _not_true_or_false(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError(f"a number is needed, not {str(value).lower()}.")
@@ -100,8 +107,12 @@ VariableName = Annotated[str, AfterValidator(_check_variable_name)]
 Budget = Annotated[int, BeforeValidator(parse_budget)]
 Seed = Annotated[int, Field(ge=0, lt=2**32), BeforeValidator(_not_true_or_false)]
 Count = Annotated[int, Field(ge=1), BeforeValidator(_not_true_or_false)]
+Number = Annotated[float, BeforeValidator(_not_true_or_false)]
+Pattern = Annotated[str, AfterValidator(_check_pattern)]
 Cap = Annotated[Count | None, BeforeValidator(_all_is_no_cap)]
 FilePath = Annotated[Path, AfterValidator(_beside_the_study_file)]
 ModelLocation = Annotated[str, AfterValidator(_locate_model)]
 Condition = Literal["pruned", "unpruned"]
 Scheme = Literal["balanced", "natural", "example", "zero-shot"]
+SchemeName = Annotated[str, AfterValidator(lambda name: name.strip().lower())]
+"""A `Scheme`, or a name under [schemes]."""

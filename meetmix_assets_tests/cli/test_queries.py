@@ -46,6 +46,7 @@ def full(tmp_path_factory, _built_once):
         write_rows(file, [row | {"domain": row["domain"].replace("design", "ami")} for row in read_rows(file)])
     study.append('[judge]\nmodel = "tiny"\nsystems = ["external_run-1"]')
     study.append('[[grid]]\nmodels = ["tiny"]\nschemes = ["example", "natural"]\nbudgets = ["2K"]\nseeds = [1, 2]')
+    study.build(until="audit")
     study.build(until="mixtures")
     study.build(only=["tiny_zero-shot", "tiny_balanced*"], rebuild=True)
     with pytest.MonkeyPatch.context() as patch:

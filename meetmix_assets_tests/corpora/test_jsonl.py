@@ -57,7 +57,7 @@ def test_a_file_as_people_save_it_reads_the_same(read, text, encoding):
         (line()[:-1] + ', "Summary": "b"}', "'summary' is there twice"),
         (line()[:-1] + ', "group_id": "\\ud800"}', "surrogate"),
         ("Our meetings\n" + line(), "line 1: not JSON"),
-        (f"[{line()}]", "JSON array"),
+        (f"[{line()}, 3]", "item 2: not a JSON object"),
         ('{"a": ' + "[" * 100_000, "nested too deeply"),
         ("\n", "no rows"),
     ],
@@ -74,9 +74,9 @@ def test_all_bad_rows_are_listed_at_once(read):
         read("\n".join([line(source=""), line(id="8"), line(id="9", summary=None)]))
 
 
-def test_another_encoding_is_named_and_not_guessed(read):
-    with pytest.raises(MeetMixError, match="line 1 is not UTF-8"):
-        read(line(source="Café"), "cp1252")
+def test_windows_1252_is_read_with_a_warning(read, caplog):
+    assert read(line(source="Café"), "cp1252")[0].transcript == "Café"
+    assert "is read as Windows-1252" in caplog.text
 
 
 def test_unstated_splits_are_seeded_stable_and_keep_a_series_together(read):

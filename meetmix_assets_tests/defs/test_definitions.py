@@ -30,6 +30,7 @@ def test_the_papers_graph():
         for node in nodes
     } == {
         "corpora": (5, []),
+        "audit": (None, ["corpora"]),
         "pruned_transcripts": (5, ["corpora"]),
         "mixtures": (38, ["corpora", "pruned_transcripts"]),
         "adapters": (44, ["corpora", "mixtures", "pruned_transcripts"]),
@@ -58,7 +59,7 @@ def test_partitions_map_to_just_their_own_inputs():
 
 def test_a_study_with_no_grid_loads(tmp_path):
     (tmp_path / "bare.toml").write_text("[corpora.ami]")
-    assert graph_of(tmp_path / "bare.toml").get_all_asset_keys() == {dg.AssetKey("corpora")}
+    assert graph_of(tmp_path / "bare.toml").get_all_asset_keys() == {dg.AssetKey("corpora"), dg.AssetKey("audit")}
 
 
 def test_loading_the_definitions_imports_no_torch_and_writes_nothing(tmp_path):

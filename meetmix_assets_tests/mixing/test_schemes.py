@@ -3,6 +3,7 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
+from meetmix_assets.mixing.allocations import capped, temperature, weighted
 from meetmix_assets.mixing.schemes import Candidate, draw_mixture, fill_quota, quotas_of
 
 
@@ -62,3 +63,38 @@ def test_a_seed_draws_the_same_on_every_machine_and_in_every_release():
     pools = pools_of({"a": [100, 200], "b": [50, 60, 70, 80, 90, 100, 110]})
     drawn = draw_mixture(pools, quotas_of("balanced", 800, pools), seed=42)
     assert [candidate.meeting_id for candidate in drawn] == ["a0", "b4", "a1", "b0", "b2", "a0", "b6", "b1"]
+
+
+BUDGETS = st.integers(1, 60_000)
+WEIGHTS = st.fixed_dictionaries({domain: st.floats(0.001, 1000) for domain in "abcde"})
+ALLOCATIONS = st.one_of(st.floats(0, 10).map(temperature), st.floats(0.1, 20).map(capped), WEIGHTS.map(weighted))
+
+
+@given(POOLS, ALLOCATIONS, BUDGETS, SEEDS)
+def test_no_scheme_exceeds_the_budget(pools, allocation, budget, seed):
+    drawn = draw_mixture(pools, quotas_of(allocation, budget, pools), seed)
+    assert sum(candidate.tokens for candidate in drawn) <= budget
+
+
+@given(POOLS, BUDGETS)
+def test_a_temperature_of_1_is_natural_and_of_0_balanced(pools, budget):
+    tokens = {domain: sum(candidate.tokens for candidate in pool) for domain, pool in pools.items()}
+    natural = {domain: budget * own // sum(tokens.values()) for domain, own in tokens.items()}
+    assert quotas_of(temperature(1.0), budget, pools) == quotas_of("natural", budget, pools) == natural
+    assert quotas_of(temperature(0.0), budget, pools) == dict.fromkeys(pools, budget // len(pools))
+
+
+@given(POOLS, st.integers(1, 4), BUDGETS, SEEDS)
+def test_the_cap_holds_and_the_rest_is_as_equal_as_can_be(pools, repeats, budget, seed):
+    quotas = quotas_of(capped(repeats), budget, pools)
+    caps = {domain: repeats * sum(candidate.tokens for candidate in pool) for domain, pool in pools.items()}
+    assert max(Counter(draw_mixture(pools, quotas, seed)).values(), default=0) <= repeats
+    assert sum(quotas.values()) == min(budget, sum(caps.values()))
+    assert all(quota >= max(quotas.values()) - 1 for domain, quota in quotas.items() if quota < caps[domain])
+
+
+def test_worked_examples():
+    tokens = {"few": 100, "many": 900}
+    assert temperature(0.5)(1000, tokens) == {"few": 250, "many": 750}
+    assert capped(1.5)(1000, tokens) == {"few": 150, "many": 850}
+    assert weighted({"few": 0.7, "many": 0.3})(1000, tokens) == {"few": 700, "many": 300}

@@ -121,3 +121,24 @@ def test_a_real_small_model_prunes_and_judges_a_real_meeting(study, smollm2, cor
     assert study.sql("SELECT chunks > 0, chunks_failed FROM pruning_statistics") == [(True, 0)]
     scored = study.sql("SELECT score IS NULL = (caveat IS NOT NULL) FROM meeting_scores WHERE metric NOT LIKE 'rouge%'")
     assert scored == [(True,)] * 3
+
+
+def test_a_new_domain_or_meeting_is_all_that_is_pruned_or_read_for_facts(judged, scripted):
+    engine = scripted(lambda prompt: {"delete": []} if prompt.startswith("Below is part") else literal_judge(prompt))
+    judged.edit('method = "lexicon"', 'method = "llm"\nmodel = "scripted"')
+    for asset in ("pruned_transcripts", "reference_facts"):
+        judged.build(until=asset)
+    new = [
+        {"id": split, "split": split, "source": f"A: NEW {split}.\nB: So.", "summary": "NEW."}
+        for split in ("train", "test")
+    ]
+    write_rows(
+        judged.folder / "design.jsonl",
+        [*read_rows(judged.folder / "design.jsonl"), new[0] | {"source": "A: NEW.\nB: Ah."}],
+    )
+    write_rows(judged.folder / "extra.jsonl", new)
+    judged.append('[corpora.extra]\npath = "extra.jsonl"')
+    engine.prompts.clear()
+    for asset in ("pruned_transcripts", "reference_facts"):
+        judged.build(until=asset)
+    assert ["NEW" in prompt for prompt in engine.prompts] == [True] * 3

@@ -3,6 +3,7 @@
 from meetmix_assets.pipeline.step import Step
 from meetmix_assets.pipeline.steps import (
     adapters,
+    audit,
     contrasts,
     corpora,
     judge_scores,
@@ -18,6 +19,7 @@ STEPS: dict[str, Step] = {
     module.STEP.asset: module.STEP
     for module in (
         corpora,
+        audit,
         pruned_transcripts,
         mixtures,
         adapters,

@@ -64,7 +64,7 @@ def _build(job: Job, draft: Draft) -> Built:
     require_context(source, study.tokens.window, study.generation.max_new_tokens)
     window = Window(ChatEncoder.load(source), job.prompt("summary"), study.tokens.window)
     train, train_left_out = _encode(window, _train_texts(job, mixture))
-    dev, dev_left_out = _encode(window, _dev_texts(job, mixture))
+    dev, dev_left_out = dev_examples(job, window)
     if not train or not dev:
         raise MeetMixError(
             f"{job.key} has no {'dev' if train else 'training'} meetings that fit tokens.window. Training needs "
@@ -110,6 +110,10 @@ def _build(job: Job, draft: Draft) -> Built:
         },
         metadata={**run, "selected epoch": best.number, "dev loss": best.dev.pooled, **losses},
     )
+
+
+def dev_examples(job: Job, window: "Window") -> tuple[list[Example], list[str]]:
+    return _encode(window, _dev_texts(job, _mixture_of(job.workspace, job.key)))
 
 
 def _train_texts(job: Job, mixture: Mixture) -> Iterable[_Text]:

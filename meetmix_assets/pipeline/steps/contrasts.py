@@ -48,6 +48,7 @@ STEP = Step(
     asset="contrasts",
     version=1,
     keys=whole_study,
+    is_partitioned=False,
     upstream=_upstream,
     draws_on=score_partitions,
     fingerprint=_fingerprint,

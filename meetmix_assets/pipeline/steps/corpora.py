@@ -6,14 +6,17 @@ from typing import Any
 
 from meetmix_assets.corpora.catalogue import BuiltIn
 from meetmix_assets.corpora.meeting import SPLITS, Meeting
+from meetmix_assets.corpora.own import Reading
 from meetmix_assets.corpora.references import consolidate
 from meetmix_assets.errors import MeetMixError
 from meetmix_assets.hashing import rows_digest, shuffled
 from meetmix_assets.pipeline.sources import download_if_absent, source_of
 from meetmix_assets.pipeline.step import Built, Job, Step, finding, settings_of
 from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Partition
+from meetmix_assets.study.settings import READING_KEYS, Corpus
 
 _FILES = "source files"
+_NOT_READING_KEYS = [key for key in Corpus.model_fields if key not in READING_KEYS]
 _SCREENING = Finding(True, "The dev meetings stand in for the test meetings, which are not read.")
 
 
@@ -24,32 +27,42 @@ def _fingerprint(job: Job) -> Fingerprint:
         # A study that was copied to a machine without the public archives goes on with what it has read.
         _FILES: stored.manifest.fingerprint[_FILES] if stored and not source.paths else source.digest(),
         "test_only": source.test_only,
+        **settings_of(f"corpora.{job.key}", source.settings, _NOT_READING_KEYS, later=READING_KEYS),
         "tokenizer": job.tokenizer().identity,
         **settings_of("sample", job.study.sample, later=["screen_on_dev"]),
     }
 
 
-def _read(job: Job) -> tuple[list[Meeting], dict[str, list[Meeting]]]:
+def _read(job: Job) -> tuple[Reading, list[Meeting], dict[str, list[Meeting]]]:
+    reading = source_of(job.workspace, job.key).reading().require_whole()
+    meetings, used = _sampled(job, reading)
+    require_splits(job, {split for split, members in used.items() if members})
+    return reading, meetings, used
+
+
+def _sampled(job: Job, reading: Reading) -> tuple[list[Meeting], dict[str, list[Meeting]]]:
     """All the meetings, and by split those that the study uses."""
-    source, sample = source_of(job.workspace, job.key), job.study.sample
-    meetings = sorted(source.read(), key=lambda meeting: meeting.id)
+    sample, meetings = job.study.sample, sorted(reading.meetings, key=lambda meeting: meeting.id)
     if sample.screen_on_dev:
         meetings = [_as_screened(meeting) for meeting in meetings if meeting.split != "test"]
     caps = {"train": None, "dev": sample.max_dev_meetings, "test": sample.max_test_meetings}
-    if source.test_only:
+    if job.study.corpora[job.key].test_only:
         caps |= {"train": 0, "dev": 0}
     used: dict[str, list[Meeting]] = {}
     for split in SPLITS:
         members = (meeting for meeting in meetings if meeting.split == split)
         chosen = shuffled(members, "sample", sample.seed, job.key, key=lambda meeting: meeting.id)[: caps[split]]
         used[split] = sorted(chosen, key=lambda meeting: meeting.id)
-
-    where = f"corpora.{job.key} ({', '.join(map(str, source.paths))})"
-    if source.test_only and not used["test"]:
-        raise MeetMixError(f"{where} is test_only, but has no test meetings.")
-    if not source.test_only and not used["train"]:
-        raise MeetMixError(f"{where} has no training meetings. To score it without training, set test_only = true.")
     return meetings, used
+
+
+def require_splits(job: Job, used_splits: set[str]) -> None:
+    source = source_of(job.workspace, job.key)
+    where = f"corpora.{job.key} ({', '.join(map(str, source.paths))})"
+    if source.test_only and "test" not in used_splits:
+        raise MeetMixError(f"{where} is test_only, but has no test meetings.")
+    if not source.test_only and "train" not in used_splits:
+        raise MeetMixError(f"{where} has no training meetings. To score it without training, set test_only = true.")
 
 
 def _as_screened(meeting: Meeting) -> Meeting:
@@ -70,7 +83,19 @@ def _digests(used: dict[str, list[Meeting]]) -> dict[str, str]:
 
 def meeting_rows(job: Job) -> list[dict[str, Any]]:
     """The rows of `meetings` that a build would store."""
-    return _meeting_rows(job, *_read(job))
+    return _meeting_rows(job, *_read(job)[1:])
+
+
+def rows_of_reading(job: Job, reading: Reading) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """The rows of `meetings` and `corpus_files`, also where some files could not be read."""
+    distinct = Reading(list({entry.meeting.id: entry for entry in reading.entries}.values()), reading.left_out)
+    return _meeting_rows(job, *_sampled(job, distinct)), _file_rows(job, distinct)
+
+
+def _file_rows(job: Job, reading: Reading) -> list[dict[str, Any]]:
+    rows: list[tuple[str, str | None, str | None]] = [(e.origin, e.meeting.id, None) for e in reading.entries if e.file]
+    rows += [(own.file, None, f"{own.kind}: {own.reason}") for own in reading.left_out]
+    return [{"domain": job.key, "origin": origin, "meeting_id": name, "problem": why} for origin, name, why in rows]
 
 
 def _meeting_rows(job: Job, meetings: list[Meeting], used: dict[str, list[Meeting]]) -> list[dict[str, Any]]:
@@ -103,7 +128,8 @@ def _count_tokens(job: Job, texts: list[str]) -> list[int]:
 
 
 def _build(job: Job, draft: Draft) -> Built:
-    meetings, used = _read(job)
+    reading, meetings, used = _read(job)
+    draft.write("corpus_files", _file_rows(job, reading))
     tokens = draft.write("meetings", _meeting_rows(job, meetings, used))["tokens"]
     references = [
         {"domain": job.key, "meeting_id": meeting.id, "reference_id": name, "text": text}
@@ -164,7 +190,7 @@ STEP = Step(
     fingerprint=_fingerprint,
     build=_build,
     prepare=download_if_absent,
-    preview=lambda job: _digests(_read(job)[1]),
+    preview=lambda job: _digests(_read(job)[2]),
     checks={
         "split_sizes": "A public corpus has the sizes of the paper's Table 15; any other has dev and test meetings.",
         "no_meeting_in_two_splits": "No transcript is in two splits, whatever its id, spacing or letter case.",

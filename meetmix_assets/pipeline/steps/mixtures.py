@@ -6,12 +6,14 @@ from typing import Any
 
 from meetmix_assets.errors import MeetMixError
 from meetmix_assets.hashing import rows_digest
+from meetmix_assets.mixing.allocations import ALLOCATIONS
 from meetmix_assets.mixing.schemes import Candidate, Pools, draw_mixture, quotas_of
 from meetmix_assets.pipeline.lengths import Lengths, measured_lengths, window_fields
 from meetmix_assets.pipeline.splits import training_fields, training_upstream
 from meetmix_assets.pipeline.step import Built, Job, Step, finding
-from meetmix_assets.store.outputs import Draft, Fingerprint
+from meetmix_assets.store.outputs import Draft, Finding, Fingerprint
 from meetmix_assets.study import Mixture
+from meetmix_assets.study.settings import OwnScheme
 
 _QUOTA_MET = 0.9
 
@@ -21,6 +23,8 @@ Row = dict[str, Any]
 def _fingerprint(job: Job) -> Fingerprint:
     mixture = job.workspace.mixtures[job.key]
     fields = {**asdict(mixture), "tokenizer": job.tokenizer().identity, **window_fields(job)}
+    if own := job.study.schemes.get(mixture.scheme):
+        fields |= {f"schemes.{mixture.scheme}.{key}": value for key, value in own.parameters.items()}
     for domain in job.study.training_domains:
         fields |= training_fields(job, mixture.condition, "train", domain)
     return fields
@@ -29,11 +33,12 @@ def _fingerprint(job: Job) -> Fingerprint:
 def _build(job: Job, draft: Draft) -> Built:
     mixture = job.workspace.mixtures[job.key]
     lengths = {domain: measured_lengths(job, mixture.condition, domain) for domain in job.study.training_domains}
-    pools, quotas, drawn = draw(mixture, lengths)
+    own = job.study.schemes.get(mixture.scheme)
+    pools, quotas, drawn = draw(mixture, lengths, own)
+    weights = own.weights if own else None
+    wanted = {domain: quota for domain, quota in (quotas or {}).items() if not weights or weights[domain]}
     if not drawn:
-        raise MeetMixError(
-            f"The mixture {job.key} is empty: {'; '.join(_unmet(pools, quotas or {}, []))}. Raise the budget."
-        )
+        raise MeetMixError(f"The mixture {job.key} is empty: {'; '.join(_unmet(pools, wanted, []))}. Raise the budget.")
     items = _items(job.key, lengths, drawn)
     draft.write("mixture_items", items)
     shares = draft.write("mixture_domains", domain_rows(job.key, lengths, quotas, drawn))
@@ -42,10 +47,11 @@ def _build(job: Job, draft: Draft) -> Built:
         digests={"examples": rows_digest((item["domain"], item["digest"]) for item in items)},
         findings={
             "quotas_met": finding(
-                _unmet(pools, quotas or {}, drawn),
+                _unmet(pools, wanted, drawn),
                 "Every domain has its share.",
                 "The shares are not the scheme's: {which}. Raise the budget or lower tokens.window.",
             ),
+            "budget_allotted": _budget_allotted(mixture.budget_tokens, quotas),
             "summaries_fit_window": finding(
                 left_out,
                 "Every training summary leaves room for its transcript.",
@@ -60,10 +66,23 @@ def _build(job: Job, draft: Draft) -> Built:
     )
 
 
-def draw(mixture: Mixture, lengths: Mapping[str, Lengths]) -> tuple[Pools, dict[str, int] | None, list[Candidate]]:
+def _budget_allotted(budget: int | None, quotas: dict[str, int] | None) -> Finding:
+    if not budget or not quotas or sum(quotas.values()) > budget - len(quotas):
+        return Finding(True, "The quotas add up to the budget.")
+    return Finding(
+        False,
+        f"The cap on repeats allows {sum(quotas.values()):,} of the {budget:,} tokens, so this mixture is smaller than "
+        "those that it is compared with. Raise max_repeats or lower the budget.",
+    )
+
+
+def draw(
+    mixture: Mixture, lengths: Mapping[str, Lengths], own: OwnScheme | None = None
+) -> tuple[Pools, dict[str, int] | None, list[Candidate]]:
     """What could be drawn, each domain's quota, and what is drawn."""
-    pools = {domain: _pool(domain, own) for domain, own in lengths.items()}
-    quotas = quotas_of(mixture.scheme, mixture.budget_tokens, pools) if mixture.budget_tokens else None
+    pools = {domain: _pool(domain, measured) for domain, measured in lengths.items()}
+    scheme = ALLOCATIONS[own.kind](**own.parameters) if own else mixture.scheme
+    quotas = quotas_of(scheme, mixture.budget_tokens, pools) if mixture.budget_tokens else None
     return pools, quotas, draw_mixture(pools, quotas, mixture.seed)
 
 
@@ -137,6 +156,7 @@ STEP = Step(
     build=_build,
     checks={
         "quotas_met": f"Every domain has a meeting, and at least {_QUOTA_MET:.0%} of its quota.",
+        "budget_allotted": "No cap on repeats keeps the quotas from adding up to the budget.",
         "summaries_fit_window": "No training meeting is left out for a summary that fills the window.",
     },
 )

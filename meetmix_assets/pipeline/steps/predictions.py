@@ -7,9 +7,9 @@ from meetmix_assets.corpora.external import read_external_minutes
 from meetmix_assets.errors import MeetMixError
 from meetmix_assets.evaluation.looping import is_looping
 from meetmix_assets.hashing import rows_digest
-from meetmix_assets.llm.engine import Request
 from meetmix_assets.pipeline.engines import answering, engine_fields
 from meetmix_assets.pipeline.lengths import window_fields
+from meetmix_assets.pipeline.minutes import is_served, write_minutes
 from meetmix_assets.pipeline.sources import file_digest
 from meetmix_assets.pipeline.splits import MeetingKey, scored_transcripts
 from meetmix_assets.pipeline.step import Built, Job, Needs, Step, finding, needs_to_ask, partitions, settings_of
@@ -30,11 +30,6 @@ def _needs(workspace: Workspace, key: str) -> Needs:
     return Needs() if system.external else needs_to_ask(workspace.study, system.model)
 
 
-def _is_served(job: Job) -> bool:
-    """A server's tokenizer is not at hand, so the study's own cuts the transcripts."""
-    return job.study.models[job.system.model].engine == "openai"
-
-
 def _fingerprint(job: Job) -> Fingerprint:
     if name := job.system.external:
         return {
@@ -44,7 +39,7 @@ def _fingerprint(job: Job) -> Fingerprint:
         }
     return {
         **engine_fields(job, job.system.model),
-        **({"tokenizer": job.tokenizer().identity} if _is_served(job) else {}),
+        **({"tokenizer": job.tokenizer().identity} if is_served(job) else {}),
         **settings_of("generation", job.study.generation, leave_out=["batch_size", "batch_tokens"]),
         **window_fields(job),
         **job.reads("adapters", [job.key] if job.system.mixture else [], "weights"),
@@ -91,39 +86,9 @@ def _build(job: Job, draft: Draft) -> Built:
 
 
 def _generated(job: Job, draft: Draft, transcripts: list[str]) -> list[Row]:
-    from meetmix_assets.llm.encoding import ChatEncoder
-    from meetmix_assets.llm.models import require_context
-    from meetmix_assets.llm.window import Window
-
-    generation, prompt, size = job.study.generation, job.prompt("summary"), job.study.tokens.window
     adapter = job.input("adapters", job.key).folder / ADAPTER_FOLDER if job.system.mixture else None
-    if _is_served(job):
-        source = job.tokenizer()
-    else:
-        source = job.model(job.system.model)
-        require_context(source, size, generation.max_new_tokens)
-    inputs = list(map(Window(ChatEncoder.load(source), prompt, size).fit_prompt, transcripts))
-    requests = [Request(prompt.chat(transcript=fitted.transcript), generation.max_new_tokens) for fitted in inputs]
-    with answering(job, draft, job.system.model, adapter, nf4=generation.precision == "nf4") as engine:
-        answers = engine.answer(requests, "minutes")
-    if overflows := sum(answer.finish_reason == "overflow" for answer in answers):
-        raise MeetMixError(
-            f"{overflows:,} of {len(answers):,} prompts do not fit the context of {job.system.model}. Start its server "
-            "with a longer one, or lower tokens.window. The other answers are kept."
-        )
-    return [
-        {
-            "text": answer.text,
-            "tokens": answer.tokens,
-            "finish_reason": answer.finish_reason,
-            "prompt_tokens": answer.prompt_tokens,
-            "truncated": fitted.truncated,
-            "transcript_chars": len(fitted.transcript),
-            "engine": engine.identity["engine"],
-            "precision": engine.identity["precision"],
-        }
-        for fitted, answer in zip(inputs, answers, strict=True)
-    ]
+    with answering(job, draft, job.system.model, adapter, nf4=job.study.generation.precision == "nf4") as engine:
+        return write_minutes(job, engine, transcripts)
 
 
 def _external(job: Job, name: str, meetings: list[MeetingKey]) -> list[Row]:

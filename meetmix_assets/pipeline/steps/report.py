@@ -99,6 +99,7 @@ STEP = Step(
     asset="report",
     version=1,
     keys=whole_study,
+    is_partitioned=False,
     upstream=lambda _workspace, _key: [Partition("contrasts", WHOLE_STUDY)],
     draws_on=_draws_on,
     fingerprint=_fingerprint,

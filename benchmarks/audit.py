@@ -1,0 +1,76 @@
+"""Time and memory of reading and auditing 1,000 and 10,000 meetings of 5,000 words.
+
+    python -m benchmarks.audit
+
+The meetings are Teams captions with Word minutes, in generated words. One in a hundred is a misheard copy of another,
+and the audit has to find each. The tokenizer is SmolLM2's, whose loading is part of the time.
+"""
+
+import io
+import json
+import re
+import tempfile
+import time
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.measuring import hardware, in_fresh_process, peak_gigabytes
+from meetmix_assets.bundled import BUNDLED
+from meetmix_assets.cli.auditing import audit_study
+from meetmix_assets.pipeline.workspace import Workspace
+
+WORDS = 5000
+_WORDS_IN_A_CUE = 10
+_COPY_EVERY = 100
+
+
+def write_meetings(folder: Path, count: int) -> None:
+    random = np.random.RandomState(0)
+    sample = " ".join(file.read_text(encoding="utf-8") for file in sorted((BUNDLED / "data/sample").glob("*.jsonl")))
+    vocabulary = np.array(re.findall(r"[a-z]+[,.]?(?= )", sample), dtype=object)
+    words = random.choice(vocabulary, WORDS)
+    for number in range(count):
+        fresh = random.choice(vocabulary, WORDS)
+        words = np.where(random.random(WORDS) < 0.05, fresh, words) if number % _COPY_EVERY == 1 else fresh
+        cues = (
+            f"{n}\n0:{n // 60}:{n % 60}.0 --> 0:{n // 60}:{n % 60}.9\n<v Speaker {n // 3 % 5}>{' '.join(cue)}</v>"
+            for n, cue in enumerate(words.reshape(-1, _WORDS_IN_A_CUE))
+        )
+        name = folder / f"domain{number % 4}" / f"{number:05}"
+        name.parent.mkdir(exist_ok=True)
+        name.with_suffix(".vtt").write_text("\n\n".join(["WEBVTT", *cues]), encoding="utf-8")
+        with zipfile.ZipFile(minutes := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as document:
+            paragraphs = "".join(f"<p><r><t>{' '.join(line)}</t></r></p>" for line in words[:300].reshape(-1, 15))
+            document.writestr("word/document.xml", f"<document><body>{paragraphs}</body></document>")
+        name.with_suffix(".minutes.docx").write_bytes(minutes.getvalue())
+    corpora = "".join(f'[corpora.domain{n}]\npath = "domain{n}"\n' for n in range(4))
+    (folder / "study.toml").write_text(f'{corpora}[tokens]\ntokenizer = "HuggingFaceTB/SmolLM2-135M-Instruct"\n')
+
+
+def measure(folder: Path) -> dict[str, Any]:
+    started = time.perf_counter()
+    meetings, flaws = audit_study(Workspace.open(folder / "study.toml", folder / "home"))
+    return {
+        "meetings": len(meetings),
+        "copies": len(meetings) // _COPY_EVERY,
+        "copies_found": sum(flaw.name == "no_duplicates_across" for flaw in flaws),
+        "seconds": round(time.perf_counter() - started, 1),
+        "peak_gb": peak_gigabytes(),
+    }
+
+
+def main() -> None:
+    runs = []
+    for count in (1000, 10_000):
+        with tempfile.TemporaryDirectory() as folder:
+            write_meetings(Path(folder), count)
+            runs.append(in_fresh_process(measure, Path(folder)))
+    growth = round(runs[1]["seconds"] / runs[0]["seconds"], 1)
+    print(json.dumps({"runs": runs, "growth": growth, "hardware": hardware()}, indent=2))
+
+
+if __name__ == "__main__":
+    main()

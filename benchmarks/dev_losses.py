@@ -1,0 +1,57 @@
+"""A trained study's dev losses by domain, with 95% intervals over its dev meetings and seeds.
+
+    python -m benchmarks.dev_losses laptop
+
+A study stores each domain's mean alone, so this runs the dev meetings through each adapter again.
+"""
+
+import json
+import sys
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import torch
+
+from meetmix_assets.analysis.intervals import estimate
+from meetmix_assets.analysis.panel import Panel, Quantity
+from meetmix_assets.analysis.recipes import recipes_of
+from meetmix_assets.llm.adapter import attach_adapter
+from meetmix_assets.llm.encoding import ChatEncoder
+from meetmix_assets.llm.models import load_4bit_model, pick_dtype
+from meetmix_assets.llm.window import Window
+from meetmix_assets.pipeline.plan import Planner
+from meetmix_assets.pipeline.step import Job
+from meetmix_assets.pipeline.steps.adapters import ADAPTER_FOLDER, dev_examples
+from meetmix_assets.pipeline.workspace import Workspace
+from meetmix_assets.store.outputs import Partition
+from meetmix_assets.training.loss import example_losses
+
+
+def losses_by_meeting(job: Job, trained: bool) -> dict[tuple[str, str], float]:
+    source, training = job.model(job.system.model), job.study.training
+    dtype = pick_dtype(training.bnb_4bit_compute_dtype)
+    model: Any = load_4bit_model(source, dtype, training.bnb_4bit_quant_type, training.bnb_4bit_use_double_quant)
+    if trained:
+        model = attach_adapter(model, job.input("adapters", job.key).folder / ADAPTER_FOLDER)
+    examples, _ = dev_examples(job, Window(ChatEncoder.load(source), job.prompt("summary"), job.study.tokens.window))
+    with torch.no_grad():
+        return {(e.domain, f"{n:06}"): float(example_losses(model.eval(), [e])) for n, e in enumerate(examples)}
+
+
+def main() -> None:
+    workspace = Workspace.open(sys.argv[1])
+    planner, metrics = Planner(workspace), workspace.study.metrics
+    recipes = [r for r in recipes_of(workspace.systems.values()) if r.is_trained and not r.is_external]
+    jobs = {r.name(): [planner.job(Partition("adapters", key)) for key in r.systems.values()] for r in recipes}
+    runs = {name: [losses_by_meeting(job, True) for job in own] for name, own in jobs.items()}
+    runs["before training"] = [losses_by_meeting(next(iter(jobs.values()))[0], False)]
+    for name, by_seed in runs.items():
+        panel = Panel.of(by_seed[0])
+        quantity = Quantity((np.array([panel.vector(losses) for losses in by_seed]),))
+        for found in next(estimate(panel, [quantity], metrics.resamples, metrics.seed))[:-2]:
+            print(json.dumps({"recipe": name, **asdict(found)}))
+
+
+if __name__ == "__main__":
+    main()

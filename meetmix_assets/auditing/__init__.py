@@ -1,0 +1,1 @@
+"""What is wrong with a study's meetings, found before any GPU time."""

@@ -1,0 +1,93 @@
+"""The audit's checks. Each finding names its files."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from meetmix_assets.analysis.significance import ALPHA, holm
+from meetmix_assets.auditing.duplicates import find_twins
+from meetmix_assets.evaluation.rouge import is_unseen_by_rouge
+
+CHECKS = {
+    "files_used": "No file is unpaired, empty or of a kind that is not read.",
+    "no_duplicates_across": "No transcript, or near copy of one, is in two splits or two domains.",
+    "no_duplicates_within": "No transcript, or near copy of one, is twice in one split.",
+    "minutes_shorter_than_transcript": "No minutes are longer than their transcript, as when the two are swapped.",
+    "transcripts_fit_window": "No transcript is cut to fit tokens.window.",
+    "rouge_sees_minutes": "No minutes are mostly in letters that ROUGE drops.",
+    "test_sets_can_tell": "Each domain has enough test meetings for a gap to be significant.",
+}
+
+# With fewer, only a gap of over two thirds of the meetings' standard deviation is likely to be found.
+_COMFORTABLE_TEST_SIZE = 20
+
+
+@dataclass(frozen=True)
+class Flaw:
+    name: str
+    """Of the check."""
+    domain: str
+    files: str
+    message: str
+
+
+def window_room(window: int, prompt_tokens: int) -> pl.Expr:
+    """The tokens left for a transcript. A test meeting's minutes are written beyond the window."""
+    reply = pl.when(pl.col("split") == "test").then(0).otherwise(pl.col("summary_tokens") + 1)
+    return (window - prompt_tokens - reply).alias("room")
+
+
+def audit(meetings: pl.DataFrame, left_out: pl.DataFrame, domains: Sequence[str], by_group: bool) -> list[Flaw]:
+    """`meetings` has the columns of that table, `origin` and `room`; `left_out` has domain, origin and problem."""
+    flaws = [Flaw("files_used", *row) for row in left_out["domain", "origin", "problem"].rows()]
+    used = meetings.filter("used")
+    flaws += _duplicates(used)
+    for row in used.drop("transcript").iter_rows(named=True):
+        flaws += (Flaw(name, row["domain"], row["origin"], message) for name, message in _of_meeting(row))
+    flaws += _test_sizes(used, domains, by_group)
+    return sorted(flaws, key=lambda flaw: list(CHECKS).index(flaw.name))
+
+
+def _duplicates(meetings: pl.DataFrame) -> Iterator[Flaw]:
+    kinds, origins = meetings["domain", "split"].rows(), meetings["origin"]
+    for twins in find_twins(meetings["transcript"], kinds):  # type: ignore[arg-type]
+        first, second = kinds[twins.earlier], kinds[twins.later]
+        how = "the same words" if twins.overlap == 1 else f"{twins.overlap:.0%} of their text"
+        files = f"{origins[twins.earlier]}; {origins[twins.later]}"
+        if first == second:
+            yield Flaw("no_duplicates_within", first[0], files, f"they share {how}, in {first[1]}")
+        else:
+            where = f"{' '.join(first)} and {' '.join(second)}"
+            yield Flaw("no_duplicates_across", second[0], files, f"they share {how}, across {where}")
+
+
+def _of_meeting(row: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    tokens, room, minutes = row["tokens"], row["room"], row["summary_tokens"]
+    if minutes > tokens:
+        yield "minutes_shorter_than_transcript", f"the minutes have {minutes:,} tokens, and the transcript {tokens:,}"
+    if room <= 0:
+        yield "transcripts_fit_window", f"it is left out of {row['split']}: its minutes alone fill the window"
+    elif tokens > room:
+        yield "transcripts_fit_window", f"the window holds {room / tokens:.0%} of its {tokens:,} tokens, before pruning"
+    if is_unseen_by_rouge(row["summary"]):
+        yield "rouge_sees_minutes", "ROUGE reads only a-z and 0-9, so its scores would mean nothing"
+
+
+def _test_sizes(meetings: pl.DataFrame, domains: Sequence[str], by_group: bool) -> Iterator[Flaw]:
+    tested = meetings.filter(split="test")
+    unit = (
+        pl.struct(pl.coalesce("group_id", "meeting_id"), alone=pl.col("group_id").is_null())
+        if by_group
+        else pl.col("meeting_id")
+    )
+    sizes = dict(tested.group_by("domain").agg(unit.n_unique()).rows())
+    at_best = dict(zip(sizes, holm([min(1, 2 * 0.5**size) for size in sizes.values()]), strict=True))
+    for domain in domains:
+        size, files = sizes.get(domain, 0), "; ".join(tested.filter(domain=domain)["origin"]) or f"corpora.{domain}"
+        counted = f"{size} test {'series' if by_group else 'meetings'}"
+        if at_best.get(domain, 1) > ALPHA:
+            yield Flaw("test_sets_can_tell", domain, files, f"with {counted}, no gap can ever be significant")
+        elif size < _COMFORTABLE_TEST_SIZE:
+            yield Flaw("test_sets_can_tell", domain, files, f"with {counted}, only a large gap can be told from noise")

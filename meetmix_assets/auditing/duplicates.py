@@ -1,0 +1,75 @@
+"""Transcripts that are the same or nearly so, in time that grows with the text and not with the pairs."""
+
+import re
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+Shingles = NDArray[np.uint64]
+
+SHINGLE_WORDS = 4
+NEARLY_THE_SAME = 0.5
+"""The share of the shorter text's runs of words that the other has too."""
+
+_SKETCH_SIZE = 64
+# A shorter text, such as a formula that opens a sitting, can lie within a long one by chance.
+_SHORTEST_EXCERPT = 100
+_NEIGHBOURS = 3
+_CANDIDATES = 6
+_LABEL = re.compile(r"^[^\n:]{1,60}: ", re.MULTILINE)
+_NOT_A_WORD = bytes(code if chr(code).isalnum() or code > 127 else 32 for code in range(256))
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+@dataclass(frozen=True)
+class Twins:
+    earlier: int
+    later: int
+    overlap: float
+
+
+def find_twins(texts: Sequence[str], kinds: Sequence[Hashable]) -> Iterator[Twins]:
+    """For each text, its closest earlier twin of each kind, such as a domain's split.
+
+    Texts that share some of their lowest hashes are compared in full. Each hash remembers only a few texts of a
+    kind, since one that every meeting has would otherwise make every pair a candidate.
+    """
+    shingles_of = lru_cache(maxsize=256)(lambda position: shingles(texts[position]))
+    index: dict[int, dict[Hashable, list[int]]] = defaultdict(dict)
+    for position, kind in enumerate(kinds):
+        own = shingles_of(position)
+        votes: Counter[int] = Counter()
+        for low in own[:_SKETCH_SIZE].tolist():
+            votes.update(earlier for same_kind in index[low].values() for earlier in same_kind)
+            holders = index[low].setdefault(kind, [])
+            holders[:] = [*holders, position][-_NEIGHBOURS:]
+        tried: Counter[Hashable] = Counter()
+        for earlier, count in votes.most_common():
+            if tried[kinds[earlier]] < _CANDIDATES and count >= min(2, len(own)):
+                tried[kinds[earlier]] += 1
+                if (overlap := _overlap(own, shingles_of(earlier))) >= NEARLY_THE_SAME:
+                    tried[kinds[earlier]] = _CANDIDATES
+                    yield Twins(earlier, position, overlap)
+
+
+def shingles(text: str) -> Shingles:
+    """The sorted hashes of its distinct runs of words, whatever the speakers' labels, letter case and punctuation."""
+    words = _LABEL.sub("", text).casefold().encode().translate(_NOT_A_WORD).split() or [text.encode()]
+    hashes = np.fromiter(map(zlib.crc32, words), np.uint64, len(words))
+    width = min(SHINGLE_WORDS, len(words))
+    runs = np.zeros(len(words) - width + 1, np.uint64)
+    for offset in range(width):
+        runs = (runs ^ runs >> np.uint64(29)) * _MIXER + hashes[offset : offset + len(runs)]
+    runs = np.sort(runs * _MIXER)
+    return np.asarray(runs[np.concatenate([[True], runs[1:] != runs[:-1]])])
+
+
+def _overlap(first: Shingles, second: Shingles) -> float:
+    shorter, longer = sorted((first, second), key=len)
+    shared = int((longer[np.minimum(np.searchsorted(longer, shorter), len(longer) - 1)] == shorter).sum())
+    return shared / len(shorter if len(shorter) >= _SHORTEST_EXCERPT else longer)

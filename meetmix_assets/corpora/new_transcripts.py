@@ -1,0 +1,57 @@
+"""Transcripts that have no minutes yet, in any form that a corpus may have."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from meetmix_assets.corpora.files import READ_SUFFIXES, File, file_at, files_of, is_archive
+from meetmix_assets.corpora.pairing import pair_up, place_of
+from meetmix_assets.corpora.rows import RowReader
+from meetmix_assets.corpora.tables import TABLE_SUFFIXES, read_table
+from meetmix_assets.corpora.transcripts import read_transcript
+from meetmix_assets.errors import MeetMixError
+from meetmix_assets.study.settings import Corpus
+
+
+@dataclass(frozen=True)
+class NewTranscript:
+    name: str
+    origin: str
+    text: str
+
+
+def read_new_transcripts(paths: Sequence[Path]) -> list[NewTranscript]:
+    """Every file that cannot be read is listed at once."""
+    transcripts: list[NewTranscript] = []
+    problems = []
+    for file in (file for path in paths for file in _files(path)):
+        try:
+            transcripts += _read(file)
+        except MeetMixError as error:
+            problems.append(str(error))
+    if problems or not transcripts:
+        raise MeetMixError("\n".join(problems) or f"{', '.join(map(str, paths))} holds no transcripts.")
+    return transcripts
+
+
+def _files(path: Path) -> list[File]:
+    if not (path.is_dir() or is_archive(path)):
+        return [file_at(path)]
+    files = [file for file in files_of(path) if file.suffix in READ_SUFFIXES]
+    pairs = pair_up(file for file in files if file.suffix not in TABLE_SUFFIXES)
+    return [f for f in files if f.suffix in TABLE_SUFFIXES] + [
+        pair.transcripts[0] for pair in pairs if pair.transcripts
+    ]
+
+
+def _read(file: File) -> Iterator[NewTranscript]:
+    data = file.read()
+    if file.suffix in TABLE_SUFFIXES:
+        entries = read_table(file.name, data, RowReader(Corpus(), needs_minutes=False))
+        yield from (NewTranscript(entry.meeting.id, entry.origin, entry.meeting.transcript) for entry in entries)
+    elif file.suffix not in READ_SUFFIXES:
+        raise MeetMixError(f"{file.name} is not of a kind that MeetMix reads: {', '.join(READ_SUFFIXES)}.")
+    elif data and (text := read_transcript(file.name, data)):
+        yield NewTranscript(place_of(file)[0], file.name, text)
+    else:
+        raise MeetMixError(f"{file.name} holds no text.")

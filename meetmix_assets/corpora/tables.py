@@ -1,0 +1,110 @@
+"""A user's meetings in a table: JSON lines, JSON, CSV, TSV, Parquet or xlsx."""
+
+import io
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import PurePath
+
+import polars as pl
+
+from meetmix_assets.corpora.meeting import SPLIT_SPELLINGS, Meeting, Split
+from meetmix_assets.corpora.rows import Row, RowReader
+from meetmix_assets.errors import MeetMixError, problems_in
+from meetmix_assets.spreadsheets import SPREADSHEET_SUFFIXES, column_name, read_sheets
+from meetmix_assets.textfiles import RowError, decode, parse_json_lines, row_of_pairs
+
+TABLE_SUFFIXES = (".jsonl", ".ndjson", ".json", ".parquet", *SPREADSHEET_SUFFIXES)
+MAX_TABLE_MB = 2000
+
+_Placed = tuple[str, Row, Split | None]
+"""Where a row stands, the row, and the split that its sheet or list is named for."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    meeting: Meeting
+    file: str
+    place: str
+    """Within a table; otherwise empty."""
+    split_is_stated: bool
+
+    @property
+    def origin(self) -> str:
+        return f"{self.file}, {self.place}" if self.place else self.file
+
+
+def read_table(name: str, data: bytes, reader: RowReader, split: Split | None = None) -> list[Entry]:
+    """Every bad row is listed. `split` is the one that the file or its folder is named for."""
+    rows = [(place, row, own) for place, row, own in _rows(name, data, reader) if any(map(_is_filled, row.values()))]
+    if not rows:
+        raise MeetMixError(f"{name} has no rows.")
+    has_ids = any(reader.has_id(row) for _, row, _ in rows)
+    entries, problems = [], []
+    for place, row, own_split in rows:
+        try:
+            if has_ids and not reader.has_id(row):
+                raise RowError("'id' is missing, though other rows have one.")
+            meeting = reader.meeting(row, None if place else PurePath(name).stem, own_split or split)
+            entries.append(Entry(meeting, name, place, bool(own_split or split or reader.states_split(row))))
+        except RowError as error:
+            problems.append(f"{place}: {error}" if place else str(error))
+    if problems:
+        raise problems_in(name, problems)
+    return entries
+
+
+def _is_filled(value: object) -> bool:
+    return value is not None and value != ""
+
+
+def _rows(name: str, data: bytes, reader: RowReader) -> Iterator[_Placed]:
+    suffix = PurePath(name).suffix.lower()
+    if suffix in SPREADSHEET_SUFFIXES:
+        for sheet, rows in read_sheets(name, data, reader.is_header, reader.wanted).items():
+            yield from ((place, row, SPLIT_SPELLINGS.get(sheet.strip().lower())) for place, row in rows.items())
+        return
+    for place, row, split in (
+        _parquet_rows(name, data) if suffix == ".parquet" else _json_rows(name, decode(data, name))
+    ):
+        yield place, {column_name(key): value for key, value in row.items()} | row, split
+
+
+def _parquet_rows(name: str, data: bytes) -> Iterator[_Placed]:
+    import pyarrow.parquet
+
+    try:
+        described = pyarrow.parquet.read_metadata(io.BytesIO(data))
+        if sum(described.row_group(n).total_byte_size for n in range(described.num_row_groups)) > MAX_TABLE_MB * 1e6:
+            raise MeetMixError(f"{name} is over the limit of {MAX_TABLE_MB:,} MB unpacked.")
+        frame = pl.read_parquet(io.BytesIO(data)).with_columns(pl.col(pl.Date).cast(pl.String))
+    except (OSError, pyarrow.ArrowException, pl.exceptions.PolarsError) as error:
+        raise MeetMixError(f"{name} is damaged or is not Parquet ({error}).") from error
+    return ((f"row {number}", row, None) for number, row in enumerate(frame.iter_rows(named=True), start=1))
+
+
+def _json_rows(name: str, text: str) -> Iterator[_Placed]:
+    """JSON lines; or one document: a list of meetings, lists under the splits' names or under one key, or a meeting."""
+    try:
+        document = json.loads(text, object_pairs_hook=tuple)
+    except (ValueError, RecursionError) as error:
+        if text.lstrip().startswith(("[", "{\n")):
+            raise MeetMixError(f"{name} is not JSON ({error}).") from None
+        document = None
+    if isinstance(document, tuple) and name.lower().endswith(".json"):
+        lists = [(key, own) for key, own in document if isinstance(own, list) and all(type(r) is tuple for r in own)]
+        if len(lists) != len(document) or not (len(lists) == 1 or all(k.lower() in SPLIT_SPELLINGS for k, _ in lists)):
+            lists = []
+    elif isinstance(document, list):
+        lists = [("item", document)]
+    else:
+        yield from ((f"line {n}", row, None) for n, row in parse_json_lines(text, name, lambda row: row).items())
+        return
+    items = [
+        (f"{key} {n}", row, SPLIT_SPELLINGS.get(key.lower())) for key, own in lists for n, row in enumerate(own, 1)
+    ]
+    for place, pairs, split in items if lists else [("", document, None)]:
+        try:
+            yield place, row_of_pairs(pairs), split
+        except RowError as error:
+            raise MeetMixError(f"{name}: {place or 'it'}: {error}") from None

@@ -1,0 +1,1 @@
+"""An adapter or a merged model, in a folder that needs no MeetMix."""

@@ -1,0 +1,160 @@
+"""The model card."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+import yaml
+
+from meetmix_assets.analysis.scoreboard import METRIC_TITLES
+from meetmix_assets.llm.hub import ModelSource
+from meetmix_assets.study import Study, System
+
+PROMPT_FILE = "prompt.txt"
+
+_NON_COMMERCIAL = re.compile(r"\bNC\b|non[- ]?commercial", re.IGNORECASE)
+_MARKDOWN = re.compile(r"([\\`*_\[\]<>|&#])")
+
+_USE = """```python
+from pathlib import Path
+
+{imports}
+
+folder = "."  # this folder
+transcript = Path("transcript.txt").read_text(encoding="utf-8").strip()
+
+tokenizer = AutoTokenizer.from_pretrained(folder)
+{load}
+prompt = Path(folder, "{prompt_file}").read_text(encoding="utf-8").replace("{{transcript}}", transcript)
+inputs = tokenizer.apply_chat_template(
+    [{{"role": "user", "content": prompt}}], add_generation_prompt=True, enable_thinking=False, return_tensors="pt"
+).to(model.device)
+output = model.generate(**inputs, generation_config=GenerationConfig.from_pretrained(folder))
+print(tokenizer.decode(output[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True).strip())
+```"""
+
+
+@dataclass(frozen=True)
+class Card:
+    study: Study
+    system: System
+    base: ModelSource
+    is_merged: bool
+    dtype: str
+    training: Mapping[str, object]
+    """The settings that the adapter was trained with."""
+    mixture: pl.DataFrame
+    """Rows of `mixture_domains`; none if the adapter is outdated."""
+    scores: pl.DataFrame
+    """Current rows of `score_estimates`, of the system and of its zero-shot base."""
+    licences: Mapping[str, str | None]
+    """Of each corpus that it trained on."""
+
+    @property
+    def licence_warning(self) -> str | None:
+        if restricted := [domain for domain, own in self.licences.items() if _NON_COMMERCIAL.search(own or "")]:
+            return (
+                f"It was trained on {', '.join(restricted)}, licensed for non-commercial use only. Take advice before "
+                "you use or share it commercially."
+            )
+        return None
+
+    def text(self) -> str:
+        parts = [
+            f"---\n{yaml.safe_dump(self._front_matter(), sort_keys=False)}---",
+            f"# {self.system.key}",
+            f"It writes the minutes of a meeting from its transcript. It is {self._what_it_is()}, trained with QLoRA "
+            "by MeetMix. Minutes can omit or invent things, so have a person check them.",
+            self.licence_warning and f"> **Warning.** {self.licence_warning}",
+            "## Use",
+            f"Give it a `Speaker: text` turn on each line. It was trained on prompts of up to "
+            f"{self.study.tokens.window:,} tokens, so cut the end off a longer transcript.",
+            self._use(),
+            "## Mixture",
+            self._mixture(),
+            "## Scores",
+            *self._scores(),
+            "## Licences",
+            "The base model's licence applies, and those of the corpora may.",
+            _table(["corpus", "licence"], [[domain, own or "not stated"] for domain, own in self.licences.items()]),
+            "## Training",
+            _table(["setting", "value"], [[name, str(value)] for name, value in self.training.items()]),
+        ]
+        return "\n\n".join(filter(None, parts)) + "\n"
+
+    def _front_matter(self) -> dict[str, object]:
+        base = {} if self.base.is_folder else {"base_model": self.base.location}
+        library = "transformers" if self.is_merged else "peft"
+        return {**base, "library_name": library, "pipeline_tag": "text-generation", "tags": ["meeting-summarization"]}
+
+    def _what_it_is(self) -> str:
+        base = f"{_plain(self.base.location)} at revision `{self.base.revision}`"
+        return f"{base} with a LoRA adapter merged in" if self.is_merged else f"a LoRA adapter for {base}"
+
+    def _use(self) -> str:
+        imports = "from transformers import AutoModelForCausalLM, AutoTokenizer, GenerationConfig"
+        load = "model = AutoModelForCausalLM.from_pretrained(folder)"
+        if not self.is_merged:
+            imports = f"from peft import PeftModel\n{imports}"
+            revision = "" if self.base.is_folder else f", revision={self.base.revision!r}"
+            load = (
+                f"base = AutoModelForCausalLM.from_pretrained({self.base.location!r}{revision}, dtype={self.dtype!r})\n"
+                "model = PeftModel.from_pretrained(base, folder)"
+            )
+        return _USE.format(imports=imports, load=load, prompt_file=PROMPT_FILE)
+
+    def _mixture(self) -> str:
+        system = self.system
+        budget = f", {system.budget_tokens:,} tokens" if system.budget_tokens else ""
+        said = f"Scheme {system.scheme}{budget}, {system.condition} transcripts, seed {system.seed}."
+        if self.mixture.is_empty():
+            return f"{said} The study has changed since, so the shares are not given."
+        columns = self.mixture["domain", "tokens", "token_share", "meetings", "draws"].rows()
+        rows = [
+            [domain, f"{tokens:,}", f"{share:.1%}", f"{n:,}", f"{draws:,}"]
+            for domain, tokens, share, n, draws in columns
+        ]
+        return f"{said}\n\n{_table(['domain', 'tokens', 'share', 'meetings', 'examples'], rows)}"
+
+    def _scores(self) -> list[str]:
+        own = self.scores.filter(system=self.system.key)
+        if own.is_empty():
+            return ["It has no current scores."]
+        base = {
+            (m, d): score
+            for m, d, score in self.scores.filter(pl.col("system") != self.system.key)[
+                "metric", "domain", "score"
+            ].rows()
+        }
+        rows = [
+            [
+                title,
+                domain,
+                str(n),
+                _number(score),
+                f"{low:.3f} to {high:.3f}" if low is not None else "",
+                _number(base.get((metric, domain))),
+            ]
+            for metric, title in METRIC_TITLES.items()
+            for domain, n, score, low, high in own.filter(metric=metric)[
+                "domain", "n", "score", "ci_low", "ci_high"
+            ].rows()
+        ]
+        caveat = " They are the unmerged adapter's; merging can change a word." if self.is_merged else ""
+        return [
+            f"On the test meetings, with 95% bootstrap intervals.{caveat} {_plain(self.study.notice)}".strip(),
+            _table(["metric", "domain", "meetings", "score", "interval", "zero-shot"], rows),
+        ]
+
+
+def _number(value: float | None) -> str:
+    return "" if value is None else f"{value:.3f}"
+
+
+def _plain(text: str) -> str:
+    return _MARKDOWN.sub(r"\\\1", " ".join(text.split()))
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(map(_plain, row))} |" for row in (header, ["---"] * len(header), *rows))

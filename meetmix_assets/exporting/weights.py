@@ -1,0 +1,43 @@
+"""The files that transformers and peft load."""
+
+import json
+import shutil
+from copy import copy
+from pathlib import Path
+
+from transformers import GenerationConfig
+
+from meetmix_assets.llm.adapter import CONFIG_FILE, WEIGHTS_FILE, attach_adapter
+from meetmix_assets.llm.encoding import ChatEncoder
+from meetmix_assets.llm.hub import ModelSource
+from meetmix_assets.llm.models import empty_model, greedy_decoding, load_model, pick_dtype
+
+
+def write_model_files(source: ModelSource, adapter: Path, folder: Path, merge: bool, max_new_tokens: int) -> None:
+    encoder = ChatEncoder.load(source)
+    if merge:
+        # In the type that the stored minutes were written in: a narrower one would round much of the adapter away.
+        model = attach_adapter(load_model(source, pick_dtype()), adapter).merge_and_unload()
+        model.save_pretrained(folder)
+        published = model.generation_config
+    else:
+        shutil.copy(adapter / WEIGHTS_FILE, folder)
+        # The base model's folder may have moved since the training.
+        config = json.loads((adapter / CONFIG_FILE).read_bytes()) | {"base_model_name_or_path": source.location}
+        (folder / CONFIG_FILE).write_text(json.dumps(config, indent=2), encoding="utf-8")
+        published = _published_decoding(source)
+    decoding = greedy_decoding(published, encoder.end_of_turn)
+    # Stated outright, since the base model's own settings fill whatever is left unset.
+    decoding.update(max_new_tokens=max_new_tokens, repetition_penalty=1.0)
+    decoding.save_pretrained(folder)
+
+    tokenizer = copy(encoder.tokenizer)
+    tokenizer.chat_template = encoder.chat_template
+    tokenizer.save_pretrained(folder)
+
+
+def _published_decoding(source: ModelSource) -> GenerationConfig:
+    try:
+        return GenerationConfig.from_pretrained(source.location, revision=None if source.is_folder else source.revision)
+    except OSError:  # It has none, and transformers then makes one from the model's configuration.
+        return empty_model(source).generation_config
