@@ -17,6 +17,10 @@ def digest(value: object) -> str:
     return DIGEST_PREFIX + hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
+def bytes_digest(data: bytes) -> str:
+    return DIGEST_PREFIX + hashlib.sha256(data).hexdigest()
+
+
 def rows_digest(rows: Iterable[object]) -> str:
     return digest([digest(row) for row in rows])
 

@@ -54,6 +54,8 @@ class Advice:
     limited_by: str | None = None
     reason: str | None = None
     notes: list[str] = field(default_factory=list)
+    unreliable: bool = False
+    """The metric is a judge's that failed its probes."""
 
     @property
     def leader(self) -> Candidate | None:

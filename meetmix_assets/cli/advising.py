@@ -15,6 +15,7 @@ from meetmix_assets.errors import MeetMixError, some_of
 from meetmix_assets.evaluation.judge import DIMENSIONS
 from meetmix_assets.pipeline.comparing import scoreboard
 from meetmix_assets.pipeline.plan import Planner
+from meetmix_assets.pipeline.probing import judge_cautions
 from meetmix_assets.pipeline.workspace import Workspace
 from meetmix_assets.progress import printable
 from meetmix_assets.store.outputs import Partition
@@ -29,7 +30,8 @@ def advice_from_paper(metric: str, weights: Sequence[str], floors: Sequence[str]
 
 
 def advice_from_study(workspace: Workspace, metric: str, weights: Sequence[str], floors: Sequence[str]) -> Advice:
-    board = scoreboard(Planner(workspace).job(Partition("contrasts", WHOLE_STUDY)))
+    planner = Planner(workspace)
+    board = scoreboard(planner.job(Partition("contrasts", WHOLE_STUDY)))
     if not board.scores:
         raise MeetMixError(
             f"The study '{workspace.study.name}' has no current scores in {workspace.folder.root}. Build them with "
@@ -41,6 +43,11 @@ def advice_from_study(workspace: Workspace, metric: str, weights: Sequence[str],
     unscored = [system for system in workspace.systems if system not in board.scores[metric]]
     how = "judged" if metric in DIMENSIONS else "scored, or outdated"
     notes = [f"Left out, as not {how}: {some_of(unscored)}." if unscored else "", workspace.study.notice]
+    unreliable, unprobed = judge_cautions(workspace, planner)
+    if metric in unreliable:
+        reason = f"These {metric} scores are UNRELIABLE: {unreliable[metric]}. Choose another judge or --metric."
+        advice = replace(advice, verdict=CANNOT_TELL, limited_by="judge", reason=reason, unreliable=True)
+    notes += [unprobed or ""] * (metric in DIMENSIONS)
     return replace(advice, notes=[*advice.notes, *filter(None, notes)])
 
 
@@ -49,6 +56,7 @@ def print_advice_as_json(advice: Advice) -> None:
         "metric": advice.metric,
         **asdict(advice.deployment),
         "verdict": advice.verdict,
+        "unreliable": advice.unreliable,
         "best": asdict(advice.leader) if advice.leader else None,
         "domains": _domain_rows(advice),
         "limited_by": advice.limited_by,

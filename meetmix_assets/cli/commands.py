@@ -41,6 +41,16 @@ class Format(StrEnum):
     JSON = "json"
 
 
+class SheetFormat(StrEnum):
+    XLSX = "xlsx"
+    CSV = "csv"
+
+
+class Checked(StrEnum):
+    PRUNING = "pruning"
+    JUDGE = "judge"
+
+
 def _open(study: str | None) -> "Workspace":
     from meetmix_assets.pipeline.workspace import DEFAULT_STUDY, Workspace
 
@@ -209,6 +219,40 @@ def summarize(
     from meetmix_assets.cli import summarizing
 
     summarizing.summarize(_open(study), system, files, out, as_json)
+
+
+annotate = typer.Typer(help="Check the pruner or the judge against people's labels.", no_args_is_help=True)
+app.add_typer(annotate, name="annotate")
+
+
+@annotate.command("export")
+def annotate_export(
+    kind: Annotated[Checked, typer.Argument(metavar="pruning|judge", case_sensitive=False)],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to hand to the annotators.")],
+    study: StudyOption = None,
+    system: Annotated[str | None, typer.Option(metavar="S", help="By default, balanced at the largest budget.")] = None,
+    annotators: Annotated[str, typer.Option(metavar="a,b")] = "a,b",
+    seed: Annotated[int, typer.Option(min=0, help="Another seed draws another sample.")] = 42,
+    sheet_format: Annotated[SheetFormat, typer.Option("--format", case_sensitive=False)] = SheetFormat.XLSX,
+) -> None:
+    """Write a blind, shuffled sheet for each annotator. The key stays in the study."""
+    from meetmix_assets.cli.annotating import export_sheets
+
+    as_csv = sheet_format == SheetFormat.CSV
+    raise typer.Exit(export_sheets(_open(study), kind.value, out, system, annotators, seed, as_csv))
+
+
+@annotate.command("import")
+def annotate_import(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Filled sheets, as xlsx or CSV.")],
+    study: StudyOption = None,
+    annotator: Annotated[str | None, typer.Option(metavar="NAME", help="Whose they are, if not the sheet's.")] = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Let them change labels imported before.")] = False,
+) -> None:
+    """Store the annotators' labels, and print their agreement with each other and with the model."""
+    from meetmix_assets.cli.annotating import import_sheets
+
+    raise typer.Exit(import_sheets(_open(study), files, annotator, replace))
 
 
 @app.command()

@@ -8,6 +8,7 @@ from meetmix_assets.errors import MeetMixError
 from meetmix_assets.pipeline.comparing import score_partitions
 from meetmix_assets.pipeline.plan import Planner
 from meetmix_assets.pipeline.selection import with_upstreams
+from meetmix_assets.pipeline.steps.agreement import AGREEMENT
 from meetmix_assets.pipeline.steps.report import PAGE, REPORT
 from meetmix_assets.pipeline.workspace import Workspace
 from meetmix_assets.progress import log
@@ -23,7 +24,7 @@ def build_report(workspace: Workspace, copy_to: Path | None) -> int:
         )
     if copy_to and copy_to.is_dir() and any(copy_to.iterdir()):
         raise MeetMixError(f"--out: {copy_to} is not empty, and old tables must not mix with new. Name another folder.")
-    tally = build_partitions(workspace, with_upstreams(workspace, [REPORT]), jobs=1, rebuild=False)
+    tally = build_partitions(workspace, with_upstreams(workspace, [AGREEMENT, REPORT]), jobs=1, rebuild=False)
     if tally.failures:
         tally.report()
         return tally.exit_code

@@ -5,6 +5,7 @@ import duckdb
 from meetmix_assets.cli.console import print_table
 from meetmix_assets.cli.querying import connect
 from meetmix_assets.pipeline.plan import Planner
+from meetmix_assets.pipeline.probing import judge_cautions
 from meetmix_assets.pipeline.steps.report import PAGE, REPORT
 from meetmix_assets.pipeline.workspace import Workspace
 
@@ -20,6 +21,8 @@ _SHOWN_METRICS = {
 def print_summary(workspace: Workspace) -> None:
     if not workspace.folder.exists:
         return
+    planner = Planner(workspace)
+    unreliable, unprobed = judge_cautions(workspace, planner)
     with connect(workspace) as database:
         query = "SELECT domain, count(*) FROM meetings WHERE used AND split = 'test' GROUP BY ALL"
         counted = dict(database.execute(query).fetchall())
@@ -34,11 +37,12 @@ def print_summary(workspace: Workspace) -> None:
             }
             systems = [system for system in workspace.systems if (system, "macro") in cells]
             if systems:
+                title += f", UNRELIABLE: {unreliable[metric]}" if metric in unreliable else ""
                 print_table(headers, [[s, *(cells.get((s, domain)) for domain in sizes)] for s in systems], title)
                 print()
-        for note in filter(None, [*_notes(database), workspace.study.notice]):
+        for note in filter(None, [*_notes(database), unprobed, workspace.study.notice]):
             print(note)
-    if report := Planner(workspace).current(REPORT) if workspace.systems else None:
+    if report := planner.current(REPORT) if workspace.systems else None:
         print(f"The report: {workspace.outputs.link('report', report) / PAGE}")
 
 

@@ -82,6 +82,28 @@ _CARDS = {
         "A partition is a system's completeness, faithfulness and conciseness. A row of `fact_verdicts` is the "
         "verdict on one fact; the scores join those of `metric_scores` in `meeting_scores` and `scores`.",
     ),
+    "pruner_probes": Card(
+        "validation",
+        {"pytorch", "duckdb"},
+        "The pruner on lines whose fate is known. A row of `probes` is one line, and `probe_results` has the accuracy.",
+    ),
+    "judge_probes": Card(
+        "validation",
+        {"pytorch", "duckdb"},
+        "The judge on facts whose verdicts are known. A row of `probes` is one fact. A judge near chance has its "
+        "scores marked unreliable.",
+    ),
+    "single_verdicts": Card(
+        "validation",
+        {"pytorch", "duckdb"},
+        "A partition is a sample that was exported for annotators. A row is the judge's verdict on one fact alone.",
+    ),
+    "agreement": Card(
+        "validation",
+        {"numpy", "duckdb"},
+        "Over the labels that `meetmix annotate import` stored. A row of `agreement` is Cohen's kappa for two raters, "
+        "and one of `corrected_scores` is a judge score corrected for the measured error.",
+    ),
     "contrasts": Card(
         "answers",
         {"numpy", "duckdb"},

@@ -12,6 +12,7 @@ from meetmix_assets.llm.questions import BadAnswerError, Reply, ask, halves_of, 
 
 DIMENSIONS = ("completeness", "faithfulness", "conciseness")
 
+_MATERIALS = {"completeness": "minutes", "faithfulness": "transcript", "conciseness": "reference"}
 _VERDICTS = {"yes": True, "no": False}
 _TOKENS_PER_VERDICT = 14  # Enough for `"200": "yes", ` at a token a character.
 
@@ -28,11 +29,8 @@ class Case:
 
     def evidence(self, dimension: str) -> tuple[Facts, dict[str, str]]:
         """The facts to check, and the one text that they may be checked against."""
-        return {
-            "completeness": (self.reference_facts, {"minutes": self.minutes}),
-            "faithfulness": (self.minutes_facts, {"transcript": self.transcript}),
-            "conciseness": (self.minutes_facts, {"reference": self.reference}),
-        }[dimension]
+        facts = self.reference_facts if dimension == "completeness" else self.minutes_facts
+        return facts, {_MATERIALS[dimension]: getattr(self, _MATERIALS[dimension])}
 
 
 @dataclass(frozen=True)
@@ -86,12 +84,26 @@ def judge_dimension(
     return [_judgement(dimension, case, own) for case, own in zip(cases, replies, strict=True)]
 
 
+def verdicts_on(
+    engine: Answerer, dimension: str, prompt: Prompt, questions: Sequence[tuple[str, Sequence[str]]]
+) -> list[list[bool | None]]:
+    """For each text and its facts, in one call."""
+    batches = [[_Batch(prompt, {_MATERIALS[dimension]: material}, facts)] for material, facts in questions]
+    return list(map(_verdicts, ask(engine, batches, dimension)))
+
+
+def _verdicts(replies: Sequence[Reply[_Batch]]) -> list[bool | None]:
+    return [verdict for reply in replies for verdict in reply.value or [None] * len(reply.question.facts)]
+
+
 def _judgement(dimension: str, case: Case, replies: Sequence[Reply[_Batch]]) -> Judgement:
     facts, _ = case.evidence(dimension)
     if not has_words(case.minutes):
         return Judgement(0.0 if dimension == "completeness" else None, tuple((fact, False) for fact in facts.items))
     if not facts.items:
         return Judgement(None, failure=f"no facts were extracted: {facts.problem or 'the reference has no words'}")
-    verdicts = [verdict for reply in replies for verdict in reply.value or [None] * len(reply.question.facts)]
+    verdicts = _verdicts(replies)
     failure = next((reply.problem for reply in replies if reply.problem), None)
-    return Judgement(None if failure else fmean(verdicts), tuple(zip(facts.items, verdicts, strict=True)), failure)
+    return Judgement(
+        None if failure else fmean(map(bool, verdicts)), tuple(zip(facts.items, verdicts, strict=True)), failure
+    )

@@ -1,7 +1,7 @@
 """The model card."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -50,6 +50,8 @@ class Card:
     """Current rows of `score_estimates`, of the system and of its zero-shot base."""
     licences: Mapping[str, str | None]
     """Of each corpus that it trained on."""
+    unreliable: Container[str] = ()
+    """The metrics of a judge that failed its probes."""
 
     @property
     def licence_warning(self) -> str | None:
@@ -129,7 +131,7 @@ class Card:
         }
         rows = [
             [
-                title,
+                title + " (unreliable judge)" * (metric in self.unreliable),
                 domain,
                 str(n),
                 _number(score),

@@ -16,6 +16,7 @@ from meetmix_assets.store.outputs import Output, Partition
 # Tokens a second, read and written together: for a 7B model on a data-centre GPU, and a 135M one on two cores.
 _ASSUMED_ON_GPU = {"training": 3500, "answering": 5000}
 _ASSUMED_ON_CPU = {"training": 100, "answering": 150}
+_FEW_CALLS = ("pruner_probes", "judge_probes", "single_verdicts")
 _FORWARD_SHARE = 1 / 3  # What a dev token costs beside a training token.
 
 
@@ -39,7 +40,8 @@ def remaining_costs(
     """For each asset and model with work left. Steps that train or ask no model take minutes, and are left out."""
     stages: dict[tuple[str, str], list[Partition]] = defaultdict(list)
     for partition in all_partitions(workspace):
-        if model := STEPS[partition.asset].needs(workspace, partition.key).model:
+        model = STEPS[partition.asset].needs(workspace, partition.key).model
+        if model and partition.asset not in _FEW_CALLS:
             stages[partition.asset, model].append(partition)
     costs = []
     for (asset, model), own in stages.items():

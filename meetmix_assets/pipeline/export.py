@@ -10,6 +10,7 @@ from meetmix_assets.errors import MeetMixError
 from meetmix_assets.exporting.card import PROMPT_FILE, Card
 from meetmix_assets.pipeline.chosen import chosen_system
 from meetmix_assets.pipeline.exhaustion import explaining_exhaustion
+from meetmix_assets.pipeline.probing import judge_cautions
 from meetmix_assets.pipeline.sources import licence_of
 from meetmix_assets.pipeline.step import Job
 from meetmix_assets.pipeline.steps.adapters import ADAPTER_FOLDER
@@ -74,4 +75,5 @@ def _card(job: Job, adapter: Output, merge: bool) -> Card:
         mixture=rows("mixture_domains", *mixture),
         scores=rows("score_estimates", *(Partition("metric_scores", key) for key in scored), *judged),
         licences={domain: licence_of(workspace, domain) for domain in trained_on},
+        unreliable=judge_cautions(workspace, job.inputs)[0],
     )

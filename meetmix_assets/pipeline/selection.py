@@ -8,7 +8,7 @@ from meetmix_assets.pipeline.steps import STEPS
 from meetmix_assets.pipeline.workspace import Workspace
 from meetmix_assets.store.outputs import Partition
 
-_JUDGING = ("reference_facts", "judge_scores")
+_JUDGING = ("judge_probes", "reference_facts", "judge_scores", "single_verdicts")
 
 
 def all_partitions(workspace: Workspace) -> list[Partition]:

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+from meetmix_assets.store.annotations import Annotations
 from meetmix_assets.store.folder import StudyFolder, meetmix_home
 from meetmix_assets.store.outputs import Outputs
 from meetmix_assets.study import Mixture, Study, System, load_study, mixtures_of, systems_of
@@ -33,6 +34,10 @@ class Workspace:
     @property
     def outputs(self) -> Outputs:
         return Outputs(self.folder)
+
+    @property
+    def annotations(self) -> Annotations:
+        return Annotations(self.folder)
 
     @cached_property
     def systems(self) -> dict[str, System]:

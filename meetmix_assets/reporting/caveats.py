@@ -21,6 +21,12 @@ def warnings_of(evidence: Evidence) -> list[str]:
         )
     if study.metrics.resample_by == "group":
         said.append("Meetings of one series or sitting are resampled together.")
+    if evidence.unreliable:
+        said.append(
+            f"The judge is near chance on known answers: its {', '.join(evidence.unreliable)} scores are unreliable."
+        )
+    said.append(evidence.unprobed or "")
+    said += [row["message"] for row in evidence.failed_checks if row["check"] == "deletions_upheld"]
     if evidence.failed_checks:
         said.append(f"{len(evidence.failed_checks)} checks failed. They are listed at the end.")
     return list(filter(None, said))

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from meetmix_assets.analysis.contrasts import HIGHER, LOWER, TOO_FEW
 from meetmix_assets.analysis.questions import Comparison
-from meetmix_assets.analysis.scoreboard import METRIC_TITLES
 from meetmix_assets.evaluation.judge import DIMENSIONS
 from meetmix_assets.reporting.answers import QUESTIONS, arm_labels, seeds_label
 from meetmix_assets.reporting.blocks import Cell, Section, Table, number, span
@@ -29,7 +28,7 @@ def _tables(evidence: Evidence, question: str) -> Iterator[Table]:
         # The judge is meant for a few systems, so the others are not missing.
         shown = [c for c in comparisons if metric not in DIMENSIONS or evidence.headline(c, metric)]
         if shown:
-            title = f"{QUESTIONS[question].title} {METRIC_TITLES[metric]}"
+            title = f"{QUESTIONS[question].title} {evidence.title_of(metric)}"
             yield Table(
                 f"{question}_{metric}",
                 f"{title}: both arms, zero-shot, and the first arm less the second.",

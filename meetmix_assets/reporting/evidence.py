@@ -1,7 +1,7 @@
 """All that a report is made from. Nothing in it is outdated."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,7 @@ from meetmix_assets.analysis.contrasts import contrasts_of
 from meetmix_assets.analysis.panel import AVERAGES
 from meetmix_assets.analysis.questions import Comparison
 from meetmix_assets.analysis.recipes import Recipe, recipes_of
-from meetmix_assets.analysis.scoreboard import Scoreboard
+from meetmix_assets.analysis.scoreboard import METRIC_TITLES, Scoreboard
 from meetmix_assets.study import Study, System, systems_of
 from meetmix_assets.study.grid import WHOLE_STUDY
 
@@ -31,6 +31,14 @@ class Evidence:
     record: dict[str, Any]
     read: Callable[[str, Iterable[str]], pl.DataFrame]
     """A table's rows from the current partitions with those keys."""
+    unreliable: Mapping[str, str] = field(default_factory=dict)
+    """Why, for each of the judge's metrics that failed its probes."""
+    unprobed: str | None = None
+
+    def title_of(self, metric: str) -> str:
+        return METRIC_TITLES[metric] + (
+            f" (UNRELIABLE: {self.unreliable[metric]})" if metric in self.unreliable else ""
+        )
 
     @cached_property
     def systems(self) -> dict[str, System]:

@@ -19,6 +19,7 @@ from meetmix_assets.reporting.plotting import STYLE
 from meetmix_assets.reporting.scores import judge_section, scores_section, screen_section
 from meetmix_assets.reporting.specimen import specimen_section
 from meetmix_assets.reporting.training import losses_section, mixtures_section
+from meetmix_assets.reporting.trust import trust_section
 from meetmix_assets.spreadsheets import write_csv
 
 _TEMPLATE = Path(__file__).with_name("page.html")
@@ -59,6 +60,7 @@ def _sections(evidence: Evidence) -> list[Section]:
         screen_section(evidence),
         judge_section(evidence),
         specimen_section(evidence),
+        trust_section(evidence),
         comparisons_section(evidence),
         scores_section(evidence),
         caveats_section(evidence),

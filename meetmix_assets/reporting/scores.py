@@ -81,7 +81,7 @@ def _table(evidence: Evidence, name: str, systems: Sequence[str], metric: str, f
 
     return Table(
         name,
-        f"{METRIC_TITLES[metric]}, with 95% bootstrap intervals over the test meetings.",
+        f"{evidence.title_of(metric)}, with 95% bootstrap intervals over the test meetings.",
         ["system", *evidence.column_titles],
         [[[system, *(cell(system, domain) for domain in evidence.columns)] for system in systems]],
         data,

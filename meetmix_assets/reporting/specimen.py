@@ -48,6 +48,10 @@ def specimen_section(evidence: Evidence) -> Section:
         if len(own := verdicts.filter(pl.col("dimension").is_in(dimensions))):
             rows = zip_longest(*(_facts(own.filter(system=system)) for system in systems), fillvalue=Cell(""))
             blocks.append(Table(name, caption, systems, [list(rows)], own, len(systems), is_prose=True))
+    if len(verdicts) and evidence.unreliable:
+        blocks.append(
+            f"The judge failed its probes, so its verdicts on {', '.join(evidence.unreliable)} are unreliable."
+        )
     if unjudged := [system for system in systems if system not in set(verdicts["system"])]:
         blocks.append(f"The judge has no verdicts on this meeting for {' or '.join(unjudged)}.")
     return Section("minutes", _TITLE, blocks)

@@ -23,8 +23,12 @@ def flush_to_disk(path: Path) -> None:
 
 
 def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode())
+
+
+def write_bytes(path: Path, data: bytes) -> None:
     unfinished = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
-    unfinished.write_text(text, encoding="utf-8")
+    unfinished.write_bytes(data)
     flush_to_disk(unfinished)
     unfinished.replace(path)
 

@@ -60,6 +60,10 @@ class StudyFolder:
         return self.root / "cache"
 
     @property
+    def annotations(self) -> Path:
+        return self.root / "annotations"
+
+    @property
     def pins(self) -> Path:
         return self.root / "models.json"
 

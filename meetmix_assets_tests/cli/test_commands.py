@@ -18,10 +18,10 @@ def test_run_ends_with_scores_by_domain_and_a_second_run_computes_nothing(study)
     assert all(
         text in first.stdout for text in ("ROUGE-Lsum", "design (n=2)", "macro", "report.html", BALANCED, ZERO_SHOT)
     )
-    assert "13 built, 0 already current." in first.stderr
+    assert "14 built, 0 already current." in first.stderr
     second = study.cli("run")
-    assert (second.stdout, second.stderr.splitlines()[-1]) == (first.stdout, "0 built, 13 already current.")
-    assert study.run_statuses() == [dg.DagsterRunStatus.SUCCESS] * 13
+    assert (second.stdout, second.stderr.splitlines()[-1]) == (first.stdout, "0 built, 14 already current.")
+    assert study.run_statuses() == [dg.DagsterRunStatus.SUCCESS] * 14
 
 
 def test_one_failed_partition_does_not_stop_the_unrelated_ones(built):
@@ -31,7 +31,7 @@ def test_one_failed_partition_does_not_stop_the_unrelated_ones(built):
     result = built.cli("run", "--jobs", "2")
     assert result.returncode == 2
     assert "partial.jsonl lacks 1 of the 4 test meetings: design/design-06" in result.stderr
-    assert "5 built, 10 already current, 1 failed, 1 skipped" in result.stderr
+    assert "6 built, 10 already current, 1 failed, 1 skipped" in result.stderr
     assert "Traceback" not in result.stderr
     assert "external_whole" in result.stdout
 

@@ -62,8 +62,8 @@ def rows(study, name):
 
 
 def test_every_query_gives_rows(full):
-    assert [name for name in bundled_queries() if not rows(full, name)] == []
-    tables = {f"table_{n:02}" for n in (*range(1, 16), 17, *range(19, 26))}
+    assert [name for name in bundled_queries() if not rows(full, name)] == ["table_18"]  # It needs labels.
+    tables = {f"table_{n:02}" for n in (*range(1, 16), *range(17, 26))}
     assert tables | {f"rq{n}" for n in range(1, 6)} <= {name for name, _ in list_queries()[1]}
     assert rows(full, "Table-5") == rows(full, "sql/table_05.sql")
 

@@ -31,6 +31,8 @@ def test_the_papers_graph():
     } == {
         "corpora": (5, []),
         "audit": (None, ["corpora"]),
+        "pruner_probes": (None, ["corpora"]),
+        "judge_probes": (None, ["corpora"]),
         "pruned_transcripts": (5, ["corpora"]),
         "mixtures": (38, ["corpora", "pruned_transcripts"]),
         "adapters": (44, ["corpora", "mixtures", "pruned_transcripts"]),
@@ -39,7 +41,7 @@ def test_the_papers_graph():
         "reference_facts": (5, ["corpora"]),
         "judge_scores": (4, ["corpora", "predictions", "reference_facts"]),
         "contrasts": (None, ["judge_scores", "metric_scores"]),
-        "report": (None, sorted(STEPS.keys() - {"report"})),
+        "report": (None, sorted(STEPS.keys() - {"report", "single_verdicts", "agreement"})),
     }
     assert all(node.description and node.kinds and node.group_name != "default" for node in nodes)
 

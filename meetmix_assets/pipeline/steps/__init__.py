@@ -3,16 +3,20 @@
 from meetmix_assets.pipeline.step import Step
 from meetmix_assets.pipeline.steps import (
     adapters,
+    agreement,
     audit,
     contrasts,
     corpora,
+    judge_probes,
     judge_scores,
     metric_scores,
     mixtures,
     predictions,
     pruned_transcripts,
+    pruner_probes,
     reference_facts,
     report,
+    single_verdicts,
 )
 
 STEPS: dict[str, Step] = {
@@ -20,13 +24,17 @@ STEPS: dict[str, Step] = {
     for module in (
         corpora,
         audit,
+        pruner_probes,
         pruned_transcripts,
         mixtures,
         adapters,
         predictions,
         metric_scores,
+        judge_probes,
         reference_facts,
         judge_scores,
+        single_verdicts,
+        agreement,
         contrasts,
         report,
     )

@@ -30,14 +30,18 @@ def _needs(workspace: Workspace, _key: str) -> Needs:
     return needs_to_ask(workspace.study, pruning.model) if pruning.method == "llm" else Needs()
 
 
-def _fingerprint(job: Job) -> Fingerprint:
+def pruner_fields(job: Job) -> Fingerprint:
     pruning = job.study.pruning
     pruner: Fingerprint = {"pruning.method": pruning.method}
     if pruning.method == "llm":
         pruner |= settings_of("pruning", pruning, leave_out=["model"])
         pruner |= engine_fields(job, pruning.model) | job.prompt_fields("pruning")
+    return pruner
+
+
+def _fingerprint(job: Job) -> Fingerprint:
     return {
-        **pruner,
+        **pruner_fields(job),
         "tokenizer": job.tokenizer().identity,
         **job.reads("corpora", [job.key], *(f"{split} transcripts" for split in _SPLITS)),
     }
@@ -49,7 +53,7 @@ def _build(job: Job, draft: Draft) -> Built:
     meetings = used_meetings(job, job.key, *_SPLITS)
     names = meetings["meeting_id"].to_list()
     transcripts = [Lines.of(transcript) for transcript in meetings["transcript"]]
-    proposals, chunks = _propose(job, draft, transcripts)
+    proposals, chunks = propose(job, draft, transcripts)
     decisions = [decide(lines, proposed) for lines, proposed in zip(transcripts, proposals, strict=True)]
     pruned = [lines.joined([d.kept for d in own]) for lines, own in zip(transcripts, decisions, strict=True)]
     tokens = ChatEncoder.load(job.tokenizer()).count_tokens(pruned)
@@ -98,7 +102,7 @@ def _build(job: Job, draft: Draft) -> Built:
     )
 
 
-def _propose(job: Job, draft: Draft, transcripts: list[Lines]) -> tuple[list[set[int]], list[list[ChunkVerdict]]]:
+def propose(job: Job, draft: Draft, transcripts: list[Lines]) -> tuple[list[set[int]], list[list[ChunkVerdict]]]:
     """For each transcript, the lines to delete and what a model, if there is one, said of each chunk."""
     pruning = job.study.pruning
     if pruning.method == "lexicon":

@@ -11,6 +11,7 @@ import polars as pl
 
 from meetmix_assets.hashing import digest
 from meetmix_assets.pipeline.comparing import comparisons, score_partitions, scoreboard
+from meetmix_assets.pipeline.probing import judge_cautions
 from meetmix_assets.pipeline.step import Built, Job, Step, partitions, whole_study
 from meetmix_assets.pipeline.workspace import Workspace
 from meetmix_assets.reporting.evidence import Evidence
@@ -45,6 +46,7 @@ def _build(job: Job, draft: Draft) -> Built:
 
     planned = [*_draws_on(job.workspace), Partition("contrasts", WHOLE_STUDY)]
     outputs = {partition: output for partition in planned if (output := job.inputs.current(partition))}
+    unreliable, unprobed = judge_cautions(job.workspace, job.inputs)
     evidence = Evidence(
         study=job.study,
         board=scoreboard(job),
@@ -66,6 +68,8 @@ def _build(job: Job, draft: Draft) -> Built:
         ],
         record=_record(job, outputs),
         read=partial(_read, outputs),
+        unreliable=unreliable,
+        unprobed=unprobed,
     )
     answers = write_report(evidence, draft.folder / PAGE)
     return Built(metadata={"answers": [{"question": answer.title, "answer": answer.sentence} for answer in answers]})

@@ -1,0 +1,46 @@
+"""The judge on facts whose verdicts are known."""
+
+from meetmix_assets.evaluation.judge import DIMENSIONS, verdicts_on
+from meetmix_assets.pipeline.engines import answering, engine_fields
+from meetmix_assets.pipeline.probing import probe_sources, store_probes
+from meetmix_assets.pipeline.step import Built, Job, Step, needs_to_ask, partitions
+from meetmix_assets.store.outputs import Draft, Fingerprint
+from meetmix_assets.study.grid import WHOLE_STUDY
+from meetmix_assets.validation.probes import RELIABLE_ACCURACY, judge_probes
+
+_SPLITS = ("dev", "test")
+
+
+def _fingerprint(job: Job) -> Fingerprint:
+    parts = [f"{split} {part}" for split in _SPLITS for part in ("transcripts", "summaries")]
+    return {
+        **engine_fields(job, job.study.judge.model),
+        **job.prompt_fields(*DIMENSIONS),
+        "tokens.window": job.study.tokens.window,
+        **job.reads("corpora", job.study.domains, *parts),
+    }
+
+
+def _build(job: Job, draft: Draft) -> Built:
+    sets = list(judge_probes(probe_sources(job, job.study.domains, *_SPLITS), job.study.tokens.window))
+    answers = []
+    with answering(job, draft, job.study.judge.model) as engine:
+        for task in DIMENSIONS:
+            questions = [(own.material, [p.text for p in own.probes.values()]) for own in sets if own.task == task]
+            answers += verdicts_on(engine, task, job.prompt(task), questions)
+    return store_probes(job, draft, DIMENSIONS, sets, answers)
+
+
+STEP = Step(
+    asset="judge_probes",
+    version=1,
+    keys=lambda workspace: [WHOLE_STUDY] if workspace.judged_systems else [],
+    is_partitioned=False,
+    upstream=lambda workspace, _key: partitions("corpora", workspace.study.domains),
+    fingerprint=_fingerprint,
+    build=_build,
+    checks={
+        f"{task}_probes": f"The judge gets {RELIABLE_ACCURACY:.0%} of the {task} probes right." for task in DIMENSIONS
+    },
+    needs=lambda workspace, _key: needs_to_ask(workspace.study, workspace.study.judge.model),
+)

@@ -1,0 +1,113 @@
+"""How far the pruner and the judge can be trusted: probes, and the paper's Table 18 and Figures 4 and 7."""
+
+from collections.abc import Iterator
+
+import polars as pl
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import PercentFormatter
+
+from meetmix_assets.reporting.blocks import Block, Cell, Chart, Section, Table, number, plain_table, span
+from meetmix_assets.reporting.evidence import Evidence, Row
+from meetmix_assets.reporting.plotting import GREY, add_legend, colour, panels
+from meetmix_assets.study.grid import WHOLE_STUDY
+from meetmix_assets.validation.agreement import ALL_DOMAINS
+
+_SUBSTANTIAL_KAPPA = 0.61
+
+
+def trust_section(evidence: Evidence) -> Section:
+    blocks: list[Block] = []
+    if len(probes := evidence.read("probe_results", [WHOLE_STUDY]).drop("asset")):
+        caption = "Accuracy on probes with known answers; chance is 0.5. Passing shows no more than basic competence."
+        blocks.append(plain_table("probes", caption, probes, 1))
+    for sample in evidence.read("annotation_samples", [WHOLE_STUDY]).iter_rows(named=True):
+        blocks += _of_sample(evidence, sample)
+    return Section("trust", "Can the pruner and the judge be trusted?", blocks)
+
+
+def _of_sample(evidence: Evidence, sample: Row) -> Iterator[Block]:
+    name = sample["sample"]
+    agreement, errors, corrected = (
+        evidence.read(table, [WHOLE_STUDY]).filter(sample=name).drop("status")
+        for table in ("agreement", "model_errors", "corrected_scores")
+    )
+    of = f"the judge's verdicts on {sample['system']}" if sample["system"] else "the pruner's decisions"
+    stale = "" if sample["source_is_current"] else " They have changed since, so this describes the earlier ones."
+    yield f"The sample {name} has {sample['items']:,} of {of}, and {sample['annotators']} annotators.{stale}"
+    if (pooled := agreement.filter(pl.col("n") > 0, domain=ALL_DOMAINS)).is_empty():
+        return
+    yield _kappa_chart(name, pooled)
+    yield _kappa_table(name, pooled, agreement)
+    shown = errors.filter(domain=ALL_DOMAINS)[
+        "task", "rater", "n", "left_out", "over_accepts", "over_rejects", "lenient_share"
+    ]
+    caption = "The model against the annotators' consensus. An over-accept is a yes, or a keep, that they overruled."
+    yield plain_table(f"errors_{name}", caption, shown, 2)
+    by_domain = errors.filter(pl.col("domain") != ALL_DOMAINS, rater=errors["rater"][0])
+    yield _upheld_chart(name, by_domain, ("keeps", "deletions") if sample["kind"] == "pruning" else ("yes", "no"))
+    columns = by_domain["task", "domain", "positives", "positives_upheld", "negatives", "negatives_upheld"]
+    yield plain_table(
+        f"upheld_{name}", "The model's labels that the consensus upheld.", columns, 2, "Upheld, by domain"
+    )
+    if len(corrected):
+        caption = f"The scores of {sample['system']}, corrected for the judge's measured error, with 95% intervals."
+        yield plain_table(f"corrected_{name}", caption, corrected.drop("sample", "system"), 2)
+
+
+def _kappa_table(name: str, pooled: pl.DataFrame, everything: pl.DataFrame) -> Table:
+    groups = [
+        [
+            [
+                *(row["task"], f"{row['rater_a']} and {row['rater_b']}", f"{row['n']:,}", f"{row['left_out']:,}"),
+                Cell(number(row["kappa"]), row["reason"] or span(row["ci_low"], row["ci_high"])),
+                f"{row['raw_agreement']:.0%}",
+            ]
+            for row in own.iter_rows(named=True)
+        ]
+        for own in pooled.partition_by("task")
+    ]
+    header = ["task", "raters", "n", "left out", "kappa", "raw agreement"]
+    caption = "Cohen's kappa, with 95% bootstrap intervals. The sample is stratified, so these describe no test set."
+    return Table(f"agreement_{name}", caption, header, groups, everything, label_columns=2)
+
+
+def _kappa_chart(name: str, pooled: pl.DataFrame) -> Chart:
+    pairs, tasks = pooled["rater_a", "rater_b"].unique(maintain_order=True).rows(), pooled.partition_by("task")
+    people = set(pooled["rater_b"]) | {a for a, _ in pairs if " " not in a}
+    figure, [band] = panels(1, len(tasks), most_across=3, size=(3.4, 0.9 + 0.3 * len(pairs)))
+    lowest = min(0, *pooled["kappa"].drop_nulls(), *pooled["ci_low"].drop_nulls(), 0)
+    for axes, own in zip(band, tasks, strict=True):
+        axes.set(
+            title=own["task"][0], xlabel="Cohen's kappa", xlim=(lowest - 0.05, 1.05), ylim=(len(pairs) - 0.5, -0.5)
+        )
+        axes.set_yticks(range(len(pairs)), [f"{a} and {b}" if axes is band[0] else "" for a, b in pairs])
+        axes.axvline(_SUBSTANTIAL_KAPPA, color=GREY, linestyle=":", linewidth=1)
+        for a, b, kappa, low, high in own.drop_nulls("kappa")[
+            "rater_a", "rater_b", "kappa", "ci_low", "ci_high"
+        ].rows():
+            place, shade = pairs.index((a, b)), colour(0 if a in people else 1)
+            axes.plot([low, high] if low is not None else [kappa] * 2, [place] * 2, color=shade, linewidth=1.2)
+            axes.plot(kappa, place, "o", color=shade, markersize=5)
+    labels = ("two annotators: the ceiling", "the model and an annotator")
+    handles = [Line2D([], [], color=colour(n), marker="o", label=label) for n, label in enumerate(labels)]
+    add_legend(figure, [*handles, Line2D([], [], color=GREY, linestyle=":", label="substantial")])
+    return Chart(f"kappa_{name}", "Agreement beyond chance, with 95% bootstrap intervals.", figure)
+
+
+def _upheld_chart(name: str, errors: pl.DataFrame, labels: tuple[str, str]) -> Chart:
+    tasks = errors.partition_by("task")
+    figure, [band] = panels(1, len(tasks), most_across=3, size=(3.4, 2.6))
+    for axes, own in zip(band, tasks, strict=True):
+        for n, column in enumerate(("positives", "negatives")):
+            places = [place + 0.38 * (n - 0.5) for place in range(len(own))]
+            bars = axes.bar(places, own[f"{column}_upheld"].fill_null(0), 0.38, color=colour(n))
+            axes.bar_label(bars, list(map(str, own[column])), fontsize=7)
+        axes.set(title=own["task"][0], ylim=(0, 1.1), ylabel="upheld" if axes is band[0] else "")
+        axes.set_xticks(range(len(own)), own["domain"].to_list(), rotation=30, ha="right")
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.axhline(0.5, color=GREY, linestyle=":", linewidth=1)
+    add_legend(figure, [Patch(color=colour(n), label=f"the model's {label}") for n, label in enumerate(labels)])
+    return Chart(
+        f"upheld_{name}", "The share that the annotators' consensus upheld. Each bar has its count of items.", figure
+    )

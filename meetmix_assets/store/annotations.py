@@ -1,0 +1,50 @@
+"""Samples for annotators, and their labels. No step and no clean-up writes here or removes anything."""
+
+from pathlib import Path, PurePath
+from typing import Any
+
+from meetmix_assets.hashing import bytes_digest, short
+from meetmix_assets.store.files import read_json, write_bytes, write_json
+from meetmix_assets.store.folder import StudyFolder
+
+StoredLabels = dict[str, dict[str, dict[str, Any]]]
+"""By annotator and item id: the label, which is null for a blank, and the reason."""
+
+
+class Annotations:
+    def __init__(self, folder: StudyFolder) -> None:
+        self._root = folder.annotations
+        self.lock = folder.lock("annotations")
+
+    def samples(self, kind: str = "*") -> list[str]:
+        return sorted(file.parent.name for file in self._root.glob(f"{kind}-*/key.json"))
+
+    def key_file(self, sample: str) -> Path:
+        return self._root / sample / "key.json"
+
+    def labels_file(self, sample: str) -> Path:
+        return self._root / sample / "labels.json"
+
+    def key(self, sample: str) -> dict[str, Any]:
+        key: dict[str, Any] = read_json(self.key_file(sample))
+        return key
+
+    def labels(self, sample: str) -> StoredLabels:
+        return read_json(self.labels_file(sample)) if self.labels_file(sample).exists() else {}
+
+    def add_sample(self, sample: str, key: dict[str, Any]) -> None:
+        """A sample is named for its contents, so one that is there already is the same."""
+        if not self.key_file(sample).exists():
+            self.key_file(sample).parent.mkdir(parents=True, exist_ok=True)
+            write_json(self.key_file(sample), key)
+
+    def keep_sheet(self, name: str, data: bytes) -> None:
+        """As it was handed in, so that even a label that was replaced can be found again."""
+        copy = self._root / "imported" / f"{short(bytes_digest(data))}{PurePath(name).suffix.lower()}"
+        if not copy.exists():
+            copy.parent.mkdir(exist_ok=True)
+            write_bytes(copy, data)
+
+    def set_labels(self, sample: str, labels: StoredLabels) -> None:
+        """The caller holds the lock."""
+        write_json(self.labels_file(sample), {name: dict(sorted(labels[name].items())) for name in sorted(labels)})

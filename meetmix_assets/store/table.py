@@ -1,0 +1,41 @@
+"""What a table of the DuckDB file is, and the columns that many share."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+TEXT, INT, FLOAT, BOOL = "VARCHAR", "BIGINT", "DOUBLE", "BOOLEAN"
+_POLARS_TYPES = {TEXT: pl.String(), INT: pl.Int64(), FLOAT: pl.Float64(), BOOL: pl.Boolean()}
+
+
+@dataclass(frozen=True)
+class Table:
+    comment: str
+    key: tuple[str, ...]
+    columns: dict[str, tuple[str, str]]
+    """Type and comment by name."""
+    status_from: str | None = None
+    """The asset of the whole study whose status the database writes into the column `status`."""
+
+    @property
+    def schema(self) -> pl.Schema:
+        return pl.Schema({name: _POLARS_TYPES[kind] for name, (kind, _) in self.columns.items()})
+
+    def frame(self, rows: Iterable[Mapping[str, Any]]) -> pl.DataFrame:
+        """Refuses rows that lack a column or repeat a key."""
+        frame = pl.DataFrame([[row[name] for name in self.columns] for row in rows], self.schema, orient="row")
+        if self.key and frame.select(self.key).is_duplicated().any():
+            raise ValueError(f"Rows repeat their key {self.key}: {self.comment}")
+        return frame
+
+
+def table(comment: str, key: str, status_from: str | None = None, **columns: tuple[str, str]) -> Table:
+    return Table(comment, tuple(key.split()), columns, status_from)
+
+
+DOMAIN = (TEXT, "The corpus, by its name in the study file")
+MEETING = (TEXT, "The meeting's id, unique within its domain")
+STATUS = (TEXT, "current, missing, or outdated: made from other settings or inputs than the study now has")
+CI_HIGH = (FLOAT, "The upper end of the 95% bootstrap interval")

@@ -1,0 +1,96 @@
+"""Judge scores corrected for the error that annotators measured.
+
+A domain's facts fall into two strata, by the judge's verdict. The score is each stratum's true size times the share of
+it that people accept. Sampling the strata equally, as the sheets do, would otherwise count the small one too much.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import fmean
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from meetmix_assets.analysis.bootstrap import interval, resample
+from meetmix_assets.analysis.panel import Floats, MeetingKey, Panel, Quantity, weighted, with_averages
+from meetmix_assets.hashing import seed_from
+from meetmix_assets.validation.agreement import RESAMPLES, Labels
+from meetmix_assets.validation.sampling import Item
+
+
+class _Checked(NamedTuple):
+    meeting_id: str
+    weight: float
+    accepted: float
+    """The share of its annotators who did. Dropping the items that they differ on would keep only the easy ones."""
+
+
+def corrected_rows(
+    items: Mapping[str, Item], people: Mapping[str, Labels], scores: Mapping[MeetingKey, float | None], seed: int
+) -> Iterator[dict[str, Any]]:
+    """For one dimension: `items` are its sampled facts, and `scores` the judge's on every test meeting."""
+    strata: dict[tuple[str, bool], list[_Checked]] = defaultdict(list)
+    for item_id, item in items.items():
+        if given := [labels[item_id] for labels in people.values() if item_id in labels]:
+            strata[item.domain, item.model_label].append(_Checked(item.meeting_id, item.weight, fmean(given)))
+    if not strata:
+        return
+    panel = Panel.of(scores)
+    quantity = Quantity((panel.vector(scores)[None],))
+    judged, sizes = next(resample(panel, [quantity], RESAMPLES, seed)).means, panel.sizes(quantity)[0]
+    corrected = np.array(
+        [_corrected(domain, own, strata, seed) for domain, own in zip(panel.names, judged, strict=True)]
+    )
+    labelled = np.array([len(strata[domain, True]) + len(strata[domain, False]) for domain in panel.names])
+
+    weights = with_averages(sizes)
+    rows = zip(
+        [*panel.names, "macro", "micro"],
+        weights > 0,
+        weighted(weights, judged),
+        weighted(weights, corrected),
+        strict=True,
+    )
+    for domain, counts, before, after in rows:
+        is_known = not np.isnan(after[0])
+        low, high = interval(after) if is_known and sizes[counts].min() > 1 else (None, None)
+        yield {
+            "domain": domain,
+            "n": int(sizes[counts].sum()),
+            "labelled": int(labelled[counts].sum()),
+            "judged": None if np.isnan(before[0]) else float(before[0]),
+            "corrected": float(after[0]) if is_known else None,
+            "ci_low": low,
+            "ci_high": high,
+        }
+
+
+def _corrected(domain: str, judged: Floats, strata: Mapping[tuple[str, bool], list[_Checked]], seed: int) -> Floats:
+    """As observed, then in each resample."""
+    if not (strata[domain, True] or strata[domain, False]):
+        return np.full(len(judged), np.nan)
+    random, total = np.random.RandomState(seed_from("correction", seed, domain)), np.zeros(len(judged))
+    for verdict, size in ((True, judged), (False, 1 - judged)):
+        own = strata[domain, verdict]
+        # A stratum that the sampled meetings lack takes the other domains' rate, or the judge's word, and no certainty.
+        elsewhere = [fact for (_, label), facts in strata.items() if label == verdict for fact in facts]
+        rate = _accepted(own or elsewhere) if elsewhere else float(verdict)
+        count = _effective_count(own) if own else 0
+        # Jeffreys' prior, since resampling 30 labels that all agree would claim certainty.
+        total += size * np.concatenate([[rate], random.beta(count * rate + 0.5, count * (1 - rate) + 0.5, RESAMPLES)])
+    return total
+
+
+def _accepted(facts: Sequence[_Checked]) -> float:
+    return min(1.0, fmean([fact.accepted for fact in facts], [fact.weight for fact in facts]))
+
+
+def _effective_count(facts: Sequence[_Checked]) -> float:
+    """Unequal weights, and a judge that errs more on some meetings, make the labels worth fewer than they are."""
+    rate, total = _accepted(facts), sum(fact.weight for fact in facts)
+    count = total**2 / sum(fact.weight**2 for fact in facts)
+    residuals: dict[str, float] = defaultdict(float)
+    for fact in facts:
+        residuals[fact.meeting_id] += fact.weight * (fact.accepted - rate) / total
+    variance = sum(residual**2 for residual in residuals.values()) * len(residuals) / max(1, len(residuals) - 1)
+    return min(count, rate * (1 - rate) / variance) if variance > 1e-12 else count
