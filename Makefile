@@ -1,8 +1,9 @@
 PYTHON ?= python3
 STUDY ?= $(or $(MEETMIX_STUDY),demo)
+BENCHMARKS ?= rouge judge bertscore generation training mixtures publishing answers audit
 BIN := .venv/bin
 
-.PHONY: install run ui test test-vllm lint format
+.PHONY: install run ui test test-vllm bench lint format
 
 install: .venv/.installed
 
@@ -18,8 +19,9 @@ run: install
 ui: install
 	@$(BIN)/meetmix ui --study '$(STUDY)'
 
+# Two at a time with a thread each: threads that outnumber the cores slow torch tenfold.
 test: install
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 # vLLM pins other versions than constraints.txt does, so its wheel is kept out of the environment.
 .venv/vllm-wheel/.installed: .ci/vllm-wheel.txt | install
@@ -29,6 +31,13 @@ test: install
 
 test-vllm: .venv/vllm-wheel/.installed
 	PYTHONPATH=$(<D) $(BIN)/pytest meetmix_assets_tests/llm/test_vllm_engine.py
+
+.venv/.bench: .venv/.installed
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
+	@touch $@
+
+bench: .venv/.bench
+	@for name in $(BENCHMARKS); do printf '%s: ' $$name; $(BIN)/python -m benchmarks.$$name --json || exit; done
 
 lint: install
 	$(BIN)/ruff check .

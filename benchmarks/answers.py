@@ -3,13 +3,12 @@
 python -m benchmarks.answers
 """
 
-import json
 import tempfile
 import time
 from pathlib import Path
 from typing import Any
 
-from benchmarks.measuring import hardware, in_fresh_process, peak_gigabytes
+from benchmarks.measuring import in_fresh_process, options_parser, peak_gigabytes, show
 from benchmarks.paper_size import evidence_of, generated_tables
 from meetmix_assets.reporting.page import write_report
 from meetmix_assets.study import load_study
@@ -35,9 +34,10 @@ def measure(scale: int) -> dict[str, Any]:
 
 
 def main() -> None:
+    options = options_parser(__doc__, rounds=None).parse_args()
     paper, tenfold = (in_fresh_process(measure, scale) for scale in (1, 10))
     growth = round(tenfold["seconds"] / paper["seconds"], 1)
-    print(json.dumps({"paper": paper, "tenfold": tenfold, "growth": growth, "hardware": hardware()}, indent=2))
+    show({"paper": paper, "tenfold": tenfold, "growth": growth}, options)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,6 @@ and the audit has to find each. The tokenizer is SmolLM2's, whose loading is par
 """
 
 import io
-import json
 import re
 import tempfile
 import time
@@ -17,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.measuring import hardware, in_fresh_process, peak_gigabytes
+from benchmarks.measuring import in_fresh_process, options_parser, peak_gigabytes, show
 from meetmix_assets.bundled import BUNDLED
 from meetmix_assets.cli.auditing import audit_study
 from meetmix_assets.pipeline.workspace import Workspace
@@ -63,13 +62,14 @@ def measure(folder: Path) -> dict[str, Any]:
 
 
 def main() -> None:
+    options = options_parser(__doc__, rounds=None).parse_args()
     runs = []
     for count in (1000, 10_000):
         with tempfile.TemporaryDirectory() as folder:
             write_meetings(Path(folder), count)
             runs.append(in_fresh_process(measure, Path(folder)))
     growth = round(runs[1]["seconds"] / runs[0]["seconds"], 1)
-    print(json.dumps({"runs": runs, "growth": growth, "hardware": hardware()}, indent=2))
+    show({"runs": runs, "growth": growth}, options)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,18 @@
 """BERTScore F1 (Zhang et al. 2020) with no idf weights and no rescaling."""
 
+import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from meetmix_assets.errors import MeetMixError
+from meetmix_assets.hashing import digest, short
 from meetmix_assets.llm.hub import ModelSource
 from meetmix_assets.llm.models import pick_device
 
@@ -24,6 +30,7 @@ _TUNED_LAYERS = {
     ("xlm-roberta", 12): 9,
     ("xlm-roberta", 24): 17,
 }
+_PLAIN_STACKS = ("bert", "roberta", "xlm-roberta")
 
 
 @dataclass(frozen=True)
@@ -34,7 +41,8 @@ class BertScore:
 
 
 class BertScorer:
-    def __init__(self, source: ModelSource, layer: int | None = None) -> None:
+    def __init__(self, source: ModelSource, layer: int | None = None, cache: Path | None = None) -> None:
+        """The references' embeddings are kept under `cache` for the study's other systems."""
         config = source.load(AutoConfig)
         depth = config.num_hidden_layers
         chosen = layer or _TUNED_LAYERS.get((config.model_type, depth))
@@ -47,13 +55,31 @@ class BertScorer:
         self._tokenizer = source.load(AutoTokenizer, split_special_tokens=True, **options)
         self.max_tokens: int = min(MAX_TOKENS, self._tokenizer.model_max_length)
         self._model = source.load(AutoModel, dtype=torch.float32).to(pick_device()).eval()
+        if config.model_type in _PLAIN_STACKS:  # The layers above the one that is read would be run for nothing.
+            del self._model.encoder.layer[self.layer :]
+        # A GPU embeds a text sooner than a disk reads it.
+        self._cache = (
+            cache / short(digest([source.identity, self.layer])) if cache and self._model.device.type == "cpu" else None
+        )
 
     def score(self, minutes: str, references: Sequence[str]) -> BertScore:
         """The best F1 over the references; 0 for blank minutes."""
         candidate = self._embed(minutes)
-        f1 = max(_f1(candidate, self._embed(reference)) for reference in references)
+        f1 = max(_f1(candidate, self._embed_reference(reference)) for reference in references)
         lengths = map(len, self._tokenizer([text.strip() for text in (minutes, *references)])["input_ids"])
         return BertScore(f1, cut=max(lengths) > self.max_tokens)
+
+    def _embed_reference(self, text: str) -> torch.Tensor | None:
+        if self._cache is None:
+            return self._embed(text)
+        file = self._cache / f"{short(digest(text))}.safetensors"
+        with suppress(FileNotFoundError, SafetensorError):  # One that a crash cut short is made again.
+            return load_file(file)["states"]
+        if (states := self._embed(text)) is not None:
+            self._cache.mkdir(parents=True, exist_ok=True)
+            save_file({"states": states}, unfinished := file.with_suffix(f".{os.getpid()}"))
+            unfinished.replace(file)
+        return states
 
     @torch.inference_mode()
     def _embed(self, text: str) -> torch.Tensor | None:

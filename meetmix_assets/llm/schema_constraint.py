@@ -18,6 +18,10 @@ class SchemaConstraint:
         self._end_tokens = tokenizer.eos_tokens
         self._started = False
 
+    def keep_rows(self, rows: Sequence[int]) -> None:
+        """The batch goes on with those rows alone."""
+        self._matchers = {new: self._matchers[old] for new, old in enumerate(rows) if old in self._matchers}
+
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         last_tokens = input_ids[:, -1].tolist()
         for row, matcher in list(self._matchers.items()):

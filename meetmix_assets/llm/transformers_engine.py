@@ -9,9 +9,9 @@ from typing import Any
 import llguidance.hf
 import torch
 from llguidance import LLTokenizer
-from transformers import LogitsProcessorList
 
 from meetmix_assets.llm.adapter import adapter_digest, attach_adapter
+from meetmix_assets.llm.decoding import decode_greedily
 from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.llm.engine import Answer, Request
 from meetmix_assets.llm.hub import ModelSource
@@ -84,22 +84,12 @@ class TransformersEngine:
             waiting = waiting[size:]
 
     def _generate_batch(self, prompts: list[list[int]], requests: list[Request]) -> list[Answer]:
-        model, width = self._model, max(map(len, prompts))
-        padded = [[self.encoder.end_of_turn] * (width - len(prompt)) + prompt for prompt in prompts]
-        mask = [[0] * (width - len(prompt)) + [1] * len(prompt) for prompt in prompts]
         schemas = [request.schema for request in requests]
-        constraints = [SchemaConstraint(self._grammar_tokenizer, schemas)] if any(schemas) else []
+        constraint = SchemaConstraint(self._grammar_tokenizer, schemas) if any(schemas) else None
+        model, limits = self._model, [request.max_new_tokens for request in requests]
         with torch.inference_mode():
-            sequences = model.generate(
-                input_ids=torch.tensor(padded, device=model.device),
-                attention_mask=torch.tensor(mask, device=model.device),
-                max_new_tokens=max(request.max_new_tokens for request in requests),
-                logits_processor=LogitsProcessorList(constraints),
-            )
-        return [
-            self._answer(len(prompt), generated[: request.max_new_tokens])
-            for prompt, request, generated in zip(prompts, requests, sequences[:, width:].tolist(), strict=True)
-        ]
+            generated = decode_greedily(model, prompts, limits, constraint)
+        return [self._answer(len(prompt), own) for prompt, own in zip(prompts, generated, strict=True)]
 
     def _answer(self, prompt_tokens: int, generated: list[int]) -> Answer:
         stops = self._model.generation_config.eos_token_id

@@ -8,6 +8,9 @@ from meetmix_assets.llm.prompt import Prompt
 
 # A transcript's first and last tokens can merge with the prompt's, so the count alone can be off by this much.
 _BOUNDARY_SLACK = 2
+_FEW_CHARACTERS_PER_TOKEN, _MANY_CHARACTERS_PER_TOKEN = 4, 5
+# So far before a cut, a text has the tokens that it has whole.
+_MARGIN_TOKENS = 200
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,13 @@ class Window:
 
     def _fit(self, transcript: str, reply_ids: list[int]) -> Fitted:
         room = self._size - len(reply_ids)
-        starts = self._encoder.token_starts(transcript)
+        # Finding where tokens start is slow, so it is spared a text that fits, and the far tail of one that does not.
+        if len(transcript) < _FEW_CHARACTERS_PER_TOKEN * room and len(whole := self._encode(transcript)) <= room:
+            return Fitted(transcript, False, whole, reply_ids)
+        enough = _MANY_CHARACTERS_PER_TOKEN * (self._size + _MARGIN_TOKENS)
+        starts = self._encoder.token_starts(transcript[:enough])
+        if len(transcript) > enough and len(starts) < room + _MARGIN_TOKENS:
+            starts = self._encoder.token_starts(transcript)
         keep = max(0, min(len(starts), room - self._overhead + _BOUNDARY_SLACK))
         while True:
             head = transcript[: starts[keep]].rstrip() if keep < len(starts) else transcript

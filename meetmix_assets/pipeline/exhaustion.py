@@ -11,8 +11,8 @@ _FULL_DISK = re.compile(r"No space left on device|Disk quota exceeded|database o
 _FULL_MEMORY = re.compile(r"MemoryError|out of memory|can't allocate memory", re.IGNORECASE)
 
 MEMORY_ADVICE = (
-    "Lower generation.batch_tokens or turn on training.gradient_checkpointing, which outdate nothing; or lower "
-    "tokens.window. Finished work is kept."
+    "Lower generation.batch_tokens or training.spare_memory, or turn on training.gradient_checkpointing, which "
+    "outdate nothing; or lower tokens.window. Finished work is kept."
 )
 
 

@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,10 @@ from meetmix_assets.hashing import digest
 from meetmix_assets.pipeline.plan import Planner, State, Status
 from meetmix_assets.pipeline.selection import all_partitions
 from meetmix_assets.pipeline.workspace import Workspace
-from meetmix_assets.store.database import build_database, layout_digest
+from meetmix_assets.store.database import layout_digest
 from meetmix_assets.store.files import locked
 from meetmix_assets.store.outputs import Partition
+from meetmix_assets.store.publishing import write_snapshot
 from meetmix_assets.store.snapshots import newest_contents, publish_snapshot
 from meetmix_assets.store.tables import TABLES
 
@@ -30,7 +32,7 @@ def refresh_database(workspace: Workspace, anew: bool = False) -> Path:
             contents, rows, files = _survey(workspace)
             if anew or newest_contents(folder) != contents:
                 frames = {table: TABLES[table].frame(own) for table, own in rows.items()}
-                publish_snapshot(folder, contents, lambda path: build_database(path, frames, files))
+                publish_snapshot(folder, contents, partial(write_snapshot, folder, frames, files, anew))
     return folder.database
 
 

@@ -11,7 +11,7 @@ from meetmix_assets.reporting.blocks import Block, Cell, Chart, Section, Table, 
 from meetmix_assets.reporting.evidence import Evidence, Row
 from meetmix_assets.reporting.plotting import GREY, add_legend, colour, panels
 from meetmix_assets.study.grid import WHOLE_STUDY
-from meetmix_assets.validation.agreement import ALL_DOMAINS
+from meetmix_assets.validation.agreement import ALL_DOMAINS, MODEL_RATERS
 
 _SUBSTANTIAL_KAPPA = 0.61
 
@@ -55,11 +55,15 @@ def _of_sample(evidence: Evidence, sample: Row) -> Iterator[Block]:
         yield plain_table(f"corrected_{name}", caption, corrected.drop("sample", "system"), 2)
 
 
+def _pair(a: str, b: str) -> str:
+    return f"{b} and {a}" if a in MODEL_RATERS else f"{a} and {b}"
+
+
 def _kappa_table(name: str, pooled: pl.DataFrame, everything: pl.DataFrame) -> Table:
     groups = [
         [
             [
-                *(row["task"], f"{row['rater_a']} and {row['rater_b']}", f"{row['n']:,}", f"{row['left_out']:,}"),
+                *(row["task"], _pair(row["rater_a"], row["rater_b"]), f"{row['n']:,}", f"{row['left_out']:,}"),
                 Cell(number(row["kappa"]), row["reason"] or span(row["ci_low"], row["ci_high"])),
                 f"{row['raw_agreement']:.0%}",
             ]
@@ -74,19 +78,18 @@ def _kappa_table(name: str, pooled: pl.DataFrame, everything: pl.DataFrame) -> T
 
 def _kappa_chart(name: str, pooled: pl.DataFrame) -> Chart:
     pairs, tasks = pooled["rater_a", "rater_b"].unique(maintain_order=True).rows(), pooled.partition_by("task")
-    people = set(pooled["rater_b"]) | {a for a, _ in pairs if " " not in a}
     figure, [band] = panels(1, len(tasks), most_across=3, size=(3.4, 0.9 + 0.3 * len(pairs)))
     lowest = min(0, *pooled["kappa"].drop_nulls(), *pooled["ci_low"].drop_nulls(), 0)
     for axes, own in zip(band, tasks, strict=True):
         axes.set(
             title=own["task"][0], xlabel="Cohen's kappa", xlim=(lowest - 0.05, 1.05), ylim=(len(pairs) - 0.5, -0.5)
         )
-        axes.set_yticks(range(len(pairs)), [f"{a} and {b}" if axes is band[0] else "" for a, b in pairs])
+        axes.set_yticks(range(len(pairs)), [_pair(a, b) if axes is band[0] else "" for a, b in pairs])
         axes.axvline(_SUBSTANTIAL_KAPPA, color=GREY, linestyle=":", linewidth=1)
         for a, b, kappa, low, high in own.drop_nulls("kappa")[
             "rater_a", "rater_b", "kappa", "ci_low", "ci_high"
         ].rows():
-            place, shade = pairs.index((a, b)), colour(0 if a in people else 1)
+            place, shade = pairs.index((a, b)), colour(a in MODEL_RATERS)
             axes.plot([low, high] if low is not None else [kappa] * 2, [place] * 2, color=shade, linewidth=1.2)
             axes.plot(kappa, place, "o", color=shade, markersize=5)
     labels = ("two annotators: the ceiling", "the model and an annotator")

@@ -16,6 +16,9 @@ from meetmix_assets.store.tables import TABLES
 _VIEWS = BUNDLED / "sql" / "views"
 _PUBLISHED_SCORES = BUNDLED / "data" / "published_scores.csv"
 
+Files = Mapping[str, Sequence[Path]]
+"""By table."""
+
 
 def layout_digest() -> str:
     """Changes when another release would build another file from the same partitions."""
@@ -23,35 +26,58 @@ def layout_digest() -> str:
     return digest([columns, path_digest(_VIEWS), path_digest(_PUBLISHED_SCORES)])
 
 
-def build_database(path: Path, frames: Mapping[str, pl.DataFrame], files: Mapping[str, Sequence[Path]]) -> None:
-    # The oldest storage format, so that DuckDB 1.x clients can open the file.
-    with duckdb.connect(path, config={"storage_compatibility_version": "v1.0.0"}) as database:
+def build_database(path: Path, frames: Mapping[str, pl.DataFrame], files: Files) -> None:
+    with _open_to_write(path) as database:
         fill_database(database, frames, files)
 
 
-def fill_database(
-    database: duckdb.DuckDBPyConnection, frames: Mapping[str, pl.DataFrame], files: Mapping[str, Sequence[Path]]
-) -> None:
+def update_database(path: Path, frames: Mapping[str, pl.DataFrame], replaced: Files, added: Files) -> None:
+    """For a copy of an earlier file of this layout. A table that is in none of the three keeps its rows."""
+    with _open_to_write(path) as database:
+        database.begin()
+        for name in (*frames, *replaced):
+            _create(database, name)
+        _load(database, frames, {**replaced, **added})
+        database.commit()
+
+
+def fill_database(database: duckdb.DuckDBPyConnection, frames: Mapping[str, pl.DataFrame], files: Files) -> None:
     published = pl.read_csv(_PUBLISHED_SCORES, schema=TABLES["published_scores"].schema, glob=False)
-    frames = {**frames, "published_scores": published}
     database.begin()
-    for name, table in TABLES.items():
-        columns = ", ".join(f'"{column}" {kind}' for column, (kind, _) in table.columns.items())
-        database.execute(f"CREATE TABLE {name} ({columns})")
-        database.execute(f"COMMENT ON TABLE {name} IS {_literal(table.comment)}")
-        for column, (_, comment) in table.columns.items():
-            database.execute(f'COMMENT ON COLUMN {name}."{column}" IS {_literal(comment)}')
+    for name in TABLES:
+        _create(database, name)
+    _load(database, {**frames, "published_scores": published}, files)
+    for view in sorted(_VIEWS.glob("*.sql")):
+        database.execute(view.read_text(encoding="utf-8"))
+    database.commit()
+
+
+def _open_to_write(path: Path) -> duckdb.DuckDBPyConnection:
+    # The oldest storage format, so that DuckDB 1.x clients can open the file.
+    return duckdb.connect(path, config={"storage_compatibility_version": "v1.0.0"})
+
+
+def _create(database: duckdb.DuckDBPyConnection, name: str) -> None:
+    table = TABLES[name]
+    columns = ", ".join(f'"{column}" {kind}' for column, (kind, _) in table.columns.items())
+    statements = [
+        f"CREATE OR REPLACE TABLE {name} ({columns})",
+        f"COMMENT ON TABLE {name} IS {_literal(table.comment)}",
+        *(f'COMMENT ON COLUMN {name}."{column}" IS {_literal(about)}' for column, (_, about) in table.columns.items()),
+    ]
+    database.execute("; ".join(statements))
+
+
+def _load(database: duckdb.DuckDBPyConnection, frames: Mapping[str, pl.DataFrame], files: Files) -> None:
+    for name in TABLES:
         if name in frames:
             _insert(database, name, frames[name].to_arrow())
         for file in files.get(name, ()):
             _insert(database, name, _read_parquet(file))
     for name, table in TABLES.items():
         if table.status_from:
-            query = f"UPDATE {name} SET status = (SELECT status FROM partitions WHERE asset = ?)"
-            database.execute(query, [table.status_from])
-    for view in sorted(_VIEWS.glob("*.sql")):
-        database.execute(view.read_text(encoding="utf-8"))
-    database.commit()
+            status = f"(SELECT status FROM partitions WHERE asset = {_literal(table.status_from)})"
+            database.execute(f"UPDATE {name} SET status = {status} WHERE status IS DISTINCT FROM {status}")
 
 
 def _read_parquet(file: Path) -> pyarrow.Table:

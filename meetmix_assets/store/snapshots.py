@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
@@ -16,6 +17,8 @@ from meetmix_assets.store.folder import StudyFolder
 _RECORD = "snapshot.json"
 _BUILDING = ".building"
 
+Sources = dict[str, Any]
+
 
 def newest_contents(folder: StudyFolder) -> str | None:
     """What was given as `contents` for the snapshot that the link points to."""
@@ -23,15 +26,28 @@ def newest_contents(folder: StudyFolder) -> str | None:
     return str(read_json(record)["contents"]) if folder.database.exists() and record.exists() else None
 
 
-def publish_snapshot(folder: StudyFolder, contents: str, build: Callable[[Path], None]) -> None:
-    """The caller holds the database lock."""
+def copy_newest(folder: StudyFolder, copy: Path) -> Sources | None:
+    """What the newest snapshot was published with; or None, and no copy, if a user may have written to it."""
+    file = folder.database.resolve()
+    record = read_json(file.with_name(_RECORD)) if file.exists() and file.with_name(_RECORD).exists() else {}
+    if record.get("sources") and not file.with_name(f"{file.name}.wal").exists():
+        # The copy is what is checked, since the file itself can change at any moment.
+        if path_digest(shutil.copyfile(file, copy)) == record["file"]:
+            sources: Sources = record["sources"]
+            return sources
+        copy.unlink()
+    return None
+
+
+def publish_snapshot(folder: StudyFolder, contents: str, build: Callable[[Path], Sources | None]) -> None:
+    """The caller holds the database lock. What `build` returns is kept for `copy_newest`."""
     building = folder.snapshots / _BUILDING
     shutil.rmtree(building, ignore_errors=True)
     building.mkdir(parents=True)
     file = building / folder.database.name
-    build(file)
+    sources = build(file)
     flush_to_disk(file)
-    write_json(building / _RECORD, {"contents": contents, "file": path_digest(file)})
+    write_json(building / _RECORD, {"contents": contents, "file": path_digest(file), "sources": sources})
     snapshot = building.rename(folder.snapshots / _new_name())
 
     _set_aside_plain_file(folder)

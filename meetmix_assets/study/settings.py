@@ -157,6 +157,7 @@ class Training(Section):
     loss_mean: Literal["examples", "tokens"] = "examples"
     select_on: Literal["pooled", "macro"] = "pooled"
     gradient_checkpointing: bool = True
+    spare_memory: Annotated[Number, Field(ge=0, le=0.9)] = 0.4
 
 
 class Generation(Section):

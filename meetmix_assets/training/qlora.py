@@ -20,6 +20,7 @@ from meetmix_assets.progress import Progress, log
 from meetmix_assets.training.checkpoint import RunState, adapter_weights, restore_checkpoint, save_checkpoint
 from meetmix_assets.training.loss import accumulate_gradients, example_losses, in_batches
 from meetmix_assets.training.recipe import Epoch, Example, History, Losses, Recipe
+from meetmix_assets.training.spare_memory import use_spare_memory
 
 SECONDS_BETWEEN_CHECKPOINTS = 300
 
@@ -126,6 +127,7 @@ def build_model(source: ModelSource, recipe: Recipe, seed: int) -> Any:
     # peft keeps these in a set, whose order in the saved file would differ from one process to the next.
     saved_config = model.peft_config["default"]
     saved_config.target_modules = sorted(saved_config.target_modules)
+    use_spare_memory(model, recipe)
     return model
 
 

@@ -30,6 +30,7 @@ class Recipe:
     loss_mean: str
     select_on: str
     gradient_checkpointing: bool
+    spare_memory: float = 0.0
 
     @property
     def examples_per_step(self) -> int:

@@ -15,7 +15,7 @@ from meetmix_assets.validation.sampling import Item
 
 RESAMPLES = 4000
 ALL_DOMAINS = "(all)"
-PRUNER, BATCHED, SINGLE = "the pruner", "the judge, batched", "the judge, one fact at a time"
+MODEL_RATERS = PRUNER, BATCHED, SINGLE = "the pruner", "the judge, batched", "the judge, one fact at a time"
 
 Labels = Mapping[str, bool]
 """By item id, without the blanks."""

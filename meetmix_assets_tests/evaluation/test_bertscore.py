@@ -39,6 +39,15 @@ def test_texts_that_differ_only_after_token_512_are_marked_as_cut(scorer):
     assert not scorer.score("Yes.", ["No."]).cut
 
 
+def test_kept_references_score_the_same_even_after_damage(roberta_base, tmp_path):
+    scorer, (minutes, references, f1) = BertScorer(roberta_base, cache=tmp_path), KNOWN[2]
+    first = scorer.score(minutes, references)
+    damaged, _ = tmp_path.rglob("*.safetensors")
+    damaged.write_bytes(damaged.read_bytes()[:100])
+    assert scorer.score(minutes, references) == first
+    assert first.f1 == pytest.approx(f1, abs=1e-5)
+
+
 def test_a_folder_scores_as_the_hub_model_does(roberta_base, tmp_path):
     for part in (AutoModel, AutoTokenizer):
         roberta_base.load(part).save_pretrained(tmp_path)

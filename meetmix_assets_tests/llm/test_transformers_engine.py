@@ -9,6 +9,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from meetmix_assets.errors import MeetMixError
 from meetmix_assets.llm.cache import CachedEngine
+from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.llm.engine import Request
 from meetmix_assets.llm.hub import ModelSource
 from meetmix_assets.llm.models import require_context
@@ -51,6 +52,27 @@ def test_a_batch_gives_what_plain_greedy_decoding_gives_one_at_a_time(tiny_model
             8,
             "length",
         )
+
+
+@exact_on_cpu
+@pytest.mark.parametrize("sliding_window", [None, 12])
+def test_dropping_finished_rows_changes_no_answer(tiny_model, tmp_path, sliding_window):
+    folder = shutil.copytree(tiny_model.location, tmp_path / "model")
+    config = json.loads((folder / "config.json").read_text())
+    config |= {"model_type": "mistral", "architectures": ["MistralForCausalLM"], "sliding_window": sliding_window}
+    (folder / "config.json").write_text(json.dumps(config))
+    (folder / "generation_config.json").write_text(json.dumps({"eos_token_id": list(range(3, 768, 16))}))
+    source = ModelSource(str(folder))
+    asked = [request("The council voted. " * (n % 5) + str(n), limit=3 + 4 * n) for n in range(12)]
+    found = answers(TransformersEngine(source), asked)
+    assert len({(answer.tokens, answer.finish_reason) for answer in found}) > 5
+
+    model, encoder = AutoModelForCausalLM.from_pretrained(folder), ChatEncoder.load(source)
+    for own, answer in zip(asked, found, strict=True):
+        ids = torch.tensor([encoder.encode_prompt(own.chat)])
+        plain = model.generate(ids, max_new_tokens=own.max_new_tokens, do_sample=False)[0, ids.shape[1] :]
+        assert answer.text == encoder.decode_reply(plain[: answer.tokens].tolist())
+        assert len(plain) == answer.tokens + (answer.finish_reason == "stop")
 
 
 def test_a_publishers_sampling_settings_are_ignored(tiny_model, tmp_path):

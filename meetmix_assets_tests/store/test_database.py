@@ -55,6 +55,30 @@ def test_an_unchanged_study_is_not_published_again_and_old_snapshots_go(built):
     assert snapshots(built) != before
 
 
+def test_a_database_that_was_updated_equals_one_that_was_built_whole(built):
+    def contents():
+        names = built.sql(
+            "SELECT table_name, comment FROM duckdb_tables() "
+            "UNION ALL SELECT view_name, comment FROM duckdb_views() WHERE NOT internal"
+        )
+        return {(name, comment): built.sql(f"FROM {name} ORDER BY ALL") for name, comment in names}
+
+    built.add_external(lambda _: "The team met.")
+    built.build(until="contrasts")
+    built.edit_meeting("design", "test", summary="Another reference.")
+    built.build()
+    updated = contents()
+    refresh_database(built.workspace, anew=True)
+    assert updated == contents()
+
+
+def test_what_a_user_wrote_to_a_snapshot_does_not_reach_the_next(built):
+    with duckdb.connect(refresh_database(built.workspace)) as database:
+        database.execute("DELETE FROM predictions")
+    built.edit("seeds = [42]", "seeds = [42, 2]")
+    assert built.sql("SELECT count(*) FROM predictions") == [(8,)]
+
+
 def test_an_open_writer_blocks_nothing_and_its_table_is_kept(built):
     program = (
         "import duckdb, sys; database = duckdb.connect(sys.argv[1]); print('open', flush=True); input();"

@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 from meetmix_assets.errors import MeetMixError
 from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.study.settings import Training
-from meetmix_assets.training import qlora
+from meetmix_assets.training import qlora, spare_memory
 from meetmix_assets.training.loss import accumulate_gradients, example_losses
 from meetmix_assets.training.recipe import Epoch, Example, History, Losses, Recipe
 
@@ -71,7 +71,8 @@ def script_dev_losses(monkeypatch, values):
     return seen
 
 
-def test_the_base_is_nf4_and_only_the_adapter_trains(model):
+def test_the_base_is_nf4_and_only_the_adapter_trains(tiny_model):
+    model = qlora.build_model(tiny_model, replace(RECIPE, spare_memory=0), seed=0)
     layers = [module for module in model.modules() if isinstance(module, bitsandbytes.nn.Linear4bit)]
     assert len(layers) == 2 * 7
     assert all(layer.weight.quant_state.quant_type == "nf4" and layer.weight.quant_state.nested for layer in layers)
@@ -105,16 +106,30 @@ def test_a_batch_of_two_and_two_accumulated_steps_give_the_same_gradient(model, 
     torch.testing.assert_close(by_definition, batched, rtol=1e-3, atol=1e-6)
 
 
-def test_a_dev_pass_leaves_the_gradient_as_it_was(model):
+def test_a_dev_pass_leaves_the_gradient_as_it_was(tiny_model):
+    model = qlora.build_model(tiny_model, replace(RECIPE, lora_dropout=0.0, spare_memory=0), seed=0).train()
     before = gradient(model, TRAIN[:2], RECIPE)
     qlora.dev_losses(model, DEV, RECIPE)
     torch.testing.assert_close(gradient(model.train(), TRAIN[:2], RECIPE), before)
 
 
-def test_gradient_checkpointing_changes_nothing(tiny_model, tmp_path):
-    recipe = replace(RECIPE, num_train_epochs=1)
-    _, plain = train(tiny_model, tmp_path / "off", replace(recipe, gradient_checkpointing=False))
-    torch.testing.assert_close(train(tiny_model, tmp_path / "on", recipe)[1], plain)
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_spending_spare_memory_changes_nothing(tiny_model, tmp_path, dtype):
+    recipe = replace(RECIPE, num_train_epochs=1, bnb_4bit_compute_dtype=dtype)
+    _, frugal = train(tiny_model, tmp_path / "frugal", replace(recipe, spare_memory=0))
+    torch.testing.assert_close(train(tiny_model, tmp_path / "fast", recipe)[1], frugal)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="it sets the limit of a CPU")
+def test_only_a_sequence_that_would_not_fit_is_checkpointed(tiny_model, monkeypatch):
+    monkeypatch.setattr(spare_memory, "_MOST_SPARE_BYTES_ON_A_CPU", 5e6)
+    model, passes = qlora.build_model(tiny_model, RECIPE, seed=0).train(), []
+    assert not any(isinstance(module, bitsandbytes.nn.Linear4bit) for module in model.modules())
+    model.get_decoder().layers[0].self_attn.register_forward_pre_hook(lambda *_: passes.append(1))
+    for length, expected in ((1000, 2), (50, 1), (1000, 2)):
+        passes.clear()
+        accumulate_gradients(model, [example(length, 5)], RECIPE)
+        assert len(passes) == expected
 
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])

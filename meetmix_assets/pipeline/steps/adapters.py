@@ -43,8 +43,8 @@ def _fingerprint(job: Job) -> Fingerprint:
     fields = {
         "model": job.model(job.system.model).identity,
         "seed": mixture.seed,
-        # Checkpointing trades time for memory and leaves the arithmetic alone.
-        **settings_of("training", job.study.training, leave_out=["gradient_checkpointing"]),
+        # These two trade time for memory and leave the arithmetic alone.
+        **settings_of("training", job.study.training, leave_out=["gradient_checkpointing", "spare_memory"]),
         **window_fields(job),
         **job.reads("mixtures", [mixture.key], "examples"),
     }

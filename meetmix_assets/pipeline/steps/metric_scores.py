@@ -75,7 +75,9 @@ def _bertscore(job: Job, minutes: Minutes, references: References) -> Scored:
         return [], {"bertscore_reads_whole_texts": off, "bertscore_layer_known": off}
     from meetmix_assets.evaluation.bertscore import BertScorer
 
-    scorer = BertScorer(job.pins.source(metrics.bertscore_model), metrics.bertscore_layer)
+    scorer = BertScorer(
+        job.pins.source(metrics.bertscore_model), metrics.bertscore_layer, job.workspace.folder.cache / "embeddings"
+    )
     caveat = f"BERTScore read only the first {scorer.max_tokens} tokens"
     progress = Progress("BERTScore", len(minutes), "meetings")
     scores = []

@@ -1,0 +1,201 @@
+"""NF4 QLoRA steps beside TRL's SFTTrainer: on its defaults, and on the fastest settings that we found for it.
+
+    python -m benchmarks.training                                   # SmolLM2-135M on real meetings
+    python -m benchmarks.training --device cuda --shape mistral-7b  # random weights and tokens, with no network
+
+Both sides have the paper's LoRA and optimiser, and take the mean loss over tokens, which is all that TRL offers. On a
+CPU both compute in float32: TRL's default of bfloat16 is several times slower on most.
+"""
+
+import argparse
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from peft import LoraConfig, get_peft_model_state_dict, set_peft_model_state_dict
+from transformers import AutoTokenizer
+
+from benchmarks.measuring import options_parser, race, require, show
+from benchmarks.training_core import SHAPES, random_examples, save_random_model
+from meetmix_assets.llm.encoding import ChatEncoder
+from meetmix_assets.llm.hub import ModelSource
+from meetmix_assets.llm.models import load_4bit_model, pick_device, pick_dtype, release_memory
+from meetmix_assets.llm.prompt import load_prompt
+from meetmix_assets.llm.window import Window
+from meetmix_assets.study.settings import Training
+from meetmix_assets.training.loss import accumulate_gradients
+from meetmix_assets.training.qlora import build_model, build_optimiser
+from meetmix_assets.training.recipe import Example, Recipe
+
+Settings = dict[str, Any]
+
+
+def real_examples(count: int, window_size: int) -> tuple[ModelSource, list[Example]]:
+    from benchmarks.real_meetings import SMALL_MODEL, from_hub, real_meetings, reference_of
+
+    source = from_hub(SMALL_MODEL)
+    window = Window(ChatEncoder.load(source), load_prompt("summary"), window_size)
+    fitted = list(filter(None, (window.fit_example(m.transcript, reference_of(m)) for m in real_meetings(4 * count))))
+    return source, [Example("real", own.prompt_ids, own.reply_ids) for own in fitted[:: len(fitted) // count][:count]]
+
+
+def trl_trainer(source: ModelSource, examples: list[Example], recipe: Recipe, folder: Path, settings: Settings) -> Any:
+    from datasets import Dataset
+    from trl import SFTConfig, SFTTrainer
+
+    rows = [
+        {
+            "input_ids": [*e.prompt_ids, *e.reply_ids],
+            "completion_mask": [0] * len(e.prompt_ids) + [1] * len(e.reply_ids),
+        }
+        for e in examples
+    ]
+    on_gpu = pick_device().type == "cuda"
+    arguments = SFTConfig(
+        output_dir=str(folder),
+        max_steps=1,
+        max_length=None,
+        completion_only_loss=True,
+        per_device_train_batch_size=1,
+        gradient_accumulation_steps=len(examples),
+        optim="paged_adamw_8bit" if on_gpu else "adamw_8bit",
+        bf16=on_gpu,
+        use_cpu=not on_gpu,
+        report_to="none",
+        save_strategy="no",
+        disable_tqdm=True,
+        **settings,
+    )
+    lora = {name: getattr(recipe, name) for name in ("r", "lora_alpha", "lora_dropout", "target_modules")}
+    trainer = SFTTrainer(
+        load_4bit_model(source, pick_dtype()),
+        arguments,
+        train_dataset=Dataset.from_list(rows),
+        processing_class=source.load(AutoTokenizer),
+        peft_config=LoraConfig(task_type="CAUSAL_LM", **lora),
+    )
+    for parameter in trainer.model.parameters() if not on_gpu else ():
+        if parameter.requires_grad:  # TRL makes the adapter of a 4-bit model bfloat16, whatever `bf16` says.
+            parameter.data = parameter.data.float()
+    return trainer
+
+
+def require_same_gradient(source: ModelSource, examples: list[Example], recipe: Recipe, folder: Path) -> Settings:
+    """Without dropout, and from an adapter that is not zero, so that every weight has a gradient."""
+    from transformers import TrainerCallback
+
+    recipe, found = replace(recipe, lora_dropout=0.0), {}
+    model = build_model(source, recipe, seed=0).train()
+    weights = {name: torch.randn_like(w) * 0.01 for name, w in get_peft_model_state_dict(model).items()}
+    set_peft_model_state_dict(model, weights)
+    losses = accumulate_gradients(model, examples, recipe)
+    loss = sum(own * len(e.reply_ids) for own, e in zip(losses, examples, strict=True))
+    loss /= sum(len(example.reply_ids) for example in examples)
+    ours = _gradient(model)
+    del model
+    release_memory()
+
+    class Recorder(TrainerCallback):  # type: ignore[misc]
+        def on_pre_optimizer_step(self, *_: Any, model: Any, **__: Any) -> None:
+            found["gradient"] = _gradient(model)
+
+    trainer = trl_trainer(source, examples, recipe, folder, {"max_grad_norm": 1e9})
+    set_peft_model_state_dict(trainer.model, weights)
+    trainer.add_callback(Recorder())
+    loss_gap = abs(trainer.train().training_loss - loss) / loss
+    gradient_gap = float((found["gradient"] - ours).norm() / ours.norm())
+    tolerance = 1e-3 if pick_dtype() == torch.float32 else 5e-2
+    require(max(loss_gap, gradient_gap) < tolerance, f"the loss, by {loss_gap}, or the gradient, by {gradient_gap}")
+    return {"relative_loss_difference": loss_gap, "relative_gradient_difference": gradient_gap}
+
+
+def our_step(source: ModelSource, examples: list[Example], recipe: Recipe) -> Callable[[], None]:
+    model = build_model(source, recipe, seed=0).train()
+    parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    optimiser = build_optimiser(parameters, recipe)
+
+    def step() -> None:
+        accumulate_gradients(model, examples, recipe)
+        float(torch.nn.utils.clip_grad_norm_(parameters, recipe.max_grad_norm))
+        optimiser.step()
+        optimiser.zero_grad()
+
+    return step
+
+
+def share_of_peak(shape_name: str, examples: list[Example], seconds: float) -> Settings:
+    """The arithmetic that the step cannot do without, over what the card does on one large bfloat16 product."""
+    shape, size = SHAPES[shape_name], 8192
+    weights = shape.layers * shape.width * (2.5 * shape.width + 3 * shape.mlp_width)
+    needed = sum(4 * weights * e.tokens + 6 * shape.layers * shape.width * e.tokens**2 for e in examples)
+    matrix = torch.randn(size, size, dtype=torch.bfloat16, device="cuda")
+    for _ in range(2):  # The first warms the card up.
+        torch.cuda.synchronize()
+        started = time.perf_counter()
+        for _ in range(100):
+            torch.mm(matrix, matrix)
+        torch.cuda.synchronize()
+    peak = 100 * 2 * size**3 / (time.perf_counter() - started)
+    found = {"bf16_peak_tflops": round(peak / 1e12), "share_of_peak": round(needed / seconds / peak, 3)}
+    return {"gpu": torch.cuda.get_device_name(), **found}
+
+
+def measure(options: argparse.Namespace, folder: Path) -> Settings:
+    if options.shape:
+        source = save_random_model(SHAPES[options.shape], folder / "model")
+        examples = random_examples(SHAPES[options.shape], steps=1)
+    else:
+        source, examples = real_examples(options.examples, options.window)
+    recipe = replace(Recipe(**Training().model_dump()), loss_mean="tokens")
+    same = require_same_gradient(source, sorted(examples, key=lambda e: e.tokens)[:2], recipe, folder)
+    release_memory()
+
+    peers: dict[str, Settings] = {"TRL, defaults": {}}
+    if options.device == "cpu":  # At 16,384 tokens no card does without checkpointing.
+        peers["TRL, no checkpointing"] = {"gradient_checkpointing": False}
+    contenders = {"ours": our_step(source, examples, recipe)}
+    contenders |= {name: trl_trainer(source, examples, recipe, folder, own).train for name, own in peers.items()}
+    results, tokens = race(contenders, options.rounds), sum(example.tokens for example in examples)
+    medians = {name: own["median"] for name, own in results["seconds"].items()}
+    return {
+        **results,
+        "tokens_per_second": {name: round(tokens / median) for name, median in medians.items()},
+        "lengths": sorted(example.tokens for example in examples),
+        **same,
+        **(
+            share_of_peak(options.shape, examples, medians["ours"])
+            if options.device == "cuda" and options.shape
+            else {}
+        ),
+    }
+
+
+def _gradient(model: Any) -> torch.Tensor:
+    return torch.cat([p.grad.float().flatten().cpu() for p in model.parameters() if p.requires_grad])
+
+
+def main() -> None:
+    parser = options_parser(__doc__)
+    parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
+    parser.add_argument("--shape", choices=SHAPES, help="random weights of this shape, instead of SmolLM2-135M")
+    parser.add_argument("--examples", type=int, default=6, help="real meetings in the step")
+    parser.add_argument("--window", type=int, default=1024)
+    options = parser.parse_args()
+    if options.device == "cpu":
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    if pick_device().type != options.device:
+        parser.error(f"torch does not see the device {options.device}")
+    with tempfile.TemporaryDirectory() as folder, redirect_stdout(sys.stderr):  # TRL prints its log.
+        results = measure(options, Path(folder))
+    show(results, options)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,91 @@
+"""Greedy decoding of a batch through `generate`, without its two wastes: copying the cache, and finished rows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from transformers import DynamicCache, LogitsProcessorList, StoppingCriteriaList
+from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
+
+from meetmix_assets.llm.schema_constraint import SchemaConstraint
+
+# Dropping rows copies the cache, so it waits until this share of them have finished.
+_SHARE_TO_DROP = 0.2
+
+
+def decode_greedily(
+    model: Any, prompts: Sequence[list[int]], limits: Sequence[int], constraint: SchemaConstraint | None
+) -> list[list[int]]:
+    """Each prompt's new tokens, up to its limit. Whatever follows an end token is padding."""
+    width, pad = max(map(len, prompts)), model.generation_config.pad_token_id
+    ids = torch.tensor([[pad] * (width - len(prompt)) + prompt for prompt in prompts], device=model.device)
+    starts = torch.tensor([width - len(prompt) for prompt in prompts], device=model.device)
+    ends = torch.tensor([width + limit for limit in limits], device=model.device)
+    stops = torch.tensor(model.generation_config.eos_token_id, device=model.device)
+    cache, rows, generated = _cache_with_room(model, width + max(limits)), list(range(len(prompts))), {}
+
+    def is_finished(sequences: torch.Tensor) -> torch.Tensor:
+        return torch.isin(sequences[:, -1], stops) | (ends <= sequences.shape[1])
+
+    def should_stop(sequences: torch.Tensor, _scores: Any, **_: Any) -> torch.Tensor:
+        finished = is_finished(sequences)
+        return finished | (finished.float().mean() >= _SHARE_TO_DROP) if cache is not None else finished
+
+    while rows:
+        ids = model.generate(
+            input_ids=ids,
+            attention_mask=(torch.arange(ids.shape[1], device=model.device) >= starts[:, None]).long(),
+            past_key_values=cache,
+            max_new_tokens=int(ends.max()) - ids.shape[1],
+            logits_processor=LogitsProcessorList([constraint] if constraint else []),
+            stopping_criteria=StoppingCriteriaList([should_stop]),
+        )
+        generated |= dict(zip(rows, ids[:, width:].tolist(), strict=True))
+        going_on = (~is_finished(ids)).nonzero().flatten()
+        ids, starts, ends, rows = ids[going_on], starts[going_on], ends[going_on], [rows[n] for n in going_on.tolist()]
+        if rows:
+            cache.batch_select_indices(going_on)
+        if constraint:
+            constraint.keep_rows(going_on.tolist())
+    return [generated[row][:limit] for row, limit in enumerate(limits)]
+
+
+def _cache_with_room(model: Any, length: int) -> Any:
+    """None for a model whose state is more than keys and values, which is left to manage its own."""
+    if getattr(model, "_is_stateful", False) or not model._supports_default_dynamic_cache():
+        return None
+    cache = DynamicCache(config=model.config)
+    if not cache.layers or any(type(layer) not in (DynamicLayer, DynamicSlidingWindowLayer) for layer in cache.layers):
+        return None
+    cache.layers = [_LayerWithRoom(length) if type(layer) is DynamicLayer else layer for layer in cache.layers]
+    return cache
+
+
+class _LayerWithRoom(DynamicLayer):  # type: ignore[misc]
+    """Writes each token in place. transformers' own layer copies all its keys and values to add one."""
+
+    # Otherwise `generate` may run a step ahead and take it back, which a schema's matcher cannot do.
+    is_croppable = False
+
+    def __init__(self, length: int) -> None:
+        super().__init__()
+        self._length, self._filled = length, 0
+        self._buffers: list[torch.Tensor] = []
+
+    def update(self, keys: torch.Tensor, values: torch.Tensor, *_: Any, **__: Any) -> tuple[torch.Tensor, torch.Tensor]:
+        if not self._buffers:
+            self.lazy_initialization(keys, values)
+            self._buffers = [new.new_empty(*new.shape[:-2], self._length, new.shape[-1]) for new in (keys, values)]
+        start, self._filled = self._filled, self._filled + keys.shape[-2]
+        for buffer, new in zip(self._buffers, (keys, values), strict=True):
+            buffer[..., start : self._filled, :] = new
+        self._show()
+        return self.keys, self.values
+
+    def batch_select_indices(self, indices: torch.Tensor) -> None:
+        if self._buffers:
+            self._buffers = [buffer[indices] for buffer in self._buffers]
+            self._show()
+
+    def _show(self) -> None:
+        self.keys, self.values = (buffer[..., : self._filled, :] for buffer in self._buffers)

@@ -1,0 +1,73 @@
+"""Spending free memory on speed. Neither way changes the arithmetic, so neither is in a fingerprint."""
+
+from typing import Any
+
+import bitsandbytes
+import numpy as np
+import psutil
+import torch
+
+from meetmix_assets.progress import log
+from meetmix_assets.training.loss import example_losses
+from meetmix_assets.training.recipe import Example, Recipe
+
+# A container or a batch job may be allowed far less than its machine has free.
+_MOST_SPARE_BYTES_ON_A_CPU = 4e9
+_PROBE_LENGTHS = (16, 32, 48)
+
+
+def use_spare_memory(model: Any, recipe: Recipe) -> None:
+    if model.device.type == "cuda":
+        spare = recipe.spare_memory * torch.cuda.mem_get_info(model.device)[0]
+    else:
+        spare = min(recipe.spare_memory * psutil.virtual_memory().available, _MOST_SPARE_BYTES_ON_A_CPU)
+    quantised = {name: m for name, m in model.named_modules() if isinstance(m, bitsandbytes.nn.Linear4bit)}
+    unpacked = sum(m.in_features * m.out_features for m in quantised.values()) * model.dtype.itemsize
+    if unpacked <= spare / 2:
+        for name, layer in quantised.items():
+            model.set_submodule(name, _dequantised(layer, model.dtype))
+        spare -= unpacked
+        log.info("the 4-bit weights are unpacked once, not at every pass")
+    if recipe.gradient_checkpointing and spare:
+        _checkpoint_only_when_needed(model, spare)
+
+
+def _dequantised(layer: Any, dtype: torch.dtype) -> torch.nn.Linear:
+    """With exactly the values that bitsandbytes would unpack for each multiplication."""
+    plain = torch.nn.Linear(layer.in_features, layer.out_features, bias=False, device="meta")
+    weight = bitsandbytes.functional.dequantize_4bit(layer.weight.data, layer.weight.quant_state)
+    plain.weight = torch.nn.Parameter(weight.to(dtype).reshape(plain.weight.shape), requires_grad=False)
+    plain.bias = layer.bias
+    return plain
+
+
+def _checkpoint_only_when_needed(model: Any, spare: float) -> None:
+    layers = [module for module in model.modules() if getattr(module, "gradient_checkpointing", False)]
+
+    def checkpoint(is_on: bool) -> None:
+        for layer in layers:
+            layer.gradient_checkpointing = is_on
+
+    checkpoint(False)
+    # Measured, since it depends on the architecture and on the attention kernel, which may keep a square of scores.
+    squared, linear, _ = np.polyfit(_PROBE_LENGTHS, [_kept_bytes(model, length) for length in _PROBE_LENGTHS], 2)
+
+    def decide(_embeddings: Any, inputs: tuple[torch.Tensor]) -> None:
+        sequences, length = inputs[0].shape
+        checkpoint(bool(sequences * length * (linear + max(0, squared) * length) > spare))
+
+    model.get_input_embeddings().register_forward_pre_hook(decide)
+
+
+def _kept_bytes(model: Any, length: int) -> int:
+    """What a pass over that many tokens keeps for its backward pass."""
+    storages = {}
+
+    def note(tensor: torch.Tensor) -> None:
+        storages[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage()
+
+    with torch.autograd.graph.saved_tensors_hooks(note, lambda nothing: nothing):
+        example_losses(model.train(), [Example("", [0] * (length - 1), [0])])
+    total = sum(storage.nbytes() for storage in storages.values())
+    storages.clear()  # The hook outlives the pass.
+    return total
