@@ -16,7 +16,7 @@ from benchmarks.measuring import options_parser, race, require, show
 from benchmarks.real_meetings import extract, from_hub, real_meetings, reference_of
 from meetmix_assets.evaluation.bertscore import BertScorer
 
-MEETINGS, SYSTEMS = 8, 10
+MEETINGS, SYSTEMS = 6, 10
 
 
 def main() -> None:

@@ -20,10 +20,10 @@ from meetmix_assets.llm.window import Window
 def main() -> None:
     parser = options_parser(__doc__)
     parser.add_argument("--model", default=SMALL_MODEL)
-    parser.add_argument("--meetings", type=int, default=16)
+    parser.add_argument("--meetings", type=int, default=12)
     parser.add_argument("--window", type=int, default=1024)
-    parser.add_argument("--new-tokens", type=int, default=256)
-    parser.add_argument("--batch-sizes", type=int, nargs="+", default=[4, 8, 16], help="the peer's")
+    parser.add_argument("--new-tokens", type=int, default=128)
+    parser.add_argument("--batch-sizes", type=int, nargs="+", default=[2, 4, 12], help="the peer's")
     options = parser.parse_args()
     source, prompt = from_hub(options.model), load_prompt("summary")
     engine = TransformersEngine(source)
@@ -57,7 +57,7 @@ def main() -> None:
 
     peers = {f"generate, batch {size}": partial(peer, size) for size in options.batch_sizes}
     about = {name: getattr(options, name) for name in ("model", "meetings", "window", "new_tokens")}
-    show(race({"ours": ours, **peers}, options.rounds) | about, options)
+    show(race({"ours": ours, **peers}, options.rounds, drop_slower=True) | about, options)
 
 
 if __name__ == "__main__":

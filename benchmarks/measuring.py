@@ -40,8 +40,11 @@ def hardware() -> str:
     return f"{name}, {os.cpu_count()} cores"
 
 
-def race(contenders: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, Any]:
-    """Times them in turn, round after round, so that a slow minute of the machine falls on all. One is `ours`."""
+def race(contenders: Mapping[str, Callable[[], object]], rounds: int, drop_slower: bool = False) -> dict[str, Any]:
+    """Times them in turn, round after round, so that a slow minute of the machine falls on all. One is `ours`.
+
+    With `drop_slower`, only the fastest peer goes on after the first round.
+    """
     seconds: dict[str, list[float]] = {name: [] for name in contenders}
     peaks = dict.fromkeys(contenders, 0.0)
     for _ in range(rounds):
@@ -53,6 +56,9 @@ def race(contenders: Mapping[str, Callable[[], object]], rounds: int) -> dict[st
                 seconds[name].append(time.perf_counter() - started)
             peaks[name] = max(peaks[name], *peak)
             print(f"{name}: {seconds[name][-1]:.2f} s", file=sys.stderr)
+        if drop_slower:
+            fastest = min((name for name in contenders if name != "ours"), key=lambda name: seconds[name][0])
+            contenders = {name: contenders[name] for name in ("ours", fastest)}
     medians = {name: statistics.median(own) for name, own in seconds.items()}
     ratios = {name: round(median / medians["ours"], 2) for name, median in medians.items() if name != "ours"}
     return {

@@ -185,7 +185,7 @@ def main() -> None:
     parser = options_parser(__doc__)
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     parser.add_argument("--shape", choices=SHAPES, help="random weights of this shape, instead of SmolLM2-135M")
-    parser.add_argument("--examples", type=int, default=6, help="real meetings in the step")
+    parser.add_argument("--examples", type=int, default=4, help="real meetings in the step")
     parser.add_argument("--window", type=int, default=1024)
     options = parser.parse_args()
     if options.device == "cpu":

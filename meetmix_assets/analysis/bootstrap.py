@@ -8,7 +8,7 @@ import numpy as np
 from meetmix_assets.analysis.panel import Domain, Floats, Ints, Panel, Quantity, in_batches
 from meetmix_assets.hashing import seed_from
 
-_DRAWS_AT_ONCE = 400_000
+_DRAWS_AT_ONCE = 2_000_000
 _RESULTS_AT_ONCE = 25_000_000
 
 

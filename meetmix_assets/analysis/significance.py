@@ -18,7 +18,7 @@ _EXACT_UNITS = 13
 """Up to this many, every way to flip the signs is tried equally often."""
 FLIPS = 2**_EXACT_UNITS
 
-_SIGNS_AT_ONCE = 400_000
+_SIGNS_AT_ONCE = 2_000_000
 _RESULTS_AT_ONCE = 25_000_000
 _TIE = 1e-12
 

@@ -18,7 +18,7 @@ READ_SUFFIXES = (*TABLE_SUFFIXES, *CAPTION_SUFFIXES, *DOCUMENT_SUFFIXES)
 MAX_FILES = 200_000
 
 # Recordings, study files, and what Office, Windows and macOS leave lying about.
-_CLUTTER = r"\.(?:mp[34]|m4[av]|wav|mov|webm|mkv|toml)|thumbs\.db|desktop\.ini|readme(?:\.\w+)?"
+_CLUTTER = r"\.(?:mp[34]|m4[av]|wav|mov|webm|mkv|toml)|thumbs\.db|desktop\.ini|(?<![^/])readme(?:\.\w+)?"
 _UNSEEN = re.compile(rf"(?:^|/)(?:\.(?!\.?/)|~\$|__MACOSX/)|(?:{_CLUTTER})$", re.IGNORECASE)
 
 

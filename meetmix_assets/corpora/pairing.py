@@ -13,11 +13,14 @@ ROLE_FOLDERS = {"transcripts": False, "transcript": False, "minutes": True, "sum
 """Whether each holds minutes."""
 
 _ROLE = r"(?P<role>minutes|summary|transcript)"
-_MARKED = (
-    re.compile(rf"(?:(?P<name>.*?[^._ -])[._ -]+)?{_ROLE}(?:[._ -]?\d)?", re.IGNORECASE),
-    re.compile(rf"{_ROLE}[._ -]+(?P<name>.+)", re.IGNORECASE),
-    re.compile(r"(?P<name>.+)\.(?P<role>cc)", re.IGNORECASE),
-)
+_MARKED = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        rf"(?:(?P<name>.*?[^._ -])[._ -]+)?{_ROLE}",
+        r"(?P<name>.+)\.(?P<role>minutes(?=\d)|cc)\d?",  # A second reference, and Zoom's live captions.
+        rf"{_ROLE}(?:[._ -]+|(?=\d))(?P<name>.+)",
+    )
+]
 # Where a meeting has several transcripts: Teams gives the same one as .vtt and as .docx.
 _PREFERRED = (".vtt", ".srt", ".docx", ".txt", ".md")
 
@@ -49,9 +52,10 @@ def place_of(file: File) -> tuple[str, Split | None, bool]:
     folders = file.within.parent.parts
     roles = [ROLE_FOLDERS[part.lower()] for part in folders if part.lower() in ROLE_FOLDERS]
     stem = file.within.stem
-    if marked := next(filter(None, (pattern.fullmatch(stem) for pattern in _MARKED)), None):
+    # Again and again, so that "Budget summary.vtt" finds "Budget summary.minutes.docx".
+    while marked := next(filter(None, (pattern.fullmatch(stem) for pattern in _MARKED)), None):
         stem = marked["name"] or ""
-        # A folder has the last word: transcripts/Budget summary.docx is a transcript.
+        # A folder has the last word, and then the outermost mark.
         roles.insert(0, marked["role"].lower() in ("minutes", "summary"))
     kept = [part for part in folders if part.lower() not in ROLE_FOLDERS and part.lower() not in SPLIT_SPELLINGS]
     # macOS and Windows spell an accented letter in a file's name differently.

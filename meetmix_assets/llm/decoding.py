@@ -1,6 +1,7 @@
 """Greedy decoding of a batch through `generate`, without its two wastes: copying the cache, and finished rows."""
 
 from collections.abc import Sequence
+from inspect import signature
 from typing import Any
 
 import torch
@@ -35,10 +36,10 @@ def decode_greedily(
         ids = model.generate(
             input_ids=ids,
             attention_mask=(torch.arange(ids.shape[1], device=model.device) >= starts[:, None]).long(),
-            past_key_values=cache,
             max_new_tokens=int(ends.max()) - ids.shape[1],
             logits_processor=LogitsProcessorList([constraint] if constraint else []),
             stopping_criteria=StoppingCriteriaList([should_stop]),
+            **({} if cache is None else {_cache_argument(model): cache}),
         )
         generated |= dict(zip(rows, ids[:, width:].tolist(), strict=True))
         going_on = (~is_finished(ids)).nonzero().flatten()
@@ -48,6 +49,12 @@ def decode_greedily(
         if constraint:
             constraint.keep_rows(going_on.tolist())
     return [generated[row][:limit] for row, limit in enumerate(limits)]
+
+
+def _cache_argument(model: Any) -> str:
+    """transformers renamed it within the versions that we support."""
+    base = model.get_base_model() if hasattr(model, "get_base_model") else model
+    return "cache" if "cache" in signature(base.forward).parameters else "past_key_values"
 
 
 def _cache_with_room(model: Any, length: int) -> Any:

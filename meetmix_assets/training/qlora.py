@@ -18,6 +18,7 @@ from meetmix_assets.llm.hub import ModelSource
 from meetmix_assets.llm.models import dtype_name, load_4bit_model, pick_dtype
 from meetmix_assets.progress import Progress, log
 from meetmix_assets.training.checkpoint import RunState, adapter_weights, restore_checkpoint, save_checkpoint
+from meetmix_assets.training.cpu_lora import streamline_lora
 from meetmix_assets.training.loss import accumulate_gradients, example_losses, in_batches
 from meetmix_assets.training.recipe import Epoch, Example, History, Losses, Recipe
 from meetmix_assets.training.spare_memory import use_spare_memory
@@ -127,6 +128,8 @@ def build_model(source: ModelSource, recipe: Recipe, seed: int) -> Any:
     # peft keeps these in a set, whose order in the saved file would differ from one process to the next.
     saved_config = model.peft_config["default"]
     saved_config.target_modules = sorted(saved_config.target_modules)
+    if model.device.type == "cpu":
+        streamline_lora(model)
     use_spare_memory(model, recipe)
     return model
 

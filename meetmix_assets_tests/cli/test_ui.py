@@ -11,6 +11,7 @@ import requests
 from playwright.sync_api import expect, sync_playwright
 
 from meetmix_assets.defs.instance import open_instance
+from meetmix_assets.pipeline.steps import STEPS
 from meetmix_assets_tests.servers import free_port
 from meetmix_assets_tests.studies import BALANCED, eventually
 
@@ -20,8 +21,9 @@ def page(built, tmp_path):
     if not (chromium := shutil.which("chromium")):
         pytest.skip("chromium is not on the PATH")
     with open_instance(built.workspace.folder) as instance:  # The fixture was built without Dagster.
-        for asset, key in built.sql("SELECT asset, partition FROM partitions WHERE status = 'current'"):
-            instance.report_runless_asset_event(dg.AssetMaterialization(asset, partition=key))
+        for asset, key in built.sql("SELECT asset, partition FROM partitions"):
+            partition = key if STEPS[asset].is_partitioned else None
+            instance.report_runless_asset_event(dg.AssetMaterialization(asset, partition=partition))
     address = f"http://127.0.0.1:{(port := free_port())}"
 
     def is_up():

@@ -138,6 +138,15 @@ def test_files_pair_by_name_in_a_folder_or_an_archive(tmp_path, transcript, minu
     assert [(new.name, new.text) for new in read_new_transcripts([folder])] == [("Café 1.2", "A: Tea.")]
 
 
+@pytest.mark.parametrize(
+    "names", [("transcript_{}.txt", "minutes_{}.txt"), ("Q{} summary.vtt", "Q{} summary.minutes.txt")]
+)
+def test_a_mark_in_a_meetings_own_name_pairs_no_strangers(tmp_path, names):
+    for n in (1, 2):
+        write(tmp_path, {names[0].format(n): zoom_vtt(f"A: Item {n}."), names[1].format(n): f"Item {n}."})
+    assert [row[2:] for row in read(tmp_path)] == [(f"A: Item {n}.", {"1": f"Item {n}."}) for n in (1, 2)]
+
+
 def test_an_archive_writes_nothing(tmp_path):
     with zipfile.ZipFile(tmp_path / "ours.zip", "w") as archive:
         archive.writestr("../up.txt", "A: Tea.")

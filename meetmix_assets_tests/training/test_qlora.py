@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 from meetmix_assets.errors import MeetMixError
 from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.study.settings import Training
-from meetmix_assets.training import qlora, spare_memory
+from meetmix_assets.training import cpu_lora, qlora, spare_memory
 from meetmix_assets.training.loss import accumulate_gradients, example_losses
 from meetmix_assets.training.recipe import Epoch, Example, History, Losses, Recipe
 
@@ -104,6 +104,24 @@ def test_a_batch_of_two_and_two_accumulated_steps_give_the_same_gradient(model, 
     by_definition = sum(share * gradient(model, [one], recipe) for share, one in zip(shares, step, strict=True))
     torch.testing.assert_close(gradient(model, step, recipe), batched, rtol=1e-3, atol=1e-6)
     torch.testing.assert_close(by_definition, batched, rtol=1e-3, atol=1e-6)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU keeps peft's own pass")
+def test_the_cpus_lora_pass_is_pefts_under_the_same_mask(tiny_model):
+    layer = (
+        qlora.build_model(tiny_model, replace(RECIPE, lora_dropout=0.25), seed=0).get_decoder().layers[0].mlp.up_proj
+    )
+    torch.nn.init.normal_(layer.lora_B["default"].weight)
+    x = torch.randn(2, 501, 64)
+    torch.testing.assert_close(layer.eval()(x), type(layer).forward(layer, x))
+    torch.manual_seed(1)
+    ours = layer.train()(x)
+    torch.manual_seed(1)
+    mask = cpu_lora.dropout_mask(x.shape, 0.25)
+    layer.lora_dropout["default"].forward = lambda x: x * mask / 0.75
+    torch.testing.assert_close(ours, type(layer).forward(layer, x))
+    assert mask.float().mean() == pytest.approx(0.75, abs=0.01)
+    assert not torch.equal(mask, cpu_lora.dropout_mask(x.shape, 0.25))
 
 
 def test_a_dev_pass_leaves_the_gradient_as_it_was(tiny_model):
