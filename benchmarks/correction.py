@@ -61,8 +61,8 @@ def _facts(domain: str, leniency: float, varies: bool, random: np.random.RandomS
 
 
 def main() -> None:
-    for leniency, varies in ((0.1, False), (0.3, False), (0.3, True)):
-        print(json.dumps({"leniency": leniency, "varies": varies, **coverage(leniency, varies, 1000)}))
+    for leniency, varies in ((0.1, False), (0.3, True)):
+        print(json.dumps({"leniency": leniency, "varies": varies, **coverage(leniency, varies, 500)}))
 
 
 if __name__ == "__main__":

@@ -38,7 +38,7 @@ def decode(data: bytes, source: object) -> str:
     decoded = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "windows-1252"])
     text = decoded.unicode_markup or ""
     if "\0" in text or (data and not str(decoded.original_encoding).startswith(("utf", "windows-1252"))):
-        raise MeetMixError(f"{source} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+        raise MeetMixError(f"{source} is not text in Unicode or Windows-1252, or holds a NUL. Save it as UTF-8.")
     if decoded.original_encoding == "windows-1252":
         log.warning(f"{source} is not UTF-8, and is read as Windows-1252. If its accents look wrong, save it as UTF-8.")
     return unix_newlines(text)

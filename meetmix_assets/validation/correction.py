@@ -38,6 +38,12 @@ def corrected_rows(
     panel = Panel.of(scores)
     quantity = Quantity((panel.vector(scores)[None],))
     judged, sizes = next(resample(panel, [quantity], RESAMPLES, seed)).means, panel.sizes(quantity)[0]
+    judged = np.array(
+        [
+            _widened(own, int(size), seed_from("t", seed, d))
+            for d, own, size in zip(panel.names, judged, sizes, strict=True)
+        ]
+    )
     corrected = np.array(
         [_corrected(domain, own, strata, seed) for domain, own in zip(panel.names, judged, strict=True)]
     )
@@ -63,6 +69,14 @@ def corrected_rows(
             "ci_low": low,
             "ci_high": high,
         }
+
+
+def _widened(means: Floats, meetings: int, seed: int) -> Floats:
+    """From a bootstrap's spread to that of Student's t: few meetings also leave their own spread uncertain."""
+    if meetings < 2:
+        return means
+    scales = np.sqrt(meetings / np.random.RandomState(seed).chisquare(meetings - 1, len(means)))
+    return np.asarray(np.clip(means[0] + scales * (means - means[0]), 0, 1))
 
 
 def _corrected(domain: str, judged: Floats, strata: Mapping[tuple[str, bool], list[_Checked]], seed: int) -> Floats:
