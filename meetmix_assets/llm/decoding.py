@@ -23,7 +23,8 @@ def decode_greedily(
     starts = torch.tensor([width - len(prompt) for prompt in prompts], device=model.device)
     ends = torch.tensor([width + limit for limit in limits], device=model.device)
     stops = torch.tensor(model.generation_config.eos_token_id, device=model.device)
-    cache, rows, generated = _cache_with_room(model, width + max(limits)), list(range(len(prompts))), {}
+    cache, rows = _cache_with_room(model, width + max(limits)), list(range(len(prompts)))
+    generated: dict[int, list[int]] = {}
 
     def is_finished(sequences: torch.Tensor) -> torch.Tensor:
         return torch.isin(sequences[:, -1], stops) | (ends <= sequences.shape[1])
