@@ -2,8 +2,9 @@
 
     python -m benchmarks.commands
 
-The study in MEETMIX_STUDY, by default the demo, has to be built already. `plan` gets an empty MEETMIX_HOME, and stays
-off the network.
+The study in MEETMIX_STUDY, by default the demo, has to be built already. `plan` is timed on the paper's grid twice:
+with nothing built and no network, and with the corpora in MEETMIX_CORPORA built, when it also draws every mixture. The
+second has the corpora, tokenizer and pruner of `benchmarks.mixtures`, since the paper's models are gated.
 """
 
 import os
@@ -12,8 +13,11 @@ import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 from benchmarks.measuring import options_parser, show
+from benchmarks.mixtures import CORPORA
+from meetmix_assets.study import PRESETS
 
 
 def seconds_of(arguments: list[str], environment: dict[str, str]) -> float:
@@ -29,11 +33,20 @@ def main() -> None:
     if '"missing"' in plan or '"outdated"' in plan:
         sys.exit("Build the study first, with `meetmix run`.")
     results = {}
-    with tempfile.TemporaryDirectory() as empty:
-        offline = {"MEETMIX_HOME": empty, "HF_HUB_OFFLINE": "1"}
-        for command, environment in (("--help", {}), ("run", {}), ("plan --study paper", offline)):
+    with tempfile.TemporaryDirectory() as folder:
+        grids = PRESETS["paper"].read_text().partition("[[grid]]")[1:]
+        (study := Path(folder, "built.toml")).write_text(CORPORA + "".join(grids))
+        built = {"MEETMIX_HOME": folder, "MEETMIX_STUDY": str(study)}
+        seconds_of(["run", "--until", "corpora"], built)
+        offline = {"MEETMIX_HOME": folder, "HF_HUB_OFFLINE": "1"}
+        for name, command, environment in (
+            ("--help", "--help", {}),
+            ("run", "run", {}),
+            ("plan, nothing built", "plan --study paper", offline),
+            ("plan, corpora built", "plan", built | offline),
+        ):
             seconds = [seconds_of(command.split(), environment) for _ in range(options.rounds)]
-            results[command] = {"median": statistics.median(seconds), "least": min(seconds), "most": max(seconds)}
+            results[name] = {"median": statistics.median(seconds), "least": min(seconds), "most": max(seconds)}
     show(results, options)
 
 

@@ -17,7 +17,7 @@ from pathlib import Path
 from benchmarks.measuring import options_parser, peak_gigabytes, show
 from benchmarks.real_meetings import SMALL_MODEL
 
-STUDY = f"""
+CORPORA = f"""
 [corpora.ami]
 [corpora.icsi]
 [corpora.epm]
@@ -28,6 +28,8 @@ test_only = true
 tokenizer = "{SMALL_MODEL}"
 [pruning]
 method = "lexicon"
+"""
+GRID = """
 [[grid]]
 models = ["mistral-7b"]
 schemes = ["balanced", "natural"]
@@ -41,7 +43,7 @@ def main() -> None:
     if not os.environ.get("MEETMIX_CORPORA"):
         sys.exit("Set MEETMIX_CORPORA to a folder of the public corpora: see docs/corpora.md.")
     with tempfile.TemporaryDirectory() as folder:
-        (study := Path(folder, "mixtures.toml")).write_text(STUDY)
+        (study := Path(folder, "mixtures.toml")).write_text(CORPORA + GRID)
         command = [sys.executable, "-m", "meetmix_assets", "run", "--study", str(study), "--until", "mixtures"]
         started = time.perf_counter()
         subprocess.run(command, env=os.environ | {"MEETMIX_HOME": folder}, stdout=sys.stderr, check=True)

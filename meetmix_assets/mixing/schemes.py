@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
-from meetmix_assets.hashing import shuffled
+from meetmix_assets.hashing import digest
 from meetmix_assets.mixing.allocations import BUILT_IN, Allocation
 
 
@@ -32,7 +33,7 @@ def draw_mixture(pools: Pools, quotas: Mapping[str, int] | None, seed: int) -> l
     else:
         draws = [fill_quota(pool, quotas[domain], seed) for domain, pool in pools.items()]
     numbered = [pair for drawn in draws for pair in enumerate(drawn)]
-    return [candidate for _, candidate in shuffled(numbered, "order", seed, key=lambda p: (p[1].domain, p[0]))]
+    return [candidate for _, candidate in sorted(numbered, key=lambda p: _rank("order", seed, p[1].domain, p[0]))]
 
 
 def fill_quota(pool: Sequence[Candidate], quota: int, seed: int) -> list[Candidate]:
@@ -48,4 +49,10 @@ def fill_quota(pool: Sequence[Candidate], quota: int, seed: int) -> list[Candida
 
 
 def _in_seeded_order(pool: Sequence[Candidate], seed: int) -> list[Candidate]:
-    return shuffled(pool, "draw", seed, key=lambda candidate: (candidate.domain, candidate.meeting_id))
+    return sorted(pool, key=lambda candidate: _rank("draw", seed, candidate.domain, candidate.meeting_id))
+
+
+@lru_cache(maxsize=2**17)
+def _rank(purpose: str, seed: int, domain: str, name: str | int) -> str:
+    """The order of `hashing.shuffled`, remembered: the mixtures of one seed rank the same meetings."""
+    return digest([(purpose, seed), (domain, name)])

@@ -125,6 +125,11 @@ class Planner:
         return "; ".join(changes)
 
 
+def asking_job(workspace: Workspace, domain: str | None = None) -> Job:
+    """A corpus's job that may ask the hub for a model's revision, and writes nothing down."""
+    return Planner(workspace, "ask").job(Partition("corpora", domain or workspace.study.domains[0]))
+
+
 def _describe(field: str, stored: Fingerprint, wanted: Fingerprint) -> str:
     if field not in stored:
         return f"{field} added"

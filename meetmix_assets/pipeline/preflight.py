@@ -9,7 +9,7 @@ from typing import Any
 
 from meetmix_assets.errors import MeetMixError, some_of
 from meetmix_assets.llm.hub import ModelSource
-from meetmix_assets.pipeline.plan import Planner
+from meetmix_assets.pipeline.plan import Planner, asking_job
 from meetmix_assets.pipeline.step import Job, Needs
 from meetmix_assets.pipeline.steps import STEPS
 from meetmix_assets.pipeline.workspace import Workspace
@@ -28,7 +28,7 @@ def work_left(workspace: Workspace, partitions: Sequence[Partition]) -> Work:
 
 
 def model_problems(workspace: Workspace, work: Work) -> Iterator[str]:
-    job, study = _asking_job(workspace), workspace.study
+    job, study = asking_job(workspace), workspace.study
     checks: list[Callable[[], object]] = []
     if any(p.asset in ("corpora", "pruned_transcripts", "mixtures") for p in work):
         checks.append(lambda: _load_tokenizer(job.tokenizer()))
@@ -68,7 +68,7 @@ def gpu_problems(workspace: Workspace, work: Work, gpus_by_machine: Sequence[int
 def disk_problems(workspace: Workspace, work: Work, slots: int) -> Iterator[str]:
     from huggingface_hub.constants import HF_HUB_CACHE
 
-    job, adapters, downloads = _asking_job(workspace), [], {}
+    job, adapters, downloads = asking_job(workspace), [], {}
     for name in {needs.model for needs in work.values() if needs.model and needs.gpus is not None}:
         with suppress(MeetMixError):  # model_problems says why.
             source = job.model(name)
@@ -87,10 +87,6 @@ def disk_problems(workspace: Workspace, work: Work, slots: int) -> Iterator[str]
             f"The models need about {needed / 1e9:,.1f} GB in {HF_HUB_CACHE}, and {free / 1e9:,.1f} GB are free. "
             "Free some space, or set HF_HOME to a larger disk."
         )
-
-
-def _asking_job(workspace: Workspace) -> Job:
-    return Planner(workspace, "ask").job(Partition("corpora", workspace.study.domains[0]))
 
 
 def _load_tokenizer(source: ModelSource) -> Any:

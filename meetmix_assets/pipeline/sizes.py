@@ -6,12 +6,12 @@ from functools import cached_property
 import polars as pl
 
 from meetmix_assets.pipeline.lengths import Lengths, prompt_tokens
-from meetmix_assets.pipeline.plan import Planner
+from meetmix_assets.pipeline.plan import Planner, asking_job
 from meetmix_assets.pipeline.splits import pruned_domains
-from meetmix_assets.pipeline.step import Job
 from meetmix_assets.pipeline.steps.corpora import meeting_rows
 from meetmix_assets.pipeline.steps.mixtures import domain_rows, draw
 from meetmix_assets.pipeline.workspace import Workspace
+from meetmix_assets.progress import log
 from meetmix_assets.store.outputs import Output, Partition
 from meetmix_assets.store.tables import TABLES
 
@@ -30,6 +30,7 @@ class Sizes:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._planner = workspace, Planner(workspace)
         self._meetings: dict[str, pl.DataFrame] = {}
+        self._examples: dict[tuple[str, str, str], Lengths] = {}
         self._mixtures: dict[str, MixtureSize] = {}
 
     def current(self, partition: Partition) -> Output | None:
@@ -39,15 +40,17 @@ class Sizes:
         """Those that the study uses. They are unpruned for as long as pruning has not run."""
         if domain not in self._meetings:
             stored = self.current(Partition("corpora", domain))
-            rows = stored.read("meetings") if stored else TABLES["meetings"].frame(meeting_rows(self._job(domain)))
+            rows = stored.read("meetings", *_COLUMNS, "used") if stored else self._read_corpus(domain)
             self._meetings[domain] = rows.filter("used").select(_COLUMNS)
         meetings = self._meetings[domain].filter(pl.col("split").is_in(splits))
         if domain in pruned_domains(self._workspace.study, condition) and (pruned := self._pruned(domain)):
-            return meetings.update(pruned.read("pruned_transcripts")["meeting_id", "tokens"], on="meeting_id")
+            return meetings.update(pruned.read("pruned_transcripts", "meeting_id", "tokens"), on="meeting_id")
         return meetings
 
     def examples(self, domain: str, split: str, condition: str) -> Lengths:
         """As `lengths.measured_lengths`, but by adding counts: within a few tokens, and with nothing to tokenise."""
+        if (domain, split, condition) in self._examples:
+            return self._examples[domain, split, condition]
         window = self._workspace.study.tokens.window
         examples: Lengths = {}
         for name, _, tokens, summary_tokens in self.meetings(domain, split, condition=condition).rows():
@@ -55,6 +58,7 @@ class Sizes:
             room = window - self._prompt_tokens - reply
             length = {"tokens": window - max(0, room - tokens), "summary_tokens": reply, "truncated": tokens > room}
             examples[name] = length if room > 0 else None
+        self._examples[domain, split, condition] = examples
         return examples
 
     def mixture(self, key: str) -> MixtureSize:
@@ -75,9 +79,12 @@ class Sizes:
     def _pruned(self, domain: str) -> Output | None:
         return self.current(Partition("pruned_transcripts", domain))
 
-    def _job(self, domain: str) -> Job:
-        return Planner(self._workspace, "ask").job(Partition("corpora", domain))
+    def _read_corpus(self, domain: str) -> pl.DataFrame:
+        job = asking_job(self._workspace, domain)
+        job.tokenizer()  # One that is gated or out of reach fails now, and not after the reading.
+        log.info(f"corpora/{domain} is not built, so its tokens are counted now. --brief does without.")
+        return TABLES["meetings"].frame(meeting_rows(job))
 
     @cached_property
     def _prompt_tokens(self) -> int:
-        return prompt_tokens(self._job(self._workspace.study.domains[0]))
+        return prompt_tokens(asking_job(self._workspace))

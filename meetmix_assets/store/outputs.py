@@ -60,9 +60,9 @@ class Output:
     def file_of(self, table: str) -> Path:
         return self.folder / f"{table}.parquet"
 
-    def read(self, table: str) -> pl.DataFrame:
+    def read(self, table: str, *columns: str) -> pl.DataFrame:
         try:
-            return pl.read_parquet(self.file_of(table), glob=False, hive_partitioning=False)
+            return pl.read_parquet(self.file_of(table), columns=[*columns] or None, glob=False, hive_partitioning=False)
         except (OSError, pl.exceptions.PolarsError) as error:
             raise damaged(self.file_of(table), error) from error
 

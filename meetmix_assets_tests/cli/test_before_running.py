@@ -11,6 +11,7 @@ from safetensors.torch import load_file
 from meetmix_assets.cli.checking import check_before_running
 from meetmix_assets.cli.forecast import print_forecast
 from meetmix_assets.errors import MeetMixError
+from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.pipeline import preflight
 from meetmix_assets.pipeline.cost import remaining_costs
 from meetmix_assets.pipeline.selection import select_partitions
@@ -44,6 +45,13 @@ def test_an_estimated_mixture_is_close_to_the_built_one(study, window, capsys):
     built = Sizes(study.workspace).mixture("balanced_2K_pruned_s42")
     assert (estimate.is_built, built.is_built) == (False, True)
     assert_frame_equal(estimate.domains.cast({"tokens": float}), built.domains.cast({"tokens": float}), rel_tol=0.02)
+
+
+def test_with_the_corpora_built_the_same_plan_needs_no_tokenizer(study, capsys, monkeypatch):
+    counted = forecast(study, capsys)
+    study.build(until="corpora")
+    monkeypatch.setattr(ChatEncoder, "load", lambda _: pytest.fail("the tokenizer was loaded"))
+    assert forecast(study, capsys) == counted
 
 
 def test_the_hours_of_a_new_seed_come_from_this_studys_own_rates(built):

@@ -10,6 +10,7 @@ from meetmix_assets.corpora.own import Reading
 from meetmix_assets.corpora.references import consolidate
 from meetmix_assets.errors import MeetMixError
 from meetmix_assets.hashing import rows_digest, shuffled
+from meetmix_assets.pipeline.lengths import keep_prompt_tokens
 from meetmix_assets.pipeline.sources import download_if_absent, source_of
 from meetmix_assets.pipeline.step import Built, Job, Step, finding, settings_of
 from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Partition
@@ -138,6 +139,7 @@ def _build(job: Job, draft: Draft) -> Built:
     ]
     lengths = _count_tokens(job, [reference["text"] for reference in references])
     draft.write("reference_minutes", ({**row, "tokens": n} for row, n in zip(references, lengths, strict=True)))
+    keep_prompt_tokens(job)
 
     sizes: Counter[str] = Counter(meeting.split for meeting in meetings)
     built_in = source_of(job.workspace, job.key).built_in

@@ -94,7 +94,7 @@ def _pool(domain: str, lengths: Lengths) -> list[Candidate]:
 
 def _items(key: str, lengths: Mapping[str, Lengths], drawn: list[Candidate]) -> list[Row]:
     return [
-        {"mixture": key, "position": position, **asdict(c), **(lengths[c.domain][c.meeting_id] or {})}
+        {"mixture": key, "position": position, **vars(c), **(lengths[c.domain][c.meeting_id] or {})}
         for position, c in enumerate(drawn)
     ]
 
