@@ -1,6 +1,8 @@
 """`results.duckdb` as a symlink to the newest of the DuckDB files, so that readers never block a publish."""
 
+import os
 import shutil
+import time
 import uuid
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -16,6 +18,8 @@ from meetmix_assets.store.folder import StudyFolder
 
 _RECORD = "snapshot.json"
 _BUILDING = ".building"
+# A snapshot is dated back by this, so that a write at once changes its time on any file system.
+_COARSEST_CLOCK_SECONDS = 2
 
 Sources = dict[str, Any]
 
@@ -31,8 +35,8 @@ def copy_newest(folder: StudyFolder, copy: Path) -> Sources | None:
     file = folder.database.resolve()
     record = read_json(file.with_name(_RECORD)) if file.exists() and file.with_name(_RECORD).exists() else {}
     if record.get("sources") and not file.with_name(f"{file.name}.wal").exists():
-        # The copy is what is checked, since the file itself can change at any moment.
-        if path_digest(shutil.copyfile(file, copy)) == record["file"]:
+        shutil.copyfile(file, copy)  # Before the check, since the file can change at any moment.
+        if _has_its_stamp(file, record) or path_digest(copy) == record["file"]:
             sources: Sources = record["sources"]
             return sources
         copy.unlink()
@@ -47,7 +51,9 @@ def publish_snapshot(folder: StudyFolder, contents: str, build: Callable[[Path],
     file = building / folder.database.name
     sources = build(file)
     flush_to_disk(file)
-    write_json(building / _RECORD, {"contents": contents, "file": path_digest(file), "sources": sources})
+    os.utime(file, (earlier := time.time() - _COARSEST_CLOCK_SECONDS, earlier))
+    about = {"contents": contents, "file": path_digest(file), "stamp": _stamp(file), "sources": sources}
+    write_json(building / _RECORD, about)
     snapshot = building.rename(folder.snapshots / _new_name())
 
     _set_aside_plain_file(folder)
@@ -57,6 +63,17 @@ def publish_snapshot(folder: StudyFolder, contents: str, build: Callable[[Path],
     for record in folder.snapshots.glob(f"*/{_RECORD}"):
         if record.parent != snapshot:
             _retire(record.parent / file.name, just_replaced=record.parent.resolve() == previous)
+
+
+def _stamp(file: Path) -> list[int]:
+    with file.open("rb") as opened:  # Opening makes NFS ask its server.
+        stat = os.fstat(opened.fileno())
+    return [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
+
+
+def _has_its_stamp(file: Path, record: dict[str, Any]) -> bool:
+    """Then nobody has written to it, and it need not be read. In a copied study only the digest can tell."""
+    return bool(_stamp(file) == record.get("stamp"))
 
 
 def _new_name() -> str:
@@ -75,9 +92,10 @@ def _set_aside_plain_file(folder: StudyFolder) -> None:
 
 def _retire(file: Path, just_replaced: bool) -> None:
     """Removes an old snapshot unless a user has written to it or still could."""
-    record = file.with_name(_RECORD)
     if file.exists():
-        written = file.with_name(f"{file.name}.wal").exists() or path_digest(file) != read_json(record)["file"]
+        record = read_json(file.with_name(_RECORD))
+        is_intact = _has_its_stamp(file, record) or path_digest(file) == record["file"]
+        written = file.with_name(f"{file.name}.wal").exists() or not is_intact
         if written and just_replaced:
             log.warning(f"{file} is kept, because it was written to. ATTACH it to get your own tables back.")
         if written or _is_open_for_writing(file):
