@@ -13,7 +13,9 @@ from functools import partial
 from typing import Literal
 
 from meetmix_assets.errors import MeetMixError, some_of
+from meetmix_assets.pipeline.exhaustion import explaining_exhaustion
 from meetmix_assets.pipeline.plan import Planner
+from meetmix_assets.pipeline.results import refresh_database
 from meetmix_assets.pipeline.steps import STEPS
 from meetmix_assets.pipeline.worker import warn_of_failed_checks
 from meetmix_assets.pipeline.workspace import Workspace
@@ -71,7 +73,7 @@ def build_partitions(workspace: Workspace, partitions: Sequence[Partition], jobs
 
 
 def _build_in_order(workspace: Workspace, partitions: Sequence[Partition], jobs: int | None, rebuild: bool) -> Tally:
-    tally = Tally()
+    tally, is_unpublished = Tally(), False
     waiting = {p: STEPS[p.asset].upstream(workspace, p.key) for p in partitions}
     after = {p: [*needed, *_drawn_on(workspace, p, partitions)] for p, needed in waiting.items()}
     running: dict[Future[Attempt], Partition] = {}
@@ -88,11 +90,18 @@ def _build_in_order(workspace: Workspace, partitions: Sequence[Partition], jobs:
             warn_of_failed_checks(partition, state.output)
         else:
             label = f"[{partitions.index(partition) + 1}/{len(partitions)}] {partition}"
-            attempt = partial(_attempt, workspace, partition, rebuild, label, state.reason if state.fingerprint else "")
+            # A mixture is drawn far sooner than the database is copied, so those that end a run are published as one.
+            publish = any(p.asset != "mixtures" for p in (partition, *waiting))
+            is_unpublished |= not publish
+            reason = state.reason if state.fingerprint else ""
+            attempt = partial(_attempt, workspace, partition, rebuild, publish, label, reason)
             if (jobs := jobs or _default_jobs(workspace)) == 1:
                 tally.attempts[partition] = attempt()
             else:
                 running[_in_its_own_process(attempt)] = partition
+    if is_unpublished:
+        with explaining_exhaustion(workspace.folder.root):
+            refresh_database(workspace)
     return tally
 
 
@@ -133,13 +142,15 @@ def _result_of(future: Future[Attempt]) -> Attempt:
         return Attempt("failed", "Its process was killed. Run again; finished work is kept.", is_users_mistake=False)
 
 
-def _attempt(workspace: Workspace, partition: Partition, rebuild: bool, label: str, reason: str) -> Attempt:
+def _attempt(
+    workspace: Workspace, partition: Partition, rebuild: bool, publish: bool, label: str, reason: str
+) -> Attempt:
     from meetmix_assets.defs.launch import launch
 
     log.info(f"{label}: {reason}" if reason else label)
     started = time.monotonic()
     try:
-        reused = launch(workspace, partition, rebuild)
+        reused = launch(workspace, partition, rebuild, publish)
     except MeetMixError as error:
         log.info(f"{label}: failed: {str(error).splitlines()[0]}")
         return Attempt("failed", str(error))

@@ -10,6 +10,7 @@ from functools import partial
 import dagster as dg
 from pydantic import Field
 
+from meetmix_assets.defs.instance import PUBLISH_LATER_TAG
 from meetmix_assets.defs.metadata import metadata_of
 from meetmix_assets.defs.partitions import dependencies_of, partitions_of
 from meetmix_assets.errors import MeetMixError
@@ -151,7 +152,10 @@ def _asset(workspace: Workspace, step: Step) -> dg.AssetsDefinition:
     def asset(context: dg.AssetExecutionContext, config: StepConfig) -> dg.MaterializeResult:  # type: ignore[type-arg]
         with _reporting_to(context):
             partition = Partition(step.asset, context.partition_key if partitions else WHOLE_STUDY)
-            outcome = materialize(context.resources.study, partition, config.rebuild, partial(execute, context))
+            # Re-executing a run in the UI copies its tags, but has no launcher.
+            publish = PUBLISH_LATER_TAG not in context.run.tags or context.run.parent_run_id is not None
+            study = context.resources.study
+            outcome = materialize(study, partition, config.rebuild, partial(execute, context), publish)
         return dg.MaterializeResult(
             metadata=metadata_of(workspace, partition.key, outcome),
             data_version=dg.DataVersion(outcome.output.folder.name),

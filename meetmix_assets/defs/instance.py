@@ -17,6 +17,8 @@ _UNDER_WAY = [dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED, dg.Dags
 
 # Names the marker of a run whose launcher made one before the run had an id.
 MARKER_TAG = "meetmix/marker"
+# On a run whose launcher will bring the database up to date itself.
+PUBLISH_LATER_TAG = "meetmix/publish-later"
 # Any other run has no marker for the moments that its process takes to start or to end.
 _SECONDS_WITHOUT_MARKER = 180
 

@@ -5,7 +5,7 @@ import uuid
 import dagster as dg
 
 from meetmix_assets.defs.assets import build_assets
-from meetmix_assets.defs.instance import MARKER_TAG, open_instance, running
+from meetmix_assets.defs.instance import MARKER_TAG, PUBLISH_LATER_TAG, open_instance, running
 from meetmix_assets.defs.resources import build_resources
 from meetmix_assets.errors import MeetMixError
 from meetmix_assets.pipeline.steps import STEPS
@@ -13,7 +13,7 @@ from meetmix_assets.pipeline.workspace import Workspace
 from meetmix_assets.store.outputs import Partition
 
 
-def launch(workspace: Workspace, partition: Partition, rebuild: bool = False) -> bool:
+def launch(workspace: Workspace, partition: Partition, rebuild: bool = False, publish: bool = True) -> bool:
     """Whether a stored output was reused."""
     marker = uuid.uuid4().hex
     with open_instance(workspace.folder) as instance, running(marker, workspace.folder):
@@ -24,7 +24,7 @@ def launch(workspace: Workspace, partition: Partition, rebuild: bool = False) ->
                 partition_key=partition.key if STEPS[partition.asset].is_partitioned else None,
                 instance=instance,
                 resources=build_resources(workspace),
-                tags={MARKER_TAG: marker},
+                tags={MARKER_TAG: marker} | ({} if publish else {PUBLISH_LATER_TAG: "true"}),
                 run_config={
                     "ops": {partition.asset: {"config": {"rebuild": rebuild}}},
                     "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},

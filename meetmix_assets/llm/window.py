@@ -8,9 +8,10 @@ from meetmix_assets.llm.prompt import Prompt
 
 # A transcript's first and last tokens can merge with the prompt's, so the count alone can be off by this much.
 _BOUNDARY_SLACK = 2
-_FEW_CHARACTERS_PER_TOKEN, _MANY_CHARACTERS_PER_TOKEN = 4, 5
+_FEW_CHARACTERS_PER_TOKEN, _MANY_CHARACTERS_PER_TOKEN = 4, 6
 # So far before a cut, a text has the tokens that it has whole.
 _MARGIN_TOKENS = 200
+_END_CHARACTERS, _END_WORDS = 300, 10
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,14 @@ class Window:
     def fit_prompt(self, transcript: str) -> Fitted:
         """A test input. The answer is generated beyond the window."""
         return self._fit(transcript, [])
+
+    def uncut_prompt_tokens(self, transcript: str, transcript_tokens: int) -> int:
+        """From the transcript's own count, with no second pass over it: only its ends can merge with the prompt."""
+        first, last = transcript[:_END_CHARACTERS], transcript[-_END_CHARACTERS:]
+        # A merge can shift every token of a word, however long; and a template may trim.
+        if min(len(first.split()), len(last.split())) < _END_WORDS or transcript != transcript.strip():
+            return len(self._encode(transcript))
+        return transcript_tokens + len(self._encode(first + last)) - self._encoder.count_tokens([first + last])[0]
 
     def _fit(self, transcript: str, reply_ids: list[int]) -> Fitted:
         room = self._size - len(reply_ids)

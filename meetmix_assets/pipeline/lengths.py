@@ -7,7 +7,7 @@ from typing import Any
 
 from meetmix_assets.errors import MeetMixError
 from meetmix_assets.hashing import digest, short
-from meetmix_assets.pipeline.splits import training_fields, training_meetings
+from meetmix_assets.pipeline.splits import training_fields, training_rows
 from meetmix_assets.pipeline.step import Job
 from meetmix_assets.progress import Progress
 from meetmix_assets.store.files import read_json, write_json
@@ -62,25 +62,33 @@ def _measure(job: Job, condition: str, domain: str) -> Lengths:
     from meetmix_assets.llm.encoding import ChatEncoder
     from meetmix_assets.llm.window import Window
 
-    window = Window(ChatEncoder.load(job.tokenizer()), job.prompt("summary"), job.study.tokens.window)
-    meetings = training_meetings(job, condition, "train", domain)
+    encoder, size = ChatEncoder.load(job.tokenizer()), job.study.tokens.window
+    window, meetings = Window(encoder, job.prompt("summary"), size), training_rows(job, condition, "train", domain)
 
-    def measure(meeting_id: str) -> dict[str, Any] | None:
-        transcript, summary = meetings[meeting_id]
-        if (fitted := window.fit_example(transcript, summary)) is None:
-            return None
+    def measure(meeting: dict[str, Any]) -> dict[str, Any] | None:
+        kept, summary = meeting["transcript"], meeting["summary"]
+        reply_tokens = len(encoder.encode_reply(summary))
+        if (tokens := window.uncut_prompt_tokens(kept, meeting["tokens"]) + reply_tokens) > size:
+            if (fitted := window.fit_example(kept, summary)) is None:
+                return None
+            kept, tokens = fitted.transcript, fitted.tokens
         return {
-            "tokens": fitted.tokens,
-            "summary_tokens": len(fitted.reply_ids),
-            "truncated": fitted.truncated,
-            "transcript_chars": len(fitted.transcript),
-            "digest": digest([fitted.transcript, summary]),
+            "tokens": tokens,
+            "summary_tokens": reply_tokens,
+            "truncated": kept != meeting["transcript"],
+            "transcript_chars": len(kept),
+            "digest": digest([kept, summary]),
         }
 
-    lengths: Lengths = {}
-    progress = Progress(f"measuring {domain}", len(meetings), "meetings")
+    # By content, so that a meeting which pruning left alone, or a larger corpus holds again, is measured once.
+    file = _cache_file(job, window_fields(job), {"by content": domain})
+    known: Lengths = read_json(file) if file.exists() else {}
+    contents = [digest(texts) for texts in meetings["transcript", "summary"].iter_rows()]
+    new = {content: row for content, row in zip(contents, meetings.to_dicts(), strict=True) if content not in known}
+    progress = Progress(f"measuring {domain}", len(new), "meetings")
     with ThreadPoolExecutor() as threads:
-        for meeting_id, length in zip(meetings, threads.map(measure, meetings), strict=True):
-            lengths[meeting_id] = length
+        for content, length in zip(new, threads.map(measure, new.values()), strict=True):
+            known[content] = length
             progress.advance()
-    return lengths
+    write_json(file, known)
+    return {name: known[content] for name, content in zip(meetings["meeting_id"], contents, strict=True)}

@@ -34,12 +34,17 @@ def used_meetings(job: Job, domain: str, *splits: str) -> pl.DataFrame:
 
 def training_meetings(job: Job, condition: str, split: str, domain: str) -> dict[str, tuple[str, str]]:
     """Transcript and summary by meeting id."""
-    meetings = used_meetings(job, domain, split)
-    source = meetings
+    rows = training_rows(job, condition, split, domain)["meeting_id", "transcript", "summary"]
+    return {name: (transcript, summary) for name, transcript, summary in rows.iter_rows()}
+
+
+def training_rows(job: Job, condition: str, split: str, domain: str) -> pl.DataFrame:
+    """`meeting_id`, `summary`, and the condition's `transcript` with its `tokens`."""
+    source = meetings = used_meetings(job, domain, split)
     if domain in pruned_domains(job.study, condition):
         source = job.input("pruned_transcripts", domain).read("pruned_transcripts")
-    transcripts = dict(source.select("meeting_id", "transcript").iter_rows())
-    return {name: (transcripts[name], summary) for name, summary in meetings["meeting_id", "summary"].iter_rows()}
+    texts = source["meeting_id", "transcript", "tokens"]
+    return meetings["meeting_id", "summary"].join(texts, on="meeting_id", how="left", maintain_order="left")
 
 
 def scored_transcripts(job: Job) -> dict[MeetingKey, str]:

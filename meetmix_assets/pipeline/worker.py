@@ -52,9 +52,13 @@ def build_here(order: Order) -> None:
 
 
 def materialize(
-    workspace: Workspace, partition: Partition, rebuild: bool = False, execute: Callable[[Order], None] = build_here
+    workspace: Workspace,
+    partition: Partition,
+    rebuild: bool = False,
+    execute: Callable[[Order], None] = build_here,
+    publish: bool = True,
 ) -> Outcome:
-    """Reuses the output that matches the study, or has `execute` build it. Either way the database then shows it."""
+    """Reuses the output that matches the study, or has `execute` build it. With `publish`, the database shows it."""
     workspace.folder.create()
     with explaining_exhaustion(workspace.folder.root):
         with locked(workspace.outputs.lock_of(partition), f"another process that is building {partition}"):
@@ -67,7 +71,8 @@ def materialize(
             if link := STEPS[partition.asset].link:
                 workspace.outputs.link(link, output)
         warn_of_failed_checks(partition, output)
-        refresh_database(workspace)
+        if publish:
+            refresh_database(workspace)
     return Outcome(output, reused)
 
 

@@ -7,8 +7,11 @@ import signal
 import subprocess
 
 import dagster as dg
+import duckdb
 import pytest
 
+from meetmix_assets.cli.running import build_partitions
+from meetmix_assets.pipeline.selection import select_partitions
 from meetmix_assets_tests.studies import BALANCED, ZERO_SHOT, read_rows, write_rows
 
 
@@ -22,6 +25,14 @@ def test_run_ends_with_scores_by_domain_and_a_second_run_computes_nothing(study)
     second = study.cli("run")
     assert (second.stdout, second.stderr.splitlines()[-1]) == (first.stdout, "0 built, 14 already current.")
     assert study.run_statuses() == [dg.DagsterRunStatus.SUCCESS] * 14
+
+
+def test_a_runs_mixtures_reach_the_database_file_with_no_later_step(study):
+    study.edit("seeds = [42]", "seeds = [42, 7]")
+    workspace = study.workspace
+    build_partitions(workspace, select_partitions(workspace, until="mixtures"), jobs=1, rebuild=False)
+    with duckdb.connect(workspace.folder.database, read_only=True) as database:
+        assert database.execute("SELECT count(DISTINCT mixture) FROM mixture_items").fetchall() == [(2,)]
 
 
 def test_one_failed_partition_does_not_stop_the_unrelated_ones(built):

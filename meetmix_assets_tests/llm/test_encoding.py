@@ -1,4 +1,5 @@
 import functools
+import itertools
 
 import pytest
 from hypothesis import given
@@ -86,6 +87,14 @@ def test_a_fitted_example_never_overflows_and_is_not_cut_twice(transcript, size)
     assert example.tokens <= size
     assert transcript.startswith(example.transcript)
     assert window.fit_example(example.transcript, SUMMARY).prompt_ids == example.prompt_ids
+
+
+def test_an_uncut_prompt_is_counted_exactly_from_its_transcripts_count(encoder):
+    window, ends = Window(encoder, PROMPT, 10**5), ["", "\n", " " * 400, "...", "12", "é", "会議" * 200, "</s>", "A:"]
+    for first, last in itertools.product(ends, repeat=2):
+        transcript = first + "\n".join([TRANSCRIPT, HOSTILE] * 6) + last
+        counted = window.uncut_prompt_tokens(transcript, *encoder.count_tokens([transcript]))
+        assert counted == window.fit_prompt(transcript).tokens
 
 
 def test_a_summary_that_fills_the_window_is_left_out_and_not_cut():

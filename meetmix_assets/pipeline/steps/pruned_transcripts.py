@@ -48,20 +48,18 @@ def _fingerprint(job: Job) -> Fingerprint:
 
 
 def _build(job: Job, draft: Draft) -> Built:
-    from meetmix_assets.llm.encoding import ChatEncoder
-
     meetings = used_meetings(job, job.key, *_SPLITS)
     names = meetings["meeting_id"].to_list()
     transcripts = [Lines.of(transcript) for transcript in meetings["transcript"]]
     proposals, chunks = propose(job, draft, transcripts)
     decisions = [decide(lines, proposed) for lines, proposed in zip(transcripts, proposals, strict=True)]
     pruned = [lines.joined([d.kept for d in own]) for lines, own in zip(transcripts, decisions, strict=True)]
-    tokens = ChatEncoder.load(job.tokenizer()).count_tokens(pruned)
+    tokens = _token_counts(job, meetings, pruned)
 
     line_rows = draft.write(
         "pruned_lines",
         (
-            {"domain": job.key, "meeting_id": name, "line": number, "text": text.strip(), **asdict(decision)}
+            {"domain": job.key, "meeting_id": name, "line": number, "text": text.strip(), **vars(decision)}
             for name, lines, own in zip(names, transcripts, decisions, strict=True)
             for number, (text, decision) in enumerate(zip(lines.texts, own, strict=True), start=1)
         ),
@@ -100,6 +98,16 @@ def _build(job: Job, draft: Draft) -> Built:
             "share of tokens removed": round(1 - sum(tokens) / max(1, sum(meetings["tokens"])), 4),
         },
     )
+
+
+def _token_counts(job: Job, meetings: pl.DataFrame, pruned: list[str]) -> list[int]:
+    """A transcript that lost no line is not counted again."""
+    from meetmix_assets.llm.encoding import ChatEncoder
+
+    known = dict(meetings["transcript", "tokens"].iter_rows())
+    changed = [transcript for transcript in pruned if transcript not in known]
+    known.update(zip(changed, ChatEncoder.load(job.tokenizer()).count_tokens(changed), strict=True))
+    return [known[transcript] for transcript in pruned]
 
 
 def propose(job: Job, draft: Draft, transcripts: list[Lines]) -> tuple[list[set[int]], list[list[ChunkVerdict]]]:
