@@ -1,4 +1,4 @@
-"""Greedy decoding of a batch through `generate`, without its two wastes: copying the cache, and finished rows."""
+"""Greedy decoding of a batch through `generate`, without its wastes: padding, copying the cache, and finished rows."""
 
 from collections.abc import Sequence
 from inspect import signature
@@ -25,6 +25,8 @@ def decode_greedily(
     stops = torch.tensor(model.generation_config.eos_token_id, device=model.device)
     cache, rows = _cache_with_room(model, width + max(limits)), list(range(len(prompts)))
     generated: dict[int, list[int]] = {}
+    if cache is not None and len(prompts) > 1 and all(isinstance(layer, _LayerWithRoom) for layer in cache.layers):
+        _read_one_by_one(model, prompts, cache)
 
     def is_finished(sequences: torch.Tensor) -> torch.Tensor:
         return torch.isin(sequences[:, -1], stops) | (ends <= sequences.shape[1])
@@ -50,6 +52,18 @@ def decode_greedily(
         if constraint:
             constraint.keep_rows(going_on.tolist())
     return [generated[row][:limit] for row, limit in enumerate(limits)]
+
+
+def _read_one_by_one(model: Any, prompts: Sequence[list[int]], cache: Any) -> None:
+    """Fills the cache up to each prompt's last token. Alone, a prompt has no padding and needs no square mask."""
+    width = max(map(len, prompts))
+    for row, prompt in enumerate(prompts):
+        ids, own = torch.tensor([prompt[:-1]], device=model.device), DynamicCache(config=model.config)
+        model.generate(
+            input_ids=ids, attention_mask=torch.ones_like(ids), max_new_tokens=1, **{_cache_argument(model): own}
+        )
+        for layer, read in zip(cache.layers, own.layers, strict=True):
+            layer.fill_row(row, len(prompts), width - 1, read.keys, read.values)
 
 
 def _cache_argument(model: Any) -> str:
@@ -81,19 +95,30 @@ class _LayerWithRoom(DynamicLayer):  # type: ignore[misc]
         self._buffers: list[torch.Tensor] = []
 
     def update(self, keys: torch.Tensor, values: torch.Tensor, *_: Any, **__: Any) -> tuple[torch.Tensor, torch.Tensor]:
-        if not self._buffers:
-            self.lazy_initialization(keys, values)
-            self._buffers = [new.new_empty(*new.shape[:-2], self._length, new.shape[-1]) for new in (keys, values)]
+        self._allocate(len(keys), keys, values)
         start, self._filled = self._filled, self._filled + keys.shape[-2]
         for buffer, new in zip(self._buffers, (keys, values), strict=True):
             buffer[..., start : self._filled, :] = new
         self._show()
         return self.keys, self.values
 
+    def fill_row(self, row: int, rows: int, end: int, keys: torch.Tensor, values: torch.Tensor) -> None:
+        self._allocate(rows, keys, values)
+        start, self._filled = end - keys.shape[-2], end
+        for buffer, new in zip(self._buffers, (keys, values), strict=True):
+            buffer[row, ..., :start, :] = 0  # Masked, but a NaN there would spread all the same.
+            buffer[row, ..., start:end, :] = new[0]
+        self._show()
+
     def batch_select_indices(self, indices: torch.Tensor) -> None:
         if self._buffers:
             self._buffers = [buffer[indices] for buffer in self._buffers]
             self._show()
+
+    def _allocate(self, rows: int, keys: torch.Tensor, values: torch.Tensor) -> None:
+        if not self._buffers:
+            self.lazy_initialization(keys, values)
+            self._buffers = [t.new_empty(rows, *t.shape[1:-2], self._length, t.shape[-1]) for t in (keys, values)]
 
     def _show(self) -> None:
         self.keys, self.values = (buffer[..., : self._filled, :] for buffer in self._buffers)

@@ -30,6 +30,12 @@ def context_length(source: ModelSource) -> int | None:
     return getattr(source.load(AutoConfig).get_text_config(), "max_position_embeddings", None)
 
 
+def positions_depend_on_the_batch(source: ModelSource) -> bool:
+    """LongRoPE, as in Phi, scales every row by the batch's longest, and so changes when that row is dropped."""
+    rope = getattr(source.load(AutoConfig).get_text_config(), "rope_parameters", None) or {}
+    return bool(rope.get("rope_type") == "longrope")
+
+
 def require_context(source: ModelSource, window: int, max_new_tokens: int) -> None:
     context = context_length(source)
     if context is not None and context < window + max_new_tokens:
@@ -69,6 +75,13 @@ def load_4bit_model(source: ModelSource, dtype: torch.dtype, quant_type: str = "
         if hasattr(module, "support_avx512bf16_for_cpu"):
             module.support_avx512bf16_for_cpu = False
     return model
+
+
+def lay_out_for_small_batches(model: Any) -> None:
+    """The same weights, by columns. A CPU multiplies a few rows by those in little over half the time."""
+    for layer in model.modules():
+        if type(layer) is torch.nn.Linear and layer.weight.device.type == "cpu":
+            layer.weight.data = layer.weight.data.T.contiguous().T
 
 
 def greedy_decoding(published: Any, end_of_turn: int) -> Any:

@@ -19,9 +19,11 @@ from meetmix_assets.llm.models import (
     context_length,
     dtype_name,
     greedy_decoding,
+    lay_out_for_small_batches,
     load_4bit_model,
     load_model,
     pick_dtype,
+    positions_depend_on_the_batch,
 )
 from meetmix_assets.llm.schema_constraint import SchemaConstraint
 
@@ -67,6 +69,7 @@ class TransformersEngine:
         """Loaded at the first request, so that a step whose answers are all cached never loads it."""
         model = (load_4bit_model if self._nf4 else load_model)(self._source, pick_dtype())
         model.generation_config = greedy_decoding(model.generation_config, self.encoder.end_of_turn)
+        lay_out_for_small_batches(model)
         return (attach_adapter(model, self._adapter) if self._adapter else model).eval()
 
     @cached_property
@@ -78,8 +81,9 @@ class TransformersEngine:
     def _batches(self, lengths: dict[int, int]) -> Iterator[list[int]]:
         """Longest first: little padding, memory runs out at once or never, and a resumed step batches alike."""
         waiting = sorted(lengths, key=lambda position: -lengths[position])
+        most = 1 if positions_depend_on_the_batch(self._source) else self._batch_size
         while waiting:
-            size = max(1, min(self._batch_size, self._batch_tokens // lengths[waiting[0]]))
+            size = max(1, min(most, self._batch_tokens // lengths[waiting[0]]))
             yield waiting[:size]
             waiting = waiting[size:]
 

@@ -75,6 +75,18 @@ def test_dropping_finished_rows_changes_no_answer(tiny_model, tmp_path, sliding_
         assert len(plain) == answer.tokens + (answer.finish_reason == "stop")
 
 
+@exact_on_cpu
+def test_under_longrope_a_long_prompt_does_not_change_a_short_ones_answer(tiny_model, tmp_path):
+    folder = shutil.copytree(tiny_model.location, tmp_path / "model")
+    config = json.loads((folder / "config.json").read_text())
+    pairs = config["head_dim"] // 2
+    factors = {"short_factor": [1.0] * pairs, "long_factor": [30.0] * pairs, "original_max_position_embeddings": 64}
+    config["rope_parameters"] |= {"rope_type": "longrope", **factors}
+    (folder / "config.json").write_text(json.dumps(config))
+    engine, short = TransformersEngine(ModelSource(str(folder))), request("A park costs more.", limit=20)
+    assert answers(engine, [short, request("The council voted. " * 40)])[0] == answers(engine, [short])[0]
+
+
 def test_a_publishers_sampling_settings_are_ignored(tiny_model, tmp_path):
     folder = shutil.copytree(tiny_model.location, tmp_path / "sampling")
     settings = {"do_sample": True, "temperature": 5.0, "repetition_penalty": 0.01, "eos_token_id": 3}
