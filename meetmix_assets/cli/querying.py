@@ -13,7 +13,7 @@ from meetmix_assets.pipeline.results import refresh_database
 from meetmix_assets.pipeline.steps import STEPS
 from meetmix_assets.pipeline.workspace import Workspace
 from meetmix_assets.progress import log
-from meetmix_assets.store.database import fill_database
+from meetmix_assets.store.database import fill_database, open_database
 from meetmix_assets.textfiles import read_text
 
 MAX_QUERY_FILE_MB = 10
@@ -28,10 +28,10 @@ def connect(workspace: Workspace) -> duckdb.DuckDBPyConnection:
             "`meetmix run`, or set MEETMIX_HOME to the folder that holds it."
         )
     try:
-        return duckdb.connect(refresh_database(workspace), read_only=True)
+        return open_database(refresh_database(workspace), read_only=True)
     except duckdb.IOException:
         # Another program has the newest snapshot open for writing, which locks readers out of that one.
-        return duckdb.connect(refresh_database(workspace, anew=True), read_only=True)
+        return open_database(refresh_database(workspace, anew=True), read_only=True)
 
 
 def bundled_queries() -> dict[str, Path]:
@@ -75,7 +75,7 @@ def _connect_for(workspace: Workspace, query: str) -> duckdb.DuckDBPyConnection:
     """The paper's figures can be queried before there is any study."""
     if workspace.folder.exists or "published_scores" not in query.lower():
         return connect(workspace)
-    database = duckdb.connect()
+    database = open_database()
     fill_database(database, {}, {})
     return database
 

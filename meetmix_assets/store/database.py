@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import polars as pl
@@ -24,6 +25,11 @@ def layout_digest() -> str:
     """Changes when another release would build another file from the same partitions."""
     columns = {name: table.columns for name, table in TABLES.items()}
     return digest([columns, path_digest(_VIEWS), path_digest(_PUBLISHED_SCORES)])
+
+
+def open_database(path: Path | str = ":memory:", **options: Any) -> duckdb.DuckDBPyConnection:
+    """Without the progress bar, which DuckDB would draw into a command's CSV or JSON."""
+    return duckdb.connect(path, **options).execute("SET enable_progress_bar = false")
 
 
 def build_database(path: Path, frames: Mapping[str, pl.DataFrame], files: Files) -> None:
@@ -54,7 +60,7 @@ def fill_database(database: duckdb.DuckDBPyConnection, frames: Mapping[str, pl.D
 
 def _open_to_write(path: Path) -> duckdb.DuckDBPyConnection:
     # The oldest storage format, so that DuckDB 1.x clients can open the file.
-    return duckdb.connect(path, config={"storage_compatibility_version": "v1.0.0"})
+    return open_database(path, config={"storage_compatibility_version": "v1.0.0"})
 
 
 def _create(database: duckdb.DuckDBPyConnection, name: str) -> None:
