@@ -3,7 +3,7 @@
     python -m benchmarks.publishing
 
 The partitions are generated: 9,714 meetings of 55M tokens, pruned line by line, and 50 systems' minutes and scores.
-The larger file takes about 15 GB of disk while it runs.
+The larger file takes about 15 GB of disk and 18 GB of memory while it runs.
 """
 
 import re
