@@ -22,6 +22,10 @@ import psutil
 T = TypeVar("T")
 
 
+class OwnSeconds(float):
+    """What a contender returns that times itself, to leave out a set-up which real use pays only once."""
+
+
 def in_fresh_process(work: Callable[..., T], *arguments: Any) -> T:
     """So that peak memory is this measurement's alone."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
@@ -52,8 +56,8 @@ def race(contenders: Mapping[str, Callable[[], object]], rounds: int, drop_slowe
             gc.collect()
             with _watching_memory() as peak:
                 started = time.perf_counter()
-                work()
-                seconds[name].append(time.perf_counter() - started)
+                result = work()
+                seconds[name].append(result if isinstance(result, OwnSeconds) else time.perf_counter() - started)
             peaks[name] = max(peaks[name], *peak)
             print(f"{name}: {seconds[name][-1]:.2f} s", file=sys.stderr)
         if drop_slower:

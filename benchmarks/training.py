@@ -20,9 +20,9 @@ from typing import Any
 
 import torch
 from peft import LoraConfig, get_peft_model_state_dict, set_peft_model_state_dict
-from transformers import AutoTokenizer
+from transformers import AutoTokenizer, TrainerCallback
 
-from benchmarks.measuring import options_parser, race, require, show
+from benchmarks.measuring import OwnSeconds, options_parser, race, require, show
 from benchmarks.training_core import SHAPES, random_examples, save_random_model
 from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.llm.hub import ModelSource
@@ -89,8 +89,6 @@ def trl_trainer(source: ModelSource, examples: list[Example], recipe: Recipe, fo
 
 def require_same_gradient(source: ModelSource, examples: list[Example], recipe: Recipe, folder: Path) -> Settings:
     """Without dropout, and from an adapter that is not zero, so that every weight has a gradient."""
-    from transformers import TrainerCallback
-
     recipe, found = replace(recipe, lora_dropout=0.0), {}
     model = build_model(source, recipe, seed=0).train()
     weights = {name: torch.randn_like(w) * 0.01 for name, w in get_peft_model_state_dict(model).items()}
@@ -126,6 +124,29 @@ def our_step(source: ModelSource, examples: list[Example], recipe: Recipe) -> Ca
         float(torch.nn.utils.clip_grad_norm_(parameters, recipe.max_grad_norm))
         optimiser.step()
         optimiser.zero_grad()
+        if torch.cuda.is_available():
+            torch.cuda.synchronize()
+
+    return step
+
+
+def trl_step(trainer: Any) -> Callable[[], OwnSeconds]:
+    """The step alone, without what `train` sets up before it."""
+    times: list[float] = []
+
+    class Clock(TrainerCallback):  # type: ignore[misc]
+        def on_step_begin(self, *_: Any, **__: Any) -> None:
+            if torch.cuda.is_available():
+                torch.cuda.synchronize()
+            times.append(time.perf_counter())
+
+        on_step_end = on_step_begin
+
+    trainer.add_callback(Clock())
+
+    def step() -> OwnSeconds:
+        trainer.train()
+        return OwnSeconds(times[-1] - times[-2])
 
     return step
 
@@ -160,8 +181,8 @@ def measure(options: argparse.Namespace, folder: Path) -> Settings:
     peers: dict[str, Settings] = {"TRL, defaults": {}}
     if options.device == "cpu":  # At 16,384 tokens no card does without checkpointing.
         peers["TRL, no checkpointing"] = {"gradient_checkpointing": False}
-    contenders = {"ours": our_step(source, examples, recipe)}
-    contenders |= {name: trl_trainer(source, examples, recipe, folder, own).train for name, own in peers.items()}
+    contenders: dict[str, Callable[[], object]] = {"ours": our_step(source, examples, recipe)}
+    contenders |= {name: trl_step(trl_trainer(source, examples, recipe, folder, own)) for name, own in peers.items()}
     results, tokens = race(contenders, options.rounds), sum(example.tokens for example in examples)
     medians = {name: own["median"] for name, own in results["seconds"].items()}
     return {
