@@ -2,9 +2,8 @@
 
 from meetmix_assets.errors import MeetMixError, suggest
 from meetmix_assets.hashing import digest, rows_digest
-from meetmix_assets.pipeline.splits import used_meetings
+from meetmix_assets.pipeline.splits import domains_to_prune, used_meetings
 from meetmix_assets.pipeline.step import Job, partitions
-from meetmix_assets.pipeline.steps.pruned_transcripts import STEP as PRUNING
 from meetmix_assets.pipeline.workspace import Workspace
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets.validation.sampling import Sample, sample_judge, sample_pruning
@@ -17,14 +16,15 @@ def stored_samples(workspace: Workspace) -> dict[str, Sample]:
 def current_source(job: Job, system: str | None) -> str | None:
     """The digest of the judge's verdicts on a system or, with none, of the pruned transcripts."""
     if system is None:
-        outputs = list(map(job.inputs.current, partitions("pruned_transcripts", sorted(PRUNING.keys(job.workspace)))))
+        domains = sorted(domains_to_prune(job.workspace))
+        outputs = list(map(job.inputs.current, partitions("pruned_transcripts", domains)))
         return digest([output and output.manifest.digests for output in outputs])
     output = job.inputs.current(Partition("judge_scores", system)) if system in job.workspace.judged_systems else None
     return rows_digest(output.read("fact_verdicts").rows()) if output else None
 
 
 def draw_pruning_sample(job: Job, seed: int) -> Sample:
-    if not (domains := PRUNING.keys(job.workspace)):
+    if not (domains := domains_to_prune(job.workspace)):
         raise MeetMixError("The study prunes nothing. Add a [pruning] section, or a grid with the condition pruned.")
     lines = {domain: job.input("pruned_transcripts", domain).read("pruned_lines") for domain in domains}
     return sample_pruning(lines, str(current_source(job, None)), seed)

@@ -3,6 +3,7 @@
 import polars as pl
 
 from meetmix_assets.pipeline.step import Job, partitions
+from meetmix_assets.pipeline.workspace import Workspace
 from meetmix_assets.store.outputs import Fingerprint, Partition
 from meetmix_assets.study import Study
 
@@ -25,6 +26,12 @@ def training_fields(job: Job, condition: str, split: str, domain: str) -> Finger
             "corpora", [domain], f"{split} summaries"
         )
     return job.reads("corpora", [domain], f"{split} transcripts", f"{split} summaries")
+
+
+def domains_to_prune(workspace: Workspace) -> list[str]:
+    """The default pruner is a 27B model, so it runs only where a mixture needs it or [pruning] asks for it."""
+    needed = any(mixture.condition == "pruned" for mixture in workspace.mixtures.values())
+    return pruned_domains(workspace.study) if needed or "pruning" in workspace.study.model_fields_set else []
 
 
 def used_meetings(job: Job, domain: str, *splits: str) -> pl.DataFrame:

@@ -7,7 +7,7 @@ import polars as pl
 
 from meetmix_assets.hashing import rows_digest
 from meetmix_assets.pipeline.engines import answering, engine_fields
-from meetmix_assets.pipeline.splits import pruned_domains, used_meetings
+from meetmix_assets.pipeline.splits import domains_to_prune, used_meetings
 from meetmix_assets.pipeline.step import Built, Job, Needs, Step, needs_to_ask, partitions, settings_of
 from meetmix_assets.pipeline.workspace import Workspace
 from meetmix_assets.pruning.guard import decide
@@ -17,12 +17,6 @@ from meetmix_assets.pruning.llm_pruner import ChunkVerdict, accepted_deletions, 
 from meetmix_assets.store.outputs import Draft, Finding, Fingerprint
 
 _SPLITS = ("train", "dev")
-
-
-def _keys(workspace: Workspace) -> list[str]:
-    """The default pruner is a 27B model, so it runs only where a mixture needs it or [pruning] asks for it."""
-    needed = any(mixture.condition == "pruned" for mixture in workspace.mixtures.values())
-    return pruned_domains(workspace.study) if needed or "pruning" in workspace.study.model_fields_set else []
 
 
 def _needs(workspace: Workspace, _key: str) -> Needs:
@@ -137,7 +131,7 @@ def _write_chunks(job: Job, draft: Draft, names: list[str], chunks: list[list[Ch
 STEP = Step(
     asset="pruned_transcripts",
     version=1,
-    keys=_keys,
+    keys=domains_to_prune,
     upstream=lambda _workspace, domain: partitions("corpora", [domain]),
     fingerprint=_fingerprint,
     build=_build,
