@@ -2,6 +2,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -80,23 +81,33 @@ def test_work_moves_off_a_lost_node_and_waits_for_longer_than_ray_would(on_ray, 
     """Last in this file: it leaves the cluster with one node."""
     on_ray.edit("seeds = [42]", "seeds = [7, 8]")
     on_ray.edit("num_train_epochs = 2", "num_train_epochs = 12\nearly_stopping_patience = 12")
+    root = on_ray.workspace.folder.root
     cluster = psutil.Process(int(inside_cluster[1].removeprefix("--target=")))
     with on_ray.start("run", "--until", "adapters", "--skip-checks", stderr=subprocess.PIPE) as run:
 
         def wait_for(text):
             assert any(text in line for line in run.stderr), text
 
+        def wait_until(condition):
+            deadline = time.monotonic() + 120
+            while not condition():
+                assert time.monotonic() < deadline
+                assert run.poll() is None
+                time.sleep(0.05)
+
         def signal_device(device, number, only_workers):
+            signalled = False
             for process in cluster.children(recursive=True):
                 with suppress(psutil.NoSuchProcess):
                     is_chosen = not only_workers or WORKER_MODULE in process.cmdline()
                     if is_chosen and process.environ().get("CUDA_VISIBLE_DEVICES") == device:
                         process.send_signal(number)
+                        signalled = True
+            return signalled
 
-        wait_for("CUDA_VISIBLE_DEVICES=")
-        wait_for("CUDA_VISIBLE_DEVICES=")
-        signal_device("0", signal.SIGSTOP, only_workers=True)  # Keeps the other GPU taken.
-        wait_for(": epoch 2: ")
+        # Not by the log, which can arrive after so small a model has finished.
+        wait_until(lambda: signal_device("0", signal.SIGSTOP, only_workers=True))  # Keeps the other GPU taken.
+        wait_until(lambda: any(root.glob("unfinished/**/checkpoint.pt")))
         signal_device("1", signal.SIGKILL, only_workers=False)
         wait_for("node was lost")
         wait_for("still waiting")
