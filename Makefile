@@ -1,6 +1,6 @@
 PYTHON ?= python3
 STUDY ?= $(or $(MEETMIX_STUDY),demo)
-BENCHMARKS ?= rouge judge bertscore generation training mixtures publishing answers audit
+BENCHMARKS ?= rouge judge judge_accuracy bertscore generation training mixtures publishing answers audit
 BIN := .venv/bin
 
 .PHONY: install run ui test test-vllm bench lint format
@@ -14,7 +14,7 @@ install: .venv/.installed
 	@touch $@
 
 run: install
-	@$(BIN)/meetmix run --study '$(STUDY)'
+	@$(BIN)/meetmix run --quiet --study '$(STUDY)'
 
 ui: install
 	@$(BIN)/meetmix ui --study '$(STUDY)'

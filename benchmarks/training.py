@@ -3,8 +3,8 @@
     python -m benchmarks.training                                   # SmolLM2-135M on real meetings
     python -m benchmarks.training --device cuda --shape mistral-7b  # random weights and tokens, with no network
 
-Both sides have the paper's LoRA and optimiser, and take the mean loss over tokens, which is all that TRL offers. On a
-CPU both compute in float32: TRL's default of bfloat16 is several times slower on most.
+Both sides have the paper's LoRA and optimiser, and take the mean loss over tokens, which is all that TRL offers. Both
+compute in the type that MeetMix chooses for this machine, or in --dtype.
 """
 
 import argparse
@@ -26,7 +26,7 @@ from benchmarks.measuring import OwnSeconds, options_parser, race, require, show
 from benchmarks.training_core import SHAPES, random_examples, save_random_model
 from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.llm.hub import ModelSource
-from meetmix_assets.llm.models import load_4bit_model, pick_device, pick_dtype, release_memory
+from meetmix_assets.llm.models import dtype_name, load_4bit_model, pick_device, pick_training_dtype, release_memory
 from meetmix_assets.llm.prompt import load_prompt
 from meetmix_assets.llm.window import Window
 from meetmix_assets.study.settings import Training
@@ -57,7 +57,7 @@ def trl_trainer(source: ModelSource, examples: list[Example], recipe: Recipe, fo
         }
         for e in examples
     ]
-    on_gpu = pick_device().type == "cuda"
+    on_gpu, dtype = pick_device().type == "cuda", pick_training_dtype(recipe.bnb_4bit_compute_dtype)
     arguments = SFTConfig(
         output_dir=str(folder),
         max_steps=1,
@@ -66,7 +66,7 @@ def trl_trainer(source: ModelSource, examples: list[Example], recipe: Recipe, fo
         per_device_train_batch_size=1,
         gradient_accumulation_steps=len(examples),
         optim="paged_adamw_8bit" if on_gpu else "adamw_8bit",
-        bf16=on_gpu,
+        bf16=dtype == torch.bfloat16,
         use_cpu=not on_gpu,
         report_to="none",
         save_strategy="no",
@@ -75,13 +75,13 @@ def trl_trainer(source: ModelSource, examples: list[Example], recipe: Recipe, fo
     )
     lora = {name: getattr(recipe, name) for name in ("r", "lora_alpha", "lora_dropout", "target_modules")}
     trainer = SFTTrainer(
-        load_4bit_model(source, pick_dtype()),
+        load_4bit_model(source, dtype),
         arguments,
         train_dataset=Dataset.from_list(rows),
         processing_class=source.load(AutoTokenizer),
         peft_config=LoraConfig(task_type="CAUSAL_LM", **lora),
     )
-    for parameter in trainer.model.parameters() if not on_gpu else ():
+    for parameter in trainer.model.parameters() if dtype == torch.float32 else ():
         if parameter.requires_grad:  # TRL makes the adapter of a 4-bit model bfloat16, whatever `bf16` says.
             parameter.data = parameter.data.float()
     return trainer
@@ -109,7 +109,7 @@ def require_same_gradient(source: ModelSource, examples: list[Example], recipe: 
     trainer.add_callback(Recorder())
     loss_gap = abs(trainer.train().training_loss - loss) / loss
     gradient_gap = float((found["gradient"] - ours).norm() / ours.norm())
-    tolerance = 1e-3 if pick_dtype() == torch.float32 else 5e-2
+    tolerance = 1e-3 if pick_training_dtype(recipe.bnb_4bit_compute_dtype) == torch.float32 else 5e-2
     require(max(loss_gap, gradient_gap) < tolerance, f"the loss, by {loss_gap}, or the gradient, by {gradient_gap}")
     return {"relative_loss_difference": loss_gap, "relative_gradient_difference": gradient_gap}
 
@@ -174,7 +174,7 @@ def measure(options: argparse.Namespace, folder: Path) -> Settings:
         examples = random_examples(SHAPES[options.shape], steps=1)
     else:
         source, examples = real_examples(options.examples, options.window)
-    recipe = replace(Recipe(**Training().model_dump()), loss_mean="tokens")
+    recipe = replace(Recipe(**Training().model_dump()), loss_mean="tokens", bnb_4bit_compute_dtype=options.dtype)
     same = require_same_gradient(source, sorted(examples, key=lambda e: e.tokens)[:2], recipe, folder)
     release_memory()
 
@@ -188,6 +188,7 @@ def measure(options: argparse.Namespace, folder: Path) -> Settings:
     return {
         **results,
         "tokens_per_second": {name: round(tokens / median) for name, median in medians.items()},
+        "dtype": dtype_name(pick_training_dtype(options.dtype)),
         "lengths": sorted(example.tokens for example in examples),
         **same,
         **(
@@ -205,6 +206,7 @@ def _gradient(model: Any) -> torch.Tensor:
 def main() -> None:
     parser = options_parser(__doc__)
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
+    parser.add_argument("--dtype", choices=("auto", "bfloat16", "float32"), default="auto")
     parser.add_argument("--shape", choices=SHAPES, help="random weights of this shape, instead of SmolLM2-135M")
     parser.add_argument("--examples", type=int, default=4, help="real meetings in the step")
     parser.add_argument("--window", type=int, default=1024)

@@ -3,13 +3,19 @@
 import logging
 import os
 import re
+import shutil
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 
 log = logging.getLogger("meetmix")
 
 _SECONDS_BETWEEN_LINES = 15
+# In the environment, so that the processes of a parallel run are as quiet as the one that started them.
+_QUIET = "MEETMIX_QUIET"
+_CLEAR_LINE = "\r\x1b[K"
 # Escape sequences in a transcript or in minutes must not reach the terminal as commands.
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -50,8 +56,31 @@ class _Formatter(logging.Formatter):
         return printable(level + super().format(record))
 
 
+class _Handler(logging.StreamHandler):  # type: ignore[type-arg]
+    def emit(self, record: logging.LogRecord) -> None:
+        is_quiet = _QUIET in os.environ
+        if is_quiet and self.stream.isatty():
+            self.stream.write(_CLEAR_LINE)
+        if not is_quiet or record.levelno >= logging.WARNING:
+            super().emit(record)
+        elif self.stream.isatty():
+            self.stream.write(self.format(record).partition("\n")[0][: shutil.get_terminal_size().columns - 1])
+            self.flush()
+
+
+@contextmanager
+def progress_on_one_line() -> Iterator[None]:
+    """On a terminal each line of progress replaces the last. In a file or a pipe, only warnings and errors appear."""
+    os.environ[_QUIET] = "1"
+    try:
+        yield
+    finally:
+        log.info("")
+        del os.environ[_QUIET]
+
+
 def log_to_standard_error(prefix: str = "") -> None:
-    handler = logging.StreamHandler(sys.stderr)
+    handler = _Handler(sys.stderr)
     handler.setFormatter(_Formatter(f"{prefix}%(message)s"))
     log.handlers, log.propagate = [handler], False
     log.setLevel(logging.INFO)

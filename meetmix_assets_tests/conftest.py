@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 from meetmix_assets.llm.hub import ModelSource, resolve_commit
+from meetmix_assets.study import load_study
 from meetmix_assets_tests import tiny_models
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -53,6 +54,11 @@ def smollm2():
 @pytest.fixture(scope="session")
 def roberta_base():
     return _from_hub("FacebookAI/roberta-base")
+
+
+@pytest.fixture(scope="session")
+def entailment_model():
+    return _from_hub(load_study("demo").models["nli"].id)
 
 
 def _from_hub(name):

@@ -4,5 +4,5 @@ SELECT
     arm_a, arm_b, seeds, seeds_planned, metric, domain, n, score_a, score_b, zero_shot,
     difference, ci_low, ci_high, p_value, p_adjusted, verdict
 FROM contrasts
-WHERE question = 'rq1' AND status = 'current' AND headline AND metric IN ('rougeLsum', 'bertscore_f1')
+WHERE question = 'rq1' AND status = 'current' AND headline AND metric IN ('rougeLsum', 'bertscore_f1', 'likelihood')
 ORDER BY metric DESC, model, scheme, condition, budget_tokens, arm_b, domain IN ('macro', 'micro'), domain;

@@ -3,5 +3,6 @@ SELECT
     metric, model, domain, n, score, ci_low, ci_high,
     score = max(score) OVER (PARTITION BY metric, domain) AS is_best
 FROM scores
-WHERE scheme = 'zero-shot' AND status = 'current' AND metric NOT IN ('completeness', 'faithfulness', 'conciseness')
+WHERE scheme = 'zero-shot' AND status = 'current'
+    AND metric NOT IN ('likelihood', 'completeness', 'faithfulness', 'conciseness')
 ORDER BY metric, model, domain IN ('macro', 'micro'), domain;

@@ -11,7 +11,7 @@ from meetmix_assets.analysis.panel import Floats, Quantity, weighted
 from meetmix_assets.analysis.recipes import Recipe
 from meetmix_assets.analysis.scoreboard import Scoreboard
 from meetmix_assets.analysis.significance import ALPHA, Significance, limited_by, significance
-from meetmix_assets.errors import MeetMixError
+from meetmix_assets.errors import MeetMixError, some_of
 
 CLEAR, CANNOT_TELL, POINT_ESTIMATE, NONE_MEETS_FLOORS = (
     "clear",
@@ -68,7 +68,7 @@ class Advice:
         return min(bases, key=lambda base: base.model != self.ranking[0].model, default=None)
 
     def best_in(self, domain: str) -> Candidate:
-        return max(self.ranking, key=lambda candidate: candidate.by_domain[domain] or 0)
+        return max(self.ranking, key=lambda c: -np.inf if (score := c.by_domain[domain]) is None else score)
 
 
 def candidate_of(name: str, recipe: Recipe, systems: list[str], means: Floats, deployment: Deployment) -> Candidate:
@@ -92,15 +92,17 @@ def ranked(candidates: Sequence[Candidate]) -> list[Candidate]:
 
 
 def advise(board: Scoreboard, recipes: Sequence[Recipe], metric: str, deployment: Deployment) -> Advice:
-    scores = board.scores[metric]
+    scores, (comparable, *others) = board.scores[metric], board.comparable(metric)
     scored = {
-        _name(recipe, systems): (recipe, systems) for recipe in recipes if (systems := _scored(recipe, board, metric))
+        _name(recipe, systems): (recipe, systems) for recipe in recipes if (systems := _scored(recipe, comparable))
     }
     by_seed = {name: np.array([scores[system] for system in systems]) for name, (_, systems) in scored.items()}
     quantities = [Quantity((rows,)) for rows in by_seed.values()]
     resampled = resample(board.panel, quantities, board.resamples, board.seed, list(scored))
 
     candidates, contenders, notes = [], [], []
+    if apart := [system for group in others for system in group]:
+        notes.append(f"Left out, since {metric} compares only systems that share a tokenizer: {some_of(apart)}.")
     for (name, (recipe, systems)), quantity, own in zip(scored.items(), quantities, resampled, strict=True):
         candidate = candidate_of(name, recipe, systems, own.means[:, 0], deployment)
         if np.isnan(candidate.score):
@@ -132,7 +134,7 @@ def _with_verdict(advice: Advice, board: Scoreboard, by_seed: dict[str, Floats],
         return advice
     rivals = [candidate.name for candidate in advice.ranking[1:] if candidate.meets_floors]
     gaps = [Quantity((by_seed[leader.name], -by_seed[rival])) for rival in rivals]
-    results = significance(board.panel, gaps, board.seed, lambda _sizes: _weights(advice.deployment))
+    results = significance(board.panel, gaps, board.seed, lambda _sizes: _weights(advice.deployment), board.test)
     tests = {rival: test for rival, (test,) in zip(rivals, results, strict=True)}
     p_values = {rival: test.p_value if test else 1.0 for rival, test in tests.items()}
     advice = replace(advice, ranking=[replace(c, p_value=p_values.get(c.name)) for c in advice.ranking])
@@ -164,8 +166,8 @@ def _reason(rival: str, test: Significance | None, seeds: int) -> str:
     return f"On its gap to {rival}, {margin}." + " A recipe with one seed may have been lucky or not." * (seeds == 1)
 
 
-def _scored(recipe: Recipe, board: Scoreboard, metric: str) -> list[str]:
-    return [recipe.systems[run] for run in recipe.runs_in(board.scores[metric])]
+def _scored(recipe: Recipe, scored: Sequence[str]) -> list[str]:
+    return [recipe.systems[run] for run in recipe.runs_in(scored)]
 
 
 def _name(recipe: Recipe, systems: list[str]) -> str:

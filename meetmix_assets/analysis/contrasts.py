@@ -43,9 +43,9 @@ class Contrast:
     def arms(self, scores: Scores) -> tuple[Floats, Floats]:
         return _by_seed(self.comparison.a, self.runs_a, scores), _by_seed(self.comparison.b, self.runs_b, scores)
 
-    def difference(self, scores: Scores) -> Quantity:
+    def difference(self, scores: Scores, pair_seeds: bool = True) -> Quantity:
         a, b = self.arms(scores)
-        return Quantity((a - b,) if self.comparison.pairs_seeds else (a, -b))
+        return Quantity((a - b,) if pair_seeds and self.comparison.pairs_seeds else (a, -b))
 
     def _seeds(self, runs_a: Sequence[Run], runs_b: Sequence[Run]) -> int:
         return len(runs_a) if self.comparison.b.recipe.is_zero_shot else min(len(runs_a), len(runs_b))
@@ -57,7 +57,8 @@ def contrast_rows(board: Scoreboard, comparisons: Sequence[Comparison]) -> Itera
         contrasts = [contrast for comparison in comparisons for contrast in contrasts_of(comparison, scores)]
         differences = [contrast.difference(scores) for contrast in contrasts]
         estimates = estimate(board.panel, differences, board.resamples, board.seed)
-        tests = significance(board.panel, differences, board.seed)
+        to_test = [contrast.difference(scores, pair_seeds=board.test == "paired") for contrast in contrasts]
+        tests = significance(board.panel, to_test, board.seed, method=board.test)
         for contrast, difference, found, tested in zip(contrasts, differences, estimates, tests, strict=True):
             about = _labels(contrast) | {"metric": metric}
             beside = _scores_beside(board.panel, contrast, difference, scores)

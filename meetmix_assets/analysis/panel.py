@@ -78,6 +78,10 @@ class Panel:
     def names(self) -> list[str]:
         return [domain.name for domain in self.domains]
 
+    @property
+    def meetings_by_domain(self) -> dict[str, int]:
+        return {domain.name: len(domain.unit_of) for domain in self.domains}
+
     def vector(self, scores: Mapping[MeetingKey, float | None]) -> Floats:
         return np.array([scores.get(meeting) for meeting in self.meetings], dtype=float)
 

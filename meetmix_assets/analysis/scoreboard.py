@@ -1,17 +1,21 @@
 """Every scored system's score on every test meeting."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 import polars as pl
 
 from meetmix_assets.analysis.panel import Floats, MeetingKey, Panel
+from meetmix_assets.study.values import SignificanceTest
+
+LIKELIHOOD = "likelihood"
 
 METRIC_TITLES = {
     "rougeLsum": "ROUGE-Lsum",
     "bertscore_f1": "BERTScore F1",
+    LIKELIHOOD: "Likelihood",
     "rouge1": "ROUGE-1",
     "rouge2": "ROUGE-2",
     "rougeL": "ROUGE-L",
@@ -28,6 +32,16 @@ class Scoreboard:
     """By metric and system, in the panel's order."""
     resamples: int
     seed: int
+    test: SignificanceTest = "welch"
+    tokenizers: Mapping[str, str] = field(default_factory=dict)
+    """Of each system that has a likelihood."""
+
+    def comparable(self, metric: str) -> list[list[str]]:
+        """The scored systems, in groups that can be ranked together, largest first: for likelihood, by tokenizer."""
+        groups: dict[str | None, list[str]] = {}
+        for system in self.scores.get(metric, {}):
+            groups.setdefault(self.tokenizers.get(system) if metric == LIKELIHOOD else None, []).append(system)
+        return sorted(groups.values(), key=len, reverse=True)
 
     @classmethod
     def of(

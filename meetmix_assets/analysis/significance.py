@@ -2,6 +2,7 @@
 
 Over meetings this is the paired permutation test, which flips the signs of the differences. Where seeds repeat, each
 flip also gets a draw of Student's t, scaled by the standard error over seeds, as in the Behrens-Fisher test.
+docs/answers.md says how the two methods differ, and gives their measured false positives and power.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -9,16 +10,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from meetmix_assets.analysis.panel import Domain, Floats, Ints, Panel, Quantity, in_batches, weighted, with_averages
-from meetmix_assets.hashing import seed_from
+from meetmix_assets.analysis.noise import FLIPS, Noise, flipped_sums, student_t
+from meetmix_assets.analysis.panel import Floats, Ints, Panel, Quantity, in_batches, weighted, with_averages
+from meetmix_assets.study.values import SignificanceTest
+
+__all__ = ["ALPHA", "FLIPS", "Significance", "holm", "least_p_value", "limited_by", "significance"]
 
 ALPHA = 0.05
 
-_EXACT_UNITS = 13
-"""Up to this many, every way to flip the signs is tried equally often."""
-FLIPS = 2**_EXACT_UNITS
-
-_SIGNS_AT_ONCE = 2_000_000
+_FEWEST_UNITS = 6
+"""Five differences have the same sign by chance more than 5% of the time, so five are never enough."""
 _RESULTS_AT_ONCE = 25_000_000
 _TIE = 1e-12
 
@@ -35,14 +36,25 @@ class Significance:
 
 
 def significance(
-    panel: Panel, quantities: Sequence[Quantity], seed: int, weigh: Callable[[Ints], Floats] = with_averages
+    panel: Panel,
+    quantities: Sequence[Quantity],
+    seed: int,
+    weigh: Callable[[Ints], Floats] = with_averages,
+    method: SignificanceTest = "welch",
 ) -> Iterator[list[Significance | None]]:
     """For each quantity, a test against zero for each row of weights that `weigh` makes of its domains' sizes."""
     for batch in in_batches(quantities, _RESULTS_AT_ONCE // (FLIPS * len(panel.domains))):
         values = np.vstack([quantity.values for quantity in batch])
-        flipped = np.stack([_flipped_sums(domain, values, seed) for domain in panel.domains], axis=1)
+        flipped = np.stack([flipped_sums(domain, values, seed) for domain in panel.domains], axis=1)
         for quantity, sums in zip(batch, flipped, strict=True):
-            yield _tests(panel, quantity, sums, weigh, seed)
+            yield _tests(panel, quantity, Noise(panel, quantity, sums, seed), weigh, seed, method)
+
+
+def least_p_value(units: int, method: SignificanceTest) -> float:
+    """What the clearest possible gap would give in one domain with so many test meetings, or series."""
+    return (
+        1 / FLIPS if method == "welch" and units >= _FEWEST_UNITS else min(1.0, max(1 / FLIPS, 2 * 0.5 ** int(units)))
+    )
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -61,57 +73,53 @@ def limited_by(test: Significance | None, seeds: int, is_clear: bool) -> str:
 
 
 def _tests(
-    panel: Panel, quantity: Quantity, flipped_sums: Floats, weigh: Callable[[Ints], Floats], seed: int
+    panel: Panel, quantity: Quantity, noise: Noise, weigh: Callable[[Ints], Floats], seed: int, method: SignificanceTest
 ) -> list[Significance | None]:
-    sizes, units = panel.sizes(quantity)
-    weights, per_meeting = weigh(sizes), 1 / np.maximum(sizes, 1)
-    seed_noise = np.zeros((len(weights), FLIPS))
-    for position, term in enumerate(quantity.filled_terms):
-        if len(term) > 1:
-            error = ((panel.sums(term) * per_meeting) @ weights.T).std(axis=0, ddof=1) / np.sqrt(len(term))
-            random = np.random.RandomState(seed_from("t", seed, position))
-            seed_noise += error[:, None] * random.standard_t(len(term) - 1, FLIPS)
+    weights = weigh(noise.sizes)
+    observed = weighted(weights, panel.means(quantity))
+    if method == "welch" and noise.has_seeds:
+        over_meetings, over_seeds = noise.studentised(weights), noise.seeds_together(weights)
+    else:
+        over_meetings, over_seeds = noise.flipped(weights), noise.seeds_term_by_term(weights)
+    variances = weights**2 * noise.meeting_variances
 
-    means = panel.means(quantity)
-    observed = weighted(weights, means)
-    null = weights @ (flipped_sums * per_meeting[:, None]) + seed_noise
-    p_values = (np.abs(null) >= np.abs(observed)[:, None] - _TIE).mean(axis=1)
-    least = np.clip(2 * 0.5 ** ((weights > 0) @ units), 1 / FLIPS, 1)
-    seed_margins = np.quantile(np.abs(seed_noise), 1 - ALPHA, axis=1) if seed_noise.any() else np.zeros(len(weights))
-    variances = weights**2 * _variances_over_meetings(panel, quantity, means, units) * per_meeting**2
-    return [
-        None
-        if np.isnan(observed[row])
-        else Significance(
-            p_value=float(max(p_values[row], least[row])),
-            least_p=float(least[row]),
-            seed_margin=float(seed_margins[row]),
+    def test(row: int) -> Significance:
+        domains = np.flatnonzero(weights[row])
+        least_by_flips = least_p_value(noise.units[domains].sum(), "paired")
+        # Only Holm's adjustment over several domains can need a smaller p-value than the flips give.
+        is_one_of_several = len(domains) == 1 < len(panel.domains)
+        least = least_p_value(noise.units[domains[0]], method) if is_one_of_several else least_by_flips
+        p_value = max(least_by_flips, _share_beyond(observed[row], over_meetings[row] + over_seeds[row]))
+        if p_value == least_by_flips > least:
+            p_value = min(p_value, _beyond_the_flips(observed[row], noise, domains[0], over_seeds[row], seed))
+        return Significance(
+            p_value=max(p_value, least),
+            least_p=least,
+            seed_margin=float(np.sort(np.abs(over_seeds[row]))[round((1 - ALPHA) * FLIPS)]) if noise.has_seeds else 0.0,
             meeting_margin=float(1.96 * np.sqrt(variances[row].sum())),
             noisiest_domain=panel.names[np.where(weights[row] > 0, variances[row], -1).argmax()],
         )
-        for row in range(len(weights))
-    ]
+
+    return [None if np.isnan(observed[row]) else test(row) for row in range(len(weights))]
 
 
-def _variances_over_meetings(panel: Panel, quantity: Quantity, means: Floats, units: Ints) -> Floats:
-    """Of each domain's sum."""
-    rows = np.vstack([quantity.values, quantity.is_scored])
-    squares = [
-        ((domain.unit_sums(rows) @ [1, -mean]) ** 2).sum()
-        for domain, mean in zip(panel.domains, np.nan_to_num(means), strict=True)
-    ]
-    return np.asarray(np.array(squares) * units / np.maximum(units - 1, 1))
+def _beyond_the_flips(observed: float, noise: Noise, domain: int, over_seeds: Floats, seed: int) -> float:
+    """A t-test, for a gap that is as clear as flipping so few signs can show: with six meetings, p = 0.03.
+
+    Few meetings can look steady by chance, above all where scores tie. So the gap must also stand out from the spread
+    of the steadiest other domain.
+    """
+    spreads = noise.meeting_variances * noise.units
+    others = [other for other in np.flatnonzero(noise.units >= _FEWEST_UNITS) if other != domain]
+    return max(
+        _share_beyond(
+            observed,
+            np.sqrt(spreads[own] / noise.units[domain]) * student_t(noise.units[own] - 1, seed, "meetings")
+            + over_seeds,
+        )
+        for own in (domain, min(others, key=lambda other: spreads[other], default=domain))
+    )
 
 
-def _flipped_sums(domain: Domain, rows: Floats, seed: int) -> Floats:
-    """The first flip is none at all, which is what makes a sampled permutation test valid."""
-    values = domain.unit_sums(rows).T
-    random = np.random.RandomState(seed_from("flips", seed, domain.name))
-    if domain.units <= _EXACT_UNITS:
-        numbers = np.concatenate([[0], 1 + random.permutation(FLIPS - 1)])
-        return np.asarray(values @ (1.0 - 2 * (numbers >> np.arange(domain.units)[:, None] & 1)))
-    chunk = max(1, _SIGNS_AT_ONCE // domain.units)
-    parts = [values.sum(axis=1, keepdims=True)]
-    for done in range(1, FLIPS, chunk):
-        parts.append(values @ (1.0 - 2 * random.randint(2, size=(min(chunk, FLIPS - done), domain.units))).T)
-    return np.hstack(parts)
+def _share_beyond(observed: float, by_chance: Floats) -> float:
+    return float((np.abs(by_chance) >= abs(observed) - _TIE).mean())

@@ -6,9 +6,10 @@ from typing import Any
 
 import polars as pl
 
-from meetmix_assets.analysis.significance import ALPHA, holm
+from meetmix_assets.analysis.significance import ALPHA, holm, least_p_value
 from meetmix_assets.auditing.duplicates import find_twins
 from meetmix_assets.evaluation.rouge import is_unseen_by_rouge
+from meetmix_assets.study.values import SignificanceTest
 
 CHECKS = {
     "files_used": "No file is unpaired, empty or of a kind that is not read.",
@@ -39,14 +40,20 @@ def window_room(window: int, prompt_tokens: int) -> pl.Expr:
     return (window - prompt_tokens - reply).alias("room")
 
 
-def audit(meetings: pl.DataFrame, left_out: pl.DataFrame, domains: Sequence[str], by_group: bool) -> list[Flaw]:
+def audit(
+    meetings: pl.DataFrame,
+    left_out: pl.DataFrame,
+    domains: Sequence[str],
+    by_group: bool,
+    test: SignificanceTest = "welch",
+) -> list[Flaw]:
     """`meetings` has the columns of that table, `origin` and `room`; `left_out` has domain, origin and problem."""
     flaws = [Flaw("files_used", *row) for row in left_out["domain", "origin", "problem"].rows()]
     used = meetings.filter("used")
     flaws += _duplicates(used)
     for row in used.drop("transcript").iter_rows(named=True):
         flaws += (Flaw(name, row["domain"], row["origin"], message) for name, message in _of_meeting(row))
-    flaws += _test_sizes(used, domains, by_group)
+    flaws += _test_sizes(used, domains, by_group, test)
     return sorted(flaws, key=lambda flaw: list(CHECKS).index(flaw.name))
 
 
@@ -75,7 +82,9 @@ def _of_meeting(row: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "rouge_sees_minutes", "ROUGE reads only a-z and 0-9, so its scores would mean nothing"
 
 
-def _test_sizes(meetings: pl.DataFrame, domains: Sequence[str], by_group: bool) -> Iterator[Flaw]:
+def _test_sizes(
+    meetings: pl.DataFrame, domains: Sequence[str], by_group: bool, test: SignificanceTest
+) -> Iterator[Flaw]:
     tested = meetings.filter(split="test")
     unit = (
         pl.struct(pl.coalesce("group_id", "meeting_id"), alone=pl.col("group_id").is_null())
@@ -83,7 +92,7 @@ def _test_sizes(meetings: pl.DataFrame, domains: Sequence[str], by_group: bool) 
         else pl.col("meeting_id")
     )
     sizes = dict(tested.group_by("domain").agg(unit.n_unique()).rows())
-    at_best = dict(zip(sizes, holm([min(1, 2 * 0.5**size) for size in sizes.values()]), strict=True))
+    at_best = dict(zip(sizes, holm([least_p_value(size, test) for size in sizes.values()]), strict=True))
     for domain in domains:
         size, files = sizes.get(domain, 0), "; ".join(tested.filter(domain=domain)["origin"]) or f"corpora.{domain}"
         counted = f"{size} test {'series' if by_group else 'meetings'}"

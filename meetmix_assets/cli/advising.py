@@ -9,9 +9,10 @@ from meetmix_assets.analysis.advice import CANNOT_TELL, Advice, advise
 from meetmix_assets.analysis.deployment import Deployment, metric_named
 from meetmix_assets.analysis.published import TEST_SIZES, published_advice, published_scores
 from meetmix_assets.analysis.recipes import recipes_of
-from meetmix_assets.analysis.scoreboard import METRIC_TITLES
+from meetmix_assets.analysis.scoreboard import LIKELIHOOD, METRIC_TITLES
 from meetmix_assets.cli.console import print_table
 from meetmix_assets.errors import MeetMixError, some_of
+from meetmix_assets.evaluation.entailment_judge import ENTAILMENT_CAUTION
 from meetmix_assets.evaluation.judge import DIMENSIONS
 from meetmix_assets.pipeline.comparing import scoreboard
 from meetmix_assets.pipeline.plan import Planner
@@ -38,11 +39,16 @@ def advice_from_study(workspace: Workspace, metric: str, weights: Sequence[str],
             "`meetmix run`, or ask for the paper's advice with --published."
         )
     metric = metric_named(metric, board.scores)
-    deployment = Deployment.parse(weights, floors, {domain.name: len(domain.unit_of) for domain in board.panel.domains})
+    deployment = Deployment.parse(weights, floors, board.panel.meetings_by_domain, metric)
     advice = advise(board, recipes_of(workspace.systems.values()), metric, deployment)
-    unscored = [system for system in workspace.systems if system not in board.scores[metric]]
+    planned = workspace.likelihood_systems if metric == LIKELIHOOD else list(workspace.systems)
+    unscored = [system for system in planned if system not in board.scores[metric]]
     how = "judged" if metric in DIMENSIONS else "scored, or outdated"
     notes = [f"Left out, as not {how}: {some_of(unscored)}." if unscored else "", workspace.study.notice]
+    if without := [system for system in workspace.systems if system not in planned]:
+        notes.insert(0, f"Models behind an API and minutes made elsewhere have no likelihood: {some_of(without)}.")
+    if metric in DIMENSIONS and workspace.study.judges_by_entailment:
+        notes.insert(0, ENTAILMENT_CAUTION)
     unreliable, unprobed = judge_cautions(workspace, planner)
     if metric in unreliable:
         reason = f"These {metric} scores are UNRELIABLE: {unreliable[metric]}. Choose another judge or --metric."

@@ -1,5 +1,6 @@
 """The commands and their options. Each imports what it needs, so that --help is instant."""
 
+from contextlib import nullcontext
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,7 +9,7 @@ import typer
 
 from meetmix_assets.cli.console import print_csv, print_json, print_table
 from meetmix_assets.errors import MeetMixError
-from meetmix_assets.progress import log
+from meetmix_assets.progress import log, progress_on_one_line
 
 if TYPE_CHECKING:
     from meetmix_assets.pipeline.workspace import Workspace
@@ -24,7 +25,10 @@ app = typer.Typer(
 StudyOption = Annotated[
     str | None,
     typer.Option(
-        "--study", envvar="MEETMIX_STUDY", metavar="NAME|FILE", help="demo (the default), laptop, paper, or a file."
+        "--study",
+        envvar="MEETMIX_STUDY",
+        metavar="NAME|FILE",
+        help="demo (the default), short-meetings, laptop, paper, or a file.",
     ),
 ]
 Until = Annotated[str | None, typer.Option(metavar="ASSET", help="Stop at this asset.")]
@@ -91,8 +95,9 @@ def run(
     jobs: Annotated[int | None, typer.Option(min=1, help="Partitions at once. By default, one for each GPU.")] = None,
     rebuild: Annotated[bool, typer.Option("--rebuild", help="Train outdated adapters again.")] = False,
     skip_checks: Annotated[bool, typer.Option("--skip-checks", help="Start even if some of it would fail.")] = False,
+    quiet: Annotated[bool, typer.Option("--quiet", help="Keep progress to one line. Warnings still show.")] = False,
 ) -> None:
-    """Build what is missing or outdated, with its upstreams, then print the scores by domain."""
+    """Build what is missing or outdated, with its upstreams, then print the scores by domain and the answer."""
     from meetmix_assets.cli.checking import check_before_running
     from meetmix_assets.cli.running import build_partitions
     from meetmix_assets.cli.summary import print_summary
@@ -100,11 +105,16 @@ def run(
 
     workspace = _open(study)
     partitions = select_partitions(workspace, until, seeds or (), only or ())
-    if not skip_checks:
-        check_before_running(workspace, partitions)
-    tally = build_partitions(workspace, partitions, jobs, rebuild)
+    with progress_on_one_line() if quiet else nullcontext():
+        if not skip_checks:
+            check_before_running(workspace, partitions)
+        tally = build_partitions(workspace, partitions, jobs, rebuild)
+    # The last lines are the failures if there are any, and otherwise the answer.
+    if not tally.failures:
+        tally.report()
     print_summary(workspace)
-    tally.report()
+    if tally.failures:
+        tally.report()
     raise typer.Exit(tally.exit_code)
 
 

@@ -1,49 +1,63 @@
-"""The scores by domain that `meetmix run` ends with."""
+"""The scores by domain and the answer that `meetmix run` ends with."""
+
+from typing import Any
 
 import duckdb
 
+from meetmix_assets.analysis.scoreboard import LIKELIHOOD, METRIC_TITLES
 from meetmix_assets.cli.console import print_table
 from meetmix_assets.cli.querying import connect
+from meetmix_assets.evaluation.entailment_judge import ENTAILMENT_CAUTION
+from meetmix_assets.evaluation.judge import DIMENSIONS
 from meetmix_assets.pipeline.plan import Planner
 from meetmix_assets.pipeline.probing import judge_cautions
 from meetmix_assets.pipeline.steps.report import PAGE, REPORT
 from meetmix_assets.pipeline.workspace import Workspace
+from meetmix_assets.progress import printable
 
-_SHOWN_METRICS = {
-    "rougeLsum": "ROUGE-Lsum",
-    "bertscore_f1": "BERTScore F1",
-    "completeness": "Completeness (judge)",
-    "faithfulness": "Faithfulness (judge)",
-    "conciseness": "Conciseness (judge)",
-}
+_SHOWN_METRICS = ("rougeLsum", "bertscore_f1", LIKELIHOOD, *DIMENSIONS)
 
 
 def print_summary(workspace: Workspace) -> None:
     if not workspace.folder.exists:
         return
-    planner = Planner(workspace)
+    planner, study = Planner(workspace), workspace.study
     unreliable, unprobed = judge_cautions(workspace, planner)
     with connect(workspace) as database:
-        query = "SELECT domain, count(*) FROM meetings WHERE used AND split = 'test' GROUP BY ALL"
-        counted = dict(database.execute(query).fetchall())
-        sizes = {domain: counted[domain] for domain in workspace.study.domains if domain in counted}
-        headers = ["system", *(f"{domain} (n={size})" for domain, size in sizes.items()), "macro", "micro"]
-        sizes |= dict.fromkeys(("macro", "micro"), sum(sizes.values()))
-        for metric, title in _SHOWN_METRICS.items():
-            query = "SELECT system, domain, score, n FROM scores WHERE status = 'current' AND metric = ?"
-            cells = {
-                (system, domain): _cell(score, n, sizes.get(domain))
-                for system, domain, score, n in database.execute(query, [metric]).fetchall()
-            }
-            systems = [system for system in workspace.systems if (system, "macro") in cells]
-            if systems:
-                title += f", UNRELIABLE: {unreliable[metric]}" if metric in unreliable else ""
-                print_table(headers, [[s, *(cells.get((s, domain)) for domain in sizes)] for s in systems], title)
-                print()
-        for note in filter(None, [*_notes(database), unprobed, workspace.study.notice]):
-            print(note)
+        shown = _print_scores(workspace, database, set(unreliable))
+        notes = [f"{METRIC_TITLES[metric]} is UNRELIABLE: {why}." for metric, why in unreliable.items()]
+        notes += [ENTAILMENT_CAUTION] * (study.judges_by_entailment and not shown.isdisjoint(DIMENSIONS))
+        notes += [*_notes(database), unprobed or "", study.notice]
+    for note in filter(None, notes):
+        print(printable(note))
     if report := planner.current(REPORT) if workspace.systems else None:
+        if conclusion := report.manifest.metadata["conclusion"]:
+            print(printable(f"\n{conclusion}"))
         print(f"The report: {workspace.outputs.link('report', report) / PAGE}")
+
+
+def _print_scores(workspace: Workspace, database: duckdb.DuckDBPyConnection, unreliable: set[str]) -> set[str]:
+    """Returns the metrics that have scores."""
+    query = "SELECT domain, count(*) FROM meetings WHERE used AND split = 'test' GROUP BY ALL"
+    counted = dict(database.execute(query).fetchall())
+    sizes = {domain: counted[domain] for domain in workspace.study.domains if domain in counted}
+    headers = ["metric", "system", *(f"{domain} (n={size})" for domain, size in sizes.items()), "macro", "micro"]
+    sizes |= dict.fromkeys(("macro", "micro"), sum(sizes.values()))
+    query = "SELECT metric, system, domain, score, n FROM scores WHERE status = 'current'"
+    cells = {
+        (metric, system, domain): _cell(score, n, sizes.get(domain))
+        for metric, system, domain, score, n in database.execute(query).fetchall()
+    }
+    rows: list[list[Any]] = []
+    for metric in _SHOWN_METRICS:
+        title = METRIC_TITLES[metric] + f" ({workspace.study.judge_label})" * (metric in DIMENSIONS)
+        title += ", UNRELIABLE" * (metric in unreliable)
+        for position, system in enumerate(s for s in workspace.systems if (metric, s, "macro") in cells):
+            rows.append(["" if position else title, system, *(cells.get((metric, system, d)) for d in sizes)])
+    if rows:
+        print_table(headers, rows)
+        print()
+    return {metric for metric, _, _ in cells}
 
 
 def _cell(score: float | None, n: int, meetings: int | None) -> float | str | None:
@@ -52,13 +66,15 @@ def _cell(score: float | None, n: int, meetings: int | None) -> float | str | No
 
 
 def _notes(database: duckdb.DuckDBPyConnection) -> list[str]:
-    """What a reader of the tables has to know."""
+    """What a reader of the table has to know."""
     counts = {
         "Not shown: {} systems that are not scored yet.": "SELECT count(*) FROM systems WHERE status = 'missing'",
         "Not shown: {} systems whose scores are outdated. `meetmix plan` says why.": (
             "SELECT count(DISTINCT system) FROM scores WHERE status = 'outdated'"
         ),
-        "{} test meetings are not scored, because of sample.max_test_meetings.": (
+        "The models have {} different tokenizers. Compare likelihoods only between those that share one: "
+        'meetmix sql "FROM likelihood_runs"': "SELECT nullif(count(DISTINCT tokenizer), 1) FROM likelihood_runs",
+        "{} test meetings are not scored, because of the settings under [sample].": (
             "SELECT count(*) FROM meetings WHERE split = 'test' AND NOT used"
         ),
         '{} checks failed: meetmix sql "FROM checks WHERE NOT passed"': "SELECT count(*) FROM checks WHERE NOT passed",

@@ -72,6 +72,12 @@ _CARDS = {
         "A partition is a system's ROUGE and BERTScore. A row of `meeting_scores` is one metric on one meeting, "
         "and a row of `scores` is a mean over a domain, with its interval.",
     ),
+    "likelihood_scores": Card(
+        "evaluation",
+        {"pytorch", "huggingface", "duckdb"},
+        "A partition is an adapter or a zero-shot model. A row of `meeting_scores` is the mean log-probability that it "
+        "gives the tokens of one test meeting's reference.",
+    ),
     "reference_facts": Card(
         "judge",
         {"pytorch", "huggingface", "duckdb"},

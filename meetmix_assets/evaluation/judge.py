@@ -1,16 +1,19 @@
 """The fact-level judge: completeness, faithfulness and conciseness (the paper's Appendices K and L.1)."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
-from meetmix_assets.evaluation.facts import Facts, has_words
+from meetmix_assets.evaluation.facts import Facts, extract_facts, has_words
 from meetmix_assets.llm.engine import Answerer, Request
 from meetmix_assets.llm.prompt import Prompt
 from meetmix_assets.llm.questions import BadAnswerError, Reply, ask, halves_of, object_schema
 
 DIMENSIONS = ("completeness", "faithfulness", "conciseness")
+
+FactCheck = tuple[str, Sequence[str]]
+"""A text, and the facts to check against it."""
 
 _MATERIALS = {"completeness": "minutes", "faithfulness": "transcript", "conciseness": "reference"}
 _VERDICTS = {"yes": True, "no": False}
@@ -39,6 +42,36 @@ class Judgement:
     verdicts: tuple[tuple[str, bool | None], ...] = ()
     """Each fact with its verdict; None where the call failed."""
     failure: str | None = None
+
+
+class Judge(Protocol):
+    def facts(self, texts: Sequence[str]) -> list[Facts]:
+        """The facts of each text."""
+
+    def judge(self, dimension: str, cases: Sequence[Case]) -> list[Judgement]:
+        """Each meeting's score on one dimension, with its verdicts."""
+
+    def verdicts(self, dimension: str, checks: Sequence[FactCheck]) -> list[list[bool | None]]:
+        """For each text, a verdict on each of its facts; None where the call failed."""
+
+
+@dataclass(frozen=True)
+class ChatJudge:
+    """The paper's judge: a chat model lists the facts, and gives its verdicts on them in batches."""
+
+    engine: Answerer
+    prompt_named: Callable[[str], Prompt]
+    max_new_tokens: int
+    facts_per_call: int
+
+    def facts(self, texts: Sequence[str]) -> list[Facts]:
+        return extract_facts(self.engine, self.prompt_named("facts"), texts, self.max_new_tokens)
+
+    def judge(self, dimension: str, cases: Sequence[Case]) -> list[Judgement]:
+        return judge_dimension(self.engine, dimension, self.prompt_named(dimension), cases, self.facts_per_call)
+
+    def verdicts(self, dimension: str, checks: Sequence[FactCheck]) -> list[list[bool | None]]:
+        return verdicts_on(self.engine, dimension, self.prompt_named(dimension), checks)
 
 
 @dataclass(frozen=True)
@@ -85,7 +118,7 @@ def judge_dimension(
 
 
 def verdicts_on(
-    engine: Answerer, dimension: str, prompt: Prompt, questions: Sequence[tuple[str, Sequence[str]]]
+    engine: Answerer, dimension: str, prompt: Prompt, questions: Sequence[FactCheck]
 ) -> list[list[bool | None]]:
     """For each text and its facts, in one call."""
     batches = [[_Batch(prompt, {_MATERIALS[dimension]: material}, facts)] for material, facts in questions]
@@ -97,13 +130,16 @@ def _verdicts(replies: Sequence[Reply[_Batch]]) -> list[bool | None]:
 
 
 def _judgement(dimension: str, case: Case, replies: Sequence[Reply[_Batch]]) -> Judgement:
+    failure = next((reply.problem for reply in replies if reply.problem), None)
+    return judgement_from(dimension, case, _verdicts(replies), failure)
+
+
+def judgement_from(dimension: str, case: Case, verdicts: Sequence[bool | None], failure: str | None) -> Judgement:
     facts, _ = case.evidence(dimension)
     if not has_words(case.minutes):
         return Judgement(0.0 if dimension == "completeness" else None, tuple((fact, False) for fact in facts.items))
     if not facts.items:
         return Judgement(None, failure=f"no facts were extracted: {facts.problem or 'the reference has no words'}")
-    verdicts = _verdicts(replies)
-    failure = next((reply.problem for reply in replies if reply.problem), None)
     return Judgement(
         None if failure else fmean(map(bool, verdicts)), tuple(zip(facts.items, verdicts, strict=True)), failure
     )

@@ -8,6 +8,7 @@ import polars as pl
 import yaml
 
 from meetmix_assets.analysis.scoreboard import METRIC_TITLES
+from meetmix_assets.evaluation.judge import DIMENSIONS
 from meetmix_assets.llm.hub import ModelSource
 from meetmix_assets.study import Study, System
 
@@ -131,7 +132,9 @@ class Card:
         }
         rows = [
             [
-                title + " (unreliable judge)" * (metric in self.unreliable),
+                title
+                + " (entailment judge)" * (metric in DIMENSIONS and self.study.judges_by_entailment)
+                + " (unreliable judge)" * (metric in self.unreliable),
                 domain,
                 str(n),
                 _number(score),

@@ -15,15 +15,32 @@ def pick_device() -> torch.device:
 
 
 def pick_dtype(name: str = "auto") -> torch.dtype:
-    """`auto` is bfloat16 on a GPU that has it. On most CPUs bfloat16 is several times slower than float32."""
+    """`auto` is bfloat16 on a GPU that has it. A CPU generates in float32, so that no text depends on its batch."""
     if name == "auto":
         native = torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)
         name = "bfloat16" if native else "float32"
     return {"bfloat16": torch.bfloat16, "float32": torch.float32}[name]
 
 
+def pick_training_dtype(name: str = "auto") -> torch.dtype:
+    """`auto` is also bfloat16 on a CPU that has instructions for it. On other CPUs it is several times slower."""
+    if name == "auto" and not torch.cuda.is_available() and cpu_has_bfloat16():
+        return torch.bfloat16
+    return pick_dtype(name)
+
+
+def cpu_has_bfloat16() -> bool:
+    """AMD's since Zen 4, and Intel's Xeons since Sapphire Rapids. torch reaches them through oneDNN."""
+    return bool(torch.backends.mkldnn.is_available() and torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
 def dtype_name(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
+
+
+def precision_name(nf4: bool) -> str:
+    """Of a model that is loaded to generate or to score, as the tables record it."""
+    return ("nf4+" if nf4 else "") + dtype_name(pick_dtype())
 
 
 def context_length(source: ModelSource) -> int | None:
@@ -52,9 +69,9 @@ def empty_model(source: ModelSource) -> Any:
         return AutoModelForCausalLM.from_config(config)
 
 
-def load_model(source: ModelSource, dtype: torch.dtype, **options: Any) -> Any:
+def load_model(source: ModelSource, dtype: torch.dtype, auto_class: Any = AutoModelForCausalLM, **options: Any) -> Any:
     model, report = source.load(
-        AutoModelForCausalLM, dtype=dtype, device_map={"": pick_device()}, output_loading_info=True, **options
+        auto_class, dtype=dtype, device_map={"": pick_device()}, output_loading_info=True, **options
     )
     if missing := sorted(report["missing_keys"]):
         raise MeetMixError(f"The model {source.location} lacks {len(missing)} weights, such as {missing[0]}.")

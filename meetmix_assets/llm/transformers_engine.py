@@ -17,13 +17,13 @@ from meetmix_assets.llm.engine import Answer, Request
 from meetmix_assets.llm.hub import ModelSource
 from meetmix_assets.llm.models import (
     context_length,
-    dtype_name,
     greedy_decoding,
     lay_out_for_small_batches,
     load_4bit_model,
     load_model,
     pick_dtype,
     positions_depend_on_the_batch,
+    precision_name,
 )
 from meetmix_assets.llm.schema_constraint import SchemaConstraint
 
@@ -46,7 +46,7 @@ class TransformersEngine:
     def identity(self) -> dict[str, Any]:
         return {
             "engine": "transformers",
-            "precision": ("nf4+" if self._nf4 else "") + dtype_name(pick_dtype()),
+            "precision": precision_name(self._nf4),
             "model": self._source.identity,
             "adapter": adapter_digest(self._adapter) if self._adapter else None,
         }

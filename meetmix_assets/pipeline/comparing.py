@@ -1,5 +1,7 @@
 """The study's current scores, gathered for the statistics."""
 
+from dataclasses import replace
+
 from meetmix_assets.analysis.questions import Comparison, comparisons_of
 from meetmix_assets.analysis.recipes import recipes_of
 from meetmix_assets.analysis.scoreboard import Scoreboard
@@ -10,13 +12,24 @@ from meetmix_assets.store.outputs import Partition
 
 
 def score_partitions(workspace: Workspace) -> list[Partition]:
-    return partitions("metric_scores", list(workspace.systems)) + partitions("judge_scores", workspace.judged_systems)
+    return [
+        *partitions("metric_scores", list(workspace.systems)),
+        *partitions("likelihood_scores", workspace.likelihood_systems),
+        *partitions("judge_scores", workspace.judged_systems),
+    ]
 
 
 def scoreboard(job: Job) -> Scoreboard:
-    outputs = [output for partition in score_partitions(job.workspace) if (output := job.inputs.current(partition))]
+    outputs = {p: output for p in score_partitions(job.workspace) if (output := job.inputs.current(p))}
     groups, metrics = resampling_groups(job) if outputs else None, job.study.metrics
-    return Scoreboard.of((output.read("meeting_scores") for output in outputs), groups, metrics.resamples, metrics.seed)
+    frames = (output.read("meeting_scores") for output in outputs.values())
+    return replace(
+        Scoreboard.of(frames, groups, metrics.resamples, metrics.seed),
+        test=metrics.significance_test,
+        tokenizers={
+            p.key: o.manifest.metadata["tokenizer"] for p, o in outputs.items() if p.asset == "likelihood_scores"
+        },
+    )
 
 
 def example_tokens(job: Job) -> dict[str, int]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from meetmix_assets.llm.cache import CachedEngine
 from meetmix_assets.llm.engine import Engine
+from meetmix_assets.llm.entailment_engine import EntailmentEngine
 from meetmix_assets.pipeline.step import Job
 from meetmix_assets.store.outputs import Draft, Fingerprint
 
@@ -26,6 +27,8 @@ def open_engine(job: Job, name: str, adapter: Path | None, nf4: bool) -> Engine:
         from meetmix_assets.llm.openai_engine import OpenAIEngine
 
         return OpenAIEngine(name, model)
+    if model.engine == "entailment":
+        return EntailmentEngine(job.model(name))
     if model.engine == "vllm":
         from meetmix_assets.llm.vllm_engine import VllmEngine, require_vllm
 

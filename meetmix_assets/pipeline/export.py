@@ -9,6 +9,7 @@ import polars as pl
 from meetmix_assets.errors import MeetMixError
 from meetmix_assets.exporting.card import PROMPT_FILE, Card
 from meetmix_assets.pipeline.chosen import chosen_system
+from meetmix_assets.pipeline.comparing import score_partitions
 from meetmix_assets.pipeline.exhaustion import explaining_exhaustion
 from meetmix_assets.pipeline.probing import judge_cautions
 from meetmix_assets.pipeline.sources import licence_of
@@ -59,7 +60,6 @@ def _card(job: Job, adapter: Output, merge: bool) -> Card:
     workspace, system = job.workspace, job.system
     is_current = job.inputs.current(Partition("adapters", job.key)) is not None
     scored = [key for key in (job.key, f"{system.model}_zero-shot") if key in workspace.systems and is_current]
-    judged = [Partition("judge_scores", key) for key in scored if key in workspace.judged_systems]
     mixture = [Partition("mixtures", system.mixture.key)] if system.mixture and is_current else []
     trained_on = adapter.read("domain_losses").drop_nulls("train_loss")["domain"].unique().sort()
     ran_in = rows("predictions", Partition("predictions", job.key))["precision"].first() if is_current else None
@@ -73,7 +73,7 @@ def _card(job: Job, adapter: Output, merge: bool) -> Card:
             k.removeprefix("training."): v for k, v in adapter.manifest.fingerprint.items() if k.startswith("training.")
         },
         mixture=rows("mixture_domains", *mixture),
-        scores=rows("score_estimates", *(Partition("metric_scores", key) for key in scored), *judged),
+        scores=rows("score_estimates", *(p for p in score_partitions(workspace) if p.key in scored)),
         licences={domain: licence_of(workspace, domain) for domain in trained_on},
         unreliable=judge_cautions(workspace, job.inputs)[0],
     )

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from meetmix_assets.errors import MeetMixError, some_of
+from meetmix_assets.llm.entailment_engine import entailment_label
 from meetmix_assets.llm.hub import ModelSource
 from meetmix_assets.pipeline.plan import Planner, asking_job
 from meetmix_assets.pipeline.step import Job, Needs
@@ -17,6 +18,7 @@ from meetmix_assets.store.outputs import Partition
 
 Work = dict[Partition, Needs]
 
+_WITHOUT_THE_ENGINE = {"adapters", "likelihood_scores"}
 _BYTES_FOR_TABLES = 200e6
 # Two checkpoints while one replaces the other, each with the weights, the best weights and the optimiser's state.
 _ADAPTERS_IN_CHECKPOINTS = 8
@@ -36,7 +38,7 @@ def model_problems(workspace: Workspace, work: Work) -> Iterator[str]:
         checks.append(lambda: job.pins.source(study.metrics.bertscore_model))
     for name in dict.fromkeys(needs.model for needs in work.values() if needs.model):
         assets = {p.asset for p, needs in work.items() if needs.model == name}
-        if study.models[name].engine == "vllm" and assets != {"adapters"}:
+        if study.models[name].engine == "vllm" and not assets <= _WITHOUT_THE_ENGINE:
             checks.append(partial(_check_vllm, job, name))
         checks.append(partial(_check_model, job, name, assets))
     for check in checks:
@@ -57,7 +59,8 @@ def gpu_problems(workspace: Workspace, work: Work, gpus_by_machine: Sequence[int
     elif on_vllm := [
         name
         for name, model in study.models.items()
-        if model.engine == "vllm" and any(n.model == name and p.asset != "adapters" for p, n in work.items())
+        if model.engine == "vllm"
+        and any(n.model == name and p.asset not in _WITHOUT_THE_ENGINE for p, n in work.items())
     ]:
         import torch
 
@@ -111,8 +114,11 @@ def _check_model(job: Job, name: str, assets: set[str]) -> None:
             engine.check_access()
         return
     source = job.model(name)
+    if study.models[name].engine == "entailment":
+        entailment_label(source)
+        return
     _load_tokenizer(source).encode_reply("")  # Needs a chat template with an end of turn.
-    if assets & {"adapters", "predictions"}:
+    if assets & {"adapters", "predictions", "likelihood_scores"}:
         from meetmix_assets.llm.models import require_context
 
         require_context(source, study.tokens.window, study.generation.max_new_tokens)

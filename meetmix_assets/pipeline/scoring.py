@@ -1,5 +1,6 @@
 """Storing a system's scores: by meeting, and as means with intervals."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -7,9 +8,12 @@ from typing import Any
 
 from meetmix_assets.analysis.intervals import estimate
 from meetmix_assets.analysis.panel import Panel, Quantity
+from meetmix_assets.analysis.scoreboard import LIKELIHOOD
 from meetmix_assets.pipeline.splits import MeetingKey, used_meetings
 from meetmix_assets.pipeline.step import Job, settings_of
 from meetmix_assets.store.outputs import Draft, Fingerprint
+
+_INTERVAL_KEYS = ("resamples", "resample_by", "seed")
 
 
 @dataclass(frozen=True)
@@ -22,8 +26,15 @@ class MeetingScore:
 
 def interval_fields(job: Job) -> Fingerprint:
     metrics = job.study.metrics
-    fields = settings_of("metrics", metrics, leave_out=["bertscore_model", "bertscore_layer"], later=["resample_by"])
+    others = [key for key in type(metrics).model_fields if key not in _INTERVAL_KEYS]
+    fields = settings_of("metrics", metrics, leave_out=others, later=["resample_by"])
     return fields | job.reads("corpora", job.study.domains if metrics.resample_by == "group" else [], "test groups")
+
+
+def significance_fields(job: Job) -> Fingerprint:
+    """What was stored before there was a choice of test comes from the paired one."""
+    test = job.study.metrics.significance_test
+    return {} if test == "paired" else {"metrics.significance_test": test}
 
 
 def resampling_groups(job: Job) -> dict[MeetingKey, str] | None:
@@ -40,7 +51,8 @@ def write_scores(job: Job, draft: Draft, asset: str, scores: Sequence[MeetingSco
     """Returns the partition's metadata."""
     by_metric: dict[str, dict[MeetingKey, float | None]] = defaultdict(dict)
     for scored in scores:
-        if scored.score is not None and not -1 <= scored.score <= 1:
+        least, most = (-math.inf, 0) if scored.metric == LIKELIHOOD else (-1, 1)
+        if scored.score is not None and not least <= scored.score <= most:
             raise ValueError(f"{job.key} has a score that cannot be right: {scored}")
         by_metric[scored.metric][scored.meeting] = scored.score
     draft.write(

@@ -94,6 +94,12 @@ def needs_to_ask(study: Study, name: str) -> Needs:
     return Needs(None if model.engine == "openai" else model.gpus, name)
 
 
+def needs_to_load(workspace: Workspace, system: str) -> Needs:
+    """For a step that loads a system's model through transformers, whatever its engine: on one GPU at most."""
+    name = workspace.systems[system].model
+    return Needs(min(1, workspace.study.models[name].gpus), name)
+
+
 @dataclass(frozen=True)
 class Step:
     asset: str

@@ -10,6 +10,7 @@ from meetmix_assets.store.annotations import Annotations
 from meetmix_assets.store.folder import StudyFolder, meetmix_home
 from meetmix_assets.store.outputs import Outputs
 from meetmix_assets.study import Mixture, Study, System, load_study, mixtures_of, systems_of
+from meetmix_assets.study.grid import likelihood_systems_of
 from meetmix_assets.study.loading import locate_study
 
 DEFAULT_STUDY = "demo"
@@ -46,6 +47,10 @@ class Workspace:
     @cached_property
     def mixtures(self) -> dict[str, Mixture]:
         return mixtures_of(self.study)
+
+    @cached_property
+    def likelihood_systems(self) -> list[str]:
+        return likelihood_systems_of(self.study)
 
     @cached_property
     def judged_systems(self) -> list[str]:

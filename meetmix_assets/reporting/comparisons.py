@@ -27,6 +27,7 @@ def _tables(evidence: Evidence, question: str) -> Iterator[Table]:
     for metric in (*evidence.main_metrics, *DIMENSIONS):
         # The judge is meant for a few systems, so the others are not missing.
         shown = [c for c in comparisons if metric not in DIMENSIONS or evidence.headline(c, metric)]
+        shown = [c for c in shown if evidence.can_have(metric, c.systems)]
         if shown:
             title = f"{QUESTIONS[question].title} {evidence.title_of(metric)}"
             yield Table(

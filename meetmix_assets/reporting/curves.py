@@ -108,7 +108,7 @@ def _draw_line(
     axes.plot(list(found), line, color=colour(style), linewidth=1.2)
     for x, recipe in places.items():
         seeds = len(_seeds(evidence, recipe, metric))
-        if seeds < len(recipe.systems):
+        if seeds < len(recipe.systems) and evidence.can_have(metric, recipe.systems.values()):
             axes.plot(x, 0.03, "x", color=colour(style), transform=axes.get_xaxis_transform())
         if (point := found[x]) and point.score is not None:
             if point.ci_low is not None and point.ci_high is not None:
@@ -119,7 +119,7 @@ def _draw_line(
 
 def _table(evidence: Evidence, points: Points, metric: str) -> Table:
     rows, data = [], []
-    for recipe in evidence.recipes:
+    for recipe in (recipe for recipe in evidence.recipes if evidence.can_have(metric, recipe.systems.values())):
         seeds, name = _seeds(evidence, recipe, metric), recipe.name()
         counted = f"{len(seeds)} of {len(recipe.systems)}" if recipe.is_trained else ""
         if not recipe.is_trained:

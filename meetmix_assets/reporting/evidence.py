@@ -11,13 +11,14 @@ from meetmix_assets.analysis.contrasts import contrasts_of
 from meetmix_assets.analysis.panel import AVERAGES
 from meetmix_assets.analysis.questions import Comparison
 from meetmix_assets.analysis.recipes import Recipe, recipes_of
-from meetmix_assets.analysis.scoreboard import METRIC_TITLES, Scoreboard
+from meetmix_assets.analysis.scoreboard import LIKELIHOOD, METRIC_TITLES, Scoreboard
+from meetmix_assets.evaluation.judge import DIMENSIONS
 from meetmix_assets.study import Study, System, systems_of
-from meetmix_assets.study.grid import WHOLE_STUDY
+from meetmix_assets.study.grid import WHOLE_STUDY, likelihood_systems_of
 
 Row = dict[str, Any]
 
-MAIN_METRICS = ("rougeLsum", "bertscore_f1")
+MAIN_METRICS = ("rougeLsum", "bertscore_f1", LIKELIHOOD)
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,17 @@ class Evidence:
     unprobed: str | None = None
 
     def title_of(self, metric: str) -> str:
-        return METRIC_TITLES[metric] + (
-            f" (UNRELIABLE: {self.unreliable[metric]})" if metric in self.unreliable else ""
-        )
+        by = f", by the {self.study.judge_label}" if metric in DIMENSIONS and self.study.judges_by_entailment else ""
+        caution = f" (UNRELIABLE: {self.unreliable[metric]})" if metric in self.unreliable else ""
+        return METRIC_TITLES[metric] + by + caution
+
+    def can_have(self, metric: str, systems: Iterable[str]) -> bool:
+        """False for the likelihood of a model behind an API or of minutes made elsewhere, which is not missing."""
+        return metric != LIKELIHOOD or self._likelihood_systems.issuperset(systems)
+
+    @cached_property
+    def _likelihood_systems(self) -> set[str]:
+        return set(likelihood_systems_of(self.study))
 
     @cached_property
     def systems(self) -> dict[str, System]:
@@ -51,7 +60,7 @@ class Evidence:
     @cached_property
     def sizes(self) -> dict[str, int]:
         """Test meetings by domain, in the study file's order."""
-        found = {domain.name: len(domain.unit_of) for domain in self.board.panel.domains}
+        found = self.board.panel.meetings_by_domain
         return {domain: found[domain] for domain in self.study.domains if domain in found}
 
     @property

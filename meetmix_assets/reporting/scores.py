@@ -6,17 +6,27 @@ import numpy as np
 import polars as pl
 
 from meetmix_assets.analysis.panel import Quantity
-from meetmix_assets.analysis.scoreboard import METRIC_TITLES
+from meetmix_assets.analysis.scoreboard import LIKELIHOOD, METRIC_TITLES
 from meetmix_assets.analysis.significance import ALPHA, significance
+from meetmix_assets.evaluation.entailment_judge import ENTAILMENT_CAUTION
 from meetmix_assets.evaluation.judge import DIMENSIONS
 from meetmix_assets.reporting.blocks import Block, Cell, Section, Table, number, span
 from meetmix_assets.reporting.evidence import Evidence, Row
 
+_LIKELIHOOD_GUIDE = (
+    "Likelihood is the mean log-probability that a system gives the tokens of the reference minutes; higher is better. "
+    "It shows how well the system has learnt a domain's minutes, and not how good its own minutes are. It is "
+    "comparable only between models that share a tokenizer. Models behind an API and minutes made elsewhere have none."
+)
+
 
 def screen_section(evidence: Evidence) -> Section:
     systems = [key for key, system in evidence.systems.items() if system.scheme == "zero-shot"]
-    tables = [_table(evidence, f"screen_{metric}", systems, metric) for metric in evidence.main_metrics if systems]
-    return Section("screen", "The zero-shot screen", [_selection(evidence, systems), *tables] if tables else [])
+    metrics = [metric for metric in evidence.main_metrics if metric != LIKELIHOOD and systems]
+    tables = [_table(evidence, f"screen_{metric}", systems, metric) for metric in metrics]
+    return Section(
+        "screen", "The zero-shot screen", [_selection(evidence, systems, metrics[-1]), *tables] if tables else []
+    )
 
 
 def judge_section(evidence: Evidence) -> Section:
@@ -29,6 +39,8 @@ def judge_section(evidence: Evidence) -> Section:
         "share that the reference records. A meeting on which the judge failed is left out: n says so, and macro is "
         "NULL if a domain has none left."
     ]
+    if evidence.study.judges_by_entailment:
+        blocks.append(ENTAILMENT_CAUTION)
     if not any(evidence.systems[key].scheme == "zero-shot" for key in systems):
         blocks.append("No zero-shot system is judged. Add one to judge.systems to see it beside these.")
     blocks += [_table(evidence, f"judge_{metric}", systems, metric) for metric in DIMENSIONS if evidence.sizes]
@@ -38,12 +50,14 @@ def judge_section(evidence: Evidence) -> Section:
 def scores_section(evidence: Evidence) -> Section:
     metrics = [metric for metric in evidence.board.scores if metric not in DIMENSIONS]
     tables = [_table(evidence, f"scores_{m}", list(evidence.systems), m, folded=True) for m in metrics]
-    return Section("scores", "Every system's scores", tables)
+    return Section(
+        "scores", "Every system's scores", [_LIKELIHOOD_GUIDE, *tables] if LIKELIHOOD in metrics else [*tables]
+    )
 
 
-def _selection(evidence: Evidence, systems: Sequence[str]) -> str:
+def _selection(evidence: Evidence, systems: Sequence[str], metric: str) -> str:
     """By macro BERTScore, as the paper does."""
-    board, metric = evidence.board, evidence.main_metrics[-1]
+    board = evidence.board
     scores = {key: board.scores[metric][key][None] for key in systems if key in board.scores[metric]}
     if not scores:
         return "No zero-shot system is scored yet."
@@ -52,7 +66,9 @@ def _selection(evidence: Evidence, systems: Sequence[str]) -> str:
     said = f"The screen selects {evidence.systems[best].model}, by its macro {METRIC_TITLES[metric]} of "
     said += number(macro[best])
     if others:
-        test = next(significance(board.panel, [Quantity((scores[best] - scores[others[0]],))], board.seed))[-2]
+        test = next(
+            significance(board.panel, [Quantity((scores[best] - scores[others[0]],))], board.seed, method=board.test)
+        )[-2]
         lead = "is clear" if test and test.p_value <= ALPHA else "may be noise"
         said += f"; its lead over {evidence.systems[others[0]].model} ({number(macro[others[0]])}) {lead}."
     else:
@@ -66,9 +82,11 @@ def _selection(evidence: Evidence, systems: Sequence[str]) -> str:
 
 
 def _table(evidence: Evidence, name: str, systems: Sequence[str], metric: str, folded: bool = False) -> Table:
+    systems = [system for system in systems if evidence.can_have(metric, [system])]
     data = evidence.estimates.filter(pl.col("system").is_in(systems), metric=metric)
     found = {(row["system"], row["domain"]): row for row in data.iter_rows(named=True)}
-    best = dict(data.group_by("domain").agg(pl.max("score")).rows()) if data["system"].n_unique() > 1 else {}
+    can_be_ranked = data["system"].n_unique() > 1 and len(evidence.board.comparable(metric)) == 1
+    best = dict(data.group_by("domain").agg(pl.max("score")).rows()) if can_be_ranked else {}
     sizes = evidence.sizes | dict.fromkeys(("macro", "micro"), sum(evidence.sizes.values()))
 
     def cell(system: str, domain: str) -> Cell:

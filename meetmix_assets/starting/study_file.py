@@ -69,7 +69,11 @@ def _models(choices: Choices, machine: str, vllm: bool) -> Iterator[str]:
     else:
         needs = "vLLM and a GPU of 80 GB, or a server"
         yield f'[pruning]\nmethod = "lexicon"  # The paper\'s "llm" needs {needs}.'
-        yield f"[judge]\nsystems = []  # Off: the paper's judge needs {needs}."
+        yield '[models.nli]\nid = "cross-encoder/nli-deberta-v3-base"\nengine = "entailment"'
+        yield (
+            f"[judge]  # The paper's judge needs {needs}. This entailment model also runs on a CPU.\n"
+            'model = "nli"\nsystems = []  # Off. ["*"] judges every system.'
+        )
     if not tier.least_gpu_gb:
         yield '[metrics]\nbertscore_model = "FacebookAI/roberta-base"  # The paper\'s roberta-large is slow on a CPU.'
 

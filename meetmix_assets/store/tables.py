@@ -13,7 +13,7 @@ _SCHEME = (TEXT, "How the training data was allocated, such as balanced or natur
 _BUDGET = (INT, "The training budget in tokens; NULL for a scheme without one")
 _CONDITION = (TEXT, "pruned or unpruned training transcripts")
 _SEED = (INT, "Seeds the draw of meetings, the adapter's initialisation, dropout and the training order")
-_METRIC = (TEXT, "rouge1, rouge2, rougeL, rougeLsum, bertscore_f1, completeness, faithfulness or conciseness")
+_METRIC = (TEXT, "rouge1, rouge2, rougeL, rougeLsum, bertscore_f1, likelihood, completeness, faithfulness, conciseness")
 _ASSET = (TEXT, "The Dagster asset")
 _PARTITION = (TEXT, "The partition's key")
 _CI_LOW = (FLOAT, "The lower end of the 95% bootstrap interval; NULL where there are too few meetings")
@@ -31,7 +31,7 @@ TABLES = {
         summary=(TEXT, "The reference minutes; of several, the one that covers the others best"),
         tokens=(INT, "The transcript's length, by the study's tokenizer"),
         summary_tokens=(INT, "The summary's length, by the study's tokenizer"),
-        used=(BOOL, "False for a meeting that [sample] or test_only leaves out"),
+        used=(BOOL, "False for a meeting that [sample], max_train_meetings or test_only leaves out"),
     ),
     "reference_minutes": table(
         "One reference of one meeting",
@@ -206,8 +206,15 @@ TABLES = {
         domain=DOMAIN,
         meeting_id=MEETING,
         metric=_METRIC,
-        score=(FLOAT, "From 0 to 1; for ROUGE and BERTScore, the best over the meeting's references"),
+        score=(FLOAT, "From 0 to 1, or at most 0 for likelihood. ROUGE and BERTScore take the best reference"),
         caveat=(TEXT, "Why the score may mislead or is NULL; NULL if nothing is known against it"),
+    ),
+    "likelihood_runs": table(
+        "How one system's likelihood was computed",
+        key="system",
+        system=_SYSTEM,
+        tokenizer=(TEXT, "A digest of the references' tokens. Likelihoods are comparable only where it is the same"),
+        precision=(TEXT, "The precision that the model ran in"),
     ),
     "score_estimates": table(
         "One mean score with its interval; the view scores adds the system's columns",
@@ -227,7 +234,7 @@ TABLES = {
         domain=DOMAIN,
         meeting_id=MEETING,
         fact_id=(INT, "From 1"),
-        fact=(TEXT, "The fact, as the judge worded it"),
+        fact=(TEXT, "The fact, as the judge worded it; for an entailment judge, a sentence of the summary"),
     ),
     "reference_fact_failures": table(
         "One test meeting for whose summary the judge gave no usable facts",
@@ -299,7 +306,7 @@ TABLES = {
         asset=_ASSET,
         partition=_PARTITION,
         model=(TEXT, "The model, by its name in the study file"),
-        engine=(TEXT, "transformers, vllm or openai"),
+        engine=(TEXT, "transformers, vllm, openai or entailment"),
         system_fingerprint=(TEXT, "What the server calls its build; NULL where it does not say, or there is none"),
         calls=(INT, "Distinct requests"),
         cached_calls=(INT, "Those that an earlier attempt or another partition had already paid for"),

@@ -62,6 +62,12 @@ def systems_of(study: Study) -> dict[str, System]:
     return {system.key: system for system in systems}
 
 
+def likelihood_systems_of(study: Study) -> list[str]:
+    """Likelihood needs a model's weights, so minutes made elsewhere and models behind an API have none."""
+    systems = systems_of(study).values() if study.metrics.likelihood else ()
+    return [s.key for s in systems if not s.external and study.models[s.model].engine != "openai"]
+
+
 def mixtures_of(study: Study) -> dict[str, Mixture]:
     return {system.mixture.key: system.mixture for system in systems_of(study).values() if system.mixture}
 

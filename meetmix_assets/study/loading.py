@@ -16,6 +16,8 @@ PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets"
 
 MAX_STUDY_FILE_MB = 1
 _NOT_INHERITED = ("name", "notice", "corpora", "grid", "external")
+# A study that extends a preset keeps the settings that it was built with, also after the preset is redesigned.
+_INHERITED_FROM = {"demo": "demo-1"}
 
 
 def locate_study(name_or_file: str | Path) -> str:
@@ -57,7 +59,8 @@ def _inherited(own: dict[str, Any], path: Path) -> dict[str, Any]:
         return defaults
     if (preset := str(own["extends"]).lower()) not in PRESETS:
         raise MeetMixError(f"{path}: extends: unknown preset '{own['extends']}'. {suggest(preset, PRESETS)}")
-    settings = {key: value for key, value in _read(PRESETS[preset]).items() if key not in _NOT_INHERITED}
+    written = _read(PRESETS[_INHERITED_FROM.get(preset, preset)])
+    settings = {key: value for key, value in written.items() if key not in _NOT_INHERITED}
     return _merged(defaults, settings)
 
 

@@ -48,6 +48,11 @@ def conflicts_in(study: Study) -> Iterator[str]:
     for place, model in named:
         if model not in study.models:
             yield f"{place}: unknown model '{model}'. {suggest(model, study.models)}"
+        elif place != "judge.model" and study.models[model].engine == "entailment":
+            yield f"{place}: '{model}' is an entailment model, which writes no text. It can only be judge.model."
+    judge = study.models.get(study.judge.model)
+    if judge and judge.engine != "entailment" and "threshold" in study.judge.model_fields_set:
+        yield f"judge.threshold: it is for a judge with engine = \"entailment\", and '{study.judge.model}' is not one."
 
     for number, grid in enumerate(study.grid, start=1):
         on_vllm = [name for name in grid.models if name in study.models and study.models[name].engine == "vllm"]

@@ -18,6 +18,7 @@ from meetmix_assets.study.values import (
     SchemeName,
     Section,
     Seed,
+    SignificanceTest,
     StudyName,
     VariableName,
 )
@@ -33,6 +34,7 @@ class Corpus(Section):
     test_only: bool = False
     prune: bool = True
     licence: str | None = None
+    max_train_meetings: Cap = None
 
     columns: dict[Literal["id", "transcript", "summary", "split", "group_id", "subset"], str] = Field(default={})
     series: Pattern | None = None
@@ -56,6 +58,7 @@ class Sample(Section):
     max_test_meetings: Cap = None
     seed: Seed = 42
     screen_on_dev: bool = False
+    fit_window: bool = False
 
 
 class Tokens(Section):
@@ -67,7 +70,7 @@ class Tokens(Section):
 class Model(Section):
     id: Annotated[ModelLocation, Field(min_length=1)]
     revision: str | None = None
-    engine: Literal["transformers", "vllm", "openai"] = "transformers"
+    engine: Literal["transformers", "vllm", "openai", "entailment"] = "transformers"
 
     gpus: Annotated[int, Field(ge=0, le=64)] = 1
     gpu_memory_utilization: Annotated[float, Field(gt=0, le=1)] = 0.9
@@ -84,7 +87,7 @@ class Model(Section):
     def _suits_its_engine(self) -> Self:
         if self.engine != "openai" and self.base_url:
             raise ValueError('base_url is for a server. Add engine = "openai".')
-        if self.engine == "transformers" and self.gpus > 1:
+        if self.engine in ("transformers", "entailment") and self.gpus > 1:
             raise ValueError('only vLLM spreads a model over several GPUs. Add engine = "vllm", or remove gpus.')
         return self
 
@@ -172,6 +175,8 @@ class Metrics(Section):
     bertscore_layer: Count | None = None
     resamples: Annotated[int, Field(ge=100, le=1_000_000)] = 10_000
     resample_by: Literal["meeting", "group"] = "meeting"
+    likelihood: bool = False
+    significance_test: SignificanceTest = "welch"
     seed: Seed = 42
 
 
@@ -179,6 +184,7 @@ class Judge(Section):
     model: str = "qwen2.5-72b"
     max_new_tokens: Count = 2048
     facts_per_call: Annotated[int, Field(ge=1, le=200)] = 40
+    threshold: Annotated[Number, Field(gt=0, lt=1)] = 0.05
     systems: list[str] = Field(
         default=[f"mistral-7b_{scheme}_{size}_pruned_s42" for size in ("2M", "32M") for scheme in BUDGETED_SCHEMES]
     )
@@ -256,6 +262,15 @@ class Study(Section):
     @property
     def domains(self) -> list[str]:
         return list(self.corpora)
+
+    @property
+    def judges_by_entailment(self) -> bool:
+        return self.models[self.judge.model].engine == "entailment"
+
+    @property
+    def judge_label(self) -> str:
+        """Shown wherever the judge's scores are, so that nobody takes an entailment model for the paper's judge."""
+        return "entailment judge" if self.judges_by_entailment else "judge"
 
     @property
     def training_domains(self) -> list[str]:

@@ -15,7 +15,7 @@ from transformers import get_scheduler
 from meetmix_assets.errors import MeetMixError
 from meetmix_assets.hashing import seed_from, shuffled
 from meetmix_assets.llm.hub import ModelSource
-from meetmix_assets.llm.models import dtype_name, load_4bit_model, pick_dtype
+from meetmix_assets.llm.models import dtype_name, load_4bit_model, pick_training_dtype
 from meetmix_assets.progress import Progress, log
 from meetmix_assets.training.checkpoint import RunState, adapter_weights, restore_checkpoint, save_checkpoint
 from meetmix_assets.training.cpu_lora import streamline_lora
@@ -107,7 +107,7 @@ def train_adapter(
 
 
 def build_model(source: ModelSource, recipe: Recipe, seed: int) -> Any:
-    dtype = pick_dtype(recipe.bnb_4bit_compute_dtype)
+    dtype = pick_training_dtype(recipe.bnb_4bit_compute_dtype)
     base = load_4bit_model(source, dtype, recipe.bnb_4bit_quant_type, recipe.bnb_4bit_use_double_quant)
     # peft is content when one name matches, so a misspelt one would quietly train fewer layers.
     names = [f".{name}" for name, _ in base.named_modules()]

@@ -1,5 +1,7 @@
 """Scores made to order."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
@@ -17,7 +19,7 @@ def system(key):
     return System(key, model, scheme, *((parse_budget(rest[0]), "pruned", int(rest[1][1:])) if rest else ()))
 
 
-def board_of(scores, groups=None, resamples=2000):
+def board_of(scores, groups=None, resamples=2000, test="welch"):
     """`scores` is by system, then by domain."""
     frames = [
         pl.DataFrame(
@@ -27,7 +29,7 @@ def board_of(scores, groups=None, resamples=2000):
         )
         for key, by_domain in scores.items()
     ]
-    return Scoreboard.of(frames, groups, resamples, seed=42)
+    return replace(Scoreboard.of(frames, groups, resamples, seed=42), test=test)
 
 
 def contrasts(scores, question="rq1", unscored=(), **options):

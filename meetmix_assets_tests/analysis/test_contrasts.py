@@ -52,16 +52,17 @@ def test_holm_lies_between_raw_and_bonferroni(p_values):
 
 
 @pytest.mark.parametrize(
-    ("sizes", "verdicts"),
+    ("sizes", "test", "verdicts"),
     [
-        ([5, 30], ["too few meetings", "higher"]),
-        ([6, 30], ["higher", "higher"]),
-        ([6, 6], ["too few meetings"] * 2),  # Holm doubles the least p-value that six meetings can give.
+        ([5, 30], "welch", ["too few meetings", "higher"]),
+        ([6, 6], "welch", ["higher", "higher"]),
+        ([6, 30], "paired", ["higher", "higher"]),
+        ([6, 6], "paired", ["too few meetings"] * 2),  # Holm doubles the least p-value that six flips can give.
     ],
 )
-def test_a_domain_that_can_never_be_significant_says_so(sizes, verdicts):
+def test_a_domain_that_can_never_be_significant_says_so(sizes, test, verdicts):
     base = {f"d{position}": noise(n) for position, n in enumerate(sizes)}
-    rows = contrasts({A: {domain: own + 0.2 for domain, own in base.items()}, B: base})
+    rows = contrasts({A: {domain: own + 0.2 for domain, own in base.items()}, B: base}, test=test)
     assert [rows[A, domain]["verdict"] for domain in base] == verdicts
     assert [rows[A, domain]["p_adjusted"] for domain in base] == holm([rows[A, d]["p_value"] for d in base])
     assert rows[A, "macro"]["p_adjusted"] == rows[A, "macro"]["p_value"] < 0.01

@@ -27,6 +27,18 @@ def test_run_ends_with_scores_by_domain_and_a_second_run_computes_nothing(study)
     assert study.run_statuses() == [dg.DagsterRunStatus.SUCCESS] * 14
 
 
+def test_a_quiet_run_shows_warnings_but_no_progress_and_ends_with_the_answer(built):
+    run = built.cli("run", "--quiet")
+    assert [line for line in run.stderr.splitlines() if not line.startswith("warning: ")] == [
+        "5 built, 9 already current."
+    ]
+    assert "too few test meetings" in run.stderr
+    *_, training, choice, report = run.stdout.splitlines()
+    assert training.startswith("Cannot tell whether fine-tuning helps")
+    assert json.loads(built.cli("advise", "--json").stdout)["best"]["name"] + " leads on ROUGE-Lsum" in choice
+    assert report.endswith("report.html")
+
+
 def test_a_runs_mixtures_reach_the_database_file_with_no_later_step(study):
     study.edit("seeds = [42]", "seeds = [42, 7]")
     workspace = study.workspace

@@ -3,6 +3,7 @@ import pytest
 
 from benchmarks.paper_size import evidence_of, generated_tables
 from meetmix_assets.reporting.answers import answers
+from meetmix_assets.reporting.conclusion import conclusion
 from meetmix_assets.reporting.scores import screen_section
 from meetmix_assets.study import load_study, systems_of
 
@@ -37,3 +38,13 @@ def test_a_question_that_the_grid_does_not_ask_says_what_it_needs(paper):
     found = answers(evidence(paper.model_copy(update={"grid": paper.grid[:1]}), lambda _: True))
     assert [answer.is_open for answer in found] == [True] * 6
     assert "balanced and natural at the same budget" in found[0].sentence
+
+
+def test_the_conclusion_names_each_domains_better_mixture_and_the_system_to_use(paper):
+    training, title, rouge, choice, *_ = conclusion(evidence(paper, lambda key: "_s42" in key or "zero-shot" in key))
+    assert "zero-shot" in training
+    assert title.startswith("The balanced mixture against the natural one (mistral-7b, 32M, pruned")
+    balanced, natural = rouge.split("natural is better in")
+    assert "ami (by" in balanced
+    assert "mb (by" in natural
+    assert "balanced" in choice

@@ -46,7 +46,27 @@ def test_one_seed_is_one_range_of_keys():
 def test_the_demo_says_that_it_is_no_evidence():
     study = load_study("demo")
     assert "no evidence" in study.notice
-    assert [corpus.path.is_file() for corpus in study.corpora.values()] == [True] * 5
+    assert [corpus.path.is_file() for corpus in study.corpora.values()] == [True] * 3
+
+
+def test_a_study_that_extends_the_demo_keeps_the_settings_that_were_released(tmp_path):
+    (tmp_path / "ours.toml").write_text('extends = "demo"\n[corpora.ami]')
+    ours = load_study(tmp_path / "ours.toml")
+    assert ours.training.model_dump(exclude_unset=True) == {
+        "learning_rate": 1e-3,
+        "gradient_accumulation_steps": 2,
+        "num_train_epochs": 1,
+        "gradient_checkpointing": False,
+    }
+    assert (ours.judge.model, ours.judge.max_new_tokens, ours.judge.systems) == ("smollm2-135m", 64, ["*"])
+    assert (ours.tokens.window, ours.generation.max_new_tokens, ours.metrics.likelihood) == (512, 64, False)
+
+
+def test_the_first_demos_results_open_and_no_adapter_of_it_stands_in_the_new_ones_way():
+    first, now = load_study("demo-1"), load_study("demo")
+    assert first.name == now.name
+    assert all(corpus.path.is_file() for corpus in first.corpora.values())
+    assert systems_of(first).keys() & systems_of(now).keys() == {"smollm2-135m_zero-shot"}
 
 
 @given(st.integers(1, MAX_BUDGET))
@@ -90,6 +110,8 @@ def test_a_file_as_people_save_and_type_it_reads_the_same(load, encoding):
         (AMI + "[training]\nlearning_rat = 1", "training.learning_rat: unknown key. Did you mean 'learning_rate'?"),
         (AMI + "[trainig]", "Did you mean 'training'?"),
         (AMI + "[training]\nwindow = 9", "It belongs under [tokens]"),
+        (AMI + '[models.n]\nid = "n"\nengine = "entailment"\n[pruning]\nmodel = "n"', "can only be judge.model"),
+        (AMI + "[judge]\nthreshold = 0.3", "judge.threshold: it is for a judge with engine"),
         (AMI + 'extends = "demo"', "at the top of the file"),
         (AMI + "testonly = true", "corpora.ami.testonly: unknown key. Did you mean 'test_only'?"),
         (GRID + "seed = 1", "grid[1].seed: unknown key. Did you mean 'seeds'?"),

@@ -10,6 +10,7 @@ from safetensors.torch import load_file
 
 from meetmix_assets.errors import MeetMixError
 from meetmix_assets.llm.encoding import ChatEncoder
+from meetmix_assets.llm.models import pick_dtype
 from meetmix_assets.study.settings import Training
 from meetmix_assets.training import cpu_lora, qlora, spare_memory
 from meetmix_assets.training.loss import accumulate_gradients, example_losses
@@ -158,6 +159,15 @@ def test_training_lowers_the_loss_in_every_domain(tiny_model, tmp_path, dtype):
     best = trained.history.best(RECIPE).dev
     assert best.pooled == pytest.approx((best.by_domain["a"] + 2 * best.by_domain["b"]) / 3)
     assert (trained.steps_per_epoch, trained.precision) == (4, f"nf4+{dtype}")
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="it is about a CPU's instructions")
+@pytest.mark.parametrize(("is_native", "dtype"), [(True, "bfloat16"), (False, "float32")])
+def test_a_cpu_trains_in_bfloat16_only_if_it_has_the_instructions(tiny_model, tmp_path, monkeypatch, is_native, dtype):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": is_native})
+    trained, _ = train(tiny_model, tmp_path, replace(RECIPE, num_train_epochs=1, bnb_4bit_compute_dtype="auto"))
+    assert trained.precision == f"nf4+{dtype}"
+    assert pick_dtype() == torch.float32, "generation stays exact"
 
 
 def test_the_seed_decides_the_adapter(tiny_model, tmp_path):

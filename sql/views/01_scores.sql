@@ -1,7 +1,8 @@
 CREATE VIEW scores AS
 SELECT
     s.system, s.model, s.scheme, s.budget_tokens, s.condition, s.seed, p.status, s.kind, s.mixture,
-    e.metric, e.domain, e.n, e.score, e.ci_low, e.ci_high
+    e.metric, e.domain, e.n, e.score, e.ci_low, e.ci_high,
+    CASE WHEN e.asset = 'judge_scores' THEN p.fingerprint ->> 'engine' END AS judge_engine
 FROM score_estimates AS e
 JOIN systems AS s ON s.system = e.system
 JOIN partitions AS p ON p.asset = e.asset AND p."partition" = e.system;
@@ -22,3 +23,4 @@ COMMENT ON COLUMN scores.n IS 'The meetings behind the score';
 COMMENT ON COLUMN scores.score IS 'The mean score';
 COMMENT ON COLUMN scores.ci_low IS 'The lower end of the 95% bootstrap interval; NULL where there are too few meetings';
 COMMENT ON COLUMN scores.ci_high IS 'The upper end of the 95% bootstrap interval';
+COMMENT ON COLUMN scores.judge_engine IS 'The engine behind a judge''s score, or NULL. entailment is not the paper''s judge';

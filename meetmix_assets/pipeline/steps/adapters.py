@@ -7,7 +7,7 @@ from meetmix_assets.errors import MeetMixError
 from meetmix_assets.llm.adapter import adapter_digest
 from meetmix_assets.pipeline.lengths import window_fields
 from meetmix_assets.pipeline.splits import training_fields, training_meetings, training_upstream
-from meetmix_assets.pipeline.step import Built, Job, Needs, Step, finding, settings_of
+from meetmix_assets.pipeline.step import Built, Job, Step, finding, needs_to_load, settings_of
 from meetmix_assets.pipeline.workspace import Workspace
 from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Partition
 from meetmix_assets.study import Mixture
@@ -31,11 +31,6 @@ def _mixture_of(workspace: Workspace, key: str) -> Mixture:
 def _upstream(workspace: Workspace, key: str) -> list[Partition]:
     mixture = _mixture_of(workspace, key)
     return [*training_upstream(workspace.study, mixture.condition), Partition("mixtures", mixture.key)]
-
-
-def _needs(workspace: Workspace, key: str) -> Needs:
-    name = workspace.systems[key].model
-    return Needs(min(1, workspace.study.models[name].gpus), name)
 
 
 def _fingerprint(job: Job) -> Fingerprint:
@@ -190,6 +185,6 @@ STEP = Step(
         "dev_loss_fell": "The kept epoch's dev loss is below the untrained model's.",
         "examples_fit_window": "With this model's tokenizer, no summary fills the window.",
     },
-    needs=_needs,
+    needs=needs_to_load,
     needs_rebuild_flag=True,
 )

@@ -7,6 +7,7 @@ import polars as pl
 
 from meetmix_assets.auditing.checks import CHECKS, Flaw, audit, window_room
 from meetmix_assets.pipeline.lengths import prompt_tokens, window_fields
+from meetmix_assets.pipeline.scoring import significance_fields
 from meetmix_assets.pipeline.step import Built, Job, Step, finding, partitions
 from meetmix_assets.store.outputs import Draft, Fingerprint, Output
 from meetmix_assets.store.tables import TABLES
@@ -30,13 +31,16 @@ def audit_domains(job: Job, domains: Domains) -> tuple[pl.DataFrame, list[Flaw]]
         window_room(job.study.tokens.window, prompt_tokens(job)),
     )
     by_group = job.study.metrics.resample_by == "group"
-    return meetings, audit(meetings, files.drop_nulls("problem"), list(domains), by_group)
+    return meetings, audit(
+        meetings, files.drop_nulls("problem"), list(domains), by_group, job.study.metrics.significance_test
+    )
 
 
 def _fingerprint(job: Job) -> Fingerprint:
     return {
         **window_fields(job),
         "metrics.resample_by": job.study.metrics.resample_by,
+        **significance_fields(job),
         **job.draws_on(partitions("corpora", job.study.domains)),
     }
 

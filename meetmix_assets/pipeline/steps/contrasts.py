@@ -5,7 +5,7 @@ from dataclasses import astuple
 from meetmix_assets.analysis.contrasts import TOO_FEW, contrast_rows
 from meetmix_assets.hashing import digest
 from meetmix_assets.pipeline.comparing import comparisons, example_tokens, score_partitions, scoreboard
-from meetmix_assets.pipeline.scoring import interval_fields
+from meetmix_assets.pipeline.scoring import interval_fields, significance_fields
 from meetmix_assets.pipeline.step import Built, Job, Step, finding, partitions, whole_study
 from meetmix_assets.pipeline.workspace import Workspace
 from meetmix_assets.store.outputs import Draft, Fingerprint, Partition
@@ -17,6 +17,7 @@ def _upstream(workspace: Workspace, _key: str) -> list[Partition]:
 
 def _fingerprint(job: Job) -> Fingerprint:
     return {
+        **significance_fields(job),
         "systems": digest(list(map(astuple, job.workspace.systems.values()))),
         "example mixtures": digest(example_tokens(job)),
         **interval_fields(job),

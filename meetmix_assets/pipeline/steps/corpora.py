@@ -1,7 +1,9 @@
 """One domain's meetings and references."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from meetmix_assets.corpora.catalogue import BuiltIn
@@ -10,14 +12,15 @@ from meetmix_assets.corpora.own import Reading
 from meetmix_assets.corpora.references import consolidate
 from meetmix_assets.errors import MeetMixError
 from meetmix_assets.hashing import rows_digest, shuffled
-from meetmix_assets.pipeline.lengths import keep_prompt_tokens
+from meetmix_assets.pipeline.lengths import keep_prompt_tokens, window_fields
 from meetmix_assets.pipeline.sources import download_if_absent, source_of
 from meetmix_assets.pipeline.step import Built, Job, Step, finding, settings_of
 from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Partition
 from meetmix_assets.study.settings import READING_KEYS, Corpus
 
 _FILES = "source files"
-_NOT_READING_KEYS = [key for key in Corpus.model_fields if key not in READING_KEYS]
+_SHAPING_KEYS = (*READING_KEYS, "max_train_meetings")
+_OTHER_KEYS = [key for key in Corpus.model_fields if key not in _SHAPING_KEYS]
 _SCREENING = Finding(True, "The dev meetings stand in for the test meetings, which are not read.")
 
 
@@ -28,9 +31,10 @@ def _fingerprint(job: Job) -> Fingerprint:
         # A study that was copied to a machine without the public archives goes on with what it has read.
         _FILES: stored.manifest.fingerprint[_FILES] if stored and not source.paths else source.digest(),
         "test_only": source.test_only,
-        **settings_of(f"corpora.{job.key}", source.settings, _NOT_READING_KEYS, later=READING_KEYS),
+        **settings_of(f"corpora.{job.key}", source.settings, _OTHER_KEYS, later=_SHAPING_KEYS),
         "tokenizer": job.tokenizer().identity,
-        **settings_of("sample", job.study.sample, later=["screen_on_dev"]),
+        **settings_of("sample", job.study.sample, later=["screen_on_dev", "fit_window"]),
+        **(window_fields(job) if job.study.sample.fit_window else {}),
     }
 
 
@@ -46,20 +50,41 @@ def _sampled(job: Job, reading: Reading) -> tuple[list[Meeting], dict[str, list[
     sample, meetings = job.study.sample, sorted(reading.meetings, key=lambda meeting: meeting.id)
     if sample.screen_on_dev:
         meetings = [_as_screened(meeting) for meeting in meetings if meeting.split != "test"]
-    caps = {"train": None, "dev": sample.max_dev_meetings, "test": sample.max_test_meetings}
-    if job.study.corpora[job.key].test_only:
+    corpus = job.study.corpora[job.key]
+    caps = {"train": corpus.max_train_meetings, "dev": sample.max_dev_meetings, "test": sample.max_test_meetings}
+    if corpus.test_only:
         caps |= {"train": 0, "dev": 0}
+    is_eligible = _fits_window(job) if sample.fit_window else None
     used: dict[str, list[Meeting]] = {}
     for split in SPLITS:
         members = (meeting for meeting in meetings if meeting.split == split)
-        chosen = shuffled(members, "sample", sample.seed, job.key, key=lambda meeting: meeting.id)[: caps[split]]
-        used[split] = sorted(chosen, key=lambda meeting: meeting.id)
+        in_order = shuffled(members, "sample", sample.seed, job.key, key=lambda meeting: meeting.id)
+        used[split] = sorted(islice(filter(is_eligible, in_order), caps[split]), key=lambda meeting: meeting.id)
     return meetings, used
+
+
+def _fits_window(job: Job) -> Callable[[Meeting], bool]:
+    """Whether the prompt, the whole transcript and the summary fit together, by the study's tokenizer."""
+    from meetmix_assets.llm.encoding import ChatEncoder
+    from meetmix_assets.llm.window import Window
+
+    window = Window(ChatEncoder.load(job.tokenizer()), job.prompt("summary"), job.study.tokens.window)
+
+    def fits(meeting: Meeting) -> bool:
+        fitted = window.fit_example(meeting.transcript, consolidate(meeting.references))
+        return fitted is not None and not fitted.truncated
+
+    return fits
 
 
 def require_splits(job: Job, used_splits: set[str]) -> None:
     source = source_of(job.workspace, job.key)
     where = f"corpora.{job.key} ({', '.join(map(str, source.paths))})"
+    if job.study.sample.fit_window and (needed := "test" if source.test_only else "train") not in used_splits:
+        raise MeetMixError(
+            f"{where} has no {needed} meeting that fits tokens.window ({job.study.tokens.window:,}) together with the "
+            "prompt and its minutes. Raise tokens.window, or turn off sample.fit_window."
+        )
     if source.test_only and "test" not in used_splits:
         raise MeetMixError(f"{where} is test_only, but has no test meetings.")
     if not source.test_only and "train" not in used_splits:

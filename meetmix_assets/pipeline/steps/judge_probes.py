@@ -1,7 +1,7 @@
 """The judge on facts whose verdicts are known."""
 
-from meetmix_assets.evaluation.judge import DIMENSIONS, verdicts_on
-from meetmix_assets.pipeline.engines import answering, engine_fields
+from meetmix_assets.evaluation.judge import DIMENSIONS
+from meetmix_assets.pipeline.judging import judging, verdict_fields
 from meetmix_assets.pipeline.probing import probe_sources, store_probes
 from meetmix_assets.pipeline.step import Built, Job, Step, needs_to_ask, partitions
 from meetmix_assets.store.outputs import Draft, Fingerprint
@@ -14,8 +14,7 @@ _SPLITS = ("dev", "test")
 def _fingerprint(job: Job) -> Fingerprint:
     parts = [f"{split} {part}" for split in _SPLITS for part in ("transcripts", "summaries")]
     return {
-        **engine_fields(job, job.study.judge.model),
-        **job.prompt_fields(*DIMENSIONS),
+        **verdict_fields(job),
         "tokens.window": job.study.tokens.window,
         **job.reads("corpora", job.study.domains, *parts),
     }
@@ -24,10 +23,10 @@ def _fingerprint(job: Job) -> Fingerprint:
 def _build(job: Job, draft: Draft) -> Built:
     sets = list(judge_probes(probe_sources(job, job.study.domains, *_SPLITS), job.study.tokens.window))
     answers = []
-    with answering(job, draft, job.study.judge.model) as engine:
+    with judging(job, draft) as judge:
         for task in DIMENSIONS:
             questions = [(own.material, [p.text for p in own.probes.values()]) for own in sets if own.task == task]
-            answers += verdicts_on(engine, task, job.prompt(task), questions)
+            answers += judge.verdicts(task, questions)
     return store_probes(job, draft, DIMENSIONS, sets, answers)
 
 

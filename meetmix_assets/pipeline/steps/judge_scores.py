@@ -1,10 +1,8 @@
 """One system's completeness, faithfulness and conciseness, with every fact and verdict behind them."""
 
 from meetmix_assets.evaluation.facts import Facts
-from meetmix_assets.evaluation.judge import DIMENSIONS, Case, Judgement, judge_dimension
-from meetmix_assets.llm.engine import Answerer
-from meetmix_assets.pipeline.engines import answering
-from meetmix_assets.pipeline.judging import extraction_fields, facts_of
+from meetmix_assets.evaluation.judge import DIMENSIONS, Case, Judge, Judgement
+from meetmix_assets.pipeline.judging import extraction_fields, judging, verdict_fields
 from meetmix_assets.pipeline.scoring import MeetingScore, interval_fields, write_scores
 from meetmix_assets.pipeline.splits import MeetingKey, used_meetings
 from meetmix_assets.pipeline.step import Built, Job, Step, finding, needs_to_ask, partitions
@@ -20,8 +18,8 @@ def _upstream(workspace: Workspace, key: str) -> list[Partition]:
 def _fingerprint(job: Job) -> Fingerprint:
     return {
         **extraction_fields(job),
-        **job.prompt_fields(*DIMENSIONS),
-        "judge.facts_per_call": job.study.judge.facts_per_call,
+        **verdict_fields(job),
+        **({} if job.study.judges_by_entailment else {"judge.facts_per_call": job.study.judge.facts_per_call}),
         **interval_fields(job),
         **job.reads("predictions", [job.key], "minutes", "transcript cuts"),
         **job.reads("reference_facts", job.study.domains, "facts"),
@@ -30,13 +28,11 @@ def _fingerprint(job: Job) -> Fingerprint:
 
 
 def _build(job: Job, draft: Draft) -> Built:
-    judge = job.study.judge
     judgements: dict[tuple[MeetingKey, str], Judgement] = {}
-    with answering(job, draft, judge.model) as engine:
-        cases = _cases(job, engine)
+    with judging(job, draft) as judge:
+        cases = _cases(job, judge)
         for dimension in DIMENSIONS:
-            prompt = job.prompt(dimension)
-            judged = judge_dimension(engine, dimension, prompt, list(cases.values()), judge.facts_per_call)
+            judged = judge.judge(dimension, list(cases.values()))
             judgements |= {(meeting, dimension): judgement for meeting, judgement in zip(cases, judged, strict=True)}
 
     verdicts = draft.write(
@@ -70,6 +66,7 @@ def _build(job: Job, draft: Draft) -> Built:
             )
         },
         metadata={
+            "judge": job.study.judge_label,
             "verdicts": len(verdicts),
             "failed scores": len(failed),
             **write_scores(job, draft, "judge_scores", scores),
@@ -77,9 +74,9 @@ def _build(job: Job, draft: Draft) -> Built:
     )
 
 
-def _cases(job: Job, engine: Answerer) -> dict[MeetingKey, Case]:
+def _cases(job: Job, judge: Judge) -> dict[MeetingKey, Case]:
     predictions = job.input("predictions", job.key).read("predictions")
-    minutes_facts = facts_of(job, engine, predictions["text"].to_list())
+    minutes_facts = judge.facts(predictions["text"].to_list())
     sources = {domain: _sources(job, domain) for domain in job.study.domains}
     cases = {}
     for row, facts in zip(predictions.iter_rows(named=True), minutes_facts, strict=True):

@@ -1,11 +1,17 @@
 """The atomic facts of one domain's test references, shared by every judged system."""
 
 from meetmix_assets.hashing import rows_digest
-from meetmix_assets.pipeline.engines import answering
-from meetmix_assets.pipeline.judging import extraction_fields, facts_of
+from meetmix_assets.pipeline.judging import extraction_fields, judging
 from meetmix_assets.pipeline.splits import used_meetings
-from meetmix_assets.pipeline.step import Built, Job, Step, finding, needs_to_ask, partitions
+from meetmix_assets.pipeline.step import Built, Job, Needs, Step, finding, needs_to_ask, partitions
+from meetmix_assets.pipeline.workspace import Workspace
 from meetmix_assets.store.outputs import Draft, Fingerprint
+
+
+def _needs(workspace: Workspace, _key: str) -> Needs:
+    """An entailment judge takes sentences for facts, and loads no model for that."""
+    study = workspace.study
+    return Needs() if study.judges_by_entailment else needs_to_ask(study, study.judge.model)
 
 
 def _fingerprint(job: Job) -> Fingerprint:
@@ -14,8 +20,8 @@ def _fingerprint(job: Job) -> Fingerprint:
 
 def _build(job: Job, draft: Draft) -> Built:
     meetings = used_meetings(job, job.key, "test")
-    with answering(job, draft, job.study.judge.model) as engine:
-        extracted = facts_of(job, engine, meetings["summary"].to_list())
+    with judging(job, draft) as judge:
+        extracted = judge.facts(meetings["summary"].to_list())
     by_meeting = dict(zip(meetings["meeting_id"], extracted, strict=True))
     facts = draft.write(
         "reference_facts",
@@ -55,5 +61,5 @@ STEP = Step(
     fingerprint=_fingerprint,
     build=_build,
     checks={"no_failed_calls": "The judge gave a usable list of facts for every reference."},
-    needs=lambda workspace, _key: needs_to_ask(workspace.study, workspace.study.judge.model),
+    needs=_needs,
 )

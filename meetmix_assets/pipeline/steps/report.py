@@ -42,6 +42,7 @@ def _fingerprint(job: Job) -> Fingerprint:
 
 
 def _build(job: Job, draft: Draft) -> Built:
+    from meetmix_assets.reporting.conclusion import conclusion
     from meetmix_assets.reporting.page import write_report
 
     planned = [*_draws_on(job.workspace), Partition("contrasts", WHOLE_STUDY)]
@@ -72,7 +73,8 @@ def _build(job: Job, draft: Draft) -> Built:
         unprobed=unprobed,
     )
     answers = write_report(evidence, draft.folder / PAGE)
-    return Built(metadata={"answers": [{"question": answer.title, "answer": answer.sentence} for answer in answers]})
+    shown = [{"question": answer.title, "answer": answer.sentence} for answer in answers]
+    return Built(metadata={"conclusion": "\n".join(conclusion(evidence)), "answers": shown})
 
 
 def _read(outputs: dict[Partition, Output], table: str, keys: Iterable[str]) -> pl.DataFrame:
@@ -101,7 +103,7 @@ def _record(job: Job, outputs: dict[Partition, Output]) -> dict[str, Any]:
 
 STEP = Step(
     asset="report",
-    version=1,
+    version=2,
     keys=whole_study,
     is_partitioned=False,
     upstream=lambda _workspace, _key: [Partition("contrasts", WHOLE_STUDY)],

@@ -1,24 +1,24 @@
 """The judge's verdicts on a sample's facts, asked one at a time as the annotators see them."""
 
-from meetmix_assets.evaluation.judge import DIMENSIONS, verdicts_on
-from meetmix_assets.pipeline.engines import answering, engine_fields
+from meetmix_assets.evaluation.judge import DIMENSIONS
+from meetmix_assets.pipeline.judging import judging, verdict_fields
 from meetmix_assets.pipeline.step import Built, Job, Step, finding, needs_to_ask
 from meetmix_assets.store.outputs import Draft, Fingerprint
 from meetmix_assets.validation.sampling import Sample
 
 
 def _fingerprint(job: Job) -> Fingerprint:
-    return {"sample": job.key, **engine_fields(job, job.study.judge.model), **job.prompt_fields(*DIMENSIONS)}
+    return {"sample": job.key, **verdict_fields(job)}
 
 
 def _build(job: Job, draft: Draft) -> Built:
     sample = Sample.from_json(job.workspace.annotations.key(job.key))
     verdicts: dict[str, bool | None] = {}
-    with answering(job, draft, job.study.judge.model) as engine:
+    with judging(job, draft) as judge:
         for task in DIMENSIONS:
             items = {item_id: item for item_id, item in sample.by_id.items() if item.task == task}
             questions = [(sample.materials[item.material], [item.text]) for item in items.values()]
-            found = verdicts_on(engine, task, job.prompt(task), questions)
+            found = judge.verdicts(task, questions)
             verdicts |= {item_id: verdict for item_id, [verdict] in zip(items, found, strict=True)}
     draft.write("single_verdicts", ({"sample": job.key, "item_id": i, "verdict": v} for i, v in verdicts.items()))
     return Built(

@@ -1,0 +1,140 @@
+"""A study's judge against people's labels of which sentences a transcript supports, beside word overlap.
+
+    python -m benchmarks.judge_accuracy --study demo --labels tofueval_meetingbank_dev.jsonl
+
+A row of the labels is {"meeting_id", "transcript", "sentences": [{"text", "supported"}]}. The meetings are split in two
+by a fixed seed. Choose settings with --tuning, and quote the figures of the held-out half, which is the default.
+Nothing is trained. The judge's answers are kept in the study's cache, so a second run asks for nothing.
+"""
+
+import json
+import re
+import sys
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from sklearn.metrics import balanced_accuracy_score, roc_auc_score, roc_curve
+
+from benchmarks.measuring import options_parser, show
+from meetmix_assets.corpora.catalogue import corpora_folder
+from meetmix_assets.errors import MeetMixError
+from meetmix_assets.evaluation.entailment_judge import EntailmentJudge
+from meetmix_assets.hashing import shuffled
+from meetmix_assets.llm.cache import CachedEngine
+from meetmix_assets.pipeline.engines import open_engine
+from meetmix_assets.pipeline.judging import judge_on
+from meetmix_assets.pipeline.plan import asking_job
+from meetmix_assets.pipeline.workspace import DEFAULT_STUDY, Workspace
+from meetmix_assets.progress import log_to_standard_error
+from meetmix_assets.textfiles import read_text
+
+Meeting = dict[str, Any]
+
+_BESIDE_THE_CORPORA = "judge_labels/tofueval_meetingbank_dev.jsonl"
+_MAX_LABELS_MB = 100
+_RESAMPLES = 1000
+
+
+def halves(meetings: list[Meeting]) -> tuple[list[Meeting], list[Meeting]]:
+    """For tuning, and held out."""
+    in_order = shuffled(meetings, "judge accuracy", key=lambda meeting: str(meeting["meeting_id"]))
+    return in_order[: len(meetings) // 2], in_order[len(meetings) // 2 :]
+
+
+def word_overlap(sentence: str, transcript: str) -> float:
+    """The share of the sentence's words that are in the transcript."""
+    words, known = (re.findall(r"\w+", text.casefold()) for text in (sentence, transcript))
+    return float(np.isin(words, known).mean()) if words else 0.0
+
+
+def judged(workspace: Workspace, meetings: list[Meeting]) -> list[float | None]:
+    """For each sentence, an entailment model's probability or a chat model's verdict as 1 or 0; None if it failed."""
+    job, settings = asking_job(workspace), workspace.study.judge
+    checks = [
+        (meeting["transcript"], [own["text"] for own in meeting["sentences"][start : start + settings.facts_per_call]])
+        for meeting in meetings
+        for start in range(0, len(meeting["sentences"]), settings.facts_per_call)
+    ]
+    with closing(open_engine(job, settings.model, None, nf4=False)) as engine:
+        judge = judge_on(job, CachedEngine(engine, workspace.folder.cache / "answers"))
+        found = (judge.support if isinstance(judge, EntailmentJudge) else judge.verdicts)("faithfulness", checks)
+    return [None if support is None else float(support) for own in found for support in own]
+
+
+def labelled(meetings: list[Meeting]) -> pl.DataFrame:
+    return pl.DataFrame(
+        {
+            "meeting": str(meeting["meeting_id"]),
+            "supported": bool(sentence["supported"]),
+            "overlap": word_overlap(sentence["text"], meeting["transcript"]),
+        }
+        for meeting in meetings
+        for sentence in meeting["sentences"]
+    )
+
+
+def best_threshold(rows: pl.DataFrame, column: str) -> float:
+    false_rates, true_rates, thresholds = roc_curve(rows["supported"], rows[column])
+    return float(thresholds[1:][np.argmax((true_rates - false_rates)[1:])])
+
+
+def accuracy(rows: pl.DataFrame, column: str, threshold: float) -> dict[str, Any]:
+    """The intervals are 95% percentiles over resampled meetings."""
+    supported, scores = rows["supported"].to_numpy(), rows[column].to_numpy()
+    by_meeting = [np.flatnonzero(rows["meeting"] == name) for name in rows["meeting"].unique(maintain_order=True)]
+    draws = np.random.RandomState(0).randint(len(by_meeting), size=(_RESAMPLES, len(by_meeting)))
+    samples = [np.arange(len(rows)), *(np.concatenate([by_meeting[n] for n in draw]) for draw in draws)]
+    figures = np.array(
+        [
+            (balanced_accuracy_score(supported[s], scores[s] >= threshold), roc_auc_score(supported[s], scores[s]))
+            for s in samples
+            if len(set(supported[s])) == 2
+        ]
+    )
+    result: dict[str, Any] = {"threshold": round(threshold, 4)}
+    for name, own in zip(("balanced_accuracy", "auc"), figures.T, strict=True):
+        result |= {name: round(own[0], 3), f"{name}_interval": np.percentile(own[1:], [2.5, 97.5]).round(3).tolist()}
+    return result
+
+
+def measure(workspace: Workspace, meetings: list[Meeting], tuning: bool = False) -> dict[str, Any]:
+    """On the held-out half or, with `tuning`, on the other. Overlap's threshold is always from the tuning half."""
+    study, (for_tuning, held_out) = workspace.study, halves(meetings)
+    chosen = for_tuning if tuning else held_out
+    supports = pl.Series(judged(workspace, chosen), dtype=pl.Float64)
+    rows = labelled(chosen).with_columns(judge=supports.fill_null(0))  # A failed call supports nothing.
+    return {
+        "model": study.models[study.judge.model].id,
+        "half": "tuning" if tuning else "held out",
+        "meetings": len(chosen),
+        "sentences": len(rows),
+        "unsupported": (~rows["supported"]).sum(),
+        "failed_calls": supports.null_count(),
+        "judge": accuracy(rows, "judge", study.judge.threshold),
+        "overlap": accuracy(rows, "overlap", best_threshold(labelled(for_tuning), "overlap")),
+        **({"best_threshold_for_the_judge": round(best_threshold(rows, "judge"), 4)} if tuning else {}),
+    }
+
+
+def main() -> None:
+    parser = options_parser(__doc__, rounds=None)
+    parser.add_argument("--study", default=DEFAULT_STUDY, help="a preset or a study file, whose judge is scored")
+    parser.add_argument("--labels", type=Path, help=f"by default, {_BESIDE_THE_CORPORA} beside MEETMIX_CORPORA")
+    parser.add_argument("--tuning", action="store_true", help="score the tuning half, to choose settings on")
+    options = parser.parse_args()
+    log_to_standard_error()
+    try:
+        corpora = corpora_folder()
+        if not (labels := options.labels or (corpora and corpora.parent / _BESIDE_THE_CORPORA)):
+            parser.error("name the file of labels with --labels")
+        meetings = [json.loads(line) for line in read_text(labels, _MAX_LABELS_MB).split("\n") if line.strip()]
+        show(measure(Workspace.open(options.study), meetings, options.tuning), options)
+    except MeetMixError as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main()

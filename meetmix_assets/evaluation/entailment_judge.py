@@ -1,0 +1,59 @@
+"""A judge that runs on a CPU: sentences are the facts, and an entailment model checks each against its best passages.
+
+It is not the paper's judge, and its scores are not comparable with those of a chat model.
+"""
+
+from collections.abc import Sequence
+
+from meetmix_assets.evaluation.facts import Facts, has_words
+from meetmix_assets.evaluation.judge import Case, FactCheck, Judgement, judgement_from
+from meetmix_assets.evaluation.passages import CountTokens, Passages, sentences_as_facts
+from meetmix_assets.llm.engine import Answerer
+from meetmix_assets.llm.entailment_engine import entailment_request
+
+ENTAILMENT_CAUTION = (
+    "The entailment judge checks whole sentences. It is not the paper's judge, and its scores are not comparable."
+)
+
+METHOD_VERSION = 1
+"""Raised when facts or passages are chosen otherwise, which outdates this judge's scores and no other's."""
+
+# The longest fact and the longest passage fit a model of 512 tokens together.
+_FACT_TOKENS = 200
+_SENTENCE_TOKENS = 96
+_PASSAGE_TOKENS = 160
+
+
+class EntailmentJudge:
+    def __init__(self, engine: Answerer, count_tokens: CountTokens, threshold: float) -> None:
+        self._engine, self._count_tokens, self.threshold = engine, count_tokens, threshold
+
+    def facts(self, texts: Sequence[str]) -> list[Facts]:
+        return [Facts(tuple(sentences_as_facts(text, self._count_tokens, _FACT_TOKENS))) for text in texts]
+
+    def judge(self, dimension: str, cases: Sequence[Case]) -> list[Judgement]:
+        checks = [
+            (material, facts.items if has_words(case.minutes) else ())
+            for case in cases
+            for facts, materials in [case.evidence(dimension)]
+            for material in materials.values()
+        ]
+        failure = "a fact and its passage do not fit the model's context"
+        return [
+            judgement_from(dimension, case, own, failure if None in own else None)
+            for case, own in zip(cases, self.verdicts(dimension, checks), strict=True)
+        ]
+
+    def verdicts(self, dimension: str, checks: Sequence[FactCheck]) -> list[list[bool | None]]:
+        found = self.support(dimension, checks)
+        return [[None if support is None else support >= self.threshold for support in own] for own in found]
+
+    def support(self, dimension: str, checks: Sequence[FactCheck]) -> list[list[float | None]]:
+        """For each fact, the probability that its passage entails it; None where the pair does not fit the model."""
+        requests = []
+        for material, facts in checks:
+            passages = Passages(material, self._count_tokens, _SENTENCE_TOKENS)
+            requests += [entailment_request(passages.best_for(fact, _PASSAGE_TOKENS), fact) for fact in facts]
+        answers = self._engine.answer(requests, dimension)
+        found = iter([float(answer.text) if answer.finish_reason == "stop" else None for answer in answers])
+        return [[next(found) for _ in facts] for _, facts in checks]

@@ -1,0 +1,39 @@
+"""How probable a model finds a meeting's reference minutes, given the prompt that it writes its own from."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from meetmix_assets.errors import MeetMixError
+from meetmix_assets.llm.adapter import attach_adapter
+from meetmix_assets.llm.hub import ModelSource
+from meetmix_assets.llm.models import context_length, load_4bit_model, load_model, pick_dtype
+from meetmix_assets.training.loss import example_losses
+from meetmix_assets.training.recipe import Example
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    per_token: float
+    """The mean natural logarithm of the probability of the reference's tokens and its end of turn. At most 0."""
+    cut: bool
+    """The reference went on past the model's context, so only its start is scored."""
+
+
+def likelihoods(
+    source: ModelSource, examples: Sequence[Example], adapter: Path | None = None, nf4: bool = False
+) -> Iterator[Likelihood]:
+    """One meeting at a time, so that no score depends on what it was batched with."""
+    context = context_length(source)
+    base = (load_4bit_model if nf4 else load_model)(source, pick_dtype())
+    model = (attach_adapter(base, adapter) if adapter else base).eval()
+    for example in examples:
+        reply = example.reply_ids[: context - len(example.prompt_ids) if context else None]
+        with torch.inference_mode():
+            loss = float(example_losses(model, [Example(example.domain, example.prompt_ids, reply)]))
+        if not math.isfinite(loss):
+            raise MeetMixError(f"{source.location} gives a reference of {example.domain} a log-probability of {-loss}.")
+        yield Likelihood(-loss, cut=len(reply) < len(example.reply_ids))

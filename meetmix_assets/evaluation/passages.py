@@ -1,0 +1,135 @@
+"""Cutting a text into sentences, and finding the passages of it that bear most on a fact."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from meetmix_assets.evaluation.facts import has_words
+from meetmix_assets.sentences import split_sentences
+
+CountTokens = Callable[[Sequence[str]], list[int]]
+
+_BULLET = re.compile(r"(?:[-*+•–]|\d{1,3}[.)])\s+")  # noqa: RUF001
+_LABEL = re.compile(r"[^:.!?]{1,40}: |\(PERSON\d+\) ")
+_WORD = re.compile(r"\w+")
+_WRAPPED_LINE_CHARACTERS = range(55, 101)
+_STEM_LETTERS = 5
+# A word of the fact that the passage already has counts this much when another sentence has it again.
+_WEIGHT_OF_A_REPEAT = 0.3
+
+
+def sentences_as_facts(minutes: str, count_tokens: CountTokens, most_tokens: int) -> list[str]:
+    """Each sentence or bullet once. Headings and bare numbers state nothing, unless the minutes have nothing else."""
+    lines = list(_unwrapped_lines(minutes))
+    sentences = [s.strip() for line in lines if not _is_heading(line) for s in split_sentences(line)]
+    facts = [s for s in sentences if any(map(str.isalpha, s))] or list(filter(has_words, lines))
+    return list(dict.fromkeys(part for fact in facts for part, _ in _in_parts(fact, count_tokens, most_tokens)))
+
+
+@dataclass(frozen=True)
+class _Sentence:
+    line: int
+    label: str
+    """The speaker, or a word such as `Decision:`, that its line starts with."""
+    text: str
+    tokens: int
+
+
+class Passages:
+    """A text of any length, indexed by its words."""
+
+    def __init__(self, text: str, count_tokens: CountTokens, most_sentence_tokens: int) -> None:
+        self._sentences: list[_Sentence] = []
+        for number, line in enumerate(_unwrapped_lines(text)):
+            label = match[0] if (match := _LABEL.match(line)) else ""
+            self._sentences += [
+                _Sentence(number, label, part, tokens)
+                for sentence in split_sentences(line.removeprefix(label))
+                for part, tokens in _in_parts(sentence.strip(), count_tokens, most_sentence_tokens)
+            ]
+        labels = list({sentence.label for sentence in self._sentences})
+        self._label_tokens = dict(zip(labels, count_tokens(labels), strict=True))
+        self._sentences_with: dict[str, list[int]] = defaultdict(list)
+        for position, sentence in enumerate(self._sentences):
+            for stem in _stems(sentence.label + sentence.text):
+                self._sentences_with[stem].append(position)
+
+    def best_for(self, fact: str, most_tokens: int) -> str:
+        """The sentences that together have most of the fact's rarer words, in the text's order; or all, if all fit.
+
+        The single best sentence is there even if it is longer than `most_tokens`.
+        """
+        everything = range(len(self._sentences))
+        if self._tokens(everything) <= most_tokens:
+            return self._text(everything)
+        weights = {
+            stem: math.log(1 + len(self._sentences) / len(found))
+            for stem in _stems(fact)
+            if (found := self._sentences_with.get(stem))
+        }
+        chosen: list[int] = []
+        while (best := self._best_sentence(weights, chosen, most_tokens)) is not None:
+            chosen.append(best)
+            for stem in weights.keys() & set(_stems(self._text([best]))):
+                weights[stem] *= _WEIGHT_OF_A_REPEAT
+        return self._text(sorted(chosen or [0]))  # With no word in common, any sentence will do.
+
+    def _best_sentence(self, weights: dict[str, float], chosen: list[int], most_tokens: int) -> int | None:
+        scores: dict[int, float] = defaultdict(float)
+        for stem, weight in weights.items():
+            for position in self._sentences_with[stem]:
+                scores[position] += weight
+        room = most_tokens - self._tokens(chosen) if chosen else math.inf
+        fitting = [position for position in scores if position not in chosen and self._tokens([position]) <= room]
+        return min(fitting, key=lambda position: (-scores[position], position), default=None)
+
+    def _tokens(self, positions: Sequence[int]) -> int:
+        sentences = [self._sentences[position] for position in positions]
+        labels = {sentence.line: self._label_tokens[sentence.label] for sentence in sentences}
+        return sum(labels.values()) + sum(sentence.tokens for sentence in sentences)
+
+    def _text(self, positions: Sequence[int]) -> str:
+        parts, line = [], None
+        for sentence in (self._sentences[position] for position in positions):
+            parts.append(sentence.text if sentence.line == line else sentence.label + sentence.text)
+            line = sentence.line
+        return " ".join(parts)
+
+
+def _unwrapped_lines(text: str) -> Iterator[str]:
+    """Without bullets. A line that was broken only because it reached the margin is joined to the next."""
+    parts: list[str] = []
+    goes_on = False
+    for written in text.splitlines():
+        line = " ".join(written.split())
+        bullet = _BULLET.match(line)
+        if parts and (bullet or not line or _LABEL.match(line) or not (goes_on or line[0].islower())):
+            yield " ".join(parts)
+            parts = []
+        if line:
+            parts.append(line[bullet.end() :] if bullet else line)
+        goes_on = len(line) in _WRAPPED_LINE_CHARACTERS and not line.endswith((".", "!", "?", ":"))
+    if parts:
+        yield " ".join(parts)
+
+
+def _is_heading(line: str) -> bool:
+    return line.startswith("#") or (line.rstrip("*").endswith(":") and len(line.split()) <= 4)
+
+
+def _in_parts(text: str, count_tokens: CountTokens, most_tokens: int) -> Iterator[tuple[str, int]]:
+    """With their lengths. Speech recognisers can leave a whole meeting without a full stop."""
+    [tokens] = count_tokens([text])
+    if tokens <= most_tokens or len(text) == 1:
+        yield text, tokens
+        return
+    middle = len(text) // 2
+    cut = space if (space := text.rfind(" ", middle // 2 + 1, middle + 1)) > 0 else middle
+    for half in (text[:cut], text[cut:]):
+        yield from _in_parts(half.strip(), count_tokens, most_tokens)
+
+
+def _stems(text: str) -> list[str]:
+    return list(dict.fromkeys(word[:_STEM_LETTERS] for word in _WORD.findall(text.casefold())))
