@@ -87,10 +87,7 @@ def power(case: Case, trials: int) -> dict[str, Any]:
         gap = (low + high) / 2
         is_too_small = verdict_rate(with_three, "paired", trials // 2, gap) < _POWER_OF_THE_PAIRED_TEST
         low, high = (gap, high) if is_too_small else (low, gap)
-    return asdict(case) | {
-        "gap": round(gap, 3),
-        **{method: verdict_rate(case, method, trials, gap) for method in METHODS},
-    }
+    return asdict(case) | {"gap": round(gap, 3)} | _rates(case, trials, gap)
 
 
 def null_cases() -> list[Case]:
@@ -102,7 +99,11 @@ def null_cases() -> list[Case]:
 
 
 def _false_positives(case: Case, trials: int) -> dict[str, Any]:
-    return asdict(case) | {method: verdict_rate(case, method, trials) for method in METHODS}
+    return asdict(case) | _rates(case, trials)
+
+
+def _rates(case: Case, trials: int, gap: float = 0.0) -> dict[str, float]:
+    return {method: verdict_rate(case, method, trials, gap) for method in METHODS}
 
 
 def _beside_intervals(case: Case, trials: int) -> dict[str, Any]:
