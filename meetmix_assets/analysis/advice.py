@@ -92,34 +92,25 @@ def ranked(candidates: Sequence[Candidate]) -> list[Candidate]:
 
 
 def advise(board: Scoreboard, recipes: Sequence[Recipe], metric: str, deployment: Deployment) -> Advice:
-    scores, (comparable, *others) = board.scores[metric], board.comparable(metric)
+    comparable, *others = board.comparable(metric)
     scored = {
         _name(recipe, systems): (recipe, systems) for recipe in recipes if (systems := _scored(recipe, comparable))
     }
-    by_seed = {name: np.array([scores[system] for system in systems]) for name, (_, systems) in scored.items()}
-    quantities = [Quantity((rows,)) for rows in by_seed.values()]
-    resampled = resample(board.panel, quantities, board.resamples, board.seed, list(scored))
-
-    candidates, contenders, notes = [], [], []
+    by_seed, notes = _on_shared_meetings(board, {name: own for name, (_, own) in scored.items()}, metric, deployment)
     if apart := [system for group in others for system in group]:
         notes.append(f"Left out, since {metric} compares only systems that share a tokenizer: {some_of(apart)}.")
-    for (name, (recipe, systems)), quantity, own in zip(scored.items(), quantities, resampled, strict=True):
-        candidate = candidate_of(name, recipe, systems, own.means[:, 0], deployment)
-        if np.isnan(candidate.score):
-            notes.append(f"{name} is left out: it has no {metric} score in a domain that has weight.")
-            continue
-        if unscored := int((~quantity.is_scored).sum()):
-            notes.append(f"{name} has no {metric} score on {unscored} of {len(board.panel.meetings)} meetings.")
+    quantities = [Quantity((rows,)) for rows in by_seed.values()]
+    varies = all(board.panel.sizes(quantities[0])[1][_weights(deployment)[0] > 0] > 1)
+    resampled = resample(board.panel, quantities, board.resamples, board.seed, list(by_seed))
+
+    candidates, contenders = [], []
+    for name, own in zip(by_seed, resampled, strict=True):
+        candidate = candidate_of(name, *scored[name], own.means[:, 0], deployment)
         totals, meets_floors = _score_and_floors(own.means, deployment)
         contenders.append(np.where(meets_floors & ~np.isnan(totals), totals, -np.inf)[1:])
-        varies = all(board.panel.sizes(quantity)[1][_weights(deployment)[0] > 0] > 1)
         low, high = interval(totals) if varies else (None, None)
         floor_rate = float(meets_floors[1:].mean()) if deployment.floors else None
         candidates.append(replace(candidate, ci_low=low, ci_high=high, floor_rate=floor_rate))
-    if not candidates:
-        raise MeetMixError(
-            f"No system has a {metric} score in every domain that has weight. Choose others with --weights."
-        )
 
     wins = (np.array(contenders) == np.max(contenders, axis=0)) & np.isfinite(contenders)
     rates = (wins / np.maximum(wins.sum(axis=0), 1)).mean(axis=1)  # A tie is shared.
@@ -128,11 +119,45 @@ def advise(board: Scoreboard, recipes: Sequence[Recipe], metric: str, deployment
     return _with_verdict(Advice(metric, deployment, ranking, NONE_MEETS_FLOORS, notes=notes), board, by_seed, seeds)
 
 
+def _on_shared_meetings(
+    board: Scoreboard, systems: dict[str, list[str]], metric: str, deployment: Deployment
+) -> tuple[dict[str, Floats], list[str]]:
+    """Each recipe's scores by seed, and notes. A system must not gain from having no score on the hard meetings."""
+
+    def covers_the_weights(rows: Floats) -> bool:
+        return all(board.panel.sizes(Quantity((rows,)))[0][_weights(deployment)[0] > 0])
+
+    by_seed, notes = {}, []
+    for name, own in systems.items():
+        rows = np.array([board.scores[metric][system] for system in own])
+        if not covers_the_weights(rows):
+            notes.append(f"{name} is left out: it has no {metric} score in a domain that has weight.")
+            continue
+        by_seed[name] = rows
+        if unscored := int((~Quantity((rows,)).is_scored).sum()):
+            notes.append(
+                f"{name} has no {metric} score on {unscored} of {len(board.panel.meetings)} meetings, so those "
+                "meetings count for no system."
+            )
+    if not by_seed or not covers_the_weights(everything := np.vstack(list(by_seed.values()))):
+        raise MeetMixError(
+            f"In a domain that has weight, the systems have no meeting with a {metric} score in common. Choose other "
+            "domains with --weights, or another --metric."
+        )
+    is_shared = Quantity((everything,)).is_scored
+    return {name: np.where(is_shared, rows, np.nan) for name, rows in by_seed.items()}, notes
+
+
 def _with_verdict(advice: Advice, board: Scoreboard, by_seed: dict[str, Floats], seeds: dict[str, int]) -> Advice:
     """The leader is clear only if it beats every rival, so the largest p-value decides and needs no adjustment."""
     if (leader := advice.leader) is None:
         return advice
-    rivals = [candidate.name for candidate in advice.ranking[1:] if candidate.meets_floors]
+    # A system that misses a floor within noise may well meet it, and so is still a rival.
+    rivals = {
+        c.name: c
+        for c in advice.ranking[1:]
+        if c.meets_floors or not _clearly_under_a_floor(c, by_seed[c.name], board, advice.deployment)
+    }
     gaps = [Quantity((by_seed[leader.name], -by_seed[rival])) for rival in rivals]
     results = significance(board.panel, gaps, board.seed, lambda _sizes: _weights(advice.deployment), board.test)
     tests = {rival: test for rival, (test,) in zip(rivals, results, strict=True)}
@@ -142,11 +167,14 @@ def _with_verdict(advice: Advice, board: Scoreboard, by_seed: dict[str, Floats],
     if leader.floor_rate is not None and leader.floor_rate < 1 - ALPHA:
         reason = f"It meets the floors in only {leader.floor_rate:.0%} of the resamples."
         return replace(advice, verdict=CANNOT_TELL, limited_by="meetings", reason=reason)
+    if better := [name for name, candidate in rivals.items() if candidate.score > leader.score]:
+        reason = f"{better[0]} scores higher, and misses a floor by so little that this may be noise."
+        return replace(advice, verdict=CANNOT_TELL, limited_by="meetings", reason=reason)
     if not rivals:
         if len(advice.ranking) > 1:
             return replace(advice, verdict=CLEAR, reason="No other system meets the floors.")
         return replace(advice, verdict=CANNOT_TELL, reason="It is the only system that is scored.")
-    rival = next((rival for rival in rivals if p_values[rival] > ALPHA), rivals[0])
+    rival = next((rival for rival in rivals if p_values[rival] > ALPHA), next(iter(rivals)))
     fewest = min((seeds[name] for name in (leader.name, rival) if name in seeds), default=0)
     test, is_clear = tests[rival], p_values[rival] <= ALPHA
     return replace(
@@ -154,6 +182,16 @@ def _with_verdict(advice: Advice, board: Scoreboard, by_seed: dict[str, Floats],
         verdict=CLEAR if is_clear else CANNOT_TELL,
         limited_by=limited_by(test, fewest, is_clear),
         reason=_reason(rival, test, fewest),
+    )
+
+
+def _clearly_under_a_floor(candidate: Candidate, by_seed: Floats, board: Scoreboard, deployment: Deployment) -> bool:
+    floors = np.array([deployment.floors.get(domain, np.nan) for domain, _ in board.panel.meetings])
+    [tests] = significance(board.panel, [Quantity((by_seed - floors,))], board.seed, method=board.test)
+    return any(
+        test.p_value <= ALPHA and score < deployment.floors[domain]
+        for (domain, score), test in zip(candidate.by_domain.items(), tests, strict=False)
+        if test and score is not None
     )
 
 

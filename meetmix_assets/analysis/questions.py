@@ -32,8 +32,8 @@ class Arm:
         if len(runs) == len(self.recipes) == 1:
             return self.recipe.systems[runs[0]]
         name = self.recipe.name([recipe.budget_tokens for recipe in self.recipes if recipe.budget_tokens])
-        seed, twin = runs[0]
-        return name if len(runs) > 1 or seed is None else f"{name}_s{seed}" + (f".{twin + 1}" if twin else "")
+        seed, _ = runs[0]
+        return name if len(runs) > 1 or seed is None else f"{name}_s{seed}"
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Container, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from meetmix_assets.study import System
 from meetmix_assets.study.budget import format_budget
 
 Run = tuple[int | None, int]
-"""A seed and, for external files that state the same one, their order."""
+"""A seed, and 0."""
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,8 @@ class Recipe:
     is_external: bool
     """Minutes made elsewhere are never pooled with adapters."""
     systems: dict[Run, str] = field(default_factory=dict, compare=False)
+    only_system: str | None = None
+    """Set for minutes made elsewhere that only their name tells from others with the same labels."""
 
     @property
     def is_zero_shot(self) -> bool:
@@ -31,6 +33,8 @@ class Recipe:
 
     def name(self, budgets: Iterable[int] = ()) -> str:
         """A system's key without its seed."""
+        if self.only_system:
+            return self.only_system
         budget = "+".join(map(format_budget, budgets or filter(None, [self.budget_tokens])))
         parts = ["external" if self.is_external else None, self.model, self.scheme, budget, self.condition]
         return "_".join(filter(None, parts))
@@ -40,12 +44,15 @@ class Recipe:
 
 
 def recipes_of(systems: Iterable[System]) -> list[Recipe]:
+    """Systems with the same labels are the seeds of one recipe only if each states a seed that no other has."""
+    labelled = [(Recipe(s.model, s.scheme, s.budget_tokens, s.condition, bool(s.external)), s) for s in systems]
+    alike = Counter(recipe for recipe, _ in labelled)
+    same_seed = Counter((recipe, system.seed) for recipe, system in labelled)
     recipes: dict[Recipe, Recipe] = {}
-    seen: Counter[tuple[Recipe, int | None]] = Counter()
-    for system in systems:
-        recipe = Recipe(system.model, system.scheme, system.budget_tokens, system.condition, bool(system.external))
-        recipes.setdefault(recipe, recipe).systems[system.seed, seen[recipe, system.seed]] = system.key
-        seen[recipe, system.seed] += 1
+    for recipe, system in labelled:
+        stands_alone = (alike[recipe] if system.seed is None else same_seed[recipe, system.seed]) > 1
+        own = replace(recipe, only_system=system.key) if stands_alone else recipe
+        recipes.setdefault(own, own).systems[system.seed, 0] = system.key
     return list(recipes)
 
 

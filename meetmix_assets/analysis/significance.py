@@ -33,6 +33,8 @@ class Significance:
     """What the seeds add to a 95% margin of error; 0 where they do not repeat."""
     meeting_margin: float
     noisiest_domain: str
+    is_within_meeting_margin: bool = False
+    """Then no number of seeds would make the gap significant."""
 
 
 def significance(
@@ -66,7 +68,7 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 def limited_by(test: Significance | None, seeds: int, is_clear: bool) -> str:
     """Which would sharpen the result more: `seeds` or `meetings`. `seeds` is 0 where no arm was trained."""
-    if test is None or test.least_p > ALPHA:
+    if test is None or test.least_p > ALPHA or (test.is_within_meeting_margin and not is_clear):
         return "meetings"
     # One seed's luck is unknown, and is what is left once the gap stands out from the meetings' noise.
     return "seeds" if test.seed_margin > test.meeting_margin or (seeds == 1 and is_clear) else "meetings"
@@ -92,12 +94,14 @@ def _tests(
         p_value = max(least_by_flips, _share_beyond(observed[row], over_meetings[row] + over_seeds[row]))
         if p_value == least_by_flips > least:
             p_value = min(p_value, _beyond_the_flips(observed[row], noise, domains[0], over_seeds[row], seed))
+        meeting_margin = float(1.96 * np.sqrt(variances[row].sum()))
         return Significance(
             p_value=max(p_value, least),
             least_p=least,
             seed_margin=float(np.sort(np.abs(over_seeds[row]))[round((1 - ALPHA) * FLIPS)]) if noise.has_seeds else 0.0,
-            meeting_margin=float(1.96 * np.sqrt(variances[row].sum())),
+            meeting_margin=meeting_margin,
             noisiest_domain=panel.names[np.where(weights[row] > 0, variances[row], -1).argmax()],
+            is_within_meeting_margin=bool(abs(observed[row]) < meeting_margin),
         )
 
     return [None if np.isnan(observed[row]) else test(row) for row in range(len(weights))]

@@ -82,7 +82,8 @@ def print_advice(advice: Advice) -> None:
         "seeds": [len(candidate.systems) if candidate.condition and candidate.systems else None for candidate in shown],
         "score": [candidate.score for candidate in shown],
         "95% interval": [None if c.ci_low is None else f"{c.ci_low:.4f} to {c.ci_high:.4f}" for c in shown],
-        "wins": [None if c.win_rate is None else f"{c.win_rate:.1%}" for c in shown],
+        # Resampling is overconfident with few meetings or seeds, which is just when the test cannot tell.
+        "wins": [None if c.win_rate is None or advice.verdict == CANNOT_TELL else f"{c.win_rate:.1%}" for c in shown],
         "p against the first": [candidate.p_value for candidate in shown],
         "floors": [("met" if c.meets_floors else "not met") if advice.deployment.floors else None for c in shown],
     }
@@ -105,7 +106,7 @@ def _headline(advice: Advice) -> str:
         return "No system meets the floors."
     wins = "" if leader.win_rate is None else f", and wins {leader.win_rate:.1%} of the resamples"
     if advice.verdict == CANNOT_TELL:
-        return f"Cannot tell. {leader.name} leads with {leader.score:.4f}{wins}, but that may be noise."
+        return f"Cannot tell. {leader.name} leads with {leader.score:.4f}, but that may be noise."
     untrained = " It needs no fine-tuning." if leader.scheme == "zero-shot" else ""
     basis = ", by the paper's point estimates" if leader.win_rate is None else ""
     return f"Best{basis}: {leader.name}. It scores {leader.score:.4f}{wins}.{untrained}"

@@ -18,9 +18,11 @@ from meetmix_assets.pipeline.engines import open_engine
 from meetmix_assets.pipeline.exhaustion import explaining_exhaustion
 from meetmix_assets.pipeline.minutes import write_minutes
 from meetmix_assets.pipeline.step import needs_to_ask
-from meetmix_assets.pipeline.steps.adapters import ADAPTER_FOLDER
+from meetmix_assets.pipeline.steps.adapters import checked_adapter_folder
 from meetmix_assets.pipeline.workspace import Workspace
 from meetmix_assets.progress import log, printable
+
+_MOST_NAME_BYTES = 200
 
 
 def summarize(workspace: Workspace, system: str, paths: Sequence[Path], out: Path | None, as_json: bool) -> None:
@@ -30,7 +32,7 @@ def summarize(workspace: Workspace, system: str, paths: Sequence[Path], out: Pat
     with ExitStack() as held, explaining_exhaustion(workspace.folder.root):
         if usable_gpus():
             held.enter_context(take_gpus(needs_to_ask(study, job.system.model).gpus or 0))
-        folder, nf4 = adapter.folder / ADAPTER_FOLDER if adapter else None, study.generation.precision == "nf4"
+        folder, nf4 = checked_adapter_folder(adapter) if adapter else None, study.generation.precision == "nf4"
         engine = held.enter_context(closing(open_engine(job, job.system.model, folder, nf4)))
         cached = CachedEngine(engine, workspace.folder.cache / "answers")
         rows = write_minutes(job, cached, [transcript.text for transcript in transcripts])
@@ -54,7 +56,8 @@ def summarize(workspace: Workspace, system: str, paths: Sequence[Path], out: Pat
 
 def _targets(out: Path, transcripts: Sequence[NewTranscript]) -> list[Path]:
     """Not NAME.minutes.md, which a corpus would take for a person's minutes and train on."""
-    targets = [out / (re.sub(r"[^\w. -]+", "_", own.name).lstrip(".")[:200] + ".draft.md") for own in transcripts]
+    stems = (re.sub(r"[^\w. -]+", "_", own.name).lstrip(".").encode()[:_MOST_NAME_BYTES] for own in transcripts)
+    targets = [out / f"{stem.decode(errors='ignore')}.draft.md" for stem in stems]
     uses = Counter(target.name.casefold() for target in targets)
     if taken := [str(target) for target in targets if target.exists() or uses[target.name.casefold()] > 1]:
         raise MeetMixError(f"--out: {some_of(taken)} would be overwritten. Name another folder, or fewer files.")

@@ -2,9 +2,10 @@
 
 import os
 import re
+import threading
 from collections.abc import Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from itertools import islice
+from queue import Empty, SimpleQueue
 from typing import Any
 
 import openai
@@ -39,21 +40,32 @@ class OpenAIEngine:
 
     def generate(self, requests: Sequence[Request]) -> Iterator[dict[int, Answer]]:
         waiting = iter(enumerate(requests))
-        running: dict[Future[Answer], int] = {}
-        failure: BaseException | None = None
-        with ThreadPoolExecutor(self._model.concurrency) as threads:
-            while True:
-                # After a failure nothing new is sent, but answers under way are paid for, and so are kept.
-                for position, request in islice(waiting, 0 if failure else self._model.concurrency - len(running)):
-                    running[threads.submit(self._ask, request)] = position
-                if not running:
-                    break
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
-                    position = running.pop(future)
-                    if error := future.exception():
-                        failure = failure or error
-                    else:
-                        yield {position: future.result()}
+        finished: SimpleQueue[tuple[int, Answer | Exception]] = SimpleQueue()
+        running, failure = 0, None
+
+        def ask(position: int, request: Request) -> None:
+            try:
+                finished.put((position, self._ask(request)))
+            except Exception as error:
+                finished.put((position, error))
+
+        while True:
+            # After a failure nothing new is sent, but answers under way are paid for, and so are kept.
+            for numbered in islice(waiting, 0 if failure else self._model.concurrency - running):
+                # Python waits for a pool's threads before it exits, so a server that hangs would outlast Ctrl-C.
+                threading.Thread(target=ask, args=numbered, daemon=True).start()
+                running += 1
+            if not running:
+                break
+            try:
+                position, result = finished.get(timeout=1)  # With polars loaded, Ctrl-C does not end a plain wait.
+            except Empty:
+                continue
+            running -= 1
+            if isinstance(result, Exception):
+                failure = failure or result
+            else:
+                yield {position: result}
         if failure:
             raise failure
 
@@ -108,7 +120,10 @@ class OpenAIEngine:
             return Answer("", *counts, "refusal", completion.system_fingerprint)
         if choice.finish_reason not in ("stop", "length"):
             raise self._error(f"broke off an answer ({choice.finish_reason}). Run again.")
-        text = _THINKING.sub("", choice.message.content or "").strip()
+        if choice.message.content is None and choice.finish_reason == "stop":
+            raise self._error("gave an answer with no content. Run again: the other answers are kept.")
+        # Half of a surrogate pair, as from an emoji that was cut in two, cannot be stored.
+        text = _THINKING.sub("", choice.message.content or "").strip().encode(errors="replace").decode()
         return Answer(text, *counts, choice.finish_reason, completion.system_fingerprint)
 
     def _explained(self, error: openai.APIError) -> MeetMixError:

@@ -79,6 +79,7 @@ def _json_object(answer: Answer) -> dict[str, Any]:
         raise BadAnswerError("the answer was cut at the token limit")
     try:
         value = json.loads(answer.text)
+        json.dumps(value, ensure_ascii=False).encode()  # JSON can spell half of a surrogate pair, which is no text.
     except (ValueError, RecursionError):
         raise BadAnswerError("the answer is not JSON") from None
     if not isinstance(value, dict):

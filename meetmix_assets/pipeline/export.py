@@ -14,7 +14,7 @@ from meetmix_assets.pipeline.exhaustion import explaining_exhaustion
 from meetmix_assets.pipeline.probing import judge_cautions
 from meetmix_assets.pipeline.sources import licence_of
 from meetmix_assets.pipeline.step import Job
-from meetmix_assets.pipeline.steps.adapters import ADAPTER_FOLDER
+from meetmix_assets.pipeline.steps.adapters import checked_adapter_folder
 from meetmix_assets.pipeline.workspace import Workspace
 from meetmix_assets.progress import log
 from meetmix_assets.store.outputs import Output, Partition
@@ -37,7 +37,7 @@ def export_system(workspace: Workspace, system: str, folder: Path, merge: bool =
         with explaining_exhaustion(folder.parent):
             unfinished.mkdir(parents=True)
             write_model_files(
-                card.base, adapter.folder / ADAPTER_FOLDER, unfinished, merge, job.study.generation.max_new_tokens
+                card.base, checked_adapter_folder(adapter), unfinished, merge, job.study.generation.max_new_tokens
             )
             (unfinished / PROMPT_FILE).write_text(job.prompt("summary").template, encoding="utf-8")
             (unfinished / "README.md").write_text(card.text(), encoding="utf-8")

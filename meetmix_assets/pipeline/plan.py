@@ -1,6 +1,5 @@
 """Whether each partition is current, missing or outdated, and why."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -98,9 +97,12 @@ class Planner:
             state, preview = self.state(partition), STEPS[partition.asset].preview
             digests = state.output.manifest.digests if state.output else None
             if state.status == "outdated" and preview:
-                # A file that cannot be read changes nothing downstream: what is stored still stands.
-                with suppress(MeetMixError):
+                try:
                     digests = preview(self.job(partition))
+                except MeetMixError:
+                    # Files that changed and cannot be read may hold any edit. Where the files are absent, as in a
+                    # study that was copied without them, what is stored still stands.
+                    digests = None if state.fingerprint else digests
             elif state.status != "current":
                 digests = None
             self._digests[partition] = digests

@@ -74,7 +74,8 @@ def seeds_label(row: Row) -> str:
 def _axes(arm: Arm) -> list[str]:
     recipe = arm.recipe
     budgets = "+".join(format_budget(own.budget_tokens) for own in arm.recipes if own.budget_tokens)
-    return [recipe.model, recipe.scheme, budgets, recipe.condition or "", "external" * recipe.is_external]
+    external = recipe.only_system or "external" * recipe.is_external
+    return [recipe.model, recipe.scheme, budgets, recipe.condition or "", external]
 
 
 def _answer(evidence: Evidence, name: str) -> Answer:

@@ -25,9 +25,10 @@ Sources = dict[str, Any]
 
 
 def newest_contents(folder: StudyFolder) -> str | None:
-    """What was given as `contents` for the snapshot that the link points to."""
-    record = folder.database.resolve().with_name(_RECORD)
-    return str(read_json(record)["contents"]) if folder.database.exists() and record.exists() else None
+    """What was given as `contents` for the snapshot that the link points to; None if it has changed since."""
+    file = folder.database.resolve()
+    record = read_json(file.with_name(_RECORD)) if file.exists() and file.with_name(_RECORD).exists() else None
+    return str(record["contents"]) if record and not _was_written_to(file, record) else None
 
 
 def copy_newest(folder: StudyFolder, copy: Path) -> Sources | None:
@@ -76,6 +77,11 @@ def _has_its_stamp(file: Path, record: dict[str, Any]) -> bool:
     return bool(_stamp(file) == record.get("stamp"))
 
 
+def _was_written_to(file: Path, record: dict[str, Any]) -> bool:
+    is_intact = _has_its_stamp(file, record) or path_digest(file) == record["file"]
+    return file.with_name(f"{file.name}.wal").exists() or not is_intact
+
+
 def _new_name() -> str:
     return f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:8]}"
 
@@ -93,9 +99,7 @@ def _set_aside_plain_file(folder: StudyFolder) -> None:
 def _retire(file: Path, just_replaced: bool) -> None:
     """Removes an old snapshot unless a user has written to it or still could."""
     if file.exists():
-        record = read_json(file.with_name(_RECORD))
-        is_intact = _has_its_stamp(file, record) or path_digest(file) == record["file"]
-        written = file.with_name(f"{file.name}.wal").exists() or not is_intact
+        written = _was_written_to(file, read_json(file.with_name(_RECORD)))
         if written and just_replaced:
             log.warning(f"{file} is kept, because it was written to. ATTACH it to get your own tables back.")
         if written or _is_open_for_writing(file):

@@ -268,7 +268,7 @@ TABLES = {
         difference=(FLOAT, "arm_a - arm_b"),
         ci_low=_CI_LOW,
         ci_high=CI_HIGH,
-        p_value=(FLOAT, "Of a two-sided paired permutation test, widened by the spread over seeds; unadjusted"),
+        p_value=(FLOAT, "Two-sided, over meetings and seeds, by metrics.significance_test; unadjusted"),
         p_adjusted=(FLOAT, "Holm-adjusted over the contrast's domains; for macro and micro, p_value"),
         verdict=(TEXT, "What arm_a is: higher or lower, at p_adjusted <= 0.05; cannot tell; or too few meetings"),
         limited_by=(TEXT, "seeds or meetings: more of which would sharpen the result most"),

@@ -40,6 +40,10 @@ def _choose(value: Any, annotation: Any) -> Any:
 def _check_name(name: str) -> str:
     if name in RESERVED_NAMES:
         raise ValueError(f"the name '{name}' is reserved. Choose another.")
+    if "..." in name and name.strip("."):
+        raise ValueError(
+            f"the name '{name}' has three dots in a row, which Dagster does not allow in a partition's key."
+        )
     if not re.fullmatch(r"[a-z0-9.-]+", name) or not name.strip(".") or len(name) > MAX_NAME_LENGTH:
         nearest = re.sub(r"[^a-z0-9.]+", "-", name.lower())[:MAX_NAME_LENGTH].strip("-.")
         raise ValueError(

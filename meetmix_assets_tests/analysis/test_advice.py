@@ -58,6 +58,31 @@ def test_a_floor_that_is_barely_met_is_not_clear():
     assert advice(TRADE, floors=f"small={mean - 0.002}").verdict == "cannot tell"
 
 
+def advice_on(scores, floors=""):
+    board = board_of(scores)
+    deployment = Deployment.parse([], [floors], board.panel.meetings_by_domain)
+    return advise(board, recipes_of(map(system, scores)), "rougeLsum", deployment)
+
+
+def test_a_system_gains_nothing_from_having_no_score_on_the_hard_meetings():
+    found = advice_on({BALANCED: {"x": [0.9] * 20 + [0.3] * 10}, NATURAL: {"x": [0.8] * 20 + [np.nan] * 10}})
+    assert [(c.name, round(c.score, 6)) for c in found.ranking] == [(BALANCED, 0.9), (NATURAL, 0.8)]
+    assert "count for no system" in found.notes[0]
+
+
+@pytest.mark.parametrize(("floor", "verdict"), [(0.51, "cannot tell"), (0.68, "clear")])
+def test_a_better_rival_is_ruled_out_only_by_a_floor_that_it_clearly_misses(floor, verdict):
+    scores = {BALANCED: {"a": [0.9] * 20, "b": [0.3, 0.7] * 10}, NATURAL: {"a": [0.1] * 20, "b": [0.7] * 20}}
+    found = advice_on(scores, f"b={floor}")
+    assert (found.leader.name, found.verdict) == (NATURAL, verdict)
+
+
+def test_more_seeds_are_not_advised_for_a_gap_that_the_meetings_alone_could_not_show():
+    gaps = np.array([0.11, -0.09] * 10)
+    scores = {f"m_balanced_2M_s{seed}": {"x": 0.5 + gaps + luck} for seed, luck in ((1, 0.01), (2, -0.01))}
+    assert advice_on(scores | {ZERO_SHOT: {"x": [0.5] * 20}}).limited_by == "meetings"
+
+
 @pytest.mark.parametrize(
     ("weights", "scheme"), [("", "balanced"), ("ami=20,icsi=6,elitr=38,epm=242,mb=862", "natural")]
 )

@@ -136,4 +136,10 @@ def test_the_papers_comparisons():
 def test_minutes_made_elsewhere_are_never_pooled_with_adapters():
     labels = ("m", "balanced", 2000, "pruned", 1)
     systems = [System("own", *labels), *(System(f"external_{name}", *labels, external=name) for name in "ab")]
-    assert [list(r.systems.values()) for r in recipes_of(systems)] == [["own"], ["external_a", "external_b"]]
+    assert [list(r.systems.values()) for r in recipes_of(systems)] == [["own"], ["external_a"], ["external_b"]]
+
+
+def test_minutes_made_elsewhere_are_pooled_only_where_they_state_different_seeds():
+    seeds = {"a": 1, "b": 2, "c": None, "d": None}
+    found = recipes_of(System(f"external_{n}", "m", "external", seed=seed, external=n) for n, seed in seeds.items())
+    assert {r.name(): len(r.systems) for r in found} == {"external_m_external": 2, "external_c": 1, "external_d": 1}

@@ -11,6 +11,7 @@ import duckdb
 import pytest
 
 from meetmix_assets.cli.running import build_partitions
+from meetmix_assets.cli.summarizing import summarize
 from meetmix_assets.pipeline.selection import select_partitions
 from meetmix_assets_tests.studies import BALANCED, ZERO_SHOT, read_rows, write_rows
 
@@ -37,6 +38,12 @@ def test_a_quiet_run_shows_warnings_but_no_progress_and_ends_with_the_answer(bui
     assert training.startswith("Cannot tell whether fine-tuning helps")
     assert json.loads(built.cli("advise", "--json").stdout)["best"]["name"] + " leads on ROUGE-Lsum" in choice
     assert report.endswith("report.html")
+
+
+def test_a_long_name_in_a_wide_script_is_cut_to_what_a_file_system_takes(built):
+    new = write_rows(built.folder / "new.jsonl", [{"id": "会議" * 45, "source": "A: Hello."}])
+    summarize(built.workspace, ZERO_SHOT, [new], built.folder / "drafts", as_json=False)
+    assert [file.name for file in (built.folder / "drafts").iterdir()] == ["会議" * 33 + ".draft.md"]
 
 
 def test_a_runs_mixtures_reach_the_database_file_with_no_later_step(study):

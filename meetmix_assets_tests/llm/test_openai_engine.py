@@ -2,14 +2,18 @@
 
 import json
 import shutil
+import signal
+import subprocess
 import threading
 import time
 
 import pytest
 
 from meetmix_assets.errors import MeetMixError
+from meetmix_assets.evaluation.facts import extract_facts
 from meetmix_assets.llm.cache import CachedEngine
 from meetmix_assets.llm.openai_engine import OpenAIEngine
+from meetmix_assets.llm.prompt import load_prompt
 from meetmix_assets.llm.questions import object_schema
 from meetmix_assets.llm.transformers_engine import TransformersEngine
 from meetmix_assets.study.settings import Model
@@ -139,6 +143,7 @@ def test_answers_that_were_paid_for_outlive_a_failure(tmp_path):
         ((400, {"error": {"code": "context_length_exceeded", "message": "Too long"}}, {}), "overflow", ""),
         (completion("<think>\nHm.\n</think>\n\nMinutes."), "stop", "Minutes."),
         (completion("<think>Hm, so", "length"), "length", ""),
+        (completion("We cheered \ud83d."), "stop", "We cheered ?."),
     ],
 )
 def test_what_is_no_answer_never_passes_for_one(reply, reason, text):
@@ -154,12 +159,40 @@ def test_what_is_no_answer_never_passes_for_one(reply, reason, text):
         (lambda _, headers: (403, {"error": {"message": f"Bad: {headers['Authorization']}"}}, {}), r"Bearer \[key\]"),
         (lambda *_: (200, {"hello": "world"}, {}), "did not answer with a chat completion"),
         (lambda *_: completion("Half", "abort"), "broke off"),
+        (lambda *_: completion(None), "no content"),
     ],
 )
 def test_a_fault_is_named_without_the_key(respond, message):
     with serve_api(respond) as address, pytest.raises(MeetMixError, match=message) as raised:
         answers(engine_at(address, timeout=1), [request("x")])
     assert KEY not in str(raised.value)
+
+
+def test_half_of_a_surrogate_pair_in_a_judges_answer_is_a_failed_call(tmp_path):
+    with serve_api(lambda *_: completion(r'{"facts": ["We cheered \ud83d."]}')) as address:
+        [facts] = extract_facts(CachedEngine(engine_at(address), tmp_path), load_prompt("facts"), ["We cheered."], 50)
+    assert (facts.items, facts.problem) == ((), "the answer is not JSON")
+
+
+def test_ctrl_c_ends_a_run_whose_server_hangs(study):
+    asked, test_is_over = threading.Event(), threading.Event()
+
+    def hang(*_):
+        asked.set()
+        test_is_over.wait(600)
+        return completion("Late.")
+
+    with serve_api(hang) as address:
+        study.append(f'[models.api]\nid = "any"\nengine = "openai"\nbase_url = "{address}"')
+        study.append('[[grid]]\nmodels = ["api"]\nschemes = ["zero-shot"]')
+        with study.start("run", "--only", "api_*", "--skip-checks", stderr=subprocess.PIPE) as run:
+            try:
+                assert asked.wait(300)
+                run.send_signal(signal.SIGINT)
+                assert "Traceback" not in run.communicate(timeout=120)[1]
+            finally:
+                test_is_over.set()
+                run.kill()
 
 
 def test_a_server_that_is_down_and_a_key_that_is_missing_are_named():

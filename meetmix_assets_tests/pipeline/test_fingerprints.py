@@ -147,9 +147,13 @@ def test_an_upstream_that_is_not_current_is_named(built):
 
 def test_a_broken_or_absent_file_loses_nothing(built):
     before = built.sql(SCORES)
+    readable = (built.folder / "design.jsonl").read_bytes()
     built.edit_meeting("design", "train", summary=None)
     with pytest.raises(MeetMixError, match="'summary' is missing"):
         built.build()
+    assert built.sql("SELECT DISTINCT status FROM scores") == [("outdated",)], "the file may hold other edits too"
+    assert list(clean(built.workspace)) == []
+    (built.folder / "design.jsonl").write_bytes(readable)
     (built.folder / "standup.jsonl").unlink()
     assert "standup.jsonl cannot be read" in built.to_do()["corpora/standup"][1]
     assert list(clean(built.workspace)) == []

@@ -6,8 +6,9 @@ import duckdb
 import pytest
 
 from meetmix_assets.errors import MeetMixError
+from meetmix_assets.pipeline.export import export_system
 from meetmix_assets.pipeline.results import refresh_database
-from meetmix_assets_tests.studies import ZERO_SHOT
+from meetmix_assets_tests.studies import BALANCED, ZERO_SHOT
 
 PUBLIC_COLUMNS = {
     "meetings": "domain meeting_id split subset group_id transcript summary tokens",
@@ -72,11 +73,20 @@ def test_a_database_that_was_updated_equals_one_that_was_built_whole(built):
     assert updated == contents()
 
 
-def test_what_a_user_wrote_to_a_snapshot_does_not_reach_the_next(built):
+def test_what_a_user_wrote_to_a_snapshot_is_not_served_and_does_not_reach_the_next(built):
     with duckdb.connect(refresh_database(built.workspace)) as database:
         database.execute("DELETE FROM predictions")
-    built.edit("seeds = [42]", "seeds = [42, 2]")
     assert built.sql("SELECT count(*) FROM predictions") == [(8,)]
+
+
+def test_external_systems_with_the_same_labels_are_not_seeds_of_each_other(built):
+    for name in ("terse", "wordy"):
+        built.add_external(lambda row, name=name: row["summary"][0] + name, name, 'model = "gpt"')
+    built.build()
+    assert built.sql("SELECT DISTINCT only_system, seeds FROM seed_scores WHERE model = 'gpt' ORDER BY 1") == [
+        ("external_terse", 1),
+        ("external_wordy", 1),
+    ]
 
 
 def test_an_open_writer_blocks_nothing_and_its_table_is_kept(built):
@@ -112,6 +122,17 @@ def test_a_damaged_partition_is_named_and_the_last_database_stays(built):
     with pytest.raises(MeetMixError, match=r"predictions\.parquet is damaged"):
         refresh_database(built.workspace, anew=True)
     assert built.sql("SELECT count(*) FROM predictions") == [(8,)]
+
+
+def test_damaged_weights_are_neither_exported_nor_asked_for_minutes(built):
+    [file] = built.workspace.folder.partitions.glob("adapters/*/*/adapter/adapter_model.safetensors")
+    file.write_bytes(file.read_bytes()[:-64] + bytes(64))
+    with pytest.raises(MeetMixError, match="not those that training wrote"):
+        export_system(built.workspace, BALANCED, built.folder / "served")
+    assert not (built.folder / "served").exists()
+    built.edit("max_new_tokens = 12", "max_new_tokens = 13")
+    with pytest.raises(MeetMixError, match="not those that training wrote"):
+        built.build(only=[BALANCED])
 
 
 def test_a_study_from_a_later_release_is_refused(built):

@@ -112,6 +112,7 @@ def test_a_file_as_people_save_and_type_it_reads_the_same(load, encoding):
         (AMI + "[training]\nwindow = 9", "It belongs under [tokens]"),
         (AMI + '[models.n]\nid = "n"\nengine = "entailment"\n[pruning]\nmodel = "n"', "can only be judge.model"),
         (AMI + "[judge]\nthreshold = 0.3", "judge.threshold: it is for a judge with engine"),
+        ('[corpora."a...b"]\npath = "a.jsonl"', "three dots in a row"),
         (AMI + 'extends = "demo"', "at the top of the file"),
         (AMI + "testonly = true", "corpora.ami.testonly: unknown key. Did you mean 'test_only'?"),
         (GRID + "seed = 1", "grid[1].seed: unknown key. Did you mean 'seeds'?"),

@@ -1,6 +1,7 @@
 """One QLoRA adapter: a model trained on a mixture."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from meetmix_assets.errors import MeetMixError
@@ -9,7 +10,7 @@ from meetmix_assets.pipeline.lengths import window_fields
 from meetmix_assets.pipeline.splits import training_fields, training_meetings, training_upstream
 from meetmix_assets.pipeline.step import Built, Job, Step, finding, needs_to_load, settings_of
 from meetmix_assets.pipeline.workspace import Workspace
-from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Partition
+from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Output, Partition, damaged
 from meetmix_assets.study import Mixture
 from meetmix_assets.training.recipe import Example, History, Losses, Recipe
 
@@ -20,6 +21,22 @@ ADAPTER_FOLDER = "adapter"
 
 _Text = tuple[str, str, str, str]
 """Domain, meeting id, transcript and summary."""
+
+
+def checked_adapter_folder(adapter: Output) -> Path:
+    """The PEFT folder, once its files are known to be those that training wrote and that earned the scores."""
+    folder = adapter.folder / ADAPTER_FOLDER
+    try:
+        if adapter_digest(folder) != adapter.manifest.digests["weights"]:
+            raise ValueError("its weights or settings are not those that training wrote")
+    except (OSError, ValueError) as error:
+        raise damaged(folder, error) from error
+    return folder
+
+
+def adapter_of(job: Job) -> Path | None:
+    """Of the job's system; None for a zero-shot model."""
+    return checked_adapter_folder(job.input("adapters", job.key)) if job.system.mixture else None
 
 
 def _mixture_of(workspace: Workspace, key: str) -> Mixture:

@@ -8,7 +8,7 @@ from meetmix_assets.pipeline.scoring import MeetingScore, interval_fields, with_
 from meetmix_assets.pipeline.splits import MeetingKey, used_meetings
 from meetmix_assets.pipeline.step import Built, Job, Step, finding, needs_to_load
 from meetmix_assets.pipeline.steps import predictions
-from meetmix_assets.pipeline.steps.adapters import ADAPTER_FOLDER
+from meetmix_assets.pipeline.steps.adapters import adapter_of
 from meetmix_assets.progress import Progress
 from meetmix_assets.store.outputs import Draft, Fingerprint
 from meetmix_assets.training.recipe import Example
@@ -32,7 +32,7 @@ def _build(job: Job, draft: Draft) -> Built:
     from meetmix_assets.llm.models import precision_name
 
     examples, nf4 = _examples(job), job.study.generation.precision == "nf4"
-    adapter = job.input("adapters", job.key).folder / ADAPTER_FOLDER if job.system.mixture else None
+    adapter = adapter_of(job)
     found = likelihoods(job.model(job.system.model), list(examples.values()), adapter, nf4)
     progress, scores = Progress("likelihood", len(examples), "meetings"), []
     for meeting, own in zip(examples, found, strict=True):

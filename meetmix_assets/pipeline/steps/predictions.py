@@ -13,7 +13,7 @@ from meetmix_assets.pipeline.minutes import is_served, write_minutes
 from meetmix_assets.pipeline.sources import file_digest
 from meetmix_assets.pipeline.splits import MeetingKey, scored_transcripts
 from meetmix_assets.pipeline.step import Built, Job, Needs, Step, finding, needs_to_ask, partitions, settings_of
-from meetmix_assets.pipeline.steps.adapters import ADAPTER_FOLDER
+from meetmix_assets.pipeline.steps.adapters import adapter_of
 from meetmix_assets.pipeline.workspace import Workspace
 from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Partition
 
@@ -86,7 +86,7 @@ def _build(job: Job, draft: Draft) -> Built:
 
 
 def _generated(job: Job, draft: Draft, transcripts: list[str]) -> list[Row]:
-    adapter = job.input("adapters", job.key).folder / ADAPTER_FOLDER if job.system.mixture else None
+    adapter = adapter_of(job)
     with answering(job, draft, job.system.model, adapter, nf4=job.study.generation.precision == "nf4") as engine:
         return write_minutes(job, engine, transcripts)
 
