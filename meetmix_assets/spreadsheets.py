@@ -41,12 +41,14 @@ def column_name(written: object) -> str:
     return re.sub(r"[\s_-]+", "_", _text(written).strip().lower())
 
 
-def read_sheets(name: str, data: bytes, is_header: HeaderTest, wanted: str) -> dict[str, Rows]:
+def read_sheets(
+    name: str, data: bytes, is_header: HeaderTest, wanted: str, encoding: str | None = None
+) -> dict[str, Rows]:
     """The rows under the header, by sheet; CSV has one sheet, with no name. `wanted` words the header for an error."""
     seen: list[list[str]] = []
     sheets: dict[str, Rows] = {}
     is_workbook = name.lower().endswith(".xlsx")
-    for sheet, lines in _workbook_sheets(name, data) if is_workbook else _csv_readings(name, data):
+    for sheet, lines in _workbook_sheets(name, data) if is_workbook else _csv_readings(name, data, encoding):
         numbered = enumerate(lines, start=1)
         for _, cells in itertools.islice(numbered, _ROWS_ABOVE_THE_HEADER):
             seen.append(header := [column_name(cell)[:80] for cell in cells[:_MAX_COLUMNS]])
@@ -86,9 +88,9 @@ def _rows_under(name: str, prefix: str, header: list[str], lines: Iterator[tuple
     return rows
 
 
-def _csv_readings(name: str, data: bytes) -> Iterator[tuple[str, Iterator[Cells]]]:
+def _csv_readings(name: str, data: bytes, encoding: str | None) -> Iterator[tuple[str, Iterator[Cells]]]:
     """One for each separator: the right one is the one that gives the header."""
-    text = decode(data, name)
+    text = decode(data, name, encoding)
     csv.field_size_limit(MAX_ROW_CHARACTERS)
     for separator in _SEPARATORS:
         yield "", _csv_lines(name, text, separator)

@@ -1,5 +1,6 @@
 """The text files that users bring: study files, prompts and JSON lines."""
 
+import codecs
 import json
 from collections.abc import Callable
 from pathlib import Path
@@ -14,6 +15,10 @@ T = TypeVar("T")
 
 MAX_JSON_LINES_MB = 2000
 MAX_ROW_CHARACTERS = 20_000_000
+# Of minutes or a reference. ROUGE-L takes time and memory in proportion to the product of the two lengths.
+MAX_SCORED_CHARACTERS = 200_000
+
+_ENCODING_ADVICE = 'Save it as UTF-8, or give its corpus the key `encoding`, as in encoding = "windows-1251".'
 
 
 class RowError(ValueError):
@@ -33,14 +38,19 @@ def read_text(path: Path, max_mb: int) -> str:
     return decode(read_bytes(path, max_mb), path)
 
 
-def decode(data: bytes, source: object) -> str:
-    """Unicode, or else Windows-1252, which is what Excel and Notepad have long saved."""
-    decoded = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "windows-1252"])
-    text = decoded.unicode_markup or ""
-    if "\0" in text or (data and not str(decoded.original_encoding).startswith(("utf", "windows-1252"))):
-        raise MeetMixError(f"{source} is not text in Unicode or Windows-1252, or holds a NUL. Save it as UTF-8.")
-    if decoded.original_encoding == "windows-1252":
-        log.warning(f"{source} is not UTF-8, and is read as Windows-1252. If its accents look wrong, save it as UTF-8.")
+def decode(data: bytes, source: object, encoding: str | None = None) -> str:
+    """Unicode, or else `encoding`. That defaults to Windows-1252, which Excel and Notepad have long saved."""
+    other = codecs.lookup(encoding or "windows-1252").name
+    decoded = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), other])
+    text, used = decoded.unicode_markup or "", str(decoded.original_encoding)
+    if "\0" in text or decoded.contains_replacement_characters or (data and not used.startswith(("utf", other))):
+        named = f"{encoding}, which its corpus's key `encoding` names" if encoding else "Unicode or Windows-1252"
+        raise MeetMixError(f"{source} is not text in {named}, or holds a NUL. {_ENCODING_ADVICE}")
+    if not encoding and used == other:
+        log.warning(
+            f"{source} is not UTF-8, and is read as Windows-1252. That garbles a file in another encoding, or UTF-8 "
+            f"with one stray byte. {_ENCODING_ADVICE}"
+        )
     return unix_newlines(text)
 
 

@@ -10,7 +10,7 @@ from meetmix_assets.analysis.deployment import Deployment
 from meetmix_assets.analysis.panel import Floats, Quantity, weighted
 from meetmix_assets.analysis.recipes import Recipe
 from meetmix_assets.analysis.scoreboard import Scoreboard
-from meetmix_assets.analysis.significance import ALPHA, Significance, limited_by, significance
+from meetmix_assets.analysis.significance import ALPHA, Significance, least_p_value, limited_by, significance
 from meetmix_assets.errors import MeetMixError, some_of
 
 CLEAR, CANNOT_TELL, POINT_ESTIMATE, NONE_MEETS_FLOORS = (
@@ -177,6 +177,13 @@ def _with_verdict(advice: Advice, board: Scoreboard, by_seed: dict[str, Floats],
     rival = next((rival for rival in rivals if p_values[rival] > ALPHA), next(iter(rivals)))
     fewest = min((seeds[name] for name in (leader.name, rival) if name in seeds), default=0)
     test, is_clear = tests[rival], p_values[rival] <= ALPHA
+    meetings, scored = len(board.panel.meetings), int(gaps[list(rivals).index(rival)].is_scored.sum())
+    if (test is None or test.least_p > ALPHA) and scored < meetings and least_p_value(meetings, board.test) <= ALPHA:
+        reason = (
+            f"Only {scored} of the {meetings} test meetings have a score for both it and {rival}. The other scores are "
+            "NULL, because minutes are empty or calls to the judge failed: meeting_scores.caveat says which."
+        )
+        return replace(advice, verdict=CANNOT_TELL, limited_by="scores", reason=reason)
     return replace(
         advice,
         verdict=CLEAR if is_clear else CANNOT_TELL,

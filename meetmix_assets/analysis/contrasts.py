@@ -11,9 +11,12 @@ from meetmix_assets.analysis.panel import Floats, Panel, Quantity, weighted, wit
 from meetmix_assets.analysis.questions import Arm, Comparison
 from meetmix_assets.analysis.recipes import Run
 from meetmix_assets.analysis.scoreboard import Scoreboard
-from meetmix_assets.analysis.significance import ALPHA, Significance, holm, limited_by, significance
+from meetmix_assets.analysis.significance import ALPHA, Significance, holm, least_p_value, limited_by, significance
 
 HIGHER, LOWER, CANNOT_TELL, TOO_FEW = "higher", "lower", "cannot tell", "too few meetings"
+TOO_FEW_SCORES = "too few scores"
+"""The meetings would do, but their scores are NULL: the minutes are empty, or calls to the judge failed."""
+UNDECIDED = (CANNOT_TELL, TOO_FEW, TOO_FEW_SCORES)
 
 Scores = Mapping[str, Floats]
 Row = dict[str, Any]
@@ -62,7 +65,8 @@ def contrast_rows(board: Scoreboard, comparisons: Sequence[Comparison]) -> Itera
         for contrast, difference, found, tested in zip(contrasts, differences, estimates, tests, strict=True):
             about = _labels(contrast) | {"metric": metric}
             beside = _scores_beside(board.panel, contrast, difference, scores)
-            yield from (about | row | own for row, own in zip(_results(contrast, found, tested), beside, strict=True))
+            results = _results(contrast, found, tested, _lacks_only_scores(board, difference))
+            yield from (about | row | own for row, own in zip(results, beside, strict=True))
 
 
 def contrasts_of(comparison: Comparison, scores: Scores) -> list[Contrast]:
@@ -107,7 +111,17 @@ def _labels(contrast: Contrast) -> Row:
     }
 
 
-def _results(contrast: Contrast, estimates: list[Estimate], tests: list[Significance | None]) -> Iterator[Row]:
+def _lacks_only_scores(board: Scoreboard, difference: Quantity) -> list[bool]:
+    """For each domain, then macro and micro: whether some scores are NULL, and all its meetings would be enough."""
+    scored = board.panel.sizes(difference)[0]
+    meetings, units = board.panel.sizes(Quantity((np.zeros((1, len(board.panel.meetings))),)))
+    rows = [*zip(scored, meetings, units, strict=True), *[(scored.sum(), meetings.sum(), units.sum())] * 2]
+    return [bool(own < all_ and least_p_value(units, board.test) <= ALPHA) for own, all_, units in rows]
+
+
+def _results(
+    contrast: Contrast, estimates: list[Estimate], tests: list[Significance | None], lacks_only_scores: list[bool]
+) -> Iterator[Row]:
     """The domains are one family for Holm's adjustment. Macro and micro each stand alone."""
     family = {position: test for position, test in enumerate(tests[:-2]) if test}
     adjusted = dict(zip(family, holm([test.p_value for test in family.values()]), strict=True))
@@ -115,7 +129,7 @@ def _results(contrast: Contrast, estimates: list[Estimate], tests: list[Signific
     for position, (found, test) in enumerate(zip(estimates, tests, strict=True)):
         p_adjusted = adjusted.get(position, test.p_value) if test else None
         if test is None or p_adjusted is None or at_best.get(position, test.least_p) > ALPHA:
-            verdict = TOO_FEW
+            verdict = TOO_FEW_SCORES if lacks_only_scores[position] else TOO_FEW
         else:
             verdict = CANNOT_TELL if p_adjusted > ALPHA else HIGHER if (found.score or 0) > 0 else LOWER
         yield {
@@ -127,7 +141,9 @@ def _results(contrast: Contrast, estimates: list[Estimate], tests: list[Signific
             "p_value": test.p_value if test else None,
             "p_adjusted": p_adjusted,
             "verdict": verdict,
-            "limited_by": limited_by(None if verdict == TOO_FEW else test, contrast.seeds, verdict != CANNOT_TELL),
+            "limited_by": "scores"
+            if verdict == TOO_FEW_SCORES
+            else limited_by(None if verdict == TOO_FEW else test, contrast.seeds, verdict != CANNOT_TELL),
         }
 
 

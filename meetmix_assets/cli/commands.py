@@ -1,6 +1,6 @@
 """The commands and their options. Each imports what it needs, so that --help is instant."""
 
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -101,20 +101,31 @@ def run(
     from meetmix_assets.cli.checking import check_before_running
     from meetmix_assets.cli.running import build_partitions
     from meetmix_assets.cli.summary import print_summary
+    from meetmix_assets.pipeline.plan import Planner
     from meetmix_assets.pipeline.selection import select_partitions
+    from meetmix_assets.pipeline.sources import reading_folders_once
+    from meetmix_assets.pipeline.study_files import warn_of_other_study_files
 
     workspace = _open(study)
+    warn_of_other_study_files(workspace)
     partitions = select_partitions(workspace, until, seeds or (), only or ())
-    with progress_on_one_line() if quiet else nullcontext():
-        if not skip_checks:
-            check_before_running(workspace, partitions)
-        tally = build_partitions(workspace, partitions, jobs, rebuild)
-    # The last lines are the failures if there are any, and otherwise the answer.
-    if not tally.failures:
-        tally.report()
-    print_summary(workspace)
-    if tally.failures:
-        tally.report()
+    with ExitStack() as while_nothing_is_built:
+        while_nothing_is_built.enter_context(reading_folders_once())
+        planner = Planner(workspace)
+        if not all(planner.state(partition).is_settled for partition in partitions):
+            while_nothing_is_built.close()
+        with progress_on_one_line() if quiet else nullcontext():
+            if not skip_checks:
+                check_before_running(workspace, partitions)
+            tally = build_partitions(workspace, partitions, jobs, rebuild)
+        # The last lines are the failures if there are any, and otherwise the answer.
+        if not tally.failures:
+            tally.report()
+        try:
+            print_summary(workspace)
+        finally:
+            if tally.failures:
+                tally.report()
     raise typer.Exit(tally.exit_code)
 
 
@@ -148,7 +159,7 @@ def plan(
         try:
             print_forecast(workspace, list(states))
         except MeetMixError as error:
-            log.warning(f"No mixtures or hours are shown until `meetmix run --until corpora` has worked. {error}")
+            log.warning(f"No mixtures or hours are shown until `meetmix run --until mixtures` can work. {error}")
     if check:
         check_before_running(workspace, list(states))
         log.info("The checks passed.")

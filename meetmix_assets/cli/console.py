@@ -37,7 +37,8 @@ def print_table(columns: Sequence[str], rows: Rows, title: str | None = None) ->
 
 
 def print_csv(columns: Sequence[str], rows: Rows) -> None:
-    write_csv(sys.stdout, columns, rows)
+    shown = ([printable(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    write_csv(sys.stdout, list(map(printable, columns)), shown)
 
 
 def print_json(columns: Sequence[str], rows: Rows) -> None:

@@ -14,6 +14,7 @@ from meetmix_assets.pipeline.steps import STEPS
 from meetmix_assets.pipeline.workspace import Workspace
 from meetmix_assets.progress import log
 from meetmix_assets.store.database import fill_database, open_database
+from meetmix_assets.store.guarding import refuse_writing_to_studies
 from meetmix_assets.textfiles import read_text
 
 MAX_QUERY_FILE_MB = 10
@@ -50,11 +51,15 @@ def run_query(workspace: Workspace, query_or_file: str) -> Result:
     with _connect_for(workspace, query) as database:
         _warn_of_outdated(database, query)
         try:
-            if not database.extract_statements(query):
+            if not (statements := database.extract_statements(query)):
                 raise MeetMixError("The query is empty.")
-            result = database.execute(query)
+            for statement in statements:
+                refuse_writing_to_studies(database, statement, workspace.folder)
+                result = database.execute(statement)
             return _distinct([column[0] for column in result.description]), result.fetchall()
         except duckdb.Error as error:
+            if isinstance(error, duckdb.InterruptException):
+                raise KeyboardInterrupt from None
             raise MeetMixError(f"The query failed. {error}") from error
 
 

@@ -13,7 +13,6 @@ from functools import partial
 from typing import Literal
 
 from meetmix_assets.errors import MeetMixError, some_of
-from meetmix_assets.pipeline.exhaustion import explaining_exhaustion
 from meetmix_assets.pipeline.plan import Planner
 from meetmix_assets.pipeline.results import refresh_database
 from meetmix_assets.pipeline.steps import STEPS
@@ -25,6 +24,9 @@ from meetmix_assets.store.outputs import Partition
 Result = Literal["built", "current", "failed", "skipped"]
 
 _SECONDS_TO_STOP = 3
+_LEAST_SECONDS_BETWEEN_UPDATES = 10
+# So that updating the database takes a twentieth of a run of short steps at most.
+_WORK_PER_UPDATE = 20
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,8 @@ def build_partitions(workspace: Workspace, partitions: Sequence[Partition], jobs
 
 
 def _build_in_order(workspace: Workspace, partitions: Sequence[Partition], jobs: int | None, rebuild: bool) -> Tally:
-    tally, is_unpublished = Tally(), False
+    tally, planner, publisher = Tally(), Planner(workspace), _Publisher(workspace)
+    numbers = {partition: number for number, partition in enumerate(partitions, start=1)}
     waiting = {p: STEPS[p.asset].upstream(workspace, p.key) for p in partitions}
     after = {p: [*needed, *_drawn_on(workspace, p, partitions)] for p, needed in waiting.items()}
     running: dict[Future[Attempt], Partition] = {}
@@ -83,26 +86,49 @@ def _build_in_order(workspace: Workspace, partitions: Sequence[Partition], jobs:
             # With polars loaded, Ctrl-C does not end a wait that has no time-out.
             for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
                 tally.attempts[running.pop(future)] = _result_of(future)
+                planner, publisher.is_behind = Planner(workspace), True
+            publisher.publish_if_due()
         elif any(tally.attempts[upstream].result in ("failed", "skipped") for upstream in waiting.pop(partition)):
             tally.attempts[partition] = Attempt("skipped")
-        elif (state := Planner(workspace).state(partition)).output and state.is_settled:
+        elif (state := planner.state(partition)).output and state.is_settled:
             tally.attempts[partition] = Attempt("current")
             warn_of_failed_checks(partition, state.output)
         else:
-            label = f"[{partitions.index(partition) + 1}/{len(partitions)}] {partition}"
-            # A mixture is drawn far sooner than the database is copied, so those that end a run are published as one.
-            publish = any(p.asset != "mixtures" for p in (partition, *waiting))
-            is_unpublished |= not publish
+            label = f"[{numbers[partition]}/{len(partitions)}] {partition}"
+            publisher.publish_if_due(
+                before_long_step=STEPS[partition.asset].needs(workspace, partition.key).model is not None
+            )
             reason = state.reason if state.fingerprint else ""
-            attempt = partial(_attempt, workspace, partition, rebuild, publish, label, reason)
+            attempt = partial(_attempt, workspace, partition, rebuild, label, reason)
             if (jobs := jobs or _default_jobs(workspace)) == 1:
                 tally.attempts[partition] = attempt()
+                planner, publisher.is_behind = Planner(workspace), True
             else:
                 running[_in_its_own_process(attempt)] = partition
-    if is_unpublished:
-        with explaining_exhaustion(workspace.folder.root):
-            refresh_database(workspace)
+    publisher.publish()
     return tally
+
+
+class _Publisher:
+    """Updates the database during a run. That takes longer in a larger study, so short steps share one update."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._due = workspace, time.monotonic() + _LEAST_SECONDS_BETWEEN_UPDATES
+        self.is_behind = False
+
+    def publish_if_due(self, before_long_step: bool = False) -> None:
+        if before_long_step or time.monotonic() >= self._due:
+            self.publish()
+
+    def publish(self) -> None:
+        if self.is_behind and self._workspace.folder.exists:
+            started = time.monotonic()
+            try:
+                refresh_database(self._workspace)
+            except MeetMixError as error:  # The run goes on: the next command that reads the database tries again.
+                log.warning(f"The database was not updated. {error}")
+            pause = max(_LEAST_SECONDS_BETWEEN_UPDATES, _WORK_PER_UPDATE * (time.monotonic() - started))
+            self.is_behind, self._due = False, time.monotonic() + pause
 
 
 def _drawn_on(workspace: Workspace, partition: Partition, chosen: Sequence[Partition]) -> set[Partition]:
@@ -142,15 +168,13 @@ def _result_of(future: Future[Attempt]) -> Attempt:
         return Attempt("failed", "Its process was killed. Run again; finished work is kept.", is_users_mistake=False)
 
 
-def _attempt(
-    workspace: Workspace, partition: Partition, rebuild: bool, publish: bool, label: str, reason: str
-) -> Attempt:
+def _attempt(workspace: Workspace, partition: Partition, rebuild: bool, label: str, reason: str) -> Attempt:
     from meetmix_assets.defs.launch import launch
 
     log.info(f"{label}: {reason}" if reason else label)
     started = time.monotonic()
     try:
-        reused = launch(workspace, partition, rebuild, publish)
+        reused = launch(workspace, partition, rebuild, publish=False)
     except MeetMixError as error:
         log.info(f"{label}: failed: {str(error).splitlines()[0]}")
         return Attempt("failed", str(error))

@@ -14,6 +14,7 @@ from meetmix_assets.corpora.icsi import read_icsi
 from meetmix_assets.corpora.meeting import Meeting
 from meetmix_assets.corpora.meetingbank import read_meetingbank
 from meetmix_assets.errors import MeetMixError, some_of
+from meetmix_assets.hashing import rows_digest
 
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".gz", ".tgz", ".xz", ".bz2")
 
@@ -34,6 +35,8 @@ class BuiltIn:
     """The corpus itself, then any supplement."""
     downloads: tuple[Download, ...]
     reader: Callable[[Sequence[Path]], list[Meeting]]
+    meetings_digest: str | None = None
+    """Of the publisher's release as `reader` reads it, where that is known. GitHub may repack the archive itself."""
 
     def find_in(self, folder: Path) -> list[Path]:
         """For each pattern, the archive that matches it, or else its unpacked folder."""
@@ -114,6 +117,7 @@ CATALOGUE = {
             _AUTOMIN,
         ),
         reader=read_europarlmin,
+        meetings_digest="sha256:0a9d02bd1db9b38275423e8e2d53ad37ce2c12dc25cd4b194e17f352e1a38405",
     ),
     "mb": BuiltIn(
         title="MeetingBank",
@@ -127,6 +131,10 @@ CATALOGUE = {
         reader=read_meetingbank,
     ),
 }
+
+
+def meetings_digest(meetings: Sequence[Meeting]) -> str:
+    return rows_digest(sorted((m.id, m.split, m.transcript, sorted(m.references.values())) for m in meetings))
 
 
 def corpora_folder() -> Path | None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import requests
 
-from meetmix_assets.corpora.catalogue import BuiltIn, Download
+from meetmix_assets.corpora.catalogue import BuiltIn, Download, meetings_digest
 from meetmix_assets.errors import MeetMixError
 from meetmix_assets.progress import Progress, log
 
@@ -13,7 +13,7 @@ _TIMEOUT_SECONDS = 60
 
 
 def download_corpus(corpus: BuiltIn, folder: Path) -> None:
-    """Fetches the files that `folder` lacks, and keeps them only if they can be read as the corpus."""
+    """Fetches the files that `folder` lacks, and keeps them only if they are the corpus, and match any digest."""
     wanted = [download for download in corpus.downloads if not (folder / download.name).exists()]
     log.info(f"Downloading {corpus.title}. Licence: {corpus.licence}.")
     for download in wanted:
@@ -27,7 +27,9 @@ def download_corpus(corpus: BuiltIn, folder: Path) -> None:
                 f"{download.name} could not be downloaded ({cause}). {_by_hand(corpus, folder)}"
             ) from None
     try:
-        corpus.read(corpus.find_in(folder))
+        meetings = corpus.read(corpus.find_in(folder))
+        if corpus.meetings_digest not in (None, meetings_digest(meetings)):
+            raise MeetMixError(f"Its meetings do not match the digest that is recorded for {corpus.title}.")
     except MeetMixError as error:
         for file in (folder / download.name for download in wanted):
             file.replace(file.with_name(f"{file.name}.unreadable"))

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from meetmix_assets.errors import MeetMixError, some_of
-from meetmix_assets.textfiles import as_id, as_text, read_json_lines, refuse_repeats
+from meetmix_assets.textfiles import MAX_SCORED_CHARACTERS, RowError, as_id, as_text, read_json_lines, refuse_repeats
 
 
 def read_external_minutes(path: Path, test_meetings: Sequence[tuple[str, str]]) -> dict[tuple[str, str], str]:
@@ -25,4 +25,6 @@ def read_external_minutes(path: Path, test_meetings: Sequence[tuple[str, str]]) 
 
 def _row(row: dict[str, Any]) -> tuple[tuple[str, str], str]:
     meeting = as_id(row.get("domain"), "domain").lower(), as_id(row.get("meeting_id"), "meeting_id")
-    return meeting, as_text(row.get("text"), "text")
+    if len(text := as_text(row.get("text"), "text")) > MAX_SCORED_CHARACTERS:
+        raise RowError(f"'text' has {len(text):,} characters, which is over the limit of {MAX_SCORED_CHARACTERS:,}.")
+    return meeting, text

@@ -33,7 +33,7 @@ def join_turns(utterances: list[tuple[str | None, str]]) -> str:
     for speaker, text in utterances:
         if not text:
             continue
-        if speaker and turns and turns[-1][0] == speaker:
+        if speaker and turns and (turns[-1][0] or "").split() == speaker.split():
             turns[-1][1].append(text)
         else:
             turns.append((speaker, [text]))

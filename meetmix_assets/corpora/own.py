@@ -78,7 +78,7 @@ def _read_pair(pair: Pair, corpus: Corpus, reading: Reading) -> None:
     def text_of(file: File, is_minutes: bool) -> str:
         try:
             data = file.read()
-            text = data and (document_text if is_minutes else read_transcript)(file.name, data)
+            text = data and (document_text if is_minutes else read_transcript)(file.name, data, corpus.encoding)
         except MeetMixError as error:
             reading.unreadable.append(str(error))
             return ""

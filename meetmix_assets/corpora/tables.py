@@ -61,11 +61,13 @@ def _is_filled(value: object) -> bool:
 def _rows(name: str, data: bytes, reader: RowReader) -> Iterator[_Placed]:
     suffix = PurePath(name).suffix.lower()
     if suffix in SPREADSHEET_SUFFIXES:
-        for sheet, rows in read_sheets(name, data, reader.is_header, reader.wanted).items():
+        for sheet, rows in read_sheets(name, data, reader.is_header, reader.wanted, reader.corpus.encoding).items():
             yield from ((place, row, SPLIT_SPELLINGS.get(sheet.strip().lower())) for place, row in rows.items())
         return
     for place, row, split in (
-        _parquet_rows(name, data) if suffix == ".parquet" else _json_rows(name, decode(data, name))
+        _parquet_rows(name, data)
+        if suffix == ".parquet"
+        else _json_rows(name, decode(data, name, reader.corpus.encoding))
     ):
         yield place, {column_name(key): value for key, value in row.items()} | row, split
 

@@ -2,7 +2,8 @@
 
 import html
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Container, Iterator
 
 from meetmix_assets.corpora.meeting import join_turns
 from meetmix_assets.errors import MeetMixError
@@ -12,6 +13,8 @@ from meetmix_assets.textfiles import decode
 CAPTION_SUFFIXES = (".vtt", ".srt")
 DOCUMENT_SUFFIXES = (".docx", ".txt", ".md")
 MAX_DOCUMENT_MB = 100
+# Raised when the same file would be read to another transcript, so that stored corpora are read again.
+READER_VERSION = 2
 
 Utterance = tuple[str | None, str]
 
@@ -24,19 +27,23 @@ _MARKUP = re.compile(rf"</?(?:[cibuv]|lang|ruby|rt|font)(?:[.\s][^>]{{0,200}})?>
 _LABEL = re.compile(r"(?:>>|-)?\s?(\w[^\s:?!]{0,40}(?: [^\s:?!]{1,40}){0,7}) ?:(?:\s|$)")
 _LEADING_TIME = re.compile(rf"(?:\[{_TIME}\]|\({_TIME}\)|\d+:\d\d:\d\d(?:[.,]\d+)?)\s+")
 # A speaker and a time on a line of their own: Zoom's saved captions; Teams' Word file and Otter's text.
-_HEADING = re.compile(rf"\[([^\]]{{1,80}})\] {_TIME}|(\S.{{0,78}}?)(?:[ \xa0]{{2,9}}|\t){_TIME}")
-_TEAMS_NOTICE = re.compile(r".{0,80}(?:started|stopped) transcription")
+_HEADING = re.compile(rf"\[([^\]]{{1,80}})\] {_TIME}|(\S.{{0,78}}?)(?: {{2,9}}|\t){_TIME}")
+_TEAMS_NOTICE = re.compile(r"(.{0,80}?) ?(?:started|stopped) transcription")
+_OTHER_SPACE = re.compile(r"[\xa0\u2000-\u200a\u202f\u205f\u3000]")
+_CUE_SETTINGS = re.compile(r"(?:\s+\w+:\S+)*\s*")
+_ENDS_A_SENTENCE = (".", "?", "!")
 _TITLE_LINES = 5
+_MOST_LINES_FOR_A_CUE = 8
 
 
-def document_text(name: str, data: bytes) -> str:
-    text = word_text(name, data) if name.lower().endswith(".docx") else decode(data, name)
+def document_text(name: str, data: bytes, encoding: str | None = None) -> str:
+    text = word_text(name, data) if name.lower().endswith(".docx") else decode(data, name, encoding)
     return "\n".join(line.rstrip() for line in text.split("\n")).strip()
 
 
-def read_transcript(name: str, data: bytes) -> str:
-    lines = [line.strip() for line in document_text(name, data).split("\n")]
-    if any("-->" in line and _TIMING.match(line) for line in lines):
+def read_transcript(name: str, data: bytes, encoding: str | None = None) -> str:
+    lines = [line.strip() for line in _OTHER_SPACE.sub(" ", document_text(name, data, encoding)).split("\n")]
+    if _has_cues(name, lines):
         utterances = _from_cues(lines, is_captions=name.lower().endswith(CAPTION_SUFFIXES))
     elif name.lower().endswith(CAPTION_SUFFIXES):
         if sum(bool(line) for line in lines if not line.startswith(("WEBVTT", "NOTE", "Kind:", "Language:"))):
@@ -49,8 +56,37 @@ def read_transcript(name: str, data: bytes) -> str:
     return join_turns([(speaker and " ".join(speaker.split()), " ".join(text.split())) for speaker, text in utterances])
 
 
+def _has_cues(name: str, lines: list[str]) -> bool:
+    """In plain text, a line such as `10:00 --> 10:30` among the turns is only a span of time."""
+    timings = [number for number, line in enumerate(lines) if "-->" in line and _TIMING.match(line)]
+    if not timings or name.lower().endswith(CAPTION_SUFFIXES) or lines[0].startswith("WEBVTT"):
+        return bool(timings)
+    bare = [number for number in timings if _CUE_SETTINGS.fullmatch(_TIMING.sub("", lines[number], count=1))]
+    if bare and not any(map(_is_speech(lines), lines[: bare[0]])):
+        return True
+    return len(bare) > max(1, sum(map(bool, lines)) / _MOST_LINES_FOR_A_CUE)
+
+
+def _is_speech(lines: list[str]) -> Callable[[str], bool]:
+    """Tells what was said above the first cue or heading from a title and a date."""
+    speakers = Counter(_labelled(line)[0] for line in lines)
+
+    def is_speech(line: str) -> bool:
+        speaker = _labelled(line)[0]
+        is_sentence = line.endswith(_ENDS_A_SENTENCE) and not re.search(r"\b[ap]\.m\.$", line, re.IGNORECASE)
+        return is_sentence or (speaker is not None and speakers[speaker] > 1)
+
+    return is_speech
+
+
 def _from_cues(lines: list[str], is_captions: bool) -> list[Utterance]:
-    cues = list(_cues(lines))
+    first = next(number for number, line in enumerate(lines) if "-->" in line and _TIMING.match(line))
+    # In WebVTT, the format says that what stands above the first cue is no speech.
+    above = [] if lines[0].startswith("WEBVTT") else list(filter(_is_speech(lines), lines[:first]))
+    return [*map(_labelled, above), *_utterances_in(list(_cues(lines)), is_captions)]
+
+
+def _utterances_in(cues: list[list[str]], is_captions: bool) -> list[Utterance]:
     # Teams' older Word file gives each cue its speaker on a line of their own.
     if not is_captions and all(len(cue) > 1 and not _LABEL.match(cue[0]) and "<v" not in cue[0] for cue in cues):
         return [(cue[0], " ".join(cue[1:])) for cue in cues]
@@ -58,7 +94,7 @@ def _from_cues(lines: list[str], is_captions: bool) -> list[Utterance]:
     for cue in cues:
         for position, (speaker, text) in enumerate(piece for line in cue for piece in _voices(line)):
             # A cue with no speaker goes on from the last only in mid-sentence: Zoom omits names that it does not know.
-            if speaker is None and utterances and (position or not utterances[-1][1].endswith((".", "?", "!"))):
+            if speaker is None and utterances and (position or not utterances[-1][1].endswith(_ENDS_A_SENTENCE)):
                 utterances[-1] = (utterances[-1][0], f"{utterances[-1][1]} {text}")
             else:
                 utterances.append((speaker, text))
@@ -80,7 +116,9 @@ def _cues(lines: list[str]) -> Iterator[list[str]]:
                 filled.pop()
         notes = (n for n in filled if n and not body[n - 1] and _NOT_A_CUE.match(body[n]))
         first_note = next(notes, len(body))
-        if cue := [body[number] for number in filled if number < first_note]:
+        after_timing = _TIMING.sub("", lines[start], count=1)
+        on_the_same_line = [] if _CUE_SETTINGS.fullmatch(after_timing) else [after_timing.strip()]
+        if cue := on_the_same_line + [body[number] for number in filled if number < first_note]:
             yield cue
 
 
@@ -102,16 +140,46 @@ def _labelled(line: str) -> Utterance:
 
 
 def _from_lines(lines: list[str]) -> list[Utterance]:
-    headings = [_HEADING.fullmatch(line) if len(line) < 120 else None for line in lines]
-    first = next((number for number, heading in enumerate(headings) if heading), len(lines))
-    # Under a title, a heading comes at once and then again; a lone one among labelled turns is only a line with a time.
-    if first > min(_TITLE_LINES, len(lines) - 1) or (first and sum(map(bool, headings)) < 2):
-        return [_labelled(line[stamp.end() :] if (stamp := _LEADING_TIME.match(line)) else line) for line in lines]
-    utterances: list[Utterance] = []
+    names = [_heading_name(line) for line in lines]
+    # A heading with nothing under it, whose name comes nowhere else, is a spoken line that ends in a time.
+    counts = Counter(names)
+    is_bare = [counts[name] == 1 and (n + 1 == len(lines) or bool(names[n + 1])) for n, name in enumerate(names)]
+    names = [None if bare else name for name, bare in zip(names, is_bare, strict=True)]
+    first = next((number for number, name in enumerate(names) if name), len(lines))
+    if not _has_headings(lines, names, first):
+        return [_labelled(_without_time(line)) for line in lines]
+    utterances = list(map(_labelled, filter(_is_speech(lines), lines[:first])))
     speaker = None
-    for line, heading in zip(lines[first:], headings[first:], strict=True):
-        if heading:
-            speaker = heading[1] or heading[2]
-        elif not _TEAMS_NOTICE.fullmatch(line):
+    for line, name in zip(lines[first:], names[first:], strict=True):
+        if name:
+            speaker = name
+        elif not _is_teams_notice(line, counts):
             utterances.append((speaker, line))
     return utterances
+
+
+def _has_headings(lines: list[str], names: list[str | None], first: int) -> bool:
+    """Whether speakers stand on lines of their own. Among `Speaker: text` turns, `Break  10:30` is only a line."""
+    headings = sum(map(bool, names))
+    if first > min(_TITLE_LINES, len(lines) - 1) or (first and headings < 2):
+        return False
+    under = [line for line, name in zip(lines[first:], names[first:], strict=True) if not name]
+    return 2 * sum(_labelled(_without_time(line))[0] is not None for line in under) <= len(under)
+
+
+def _heading_name(line: str) -> str | None:
+    heading = _HEADING.fullmatch(line) if len(line) < 120 else None
+    name = heading and (heading[1] or heading[2])
+    return None if not name or _labelled(line)[0] else name
+
+
+def _is_teams_notice(line: str, speakers: Container[str | None]) -> bool:
+    """`Ana Ruiz started transcription` is Teams' own line, and `I have started transcription` was said."""
+    if (notice := _TEAMS_NOTICE.fullmatch(line)) is None:
+        return False
+    words = notice[1].split()
+    return notice[1] in speakers or not any(word.islower() or word in ("I", "We", "You") for word in words)
+
+
+def _without_time(line: str) -> str:
+    return line[stamp.end() :] if (stamp := _LEADING_TIME.match(line)) else line

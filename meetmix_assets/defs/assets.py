@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -15,6 +15,7 @@ from meetmix_assets.defs.metadata import metadata_of
 from meetmix_assets.defs.partitions import dependencies_of, partitions_of
 from meetmix_assets.errors import MeetMixError
 from meetmix_assets.executors.choice import execute
+from meetmix_assets.pipeline.selection import upstream_closure
 from meetmix_assets.pipeline.step import Step
 from meetmix_assets.pipeline.steps import STEPS
 from meetmix_assets.pipeline.worker import materialize
@@ -139,8 +140,18 @@ def build_assets(workspace: Workspace) -> dict[str, dg.AssetsDefinition]:
         return {name: _asset(workspace, step) for name, step in STEPS.items() if step.keys(workspace)}
 
 
-def _asset(workspace: Workspace, step: Step) -> dg.AssetsDefinition:
-    card, partitions = _CARDS[step.asset], partitions_of(workspace, step)
+def build_assets_for(workspace: Workspace, partition: Partition) -> dict[str, dg.AssetsDefinition]:
+    """With only that partition and its upstreams, so that launching it costs the same in a grid of any size."""
+    if not STEPS[partition.asset].is_partitioned:
+        return build_assets(workspace)
+    needed = sorted(upstream_closure(workspace, [partition]))
+    keys = {name: [own.key for own in needed if own.asset == name] for name in STEPS}
+    with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
+        return {name: _asset(workspace, STEPS[name], own) for name, own in keys.items() if own}
+
+
+def _asset(workspace: Workspace, step: Step, keys: Sequence[str] | None = None) -> dg.AssetsDefinition:
+    card, partitions = _CARDS[step.asset], partitions_of(workspace, step, keys)
 
     @dg.asset(
         name=step.asset,
@@ -148,7 +159,7 @@ def _asset(workspace: Workspace, step: Step) -> dg.AssetsDefinition:
         group_name=card.group,
         kinds=card.kinds,
         partitions_def=partitions,
-        deps=dependencies_of(workspace, step),
+        deps=dependencies_of(workspace, step, keys),
         required_resource_keys={"study"},
         check_specs=[
             dg.AssetCheckSpec(name, asset=step.asset, description=description, partitions_def=partitions)

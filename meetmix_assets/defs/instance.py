@@ -1,5 +1,6 @@
 """Each study's own Dagster instance, and its recovery from runs that were killed."""
 
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,11 +10,13 @@ import dagster as dg
 import yaml
 
 from meetmix_assets.bundled import BUNDLED
+from meetmix_assets.errors import MeetMixError
+from meetmix_assets.pipeline.exhaustion import causes_of
 from meetmix_assets.store.files import locked, locked_if_free, write_text
 from meetmix_assets.store.folder import StudyFolder
 
 _UNDER_WAY = [dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING]
-
+_DAMAGED_SQLITE = re.compile(r"file is not a database|database disk image is malformed")
 
 # Names the marker of a run whose launcher made one before the run had an id.
 MARKER_TAG = "meetmix/marker"
@@ -23,7 +26,27 @@ PUBLISH_LATER_TAG = "meetmix/publish-later"
 _SECONDS_WITHOUT_MARKER = 180
 
 
+@contextmanager
+def explaining_damaged_history(folder: StudyFolder) -> Iterator[None]:
+    try:
+        yield
+    except MeetMixError:
+        raise
+    except Exception as error:
+        if isinstance(error, yaml.YAMLError) or _DAMAGED_SQLITE.search(causes_of(error)):
+            raise MeetMixError(
+                f"Dagster's history of runs in {folder.dagster} is damaged. Move that folder away and run again: no "
+                "result depends on it."
+            ) from error
+        raise
+
+
 def open_instance(folder: StudyFolder, max_runs: int | None = None) -> dg.DagsterInstance:
+    with explaining_damaged_history(folder):
+        return _open_instance(folder, max_runs)
+
+
+def _open_instance(folder: StudyFolder, max_runs: int | None) -> dg.DagsterInstance:
     folder.create()
     # Two processes that create the instance's tables at once trip over each other.
     with locked(folder.lock("dagster")):

@@ -4,10 +4,17 @@ import uuid
 
 import dagster as dg
 
-from meetmix_assets.defs.assets import build_assets
-from meetmix_assets.defs.instance import MARKER_TAG, PUBLISH_LATER_TAG, open_instance, running
+from meetmix_assets.defs.assets import build_assets_for
+from meetmix_assets.defs.instance import (
+    MARKER_TAG,
+    PUBLISH_LATER_TAG,
+    explaining_damaged_history,
+    open_instance,
+    running,
+)
 from meetmix_assets.defs.resources import build_resources
 from meetmix_assets.errors import MeetMixError
+from meetmix_assets.pipeline.exhaustion import explaining_exhaustion
 from meetmix_assets.pipeline.steps import STEPS
 from meetmix_assets.pipeline.workspace import Workspace
 from meetmix_assets.store.outputs import Partition
@@ -16,10 +23,15 @@ from meetmix_assets.store.outputs import Partition
 def launch(workspace: Workspace, partition: Partition, rebuild: bool = False, publish: bool = True) -> bool:
     """Whether a stored output was reused."""
     marker = uuid.uuid4().hex
-    with open_instance(workspace.folder) as instance, running(marker, workspace.folder):
+    with (
+        explaining_exhaustion(workspace.folder.root),
+        explaining_damaged_history(workspace.folder),
+        open_instance(workspace.folder) as instance,
+        running(marker, workspace.folder),
+    ):
         try:
             result = dg.materialize(
-                list(build_assets(workspace).values()),
+                list(build_assets_for(workspace, partition).values()),
                 selection=[partition.asset],
                 partition_key=partition.key if STEPS[partition.asset].is_partitioned else None,
                 instance=instance,

@@ -1,6 +1,7 @@
 """Flat static partitions from the study's grid, joined as the steps' inputs say."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 import dagster as dg
 
@@ -9,16 +10,18 @@ from meetmix_assets.pipeline.workspace import Workspace
 from meetmix_assets.study.grid import WHOLE_STUDY
 
 
-def partitions_of(workspace: Workspace, step: Step) -> dg.StaticPartitionsDefinition | None:
-    return dg.StaticPartitionsDefinition(list(step.keys(workspace))) if step.is_partitioned else None
+def partitions_of(
+    workspace: Workspace, step: Step, keys: Sequence[str] | None = None
+) -> dg.StaticPartitionsDefinition | None:
+    return dg.StaticPartitionsDefinition(list(keys or step.keys(workspace))) if step.is_partitioned else None
 
 
-def dependencies_of(workspace: Workspace, step: Step) -> list[dg.AssetDep]:
+def dependencies_of(workspace: Workspace, step: Step, keys: Sequence[str] | None = None) -> list[dg.AssetDep]:
     if not step.is_partitioned:
         read = [*step.upstream(workspace, WHOLE_STUDY), *(step.draws_on(workspace) if step.draws_on else ())]
         return list(map(dg.AssetDep, dict.fromkeys(partition.asset for partition in read)))
     readers: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for key in step.keys(workspace):
+    for key in keys or step.keys(workspace):
         for upstream in step.upstream(workspace, key):
             readers[upstream.asset][upstream.key].append(key)
     return [

@@ -10,6 +10,7 @@ import yaml
 from meetmix_assets.analysis.scoreboard import METRIC_TITLES
 from meetmix_assets.evaluation.judge import DIMENSIONS
 from meetmix_assets.llm.hub import ModelSource
+from meetmix_assets.progress import printable
 from meetmix_assets.study import Study, System
 
 PROMPT_FILE = "prompt.txt"
@@ -53,6 +54,8 @@ class Card:
     """Of each corpus that it trained on."""
     unreliable: Container[str] = ()
     """The metrics of a judge that failed its probes."""
+    examples: int | None = None
+    """In one epoch of its training. Fewer than the mixture's draws where this model's tokenizer needs more room."""
 
     @property
     def licence_warning(self) -> str | None:
@@ -84,7 +87,7 @@ class Card:
             "## Training",
             _table(["setting", "value"], [[name, str(value)] for name, value in self.training.items()]),
         ]
-        return "\n\n".join(filter(None, parts)) + "\n"
+        return printable("\n\n".join(filter(None, parts)) + "\n")
 
     def _front_matter(self) -> dict[str, object]:
         base = {} if self.base.is_folder else {"base_model": self.base.location}
@@ -111,6 +114,10 @@ class Card:
         system = self.system
         budget = f", {system.budget_tokens:,} tokens" if system.budget_tokens else ""
         said = f"Scheme {system.scheme}{budget}, {system.condition} transcripts, seed {system.seed}."
+        if self.examples is not None:
+            said += (
+                f" It trained on {self.examples:,} examples in each epoch; a meeting that is drawn again counts again."
+            )
         if self.mixture.is_empty():
             return f"{said} The study has changed since, so the shares are not given."
         columns = self.mixture["domain", "tokens", "token_share", "meetings", "draws"].rows()
@@ -118,7 +125,7 @@ class Card:
             [domain, f"{tokens:,}", f"{share:.1%}", f"{n:,}", f"{draws:,}"]
             for domain, tokens, share, n, draws in columns
         ]
-        return f"{said}\n\n{_table(['domain', 'tokens', 'share', 'meetings', 'examples'], rows)}"
+        return f"{said}\n\n{_table(['domain', 'tokens', 'share', 'meetings', 'draws'], rows)}"
 
     def _scores(self) -> list[str]:
         own = self.scores.filter(system=self.system.key)

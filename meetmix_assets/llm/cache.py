@@ -23,21 +23,24 @@ class CachedEngine:
         self._file = folder / f"{short(digest(self.identity))}.sqlite"
 
     def answer(self, requests: Sequence[Request], label: str) -> list[Answer]:
-        keys = [digest(asdict(request)) for request in requests]
-        with closing(sqlite3.connect(self._file, timeout=60)) as cache:
-            cache.execute("CREATE TABLE IF NOT EXISTS answers (request TEXT PRIMARY KEY, answer TEXT)")
-            answers: dict[str, Answer] = {}
-            for key in keys:
-                if row := cache.execute("SELECT answer FROM answers WHERE request = ?", (key,)).fetchone():
-                    answers[key] = Answer(**json.loads(row[0]))
-            wanted = {key: request for key, request in zip(keys, requests, strict=True) if key not in answers}
+        keys = [digest({"chat": r.chat, "max_new_tokens": r.max_new_tokens, "schema": r.schema}) for r in requests]
+        by_key = dict(zip(keys, requests, strict=True))
+        try:
+            answers = self._stored(by_key)
+        except (sqlite3.DatabaseError, ValueError, TypeError) as error:
+            if isinstance(error, sqlite3.OperationalError):  # A locked file or a full disk, and no damage.
+                raise
+            log.warning(f"{self._file} is damaged ({error}), so its answers are generated again.")
+            self._file.replace(self._file.with_suffix(".damaged"))
+            answers = self._stored(by_key)
+        with closing(self._connect()) as cache:
+            wanted = {key: request for key, request in by_key.items() if key not in answers}
             if wanted:
                 log.info(f"{label}: {len(wanted):,} to generate, {len(answers):,} already cached")
                 wanted_keys, progress = list(wanted), Progress(label, len(wanted), "answers")
                 for batch in self._engine.generate(list(wanted.values())):
                     new = {wanted_keys[position]: answer for position, answer in batch.items()}
-                    # An overflow cost nothing, and a server may be started again with a longer context.
-                    rows = [(key, json.dumps(asdict(a))) for key, a in new.items() if a.finish_reason != "overflow"]
+                    rows = [(key, json.dumps(asdict(a))) for key, a in new.items() if self._keeps(wanted[key], a)]
                     with cache:
                         cache.executemany("INSERT OR REPLACE INTO answers VALUES (?, ?)", rows)
                     answers |= new
@@ -51,3 +54,19 @@ class CachedEngine:
                 answer_tokens=answer.tokens,
             )
         return [answers[key] for key in keys]
+
+    def _connect(self) -> sqlite3.Connection:
+        return sqlite3.connect(self._file, timeout=60)
+
+    def _stored(self, requests: dict[str, Request]) -> dict[str, Answer]:
+        with closing(self._connect()) as cache:
+            cache.execute("CREATE TABLE IF NOT EXISTS answers (request TEXT PRIMARY KEY, answer TEXT)")
+            query = "SELECT answer FROM answers WHERE request = ?"
+            found = {key: Answer(**json.loads(text)) for key in requests for (text,) in cache.execute(query, (key,))}
+        return {key: answer for key, answer in found.items() if self._keeps(requests[key], answer)}
+
+    def _keeps(self, request: Request, answer: Answer) -> bool:
+        """A server's trouble can pass. A model on this machine would take as long to give the same answer again."""
+        if answer.finish_reason == "overflow":
+            return False
+        return self.identity["engine"] != "openai" or request.is_usable is None or request.is_usable(answer)

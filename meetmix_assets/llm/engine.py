@@ -1,7 +1,7 @@
 """The protocol that every engine speaks."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 from meetmix_assets.llm.prompt import Chat
@@ -17,6 +17,8 @@ class Request:
     chat: Chat
     max_new_tokens: int
     schema: Schema | None = None
+    is_usable: Callable[["Answer"], bool] | None = field(default=None, compare=False, repr=False)
+    """A server's answer is cached only if this holds, so that passing trouble does not stick."""
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ Chat = list[dict[str, str]]
 
 PROMPT_FOLDER = Path(__file__).parent / "prompts"
 MAX_PROMPT_MB = 1
+MAX_PROMPT_CHARACTERS = 100_000
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
@@ -31,6 +32,11 @@ def load_prompt(name: str, override: Path | None = None) -> Prompt:
     if override is None:
         return Prompt(bundled)
     template = read_text(override, MAX_PROMPT_MB).strip()
+    if len(template) > MAX_PROMPT_CHARACTERS:
+        raise MeetMixError(
+            f"{override}: the {name} prompt has {len(template):,} characters, which is over the limit of "
+            f"{MAX_PROMPT_CHARACTERS:,}."
+        )
     for placeholder in _PLACEHOLDER.findall(bundled):
         if template.count(f"{{{placeholder}}}") != 1:
             raise MeetMixError(f"{override}: the {name} prompt must hold {{{placeholder}}} exactly once.")

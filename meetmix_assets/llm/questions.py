@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 from meetmix_assets.llm.engine import Answer, Answerer, Request, Schema
@@ -45,7 +46,7 @@ def ask(engine: Answerer, topics: Sequence[Sequence[Q]], label: str) -> list[lis
     }
     for halvings in range(MAX_HALVINGS + 1):
         asked, waiting = waiting, {}
-        requests = [question.request() for question in asked.values()]
+        requests = [replace(own.request(), is_usable=partial(_is_usable, own)) for own in asked.values()]
         answers = engine.answer(requests, f"{label}, in smaller parts" if halvings else label) if requests else []
         for (place, question), answer in zip(asked.items(), answers, strict=True):
             try:
@@ -68,6 +69,14 @@ def object_schema(properties: dict[str, Schema]) -> Schema:
 def halves_of(items: Sequence[T]) -> list[Sequence[T]]:
     middle = len(items) // 2
     return [items[:middle], items[middle:]] if middle else []
+
+
+def _is_usable(question: Question[Any], answer: Answer) -> bool:
+    try:
+        question.parse(_json_object(answer))
+    except BadAnswerError:
+        return False
+    return True
 
 
 def _json_object(answer: Answer) -> dict[str, Any]:

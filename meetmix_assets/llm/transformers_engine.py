@@ -49,6 +49,8 @@ class TransformersEngine:
             "precision": precision_name(self._nf4),
             "model": self._source.identity,
             "adapter": adapter_digest(self._adapter) if self._adapter else None,
+            # Such a model's answers from a batch were wrong, and may still lie in a cache.
+            **({"batch size": 1} if positions_depend_on_the_batch(self._source) else {}),
         }
 
     def generate(self, requests: Sequence[Request]) -> Iterator[dict[int, Answer]]:

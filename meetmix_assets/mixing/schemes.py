@@ -4,8 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+from meetmix_assets.errors import MeetMixError
 from meetmix_assets.hashing import digest
 from meetmix_assets.mixing.allocations import BUILT_IN, Allocation
+
+# The paper's largest mixture has about 10,000.
+MAX_EXAMPLES = 500_000
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,7 @@ def draw_mixture(pools: Pools, quotas: Mapping[str, int] | None, seed: int) -> l
         count = min(map(len, pools.values()))
         draws = [_in_seeded_order(pool, seed)[:count] for pool in pools.values()]
     else:
+        _refuse_too_many(pools, quotas)
         draws = [fill_quota(pool, quotas[domain], seed) for domain, pool in pools.items()]
     numbered = [pair for drawn in draws for pair in enumerate(drawn)]
     return [candidate for _, candidate in sorted(numbered, key=lambda p: _rank("order", seed, p[1].domain, p[0]))]
@@ -46,6 +51,15 @@ def fill_quota(pool: Sequence[Candidate], quota: int, seed: int) -> list[Candida
             drawn.append(candidate)
             room -= candidate.tokens
     return drawn
+
+
+def _refuse_too_many(pools: Pools, quotas: Mapping[str, int]) -> None:
+    examples = sum(quotas[domain] * len(pool) // sum(own.tokens for own in pool) for domain, pool in pools.items())
+    if examples > MAX_EXAMPLES:
+        raise MeetMixError(
+            f"A budget of {sum(quotas.values()):,} tokens would make a mixture of about {examples:,} examples, which "
+            f"is over the limit of {MAX_EXAMPLES:,}. Lower the budget."
+        )
 
 
 def _in_seeded_order(pool: Sequence[Candidate], seed: int) -> list[Candidate]:

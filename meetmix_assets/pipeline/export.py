@@ -76,4 +76,5 @@ def _card(job: Job, adapter: Output, merge: bool) -> Card:
         scores=rows("score_estimates", *(p for p in score_partitions(workspace) if p.key in scored)),
         licences={domain: licence_of(workspace, domain) for domain in trained_on},
         unreliable=judge_cautions(workspace, job.inputs)[0],
+        examples=adapter.read("training_runs", "examples")["examples"].item(),
     )

@@ -10,7 +10,7 @@ from meetmix_assets.hashing import digest, short
 from meetmix_assets.pipeline.splits import training_fields, training_rows
 from meetmix_assets.pipeline.step import Job
 from meetmix_assets.progress import Progress
-from meetmix_assets.store.files import read_json, write_json
+from meetmix_assets.store.files import read_derived_json, write_json
 from meetmix_assets.store.outputs import Fingerprint
 
 Lengths = dict[str, dict[str, Any] | None]
@@ -25,8 +25,8 @@ def window_fields(job: Job) -> Fingerprint:
 
 def prompt_tokens(job: Job) -> int:
     """Of the summary prompt and the chat template, with no transcript."""
-    if (file := _prompt_tokens_file(job)).exists():
-        return int(read_json(file))
+    if tokens := read_derived_json(_prompt_tokens_file(job)):
+        return int(tokens)
     from meetmix_assets.llm.encoding import ChatEncoder
 
     return len(ChatEncoder.load(job.tokenizer()).encode_prompt(job.prompt("summary").chat(transcript="")))
@@ -51,10 +51,10 @@ def _cache_file(job: Job, *inputs: Fingerprint) -> Path:
 
 def measured_lengths(job: Job, condition: str, domain: str) -> Lengths:
     file = _cache_file(job, window_fields(job), training_fields(job, condition, "train", domain))
-    if not file.exists():
+    lengths: Lengths | None = read_derived_json(file)
+    if lengths is None:
         file.parent.mkdir(parents=True, exist_ok=True)
-        write_json(file, _measure(job, condition, domain))
-    lengths: Lengths = read_json(file)
+        write_json(file, lengths := _measure(job, condition, domain))
     return lengths
 
 
@@ -82,7 +82,7 @@ def _measure(job: Job, condition: str, domain: str) -> Lengths:
 
     # By content, so that a meeting which pruning left alone, or a larger corpus holds again, is measured once.
     file = _cache_file(job, window_fields(job), {"by content": domain})
-    known: Lengths = read_json(file) if file.exists() else {}
+    known: Lengths = read_derived_json(file) or {}
     contents = [digest(texts) for texts in meetings["transcript", "summary"].iter_rows()]
     new = {content: row for content, row in zip(contents, meetings.to_dicts(), strict=True) if content not in known}
     progress = Progress(f"measuring {domain}", len(new), "meetings")

@@ -5,13 +5,17 @@ from typing import Any
 
 from meetmix_assets.errors import MeetMixError
 from meetmix_assets.llm.cache import CachedEngine
-from meetmix_assets.llm.engine import Request
+from meetmix_assets.llm.engine import Answer, Request
 from meetmix_assets.pipeline.step import Job
 
 
 def is_served(job: Job) -> bool:
     """A server's tokenizer is not at hand, so the study's own cuts the transcripts."""
     return job.study.models[job.system.model].engine == "openai"
+
+
+def _is_usable(answer: Answer) -> bool:
+    return bool(answer.text) or answer.finish_reason != "stop"
 
 
 def write_minutes(job: Job, engine: CachedEngine, transcripts: Sequence[str]) -> list[dict[str, Any]]:
@@ -27,7 +31,8 @@ def write_minutes(job: Job, engine: CachedEngine, transcripts: Sequence[str]) ->
         source = job.model(job.system.model)
         require_context(source, size, generation.max_new_tokens)
     inputs = list(map(Window(ChatEncoder.load(source), prompt, size).fit_prompt, transcripts))
-    requests = [Request(prompt.chat(transcript=fitted.transcript), generation.max_new_tokens) for fitted in inputs]
+    chats = [prompt.chat(transcript=fitted.transcript) for fitted in inputs]
+    requests = [Request(chat, generation.max_new_tokens, is_usable=_is_usable) for chat in chats]
     answers = engine.answer(requests, "minutes")
     if overflows := sum(answer.finish_reason == "overflow" for answer in answers):
         raise MeetMixError(

@@ -5,11 +5,12 @@ from typing import Literal
 
 from meetmix_assets.errors import MeetMixError, some_of
 from meetmix_assets.hashing import DIGEST_PREFIX
+from meetmix_assets.llm.prompt import Prompt
 from meetmix_assets.pipeline.pins import Pinning, Pins
 from meetmix_assets.pipeline.step import Job
 from meetmix_assets.pipeline.steps import STEPS
 from meetmix_assets.pipeline.workspace import Workspace
-from meetmix_assets.store.outputs import Fingerprint, Output, Partition
+from meetmix_assets.store.outputs import Damage, Fingerprint, Output, Partition
 
 Status = Literal["current", "missing", "outdated"]
 
@@ -28,11 +29,15 @@ class State:
     """What the study now asks for; None where an unreadable file keeps that from being known."""
     restored: bool = False
     """The matching output is not the one last used: an edit was undone."""
+    damage: Damage | None = None
+    """The matching output is stored, but its files are not whole. It then counts as missing."""
+    failed_calls: int = 0
+    """The results of a current output for which a server gave no usable answer. The next run asks again."""
 
     @property
     def is_settled(self) -> bool:
         """Nothing to build, and nothing new for Dagster's history."""
-        return self.status == "current" and not self.restored
+        return self.status == "current" and not self.restored and not self.failed_calls
 
 
 class Planner:
@@ -41,16 +46,20 @@ class Planner:
     def __init__(self, workspace: Workspace, pinning: Pinning = "never") -> None:
         self._workspace = workspace
         self._pins = Pins(workspace.folder, pinning)
-        self._jobs: dict[Partition, Job] = {}
+        self._prompts: dict[str, Prompt] = {}
         self._states: dict[Partition, State] = {}
         self._digests: dict[Partition, dict[str, str] | None] = {}
 
     def job(self, partition: Partition) -> Job:
-        return self._jobs.setdefault(partition, Job(self._workspace, partition.asset, partition.key, self._pins, self))
+        return Job(self._workspace, partition.asset, partition.key, self._pins, self, self._prompts)
 
     def fingerprint(self, partition: Partition) -> Fingerprint:
-        step = STEPS[partition.asset]
-        return {"step version": step.version, **step.fingerprint(self.job(partition))}
+        """What the study asks for; or, where a stored output is known to be the same, the fingerprint of that."""
+        step, outputs = STEPS[partition.asset], self._workspace.outputs
+        wanted = {"step version": step.version, **step.fingerprint(self.job(partition))}
+        if step.accepts and (stored := outputs.versions(partition)) and not outputs.find(partition, wanted):
+            return next((own.manifest.fingerprint for own in stored if step.accepts(own, wanted)), wanted)
+        return wanted
 
     def state(self, partition: Partition) -> State:
         if partition not in self._states:
@@ -84,12 +93,24 @@ class Planner:
         if match := outputs.find(partition, wanted):
             restored = last_used is not None and match.folder != last_used.folder
             reason = "up to date with what is built" if STEPS[partition.asset].draws_on else "up to date"
-            return State("current", "an earlier output matches again" if restored else reason, match, wanted, restored)
+            if failed := self._failed_calls(partition, match):
+                reason += f", but the next run asks again for {failed:,} results whose calls failed"
+            reason = "an earlier output matches again" if restored else reason
+            return State("current", reason, match, wanted, restored, failed_calls=failed)
+        if damage := outputs.find_damaged(partition, wanted):
+            return State("missing", f"damaged: {damage.problem}", fingerprint=wanted, damage=damage)
         if last_used is None:
             return State("missing", self._why_missing(partition), fingerprint=wanted)
         return State(
             "outdated", self._why_outdated(partition, last_used.manifest.fingerprint, wanted), last_used, wanted
         )
+
+    def _failed_calls(self, partition: Partition, output: Output) -> int:
+        """A model on this machine would give the same answer again, so only a server's failures count."""
+        step = STEPS[partition.asset]
+        if step.failed_calls is None or output.manifest.fingerprint.get("engine") != "openai":
+            return 0
+        return step.failed_calls(self.job(partition), output)
 
     def _expected_digests(self, partition: Partition) -> dict[str, str] | None:
         """What the partition will hand on once it is current, where that can be told without building it."""
@@ -103,6 +124,8 @@ class Planner:
                     # Files that changed and cannot be read may hold any edit. Where the files are absent, as in a
                     # study that was copied without them, what is stored still stands.
                     digests = None if state.fingerprint else digests
+            elif state.damage and state.damage.manifest:  # What was built from it before the damage is still right.
+                digests = state.damage.manifest.digests
             elif state.status != "current":
                 digests = None
             self._digests[partition] = digests

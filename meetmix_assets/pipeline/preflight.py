@@ -34,6 +34,9 @@ def model_problems(workspace: Workspace, work: Work) -> Iterator[str]:
     checks: list[Callable[[], object]] = []
     if any(p.asset in ("corpora", "pruned_transcripts", "mixtures") for p in work):
         checks.append(lambda: _load_tokenizer(job.tokenizer()))
+    checks += [partial(job.prompt, name) for name, file in study.prompts if file]
+    if any(p.asset == "mixtures" for p in work):
+        checks.append(lambda: _check_window(job, job.tokenizer()))
     if study.metrics.bertscore_model and any(p.asset == "metric_scores" for p in work):
         checks.append(lambda: job.pins.source(study.metrics.bertscore_model))
     for name in dict.fromkeys(needs.model for needs in work.values() if needs.model):
@@ -112,6 +115,8 @@ def _check_model(job: Job, name: str, assets: set[str]) -> None:
 
         with closing(OpenAIEngine(name, study.models[name])) as engine:
             engine.check_access()
+        if "predictions" in assets:
+            _check_window(job, job.tokenizer())
         return
     source = job.model(name)
     if study.models[name].engine == "entailment":
@@ -122,6 +127,14 @@ def _check_model(job: Job, name: str, assets: set[str]) -> None:
         from meetmix_assets.llm.models import require_context
 
         require_context(source, study.tokens.window, study.generation.max_new_tokens)
+        _check_window(job, source)
+
+
+def _check_window(job: Job, source: ModelSource) -> None:
+    """Fails if the summary prompt leaves no room for a transcript."""
+    from meetmix_assets.llm.window import Window
+
+    Window(_load_tokenizer(source), job.prompt("summary"), job.study.tokens.window)
 
 
 @cache

@@ -9,6 +9,7 @@ from typing import Any
 
 from meetmix_assets.errors import MeetMixError
 from meetmix_assets.hashing import digest
+from meetmix_assets.pipeline.exhaustion import explaining_exhaustion
 from meetmix_assets.pipeline.plan import Planner, State, Status
 from meetmix_assets.pipeline.selection import all_partitions
 from meetmix_assets.pipeline.workspace import Workspace
@@ -27,10 +28,13 @@ def refresh_database(workspace: Workspace, anew: bool = False) -> Path:
     """Builds a new snapshot unless the newest one already shows what is stored, so queued publishes become one."""
     folder = workspace.folder
     # Looked at first without the lock, so that an up-to-date study can be queried where it is read-only.
-    if anew or newest_contents(folder) != _survey(workspace)[0]:
-        with locked(folder.lock("database")):
-            contents, rows, files = _survey(workspace)
-            if anew or newest_contents(folder) != contents:
+    shown = newest_contents(folder)
+    contents, rows, files = _survey(workspace)
+    if anew or shown != contents:
+        with explaining_exhaustion(folder.root), locked(folder.lock("database")):
+            if (latest := newest_contents(folder)) != shown:  # Another process has published, and may have seen more.
+                contents, rows, files = _survey(workspace)
+            if anew or latest != contents:
                 frames = {table: TABLES[table].frame(own) for table, own in rows.items()}
                 publish_snapshot(folder, contents, partial(write_snapshot, folder, frames, files, anew))
     return folder.database
@@ -43,7 +47,7 @@ def _survey(workspace: Workspace) -> tuple[str, Rows, dict[str, list[Path]]]:
     states = {partition: planner.state(partition) for partition in all_partitions(workspace)}
     files = defaultdict(list)
     for state in states.values():
-        for file in sorted(state.output.folder.glob("*.parquet")) if state.output else ():
+        for file in state.output.table_files() if state.output else ():
             files[file.stem].append(file)
     rows = _plan_rows(workspace, states)
     return digest([layout_digest(), rows]), rows, files

@@ -7,6 +7,7 @@ from meetmix_assets.errors import MeetMixError, suggest
 from meetmix_assets.pipeline.steps import STEPS
 from meetmix_assets.pipeline.workspace import Workspace
 from meetmix_assets.store.outputs import Partition
+from meetmix_assets.study.grid import WHOLE_STUDY
 
 _JUDGING = ("judge_probes", "reference_facts", "judge_scores", "single_verdicts")
 
@@ -39,16 +40,23 @@ def select_partitions(
                 f"--only: no partition matches '{pattern}'. {suggest(pattern, [p.key for p in targets])}"
             )
     targets = [p for p in targets if not only or any(fnmatchcase(p.key, pattern) for pattern in only)]
+    if any(target.asset == "judge_scores" for target in targets):  # Without its probes, nobody knows what they mean.
+        targets.append(Partition("judge_probes", WHOLE_STUDY))
     return with_upstreams(workspace, targets)
 
 
-def with_upstreams(workspace: Workspace, targets: Sequence[Partition]) -> list[Partition]:
+def upstream_closure(workspace: Workspace, targets: Sequence[Partition]) -> set[Partition]:
+    """The targets and everything that they need, in no order."""
     chosen, waiting = set(), list(targets)
     while waiting:
         if (partition := waiting.pop()) not in chosen:
             chosen.add(partition)
             waiting += STEPS[partition.asset].upstream(workspace, partition.key)
+    return chosen
 
+
+def with_upstreams(workspace: Workspace, targets: Sequence[Partition]) -> list[Partition]:
+    chosen = upstream_closure(workspace, targets)
     # The data comes first, so that bad input and small quotas show before any training. The judge comes after it.
     position = {key: number for number, key in enumerate(workspace.systems)}
     return sorted(

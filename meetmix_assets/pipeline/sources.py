@@ -1,10 +1,13 @@
 """Where a domain's meetings come from: a built-in corpus's archives, or the user's file."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from meetmix_assets.corpora.catalogue import ARCHIVE_SUFFIXES, CATALOGUE, BuiltIn, corpora_folder
-from meetmix_assets.corpora.files import READ_SUFFIXES, paths_in
+from meetmix_assets.corpora.files import READ_SUFFIXES, is_archive, paths_in
 from meetmix_assets.corpora.meeting import Meeting
 from meetmix_assets.corpora.own import Reading, read_own_corpus
 from meetmix_assets.corpora.tables import Entry
@@ -13,6 +16,18 @@ from meetmix_assets.hashing import digest, path_digest
 from meetmix_assets.pipeline.workspace import Workspace
 from meetmix_assets.store.files import locked
 from meetmix_assets.study.settings import Corpus
+
+_folder_digests: ContextVar[dict[Path, str] | None] = ContextVar("folder_digests", default=None)
+
+
+@contextmanager
+def reading_folders_once() -> Iterator[None]:
+    """For the part of a command that builds nothing, and so need not notice an edit that is made meanwhile."""
+    token = _folder_digests.set({})
+    try:
+        yield
+    finally:
+        _folder_digests.reset(token)
 
 
 @dataclass(frozen=True)
@@ -23,12 +38,17 @@ class Source:
     test_only: bool
     settings: Corpus = field(default_factory=Corpus)
 
+    @property
+    def holds_transcript_files(self) -> bool:
+        """Whether it is the user's own folder or archive, and not one table."""
+        return not self.built_in and (self.paths[0].is_dir() or is_archive(self.paths[0]))
+
     def digest(self) -> str:
         self._require_files()
         if not self.built_in and (folder := self.paths[0]).is_dir():
-            # Of the other files only the names count: a folder of exports may hold gigabytes.
-            names = paths_in(folder)
-            return digest({name: name.lower().endswith(READ_SUFFIXES) and file_digest(folder / name) for name in names})
+            if (known := _folder_digests.get()) is None:
+                return _folder_digest(folder)
+            return known.get(folder) or known.setdefault(folder, _folder_digest(folder))
         return digest([file_digest(path) for path in self.paths])
 
     def reading(self) -> Reading:
@@ -47,6 +67,12 @@ class Source:
     def _require_files(self) -> None:
         if self.built_in and not self.paths:
             raise MeetMixError(f"{self.built_in.title} is not in MEETMIX_CORPORA, and is not downloaded yet")
+
+
+def _folder_digest(folder: Path) -> str:
+    # Of the other files only the names count: a folder of exports may hold gigabytes.
+    names = paths_in(folder)
+    return digest({name: name.lower().endswith(READ_SUFFIXES) and file_digest(folder / name) for name in names})
 
 
 def source_of(workspace: Workspace, domain: str) -> Source:

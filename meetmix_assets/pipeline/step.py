@@ -32,6 +32,7 @@ class Job:
     pins: Pins
     inputs: Inputs
     _prompts: dict[str, Prompt] = field(default_factory=dict)
+    """Shared by the jobs of one planner."""
 
     @property
     def study(self) -> Study:
@@ -51,7 +52,7 @@ class Job:
 
     def draws_on(self, wanted: Sequence[Partition]) -> Fingerprint:
         """The fingerprint's fields for whichever of those partitions are current, each as a whole."""
-        return {str(p): digest(output.folder.name) for p in wanted if (output := self.inputs.current(p))}
+        return {str(p): output.contents_digest for p in wanted if (output := self.inputs.current(p))}
 
     def tokenizer(self) -> ModelSource:
         return self.pins.source(self.study.tokens.tokenizer, self.study.tokens.revision)
@@ -124,6 +125,10 @@ class Step:
     """For a step of the whole study: what it reads if that is current, and otherwise does without."""
     link: str | None = None
     """The name in the study's folder that points to the output last used."""
+    accepts: Callable[[Output, Fingerprint], bool] | None = None
+    """Whether an output with another fingerprint is what a build with the wanted one would give."""
+    failed_calls: Callable[[Job, Output], int] | None = None
+    """How many of an output's results lack a usable answer. If a server was asked, the next run asks it again."""
 
 
 def whole_study(workspace: Workspace) -> list[str]:
@@ -142,6 +147,11 @@ def settings_of(name: str, section: Section, leave_out: Sequence[str] = (), late
     defaults = [key for key in later if getattr(section, key) == type(section).model_fields[key].default]
     values = section.model_dump(mode="json", exclude={*leave_out, *defaults})
     return {f"{name}.{key}": value for key, value in values.items()}
+
+
+def differing_fields(output: Output, wanted: Fingerprint) -> set[str]:
+    stored = output.manifest.fingerprint
+    return {name for name in stored | wanted if stored.get(name, ...) != wanted.get(name, ...)}
 
 
 def finding(offenders: Sequence[str], fine: str, wrong: str, most: int = 5) -> Finding:

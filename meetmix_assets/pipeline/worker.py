@@ -1,10 +1,11 @@
 """The one way that a partition gets built, whoever asks for it and wherever the work is done."""
 
+import shutil
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from importlib.metadata import PackageNotFoundError, version
 
@@ -13,6 +14,7 @@ from meetmix_assets.pipeline.exhaustion import explaining_exhaustion
 from meetmix_assets.pipeline.plan import Planner
 from meetmix_assets.pipeline.results import refresh_database
 from meetmix_assets.pipeline.steps import STEPS
+from meetmix_assets.pipeline.study_files import record_study_file
 from meetmix_assets.pipeline.workspace import Workspace
 from meetmix_assets.progress import log
 from meetmix_assets.store.files import locked
@@ -31,6 +33,8 @@ class Order:
     workspace: Workspace
     partition: Partition
     fingerprint: Fingerprint
+    asks_again: bool = False
+    """The output is stored, and is replaced if fewer of its calls fail this time."""
 
     @property
     def gpus(self) -> int | None:
@@ -62,9 +66,12 @@ def materialize(
     workspace.folder.create()
     with explaining_exhaustion(workspace.folder.root):
         with locked(workspace.outputs.lock_of(partition), f"another process that is building {partition}"):
+            record_study_file(workspace)
             order = _order(workspace, partition, rebuild)
-            if not (reused := order.output() is not None):
+            if (stored := order.output()) is None:
                 execute(order)
+            elif order.asks_again:
+                _ask_again(order, execute)
             if (output := order.output()) is None:
                 raise MeetMixError(f"{partition} was built, but is not in {workspace.folder.root}. Is that shared?")
             workspace.outputs.mark_used(output)
@@ -73,11 +80,18 @@ def materialize(
         warn_of_failed_checks(partition, output)
         if publish:
             refresh_database(workspace)
-    return Outcome(output, reused)
+    return Outcome(output, reused=output == stored)
+
+
+def _ask_again(order: Order, execute: Callable[[Order], None]) -> None:
+    try:
+        execute(order)
+    except MeetMixError as error:
+        log.warning(f"{order.partition} is kept as it is, because its failed calls could not be asked again: {error}")
 
 
 def build(order: Order) -> None:
-    """The caller has seen to a device."""
+    """Build one partition in this process. The caller must already hold the GPU or CPU lock."""
     workspace, partition = order.workspace, order.partition
     step, outputs, planner = STEPS[partition.asset], workspace.outputs, Planner(workspace, "pin")
 
@@ -89,7 +103,7 @@ def build(order: Order) -> None:
             )
 
     with explaining_exhaustion(workspace.folder.root), locked(outputs.draft_lock_of(partition), "an earlier worker"):
-        if order.output():
+        if (stored := order.output()) and not order.asks_again:
             return
         require_same_inputs()
         started = time.monotonic()
@@ -105,6 +119,11 @@ def build(order: Order) -> None:
             seconds=round(time.monotonic() - started, 3),
             libraries=dict(_library_versions()),
         )
+        if stored and step.failed_calls:
+            job = planner.job(partition)
+            if step.failed_calls(job, Output(draft.folder, manifest)) >= step.failed_calls(job, stored):
+                shutil.rmtree(draft.scratch)
+                return
         outputs.publish(partition, draft, manifest)
 
 
@@ -122,12 +141,18 @@ def _order(workspace: Workspace, partition: Partition, rebuild: bool) -> Order:
     for upstream in step.upstream(workspace, partition.key):
         planner.output(upstream)
     order = Order(workspace, partition, planner.fingerprint(partition))
-    if step.needs_rebuild_flag and not rebuild and (state := planner.state(partition)).status == "outdated":
+    state = planner.state(partition)
+    if step.needs_rebuild_flag and not rebuild and state.damage:
+        raise MeetMixError(
+            f"{partition} is {state.reason}. Restore it from a copy. Training it again costs GPU time, so ask for "
+            "that with `meetmix run --rebuild` (in the UI, `rebuild: true` in the run config)."
+        )
+    if step.needs_rebuild_flag and not rebuild and state.status == "outdated":
         raise MeetMixError(
             f"{partition} is outdated: {state.reason}. Training it again costs GPU time, so ask for it with "
             "`meetmix run --rebuild` (in the UI, `rebuild: true` in the run config), or undo the change."
         )
-    return order
+    return replace(order, asks_again=state.failed_calls > 0)
 
 
 def _library_versions() -> Iterator[tuple[str, str]]:

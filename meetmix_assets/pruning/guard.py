@@ -1,6 +1,7 @@
 """The paper's guard: a line with a digit, a decision or action keyword, or twelve content words stays."""
 
 import re
+from collections import Counter
 from collections.abc import Set
 from dataclasses import dataclass
 
@@ -15,6 +16,12 @@ _KEYWORD = re.compile(
     r"|postpon\w+|responsib\w+|follow[- ]up|to-?do|next steps?|will|shall|should|must|needs? to)\b",
     re.IGNORECASE,
 )
+
+_NUMBER = re.compile(r"\b\d")
+_NUMBERED_SPEAKER = re.compile(
+    r"\W*(?:unknown )?(?:speaker|person|participant|guest|user|caller)\W*\d+\W*", re.IGNORECASE
+)
+_THE_NAME_WILL = re.compile(r"\b(?:Will|WILL)\b")
 
 _FUNCTION_WORDS = frozenset(
     """a about after all also am an and any are as at be because been before being but by can can't could did
@@ -40,9 +47,23 @@ def is_guarded(speech: str) -> bool:
     return sum(word not in _FUNCTION_WORDS for word in words_of(speech)) >= MIN_CONTENT_WORDS
 
 
+def labels_with_content(lines: Lines) -> set[int]:
+    """The lines such as `Motion 4 approved: yes`, where what looks like a speaker's label says something itself."""
+    labels = lines.labels()
+    telling = {
+        label
+        for label, count in Counter(labels).items()
+        if _KEYWORD.search(_THE_NAME_WILL.sub("", label))
+        # A label with a number that comes back, as `Room 2` does, is a speaker's.
+        or (count == 1 and _NUMBER.search(label) and not _NUMBERED_SPEAKER.fullmatch(label))
+    }
+    return {position for position, label in enumerate(labels) if label in telling}
+
+
 def decide(lines: Lines, proposed: Set[int]) -> list[Decision]:
     """`proposed` holds the positions, from 0, of the lines that a pruner would delete."""
-    guarded = [is_guarded(speech) for speech in lines.speech()]
+    telling = labels_with_content(lines)
+    guarded = [position in telling or is_guarded(speech) for position, speech in enumerate(lines.speech())]
     kept = [guard or position not in proposed for position, guard in enumerate(guarded)]
     if not lines.joined(kept):  # Minutes of an empty transcript would teach a model to invent them.
         kept = [True] * len(kept)

@@ -25,6 +25,10 @@ class Lines:
         labelled = len(self.texts) if self.separator else 1
         return [_without_label(text) if n < labelled else text for n, text in enumerate(self.texts)]
 
+    def labels(self) -> list[str]:
+        """What `speech` leaves out of each line."""
+        return [text.removesuffix(speech).strip() for text, speech in zip(self.texts, self.speech(), strict=True)]
+
     def joined(self, kept: Sequence[bool]) -> str:
         """With every line kept, exactly the transcript."""
         return self.separator.join(text for text, keep in zip(self.texts, kept, strict=True) if keep).strip()

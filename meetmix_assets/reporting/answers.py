@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from meetmix_assets.analysis.contrasts import CANNOT_TELL, HIGHER, LOWER, TOO_FEW, contrasts_of
+from meetmix_assets.analysis.contrasts import CANNOT_TELL, HIGHER, LOWER, UNDECIDED, contrasts_of
 from meetmix_assets.analysis.questions import Arm, Comparison
 from meetmix_assets.analysis.scoreboard import METRIC_TITLES
 from meetmix_assets.errors import some_of
@@ -103,7 +103,7 @@ def _answer(evidence: Evidence, name: str) -> Answer:
         verdicts = Counter(row["verdict"] for row in tallied)
         details.append(
             f"Over all {len(tallied)} such comparisons, macro ROUGE-Lsum is higher in {verdicts[HIGHER]}, lower in "
-            f"{verdicts[LOWER]} and undecided in {verdicts[CANNOT_TELL] + verdicts[TOO_FEW]}."
+            f"{verdicts[LOWER]} and undecided in {sum(verdicts[verdict] for verdict in UNDECIDED)}."
         )
     if unscored:
         details.append(f"Not scored yet, and so not in this answer: {some_of(unscored, 4)}.")
@@ -125,7 +125,7 @@ def _between_arms(evidence: Evidence, comparison: Comparison, metric: str) -> tu
     clear = [f"{verdict} in {where(verdict)}" for verdict in (HIGHER, LOWER) if where(verdict)]
     if not clear:
         return f"Cannot tell yet: on {setting}, no gap between {a} and {b} stands out from noise; macro is {gap}.", True
-    unclear = [f" {verdict.capitalize()} in {where(verdict)}." for verdict in (CANNOT_TELL, TOO_FEW) if where(verdict)]
+    unclear = [f" {verdict.capitalize()} in {where(verdict)}." for verdict in UNDECIDED if where(verdict)]
     return f"On {setting}, compared with {b}, {a} scores {' and '.join(clear)}.{''.join(unclear)}", False
 
 
@@ -166,10 +166,10 @@ def _seed_by_seed(evidence: Evidence, comparison: Comparison, rows: Rows) -> lis
 
 
 def _what_would_settle(evidence: Evidence, rows: Rows, is_open: bool) -> list[str]:
-    undecided = [domain for domain in evidence.sizes if rows[domain]["verdict"] in (CANNOT_TELL, TOO_FEW)]
+    undecided = [domain for domain in evidence.sizes if rows[domain]["verdict"] in UNDECIDED]
     cures = [
         f"more {what} for {', '.join(domains)}"
-        for limit, what in (("seeds", "seeds"), ("meetings", "test meetings"))
+        for limit, what in (("seeds", "seeds"), ("meetings", "test meetings"), ("scores", "minutes with a score"))
         if (domains := [domain for domain in undecided if rows[domain]["limited_by"] == limit])
     ]
     said = [f"What would settle {'it' if is_open else 'the rest'}: {'; '.join(cures)}."] if cures else []

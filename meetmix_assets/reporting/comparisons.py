@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from meetmix_assets.analysis.contrasts import HIGHER, LOWER, TOO_FEW
+from meetmix_assets.analysis.contrasts import HIGHER, LOWER, TOO_FEW, TOO_FEW_SCORES
 from meetmix_assets.analysis.questions import Comparison
 from meetmix_assets.evaluation.judge import DIMENSIONS
 from meetmix_assets.reporting.answers import QUESTIONS, arm_labels, seeds_label
@@ -60,7 +60,7 @@ def _score(score: float | None, style: str) -> Cell:
 
 
 def _difference(row: Row, meetings: int) -> Cell:
-    detail = TOO_FEW if row["verdict"] == TOO_FEW else span(row["ci_low"], row["ci_high"])
+    detail = row["verdict"] if row["verdict"] in (TOO_FEW, TOO_FEW_SCORES) else span(row["ci_low"], row["ci_high"])
     return Cell(
         number(row["difference"], signed=True) + _MARKS.get(row["verdict"], ""),
         detail + (f" n={row['n']:,}" if row["n"] != meetings else ""),

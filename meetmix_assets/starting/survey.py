@@ -12,7 +12,7 @@ from meetmix_assets.corpora.own import Reading, read_own_corpus
 from meetmix_assets.corpora.pairing import ROLE_FOLDERS
 from meetmix_assets.corpora.splitting import seeded_split
 from meetmix_assets.corpora.tables import TABLE_SUFFIXES
-from meetmix_assets.errors import MeetMixError
+from meetmix_assets.errors import MeetMixError, some_of
 from meetmix_assets.study.settings import BUILT_IN_CORPORA, Corpus
 from meetmix_assets.study.values import MAX_NAME_LENGTH, RESERVED_NAMES
 
@@ -55,6 +55,17 @@ def survey(folder: Path) -> tuple[list[Domain], list[str]]:
         if reading.entries:
             domains.append(_with_splits(name_for(path, [domain.name for domain in domains]), path, reading))
     notes = [problem for reading in readings.values() if not reading.entries for problem in reading.unreadable]
+    named = [part.name for part in parts if part.stem.lower() in (*ROLE_FOLDERS, *SPLIT_SPELLINGS)]
+    if is_one_corpus and (merged := [part.name for part in parts if part.name not in named]):
+        notes.append(
+            f"{folder} is read as one domain, because it holds {some_of(named)}. So {some_of(merged)} are no domains "
+            f"of their own. To make them so, rename or move {some_of(named)}."
+        )
+    notes += [
+        f"{domain.name} is scored but left out of every mixture (test_only), as it has too few meetings to train on."
+        for domain in domains
+        if domain.corpus.test_only
+    ]
     if not domains:
         raise MeetMixError("\n".join(notes))
     loose = [child for child in children if child not in readings and child.suffix != ".toml"]

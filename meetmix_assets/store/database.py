@@ -16,6 +16,7 @@ from meetmix_assets.store.tables import TABLES
 
 _VIEWS = BUNDLED / "sql" / "views"
 _PUBLISHED_SCORES = BUNDLED / "data" / "published_scores.csv"
+_BYTES_IN_A_TRANSACTION = 250_000_000
 
 Files = Mapping[str, Sequence[Path]]
 """By table."""
@@ -60,7 +61,7 @@ def fill_database(database: duckdb.DuckDBPyConnection, frames: Mapping[str, pl.D
 
 def _open_to_write(path: Path) -> duckdb.DuckDBPyConnection:
     # The oldest storage format, so that DuckDB 1.x clients can open the file.
-    return open_database(path, config={"storage_compatibility_version": "v1.0.0"})
+    return open_database(path, config={"storage_compatibility_version": "v1.0.0", "memory_limit": "2GB"})
 
 
 def _create(database: duckdb.DuckDBPyConnection, name: str) -> None:
@@ -75,11 +76,16 @@ def _create(database: duckdb.DuckDBPyConnection, name: str) -> None:
 
 
 def _load(database: duckdb.DuckDBPyConnection, frames: Mapping[str, pl.DataFrame], files: Files) -> None:
+    uncommitted = 0
     for name in TABLES:
         if name in frames:
             _insert(database, name, frames[name].to_arrow())
         for file in files.get(name, ()):
-            _insert(database, name, _read_parquet(file))
+            _insert(database, name, rows := _read_parquet(file))
+            # DuckDB holds a transaction's rows in memory. Nobody reads the file until it is whole.
+            if (uncommitted := uncommitted + rows.nbytes) > _BYTES_IN_A_TRANSACTION:
+                database.execute("COMMIT; CHECKPOINT; BEGIN")
+                uncommitted = 0
     for name, table in TABLES.items():
         if table.status_from:
             status = f"(SELECT status FROM partitions WHERE asset = {_literal(table.status_from)})"

@@ -51,6 +51,14 @@ def read_json(path: Path) -> Any:
         raise MeetMixError(f"{path} is damaged ({error}). Restore it from a copy of the study.") from error
 
 
+def read_derived_json(path: Path) -> Any:
+    """For a file that can be made again: None if it is absent or damaged."""
+    try:
+        return json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return None
+
+
 @contextmanager
 def locked(file: Path, waiting_for: str | None = None) -> Iterator[None]:
     lock = FileLock(file)

@@ -56,6 +56,14 @@ class StudyFolder:
         return self.root / "unfinished"
 
     @property
+    def damaged(self) -> Path:
+        return self.root / "damaged"
+
+    @property
+    def study_files(self) -> Path:
+        return self.root / "study_files.json"
+
+    @property
     def cache(self) -> Path:
         return self.root / "cache"
 

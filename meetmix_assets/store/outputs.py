@@ -1,8 +1,10 @@
 """Partitions on disk. Each output lies in a folder named for its fingerprint, and is never changed."""
 
 import shutil
+import uuid
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +14,7 @@ from meetmix_assets.errors import MeetMixError
 from meetmix_assets.hashing import digest, short
 from meetmix_assets.store.files import flush_to_disk, point_link, read_json, write_json, write_text
 from meetmix_assets.store.folder import StudyFolder
+from meetmix_assets.store.integrity import changed_files, file_digests, unreadable_tables
 from meetmix_assets.store.tables import TABLES
 
 Fingerprint = dict[str, Any]
@@ -44,6 +47,8 @@ class Manifest:
     built_at: str
     seconds: float
     libraries: dict[str, str]
+    files: dict[str, str] = field(default_factory=dict)
+    """The digest of each file, by its path within the output. Empty for an output of the first release."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,16 @@ class Output:
         findings = {name: Finding(**finding) for name, finding in fields["findings"].items()}
         return cls(folder, Manifest(**fields | {"findings": findings}))
 
+    @property
+    def contents_digest(self) -> str:
+        """Differs between two outputs of one fingerprint, as when failed calls were asked again."""
+        return digest([self.folder.name, self.manifest.files] if self.manifest.files else self.folder.name)
+
+    def table_files(self) -> list[Path]:
+        """Only those that the manifest vouches for, where it lists any."""
+        files = [self.folder / name for name in self.manifest.files] or self.folder.glob("*.parquet")
+        return sorted(file for file in files if file.suffix == ".parquet")
+
     def file_of(self, table: str) -> Path:
         return self.folder / f"{table}.parquet"
 
@@ -65,6 +80,14 @@ class Output:
             return pl.read_parquet(self.file_of(table), columns=[*columns] or None, glob=False, hive_partitioning=False)
         except (OSError, pl.exceptions.PolarsError) as error:
             raise damaged(self.file_of(table), error) from error
+
+
+@dataclass(frozen=True)
+class Damage:
+    """A stored output whose files are no longer those that were written."""
+
+    problem: str
+    manifest: Manifest | None
 
 
 def damaged(file: Path, error: Exception) -> MeetMixError:
@@ -98,17 +121,24 @@ class Outputs:
         self._folder = folder
 
     def find(self, partition: Partition, fingerprint: Fingerprint) -> Output | None:
-        folder = self._home(partition) / version_name(fingerprint)
-        return Output.open(folder) if (folder / _MANIFEST).exists() else None
+        """The output with that fingerprint, if it is stored and its files are whole."""
+        return self._whole(self._home(partition) / version_name(fingerprint))
+
+    def find_damaged(self, partition: Partition, fingerprint: Fingerprint) -> Damage | None:
+        found = self._inspect(self._home(partition) / version_name(fingerprint))
+        return found if isinstance(found, Damage) else None
 
     def versions(self, partition: Partition) -> list[Output]:
-        outputs = (Output.open(file.parent) for file in self._home(partition).glob(f"*/{_MANIFEST}"))
+        """Those whose files are whole, oldest first."""
+        outputs = filter(None, map(self._whole, self._home(partition).glob("*/")))
         return sorted(outputs, key=lambda output: output.manifest.built_at)
 
     def last_used(self, partition: Partition) -> Output | None:
-        pointer = self._home(partition) / _IN_USE
-        if pointer.exists() and ((folder := pointer.parent / pointer.read_text().strip()) / _MANIFEST).exists():
-            return Output.open(folder)
+        if not (home := self._home(partition)).exists():
+            return None
+        with suppress(OSError, ValueError):  # Without its pointer, the newest output is the best guess.
+            if output := self._whole(home / (home / _IN_USE).read_text().strip()):
+                return output
         return next(reversed(self.versions(partition)), None)
 
     def mark_used(self, output: Output) -> None:
@@ -145,14 +175,18 @@ class Outputs:
         return draft
 
     def publish(self, partition: Partition, draft: Draft, manifest: Manifest) -> Output:
-        write_json(draft.folder / _MANIFEST, asdict(manifest))
+        """Takes the place of any output with the same fingerprint. A damaged one is kept under `damaged/`."""
+        write_json(draft.folder / _MANIFEST, asdict(replace(manifest, files=file_digests(draft.folder))))
         for path in (*draft.folder.rglob("*"), draft.folder):
             flush_to_disk(path)
         folder = self._home(partition) / version_name(manifest.fingerprint)
         folder.parent.mkdir(parents=True, exist_ok=True)
-        # Without its manifest a folder is no output, only what an interrupted clean left behind.
-        if folder.exists() and not (folder / _MANIFEST).exists():
-            shutil.rmtree(folder)
+        if isinstance(self._inspect(folder), Damage):
+            self._folder.damaged.mkdir(exist_ok=True)
+            folder.rename(self._folder.damaged / f"{partition.asset}.{partition.key}.{uuid.uuid4().hex[:8]}")
+        elif folder.exists():  # An output that is asked again, or what an interrupted clean left behind.
+            shutil.rmtree(replaced := draft.scratch / "replaced", ignore_errors=True)
+            folder.rename(replaced)
         draft.folder.rename(folder)
         flush_to_disk(folder.parent)
         shutil.rmtree(draft.scratch)
@@ -161,6 +195,25 @@ class Outputs:
     def remove(self, folder: Path) -> None:
         (folder / _MANIFEST).unlink(missing_ok=True)
         shutil.rmtree(folder)
+
+    def _whole(self, folder: Path) -> Output | None:
+        return found if isinstance(found := self._inspect(folder), Output) else None
+
+    def _inspect(self, folder: Path) -> Output | Damage | None:
+        """None where no output is stored."""
+        if not (folder / _MANIFEST).exists():
+            return None
+        try:
+            output = Output.open(folder)
+        except (MeetMixError, KeyError, TypeError, AttributeError):
+            return Damage(f"{_MANIFEST} cannot be read", None)
+        if version_name(output.manifest.fingerprint) != folder.name:
+            return Damage(f"{_MANIFEST} is not that of its folder", None)
+        if output.manifest.files:
+            problems = changed_files(folder, output.manifest.files, self._folder.cache / "digests")
+        else:
+            problems = unreadable_tables(folder, asset=folder.parent.parent.name)
+        return Damage(problem, output.manifest) if (problem := next(problems, None)) else output
 
     def _home(self, partition: Partition) -> Path:
         return self._folder.partitions.joinpath(*partition)

@@ -13,7 +13,7 @@ import duckdb
 
 from meetmix_assets.hashing import path_digest
 from meetmix_assets.progress import log
-from meetmix_assets.store.files import flush_to_disk, point_link, read_json, write_json
+from meetmix_assets.store.files import flush_to_disk, point_link, read_derived_json, write_json
 from meetmix_assets.store.folder import StudyFolder
 
 _RECORD = "snapshot.json"
@@ -27,17 +27,17 @@ Sources = dict[str, Any]
 def newest_contents(folder: StudyFolder) -> str | None:
     """What was given as `contents` for the snapshot that the link points to; None if it has changed since."""
     file = folder.database.resolve()
-    record = read_json(file.with_name(_RECORD)) if file.exists() and file.with_name(_RECORD).exists() else None
+    record = _record_of(file)
     return str(record["contents"]) if record and not _was_written_to(file, record) else None
 
 
 def copy_newest(folder: StudyFolder, copy: Path) -> Sources | None:
     """What the newest snapshot was published with; or None, and no copy, if a user may have written to it."""
     file = folder.database.resolve()
-    record = read_json(file.with_name(_RECORD)) if file.exists() and file.with_name(_RECORD).exists() else {}
+    record = _record_of(file)
     if record.get("sources") and not file.with_name(f"{file.name}.wal").exists():
         shutil.copyfile(file, copy)  # Before the check, since the file can change at any moment.
-        if _has_its_stamp(file, record) or path_digest(copy) == record["file"]:
+        if _has_its_stamp(file, record) or path_digest(copy) == record.get("file"):
             sources: Sources = record["sources"]
             return sources
         copy.unlink()
@@ -66,6 +66,10 @@ def publish_snapshot(folder: StudyFolder, contents: str, build: Callable[[Path],
             _retire(record.parent / file.name, just_replaced=record.parent.resolve() == previous)
 
 
+def _record_of(file: Path) -> dict[str, Any]:
+    return (read_derived_json(file.with_name(_RECORD)) if file.exists() else None) or {}
+
+
 def _stamp(file: Path) -> list[int]:
     with file.open("rb") as opened:  # Opening makes NFS ask its server.
         stat = os.fstat(opened.fileno())
@@ -78,7 +82,7 @@ def _has_its_stamp(file: Path, record: dict[str, Any]) -> bool:
 
 
 def _was_written_to(file: Path, record: dict[str, Any]) -> bool:
-    is_intact = _has_its_stamp(file, record) or path_digest(file) == record["file"]
+    is_intact = _has_its_stamp(file, record) or path_digest(file) == record.get("file")
     return file.with_name(f"{file.name}.wal").exists() or not is_intact
 
 
@@ -99,7 +103,7 @@ def _set_aside_plain_file(folder: StudyFolder) -> None:
 def _retire(file: Path, just_replaced: bool) -> None:
     """Removes an old snapshot unless a user has written to it or still could."""
     if file.exists():
-        written = _was_written_to(file, read_json(file.with_name(_RECORD)))
+        written = _was_written_to(file, _record_of(file))
         if written and just_replaced:
             log.warning(f"{file} is kept, because it was written to. ATTACH it to get your own tables back.")
         if written or _is_open_for_writing(file):

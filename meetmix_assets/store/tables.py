@@ -270,8 +270,12 @@ TABLES = {
         ci_high=CI_HIGH,
         p_value=(FLOAT, "Two-sided, over meetings and seeds, by metrics.significance_test; unadjusted"),
         p_adjusted=(FLOAT, "Holm-adjusted over the contrast's domains; for macro and micro, p_value"),
-        verdict=(TEXT, "What arm_a is: higher or lower, at p_adjusted <= 0.05; cannot tell; or too few meetings"),
-        limited_by=(TEXT, "seeds or meetings: more of which would sharpen the result most"),
+        verdict=(
+            TEXT,
+            "What arm_a is: higher or lower, at p_adjusted <= 0.05; cannot tell; too few meetings; "
+            "or too few scores, where they are NULL for empty minutes or failed calls",
+        ),
+        limited_by=(TEXT, "seeds, meetings or scores: more of which would sharpen the result most"),
         score_a=(FLOAT, "arm_a's mean on those meetings"),
         score_b=(FLOAT, "arm_b's"),
         zero_shot=(FLOAT, "The zero-shot base model's; NULL unless it has a score on each of them"),

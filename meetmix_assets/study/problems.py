@@ -1,17 +1,30 @@
 """What is wrong with a study file, in the file's own terms."""
 
+import re
 from collections.abc import Iterator
+from difflib import SequenceMatcher
 from fnmatch import fnmatchcase
 from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from meetmix_assets.errors import suggest
+from meetmix_assets.errors import some_of, suggest
 from meetmix_assets.study.grid import systems_of
 from meetmix_assets.study.settings import BUILT_IN_CORPORA, READING_KEYS, VLLM_LORA_RANKS, Study
 from meetmix_assets.study.values import Scheme
 
 MAX_SYSTEMS = 5000
+
+# What other tools call the same settings.
+_OTHER_NAMES = {
+    "lr": "learning_rate",
+    "rank": "r",
+    "lora_r": "r",
+    "lora_rank": "r",
+    "optimizer": "optim",
+    "optimiser": "optim",
+    "corpus": "corpora",
+}
 
 Location = tuple[int | str, ...]
 
@@ -103,12 +116,29 @@ def _spell(location: Location) -> str:
 def _key_advice(location: Location) -> str:
     key, section = str(location[-1]), _section_at(location[:-1])
     homes = [name for name in Study.model_fields if key in _keys_of(Study.model_fields[name].annotation)]
-    advice = suggest(key, section.model_fields)
-    if advice.startswith("Did you mean"):
-        return advice
     if key in Study.model_fields:
         return "It belongs at the top of the file, above the first section."
-    return f"It belongs under [{homes[0]}]." if len(homes) == 1 else advice
+    if len(homes) == 1:
+        return f"It belongs under [{homes[0]}]."
+    if meant := _key_meant(key, list(section.model_fields)):
+        return f"Did you mean '{meant}'?"
+    return f"Choose from: {some_of(list(section.model_fields), most=25)}."
+
+
+def _key_meant(written: str, keys: list[str]) -> str | None:
+    """Only a misspelling or a shorter name. A key that merely looks alike, as min_ and max_ do, means another thing."""
+    words = re.split(r"[\s_-]+", written.strip().lower())
+    if (other_name := _OTHER_NAMES.get("_".join(words))) in keys:
+        return other_name
+
+    def is_misspelling_of(key: str) -> bool:
+        own = key.split("_")
+        if len(own) != len(words):
+            return SequenceMatcher(None, "".join(own), "".join(words)).ratio() >= 0.9
+        return all(SequenceMatcher(None, a, b).ratio() >= 0.7 for a, b in zip(own, words, strict=True))
+
+    found = list(filter(is_misspelling_of, keys)) or [key for key in keys if set(words) < set(key.split("_"))]
+    return found[0] if len(found) == 1 else None
 
 
 def _keys_of(annotation: Any) -> list[str]:

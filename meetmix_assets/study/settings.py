@@ -10,6 +10,7 @@ from meetmix_assets.study.values import (
     Cap,
     Condition,
     Count,
+    Encoding,
     FilePath,
     ModelLocation,
     Name,
@@ -37,6 +38,7 @@ class Corpus(Section):
     max_train_meetings: Cap = None
 
     columns: dict[Literal["id", "transcript", "summary", "split", "group_id", "subset"], str] = Field(default={})
+    encoding: Encoding | None = None
     series: Pattern | None = None
     test_share: Annotated[float, Field(ge=0, lt=1)] = 0.1
     dev_share: Annotated[float, Field(ge=0, lt=1)] = 0.1
@@ -49,7 +51,7 @@ class Corpus(Section):
         return self
 
 
-READING_KEYS = ("columns", "series", "test_share", "dev_share", "split_seed")
+READING_KEYS = ("columns", "encoding", "series", "test_share", "dev_share", "split_seed")
 """Those of a corpus that say how the user's own files are read."""
 
 

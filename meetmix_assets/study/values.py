@@ -1,6 +1,8 @@
 """The kinds of value that a study file holds, and the base of its sections."""
 
+import codecs
 import re
+import unicodedata
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 from urllib.parse import urlsplit
@@ -54,7 +56,10 @@ def _check_name(name: str) -> str:
 
 
 def _check_study_name(name: str) -> str:
-    if not re.fullmatch(r"\w[\w .-]*", name) or len(name) > MAX_NAME_LENGTH:
+    name = unicodedata.normalize("NFC", name) if any(map(unicodedata.combining, name)) else name
+    # Accents and vowel signs that stay characters of their own are no letters to `\w`.
+    letters = "".join(character for character in name if not unicodedata.category(character).startswith("M"))
+    if not re.fullmatch(r"\w[\w .-]*", letters) or len(name) > MAX_NAME_LENGTH:
         raise ValueError(
             f"'{name}' cannot name the study's folder. Use 1 to {MAX_NAME_LENGTH} letters, digits, spaces, '.', '_' "
             "and '-', starting with a letter or digit."
@@ -87,6 +92,14 @@ def _check_variable_name(name: str) -> str:
     return name
 
 
+def _check_encoding(name: str) -> str:
+    try:
+        "a".encode(name.strip())
+    except (LookupError, ValueError):
+        raise ValueError(f"'{name}' is no text encoding. Examples: utf-8, windows-1251, iso-8859-2.") from None
+    return codecs.lookup(name.strip()).name
+
+
 def _check_pattern(pattern: str) -> str:
     try:
         return re.compile(pattern).pattern
@@ -113,6 +126,7 @@ Seed = Annotated[int, Field(ge=0, lt=2**32), BeforeValidator(_not_true_or_false)
 Count = Annotated[int, Field(ge=1), BeforeValidator(_not_true_or_false)]
 Number = Annotated[float, BeforeValidator(_not_true_or_false)]
 Pattern = Annotated[str, AfterValidator(_check_pattern)]
+Encoding = Annotated[str, AfterValidator(_check_encoding)]
 Cap = Annotated[Count | None, BeforeValidator(_all_is_no_cap)]
 FilePath = Annotated[Path, AfterValidator(_beside_the_study_file)]
 ModelLocation = Annotated[str, AfterValidator(_locate_model)]

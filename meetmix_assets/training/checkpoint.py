@@ -1,6 +1,8 @@
 """All that a killed run needs to go on as if it had not stopped."""
 
 import os
+import zipfile
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,6 +10,7 @@ from typing import Any
 import torch
 from peft import get_peft_model_state_dict, set_peft_model_state_dict
 
+from meetmix_assets.progress import log
 from meetmix_assets.training.recipe import Epoch, History, Losses
 
 
@@ -41,6 +44,17 @@ def save_checkpoint(file: Path, state: RunState, model: Any, optimiser: Any, sch
         unfinished.replace(file)
     finally:
         unfinished.unlink(missing_ok=True)  # On a full disk, the failure has yet to be recorded.
+
+
+def is_whole(file: Path) -> bool:
+    """torch writes a checksum for each tensor, but does not check it when it loads."""
+    if not file.exists():
+        return False
+    with suppress(zipfile.BadZipFile, EOFError, ValueError), zipfile.ZipFile(file) as archive:
+        if archive.testzip() is None:
+            return True
+    log.warning(f"{file} is damaged, so this training starts again from the beginning.")
+    return False
 
 
 def restore_checkpoint(file: Path, model: Any, optimiser: Any, schedule: Any) -> RunState:

@@ -17,7 +17,7 @@ from meetmix_assets.hashing import seed_from, shuffled
 from meetmix_assets.llm.hub import ModelSource
 from meetmix_assets.llm.models import dtype_name, load_4bit_model, pick_training_dtype
 from meetmix_assets.progress import Progress, log
-from meetmix_assets.training.checkpoint import RunState, adapter_weights, restore_checkpoint, save_checkpoint
+from meetmix_assets.training.checkpoint import RunState, adapter_weights, is_whole, restore_checkpoint, save_checkpoint
 from meetmix_assets.training.cpu_lora import streamline_lora
 from meetmix_assets.training.loss import accumulate_gradients, example_losses, in_batches
 from meetmix_assets.training.recipe import Epoch, Example, History, Losses, Recipe
@@ -53,7 +53,7 @@ def train_adapter(
     optimiser = build_optimiser(parameters, recipe)
     schedule = build_schedule(optimiser, recipe, steps_per_epoch * recipe.num_train_epochs)
 
-    if checkpoint.exists():
+    if is_whole(checkpoint):
         state = restore_checkpoint(checkpoint, model, optimiser, schedule)
         log.info(f"resuming after {len(state.history.epochs)} epochs and {len(state.epoch_losses)} examples")
     else:

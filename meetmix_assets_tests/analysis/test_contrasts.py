@@ -143,3 +143,12 @@ def test_minutes_made_elsewhere_are_pooled_only_where_they_state_different_seeds
     seeds = {"a": 1, "b": 2, "c": None, "d": None}
     found = recipes_of(System(f"external_{n}", "m", "external", seed=seed, external=n) for n, seed in seeds.items())
     assert {r.name(): len(r.systems) for r in found} == {"external_m_external": 2, "external_c": 1, "external_d": 1}
+
+
+def test_scores_that_are_null_are_not_reported_as_too_few_meetings():
+    mostly_empty = np.where(np.arange(30) < 2, 0.5, np.nan)
+    rows = contrasts({A: {"x": mostly_empty, "y": noise(3)}, B: {"x": noise(30), "y": noise(3, 1)}})
+    assert [(rows[A, domain]["verdict"], rows[A, domain]["limited_by"]) for domain in ("x", "y")] == [
+        ("too few scores", "scores"),
+        ("too few meetings", "meetings"),
+    ]

@@ -62,7 +62,7 @@ def test_init_writes_a_valid_study_for_each_machine(tmp_path, tier):
 
 @pytest.mark.parametrize("merge", [False, True])
 def test_the_cards_own_code_gives_the_stored_prediction_without_meetmix(built, tmp_path, merge):
-    built.edit('path = "design.jsonl"', 'path = "design.jsonl"\nlicence = "CC BY-NC 4.0 <b>|"')
+    built.edit('path = "design.jsonl"', 'path = "design.jsonl"\nlicence = "CC BY-NC 4.0 <b>|\\u001b[2J"')
     export_system(built.workspace, BALANCED, folder := tmp_path / "served", merge)
     [(transcript, stored, zero_shot)] = built.sql(
         "SELECT transcript, a.text, z.text FROM meetings JOIN predictions AS a USING (domain, meeting_id) "
@@ -79,6 +79,8 @@ def test_the_cards_own_code_gives_the_stored_prediction_without_meetmix(built, t
     assert all(
         text in card for text in ("design, licensed for non-commercial", r"\<b\>\|", "| ROUGE-Lsum | standup | 2 |")
     )
+    assert "\x1b" not in card
+    assert f"trained on {built.sql('SELECT examples FROM training_runs')[0][0]} examples" in card
     with pytest.raises(MeetMixError, match="not an empty folder"):
         export_system(built.workspace, BALANCED, folder)
 
@@ -144,3 +146,14 @@ def test_own_schemes_are_drawn_and_compared(built):
     ]
     built.edit("alpha = 0.5", "alpha = 0.3")
     assert built.to_do()["mixtures/mild_2K_pruned_s42"] == ("outdated", "schemes.mild.alpha changed from 0.5 to 0.3")
+
+
+def test_init_says_which_folders_are_no_domain_or_are_left_out_of_the_mixtures(tmp_path):
+    from meetmix_assets.starting.survey import survey
+
+    sizes = {"board": 5, "sales": 2}
+    files = {f"{d}/{n}{kind}.txt": f"A: {d} {n}" for d in sizes for n in range(sizes[d]) for kind in ("", ".minutes")}
+    folder = write(tmp_path / "ours", files)
+    assert survey(folder)[1][0].startswith("sales is scored but left out of every mixture")
+    (folder / "sales").rename(folder / "training")
+    assert "board are no domains of their own" in survey(folder)[1][0]

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from meetmix_assets.corpora.catalogue import CATALOGUE
+from meetmix_assets.corpora.catalogue import CATALOGUE, meetings_digest
 
 
 @pytest.fixture(scope="module")
@@ -66,3 +66,7 @@ def test_elitr_keeps_its_test_sets_apart_with_every_annotators_minutes(read):
 def test_meetingbank_gives_the_official_rows_alone(read):
     assert sum(meeting.split == "train" for meeting in read("mb")) in (30, 5169)
     assert all(meeting.group_id for meeting in read("mb"))
+
+
+def test_europarlmin_has_the_digest_that_downloads_are_checked_against(read):
+    assert meetings_digest(read("epm")) == CATALOGUE["epm"].meetings_digest

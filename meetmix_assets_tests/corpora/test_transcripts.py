@@ -95,3 +95,31 @@ def test_an_unreadable_file_is_named_with_its_cause(monkeypatch, name, data, mes
     monkeypatch.setattr(office, "MAX_UNPACKED_XML_MB", 1)
     with pytest.raises(MeetMixError, match=f"^{name} .*{message}"):
         read_transcript(name, data)
+
+
+LABELLED = ["Ana: We start.", "Bo: The budget is fine.", "Ana: Then we vote.", "Bo: I agree."]
+
+
+@pytest.mark.parametrize("stray", ["Break\t10:30", "[Lunch] 12:00", "Back at  1:15", "10:00 --> 10:30 coffee"])
+@pytest.mark.parametrize("places", [[0], [1], [4], [1, 3], [0, 2, 4]])
+def test_lines_with_a_time_among_labelled_turns_lose_nothing_and_invent_no_speaker(stray, places):
+    lines = list(LABELLED)
+    for place in reversed(places):
+        lines.insert(place, stray)
+    read = read_transcript("a.txt", "\n".join(lines).encode())
+    assert [line for line in read.split("\n") if line in LABELLED] == LABELLED
+
+
+def test_speech_above_the_first_heading_or_cue_or_like_a_notice_is_kept():
+    text = "Weekly sync\nCan you hear me?\nAna  0:03\nI have started transcription\nBo  0:09\nGood.\nWe stop at  1:15"
+    assert read_transcript("a.txt", text.encode()).split("\n") == [
+        "Can you hear me?",
+        "Ana: I have started transcription",
+        "Bo: Good. We stop at 1:15",
+    ]
+    text = "Ana: Hello.\n\n1\n00:00:01,000 --> 00:00:02,000 Bo: Yes.\n\n2\n00:00:02,000 --> 00:00:03,000\nAna: No."
+    assert read_transcript("a.srt", text.encode()) == "Ana: Hello.\nBo: Yes.\nAna: No."
+
+
+def test_a_non_breaking_space_in_a_name_is_a_space():
+    assert read_transcript("a.txt", "Ana\xa0Ruiz: One.\nAna Ruiz: Two.".encode()) == "Ana Ruiz: One. Two."

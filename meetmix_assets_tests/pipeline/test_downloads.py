@@ -1,7 +1,9 @@
 import logging
+from dataclasses import replace
 
 import pytest
 
+from meetmix_assets.corpora.catalogue import CATALOGUE
 from meetmix_assets.errors import MeetMixError
 from meetmix_assets_tests.corpora.archives import ami_files, meetingbank_lines, zipped
 from meetmix_assets_tests.servers import serve
@@ -75,3 +77,12 @@ def test_a_corpus_of_several_files_is_never_read_in_part(ami_study, monkeypatch)
         ami_study.build()
     assert asked.count("/meetingbank/train.json") == 1
     assert ami_study.sql("SELECT count(*) FROM meetings") == [(6,)]
+
+
+def test_a_download_whose_meetings_differ_from_the_recorded_digest_is_set_aside(ami_study, monkeypatch):
+    monkeypatch.setitem(CATALOGUE, "ami", replace(CATALOGUE["ami"], meetings_digest="sha256:0"))
+    with serve(lambda _: (200, AMI, len(AMI))) as (address, _):
+        monkeypatch.setenv("MEETMIX_MIRROR", address)
+        with pytest.raises(MeetMixError, match="do not match the digest"):
+            ami_study.build()
+    assert not (ami_study.home / ".downloads" / NAME).exists()

@@ -184,3 +184,18 @@ def test_a_screen_on_dev_never_reads_the_test_meetings(built):
     built.append("[sample]\nscreen_on_dev = true")
     built.build(only=[ZERO_SHOT])
     assert built.sql("SELECT meeting_id FROM predictions ORDER BY 1") == dev
+
+
+@pytest.mark.parametrize("line", ["Motion 4 approved: yes", "Speaker 4: yes"])
+def test_pruning_by_the_first_guard_stays_current_unless_it_deleted_a_decision(study, monkeypatch, line):
+    from dataclasses import replace
+
+    from meetmix_assets.pipeline.steps import STEPS
+    from meetmix_assets.pruning import guard
+
+    study.edit_meeting("design", "train", source=f"Ana: We begin.\n{line}")
+    with monkeypatch.context() as first_release:
+        first_release.setattr(guard, "labels_with_content", lambda _: set())
+        first_release.setitem(STEPS, "pruned_transcripts", replace(STEPS["pruned_transcripts"], version=1))
+        study.build(until="pruned_transcripts")
+    assert study.build(until="pruned_transcripts") == ["pruned_transcripts/design"] * line.startswith("Motion")

@@ -95,3 +95,14 @@ def test_a_bad_answer_is_retried_smaller_and_then_recorded_as_failed(bad):
     ]
     assert verdicts[0].listed is None
     assert accepted_deletions(verdicts) == {2, 4}
+
+
+@pytest.mark.parametrize(
+    ("line", "is_kept"),
+    [
+        *((line, True) for line in ("Motion 4 approved: yes", "Decision: okay", "Item 7: fine", "Vote: yes")),
+        *((line, False) for line in ("Speaker 4: yes", "Will Chen: yes", "me013: okay", "Room 2: yes")),
+    ],
+)
+def test_the_guard_reads_what_stands_before_a_colon_unless_it_is_a_name(line, is_kept):
+    assert decide(Lines.of(f"Room 2: We begin.\n{line}"), {1})[1].kept == is_kept

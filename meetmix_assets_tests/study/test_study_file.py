@@ -108,6 +108,10 @@ def test_a_file_as_people_save_and_type_it_reads_the_same(load, encoding):
     ("text", "message"),
     [
         (AMI + "[training]\nlearning_rat = 1", "training.learning_rat: unknown key. Did you mean 'learning_rate'?"),
+        (AMI + "[training]\nlora_rank = 1", "Did you mean 'r'?"),
+        (AMI + "[training]\nepochs = 1", "Did you mean 'num_train_epochs'?"),
+        (AMI + "[generation]\nmin_new_tokens = 1", "unknown key. Choose from: max_new_tokens, "),
+        (AMI + "max_test_meetings = 1", "unknown key. It belongs under [sample]."),
         (AMI + "[trainig]", "Did you mean 'training'?"),
         (AMI + "[training]\nwindow = 9", "It belongs under [tokens]"),
         (AMI + '[models.n]\nid = "n"\nengine = "entailment"\n[pruning]\nmodel = "n"', "can only be judge.model"),
@@ -180,3 +184,8 @@ def test_a_study_reaches_a_worker_unchanged():
     received = Study.model_validate(study.model_dump(mode="json", exclude_unset=True))
     assert (received, received.model_fields_set) == (study, study.model_fields_set)
     assert {model.engine for name, model in study.models.items() if name != "gpt-4o"} == {"vllm"}
+
+
+@pytest.mark.parametrize(("written", "name"), [("re\u0301union", "r\xe9union"), ("बैठक", "बैठक")])
+def test_a_study_name_may_have_combining_marks(load, written, name):
+    assert load(f'name = "{written}"\n{AMI}').name == name

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from meetmix_assets.errors import MeetMixError
 from meetmix_assets.llm.adapter import adapter_digest
 from meetmix_assets.pipeline.lengths import window_fields
+from meetmix_assets.pipeline.same_adapters import copy_same_adapter, is_same_training
 from meetmix_assets.pipeline.splits import training_fields, training_meetings, training_upstream
 from meetmix_assets.pipeline.step import Built, Job, Step, finding, needs_to_load, settings_of
 from meetmix_assets.pipeline.workspace import Workspace
@@ -66,6 +67,10 @@ def _fingerprint(job: Job) -> Fingerprint:
 
 
 def _build(job: Job, draft: Draft) -> Built:
+    return copy_same_adapter(job, draft, {"step version": STEP.version, **_fingerprint(job)}) or _train(job, draft)
+
+
+def _train(job: Job, draft: Draft) -> Built:
     from meetmix_assets.llm.encoding import ChatEncoder
     from meetmix_assets.llm.models import require_context
     from meetmix_assets.llm.window import Window
@@ -203,5 +208,6 @@ STEP = Step(
         "examples_fit_window": "With this model's tokenizer, no summary fills the window.",
     },
     needs=needs_to_load,
+    accepts=is_same_training,
     needs_rebuild_flag=True,
 )

@@ -10,6 +10,7 @@ from meetmix_assets.corpora.catalogue import BuiltIn
 from meetmix_assets.corpora.meeting import SPLITS, Meeting
 from meetmix_assets.corpora.own import Reading
 from meetmix_assets.corpora.references import consolidate
+from meetmix_assets.corpora.transcripts import READER_VERSION
 from meetmix_assets.errors import MeetMixError
 from meetmix_assets.hashing import rows_digest, shuffled
 from meetmix_assets.pipeline.lengths import keep_prompt_tokens, window_fields
@@ -30,6 +31,7 @@ def _fingerprint(job: Job) -> Fingerprint:
     return {
         # A study that was copied to a machine without the public archives goes on with what it has read.
         _FILES: stored.manifest.fingerprint[_FILES] if stored and not source.paths else source.digest(),
+        **({"transcript reader": READER_VERSION} if source.holds_transcript_files else {}),
         "test_only": source.test_only,
         **settings_of(f"corpora.{job.key}", source.settings, _OTHER_KEYS, later=_SHAPING_KEYS),
         "tokenizer": job.tokenizer().identity,

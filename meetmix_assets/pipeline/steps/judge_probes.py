@@ -41,5 +41,6 @@ STEP = Step(
     checks={
         f"{task}_probes": f"The judge gets {RELIABLE_ACCURACY:.0%} of the {task} probes right." for task in DIMENSIONS
     },
+    failed_calls=lambda _job, output: output.read("probes", "answer")["answer"].null_count(),
     needs=lambda workspace, _key: needs_to_ask(workspace.study, workspace.study.judge.model),
 )

@@ -108,5 +108,6 @@ STEP = Step(
     fingerprint=_fingerprint,
     build=_build,
     checks={"no_failed_calls": "The judge gave usable facts and verdicts for every meeting."},
+    failed_calls=lambda _job, output: output.manifest.metadata["failed scores"],
     needs=lambda workspace, _key: needs_to_ask(workspace.study, workspace.study.judge.model),
 )

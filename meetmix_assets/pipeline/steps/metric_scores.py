@@ -2,7 +2,7 @@
 
 import math
 
-from meetmix_assets.errors import MeetMixError
+from meetmix_assets.errors import MeetMixError, some_of
 from meetmix_assets.evaluation.rouge import defining_rouge_scores, is_unseen_by_rouge, rouge_scores
 from meetmix_assets.hashing import shuffled
 from meetmix_assets.pipeline.scoring import MeetingScore, interval_fields, with_caveat, write_scores
@@ -10,8 +10,11 @@ from meetmix_assets.pipeline.splits import MeetingKey, scored_references
 from meetmix_assets.pipeline.step import Built, Job, Needs, Step, finding, partitions
 from meetmix_assets.progress import Progress
 from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Partition
+from meetmix_assets.textfiles import MAX_SCORED_CHARACTERS
 
 _RESCORED_MEETINGS = 4
+# rouge-score, which is pure Python, takes about ten seconds for a meeting of this size.
+_RESCORED_PAIRS_OF_CHARACTERS = 500_000_000
 
 Minutes = dict[MeetingKey, str]
 References = dict[MeetingKey, list[str]]
@@ -33,6 +36,13 @@ def _build(job: Job, draft: Draft) -> Built:
     predictions = job.input("predictions", job.key).read("predictions")
     minutes = {(domain, name): text for domain, name, text in predictions["domain", "meeting_id", "text"].rows()}
     references = scored_references(job)
+    if too_long := [
+        "/".join(m) for m in minutes if max(map(len, [minutes[m], *references[m]])) > MAX_SCORED_CHARACTERS
+    ]:
+        raise MeetMixError(
+            f"The minutes or a reference of {some_of(too_long)} are over the limit of {MAX_SCORED_CHARACTERS:,} "
+            "characters for scoring. Check that the file does not hold a transcript in their place."
+        )
     rouge, rouge_findings = _rouge(job, minutes, references)
     bertscore, bertscore_findings = _bertscore(job, minutes, references)
     return Built(
@@ -43,7 +53,8 @@ def _build(job: Job, draft: Draft) -> Built:
 
 def _rouge(job: Job, minutes: Minutes, references: References) -> Scored:
     values = dict(zip(minutes, rouge_scores(list(minutes.values()), [references[m] for m in minutes]), strict=True))
-    sample = shuffled(minutes, "rescore", job.key)[:_RESCORED_MEETINGS]
+    quick = [m for m in minutes if len(minutes[m]) * sum(map(len, references[m])) <= _RESCORED_PAIRS_OF_CHARACTERS]
+    sample = shuffled(quick, "rescore", job.key)[:_RESCORED_MEETINGS]
     for meeting in sample:
         defined = defining_rouge_scores(minutes[meeting], references[meeting])
         if not all(math.isclose(values[meeting][metric], defined[metric], abs_tol=1e-9) for metric in defined):

@@ -15,7 +15,7 @@ from meetmix_assets.pipeline.splits import MeetingKey, scored_transcripts
 from meetmix_assets.pipeline.step import Built, Job, Needs, Step, finding, needs_to_ask, partitions, settings_of
 from meetmix_assets.pipeline.steps.adapters import adapter_of
 from meetmix_assets.pipeline.workspace import Workspace
-from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Partition
+from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Output, Partition
 
 Row = dict[str, Any]
 
@@ -85,6 +85,13 @@ def _build(job: Job, draft: Draft) -> Built:
     )
 
 
+def _failed_calls(_job: Job, output: Output) -> int:
+    """A refusal is a result. Minutes that are empty for no stated reason are not."""
+    if output.manifest.findings["no_empty_minutes"].passed:
+        return 0
+    return len(output.read("predictions", "text", "finish_reason").filter(text="", finish_reason="stop"))
+
+
 def _generated(job: Job, draft: Draft, transcripts: list[str]) -> list[Row]:
     adapter = adapter_of(job)
     with answering(job, draft, job.system.model, adapter, nf4=job.study.generation.precision == "nf4") as engine:
@@ -116,5 +123,6 @@ STEP = Step(
         "no_looping_minutes": "In no minutes are most runs of four words repeats.",
         "no_capped_minutes": "No minutes were cut at generation.max_new_tokens.",
     },
+    failed_calls=_failed_calls,
     needs=_needs,
 )

@@ -8,15 +8,25 @@ import polars as pl
 from meetmix_assets.hashing import rows_digest
 from meetmix_assets.pipeline.engines import answering, engine_fields
 from meetmix_assets.pipeline.splits import domains_to_prune, used_meetings
-from meetmix_assets.pipeline.step import Built, Job, Needs, Step, needs_to_ask, partitions, settings_of
+from meetmix_assets.pipeline.step import (
+    Built,
+    Job,
+    Needs,
+    Step,
+    differing_fields,
+    needs_to_ask,
+    partitions,
+    settings_of,
+)
 from meetmix_assets.pipeline.workspace import Workspace
-from meetmix_assets.pruning.guard import decide
+from meetmix_assets.pruning.guard import decide, labels_with_content
 from meetmix_assets.pruning.lexicon import propose_filler
 from meetmix_assets.pruning.lines import Lines
 from meetmix_assets.pruning.llm_pruner import ChunkVerdict, accepted_deletions, judge_chunks
-from meetmix_assets.store.outputs import Draft, Finding, Fingerprint
+from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Output
 
 _SPLITS = ("train", "dev")
+_LONGEST_LABEL = 200
 
 
 def _needs(workspace: Workspace, _key: str) -> Needs:
@@ -39,6 +49,33 @@ def _fingerprint(job: Job) -> Fingerprint:
         "tokenizer": job.tokenizer().identity,
         **job.reads("corpora", [job.key], *(f"{split} transcripts" for split in _SPLITS)),
     }
+
+
+def _accepts(stored: Output, wanted: Fingerprint) -> bool:
+    """Version 1 differs only where it deleted a line whose decision or number stood before a colon."""
+    if differing_fields(stored, wanted) != {"step version"}:
+        return False
+    lines = stored.read("pruned_lines", "meeting_id", "text", "kept").filter(pl.col("text").str.contains(":"))
+    by_meeting = (
+        lines.group_by("meeting_id")
+        .agg(pl.col("text").str.head(_LONGEST_LABEL), "kept")
+        .filter(~pl.col("kept").list.all())
+    )
+    return all(
+        kept[position]
+        for _, texts, kept in by_meeting.iter_rows()
+        for position in labels_with_content(Lines(texts, "\n"))
+    )
+
+
+def _failed_calls(job: Job, output: Output) -> int:
+    """Once an adapter has trained on these transcripts they stay as they are: new ones would outdate it."""
+    if not (failed := output.manifest.metadata.get("chunks failed", 0)):
+        return 0
+    adapters = [key for key, system in job.workspace.systems.items() if system.mixture and system.condition == "pruned"]
+    outputs = job.workspace.outputs
+    is_trained_on = any(outputs.last_used(p) or outputs.scratch_folders(p) for p in partitions("adapters", adapters))
+    return 0 if is_trained_on else int(failed)
 
 
 def _build(job: Job, draft: Draft) -> Built:
@@ -130,11 +167,13 @@ def _write_chunks(job: Job, draft: Draft, names: list[str], chunks: list[list[Ch
 
 STEP = Step(
     asset="pruned_transcripts",
-    version=1,
+    version=2,
     keys=domains_to_prune,
     upstream=lambda _workspace, domain: partitions("corpora", [domain]),
     fingerprint=_fingerprint,
     build=_build,
     checks={"pruner_answers_used": "The pruning model's every answer was usable and deleted no more than is credible."},
+    accepts=_accepts,
+    failed_calls=_failed_calls,
     needs=_needs,
 )

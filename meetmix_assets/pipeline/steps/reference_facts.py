@@ -61,5 +61,6 @@ STEP = Step(
     fingerprint=_fingerprint,
     build=_build,
     checks={"no_failed_calls": "The judge gave a usable list of facts for every reference."},
+    failed_calls=lambda _job, output: output.manifest.metadata["failed meetings"],
     needs=_needs,
 )

@@ -41,5 +41,6 @@ STEP = Step(
     fingerprint=_fingerprint,
     build=_build,
     checks={"no_failed_calls": "The judge gave a usable verdict on every sampled fact."},
+    failed_calls=lambda _job, output: output.read("single_verdicts", "verdict")["verdict"].null_count(),
     needs=lambda workspace, _key: needs_to_ask(workspace.study, workspace.study.judge.model),
 )

@@ -1,0 +1,78 @@
+"""Whether an output's files are still those that were stored."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import pyarrow
+import pyarrow.parquet
+
+from meetmix_assets.hashing import digest, path_digest, short, visible_files
+from meetmix_assets.store.files import read_derived_json, write_json
+
+# Reading every adapter for every command would take minutes, so a larger file is read again only when it changes.
+_ALWAYS_READ_BYTES = 8_000_000
+
+# Manifests from before `files` was added list no files. These are the tables that every such output has.
+_TABLES_OF_OLDER_OUTPUTS = {
+    "corpora": ("meetings", "reference_minutes"),
+    "audit": ("audit_findings", "window_room"),
+    "pruned_transcripts": ("pruned_lines", "pruned_transcripts", "pruning_chunks"),
+    "mixtures": ("mixture_items", "mixture_domains"),
+    "adapters": ("training_runs", "training_epochs", "domain_losses"),
+    "predictions": ("predictions",),
+    "metric_scores": ("meeting_scores", "score_estimates"),
+    "reference_facts": ("reference_facts", "reference_fact_failures"),
+    "judge_scores": ("meeting_scores", "score_estimates", "fact_verdicts"),
+    "pruner_probes": ("probes", "probe_results"),
+    "judge_probes": ("probes", "probe_results"),
+    "single_verdicts": ("single_verdicts",),
+    "agreement": (
+        "annotation_samples",
+        "annotation_items",
+        "annotation_labels",
+        "agreement",
+        "model_errors",
+        "corrected_scores",
+    ),
+    "contrasts": ("contrasts",),
+}
+
+
+def file_digests(folder: Path) -> dict[str, str]:
+    """The digest of each file, by its path within the folder."""
+    return {file.relative_to(folder).as_posix(): path_digest(file) for file in visible_files(folder)}
+
+
+def changed_files(folder: Path, recorded: Mapping[str, str], cache: Path) -> Iterator[str]:
+    """Says what is wrong with each file that differs from its recorded digest."""
+    for name, expected in recorded.items():
+        try:
+            if _remembered_digest(folder / name, cache) != expected:
+                yield f"{name} has changed since it was stored"
+        except OSError as error:
+            yield f"{name} cannot be read ({error.strerror})"
+
+
+def unreadable_tables(folder: Path, asset: str) -> Iterator[str]:
+    """For an output with no recorded digests: its tables that are gone, cut short or not Parquet."""
+    expected = {folder / f"{table}.parquet" for table in _TABLES_OF_OLDER_OUTPUTS.get(asset, ())}
+    for file in sorted(expected | set(folder.glob("*.parquet"))):
+        try:
+            pyarrow.parquet.read_metadata(file)
+        except (OSError, pyarrow.ArrowException):
+            yield f"{file.name} cannot be read"
+
+
+def _remembered_digest(file: Path, cache: Path) -> str:
+    stat = file.stat()
+    if stat.st_size <= _ALWAYS_READ_BYTES:
+        return path_digest(file)
+    stamp, record = [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns], cache / f"{short(digest(str(file)))}.json"
+    if (known := read_derived_json(record)) and known["stamp"] == stamp:
+        return str(known["digest"])
+    found = path_digest(file)
+    with suppress(OSError):  # A study on a read-only disk can be checked too, only more slowly.
+        cache.mkdir(parents=True, exist_ok=True)
+        write_json(record, {"stamp": stamp, "digest": found})
+    return found
