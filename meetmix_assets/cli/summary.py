@@ -41,7 +41,7 @@ def _print_scores(workspace: Workspace, database: duckdb.DuckDBPyConnection, unr
     query = "SELECT domain, count(*) FROM meetings WHERE used AND split = 'test' GROUP BY ALL"
     counted = dict(database.execute(query).fetchall())
     sizes = {domain: counted[domain] for domain in workspace.study.domains if domain in counted}
-    headers = ["metric", "system", *(f"{domain} (n={size})" for domain, size in sizes.items()), "macro", "micro"]
+    headers = ["system", "metric", *(f"{domain} (n={size})" for domain, size in sizes.items()), "macro", "micro"]
     sizes |= dict.fromkeys(("macro", "micro"), sum(sizes.values()))
     query = "SELECT metric, system, domain, score, n FROM scores WHERE status = 'current'"
     cells = {
@@ -53,7 +53,7 @@ def _print_scores(workspace: Workspace, database: duckdb.DuckDBPyConnection, unr
         title = METRIC_TITLES[metric] + f" ({workspace.study.judge_label})" * (metric in DIMENSIONS)
         title += ", UNRELIABLE" * (metric in unreliable)
         for position, system in enumerate(s for s in workspace.systems if (metric, s, "macro") in cells):
-            rows.append(["" if position else title, system, *(cells.get((metric, system, d)) for d in sizes)])
+            rows.append([system, "" if position else title, *(cells.get((metric, system, d)) for d in sizes)])
     if rows:
         print_table(headers, rows)
         print()
