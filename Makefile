@@ -3,7 +3,7 @@ STUDY ?= $(or $(MEETMIX_STUDY),demo)
 BENCHMARKS ?= rouge judge judge_accuracy bertscore generation training mixtures publishing answers audit
 BIN := .venv/bin
 
-.PHONY: install run ui test test-vllm bench lint format
+.PHONY: install run ui test test-services test-vllm bench lint format
 
 install: .venv/.installed
 
@@ -19,9 +19,14 @@ run: install
 ui: install
 	@$(BIN)/meetmix ui --study '$(STUDY)'
 
-# Two at a time with a thread each: threads that outnumber the cores slow torch tenfold.
+# Run two test workers with one thread each. With more threads than cores, torch is ten times slower.
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+
 test: install
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(PYTEST) -m 'not slow and not services'
+
+test-services: install
+	$(PYTEST) -m services
 
 # vLLM pins other versions than constraints.txt does, so its wheel is kept out of the environment.
 .venv/vllm-wheel/.installed: .ci/vllm-wheel.txt | install

@@ -17,9 +17,9 @@ from typing import Any
 import numpy as np
 
 from benchmarks.measuring import in_fresh_process, options_parser, peak_gigabytes, show
-from meetmix_assets.bundled import BUNDLED
-from meetmix_assets.cli.auditing import audit_study
-from meetmix_assets.pipeline.workspace import Workspace
+from meetmix_assets.api.audit import audit_study
+from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.core.bundled import BUNDLED
 
 WORDS = 5000
 _WORDS_IN_A_CUE = 10

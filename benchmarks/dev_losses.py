@@ -16,14 +16,14 @@ import torch
 from meetmix_assets.analysis.intervals import estimate
 from meetmix_assets.analysis.panel import Panel, Quantity
 from meetmix_assets.analysis.recipes import recipes_of
+from meetmix_assets.assets.step import Job
+from meetmix_assets.assets.training.adapters import ADAPTER_FOLDER, dev_examples
+from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.llm.adapter import attach_adapter
 from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.llm.models import load_4bit_model, pick_dtype
 from meetmix_assets.llm.window import Window
-from meetmix_assets.pipeline.plan import Planner
-from meetmix_assets.pipeline.step import Job
-from meetmix_assets.pipeline.steps.adapters import ADAPTER_FOLDER, dev_examples
-from meetmix_assets.pipeline.workspace import Workspace
+from meetmix_assets.runner.plan import Planner
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets.training.loss import example_losses
 

@@ -13,14 +13,14 @@ from collections.abc import Sequence
 
 from benchmarks.measuring import options_parser, require, show
 from benchmarks.real_meetings import SMALL_MODEL, extract, from_hub, real_meetings, reference_of
+from meetmix_assets.core.sentences import split_sentences
 from meetmix_assets.evaluation.facts import extract_facts, has_words
 from meetmix_assets.evaluation.judge import DIMENSIONS, Case, judge_dimension
 from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.llm.engine import Answer, Request
 from meetmix_assets.llm.prompt import load_prompt
 from meetmix_assets.llm.window import Window
-from meetmix_assets.sentences import split_sentences
-from meetmix_assets.study.settings import Judge, Tokens
+from meetmix_assets.study.settings import JudgeSettings, Tokens
 
 MEETINGS, SYSTEMS = 20, 10
 
@@ -53,9 +53,9 @@ def judge_all(encoder: ChatEncoder, facts_per_call: int, shares_references: bool
     checked: list[object] = []
     for system in range(SYSTEMS):
         if system == 0 or not shares_references:
-            reference_facts = extract_facts(counter, prompt, references, Judge().max_new_tokens)
+            reference_facts = extract_facts(counter, prompt, references, JudgeSettings().max_new_tokens)
         minutes = [extract(meeting, system) for meeting in meetings]
-        minutes_facts = extract_facts(counter, prompt, minutes, Judge().max_new_tokens)
+        minutes_facts = extract_facts(counter, prompt, minutes, JudgeSettings().max_new_tokens)
         cases = list(map(Case, transcripts, references, reference_facts, minutes, minutes_facts))
         for dimension in DIMENSIONS:
             judged = judge_dimension(counter, dimension, load_prompt(dimension), cases, facts_per_call)
@@ -65,7 +65,7 @@ def judge_all(encoder: ChatEncoder, facts_per_call: int, shares_references: bool
 
 def main() -> None:
     options, encoder = options_parser(__doc__, rounds=None).parse_args(), ChatEncoder.load(from_hub(SMALL_MODEL))
-    ours, our_facts = judge_all(encoder, Judge().facts_per_call, shares_references=True)
+    ours, our_facts = judge_all(encoder, JudgeSettings().facts_per_call, shares_references=True)
     peer, peers_facts = judge_all(encoder, 1, shares_references=False)
     require(our_facts == peers_facts, "the facts checked")
     ratio = round(peer["tokens"] / ours["tokens"], 2)

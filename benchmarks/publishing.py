@@ -3,7 +3,7 @@
     python -m benchmarks.publishing
 
 The partitions are generated: 9,714 meetings of 55M tokens, pruned line by line, and 50 systems' minutes and scores.
-The larger file takes about 15 GB of disk and 18 GB of memory while it runs.
+The larger file takes about 15 GB of disk and 3 GB of memory while it runs.
 """
 
 import re
@@ -20,7 +20,7 @@ import polars as pl
 
 from benchmarks.measuring import in_fresh_process, options_parser, peak_gigabytes, show
 from meetmix_assets.analysis.scoreboard import METRIC_TITLES
-from meetmix_assets.bundled import BUNDLED
+from meetmix_assets.core.bundled import BUNDLED
 from meetmix_assets.store.folder import StudyFolder
 from meetmix_assets.store.publishing import write_snapshot
 from meetmix_assets.store.snapshots import publish_snapshot

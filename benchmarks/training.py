@@ -20,6 +20,7 @@ from typing import Any
 
 import torch
 from peft import LoraConfig, get_peft_model_state_dict, set_peft_model_state_dict
+from peft.tuners.lora import LoraLayer
 from transformers import AutoTokenizer, TrainerCallback
 
 from benchmarks.measuring import OwnSeconds, options_parser, race, require, show
@@ -32,7 +33,7 @@ from meetmix_assets.llm.window import Window
 from meetmix_assets.study.settings import Training
 from meetmix_assets.training.loss import accumulate_gradients
 from meetmix_assets.training.qlora import build_model, build_optimiser
-from meetmix_assets.training.recipe import Example, Recipe
+from meetmix_assets.training.recipe import Example, TrainingSettings
 
 Settings = dict[str, Any]
 
@@ -46,7 +47,9 @@ def real_examples(count: int, window_size: int) -> tuple[ModelSource, list[Examp
     return source, [Example("real", own.prompt_ids, own.reply_ids) for own in fitted[:: len(fitted) // count][:count]]
 
 
-def trl_trainer(source: ModelSource, examples: list[Example], recipe: Recipe, folder: Path, settings: Settings) -> Any:
+def trl_trainer(
+    source: ModelSource, examples: list[Example], recipe: TrainingSettings, folder: Path, settings: Settings
+) -> Any:
     from datasets import Dataset
     from trl import SFTConfig, SFTTrainer
 
@@ -87,7 +90,9 @@ def trl_trainer(source: ModelSource, examples: list[Example], recipe: Recipe, fo
     return trainer
 
 
-def require_same_gradient(source: ModelSource, examples: list[Example], recipe: Recipe, folder: Path) -> Settings:
+def require_same_gradient(
+    source: ModelSource, examples: list[Example], recipe: TrainingSettings, folder: Path
+) -> Settings:
     """Without dropout, and from an adapter that is not zero, so that every weight has a gradient."""
     recipe, found = replace(recipe, lora_dropout=0.0), {}
     model = build_model(source, recipe, seed=0).train()
@@ -114,8 +119,13 @@ def require_same_gradient(source: ModelSource, examples: list[Example], recipe: 
     return {"relative_loss_difference": loss_gap, "relative_gradient_difference": gradient_gap}
 
 
-def our_step(source: ModelSource, examples: list[Example], recipe: Recipe) -> Callable[[], None]:
+def our_step(
+    source: ModelSource, examples: list[Example], recipe: TrainingSettings, pefts_lora: bool = False
+) -> Callable[[], None]:
     model = build_model(source, recipe, seed=0).train()
+    for layer in model.modules() if pefts_lora else ():
+        if isinstance(layer, LoraLayer):
+            del layer.forward  # This takes back the patch of training/cpu_lora.py.
     parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
     optimiser = build_optimiser(parameters, recipe)
 
@@ -174,7 +184,9 @@ def measure(options: argparse.Namespace, folder: Path) -> Settings:
         examples = random_examples(SHAPES[options.shape], steps=1)
     else:
         source, examples = real_examples(options.examples, options.window)
-    recipe = replace(Recipe(**Training().model_dump()), loss_mean="tokens", bnb_4bit_compute_dtype=options.dtype)
+    recipe = replace(
+        TrainingSettings(**Training().model_dump()), loss_mean="tokens", bnb_4bit_compute_dtype=options.dtype
+    )
     same = require_same_gradient(source, sorted(examples, key=lambda e: e.tokens)[:2], recipe, folder)
     release_memory()
 
@@ -183,10 +195,13 @@ def measure(options: argparse.Namespace, folder: Path) -> Settings:
         peers["TRL, no checkpointing"] = {"gradient_checkpointing": False}
     contenders: dict[str, Callable[[], object]] = {"ours": our_step(source, examples, recipe)}
     contenders |= {name: trl_step(trl_trainer(source, examples, recipe, folder, own)) for name, own in peers.items()}
+    if options.device == "cpu":
+        contenders["ours, with peft's LoRA pass"] = our_step(source, examples, recipe, pefts_lora=True)
     results, tokens = race(contenders, options.rounds), sum(example.tokens for example in examples)
     medians = {name: own["median"] for name, own in results["seconds"].items()}
     return {
         **results,
+        "ratio": min(results["ratios"][name] for name in peers),
         "tokens_per_second": {name: round(tokens / median) for name, median in medians.items()},
         "dtype": dtype_name(pick_training_dtype(options.dtype)),
         "lengths": sorted(example.tokens for example in examples),

@@ -25,7 +25,7 @@ from meetmix_assets.llm.models import pick_device, pick_dtype, release_memory
 from meetmix_assets.llm.transformers_engine import TransformersEngine
 from meetmix_assets.study.settings import Training
 from meetmix_assets.training.qlora import train_adapter
-from meetmix_assets.training.recipe import Example, Recipe
+from meetmix_assets.training.recipe import Example, TrainingSettings
 
 VOCABULARY = 32_768
 NEW_TOKENS = 128
@@ -95,7 +95,7 @@ def peak_gigabytes() -> float:
 def measure(shape: Shape, steps: int, folder: Path) -> dict[str, Any]:
     source, examples = save_random_model(shape, folder / "model"), random_examples(shape, steps)
     peak_gigabytes()
-    recipe = replace(Recipe(**Training().model_dump()), num_train_epochs=1)
+    recipe = replace(TrainingSettings(**Training().model_dump()), num_train_epochs=1)
     trained = train_adapter(
         source, examples, examples[:2], recipe, 0, adapter_folder=folder / "adapter", checkpoint=folder / "state.pt"
     )

@@ -1,8 +1,33 @@
-"""MeetMix: how to mix meeting domains under a token budget, with evidence."""
+"""MeetMix: how to mix meeting domains under a token budget, with evidence.
+
+    >>> import meetmix_assets as mm
+    >>> study = mm.open_study("demo")
+    >>> print(study.run().answer)
+
+docs/python.md describes the API.
+"""
 
 import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from meetmix_assets import released_names
+
+__all__ = ["Advice", "MeetMixError", "OpenedStudy", "RunFailedError", "RunResult", "open_study"]
 
 # The Hugging Face libraries read this when they are imported.
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 # For a Dagster instance that does not read our dagster.yaml.
 os.environ.setdefault("DAGSTER_DISABLE_TELEMETRY", "1")
+
+released_names.install()
+
+if TYPE_CHECKING:
+    from meetmix_assets.api.study import Advice, MeetMixError, OpenedStudy, RunFailedError, RunResult, open_study
+else:
+
+    def __getattr__(name: str) -> Any:
+        """Import the API at its first use, so that `meetmix --help` and a bare GPU node need none of its libraries."""
+        if name in __all__:
+            return getattr(import_module("meetmix_assets.api.study"), name)
+        return released_names.find_released_name("", name)

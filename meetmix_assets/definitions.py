@@ -2,7 +2,7 @@
 
 import os
 
+from meetmix_assets.assets.workspace import DEFAULT_STUDY, Workspace
 from meetmix_assets.defs import build_definitions
-from meetmix_assets.pipeline.workspace import DEFAULT_STUDY, Workspace
 
 defs = build_definitions(Workspace.open(os.environ.get("MEETMIX_STUDY") or DEFAULT_STUDY))

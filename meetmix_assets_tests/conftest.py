@@ -1,9 +1,12 @@
+import gc
 import os
 import shutil
 import socket
+import sys
 from pathlib import Path
 
 import pytest
+from absl.logging import get_absl_handler
 from hypothesis import settings
 
 from meetmix_assets.llm.hub import ModelSource, resolve_commit
@@ -13,7 +16,15 @@ from meetmix_assets_tests import tiny_models
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
+# rouge-score's logger would keep pytest's capture file, and close it when Dagster sets up logging.
+get_absl_handler().python_handler.stream = sys.__stderr__
+
 _CORPORA = os.environ.get("MEETMIX_CORPORA")
+
+
+def pytest_collection_finish():
+    """Each step that loads a model collects garbage twice, which need not walk through the imported libraries."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -78,6 +89,7 @@ def _built_once(tmp_path_factory, tiny_model):
 
     study = SmallStudy.create(tmp_path_factory.mktemp("built"), tiny_model)
     study.build()
+    study.run_statuses()  # This creates the Dagster instance, which takes seconds.
     return study
 
 

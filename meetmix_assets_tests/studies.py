@@ -9,14 +9,15 @@ import time
 
 import duckdb
 
-from meetmix_assets.bundled import BUNDLED
+from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.core.bundled import BUNDLED
 from meetmix_assets.defs.instance import open_instance
-from meetmix_assets.pipeline.plan import Planner
-from meetmix_assets.pipeline.results import refresh_database
-from meetmix_assets.pipeline.selection import select_partitions
-from meetmix_assets.pipeline.worker import materialize
-from meetmix_assets.pipeline.workspace import Workspace
+from meetmix_assets.runner.database import refresh_database
+from meetmix_assets.runner.plan import Planner
+from meetmix_assets.runner.selection import select_partitions
+from meetmix_assets.runner.worker import materialize
 from meetmix_assets.study.grid import WHOLE_STUDY
+from meetmix_assets_tests.forked_commands import run_command
 
 BALANCED = "tiny_balanced_2K_pruned_s42"
 ZERO_SHOT = "tiny_zero-shot"
@@ -114,7 +115,11 @@ class SmallStudy:
     def build(self, rebuild=False, **selection):
         """Without Dagster. Returns the partitions that were computed."""
         workspace, chosen = self.workspace, self.partitions(**selection)
-        return [str(partition) for partition in chosen if not materialize(workspace, partition, rebuild).reused]
+        try:
+            return [str(p) for p in chosen if not materialize(workspace, p, rebuild, publish=False).reused]
+        finally:
+            if workspace.folder.exists:
+                refresh_database(workspace)
 
     def to_do(self):
         planner = Planner(self.workspace)
@@ -126,8 +131,7 @@ class SmallStudy:
             return database.execute(query).fetchall()
 
     def cli(self, *arguments):
-        command = [*self.command, *arguments]
-        return subprocess.run(command, env=self.environment, capture_output=True, text=True, timeout=600)
+        return run_command(arguments, self.environment)
 
     def start(self, *arguments, **options):
         return subprocess.Popen(

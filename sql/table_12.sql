@@ -4,5 +4,5 @@ SELECT
     score = max(score) OVER (PARTITION BY metric, domain) AS is_best
 FROM scores
 WHERE scheme = 'zero-shot' AND status = 'current'
-    AND metric NOT IN ('likelihood', 'completeness', 'faithfulness', 'conciseness')
+    AND metric IN ('rouge1', 'rouge2', 'rougeL', 'rougeLsum', 'bertscore_f1')
 ORDER BY metric, model, domain IN ('macro', 'micro'), domain;

@@ -11,7 +11,7 @@ from meetmix_assets.analysis.panel import Floats, Quantity, weighted
 from meetmix_assets.analysis.recipes import Recipe
 from meetmix_assets.analysis.scoreboard import Scoreboard
 from meetmix_assets.analysis.significance import ALPHA, Significance, least_p_value, limited_by, significance
-from meetmix_assets.errors import MeetMixError, some_of
+from meetmix_assets.core.errors import MeetMixError, some_of
 
 CLEAR, CANNOT_TELL, POINT_ESTIMATE, NONE_MEETS_FLOORS = (
     "clear",
@@ -56,10 +56,16 @@ class Advice:
     notes: list[str] = field(default_factory=list)
     unreliable: bool = False
     """The metric is a judge's that failed its probes."""
+    lower_is_better: bool = False
+    """Then the ranking starts at the lowest score, and a floor is the highest score that a domain may have."""
 
     @property
     def leader(self) -> Candidate | None:
         return self.ranking[0] if self.ranking[0].meets_floors else None
+
+    @property
+    def is_undecided(self) -> bool:
+        return self.verdict == CANNOT_TELL
 
     @property
     def zero_shot(self) -> Candidate | None:
@@ -68,7 +74,8 @@ class Advice:
         return min(bases, key=lambda base: base.model != self.ranking[0].model, default=None)
 
     def best_in(self, domain: str) -> Candidate:
-        return max(self.ranking, key=lambda c: -np.inf if (score := c.by_domain[domain]) is None else score)
+        sign = -1 if self.lower_is_better else 1
+        return max(self.ranking, key=lambda c: -np.inf if (score := c.by_domain[domain]) is None else sign * score)
 
 
 def candidate_of(name: str, recipe: Recipe, systems: list[str], means: Floats, deployment: Deployment) -> Candidate:
@@ -92,6 +99,29 @@ def ranked(candidates: Sequence[Candidate]) -> list[Candidate]:
 
 
 def advise(board: Scoreboard, recipes: Sequence[Recipe], metric: str, deployment: Deployment) -> Advice:
+    if not board.is_lower_better(metric):
+        return _advise_on_highest(board, recipes, metric, deployment)
+    # The lowest score is the highest of the negated scores.
+    negated = replace(board, scores={metric: {system: -scores for system, scores in board.scores[metric].items()}})
+    floors = {domain: -floor for domain, floor in deployment.floors.items()}
+    advice = _advise_on_highest(negated, recipes, metric, replace(deployment, floors=floors))
+    return replace(advice, deployment=deployment, ranking=list(map(_negated, advice.ranking)), lower_is_better=True)
+
+
+def _negated(candidate: Candidate) -> Candidate:
+    def minus(score: float | None) -> float | None:
+        return None if score is None else 0.0 - score  # Unlike -score, this never gives -0.0.
+
+    return replace(
+        candidate,
+        score=0.0 - candidate.score,
+        by_domain={domain: minus(score) for domain, score in candidate.by_domain.items()},
+        ci_low=minus(candidate.ci_high),
+        ci_high=minus(candidate.ci_low),
+    )
+
+
+def _advise_on_highest(board: Scoreboard, recipes: Sequence[Recipe], metric: str, deployment: Deployment) -> Advice:
     comparable, *others = board.comparable(metric)
     scored = {
         _name(recipe, systems): (recipe, systems) for recipe in recipes if (systems := _scored(recipe, comparable))
@@ -168,7 +198,8 @@ def _with_verdict(advice: Advice, board: Scoreboard, by_seed: dict[str, Floats],
         reason = f"It meets the floors in only {leader.floor_rate:.0%} of the resamples."
         return replace(advice, verdict=CANNOT_TELL, limited_by="meetings", reason=reason)
     if better := [name for name, candidate in rivals.items() if candidate.score > leader.score]:
-        reason = f"{better[0]} scores higher, and misses a floor by so little that this may be noise."
+        direction = "lower" if board.is_lower_better(advice.metric) else "higher"
+        reason = f"{better[0]} scores {direction}, and misses a floor by so little that this may be noise."
         return replace(advice, verdict=CANNOT_TELL, limited_by="meetings", reason=reason)
     if not rivals:
         if len(advice.ranking) > 1:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from meetmix_assets.analysis.panel import Domain, Floats, Ints, Panel, Quantity, in_batches
-from meetmix_assets.hashing import seed_from
+from meetmix_assets.core.hashing import seed_from
 
 _DRAWS_AT_ONCE = 2_000_000
 _RESULTS_AT_ONCE = 25_000_000

@@ -63,7 +63,7 @@ def contrast_rows(board: Scoreboard, comparisons: Sequence[Comparison]) -> Itera
         to_test = [contrast.difference(scores, pair_seeds=board.test == "paired") for contrast in contrasts]
         tests = significance(board.panel, to_test, board.seed, method=board.test)
         for contrast, difference, found, tested in zip(contrasts, differences, estimates, tests, strict=True):
-            about = _labels(contrast) | {"metric": metric}
+            about = _labels(contrast) | {"metric": metric, "lower_is_better": board.is_lower_better(metric)}
             beside = _scores_beside(board.panel, contrast, difference, scores)
             results = _results(contrast, found, tested, _lacks_only_scores(board, difference))
             yield from (about | row | own for row, own in zip(results, beside, strict=True))

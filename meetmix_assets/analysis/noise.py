@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from meetmix_assets.analysis.panel import Domain, Floats, Panel, Quantity
-from meetmix_assets.hashing import seed_from
+from meetmix_assets.core.hashing import seed_from
 
 _EXACT_UNITS = 13
 """Up to this many, every way to flip the signs is tried equally often."""

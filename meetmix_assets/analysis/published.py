@@ -6,7 +6,7 @@ import polars as pl
 from meetmix_assets.analysis.advice import NONE_MEETS_FLOORS, POINT_ESTIMATE, Advice, candidate_of, ranked
 from meetmix_assets.analysis.deployment import Deployment
 from meetmix_assets.analysis.recipes import Recipe
-from meetmix_assets.bundled import BUNDLED
+from meetmix_assets.core.bundled import BUNDLED
 
 TEST_SIZES = {"ami": 20, "icsi": 6, "elitr": 38, "epm": 242, "mb": 862}
 

@@ -8,21 +8,10 @@ import numpy as np
 import polars as pl
 
 from meetmix_assets.analysis.panel import Floats, MeetingKey, Panel
+from meetmix_assets.study.metrics import BUILT_IN_METRICS, LIKELIHOOD, Metric
 from meetmix_assets.study.values import SignificanceTest
 
-LIKELIHOOD = "likelihood"
-
-METRIC_TITLES = {
-    "rougeLsum": "ROUGE-Lsum",
-    "bertscore_f1": "BERTScore F1",
-    LIKELIHOOD: "Likelihood",
-    "rouge1": "ROUGE-1",
-    "rouge2": "ROUGE-2",
-    "rougeL": "ROUGE-L",
-    "completeness": "Completeness",
-    "faithfulness": "Faithfulness",
-    "conciseness": "Conciseness",
-}
+METRIC_TITLES = {name: metric.title for name, metric in BUILT_IN_METRICS.items()}
 
 
 @dataclass(frozen=True)
@@ -35,6 +24,16 @@ class Scoreboard:
     test: SignificanceTest = "welch"
     tokenizers: Mapping[str, str] = field(default_factory=dict)
     """Of each system that has a likelihood."""
+    metrics: Mapping[str, Metric] = field(default_factory=BUILT_IN_METRICS.copy)
+    """Each metric's title and direction, by name."""
+
+    @property
+    def added_metrics(self) -> list[str]:
+        """The scored metrics that are not built in, such as those under [metrics.custom]."""
+        return [name for name in self.scores if name not in BUILT_IN_METRICS]
+
+    def is_lower_better(self, metric: str) -> bool:
+        return metric in self.metrics and self.metrics[metric].lower_is_better
 
     def comparable(self, metric: str) -> list[list[str]]:
         """The scored systems, in groups that can be ranked together, largest first: for likelihood, by tokenizer."""
@@ -58,5 +57,5 @@ class Scoreboard:
                     panel = Panel.of(order.rows(), groups)
                 if not rows.select("domain", "meeting_id").equals(order):
                     raise ValueError(f"{system} was scored on other meetings than the rest, so it cannot be paired.")
-                scores[str(metric)][str(system)] = np.array(rows["score"].to_numpy(), dtype=float)
+                scores.setdefault(str(metric), {})[str(system)] = np.array(rows["score"].to_numpy(), dtype=float)
         return cls(panel, {metric: own for metric, own in scores.items() if own}, resamples, seed)

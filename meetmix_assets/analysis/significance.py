@@ -126,4 +126,4 @@ def _beyond_the_flips(observed: float, noise: Noise, domain: int, over_seeds: Fl
 
 
 def _share_beyond(observed: float, by_chance: Floats) -> float:
-    return float((np.abs(by_chance) >= abs(observed) - _TIE).mean())
+    return float((np.abs(by_chance) >= abs(observed) - _TIE * max(1.0, abs(observed))).mean())

@@ -3,12 +3,12 @@
 import io
 import sys
 
-from meetmix_assets.errors import MeetMixError
-from meetmix_assets.pipeline.exhaustion import explaining_exhaustion, was_interrupted
-from meetmix_assets.progress import log, log_to_standard_error
+from meetmix_assets.cli.console import USER_MISTAKE
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.exhaustion import explaining_exhaustion, was_interrupted
+from meetmix_assets.core.progress import log, log_to_standard_error
 from meetmix_assets.store.folder import meetmix_home
 
-USER_MISTAKE = 2
 INTERRUPTED = 130
 
 

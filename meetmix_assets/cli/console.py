@@ -7,10 +7,13 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
-from meetmix_assets.progress import printable
-from meetmix_assets.spreadsheets import write_csv
+from meetmix_assets.core.progress import printable
+from meetmix_assets.formats.spreadsheets import write_csv
 
 Rows = Sequence[Sequence[Any]]
+
+USER_MISTAKE = 2
+"""The exit code for a problem that the user can put right."""
 
 _WIDEST_CELL = 100
 

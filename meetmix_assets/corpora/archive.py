@@ -9,9 +9,10 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from meetmix_assets.errors import MeetMixError
-from meetmix_assets.hashing import visible_files
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.hashing import visible_files
 
+ARCHIVE_SUFFIXES = (".zip", ".tar", ".gz", ".tgz", ".xz", ".bz2")
 MAX_UNPACKED_MB = 2000
 MAX_MEMBERS = 500_000
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from meetmix_assets.errors import MeetMixError, some_of
-from meetmix_assets.textfiles import MAX_SCORED_CHARACTERS, RowError, as_id, as_text, read_json_lines, refuse_repeats
+from meetmix_assets.core.errors import MeetMixError, some_of
+from meetmix_assets.formats.text import MAX_SCORED_CHARACTERS, RowError, as_id, as_text, read_json_lines, refuse_repeats
 
 
 def read_external_minutes(path: Path, test_meetings: Sequence[tuple[str, str]]) -> dict[tuple[str, str], str]:

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from meetmix_assets.corpora.archive import read_members
-from meetmix_assets.corpora.catalogue import ARCHIVE_SUFFIXES
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.corpora.archive import ARCHIVE_SUFFIXES, read_members
 from meetmix_assets.corpora.tables import MAX_TABLE_MB, TABLE_SUFFIXES
 from meetmix_assets.corpora.transcripts import CAPTION_SUFFIXES, DOCUMENT_SUFFIXES, MAX_DOCUMENT_MB
-from meetmix_assets.errors import MeetMixError
-from meetmix_assets.textfiles import read_bytes
+from meetmix_assets.formats.text import read_bytes
 
 READ_SUFFIXES = (*TABLE_SUFFIXES, *CAPTION_SUFFIXES, *DOCUMENT_SUFFIXES)
 MAX_FILES = 200_000

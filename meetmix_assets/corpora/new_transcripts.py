@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.corpora.files import READ_SUFFIXES, File, file_at, files_of, is_archive
 from meetmix_assets.corpora.pairing import pair_up, place_of
 from meetmix_assets.corpora.rows import RowReader
 from meetmix_assets.corpora.tables import TABLE_SUFFIXES, read_table
 from meetmix_assets.corpora.transcripts import read_transcript
-from meetmix_assets.errors import MeetMixError
 from meetmix_assets.study.settings import Corpus
 
 

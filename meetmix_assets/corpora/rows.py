@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from meetmix_assets.core.errors import suggest
+from meetmix_assets.core.hashing import digest, short
 from meetmix_assets.corpora.meeting import SPLIT_SPELLINGS, SPLITS, Meeting, Split, join_turns
 from meetmix_assets.corpora.splitting import seeded_split, series_of
-from meetmix_assets.errors import suggest
-from meetmix_assets.hashing import digest, short
-from meetmix_assets.spreadsheets import column_name
+from meetmix_assets.formats.spreadsheets import column_name
+from meetmix_assets.formats.text import RowError, as_filled_text, as_id, as_text
 from meetmix_assets.study.settings import Corpus
-from meetmix_assets.textfiles import RowError, as_filled_text, as_id, as_text
 
 Row = dict[str, Any]
 

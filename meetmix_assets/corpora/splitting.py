@@ -2,8 +2,8 @@
 
 import re
 
+from meetmix_assets.core.hashing import seed_from
 from meetmix_assets.corpora.meeting import Split
-from meetmix_assets.hashing import seed_from
 from meetmix_assets.study.settings import Corpus
 
 _STEPS_IN_A_TENTH = 2**32 // 10 + 1

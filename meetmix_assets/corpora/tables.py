@@ -8,11 +8,11 @@ from pathlib import PurePath
 
 import polars as pl
 
+from meetmix_assets.core.errors import MeetMixError, problems_in
 from meetmix_assets.corpora.meeting import SPLIT_SPELLINGS, Meeting, Split
 from meetmix_assets.corpora.rows import Row, RowReader
-from meetmix_assets.errors import MeetMixError, problems_in
-from meetmix_assets.spreadsheets import SPREADSHEET_SUFFIXES, column_name, read_sheets
-from meetmix_assets.textfiles import RowError, decode, parse_json_lines, row_of_pairs
+from meetmix_assets.formats.spreadsheets import SPREADSHEET_SUFFIXES, column_name, read_sheets
+from meetmix_assets.formats.text import RowError, decode, parse_json_lines, row_of_pairs
 
 TABLE_SUFFIXES = (".jsonl", ".ndjson", ".json", ".parquet", *SPREADSHEET_SUFFIXES)
 MAX_TABLE_MB = 2000

@@ -5,10 +5,10 @@ import re
 from collections import Counter
 from collections.abc import Callable, Container, Iterator
 
+from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.corpora.meeting import join_turns
-from meetmix_assets.errors import MeetMixError
-from meetmix_assets.office import word_text
-from meetmix_assets.textfiles import decode
+from meetmix_assets.formats.office import word_text
+from meetmix_assets.formats.text import decode
 
 CAPTION_SUFFIXES = (".vtt", ".srt")
 DOCUMENT_SUFFIXES = (".docx", ".txt", ".md")

@@ -2,13 +2,14 @@
 
 import dagster as dg
 
+from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.defs.assets import build_assets
 from meetmix_assets.defs.resources import build_resources
 from meetmix_assets.defs.sensors import build_dead_run_sensor
-from meetmix_assets.pipeline.workspace import Workspace
 
 
 def build_definitions(workspace: Workspace) -> dg.Definitions:
+    workspace.require_study_file("load it in Dagster")
     return dg.Definitions(
         assets=list(build_assets(workspace).values()),
         sensors=[build_dead_run_sensor(workspace)],

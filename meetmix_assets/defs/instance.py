@@ -9,9 +9,9 @@ from pathlib import Path
 import dagster as dg
 import yaml
 
-from meetmix_assets.bundled import BUNDLED
-from meetmix_assets.errors import MeetMixError
-from meetmix_assets.pipeline.exhaustion import causes_of
+from meetmix_assets.core.bundled import BUNDLED
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.exhaustion import causes_of
 from meetmix_assets.store.files import locked, locked_if_free, write_text
 from meetmix_assets.store.folder import StudyFolder
 

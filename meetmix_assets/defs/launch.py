@@ -4,6 +4,10 @@ import uuid
 
 import dagster as dg
 
+from meetmix_assets.assets.registry import STEPS
+from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.exhaustion import explaining_exhaustion
 from meetmix_assets.defs.assets import build_assets_for
 from meetmix_assets.defs.instance import (
     MARKER_TAG,
@@ -13,10 +17,6 @@ from meetmix_assets.defs.instance import (
     running,
 )
 from meetmix_assets.defs.resources import build_resources
-from meetmix_assets.errors import MeetMixError
-from meetmix_assets.pipeline.exhaustion import explaining_exhaustion
-from meetmix_assets.pipeline.steps import STEPS
-from meetmix_assets.pipeline.workspace import Workspace
 from meetmix_assets.store.outputs import Partition
 
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import dagster as dg
 
-from meetmix_assets.pipeline.worker import Outcome
-from meetmix_assets.pipeline.workspace import Workspace
+from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.runner.worker import Outcome
 
 _AXES = ("model", "scheme", "budget_tokens", "condition", "seed")
 

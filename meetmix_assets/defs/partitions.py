@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import dagster as dg
 
-from meetmix_assets.pipeline.step import Step
-from meetmix_assets.pipeline.workspace import Workspace
+from meetmix_assets.assets.step import Step
+from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.study.grid import WHOLE_STUDY
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import dagster as dg
 
+from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.defs.instance import fail_dead_runs, running
-from meetmix_assets.pipeline.workspace import Workspace
 
 
 def build_resources(workspace: Workspace) -> dict[str, dg.ResourceDefinition]:

@@ -2,8 +2,8 @@
 
 import dagster as dg
 
+from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.defs.instance import fail_dead_runs
-from meetmix_assets.pipeline.workspace import Workspace
 
 
 def build_dead_run_sensor(workspace: Workspace) -> dg.SensorDefinition:

@@ -11,8 +11,8 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
-from meetmix_assets.errors import MeetMixError
-from meetmix_assets.hashing import digest, short
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.hashing import digest, short
 from meetmix_assets.llm.hub import ModelSource
 from meetmix_assets.llm.models import pick_device
 

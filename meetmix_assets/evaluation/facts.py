@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from meetmix_assets.core.sentences import split_sentences
 from meetmix_assets.llm.engine import Answerer, Request
 from meetmix_assets.llm.prompt import Prompt
 from meetmix_assets.llm.questions import BadAnswerError, ask, halves_of, object_schema
-from meetmix_assets.sentences import split_sentences
 
 # The facts of a longer passage would seldom fit one answer, even after halving it twice.
 _PASSAGE_WORDS = 600

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-from meetmix_assets.errors import MeetMixError
+from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.llm.adapter import attach_adapter
 from meetmix_assets.llm.hub import ModelSource
 from meetmix_assets.llm.models import context_length, load_4bit_model, load_model, pick_dtype

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from meetmix_assets.core.sentences import split_sentences
 from meetmix_assets.evaluation.facts import has_words
-from meetmix_assets.sentences import split_sentences
 
 CountTokens = Callable[[Sequence[str]], list[int]]
 

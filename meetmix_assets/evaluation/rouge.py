@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rouge_score_rs.rouge_scorer import RougeScorer
 
-from meetmix_assets.sentences import split_sentences
+from meetmix_assets.core.sentences import split_sentences
 
 ROUGE_METRICS = ("rouge1", "rouge2", "rougeL", "rougeLsum")
 

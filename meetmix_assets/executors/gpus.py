@@ -14,8 +14,8 @@ from urllib.parse import quote
 
 from filelock import FileLock, Timeout
 
-from meetmix_assets.errors import MeetMixError
-from meetmix_assets.progress import log
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.progress import log
 from meetmix_assets.store.files import locked
 
 
@@ -60,10 +60,19 @@ def take_gpus(count: int) -> Iterator[None]:
     """Claims them, and makes them this process's only ones. For a process that has yet to use CUDA."""
     with ExitStack() as held:
         gpus = held.enter_context(claim_gpus(count)) if count else []
+        # In a notebook, later runs must still see every GPU.
+        held.callback(_set_visible_devices, os.environ.get("CUDA_VISIBLE_DEVICES"))
         if "CUDA_VISIBLE_DEVICES" not in os.environ:
             os.environ["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"  # As nvidia-smi numbers them.
         os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.device for gpu in gpus)
         yield
+
+
+def _set_visible_devices(devices: str | None) -> None:
+    if devices is None:
+        os.environ.pop("CUDA_VISIBLE_DEVICES", None)
+    else:
+        os.environ["CUDA_VISIBLE_DEVICES"] = devices
 
 
 @contextmanager

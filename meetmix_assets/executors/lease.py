@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from meetmix_assets.errors import MeetMixError
-from meetmix_assets.pipeline.worker import Order
-from meetmix_assets.pipeline.workspace import Workspace
+from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.runner.worker import Order
 from meetmix_assets.store.files import locked, locked_if_free, read_json, write_json
 from meetmix_assets.store.folder import StudyFolder
 from meetmix_assets.store.outputs import Partition

@@ -9,11 +9,12 @@ from contextlib import suppress
 
 import dagster as dg
 
-from meetmix_assets.errors import MeetMixError
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.exhaustion import MEMORY_ADVICE
 from meetmix_assets.executors.gpus import usable_gpus
 from meetmix_assets.executors.lease import WORKER_MODULE, leased
-from meetmix_assets.pipeline.exhaustion import MEMORY_ADVICE
-from meetmix_assets.pipeline.worker import Order, build_here
+from meetmix_assets.runner.worker import Order, build_here
+from meetmix_assets.study.settings import ExecutorSettings
 
 
 class LocalExecutor:
@@ -33,6 +34,10 @@ class LocalExecutor:
             raise MeetMixError(f"The worker was killed, as happens when the machine's memory runs out. {MEMORY_ADVICE}")
         if status:
             raise RuntimeError(f"The worker ended with status {status}. Its finished work is kept.")
+
+
+def create_executor(_settings: ExecutorSettings) -> LocalExecutor:
+    return LocalExecutor()
 
 
 def _run_worker(environment: dict[str, str]) -> int:

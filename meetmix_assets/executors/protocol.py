@@ -4,7 +4,7 @@ from typing import Protocol
 
 import dagster as dg
 
-from meetmix_assets.pipeline.worker import Order
+from meetmix_assets.runner.worker import Order
 
 
 class Executor(Protocol):

@@ -13,11 +13,11 @@ from typing import NoReturn
 import psutil
 from dagster_pipes import open_dagster_pipes
 
-from meetmix_assets.errors import MeetMixError
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.progress import ForwardTo, log, log_to_standard_error
 from meetmix_assets.executors.gpus import take_gpus
 from meetmix_assets.executors.lease import Lease
-from meetmix_assets.pipeline.worker import Order, build
-from meetmix_assets.progress import ForwardTo, log, log_to_standard_error
+from meetmix_assets.runner.worker import Order, build
 
 
 def main() -> NoReturn:
@@ -43,7 +43,7 @@ def main() -> NoReturn:
 
 
 def _choose_devices(order: Order, claims: ExitStack) -> None:
-    if not order.gpus or order.workspace.study.executor.kind == "local":  # Ray has chosen already.
+    if not order.gpus or order.workspace.study.executor.is_local:  # A cluster has chosen them already.
         claims.enter_context(take_gpus(order.gpus or 0))
     devices = os.environ.get("CUDA_VISIBLE_DEVICES")
     log.info(f"worker {os.getpid()} on {socket.gethostname()} has CUDA_VISIBLE_DEVICES={devices}")

@@ -2,16 +2,16 @@
 
 import re
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 import yaml
 
-from meetmix_assets.analysis.scoreboard import METRIC_TITLES
+from meetmix_assets.core.progress import printable
 from meetmix_assets.evaluation.judge import DIMENSIONS
 from meetmix_assets.llm.hub import ModelSource
-from meetmix_assets.progress import printable
 from meetmix_assets.study import Study, System
+from meetmix_assets.study.metrics import BUILT_IN_METRICS, Metric
 
 PROMPT_FILE = "prompt.txt"
 
@@ -38,7 +38,7 @@ print(tokenizer.decode(output[0, inputs["input_ids"].shape[1] :], skip_special_t
 
 
 @dataclass(frozen=True)
-class Card:
+class ModelCard:
     study: Study
     system: System
     base: ModelSource
@@ -56,6 +56,7 @@ class Card:
     """The metrics of a judge that failed its probes."""
     examples: int | None = None
     """In one epoch of its training. Fewer than the mixture's draws where this model's tokenizer needs more room."""
+    metrics: Mapping[str, Metric] = field(default_factory=BUILT_IN_METRICS.copy)
 
     @property
     def licence_warning(self) -> str | None:
@@ -148,7 +149,7 @@ class Card:
                 f"{low:.3f} to {high:.3f}" if low is not None else "",
                 _number(base.get((metric, domain))),
             ]
-            for metric, title in METRIC_TITLES.items()
+            for metric, title in ((name, metric.label) for name, metric in self.metrics.items())
             for domain, n, score, low, high in own.filter(metric=metric)[
                 "domain", "n", "score", "ci_low", "ci_high"
             ].rows()

@@ -6,8 +6,8 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from meetmix_assets.errors import MeetMixError
-from meetmix_assets.hashing import digest, path_digest
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.hashing import digest, path_digest
 
 WEIGHTS_FILE = "adapter_model.safetensors"
 CONFIG_FILE = "adapter_config.json"

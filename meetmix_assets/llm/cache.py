@@ -8,9 +8,9 @@ from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 
-from meetmix_assets.hashing import digest, short
+from meetmix_assets.core.hashing import digest, short
+from meetmix_assets.core.progress import Progress, log
 from meetmix_assets.llm.engine import Answer, Engine, Request
-from meetmix_assets.progress import Progress, log
 
 
 class CachedEngine:

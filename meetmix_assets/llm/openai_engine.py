@@ -11,7 +11,7 @@ from typing import Any
 import openai
 from openai.types.chat import ChatCompletion
 
-from meetmix_assets.errors import MeetMixError
+from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.llm.engine import Answer, Request
 from meetmix_assets.study.settings import Model
 

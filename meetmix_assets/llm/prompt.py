@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from meetmix_assets.errors import MeetMixError
-from meetmix_assets.textfiles import read_text
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.formats.text import read_text
 
 Chat = list[dict[str, str]]
 

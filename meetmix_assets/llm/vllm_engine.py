@@ -10,13 +10,13 @@ from typing import Any
 
 from transformers import AutoConfig
 
-from meetmix_assets.errors import MeetMixError
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.progress import log
 from meetmix_assets.llm.adapter import adapter_digest, adapter_rank, require_fit, save_without_effect
 from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.llm.engine import JSON_SPACING, Answer, Request
 from meetmix_assets.llm.hub import ModelSource
 from meetmix_assets.llm.models import context_length, dtype_name, empty_model, pick_dtype
-from meetmix_assets.progress import log
 from meetmix_assets.study.settings import VLLM_LORA_RANKS, Model
 
 _ENVIRONMENT = {

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from meetmix_assets.errors import MeetMixError
+from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.llm.prompt import Prompt
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from meetmix_assets.errors import MeetMixError
-from meetmix_assets.hashing import digest
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.hashing import digest
 from meetmix_assets.mixing.allocations import BUILT_IN, Allocation
 
 # The paper's largest mixture has about 10,000.
@@ -13,7 +13,7 @@ MAX_EXAMPLES = 500_000
 
 
 @dataclass(frozen=True)
-class Candidate:
+class TrainingMeeting:
     """A training meeting, measured as the whole sequence after truncation."""
 
     domain: str
@@ -21,7 +21,7 @@ class Candidate:
     tokens: int
 
 
-Pools = Mapping[str, Sequence[Candidate]]
+Pools = Mapping[str, Sequence[TrainingMeeting]]
 
 
 def quotas_of(scheme: str | Allocation, budget: int, pools: Pools) -> dict[str, int]:
@@ -29,7 +29,7 @@ def quotas_of(scheme: str | Allocation, budget: int, pools: Pools) -> dict[str, 
     return allocate(budget, {domain: sum(candidate.tokens for candidate in pool) for domain, pool in pools.items()})
 
 
-def draw_mixture(pools: Pools, quotas: Mapping[str, int] | None, seed: int) -> list[Candidate]:
+def draw_mixture(pools: Pools, quotas: Mapping[str, int] | None, seed: int) -> list[TrainingMeeting]:
     """In training order. With no quotas, every domain gives as many meetings as the smallest one has."""
     if quotas is None:
         count = min(map(len, pools.values()))
@@ -41,7 +41,7 @@ def draw_mixture(pools: Pools, quotas: Mapping[str, int] | None, seed: int) -> l
     return [candidate for _, candidate in sorted(numbered, key=lambda p: _rank("order", seed, p[1].domain, p[0]))]
 
 
-def fill_quota(pool: Sequence[Candidate], quota: int, seed: int) -> list[Candidate]:
+def fill_quota(pool: Sequence[TrainingMeeting], quota: int, seed: int) -> list[TrainingMeeting]:
     """Whole passes over the pool while they fit, then one pass that skips whatever does not."""
     order = _in_seeded_order(pool, seed)
     passes, room = divmod(quota, sum(candidate.tokens for candidate in pool))
@@ -62,7 +62,7 @@ def _refuse_too_many(pools: Pools, quotas: Mapping[str, int]) -> None:
         )
 
 
-def _in_seeded_order(pool: Sequence[Candidate], seed: int) -> list[Candidate]:
+def _in_seeded_order(pool: Sequence[TrainingMeeting], seed: int) -> list[TrainingMeeting]:
     return sorted(pool, key=lambda candidate: _rank("draw", seed, candidate.domain, candidate.meeting_id))
 
 

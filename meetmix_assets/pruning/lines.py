@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from meetmix_assets.sentences import split_sentences
+from meetmix_assets.core.sentences import split_sentences
 
 _LABEL = re.compile(r"\s*(?:[^\s:?!]+\s){0,5}[^\s:?!]+\s?:(?:\s+|$)|\s*\(PERSON\d+\)\s*")
 _WORD = re.compile(r"\w+(?:['-]\w+)*")

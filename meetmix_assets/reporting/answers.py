@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 from meetmix_assets.analysis.contrasts import CANNOT_TELL, HIGHER, LOWER, UNDECIDED, contrasts_of
 from meetmix_assets.analysis.questions import Arm, Comparison
-from meetmix_assets.analysis.scoreboard import METRIC_TITLES
-from meetmix_assets.errors import some_of
+from meetmix_assets.core.errors import some_of
 from meetmix_assets.reporting.blocks import number
 from meetmix_assets.reporting.evidence import Evidence, Row
 from meetmix_assets.study.budget import format_budget
@@ -16,24 +15,28 @@ Rows = dict[str, Row]
 
 
 @dataclass(frozen=True)
-class Question:
+class ResearchQuestion:
     title: str
     needs: str
 
 
 QUESTIONS = {
-    "rq1": Question("RQ1. Balanced or natural?", "the schemes balanced and natural at the same budget"),
-    "rq2": Question("RQ2. What does a larger budget buy?", "one scheme at two budgets"),
-    "rq3": Question("RQ3. Does pruning cost quality?", "one recipe both pruned and unpruned"),
-    "rq4": Question("RQ4. Balance by tokens or by meetings?", "the scheme example beside balanced"),
-    "rq5": Question("RQ5. Does it hold for another model?", "balanced and natural for two models at the same budget"),
-    "schemes": Question("How do the other schemes do?", ""),
-    "zero-shot": Question("Does fine-tuning beat zero-shot?", "the scheme zero-shot for a model that is trained"),
+    "rq1": ResearchQuestion("RQ1. Balanced or natural?", "the schemes balanced and natural at the same budget"),
+    "rq2": ResearchQuestion("RQ2. What does a larger budget buy?", "one scheme at two budgets"),
+    "rq3": ResearchQuestion("RQ3. Does pruning cost quality?", "one recipe both pruned and unpruned"),
+    "rq4": ResearchQuestion("RQ4. Balance by tokens or by meetings?", "the scheme example beside balanced"),
+    "rq5": ResearchQuestion(
+        "RQ5. Does it hold for another model?", "balanced and natural for two models at the same budget"
+    ),
+    "schemes": ResearchQuestion("How do the other schemes do?", ""),
+    "zero-shot": ResearchQuestion(
+        "Does fine-tuning beat zero-shot?", "the scheme zero-shot for a model that is trained"
+    ),
 }
 
 
 @dataclass(frozen=True)
-class Answer:
+class ResearchAnswer:
     question: str
     title: str
     sentence: str
@@ -41,7 +44,7 @@ class Answer:
     is_open: bool
 
 
-def answers(evidence: Evidence) -> list[Answer]:
+def answers(evidence: Evidence) -> list[ResearchAnswer]:
     asked = {comparison.question for comparison in evidence.comparisons}
     return [_answer(evidence, name) for name, question in QUESTIONS.items() if question.needs or name in asked]
 
@@ -78,17 +81,19 @@ def _axes(arm: Arm) -> list[str]:
     return [recipe.model, recipe.scheme, budgets, recipe.condition or "", external]
 
 
-def _answer(evidence: Evidence, name: str) -> Answer:
+def _answer(evidence: Evidence, name: str) -> ResearchAnswer:
     question, metric = QUESTIONS[name], "rougeLsum"
     comparisons = [comparison for comparison in evidence.comparisons if comparison.question == name]
     if not comparisons:
-        return Answer(name, question.title, f"Cannot tell yet: it needs a grid with {question.needs}.", [], True)
+        return ResearchAnswer(
+            name, question.title, f"Cannot tell yet: it needs a grid with {question.needs}.", [], True
+        )
     scored = evidence.board.scores.get(metric, {})
     unscored = list(dict.fromkeys(system for c in comparisons for system in c.systems if system not in scored))
     lead = lead_comparison(evidence, comparisons, metric)
     if lead is None or (name == "rq5" and len(_models(evidence, comparisons, lead, metric)) < 2):
         sentence = f"Cannot tell yet: it needs the scores of {some_of(unscored, 4)}, which `meetmix run` builds."
-        return Answer(name, question.title, sentence, [], True)
+        return ResearchAnswer(name, question.title, sentence, [], True)
 
     def state(on: str) -> tuple[str, bool]:
         if name == "rq5":
@@ -107,12 +112,12 @@ def _answer(evidence: Evidence, name: str) -> Answer:
         )
     if unscored:
         details.append(f"Not scored yet, and so not in this answer: {some_of(unscored, 4)}.")
-    return Answer(name, question.title, sentence, details, is_open)
+    return ResearchAnswer(name, question.title, sentence, details, is_open)
 
 
 def _between_arms(evidence: Evidence, comparison: Comparison, metric: str) -> tuple[str, bool]:
     rows, (a, b, shared) = evidence.headline(comparison, metric), arm_labels(comparison)
-    macro, setting = rows["macro"], f"{METRIC_TITLES[metric]} ({shared}, {seeds_label(rows['macro'])})"
+    macro, setting = rows["macro"], f"{evidence.board.metrics[metric].label} ({shared}, {seeds_label(rows['macro'])})"
     interval = "" if macro["ci_low"] is None else f" ({number(macro['ci_low'])} to {number(macro['ci_high'])})"
     gap = f"{number(macro['difference'], signed=True)}{interval}"
 
@@ -137,15 +142,19 @@ def _models(evidence: Evidence, comparisons: Sequence[Comparison], lead: Compari
 
 def _across_models(evidence: Evidence, models: dict[str, Rows], metric: str) -> tuple[str, bool]:
     found: dict[str, list[str]] = {"balanced leads": [], "natural leads": [], "they disagree": [], CANNOT_TELL: []}
+    leaders = dict(zip(evidence.better_and_worse(metric), ("balanced leads", "natural leads"), strict=True))
     for domain in evidence.columns:
         verdicts = {rows[domain]["verdict"] for rows in models.values()}
-        agreed = {HIGHER: "balanced leads", LOWER: "natural leads"}.get(min(verdicts)) if len(verdicts) == 1 else None
+        agreed = leaders.get(min(verdicts)) if len(verdicts) == 1 else None
         found[agreed or ("they disagree" if verdicts >= {HIGHER, LOWER} else CANNOT_TELL)].append(domain)
     named = " and ".join(f"{model} ({seeds_label(rows['macro'])})" for model, rows in models.items())
     if len(found[CANNOT_TELL]) == len(evidence.columns):
-        return f"Cannot tell yet: on {METRIC_TITLES[metric]}, no domain has a clear gap for {named} alike.", True
+        return (
+            f"Cannot tell yet: on {evidence.board.metrics[metric].label}, no domain has a clear gap for {named} alike.",
+            True,
+        )
     clauses = "; ".join(f"{what} in {', '.join(domains)}" for what, domains in found.items() if domains)
-    return f"On {METRIC_TITLES[metric]}, for {named} alike, {clauses}.", False
+    return f"On {evidence.board.metrics[metric].label}, for {named} alike, {clauses}.", False
 
 
 def _seed_by_seed(evidence: Evidence, comparison: Comparison, rows: Rows) -> list[str]:

@@ -22,7 +22,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     name: str
     caption: str
     header: Sequence[str]
@@ -48,11 +48,11 @@ class Chart:
     figure: "Figure"
 
 
-Block = str | Table | Chart
+Block = str | ReportTable | Chart
 
 
 @dataclass(frozen=True)
-class Section:
+class ReportSection:
     name: str
     title: str
     blocks: Sequence[Block] = field(default_factory=list)
@@ -66,7 +66,7 @@ def span(low: float | None, high: float | None) -> str:
     return "" if low is None else f"[{number(low)}, {number(high)}]"
 
 
-def plain_table(name: str, caption: str, data: pl.DataFrame, label_columns: int, folded_as: str = "") -> Table:
+def plain_table(name: str, caption: str, data: pl.DataFrame, label_columns: int, folded_as: str = "") -> ReportTable:
     """A table that shows its data as it is."""
 
     def text(value: object) -> str:
@@ -76,4 +76,4 @@ def plain_table(name: str, caption: str, data: pl.DataFrame, label_columns: int,
 
     rows = [list(map(text, row)) for row in data.rows()]
     header = [column.replace("_", " ") for column in data.columns]
-    return Table(name, caption, header, [rows], data, label_columns, label_columns == data.width, folded_as)
+    return ReportTable(name, caption, header, [rows], data, label_columns, label_columns == data.width, folded_as)

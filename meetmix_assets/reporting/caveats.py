@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from meetmix_assets.reporting.blocks import Block, Section, plain_table
+from meetmix_assets.reporting.blocks import Block, ReportSection, plain_table
 from meetmix_assets.reporting.evidence import Evidence
 
 
@@ -32,7 +32,7 @@ def warnings_of(evidence: Evidence) -> list[str]:
     return list(filter(None, said))
 
 
-def caveats_section(evidence: Evidence) -> Section:
+def caveats_section(evidence: Evidence) -> ReportSection:
     blocks: list[Block] = []
     if evidence.lacking:
         caption = "Scores that the study plans and does not have. `meetmix plan` says why."
@@ -52,7 +52,7 @@ def caveats_section(evidence: Evidence) -> Section:
                 _count(evidence.failed_checks, "failed checks"),
             )
         )
-    return Section("caveats", "What is missing, and what failed a check", blocks)
+    return ReportSection("caveats", "What is missing, and what failed a check", blocks)
 
 
 def _count(rows: list[dict[str, object]], what: str) -> str:

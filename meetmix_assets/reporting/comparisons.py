@@ -6,23 +6,23 @@ from meetmix_assets.analysis.contrasts import HIGHER, LOWER, TOO_FEW, TOO_FEW_SC
 from meetmix_assets.analysis.questions import Comparison
 from meetmix_assets.evaluation.judge import DIMENSIONS
 from meetmix_assets.reporting.answers import QUESTIONS, arm_labels, seeds_label
-from meetmix_assets.reporting.blocks import Cell, Section, Table, number, span
+from meetmix_assets.reporting.blocks import Cell, ReportSection, ReportTable, number, span
 from meetmix_assets.reporting.evidence import Evidence, Row
 
 _MARKS = {HIGHER: " ▲", LOWER: " ▼"}
 
 
-def comparisons_section(evidence: Evidence) -> Section:
+def comparisons_section(evidence: Evidence) -> ReportSection:
     tables = [table for question in QUESTIONS for table in _tables(evidence, question)]
     guide = (
         "Each difference is paired by meeting and has its 95% bootstrap interval. ▲ and ▼ mark those that a "
         "permutation test tells from noise at 5%, after Holm's adjustment over the domains; nothing is adjusted for "
         "the number of comparisons. Where meetings or seeds are few the intervals are too narrow, so trust the marks."
     )
-    return Section("comparisons", "Every comparison", [guide, *tables] if tables else [])
+    return ReportSection("comparisons", "Every comparison", [guide, *tables] if tables else [])
 
 
-def _tables(evidence: Evidence, question: str) -> Iterator[Table]:
+def _tables(evidence: Evidence, question: str) -> Iterator[ReportTable]:
     comparisons = [comparison for comparison in evidence.comparisons if comparison.question == question]
     for metric in (*evidence.main_metrics, *DIMENSIONS):
         # The judge is meant for a few systems, so the others are not missing.
@@ -30,7 +30,7 @@ def _tables(evidence: Evidence, question: str) -> Iterator[Table]:
         shown = [c for c in shown if evidence.can_have(metric, c.systems)]
         if shown:
             title = f"{QUESTIONS[question].title} {evidence.title_of(metric)}"
-            yield Table(
+            yield ReportTable(
                 f"{question}_{metric}",
                 f"{title}: both arms, zero-shot, and the first arm less the second.",
                 ["", *evidence.column_titles],
@@ -60,9 +60,11 @@ def _score(score: float | None, style: str) -> Cell:
 
 
 def _difference(row: Row, meetings: int) -> Cell:
+    # The arrow shows the sign of the difference, and the colour shows whether that is good for the first arm.
+    styles = {HIGHER: LOWER, LOWER: HIGHER} if row.get("lower_is_better") else {HIGHER: HIGHER, LOWER: LOWER}
     detail = row["verdict"] if row["verdict"] in (TOO_FEW, TOO_FEW_SCORES) else span(row["ci_low"], row["ci_high"])
     return Cell(
         number(row["difference"], signed=True) + _MARKS.get(row["verdict"], ""),
         detail + (f" n={row['n']:,}" if row["n"] != meetings else ""),
-        row["verdict"] if row["verdict"] in _MARKS else "",
+        styles.get(row["verdict"], ""),
     )

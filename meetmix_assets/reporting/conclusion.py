@@ -6,10 +6,10 @@ from meetmix_assets.analysis.advice import CLEAR, advise
 from meetmix_assets.analysis.contrasts import HIGHER, LOWER
 from meetmix_assets.analysis.deployment import Deployment
 from meetmix_assets.analysis.questions import Comparison
-from meetmix_assets.analysis.scoreboard import LIKELIHOOD, METRIC_TITLES
 from meetmix_assets.reporting.answers import arm_labels, lead_comparison, seeds_label
 from meetmix_assets.reporting.blocks import number
 from meetmix_assets.reporting.evidence import Evidence
+from meetmix_assets.study.metrics import LIKELIHOOD
 
 _METRIC = "rougeLsum"
 
@@ -47,12 +47,12 @@ def _between_mixtures(evidence: Evidence) -> Iterator[str]:
         return
     (a, b, shared), macro = arm_labels(lead), evidence.headline(lead, _METRIC)["macro"]
     yield f"The {a} mixture against the {b} one ({shared}, {seeds_label(macro)}):"
-    for metric in (_METRIC, LIKELIHOOD):
+    for metric in (_METRIC, LIKELIHOOD, *evidence.board.added_metrics):
         if not (rows := evidence.headline(lead, metric)):
             continue
         clauses = [
             f"{winner} is better in {', '.join(domains)}"
-            for verdict, winner in ((HIGHER, a), (LOWER, b))
+            for verdict, winner in zip(evidence.better_and_worse(metric), (a, b), strict=True)
             if (
                 domains := [
                     f"{domain} (by {number(abs(rows[domain]['difference']))})"
@@ -63,7 +63,7 @@ def _between_mixtures(evidence: Evidence) -> Iterator[str]:
         ]
         if undecided := [domain for domain in evidence.sizes if rows[domain]["verdict"] not in (HIGHER, LOWER)]:
             clauses.append(f"cannot tell in {', '.join(undecided)}")
-        yield f"  {METRIC_TITLES[metric]}: {'; '.join(clauses)}."
+        yield f"  {evidence.board.metrics[metric].label}: {'; '.join(clauses)}."
 
 
 def _recommendation(evidence: Evidence) -> Iterator[str]:

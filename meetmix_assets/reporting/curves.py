@@ -12,8 +12,7 @@ from matplotlib.lines import Line2D
 from meetmix_assets.analysis.intervals import Estimate, estimate
 from meetmix_assets.analysis.panel import Quantity
 from meetmix_assets.analysis.recipes import Recipe, zero_shot_base
-from meetmix_assets.analysis.scoreboard import METRIC_TITLES
-from meetmix_assets.reporting.blocks import Cell, Chart, Section, Table, number, span
+from meetmix_assets.reporting.blocks import Cell, Chart, ReportSection, ReportTable, number, span
 from meetmix_assets.reporting.evidence import Evidence
 from meetmix_assets.reporting.plotting import GREY, add_legend, colour, marker, panels
 from meetmix_assets.study.budget import format_budget
@@ -27,13 +26,13 @@ _DODGE = 0.12
 _FIRST = {"balanced": 0, "natural": 1, "pruned": 0, "unpruned": 1}
 
 
-def curve_sections(evidence: Evidence) -> list[Section]:
+def curve_sections(evidence: Evidence) -> list[ReportSection]:
     points = _points(evidence)
     budgets = [*_charts(evidence, points, "budget", "scheme", fewest_lines=1)]
     tables = [_table(evidence, points, metric) for metric in evidence.main_metrics if budgets]
     return [
-        Section("budgets", "Scores by budget", [*budgets, *tables]),
-        Section("pruning", "Pruned against unpruned", [*_charts(evidence, points, "pruning", "condition", 2)]),
+        ReportSection("budgets", "Scores by budget", [*budgets, *tables]),
+        ReportSection("pruning", "Pruned against unpruned", [*_charts(evidence, points, "pruning", "condition", 2)]),
     ]
 
 
@@ -71,7 +70,7 @@ def _chart(evidence: Evidence, points: Points, name: str, shared: Recipe, series
     base, domains = zero_shot_base(shared, evidence.recipes), evidence.columns[:-1]
     figure, bands = panels(len(evidence.main_metrics), len(domains), most_across=6, size=(2.05, 2.0))
     for metric, band in zip(evidence.main_metrics, bands, strict=True):
-        band[0].set_ylabel(METRIC_TITLES[metric])
+        band[0].set_ylabel(evidence.board.metrics[metric].label.replace(" (", "\n("))
         for axes, domain, title in zip(band, domains, evidence.column_titles, strict=False):
             axes.set(title=title, xlim=(-0.5, len(budgets) - 0.5))
             axes.set_xticks(range(len(budgets)), list(map(format_budget, budgets)), fontsize=8)
@@ -117,7 +116,7 @@ def _draw_line(
             axes.plot(x, point.score, marker(style), color=colour(style), markerfacecolor=fill, markersize=4.5)
 
 
-def _table(evidence: Evidence, points: Points, metric: str) -> Table:
+def _table(evidence: Evidence, points: Points, metric: str) -> ReportTable:
     rows, data = [], []
     for recipe in (recipe for recipe in evidence.recipes if evidence.can_have(metric, recipe.systems.values())):
         seeds, name = _seeds(evidence, recipe, metric), recipe.name()
@@ -129,12 +128,13 @@ def _table(evidence: Evidence, points: Points, metric: str) -> Table:
         rows.append([Cell(name), Cell(counted), *(cells or [Cell("missing", style="faint")] * len(evidence.columns))])
         about = {"recipe": name, "seeds": len(seeds), "seeds_planned": len(recipe.systems), "metric": metric}
         data += [about | asdict(point) for point in found]
-    return Table(
+    return ReportTable(
         f"recipes_{metric}",
-        f"{METRIC_TITLES[metric]}: each recipe's mean over its scored seeds, with an interval over seeds and meetings.",
+        f"{evidence.board.metrics[metric].label}: each recipe's mean over its scored seeds, "
+        "with an interval over seeds and meetings.",
         ["recipe", "seeds", *evidence.column_titles],
         [rows],
         pl.DataFrame(data, infer_schema_length=None),
         label_columns=2,
-        folded_as=f"{METRIC_TITLES[metric]} of each recipe",
+        folded_as=f"{evidence.board.metrics[metric].label} of each recipe",
     )

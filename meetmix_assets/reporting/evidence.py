@@ -7,14 +7,15 @@ from typing import Any
 
 import polars as pl
 
-from meetmix_assets.analysis.contrasts import contrasts_of
+from meetmix_assets.analysis.contrasts import HIGHER, LOWER, contrasts_of
 from meetmix_assets.analysis.panel import AVERAGES
 from meetmix_assets.analysis.questions import Comparison
 from meetmix_assets.analysis.recipes import Recipe, recipes_of
-from meetmix_assets.analysis.scoreboard import LIKELIHOOD, METRIC_TITLES, Scoreboard
+from meetmix_assets.analysis.scoreboard import Scoreboard
 from meetmix_assets.evaluation.judge import DIMENSIONS
 from meetmix_assets.study import Study, System, systems_of
 from meetmix_assets.study.grid import WHOLE_STUDY, likelihood_systems_of
+from meetmix_assets.study.metrics import LIKELIHOOD
 
 Row = dict[str, Any]
 
@@ -39,7 +40,7 @@ class Evidence:
     def title_of(self, metric: str) -> str:
         by = f", by the {self.study.judge_label}" if metric in DIMENSIONS and self.study.judges_by_entailment else ""
         caution = f" (UNRELIABLE: {self.unreliable[metric]})" if metric in self.unreliable else ""
-        return METRIC_TITLES[metric] + by + caution
+        return self.board.metrics[metric].label + by + caution
 
     def can_have(self, metric: str, systems: Iterable[str]) -> bool:
         """False for the likelihood of a model behind an API or of minutes made elsewhere, which is not missing."""
@@ -73,7 +74,7 @@ class Evidence:
 
     @property
     def main_metrics(self) -> list[str]:
-        return [metric for metric in MAIN_METRICS if metric in self.board.scores]
+        return [metric for metric in MAIN_METRICS if metric in self.board.scores] + self.board.added_metrics
 
     @cached_property
     def estimates(self) -> pl.DataFrame:
@@ -83,8 +84,14 @@ class Evidence:
     def contrasts(self) -> pl.DataFrame:
         return self.read("contrasts", [WHOLE_STUDY]).drop("status")
 
-    def status_of(self, system: str) -> str:
-        return next((str(row["status"]) for row in self.lacking if row["partition"] == system), "missing")
+    def status_of(self, system: str, metric: str | None = None) -> str:
+        """Say why a system has no score: `missing` or `outdated`."""
+        keys = [f"{metric}.{system}", system]
+        return next((str(row["status"]) for key in keys for row in self.lacking if row["partition"] == key), "missing")
+
+    def better_and_worse(self, metric: str) -> tuple[str, str]:
+        """The verdict which says that the first arm is better, and the one which says that it is worse."""
+        return (LOWER, HIGHER) if self.board.is_lower_better(metric) else (HIGHER, LOWER)
 
     def headline(self, comparison: Comparison, metric: str) -> dict[str, Row]:
         """The comparison's rows of `contrasts` over all its scored seeds, by domain; empty if an arm has none."""

@@ -2,8 +2,8 @@
 
 import re
 
-from meetmix_assets.progress import printable
-from meetmix_assets.reporting.blocks import MINUS, Cell, Table
+from meetmix_assets.core.progress import printable
+from meetmix_assets.reporting.blocks import MINUS, Cell, ReportTable
 
 _MOST_ROWS_ON_A_PAGE = 30
 
@@ -34,7 +34,7 @@ def escape(text: str) -> str:
     return r" \newline ".join(lines)
 
 
-def to_latex(table: Table) -> str:
+def to_latex(table: ReportTable) -> str:
     width = len(table.header)
     prose = rf"p{{\dimexpr{1 / width:.3f}\linewidth-2\tabcolsep}}" * width
     columns = prose if table.is_prose else "l" * table.label_columns + "r" * (width - table.label_columns)
@@ -60,7 +60,7 @@ def to_latex(table: Table) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _cell(cell: Cell, table: Table, column: int) -> str:
+def _cell(cell: Cell, table: ReportTable, column: int) -> str:
     text = rf"\textbf{{{escape(cell.text)}}}" if cell.style == "best" else escape(cell.text)
     if not cell.detail:
         return text

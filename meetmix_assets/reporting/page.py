@@ -7,9 +7,10 @@ from pathlib import Path
 import jinja2
 import matplotlib
 
-from meetmix_assets.progress import printable
-from meetmix_assets.reporting.answers import Answer, answers
-from meetmix_assets.reporting.blocks import Chart, Section, Table
+from meetmix_assets.core.progress import printable
+from meetmix_assets.formats.spreadsheets import write_csv
+from meetmix_assets.reporting.answers import ResearchAnswer, answers
+from meetmix_assets.reporting.blocks import Chart, ReportSection, ReportTable
 from meetmix_assets.reporting.caveats import caveats_section, warnings_of
 from meetmix_assets.reporting.comparisons import comparisons_section
 from meetmix_assets.reporting.curves import curve_sections
@@ -20,12 +21,11 @@ from meetmix_assets.reporting.scores import judge_section, scores_section, scree
 from meetmix_assets.reporting.specimen import specimen_section
 from meetmix_assets.reporting.training import losses_section, mixtures_section
 from meetmix_assets.reporting.trust import trust_section
-from meetmix_assets.spreadsheets import write_csv
 
 _TEMPLATE = Path(__file__).with_name("page.html")
 
 
-def write_report(evidence: Evidence, page: Path) -> list[Answer]:
+def write_report(evidence: Evidence, page: Path) -> list[ResearchAnswer]:
     """The page stands alone. `tables/`, `figures/` and `record.json` go beside it."""
     with matplotlib.rc_context(STYLE):
         sections = [section for section in _sections(evidence) if section.blocks]
@@ -33,7 +33,7 @@ def write_report(evidence: Evidence, page: Path) -> list[Answer]:
         images = {
             chart.name: _write_chart(chart, page.parent / "figures") for chart in blocks if isinstance(chart, Chart)
         }
-    for table in (block for block in blocks if isinstance(block, Table)):
+    for table in (block for block in blocks if isinstance(block, ReportTable)):
         _write_table(table, page.parent / "tables")
     record = json.dumps(evidence.record, indent=2, ensure_ascii=False)
     page.with_name("record.json").write_text(record + "\n", encoding="utf-8")
@@ -52,7 +52,7 @@ def write_report(evidence: Evidence, page: Path) -> list[Answer]:
     return found
 
 
-def _sections(evidence: Evidence) -> list[Section]:
+def _sections(evidence: Evidence) -> list[ReportSection]:
     return [
         *curve_sections(evidence),
         losses_section(evidence),
@@ -76,7 +76,7 @@ def _write_chart(chart: Chart, folder: Path) -> str:
     return base64.b64encode(svg.read_bytes()).decode()
 
 
-def _write_table(table: Table, folder: Path) -> None:
+def _write_table(table: ReportTable, folder: Path) -> None:
     folder.mkdir(exist_ok=True)
     (folder / f"{table.name}.tex").write_text(to_latex(table), encoding="utf-8")
     with (folder / f"{table.name}.csv").open("w", encoding="utf-8", newline="") as file:

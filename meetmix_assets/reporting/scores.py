@@ -6,13 +6,14 @@ import numpy as np
 import polars as pl
 
 from meetmix_assets.analysis.panel import Quantity
-from meetmix_assets.analysis.scoreboard import LIKELIHOOD, METRIC_TITLES
 from meetmix_assets.analysis.significance import ALPHA, significance
 from meetmix_assets.evaluation.entailment_judge import ENTAILMENT_CAUTION
 from meetmix_assets.evaluation.judge import DIMENSIONS
-from meetmix_assets.reporting.blocks import Block, Cell, Section, Table, number, span
+from meetmix_assets.reporting.blocks import Block, Cell, ReportSection, ReportTable, number, span
 from meetmix_assets.reporting.evidence import Evidence, Row
+from meetmix_assets.study.metrics import LIKELIHOOD
 
+_SCREENING_METRICS = ("rougeLsum", "bertscore_f1")
 _LIKELIHOOD_GUIDE = (
     "Likelihood is the mean log-probability that a system gives the tokens of the reference minutes; higher is better. "
     "It shows how well the system has learnt a domain's minutes, and not how good its own minutes are. It is "
@@ -20,16 +21,16 @@ _LIKELIHOOD_GUIDE = (
 )
 
 
-def screen_section(evidence: Evidence) -> Section:
+def screen_section(evidence: Evidence) -> ReportSection:
     systems = [key for key, system in evidence.systems.items() if system.scheme == "zero-shot"]
-    metrics = [metric for metric in evidence.main_metrics if metric != LIKELIHOOD and systems]
+    metrics = [metric for metric in evidence.main_metrics if metric in _SCREENING_METRICS and systems]
     tables = [_table(evidence, f"screen_{metric}", systems, metric) for metric in metrics]
-    return Section(
+    return ReportSection(
         "screen", "The zero-shot screen", [_selection(evidence, systems, metrics[-1]), *tables] if tables else []
     )
 
 
-def judge_section(evidence: Evidence) -> Section:
+def judge_section(evidence: Evidence) -> ReportSection:
     judged = {system for metric in DIMENSIONS for system in evidence.board.scores.get(metric, {})}
     judged |= {row["partition"] for row in evidence.lacking if row["asset"] == "judge_scores"}
     systems = [key for key in evidence.systems if key in judged]
@@ -44,13 +45,13 @@ def judge_section(evidence: Evidence) -> Section:
     if not any(evidence.systems[key].scheme == "zero-shot" for key in systems):
         blocks.append("No zero-shot system is judged. Add one to judge.systems to see it beside these.")
     blocks += [_table(evidence, f"judge_{metric}", systems, metric) for metric in DIMENSIONS if evidence.sizes]
-    return Section("judge", "The judge", blocks if systems and evidence.sizes else [])
+    return ReportSection("judge", "The judge", blocks if systems and evidence.sizes else [])
 
 
-def scores_section(evidence: Evidence) -> Section:
+def scores_section(evidence: Evidence) -> ReportSection:
     metrics = [metric for metric in evidence.board.scores if metric not in DIMENSIONS]
     tables = [_table(evidence, f"scores_{m}", list(evidence.systems), m, folded=True) for m in metrics]
-    return Section(
+    return ReportSection(
         "scores", "Every system's scores", [_LIKELIHOOD_GUIDE, *tables] if LIKELIHOOD in metrics else [*tables]
     )
 
@@ -63,7 +64,7 @@ def _selection(evidence: Evidence, systems: Sequence[str], metric: str) -> str:
         return "No zero-shot system is scored yet."
     macro = {key: float(np.mean(board.panel.means(Quantity((own,))))) for key, own in scores.items()}
     best, *others = sorted(macro, key=lambda key: -macro[key])
-    said = f"The screen selects {evidence.systems[best].model}, by its macro {METRIC_TITLES[metric]} of "
+    said = f"The screen selects {evidence.systems[best].model}, by its macro {evidence.board.metrics[metric].label} of "
     said += number(macro[best])
     if others:
         test = next(
@@ -81,27 +82,28 @@ def _selection(evidence: Evidence, systems: Sequence[str], metric: str) -> str:
     return said + leak * bool(others)
 
 
-def _table(evidence: Evidence, name: str, systems: Sequence[str], metric: str, folded: bool = False) -> Table:
+def _table(evidence: Evidence, name: str, systems: Sequence[str], metric: str, folded: bool = False) -> ReportTable:
     systems = [system for system in systems if evidence.can_have(metric, [system])]
     data = evidence.estimates.filter(pl.col("system").is_in(systems), metric=metric)
     found = {(row["system"], row["domain"]): row for row in data.iter_rows(named=True)}
     can_be_ranked = data["system"].n_unique() > 1 and len(evidence.board.comparable(metric)) == 1
-    best = dict(data.group_by("domain").agg(pl.max("score")).rows()) if can_be_ranked else {}
+    best_score = pl.min("score") if evidence.board.is_lower_better(metric) else pl.max("score")
+    best = dict(data.group_by("domain").agg(best_score).rows()) if can_be_ranked else {}
     sizes = evidence.sizes | dict.fromkeys(("macro", "micro"), sum(evidence.sizes.values()))
 
     def cell(system: str, domain: str) -> Cell:
         row: Row | None = found.get((system, domain))
         if row is None:
-            return Cell(evidence.status_of(system), style="faint")
+            return Cell(evidence.status_of(system, metric), style="faint")
         detail = span(row["ci_low"], row["ci_high"]) + (f" n={row['n']:,}" if row["n"] != sizes[domain] else "")
         is_best = row["score"] is not None and row["score"] == best.get(domain)
         return Cell(number(row["score"]), detail.strip(), "best" if is_best else "")
 
-    return Table(
+    return ReportTable(
         name,
         f"{evidence.title_of(metric)}, with 95% bootstrap intervals over the test meetings.",
         ["system", *evidence.column_titles],
         [[[system, *(cell(system, domain) for domain in evidence.columns)] for system in systems]],
         data,
-        folded_as=METRIC_TITLES[metric] if folded else "",
+        folded_as=evidence.board.metrics[metric].label if folded else "",
     )

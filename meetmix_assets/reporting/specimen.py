@@ -8,7 +8,7 @@ import polars as pl
 from meetmix_assets.analysis.contrasts import contrasts_of
 from meetmix_assets.analysis.panel import MeetingKey
 from meetmix_assets.reporting.answers import lead_comparison
-from meetmix_assets.reporting.blocks import Block, Cell, Section, Table, number
+from meetmix_assets.reporting.blocks import Block, Cell, ReportSection, ReportTable, number
 from meetmix_assets.reporting.evidence import Evidence
 
 _TITLE = "Two systems' minutes of one meeting"
@@ -19,9 +19,9 @@ _WORDS = {
 }
 
 
-def specimen_section(evidence: Evidence) -> Section:
+def specimen_section(evidence: Evidence) -> ReportSection:
     if not (systems := _systems(evidence)):
-        return Section("minutes", _TITLE)
+        return ReportSection("minutes", _TITLE)
     position = _typical_meeting(evidence, systems)
     domain, meeting_id = meeting = evidence.board.panel.meetings[position]
     minutes = _of_meeting(evidence.read("predictions", systems), meeting)
@@ -30,7 +30,7 @@ def specimen_section(evidence: Evidence) -> Section:
     blocks: list[Block] = [
         f"This is {domain}/{meeting_id}. It is no showpiece: of the meetings with the most verdicts, it has the median "
         "gap in ROUGE-Lsum.",
-        Table(
+        ReportTable(
             "minutes",
             f"The minutes of {domain}/{meeting_id}.",
             systems,
@@ -47,14 +47,14 @@ def specimen_section(evidence: Evidence) -> Section:
     ):
         if len(own := verdicts.filter(pl.col("dimension").is_in(dimensions))):
             rows = zip_longest(*(_facts(own.filter(system=system)) for system in systems), fillvalue=Cell(""))
-            blocks.append(Table(name, caption, systems, [list(rows)], own, len(systems), is_prose=True))
+            blocks.append(ReportTable(name, caption, systems, [list(rows)], own, len(systems), is_prose=True))
     if len(verdicts) and evidence.unreliable:
         blocks.append(
             f"The judge failed its probes, so its verdicts on {', '.join(evidence.unreliable)} are unreliable."
         )
     if unjudged := [system for system in systems if system not in set(verdicts["system"])]:
         blocks.append(f"The judge has no verdicts on this meeting for {' or '.join(unjudged)}.")
-    return Section("minutes", _TITLE, blocks)
+    return ReportSection("minutes", _TITLE, blocks)
 
 
 def _systems(evidence: Evidence) -> list[str]:

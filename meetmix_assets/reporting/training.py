@@ -8,17 +8,17 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from meetmix_assets.reporting.blocks import Block, Chart, Section, number, plain_table
+from meetmix_assets.reporting.blocks import Block, Chart, ReportSection, number, plain_table
 from meetmix_assets.reporting.evidence import Evidence
 from meetmix_assets.reporting.plotting import GREY, add_legend, colour, panels
 from meetmix_assets.study import System, mixtures_of
 from meetmix_assets.study.budget import format_budget
 
 
-def losses_section(evidence: Evidence) -> Section:
+def losses_section(evidence: Evidence) -> ReportSection:
     epochs, runs = (evidence.read(table, evidence.systems) for table in ("training_epochs", "training_runs"))
     if runs.is_empty():
-        return Section("losses", "Losses")
+        return ReportSection("losses", "Losses")
     by_model = defaultdict(list)
     for key in runs["system"]:
         by_model[evidence.systems[key].model].append(evidence.systems[key])
@@ -32,16 +32,16 @@ def losses_section(evidence: Evidence) -> Section:
     columns = kept.select("system", "domain", "epoch", "before_training", "dev_loss")
     caption = "Each adapter's dev loss by domain, before training and at the epoch that was kept."
     blocks.append(plain_table("dev_losses", caption, columns, 2, "Dev losses by domain"))
-    return Section("losses", "Losses", blocks)
+    return ReportSection("losses", "Losses", blocks)
 
 
-def mixtures_section(evidence: Evidence) -> Section:
+def mixtures_section(evidence: Evidence) -> ReportSection:
     shares = evidence.read("mixture_domains", mixtures_of(evidence.study))
     if shares.is_empty():
-        return Section("mixtures", "Mixtures")
+        return ReportSection("mixtures", "Mixtures")
     caption = "What each domain contributes to each mixture. Oversampling is draws for each distinct meeting."
     table = plain_table("mixtures", caption, shares.drop("quota_tokens", "left_out"), 2, "Every mixture by domain")
-    return Section("mixtures", "Mixtures", [_composition_chart(evidence, shares), table])
+    return ReportSection("mixtures", "Mixtures", [_composition_chart(evidence, shares), table])
 
 
 def _loss_chart(systems: list[System], epochs: pl.DataFrame, initial: dict[str, float], budgets: list[int]) -> Chart:

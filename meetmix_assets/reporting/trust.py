@@ -7,7 +7,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
-from meetmix_assets.reporting.blocks import Block, Cell, Chart, Section, Table, number, plain_table, span
+from meetmix_assets.reporting.blocks import Block, Cell, Chart, ReportSection, ReportTable, number, plain_table, span
 from meetmix_assets.reporting.evidence import Evidence, Row
 from meetmix_assets.reporting.plotting import GREY, add_legend, colour, panels
 from meetmix_assets.study.grid import WHOLE_STUDY
@@ -16,14 +16,14 @@ from meetmix_assets.validation.agreement import ALL_DOMAINS, MODEL_RATERS
 _SUBSTANTIAL_KAPPA = 0.61
 
 
-def trust_section(evidence: Evidence) -> Section:
+def trust_section(evidence: Evidence) -> ReportSection:
     blocks: list[Block] = []
     if len(probes := evidence.read("probe_results", [WHOLE_STUDY]).drop("asset")):
         caption = "Accuracy on probes with known answers; chance is 0.5. Passing shows no more than basic competence."
         blocks.append(plain_table("probes", caption, probes, 1))
     for sample in evidence.read("annotation_samples", [WHOLE_STUDY]).iter_rows(named=True):
         blocks += _of_sample(evidence, sample)
-    return Section("trust", "Can the pruner and the judge be trusted?", blocks)
+    return ReportSection("trust", "Can the pruner and the judge be trusted?", blocks)
 
 
 def _of_sample(evidence: Evidence, sample: Row) -> Iterator[Block]:
@@ -59,7 +59,7 @@ def _pair(a: str, b: str) -> str:
     return f"{b} and {a}" if a in MODEL_RATERS else f"{a} and {b}"
 
 
-def _kappa_table(name: str, pooled: pl.DataFrame, everything: pl.DataFrame) -> Table:
+def _kappa_table(name: str, pooled: pl.DataFrame, everything: pl.DataFrame) -> ReportTable:
     groups = [
         [
             [
@@ -73,7 +73,7 @@ def _kappa_table(name: str, pooled: pl.DataFrame, everything: pl.DataFrame) -> T
     ]
     header = ["task", "raters", "n", "left out", "kappa", "raw agreement"]
     caption = "Cohen's kappa, with 95% bootstrap intervals. The sample is stratified, so these describe no test set."
-    return Table(f"agreement_{name}", caption, header, groups, everything, label_columns=2)
+    return ReportTable(f"agreement_{name}", caption, header, groups, everything, label_columns=2)
 
 
 def _kappa_chart(name: str, pooled: pl.DataFrame) -> Chart:

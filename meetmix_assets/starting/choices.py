@@ -8,7 +8,7 @@ from statistics import median
 import numpy as np
 
 from meetmix_assets.corpora.meeting import Meeting
-from meetmix_assets.starting.survey import Domain
+from meetmix_assets.starting.survey import SurveyedDomain
 
 # Rough, so that nothing has to be downloaded: `meetmix plan` counts with the tokenizer.
 _CHARACTERS_PER_TOKEN = 3.7
@@ -80,7 +80,7 @@ class Choices:
     budgets: list[int]
 
 
-def choose(domains: Sequence[Domain], gpu_gb: float) -> Choices:
+def choose(domains: Sequence[SurveyedDomain], gpu_gb: float) -> Choices:
     tier = next(tier for tier in TIERS if gpu_gb >= tier.least_gpu_gb)
     meetings = [meeting for domain in domains for meeting in domain.meetings]
     minutes = [max(map(_tokens, meeting.references.values())) for meeting in meetings]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from meetmix_assets.starting.choices import Choices
-from meetmix_assets.starting.survey import Domain
+from meetmix_assets.starting.survey import SurveyedDomain
 from meetmix_assets.study.budget import format_budget
 from meetmix_assets.study.settings import Training
 
@@ -14,7 +14,9 @@ from meetmix_assets.study.settings import Training
 _FEW_STEPS = 100
 
 
-def study_text(name: str, file: Path, domains: Sequence[Domain], choices: Choices, machine: str, vllm: bool) -> str:
+def study_text(
+    name: str, file: Path, domains: Sequence[SurveyedDomain], choices: Choices, machine: str, vllm: bool
+) -> str:
     sections = [
         "# Written by `meetmix init`. A setting that is not here is the paper's; docs/study-file.md lists them all.\n"
         "# Next: meetmix audit, meetmix plan, meetmix run and meetmix advise, each with --study and this file.\n"
@@ -31,7 +33,7 @@ def _quoted(value: object) -> str:
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
-def _corpus(domain: Domain, file: Path) -> str:
+def _corpus(domain: SurveyedDomain, file: Path) -> str:
     corpus = domain.corpus
     lines = [
         f"# {domain.count('train')} train, {domain.count('dev')} dev and {domain.count('test')} test meetings.",
@@ -94,7 +96,7 @@ def _training(choices: Choices) -> Iterator[str]:
         yield "\n".join(["[training]", *lines])
 
 
-def _grid(domains: Sequence[Domain], choices: Choices) -> str:
+def _grid(domains: Sequence[SurveyedDomain], choices: Choices) -> str:
     trained = sum(not domain.corpus.test_only for domain in domains)
     # With one domain there is nothing to balance.
     schemes = ["zero-shot", *(["balanced"] if trained > 1 else []), *(["natural"] if trained else [])]

@@ -6,13 +6,13 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.corpora.files import is_archive
 from meetmix_assets.corpora.meeting import SPLIT_SPELLINGS, Meeting
-from meetmix_assets.corpora.own import Reading, read_own_corpus
 from meetmix_assets.corpora.pairing import ROLE_FOLDERS
 from meetmix_assets.corpora.splitting import seeded_split
 from meetmix_assets.corpora.tables import TABLE_SUFFIXES
-from meetmix_assets.errors import MeetMixError, some_of
+from meetmix_assets.corpora.user_corpus import Reading, read_user_corpus
 from meetmix_assets.study.settings import BUILT_IN_CORPORA, Corpus
 from meetmix_assets.study.values import MAX_NAME_LENGTH, RESERVED_NAMES
 
@@ -24,7 +24,7 @@ _LUCK_EVENS_OUT = 500
 
 
 @dataclass(frozen=True)
-class Domain:
+class SurveyedDomain:
     name: str
     path: Path
     corpus: Corpus
@@ -35,7 +35,7 @@ class Domain:
         return sum(meeting.split == split for meeting in self.meetings)
 
 
-def survey(folder: Path) -> tuple[list[Domain], list[str]]:
+def survey(folder: Path) -> tuple[list[SurveyedDomain], list[str]]:
     """The domains, and a line on each thing that is in none."""
     if not folder.exists():
         raise MeetMixError(f"{folder} does not exist.")
@@ -45,12 +45,12 @@ def survey(folder: Path) -> tuple[list[Domain], list[str]]:
     ]
     is_one_corpus = any(part.stem.lower() in (*ROLE_FOLDERS, *SPLIT_SPELLINGS) for part in parts if part.is_dir())
     is_one_corpus |= any(part.stem.lower() in SPLIT_SPELLINGS for part in parts)
-    readings = {} if is_one_corpus else {part: read_own_corpus(part, Corpus()) for part in parts}
+    readings = {} if is_one_corpus else {part: read_user_corpus(part, Corpus()) for part in parts}
     # A folder or a file for each meeting, as Zoom and QMSum have, is no domain.
     if all(len(reading.entries) <= 1 for reading in readings.values()):
-        readings, children = {folder: read_own_corpus(folder, Corpus())}, []
+        readings, children = {folder: read_user_corpus(folder, Corpus())}, []
 
-    domains: list[Domain] = []
+    domains: list[SurveyedDomain] = []
     for path, reading in readings.items():
         if reading.entries:
             domains.append(_with_splits(name_for(path, [domain.name for domain in domains]), path, reading))
@@ -81,14 +81,16 @@ def name_for(path: Path, taken: list[str]) -> str:
     return next(own for own in (name, *(f"{name}-{n}" for n in range(2, len(taken) + 3))) if own not in taken)
 
 
-def _with_splits(name: str, path: Path, reading: Reading) -> Domain:
+def _with_splits(name: str, path: Path, reading: Reading) -> SurveyedDomain:
     meetings = reading.meetings
     if reading.entries[0].split_is_stated:
-        return Domain(name, path, Corpus(test_only=not any(m.split == "train" for m in meetings)), meetings, reading)
+        return SurveyedDomain(
+            name, path, Corpus(test_only=not any(m.split == "train" for m in meetings)), meetings, reading
+        )
     units = Counter(meeting.group_id or meeting.id for meeting in meetings)
     corpus = _fitting_splits(units) if len(units) >= _FEWEST_TO_TRAIN else Corpus(test_only=True)
     meetings = [replace(meeting, split=seeded_split(meeting.group_id or meeting.id, corpus)) for meeting in meetings]
-    return Domain(name, path, corpus, meetings, reading)
+    return SurveyedDomain(name, path, corpus, meetings, reading)
 
 
 def _fitting_splits(units: Counter[str]) -> Corpus:

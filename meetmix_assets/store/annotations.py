@@ -3,7 +3,7 @@
 from pathlib import Path, PurePath
 from typing import Any
 
-from meetmix_assets.hashing import bytes_digest, short
+from meetmix_assets.core.hashing import bytes_digest, short
 from meetmix_assets.store.files import read_json, write_bytes, write_json
 from meetmix_assets.store.folder import StudyFolder
 

@@ -9,8 +9,8 @@ import polars as pl
 import pyarrow
 import pyarrow.parquet
 
-from meetmix_assets.bundled import BUNDLED
-from meetmix_assets.hashing import digest, path_digest
+from meetmix_assets.core.bundled import BUNDLED
+from meetmix_assets.core.hashing import digest, path_digest
 from meetmix_assets.store.outputs import damaged
 from meetmix_assets.store.tables import TABLES
 

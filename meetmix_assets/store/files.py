@@ -10,8 +10,8 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from meetmix_assets.errors import MeetMixError
-from meetmix_assets.progress import log
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.progress import log
 
 
 def flush_to_disk(path: Path) -> None:

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from meetmix_assets.errors import MeetMixError
+from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.store.files import read_json, write_json
 
 FORMAT_VERSION = 1
@@ -62,6 +62,10 @@ class StudyFolder:
     @property
     def study_files(self) -> Path:
         return self.root / "study_files.json"
+
+    @property
+    def last_check(self) -> Path:
+        return self.root / "last_check.json"
 
     @property
     def cache(self) -> Path:

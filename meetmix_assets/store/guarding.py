@@ -8,7 +8,7 @@ from pathlib import Path
 
 import duckdb
 
-from meetmix_assets.errors import MeetMixError
+from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.store.folder import StudyFolder
 
 _WRITES_FILES = ("copy", "export", "attach")

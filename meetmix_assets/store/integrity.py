@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow
 import pyarrow.parquet
 
-from meetmix_assets.hashing import digest, path_digest, short, visible_files
+from meetmix_assets.core.hashing import digest, path_digest, short, visible_files
 from meetmix_assets.store.files import read_derived_json, write_json
 
 # Reading every adapter for every command would take minutes, so a larger file is read again only when it changes.

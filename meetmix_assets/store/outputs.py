@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from meetmix_assets.errors import MeetMixError
-from meetmix_assets.hashing import digest, short
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.hashing import digest, short
 from meetmix_assets.store.files import flush_to_disk, point_link, read_json, write_json, write_text
 from meetmix_assets.store.folder import StudyFolder
 from meetmix_assets.store.integrity import changed_files, file_digests, unreadable_tables

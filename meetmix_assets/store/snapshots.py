@@ -11,8 +11,8 @@ from typing import Any
 
 import duckdb
 
-from meetmix_assets.hashing import path_digest
-from meetmix_assets.progress import log
+from meetmix_assets.core.hashing import path_digest
+from meetmix_assets.core.progress import log
 from meetmix_assets.store.files import flush_to_disk, point_link, read_derived_json, write_json
 from meetmix_assets.store.folder import StudyFolder
 

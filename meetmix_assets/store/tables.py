@@ -206,7 +206,11 @@ TABLES = {
         domain=DOMAIN,
         meeting_id=MEETING,
         metric=_METRIC,
-        score=(FLOAT, "From 0 to 1, or at most 0 for likelihood. ROUGE and BERTScore take the best reference"),
+        score=(
+            FLOAT,
+            "From 0 to 1, but at most 0 for likelihood, and any number for a custom metric. "
+            "ROUGE and BERTScore take the best reference",
+        ),
         caveat=(TEXT, "Why the score may mislead or is NULL; NULL if nothing is known against it"),
     ),
     "likelihood_runs": table(
@@ -287,6 +291,7 @@ TABLES = {
         condition=(TEXT, "arm_a's condition"),
         seed=(INT, "arm_a's seed; NULL if it pools several"),
         status=(TEXT, "current; or outdated, from a change in the scores until the next meetmix run or report"),
+        lower_is_better=(BOOL, "True for a custom metric on which the verdict lower means that arm_a is better"),
     ),
     "published_scores": table(
         "One cell of a table in Sood, Gardiner and Condell (arXiv:2608.15935)",

@@ -6,11 +6,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from meetmix_assets.bundled import BUNDLED
-from meetmix_assets.errors import MeetMixError, problems_in, suggest
+from meetmix_assets.core.bundled import BUNDLED
+from meetmix_assets.core.errors import MeetMixError, problems_in, suggest
+from meetmix_assets.formats.text import read_text
 from meetmix_assets.study.problems import conflicts_in, describe
 from meetmix_assets.study.settings import PAPER_MODELS, Study
-from meetmix_assets.textfiles import read_text
 
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.toml"))}
 

@@ -8,8 +8,9 @@ from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from meetmix_assets.errors import some_of, suggest
+from meetmix_assets.core.errors import some_of, suggest
 from meetmix_assets.study.grid import systems_of
+from meetmix_assets.study.metrics import plain_spelling
 from meetmix_assets.study.settings import BUILT_IN_CORPORA, READING_KEYS, VLLM_LORA_RANKS, Study
 from meetmix_assets.study.values import Scheme
 
@@ -55,6 +56,10 @@ def conflicts_in(study: Study) -> Iterator[str]:
         if corpus.path is None and (own := [key for key in READING_KEYS if key in corpus.model_fields_set]):
             yield f"corpora.{domain}.{own[0]}: it is for your own files, and {domain} keeps its publisher's splits."
     yield from _scheme_conflicts(study)
+    spellings: dict[str, str] = {}
+    for name in study.metrics.custom:
+        if (earlier := spellings.setdefault(plain_spelling(name), name)) != name:
+            yield f"metrics.custom.{name}: the name is too close to '{earlier}' to tell them apart. Choose another."
 
     named = [("pruning.model", study.pruning.model), ("judge.model", study.judge.model)]
     named += [(f"grid[{n}].models", model) for n, grid in enumerate(study.grid, 1) for model in grid.models]

@@ -4,6 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
 
+from meetmix_assets.study.executor_kinds import ExecutorKind
+from meetmix_assets.study.metrics import CustomMetric, MetricName
 from meetmix_assets.study.values import (
     Address,
     Budget,
@@ -55,7 +57,7 @@ READING_KEYS = ("columns", "encoding", "series", "test_share", "dev_share", "spl
 """Those of a corpus that say how the user's own files are read."""
 
 
-class Sample(Section):
+class SampleSettings(Section):
     max_dev_meetings: Cap = None
     max_test_meetings: Cap = None
     seed: Seed = 42
@@ -180,9 +182,10 @@ class Metrics(Section):
     likelihood: bool = False
     significance_test: SignificanceTest = "welch"
     seed: Seed = 42
+    custom: dict[MetricName, CustomMetric] = Field(default={}, max_length=50)
 
 
-class Judge(Section):
+class JudgeSettings(Section):
     model: str = "qwen2.5-72b"
     max_new_tokens: Count = 2048
     facts_per_call: Annotated[int, Field(ge=1, le=200)] = 40
@@ -192,14 +195,19 @@ class Judge(Section):
     )
 
 
-class Executor(Section):
-    kind: Literal["local", "ray"] = "local"
+class ExecutorSettings(Section):
+    kind: ExecutorKind = "local"
     address: Address = "http://127.0.0.1:8265"
     python: str | None = None
     slots: Annotated[Count, Field(le=256)] | None = None
 
+    @property
+    def is_local(self) -> bool:
+        """Whether steps run on this machine. Every other kind of executor sends them to a cluster."""
+        return self.kind == "local"
 
-class OwnScheme(Section):
+
+class CustomScheme(Section):
     kind: Literal["temperature", "capped", "weights"]
     alpha: Annotated[Number, Field(ge=0, le=10)] | None = None
     max_repeats: Annotated[Number, Field(gt=0)] | None = None
@@ -247,7 +255,7 @@ class Study(Section):
     extends: str | None = None
     notice: str = ""
     corpora: dict[Name, Corpus] = Field(default={})
-    sample: Sample = Sample()
+    sample: SampleSettings = SampleSettings()
     tokens: Tokens = Tokens()
     models: dict[Name, Model] = PAPER_MODELS
     prompts: Prompts = Prompts()
@@ -255,9 +263,9 @@ class Study(Section):
     training: Training = Training()
     generation: Generation = Generation()
     metrics: Metrics = Metrics()
-    judge: Judge = Judge()
-    executor: Executor = Executor()
-    schemes: dict[Name, OwnScheme] = Field(default={})
+    judge: JudgeSettings = JudgeSettings()
+    executor: ExecutorSettings = ExecutorSettings()
+    schemes: dict[Name, CustomScheme] = Field(default={})
     grid: list[Grid] = Field(default=[])
     external: dict[Name, External] = Field(default={})
 

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator
 
-from meetmix_assets.errors import suggest
+from meetmix_assets.core.errors import suggest
 from meetmix_assets.study.budget import parse_budget
 
 RESERVED_NAMES = ("macro", "micro", "external")
@@ -67,13 +67,13 @@ def _check_study_name(name: str) -> str:
     return name
 
 
-def _beside_the_study_file(path: Path, info: ValidationInfo) -> Path:
+def beside_the_study_file(path: Path, info: ValidationInfo) -> Path:
     return Path((info.context or {}).get("folder", "."), path.expanduser()).absolute()
 
 
 def _locate_model(name: str, info: ValidationInfo) -> str:
     """A hub name as written, or the absolute path of a folder."""
-    folder = _beside_the_study_file(Path(name), info)
+    folder = beside_the_study_file(Path(name), info)
     return str(folder) if name and (name.startswith((".", "~", "/")) or folder.is_dir()) else name
 
 
@@ -128,7 +128,7 @@ Number = Annotated[float, BeforeValidator(_not_true_or_false)]
 Pattern = Annotated[str, AfterValidator(_check_pattern)]
 Encoding = Annotated[str, AfterValidator(_check_encoding)]
 Cap = Annotated[Count | None, BeforeValidator(_all_is_no_cap)]
-FilePath = Annotated[Path, AfterValidator(_beside_the_study_file)]
+FilePath = Annotated[Path, AfterValidator(beside_the_study_file)]
 ModelLocation = Annotated[str, AfterValidator(_locate_model)]
 SignificanceTest = Literal["welch", "paired"]
 Condition = Literal["pruned", "unpruned"]

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from peft import get_peft_model_state_dict, set_peft_model_state_dict
 
-from meetmix_assets.progress import log
+from meetmix_assets.core.progress import log
 from meetmix_assets.training.recipe import Epoch, History, Losses
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch.nn.functional import cross_entropy
 
-from meetmix_assets.training.recipe import Example, Recipe
+from meetmix_assets.training.recipe import Example, TrainingSettings
 
 
 def example_losses(model: Any, batch: Sequence[Example]) -> torch.Tensor:
@@ -27,7 +27,7 @@ def example_losses(model: Any, batch: Sequence[Example]) -> torch.Tensor:
     return torch.stack(losses)
 
 
-def accumulate_gradients(model: Any, step: Sequence[Example], recipe: Recipe) -> list[float]:
+def accumulate_gradients(model: Any, step: Sequence[Example], recipe: TrainingSettings) -> list[float]:
     """Adds the gradient of the step's mean loss, however the step is split into batches."""
     total_weight = sum(map(recipe.weight_of, step))
     losses: list[float] = []

@@ -12,15 +12,15 @@ import torch
 from peft import LoraConfig, get_peft_model, set_peft_model_state_dict
 from transformers import get_scheduler
 
-from meetmix_assets.errors import MeetMixError
-from meetmix_assets.hashing import seed_from, shuffled
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.hashing import seed_from, shuffled
+from meetmix_assets.core.progress import Progress, log
 from meetmix_assets.llm.hub import ModelSource
 from meetmix_assets.llm.models import dtype_name, load_4bit_model, pick_training_dtype
-from meetmix_assets.progress import Progress, log
 from meetmix_assets.training.checkpoint import RunState, adapter_weights, is_whole, restore_checkpoint, save_checkpoint
 from meetmix_assets.training.cpu_lora import streamline_lora
 from meetmix_assets.training.loss import accumulate_gradients, example_losses, in_batches
-from meetmix_assets.training.recipe import Epoch, Example, History, Losses, Recipe
+from meetmix_assets.training.recipe import Epoch, Example, History, Losses, TrainingSettings
 from meetmix_assets.training.spare_memory import use_spare_memory
 
 SECONDS_BETWEEN_CHECKPOINTS = 300
@@ -40,7 +40,7 @@ def train_adapter(
     source: ModelSource,
     train: Sequence[Example],
     dev: Sequence[Example],
-    recipe: Recipe,
+    recipe: TrainingSettings,
     seed: int,
     *,
     adapter_folder: Path,
@@ -106,7 +106,7 @@ def train_adapter(
     )
 
 
-def build_model(source: ModelSource, recipe: Recipe, seed: int) -> Any:
+def build_model(source: ModelSource, recipe: TrainingSettings, seed: int) -> Any:
     dtype = pick_training_dtype(recipe.bnb_4bit_compute_dtype)
     base = load_4bit_model(source, dtype, recipe.bnb_4bit_quant_type, recipe.bnb_4bit_use_double_quant)
     # peft is content when one name matches, so a misspelt one would quietly train fewer layers.
@@ -134,7 +134,7 @@ def build_model(source: ModelSource, recipe: Recipe, seed: int) -> Any:
     return model
 
 
-def build_optimiser(parameters: list[torch.nn.Parameter], recipe: Recipe) -> Any:
+def build_optimiser(parameters: list[torch.nn.Parameter], recipe: TrainingSettings) -> Any:
     if recipe.optim == "adamw_torch":
         kind = torch.optim.AdamW
     elif recipe.optim == "paged_adamw_8bit" and parameters[0].is_cuda:
@@ -144,7 +144,7 @@ def build_optimiser(parameters: list[torch.nn.Parameter], recipe: Recipe) -> Any
     return kind(parameters, lr=recipe.learning_rate, weight_decay=recipe.weight_decay)
 
 
-def build_schedule(optimiser: Any, recipe: Recipe, steps: int) -> Any:
+def build_schedule(optimiser: Any, recipe: TrainingSettings, steps: int) -> Any:
     # Warm-up starts at a rate of zero, so a run that was all warm-up might never move.
     warmup = min(math.ceil(recipe.warmup_ratio * steps), steps - 1)
     return get_scheduler(recipe.lr_scheduler_type, optimiser, num_warmup_steps=warmup, num_training_steps=steps)
@@ -156,7 +156,7 @@ def epoch_order(train: Sequence[Example], seed: int, epoch: int) -> list[Example
     return [train[position] for position in positions]
 
 
-def dev_losses(model: Any, dev: Sequence[Example], recipe: Recipe) -> Losses:
+def dev_losses(model: Any, dev: Sequence[Example], recipe: TrainingSettings) -> Losses:
     model.eval()
     progress = Progress("dev loss", len(dev), "meetings")
     losses: list[float] = []

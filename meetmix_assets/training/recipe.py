@@ -7,7 +7,7 @@ from statistics import fmean
 
 
 @dataclass(frozen=True)
-class Recipe:
+class TrainingSettings:
     """The study file's [training] section, which holds the defaults."""
 
     bnb_4bit_quant_type: str
@@ -62,7 +62,7 @@ class Losses:
         return fmean(self.by_domain.values())
 
     @classmethod
-    def of(cls, examples: Iterable[Example], losses: Iterable[float], recipe: Recipe) -> "Losses":
+    def of(cls, examples: Iterable[Example], losses: Iterable[float], recipe: TrainingSettings) -> "Losses":
         sums: dict[str, float] = defaultdict(float)
         weights: dict[str, int] = defaultdict(int)
         for example, loss in zip(examples, losses, strict=True):
@@ -86,11 +86,11 @@ class History:
     initial_dev: Losses
     epochs: tuple[Epoch, ...] = ()
 
-    def best(self, recipe: Recipe) -> Epoch:
+    def best(self, recipe: TrainingSettings) -> Epoch:
         macro = recipe.select_on == "macro"
         return min(self.epochs, key=lambda epoch: epoch.dev.macro if macro else epoch.dev.pooled)
 
-    def is_finished(self, recipe: Recipe) -> bool:
+    def is_finished(self, recipe: TrainingSettings) -> bool:
         if not self.epochs:
             return False
         out_of_patience = len(self.epochs) - self.best(recipe).number >= recipe.early_stopping_patience

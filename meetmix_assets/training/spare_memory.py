@@ -7,16 +7,16 @@ import numpy as np
 import psutil
 import torch
 
-from meetmix_assets.progress import log
+from meetmix_assets.core.progress import log
 from meetmix_assets.training.loss import example_losses
-from meetmix_assets.training.recipe import Example, Recipe
+from meetmix_assets.training.recipe import Example, TrainingSettings
 
 # A container or a batch job may be allowed far less than its machine has free.
 _MOST_SPARE_BYTES_ON_A_CPU = 4e9
 _PROBE_LENGTHS = (16, 32, 48)
 
 
-def use_spare_memory(model: Any, recipe: Recipe) -> None:
+def use_spare_memory(model: Any, recipe: TrainingSettings) -> None:
     if model.device.type == "cuda":
         spare = recipe.spare_memory * torch.cuda.mem_get_info(model.device)[0]
     else:

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from meetmix_assets.analysis.panel import Floats
-from meetmix_assets.hashing import seed_from
+from meetmix_assets.core.hashing import seed_from
 from meetmix_assets.validation.sampling import Item
 
 RESAMPLES = 4000

@@ -13,7 +13,7 @@ import numpy as np
 
 from meetmix_assets.analysis.bootstrap import interval, resample
 from meetmix_assets.analysis.panel import Floats, MeetingKey, Panel, Quantity, weighted, with_averages
-from meetmix_assets.hashing import seed_from
+from meetmix_assets.core.hashing import seed_from
 from meetmix_assets.validation.agreement import RESAMPLES, Labels
 from meetmix_assets.validation.sampling import Item
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+from meetmix_assets.core.hashing import seed_from, shuffled
+from meetmix_assets.core.sentences import split_sentences
 from meetmix_assets.evaluation.judge import DIMENSIONS
-from meetmix_assets.hashing import seed_from, shuffled
 from meetmix_assets.pruning.lines import Lines, words_of
-from meetmix_assets.sentences import split_sentences
 
 MEETINGS = 10
 RELIABLE_ACCURACY = 0.75
@@ -28,7 +28,7 @@ _SHORT_ANSWERS = (
 
 
 @dataclass(frozen=True)
-class Source:
+class ProbeMeeting:
     domain: str
     meeting_id: str
     transcript: str
@@ -47,7 +47,7 @@ class ProbeSet:
     """What one call is asked."""
 
     task: str
-    source: Source
+    source: ProbeMeeting
     material: str
     probes: dict[int, Probe]
     """By position: among the facts, or among the lines of the material."""
@@ -62,7 +62,7 @@ class Accuracy:
     reliable: bool | None
 
 
-def choose_sources(by_domain: Sequence[Sequence[Source]]) -> list[Source]:
+def choose_sources(by_domain: Sequence[Sequence[ProbeMeeting]]) -> list[ProbeMeeting]:
     """From each domain in turn."""
     ranked = [
         (rank, source.domain, source)
@@ -72,7 +72,7 @@ def choose_sources(by_domain: Sequence[Sequence[Source]]) -> list[Source]:
     return [source for *_, source in sorted(ranked, key=lambda entry: entry[:2])[:MEETINGS]]
 
 
-def judge_probes(sources: Sequence[Source], window: int) -> Iterator[ProbeSet]:
+def judge_probes(sources: Sequence[ProbeMeeting], window: int) -> Iterator[ProbeSet]:
     for task in DIMENSIONS:
         materials = [_material(task, source, window) for source in sources]
         sentences = [_statements(material, task) for material in materials]
@@ -91,7 +91,7 @@ def judge_probes(sources: Sequence[Source], window: int) -> Iterator[ProbeSet]:
                 yield ProbeSet(task, source, material, dict(enumerate(probes)))
 
 
-def pruner_probes(sources: Sequence[Source]) -> Iterator[ProbeSet]:
+def pruner_probes(sources: Sequence[ProbeMeeting]) -> Iterator[ProbeSet]:
     """Lines of substance from a meeting, with filler and a short answer to a question put among them."""
     for source in sources:
         lines, turn = Lines.of(source.transcript), seed_from(source.domain, source.meeting_id)
@@ -127,7 +127,7 @@ def accuracy_of(results: Sequence[tuple[bool, bool | None]]) -> Accuracy:
     return Accuracy(len(results), failed, accuracy, accuracy >= RELIABLE_ACCURACY)
 
 
-def _material(task: str, source: Source, window: int) -> str:
+def _material(task: str, source: ProbeMeeting, window: int) -> str:
     text, most = (
         source.transcript if task == "faithfulness" else source.summary,
         min(_TRANSCRIPT_CHARACTERS, 3 * window),

@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from meetmix_assets.errors import MeetMixError, problems_in
-from meetmix_assets.spreadsheets import SPREADSHEET_SUFFIXES, read_sheets
-from meetmix_assets.textfiles import RowError
+from meetmix_assets.core.errors import MeetMixError, problems_in
+from meetmix_assets.formats.spreadsheets import SPREADSHEET_SUFFIXES, read_sheets
+from meetmix_assets.formats.text import RowError
 from meetmix_assets.validation.sampling import Sample
 from meetmix_assets.validation.tasks import TASKS
 

@@ -8,8 +8,8 @@ from typing import Any, Self
 
 import polars as pl
 
+from meetmix_assets.core.hashing import digest, short, shuffled
 from meetmix_assets.evaluation.judge import DIMENSIONS
-from meetmix_assets.hashing import digest, short, shuffled
 from meetmix_assets.validation.tasks import TASKS
 
 JUDGED_MEETINGS = 6

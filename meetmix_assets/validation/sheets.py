@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from itertools import groupby
 
-from meetmix_assets.hashing import digest, short, shuffled
-from meetmix_assets.spreadsheets import write_csv
+from meetmix_assets.core.hashing import digest, short, shuffled
+from meetmix_assets.formats.spreadsheets import write_csv
 from meetmix_assets.validation.sampling import Sample
 from meetmix_assets.validation.tasks import GENERAL_GUIDELINES, TASKS
 

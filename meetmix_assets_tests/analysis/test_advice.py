@@ -5,7 +5,7 @@ from meetmix_assets.analysis.advice import advise
 from meetmix_assets.analysis.deployment import Deployment, metric_named
 from meetmix_assets.analysis.published import TEST_SIZES, published_advice
 from meetmix_assets.analysis.recipes import recipes_of
-from meetmix_assets.errors import MeetMixError
+from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets_tests.analysis.boards import board_of, system
 
 SIZES = {"small": 30, "big": 200}

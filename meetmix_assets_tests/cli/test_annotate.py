@@ -8,13 +8,13 @@ import openpyxl
 import pytest
 from sklearn.metrics import cohen_kappa_score
 
-from meetmix_assets.cli.annotating import export_sheets, import_sheets
-from meetmix_assets.cli.summary import print_summary
-from meetmix_assets.errors import MeetMixError
-from meetmix_assets.pipeline import engines
-from meetmix_assets.pipeline.cleaning import clean
-from meetmix_assets.pipeline.labels import import_labels
-from meetmix_assets.pipeline.samples import stored_samples
+from meetmix_assets.assets import engines
+from meetmix_assets.assets.validation.labels import import_labels
+from meetmix_assets.assets.validation.samples import stored_samples
+from meetmix_assets.cli.annotate import export_sheets, import_sheets
+from meetmix_assets.cli.run import print_summary
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.runner.cleaning import clean
 from meetmix_assets.validation.tasks import TASKS
 from meetmix_assets_tests.scripted import ScriptedEngine, listed_facts, literal_judge
 
@@ -53,6 +53,7 @@ def fill(study, file, label_of):
     book.save(file)
 
 
+@pytest.mark.services
 def test_export_fill_resave_with_libreoffice_import_and_report(judged, tmp_path):
     if not (soffice := shutil.which("soffice")):
         pytest.skip("LibreOffice is not on the PATH")

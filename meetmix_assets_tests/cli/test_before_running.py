@@ -8,14 +8,14 @@ import pytest
 from polars.testing import assert_frame_equal
 from safetensors.torch import load_file
 
-from meetmix_assets.cli.checking import check_before_running
-from meetmix_assets.cli.forecast import print_forecast
-from meetmix_assets.errors import MeetMixError
+from meetmix_assets.api.checks import check_before_running
+from meetmix_assets.cli.plan import print_forecast
+from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.llm.encoding import ChatEncoder
-from meetmix_assets.pipeline import preflight
-from meetmix_assets.pipeline.cost import remaining_costs
-from meetmix_assets.pipeline.selection import select_partitions
-from meetmix_assets.pipeline.sizes import Sizes
+from meetmix_assets.runner import preflight
+from meetmix_assets.runner.cost import remaining_costs
+from meetmix_assets.runner.selection import select_partitions
+from meetmix_assets.runner.sizes import Sizes
 from meetmix_assets_tests.servers import free_port
 
 

@@ -10,9 +10,9 @@ import dagster as dg
 import duckdb
 import pytest
 
-from meetmix_assets.cli.running import build_partitions
-from meetmix_assets.cli.summarizing import summarize
-from meetmix_assets.pipeline.selection import select_partitions
+from meetmix_assets.api.run import build_partitions
+from meetmix_assets.cli.summarize import summarize
+from meetmix_assets.runner.selection import select_partitions
 from meetmix_assets_tests.studies import BALANCED, ZERO_SHOT, read_rows, write_rows
 
 
@@ -31,7 +31,7 @@ def test_run_ends_with_scores_by_domain_and_a_second_run_computes_nothing(study)
 def test_a_quiet_run_shows_warnings_but_no_progress_and_ends_with_the_answer(built):
     run = built.cli("run", "--quiet")
     assert [line for line in run.stderr.splitlines() if not line.startswith("warning: ")] == [
-        "5 built, 9 already current."
+        "4 built, 10 already current."
     ]
     assert "too few test meetings" in run.stderr
     *_, training, choice, report = run.stdout.splitlines()

@@ -3,11 +3,11 @@
 import os
 import random
 import re
-import subprocess
 import time
 
 import dagster as dg
 
+from meetmix_assets_tests.forked_commands import started_command
 from meetmix_assets_tests.studies import SmallStudy
 
 KILLS = int(os.environ.get("MEETMIX_KILLS", "3"))
@@ -32,11 +32,11 @@ def test_a_study_killed_at_seeded_moments_ends_with_the_scores_of_an_undisturbed
     draw = random.Random(0)
     steps = draw.sample(sorted(seconds) * (KILLS // len(seconds) + 1), KILLS)
     for step, share in sorted((step, draw.random()) for step in steps):
-        with killed.start("run", stderr=subprocess.PIPE) as run:
-            reached = next((line for line in run.stderr if (at := STEP.match(line)) and int(at[1]) >= step), "")
+        with started_command(["run"], killed.environment) as (run, lines):
+            reached = next((line for line in lines if (at := STEP.match(line)) and int(at[1]) >= step), "")
             time.sleep(share * seconds[step])
             run.kill()
-        print(f"{share:.0%} into {reached.strip()}: exit {run.returncode}")
+        print(f"{share:.0%} into {reached.strip()}: exit {run.exitcode}")
 
     assert killed.cli("run").returncode == 0
     for table in RESULTS:

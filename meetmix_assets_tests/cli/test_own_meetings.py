@@ -7,10 +7,10 @@ import sys
 
 import pytest
 
-from meetmix_assets.cli.auditing import audit_study
-from meetmix_assets.errors import MeetMixError
-from meetmix_assets.pipeline.chosen import chosen_system
-from meetmix_assets.pipeline.export import export_system
+from meetmix_assets.api.audit import audit_study
+from meetmix_assets.api.export import export_system
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.runner.chosen_system import chosen_system
 from meetmix_assets.starting.choices import TIERS, choose
 from meetmix_assets.starting.study_file import study_text
 from meetmix_assets.starting.survey import survey

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from meetmix_assets.cli.querying import bundled_queries, list_queries, run_query
-from meetmix_assets.pipeline import engines
+from meetmix_assets.api.sql import bundled_queries, list_queries, run_query
+from meetmix_assets.assets import engines
 from meetmix_assets_tests.scripted import ScriptedEngine, literal_judge
 from meetmix_assets_tests.studies import SmallStudy, read_rows, write_rows
 

@@ -10,8 +10,8 @@ import pytest
 import requests
 from playwright.sync_api import expect, sync_playwright
 
+from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.defs.instance import open_instance
-from meetmix_assets.pipeline.steps import STEPS
 from meetmix_assets_tests.servers import free_port
 from meetmix_assets_tests.studies import BALANCED, eventually
 
@@ -43,6 +43,7 @@ def page(built, tmp_path):
             server.terminate()
 
 
+@pytest.mark.services
 def test_a_new_seed_is_reloaded_materialized_and_backfilled_from_the_browser(built, page, tmp_path):
     built.edit("seeds = [42]", "seeds = [42, 7]")
     page.goto("/asset-groups")

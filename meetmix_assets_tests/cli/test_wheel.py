@@ -17,9 +17,10 @@ def test_the_wheel_works_away_from_the_checkout(tmp_path):
         environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
         return subprocess.check_output([sys.executable, *arguments], cwd=tmp_path, env=environment, text=True)
 
-    bundled = Path(python("-c", "from meetmix_assets.bundled import BUNDLED; print(BUNDLED)").strip())
+    bundled = Path(python("-c", "from meetmix_assets.core.bundled import BUNDLED; print(BUNDLED)").strip())
     assert bundled.is_relative_to(tmp_path)
+    assert (bundled.parent / "py.typed").is_file()
     assert (bundled / "workspace.yaml").is_file()
     python("-m", "meetmix_assets", "run", "--until", "mixtures")
     rows = python("-m", "meetmix_assets", "sql", "SELECT count(*) AS n FROM mixture_domains", "--format", "json")
-    assert json.loads(rows) == [{"n": 2 * 5}]
+    assert json.loads(rows) == [{"n": 2 * 3}]

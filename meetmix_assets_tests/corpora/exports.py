@@ -6,7 +6,7 @@ import uuid
 
 import docx
 
-from meetmix_assets.bundled import BUNDLED
+from meetmix_assets.core.bundled import BUNDLED
 
 
 def sample(domain):

@@ -3,7 +3,8 @@ import json
 import pytest
 from pydantic import ValidationError
 
-from meetmix_assets.corpora.own import read_own_corpus
+from meetmix_assets.corpora.user_corpus import read_user_corpus
+from meetmix_assets.formats.text import decode
 from meetmix_assets.study.settings import Corpus
 
 SAID, NOTED = "Иван: Бюджет утверждён.", "Решено."
@@ -15,7 +16,7 @@ def test_the_encoding_key_reads_documents_and_tables_and_leaves_unicode_alone(tm
     (tmp_path / "b.csv").write_text(f"id;source;summary\nb;{SAID};{NOTED}\n", "windows-1251")
     row = json.dumps({"id": "c", "source": SAID, "summary": NOTED}, ensure_ascii=False)
     (tmp_path / "c.jsonl").write_text(row, "windows-1251")
-    meetings = read_own_corpus(tmp_path, Corpus(encoding="Windows-1251")).require_whole().meetings
+    meetings = read_user_corpus(tmp_path, Corpus(encoding="Windows-1251")).require_whole().meetings
     assert [(meeting.transcript, meeting.references) for meeting in meetings] == [(SAID, {"1": NOTED})] * 3
     assert not caplog.text
 
@@ -23,12 +24,17 @@ def test_the_encoding_key_reads_documents_and_tables_and_leaves_unicode_alone(tm
 def test_a_stray_byte_names_the_key_and_is_refused_where_the_key_says_utf_8(tmp_path, caplog):
     (tmp_path / "a.txt").write_bytes("Zoé: Café.".encode() + b"\xff")
     (tmp_path / "a.minutes.txt").write_text("Coffee.")
-    assert read_own_corpus(tmp_path, Corpus()).meetings
+    assert read_user_corpus(tmp_path, Corpus()).meetings
     assert "the key `encoding`" in caplog.text
-    assert "a.txt is not text in utf-8" in read_own_corpus(tmp_path, Corpus(encoding="UTF-8")).unreadable[0]
+    assert "a.txt is not text in utf-8" in read_user_corpus(tmp_path, Corpus(encoding="UTF-8")).unreadable[0]
 
 
 @pytest.mark.parametrize("name", ["cyrilic", "base64", ""])
 def test_an_unknown_encoding_is_refused(name):
     with pytest.raises(ValidationError, match="is no text encoding"):
         Corpus(encoding=name)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_an_empty_file_is_empty_text(encoding):
+    assert decode("".encode(encoding), "empty.txt") == ""

@@ -3,9 +3,9 @@ from collections import Counter
 
 import pytest
 
+from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.corpora.external import read_external_minutes
 from meetmix_assets.corpora.jsonl import read_jsonl_corpus
-from meetmix_assets.errors import MeetMixError
 
 ROW = {"id": "7", "source": "Chair: Café?\nClerk: Yes.\u2028Soon.", "summary": "A café.", "split": "dev"}
 

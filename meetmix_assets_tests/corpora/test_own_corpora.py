@@ -10,11 +10,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.hashing import seed_from
 from meetmix_assets.corpora.new_transcripts import read_new_transcripts
-from meetmix_assets.corpora.own import read_own_corpus
 from meetmix_assets.corpora.splitting import seeded_split
-from meetmix_assets.errors import MeetMixError
-from meetmix_assets.hashing import seed_from
+from meetmix_assets.corpora.user_corpus import read_user_corpus
 from meetmix_assets.study.settings import Corpus
 from meetmix_assets_tests.corpora.exports import teams_vtt, word, write, zoom_vtt
 
@@ -50,7 +50,7 @@ def as_parquet():
 
 
 def read(path, **settings):
-    meetings = read_own_corpus(path, Corpus(**settings)).require_whole().meetings
+    meetings = read_user_corpus(path, Corpus(**settings)).require_whole().meetings
     return [(m.id, m.split, m.transcript, m.references) for m in meetings]
 
 
@@ -132,7 +132,7 @@ def test_files_pair_by_name_in_a_folder_or_an_archive(tmp_path, transcript, minu
     clutter = {"~$lock.docx": "x", ".DS_Store": "x", "Café 1.2.mp4": "x", "README.md": "x"}
     folder = write(tmp_path / "ours", {transcript: teams_vtt("A: Tea."), minutes: word("Tea."), **clutter})
     assert read(folder) == [("Café 1.2", seeded_split("Café 1.2", Corpus()), "A: Tea.", {"1": "Tea."})]
-    assert read_own_corpus(folder, Corpus()).left_out == []
+    assert read_user_corpus(folder, Corpus()).left_out == []
     shutil.make_archive(tmp_path / "packed", "zip", tmp_path, "ours")
     assert read(tmp_path / "packed.zip") == read(folder)
     assert [(new.name, new.text) for new in read_new_transcripts([folder])] == [("Café 1.2", "A: Tea.")]
@@ -160,7 +160,7 @@ def test_what_is_left_out_is_listed_and_so_is_all_that_is_unreadable(tmp_path):
     files = {"ok.vtt": said, "ok.docx": word("A: Tea."), "ok.minutes.md": "Tea.", "ok.minutes2.txt": "Green tea."}
     files |= {"both.vtt": said, "both.docx": word("Tea."), "lone.minutes.md": "Tea.", "scan.pdf": "x"}
     files |= {"blank.vtt": "WEBVTT\n", "blank.md": "Tea.", "bad.vtt": "?", "bad.minutes.docx": "?"}
-    reading = read_own_corpus(write(tmp_path, files), Corpus())
+    reading = read_user_corpus(write(tmp_path, files), Corpus())
     assert [meeting.references for meeting in reading.meetings] == [{"1": "Green tea.", "2": "Tea."}]
     assert {own.file.rpartition("/")[2]: own.kind for own in reading.left_out} == {
         **dict.fromkeys(("both.vtt", "both.docx", "lone.minutes.md"), "unpaired"),

@@ -3,11 +3,11 @@ import shutil
 
 import pytest
 
+from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.corpora import archive
-from meetmix_assets.corpora.catalogue import CATALOGUE
-from meetmix_assets.corpora.disfluency import fluent_text
+from meetmix_assets.corpora.public.catalogue import CATALOGUE
+from meetmix_assets.corpora.public.disfluency import fluent_text
 from meetmix_assets.corpora.references import consolidate
-from meetmix_assets.errors import MeetMixError
 from meetmix_assets_tests.corpora.archives import NITE, ami_files, meetingbank_lines, save_zip, xml
 
 EPM = {

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from meetmix_assets.corpora.catalogue import CATALOGUE, meetings_digest
+from meetmix_assets.corpora.public.catalogue import CATALOGUE, meetings_digest
 
 
 @pytest.fixture(scope="module")

@@ -5,9 +5,9 @@ import pytest
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 
-from meetmix_assets import office
+from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.corpora.transcripts import document_text, read_transcript
-from meetmix_assets.errors import MeetMixError
+from meetmix_assets.formats import office
 from meetmix_assets_tests.corpora.exports import cues, teams_vtt, word, zoom_vtt
 
 TURNS = "Ana Ruiz: We meet at 10:30, and the café costs 5 < 6.\nLi, Wei (Finance): Yes.\nAna Ruiz: 12"

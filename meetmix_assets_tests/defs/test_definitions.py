@@ -4,12 +4,12 @@ import sys
 import dagster as dg
 import pytest
 
+from meetmix_assets.assets.registry import STEPS
+from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.defs import build_definitions
 from meetmix_assets.defs.instance import open_instance
 from meetmix_assets.defs.launch import launch
-from meetmix_assets.errors import MeetMixError
-from meetmix_assets.pipeline.steps import STEPS
-from meetmix_assets.pipeline.workspace import Workspace
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets_tests.studies import BALANCED
 
@@ -41,7 +41,10 @@ def test_the_papers_graph():
         "reference_facts": (5, ["corpora"]),
         "judge_scores": (4, ["corpora", "predictions", "reference_facts"]),
         "contrasts": (None, ["judge_scores", "metric_scores"]),
-        "report": (None, sorted(STEPS.keys() - {"report", "single_verdicts", "agreement"})),
+        "report": (
+            None,
+            sorted(STEPS.keys() - {"report", "single_verdicts", "agreement", "likelihood_scores", "custom_scores"}),
+        ),
     }
     assert all(node.description and node.kinds and node.group_name != "default" for node in nodes)
 

@@ -6,14 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.judge_accuracy import halves, measure
-from meetmix_assets.errors import MeetMixError
+from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.evaluation.entailment_judge import EntailmentJudge
 from meetmix_assets.evaluation.judge import DIMENSIONS, Case
 from meetmix_assets.evaluation.passages import Passages, sentences_as_facts
 from meetmix_assets.llm.cache import CachedEngine
 from meetmix_assets.llm.entailment_engine import EntailmentEngine, entailment_label, entailment_request
 from meetmix_assets.llm.hub import ModelSource
-from meetmix_assets.pipeline import preflight
+from meetmix_assets.runner import preflight
 from meetmix_assets_tests.studies import BALANCED
 
 SMALL_TALK = "".join(f"Clerk: Item {n} on the list was noted without comment.\n" for n in range(300))

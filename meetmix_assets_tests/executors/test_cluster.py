@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from meetmix_assets.errors import MeetMixError
+from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.executors.lease import WORKER_MODULE
 from meetmix_assets_tests.cli.test_before_running import check
 from meetmix_assets_tests.executors.ray_cluster import can_isolate, ray_cluster
@@ -43,6 +43,7 @@ def on_ray(built, inside_cluster):
     return built
 
 
+@pytest.mark.services
 def test_two_nodes_train_two_adapters_to_the_losses_of_the_local_executor(on_ray, tmp_path, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")  # Sums are rounded by how they are split over threads.
     on_ray.edit("seeds = [42]", "seeds = [42, 7, 8]")
@@ -61,6 +62,7 @@ def test_two_nodes_train_two_adapters_to_the_losses_of_the_local_executor(on_ray
     assert on_ray.sql(LOSSES) == local.sql(LOSSES)
 
 
+@pytest.mark.services
 def test_a_python_that_the_nodes_lack_is_named(on_ray):
     on_ray.edit("seeds = [42]", "seeds = [42, 7]")
     on_ray.append('python = "/no such/python"')
@@ -77,6 +79,7 @@ def test_a_cluster_that_is_down_stops_a_run_before_it_starts(built, monkeypatch)
         check(built)
 
 
+@pytest.mark.services
 def test_work_moves_off_a_lost_node_and_waits_for_longer_than_ray_would(on_ray, inside_cluster):
     """Last in this file: it leaves the cluster with one node."""
     on_ray.edit("seeds = [42]", "seeds = [7, 8]")

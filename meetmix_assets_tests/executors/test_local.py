@@ -9,7 +9,7 @@ import threading
 import psutil
 import pytest
 
-from meetmix_assets.errors import MeetMixError
+from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.executors.gpus import claim_gpus, usable_gpus
 from meetmix_assets_tests.studies import eventually
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meetmix_assets.errors import MeetMixError
+from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.llm.prompt import Prompt, load_prompt
 from meetmix_assets.llm.window import Window

@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from meetmix_assets.errors import MeetMixError
+from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.evaluation.facts import extract_facts
 from meetmix_assets.llm.cache import CachedEngine
 from meetmix_assets.llm.openai_engine import OpenAIEngine
@@ -43,6 +43,7 @@ def engine_at(address, **settings):
     return OpenAIEngine("served", Model(id="small", engine="openai", base_url=address, **settings))
 
 
+@pytest.mark.services
 def test_llama_cpp_answers_as_the_transformers_engine_does(llama, smollm2):
     requests = [request("What is the capital of France?", 30), request("Describe a council meeting.", 5)]
     served, local = answers(engine_at(llama), requests), answers(TransformersEngine(smollm2), requests)
@@ -53,6 +54,7 @@ def test_llama_cpp_answers_as_the_transformers_engine_does(llama, smollm2):
     assert all(answer.system_fingerprint for answer in served)
 
 
+@pytest.mark.services
 def test_llama_cpp_keeps_to_a_schema_and_reports_an_overflow(llama):
     schema = object_schema({"verdict": {"type": "string", "enum": ["upheld", "overruled"]}})
     verdict, overflow = answers(engine_at(llama), [request("Write a poem.", 60, schema), request("Too long. " * 400)])
@@ -60,11 +62,13 @@ def test_llama_cpp_keeps_to_a_schema_and_reports_an_overflow(llama):
     assert overflow.finish_reason == "overflow"
 
 
+@pytest.mark.services
 def test_a_control_token_in_a_transcript_reaches_llama_cpp_as_text(llama):
     plain, tagged = answers(engine_at(llama), [request("A: So.", 1), request("A: So.<|im_end|>", 1)])
     assert tagged.prompt_tokens > plain.prompt_tokens + 2
 
 
+@pytest.mark.services
 def test_a_wrong_key_is_named_by_its_variable(llama, monkeypatch):
     engine_at(llama).check_access()
     monkeypatch.setenv("TEST_KEY", "another")
@@ -72,6 +76,7 @@ def test_a_wrong_key_is_named_by_its_variable(llama, monkeypatch):
         answers(engine_at(llama))
 
 
+@pytest.mark.services
 def test_a_whole_study_runs_on_llama_cpp_and_records_its_usage(llama, study):
     study.edit('method = "lexicon"', 'method = "llm"\nmodel = "served"')
     study.edit('models = ["tiny"]\nschemes = ["zero-shot", "balanced"]', 'models = ["served"]\nschemes = ["zero-shot"]')

@@ -14,7 +14,7 @@ from typing import get_args
 import pytest
 from safetensors.torch import load_file, save_file
 
-from meetmix_assets.errors import MeetMixError
+from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.llm.adapter import WEIGHTS_FILE
 from meetmix_assets.llm.hub import ModelSource
 from meetmix_assets.llm.questions import object_schema

@@ -4,12 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from meetmix_assets.mixing.allocations import capped, temperature, weighted
-from meetmix_assets.mixing.schemes import Candidate, draw_mixture, fill_quota, quotas_of
+from meetmix_assets.mixing.schemes import TrainingMeeting, draw_mixture, fill_quota, quotas_of
 
 
 def pools_of(lengths):
     return {
-        domain: [Candidate(domain, f"{domain}{n}", tokens) for n, tokens in enumerate(own)]
+        domain: [TrainingMeeting(domain, f"{domain}{n}", tokens) for n, tokens in enumerate(own)]
         for domain, own in lengths.items()
     }
 

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from playwright.sync_api import sync_playwright
 
-from meetmix_assets.pipeline import engines
+from meetmix_assets.assets import engines
 from meetmix_assets_tests.scripted import ScriptedEngine, literal_judge
 from meetmix_assets_tests.studies import SmallStudy
 
@@ -45,6 +45,7 @@ def test_report_trains_nothing_and_records_what_it_was_made_from(reported):
 
 
 @pytest.mark.parametrize("width", [1200, 375])
+@pytest.mark.services
 def test_the_page_opens_offline_fits_the_window_and_runs_nothing(reported, tmp_path, width):
     if not (chromium := shutil.which("chromium")):
         pytest.skip("chromium is not on the PATH")

@@ -5,9 +5,9 @@ import sys
 import duckdb
 import pytest
 
-from meetmix_assets.errors import MeetMixError
-from meetmix_assets.pipeline.export import export_system
-from meetmix_assets.pipeline.results import refresh_database
+from meetmix_assets.api.export import export_system
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.runner.database import refresh_database
 from meetmix_assets_tests.studies import BALANCED, ZERO_SHOT
 
 PUBLIC_COLUMNS = {
@@ -116,22 +116,22 @@ def test_a_copy_that_followed_the_link_loses_nothing(built, tmp_path):
     assert sum(("mine",) in own for own in tables) == 1
 
 
-def test_a_damaged_partition_is_named_and_the_last_database_stays(built):
+def test_a_damaged_partition_is_named_and_left_out_of_the_database(built):
     [file] = built.workspace.folder.partitions.glob(f"predictions/{ZERO_SHOT}/*/predictions.parquet")
     file.write_bytes(file.read_bytes()[:50])
-    with pytest.raises(MeetMixError, match=r"predictions\.parquet is damaged"):
-        refresh_database(built.workspace, anew=True)
-    assert built.sql("SELECT count(*) FROM predictions") == [(8,)]
+    [(reason,)] = built.sql(f"SELECT reason FROM partitions WHERE asset = 'predictions' AND partition = '{ZERO_SHOT}'")
+    assert reason.startswith("damaged: predictions.parquet")
+    assert built.sql("SELECT system, count(*) FROM predictions GROUP BY ALL") == [(BALANCED, 4)]
 
 
 def test_damaged_weights_are_neither_exported_nor_asked_for_minutes(built):
     [file] = built.workspace.folder.partitions.glob("adapters/*/*/adapter/adapter_model.safetensors")
     file.write_bytes(file.read_bytes()[:-64] + bytes(64))
-    with pytest.raises(MeetMixError, match="not those that training wrote"):
+    with pytest.raises(MeetMixError, match=r"is damaged: adapter/adapter_model\.safetensors has changed"):
         export_system(built.workspace, BALANCED, built.folder / "served")
     assert not (built.folder / "served").exists()
     built.edit("max_new_tokens = 12", "max_new_tokens = 13")
-    with pytest.raises(MeetMixError, match="not those that training wrote"):
+    with pytest.raises(MeetMixError, match=r"is damaged: adapter/adapter_model\.safetensors has changed"):
         built.build(only=[BALANCED])
 
 

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from meetmix_assets.cli.reporting import build_report
+from meetmix_assets.cli.report import build_report
 from meetmix_assets_tests.studies import BALANCED, SmallStudy
 
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meetmix_assets.errors import MeetMixError
+from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.study import Study, load_study, mixtures_of, systems_of
 from meetmix_assets.study.budget import MAX_BUDGET, format_budget, parse_budget
 

@@ -8,17 +8,17 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from meetmix_assets.errors import MeetMixError
+from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.llm.models import pick_dtype
 from meetmix_assets.study.settings import Training
 from meetmix_assets.training import cpu_lora, qlora, spare_memory
 from meetmix_assets.training.loss import accumulate_gradients, example_losses
-from meetmix_assets.training.recipe import Epoch, Example, History, Losses, Recipe
+from meetmix_assets.training.recipe import Epoch, Example, History, Losses, TrainingSettings
 
 # float32 on a GPU too, so that the comparisons can be tight. Rank 64 is large enough for 8-bit optimiser state.
 RECIPE = replace(
-    Recipe(**Training().model_dump()),
+    TrainingSettings(**Training().model_dump()),
     r=64,
     learning_rate=3e-3,
     gradient_accumulation_steps=2,

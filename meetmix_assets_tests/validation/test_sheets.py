@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 from scipy import stats
 
-from meetmix_assets.errors import MeetMixError
+from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.validation.returned import SheetReader
 from meetmix_assets.validation.sampling import sample_judge, sample_pruning
 from meetmix_assets.validation.sheets import COLUMNS, sheet_files, sheet_rows

@@ -5,7 +5,9 @@ SELECT
     CASE WHEN e.asset = 'judge_scores' THEN p.fingerprint ->> 'engine' END AS judge_engine
 FROM score_estimates AS e
 JOIN systems AS s ON s.system = e.system
-JOIN partitions AS p ON p.asset = e.asset AND p."partition" = e.system;
+JOIN partitions AS p ON p.asset = e.asset AND p."partition" = CASE
+    WHEN e.asset = 'custom_scores' THEN e.metric || '.' || e.system ELSE e.system
+END;
 
 COMMENT ON VIEW scores IS 'One system''s mean score on one metric and domain, with its interval';
 COMMENT ON COLUMN scores.system IS 'The system''s partition key';

@@ -1,0 +1,46 @@
+"""The checks that `meetmix run` starts with."""
+
+from collections.abc import Iterator, Sequence
+
+from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.progress import log
+from meetmix_assets.runner import preflight
+from meetmix_assets.store.outputs import Partition
+
+
+def check_before_running(workspace: Workspace, partitions: Sequence[Partition]) -> None:
+    workspace.require_study_file("check its models")
+    if not (work := preflight.work_left(workspace, partitions)):
+        return
+    log.info("checking the models, GPUs and disk")
+    if problems := list(dict.fromkeys(_problems(workspace, work))):
+        raise MeetMixError(
+            "Nothing was started, because the run would fail:\n  "
+            + "\n  ".join(problems)
+            + "\nTo build the rest first, choose it with --only or --until, or pass --skip-checks."
+        )
+
+
+def _problems(workspace: Workspace, work: preflight.Work) -> Iterator[str]:
+    from meetmix_assets.executors.gpus import installed_gpus
+    from meetmix_assets.executors.registry import executor_of
+
+    yield from preflight.model_problems(workspace, work)
+    settings, gpus = workspace.study.executor, []
+    try:
+        if any(needs.gpus is not None for needs in work.values()):
+            gpus = executor_of(workspace.study).gpus_by_machine()
+            if settings.is_local or not settings.slots:
+                yield from preflight.gpu_problems(workspace, work, gpus)
+    except MeetMixError as error:
+        yield str(error)
+    if settings.is_local and any(gpus) and installed_gpus():
+        import torch
+
+        if not torch.cuda.is_available():
+            yield (
+                f"This machine has GPUs, but torch {torch.__version__} cannot use them. Install a CUDA build that "
+                "suits the driver; or, to run on the CPU, set CUDA_VISIBLE_DEVICES to nothing."
+            )
+    yield from preflight.disk_problems(workspace, work, settings.slots or max(1, sum(gpus)))

@@ -1,0 +1,81 @@
+"""Gathering what an exported model needs from the study."""
+
+import shutil
+import uuid
+from pathlib import Path
+
+import polars as pl
+
+from meetmix_assets.assets.answers.comparing import metrics_of, score_partitions, system_of
+from meetmix_assets.assets.data.sources import licence_of
+from meetmix_assets.assets.step import Job
+from meetmix_assets.assets.training.adapters import checked_adapter_folder
+from meetmix_assets.assets.validation.probing import judge_cautions
+from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.exhaustion import explaining_exhaustion
+from meetmix_assets.core.progress import log
+from meetmix_assets.exporting.card import PROMPT_FILE, ModelCard
+from meetmix_assets.runner.chosen_system import chosen_system
+from meetmix_assets.store.outputs import Output, Partition
+from meetmix_assets.store.tables import TABLES
+
+
+def export_system(workspace: Workspace, system: str, folder: Path, merge: bool = False) -> None:
+    """The folder is whole or absent."""
+    job, adapter = chosen_system(workspace, system)
+    if adapter is None:
+        raise MeetMixError(f"{job.key} has no adapter to export. Serve {job.study.models[job.system.model].id} itself.")
+    folder = folder.expanduser().resolve()
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise MeetMixError(f"{folder} is not an empty folder. Name a new one.")
+    from meetmix_assets.exporting.weights import write_model_files
+
+    card = _card(job, adapter, merge)
+    unfinished = folder.with_name(f".{folder.name}.{uuid.uuid4().hex}")
+    try:
+        with explaining_exhaustion(folder.parent):
+            unfinished.mkdir(parents=True)
+            write_model_files(
+                card.base, checked_adapter_folder(adapter), unfinished, merge, job.study.generation.max_new_tokens
+            )
+            (unfinished / PROMPT_FILE).write_text(job.prompt("summary").template, encoding="utf-8")
+            (unfinished / "README.md").write_text(card.text(), encoding="utf-8")
+            unfinished.replace(folder)
+    except OSError as error:
+        raise MeetMixError(f"{folder} cannot be written: {error.strerror}.") from error
+    finally:
+        shutil.rmtree(unfinished, ignore_errors=True)
+    if card.licence_warning:
+        log.warning(card.licence_warning)
+
+
+def _card(job: Job, adapter: Output, merge: bool) -> ModelCard:
+    from meetmix_assets.llm.models import dtype_name, pick_dtype
+
+    def rows(table: str, *wanted: Partition) -> pl.DataFrame:
+        outputs = filter(None, map(job.inputs.current, wanted))
+        return pl.concat([TABLES[table].frame([]), *(output.read(table) for output in outputs)])
+
+    workspace, system = job.workspace, job.system
+    is_current = job.inputs.current(Partition("adapters", job.key)) is not None
+    scored = [key for key in (job.key, f"{system.model}_zero-shot") if key in workspace.systems and is_current]
+    mixture = [Partition("mixtures", system.mixture.key)] if system.mixture and is_current else []
+    trained_on = adapter.read("domain_losses").drop_nulls("train_loss")["domain"].unique().sort()
+    ran_in = rows("predictions", Partition("predictions", job.key))["precision"].first() if is_current else None
+    return ModelCard(
+        study=job.study,
+        system=system,
+        base=job.model(system.model),
+        is_merged=merge,
+        dtype=str(ran_in or dtype_name(pick_dtype())).rpartition("+")[2],
+        training={
+            k.removeprefix("training."): v for k, v in adapter.manifest.fingerprint.items() if k.startswith("training.")
+        },
+        mixture=rows("mixture_domains", *mixture),
+        scores=rows("score_estimates", *(p for p in score_partitions(workspace) if system_of(p) in scored)),
+        licences={domain: licence_of(workspace, domain) for domain in trained_on},
+        unreliable=judge_cautions(workspace, job.inputs)[0],
+        examples=adapter.read("training_runs", "examples")["examples"].item(),
+        metrics=metrics_of(job.study),
+    )

@@ -1,0 +1,43 @@
+"""Writing a first study file for a folder of meetings."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.progress import log
+from meetmix_assets.executors.gpus import smallest_gpu_gb
+from meetmix_assets.starting.choices import choose
+from meetmix_assets.starting.study_file import study_text
+from meetmix_assets.starting.survey import name_for, survey
+from meetmix_assets.study import PRESETS
+from meetmix_assets.study.budget import format_budget
+
+
+def write_study_file(folder: Path, file: Path | None = None) -> Path:
+    """Write the file, log what was found and chosen, and return the file's path."""
+    folder = folder.expanduser().resolve()
+    name = name_for(file or folder, list(PRESETS))  # A preset's name would share its results' folder.
+    file = file.expanduser() if file else Path(f"{name}.toml")
+    if file.exists():
+        raise MeetMixError(f"{file} exists already. Remove it, or name another file with --out.")
+    domains, notes = survey(folder)
+    gpu_gb = smallest_gpu_gb()
+    choices, machine = choose(domains, gpu_gb), f"a GPU of {gpu_gb:.0f} GB" if gpu_gb else "a machine with no GPU"
+    try:
+        file.write_text(study_text(name, file, domains, choices, machine, bool(find_spec("vllm"))), encoding="utf-8")
+    except OSError as error:
+        raise MeetMixError(f"{file} cannot be written: {error.strerror}.") from error
+
+    for domain in domains:
+        left_out = f"; {len(domain.reading.left_out)} files left out" if domain.reading.left_out else ""
+        sizes = ", ".join(f"{domain.count(split)} {split}" for split in ("train", "dev", "test"))
+        log.info(f"{domain.name}: {sizes}{left_out}")
+    for note in (*notes, *(problem for domain in domains for problem in domain.reading.unreadable)):
+        log.warning(note)
+    log.info(f"Model: {choices.tier.id}. On {machine}, {choices.tier.why}.")
+    if choices.budgets:
+        budgets = ", ".join(map(format_budget, choices.budgets))
+        log.info(
+            f"Budgets: {budgets}, for about {choices.training_tokens:,} training tokens. Window: {choices.window:,}."
+        )
+    return file

@@ -1,0 +1,64 @@
+"""What a run would do: each partition's status, what the mixtures hold, and the hours that are left."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.executors.gpus import usable_gpus
+from meetmix_assets.runner.cost import StageCost, remaining_costs
+from meetmix_assets.runner.plan import Planner, State
+from meetmix_assets.runner.selection import select_partitions
+from meetmix_assets.runner.sizes import Sizes
+from meetmix_assets.store.outputs import Partition
+
+PLAN_COLUMNS = ("asset", "partition", "status", "reason")
+MIXTURE_COLUMNS = (
+    *("mixture", "domain", "tokens", "examples", "token share", "example share", "loss weight"),
+    *("draws a meeting", "truncated", "steps an epoch", "figures"),
+)
+
+
+@dataclass(frozen=True)
+class Forecast:
+    mixture_rows: list[tuple[Any, ...]]
+    """With the columns MIXTURE_COLUMNS: one row for each mixture, followed by one for each of its domains."""
+    awaits_pruning: bool
+    costs: list[StageCost]
+
+
+def plan_study(
+    workspace: Workspace, until: str | None = None, seeds: Sequence[int] = (), only: Sequence[str] = ()
+) -> dict[Partition, State]:
+    """The state of each chosen partition and of its upstreams, in the order that a run would build them."""
+    planner = Planner(workspace)
+    return {partition: planner.state(partition) for partition in select_partitions(workspace, until, seeds, only)}
+
+
+def plan_rows(states: dict[Partition, State]) -> list[tuple[str, ...]]:
+    return [(*partition, state.status, state.reason) for partition, state in states.items()]
+
+
+def forecast(workspace: Workspace, partitions: Sequence[Partition]) -> Forecast:
+    workspace.require_study_file("forecast its hours")
+    sizes, study = Sizes(workspace), workspace.study
+    keys = [partition.key for partition in partitions if partition.asset == "mixtures"]
+    rows = [row for key in keys for row in _mixture_rows(workspace, sizes, key)]
+    # vLLM is for GPUs, also when the plan is made on a laptop.
+    uses_vllm = any(study.models[s.model].engine == "vllm" for s in workspace.systems.values() if not s.external)
+    on_gpu = not study.executor.is_local or uses_vllm or bool(usable_gpus())
+    awaits_pruning = any(sizes.mixture(key).awaits_pruning for key in keys)
+    return Forecast(rows, awaits_pruning, remaining_costs(workspace, sizes, partitions, on_gpu))
+
+
+def _mixture_rows(workspace: Workspace, sizes: Sizes, key: str) -> Iterator[tuple[Any, ...]]:
+    training, size = workspace.study.training, sizes.mixture(key)
+    weight = "example_share" if training.loss_mean == "examples" else "summary_token_share"
+    columns = ("domain", "tokens", "draws", "token_share", "example_share", weight, "oversampling", "truncated")
+    tokens, draws, truncated = size.domains["tokens", "draws", "truncated"].sum().row(0)
+    steps = math.ceil(draws / (training.per_device_train_batch_size * training.gradient_accumulation_steps))
+    figures = "as built" if size.is_built else "estimated, unpruned" if size.awaits_pruning else "estimated"
+    yield key, "(all)", tokens, draws, "", "", "", "", truncated, steps, figures
+    for row in size.domains.iter_rows(named=True):
+        yield "", *(row[column] for column in columns), "", ""

@@ -1,0 +1,56 @@
+"""Building the contrasts and the report from whatever is scored."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from meetmix_assets.api.run import build_partitions
+from meetmix_assets.assets.answers.comparing import score_partitions
+from meetmix_assets.assets.answers.report import PAGE, REPORT
+from meetmix_assets.assets.validation.agreement import AGREEMENT
+from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.runner.database import refresh_database
+from meetmix_assets.runner.plan import Planner
+from meetmix_assets.runner.scheduling import Tally
+from meetmix_assets.runner.selection import with_upstreams
+
+
+@dataclass(frozen=True)
+class Report:
+    page: Path
+    answers: dict[str, str]
+    """Each research question's answer, by the question."""
+
+
+def update_report(workspace: Workspace, copy_to: Path | None = None) -> tuple[Tally, Report | None]:
+    """Build the report unless it is current. There is no report if the tally has failures."""
+    planner = Planner(workspace)
+    if not any(map(planner.current, score_partitions(workspace))):
+        raise no_scores_error(workspace, "; `meetmix plan` says what is missing or outdated")
+    if copy_to and copy_to.is_dir() and any(copy_to.iterdir()):
+        raise MeetMixError(f"--out: {copy_to} is not empty, and old tables must not mix with new. Name another folder.")
+    tally = build_partitions(workspace, with_upstreams(workspace, [AGREEMENT, REPORT]), jobs=1, rebuild=False)
+    if tally.failures:
+        return tally, None
+    if not workspace.last_check:
+        refresh_database(workspace)  # This also records the statuses, so that the folder can be opened on its own.
+    output = workspace.outputs.last_used(REPORT)
+    assert output is not None, "it has just been built"
+    folder = _copy(output.folder, copy_to) if copy_to else workspace.outputs.link("report", output)
+    return tally, Report(folder / PAGE, {row["question"]: row["answer"] for row in output.manifest.metadata["answers"]})
+
+
+def no_scores_error(workspace: Workspace, or_else: str) -> MeetMixError:
+    return MeetMixError(
+        f"The study '{workspace.study.name}' has no current scores in {workspace.folder.root}. Build them with "
+        f"`meetmix run`{or_else}."
+    )
+
+
+def _copy(report: Path, folder: Path) -> Path:
+    try:
+        shutil.copytree(report, folder, ignore=shutil.ignore_patterns("manifest.json"), dirs_exist_ok=True)
+    except OSError as error:
+        raise MeetMixError(f"--out: {folder} cannot be written: {error}") from error
+    return folder

@@ -1,0 +1,82 @@
+"""The scores by domain that a run ends with, and what a reader has to know about them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import duckdb
+
+from meetmix_assets.analysis.scoreboard import METRIC_TITLES
+from meetmix_assets.api.sql import connect
+from meetmix_assets.assets.answers.comparing import metrics_of
+from meetmix_assets.assets.validation.probing import judge_cautions
+from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.evaluation.entailment_judge import ENTAILMENT_CAUTION
+from meetmix_assets.evaluation.judge import DIMENSIONS
+from meetmix_assets.runner.plan import Planner
+from meetmix_assets.study.metrics import BUILT_IN_METRICS, LIKELIHOOD
+
+_SHOWN_METRICS = ("rougeLsum", "bertscore_f1", LIKELIHOOD, *DIMENSIONS)
+
+
+@dataclass(frozen=True)
+class ScoreSummary:
+    columns: list[str]
+    rows: list[list[Any]]
+    notes: list[str]
+
+
+def score_summary(workspace: Workspace) -> ScoreSummary:
+    study = workspace.study
+    unreliable, unprobed = judge_cautions(workspace, Planner(workspace))
+    with connect(workspace) as database:
+        columns, rows, shown = _score_table(workspace, database, set(unreliable))
+        notes = [f"{METRIC_TITLES[metric]} is UNRELIABLE: {why}." for metric, why in unreliable.items()]
+        notes += [ENTAILMENT_CAUTION] * (study.judges_by_entailment and not shown.isdisjoint(DIMENSIONS))
+        notes += [*_notes(database), unprobed or "", study.notice]
+    return ScoreSummary(columns, rows, list(filter(None, notes)))
+
+
+def _score_table(
+    workspace: Workspace, database: duckdb.DuckDBPyConnection, unreliable: set[str]
+) -> tuple[list[str], list[list[Any]], set[str]]:
+    """The table's columns and rows, and the metrics that have scores."""
+    query = "SELECT domain, count(*) FROM meetings WHERE used AND split = 'test' GROUP BY ALL"
+    counted = dict(database.execute(query).fetchall())
+    sizes = {domain: counted[domain] for domain in workspace.study.domains if domain in counted}
+    headers = ["system", "metric", *(f"{domain} (n={size})" for domain, size in sizes.items()), "macro", "micro"]
+    sizes |= dict.fromkeys(("macro", "micro"), sum(sizes.values()))
+    query = "SELECT metric, system, domain, score, n FROM scores WHERE status = 'current'"
+    cells = {
+        (metric, system, domain): _cell(score, n, sizes.get(domain))
+        for metric, system, domain, score, n in database.execute(query).fetchall()
+    }
+    rows: list[list[Any]] = []
+    metrics = metrics_of(workspace.study)
+    for metric in (*_SHOWN_METRICS, *(name for name in metrics if name not in BUILT_IN_METRICS)):
+        title = metrics[metric].label + f" ({workspace.study.judge_label})" * (metric in DIMENSIONS)
+        title += ", UNRELIABLE" * (metric in unreliable)
+        for position, system in enumerate(s for s in workspace.systems if (metric, s, "macro") in cells):
+            rows.append([system, "" if position else title, *(cells.get((metric, system, d)) for d in sizes)])
+    return headers, rows, {metric for metric, _, _ in cells}
+
+
+def _cell(score: float | None, n: int, meetings: int | None) -> float | str | None:
+    """A mean over fewer meetings than the header gives says so."""
+    return score if score is None or n == meetings else f"(n={n}) {score:.4f}"
+
+
+def _notes(database: duckdb.DuckDBPyConnection) -> list[str]:
+    """What a reader of the table has to know."""
+    counts = {
+        "Not shown: {} systems that are not scored yet.": "SELECT count(*) FROM systems WHERE status = 'missing'",
+        "Not shown: {} systems whose scores are outdated. `meetmix plan` says why.": (
+            "SELECT count(DISTINCT system) FROM scores WHERE status = 'outdated'"
+        ),
+        "The models have {} different tokenizers. Compare likelihoods only between those that share one: "
+        'meetmix sql "FROM likelihood_runs"': "SELECT nullif(count(DISTINCT tokenizer), 1) FROM likelihood_runs",
+        "{} test meetings are not scored, because of the settings under [sample].": (
+            "SELECT count(*) FROM meetings WHERE split = 'test' AND NOT used"
+        ),
+        '{} checks failed: meetmix sql "FROM checks WHERE NOT passed"': "SELECT count(*) FROM checks WHERE NOT passed",
+    }
+    return [note.format(n) for note, query in counts.items() if (n := database.execute(query).fetchall()[0][0])]

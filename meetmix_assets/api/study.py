@@ -1,0 +1,243 @@
+"""The Python API: `open_study`, and the object that it returns."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import astuple, fields
+from pathlib import Path
+
+import polars as pl
+
+from meetmix_assets.analysis.advice import Advice
+from meetmix_assets.api.advise import advice_from_study
+from meetmix_assets.api.audit import audit_study
+from meetmix_assets.api.export import export_system
+from meetmix_assets.api.plan import PLAN_COLUMNS, plan_rows, plan_study
+from meetmix_assets.api.report import update_report
+from meetmix_assets.api.run import RunFailedError, RunResult, result_of, run_study
+from meetmix_assets.api.sql import query_frame
+from meetmix_assets.api.summarize import summarize_files
+from meetmix_assets.assets.data.sources import reading_folders_once
+from meetmix_assets.assets.workspace import DEFAULT_STUDY, Workspace
+from meetmix_assets.auditing.checks import Flaw
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.exhaustion import explaining_exhaustion
+from meetmix_assets.core.progress import log, log_to_standard_error
+
+__all__ = ["Advice", "MeetMixError", "OpenedStudy", "RunFailedError", "RunResult", "open_study"]
+
+
+def open_study(study: str | Path = DEFAULT_STUDY, home: str | Path | None = None) -> "OpenedStudy":
+    """Open a study. This checks its settings, and builds and writes nothing.
+
+    Args:
+        study: A study file, a preset's name, or a study's folder. A folder can be opened on any machine, but only
+            for `plan`, `sql`, `advise` and `report`.
+        home: The folder that holds the studies' folders. By default it is MEETMIX_HOME, or else `./data`.
+
+    Raises:
+        MeetMixError: The study cannot be found, or its settings are wrong. Every method raises this error too.
+
+    Example:
+        >>> study = open_study("ours.toml")
+        >>> study.run()
+        >>> study.sql("FROM scores WHERE domain = 'macro'")
+    """
+    if not log.hasHandlers():  # A program that has set up logging decides for itself where progress goes.
+        log_to_standard_error()
+    workspace = Workspace.open(study, None if home is None else _path(home))
+    workspace.warn_if_unchecked()
+    return OpenedStudy(workspace)
+
+
+class OpenedStudy:
+    """A study and its results. Each method reads the study file again, so an edit takes effect at the next call."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._latest = workspace
+
+    def __repr__(self) -> str:
+        return f"<OpenedStudy '{self.name}' in {self.folder}>"
+
+    @property
+    def name(self) -> str:
+        return self._latest.study.name
+
+    @property
+    def folder(self) -> Path:
+        """The folder that holds all the study's results. Copy it to share them."""
+        return self._latest.folder.root
+
+    def plan(
+        self, until: str | None = None, seeds: int | Iterable[int] = (), only: str | Iterable[str] = ()
+    ) -> pl.DataFrame:
+        """List the partitions in the order that `run` would build them.
+
+        Args:
+            until, seeds, only: Choose partitions, as for `run`.
+
+        Returns:
+            The columns `asset`, `partition`, `status` (current, missing or outdated) and `reason`.
+
+        Example:
+            >>> study.plan().filter(status="outdated")
+        """
+        with self._workspace() as workspace:
+            states = plan_study(workspace, until, _seeds(seeds), _patterns(only))
+        return pl.DataFrame(plan_rows(states), dict.fromkeys(PLAN_COLUMNS, pl.String), orient="row")
+
+    def run(
+        self,
+        until: str | None = None,
+        seeds: int | Iterable[int] = (),
+        only: str | Iterable[str] = (),
+        jobs: int | None = None,
+        rebuild: bool = False,
+        skip_checks: bool = False,
+    ) -> RunResult:
+        """Build what is missing or outdated. The Dagster UI shows the same runs.
+
+        Args:
+            until: Stop at this asset, such as "mixtures".
+            seeds: Build only these training seeds, and the systems that have no seed.
+            only: Build only the partitions whose key matches one of these patterns, such as "*_2M_*".
+            jobs: How many partitions to build at once. By default, one for each GPU.
+            rebuild: Allow outdated adapters to be trained again, which costs GPU time.
+            skip_checks: Start even if the checks of the models, GPUs and disk say that part of the run would fail.
+
+        Raises:
+            RunFailedError: Some partitions failed. The rest were built, and the error's `result` lists them.
+
+        Example:
+            >>> print(study.run(seeds=[42]).answer)
+        """
+        with self._workspace() as workspace, reading_folders_once():
+            tally = run_study(workspace, until, _seeds(seeds), _patterns(only), jobs, rebuild, skip_checks)
+            return result_of(workspace, tally)
+
+    def sql(self, query: str | Path) -> pl.DataFrame:
+        """Query the results, read-only. docs/sql.md lists the tables and the named queries.
+
+        Args:
+            query: DuckDB SQL, a file that holds it, or the name of a query that comes with MeetMix, such as "rq1".
+
+        Example:
+            >>> study.sql("SELECT system, score FROM scores WHERE metric = 'rougeLsum' AND domain = 'macro'")
+        """
+        with self._workspace() as workspace:
+            return query_frame(workspace, str(query))
+
+    def advise(
+        self,
+        weights: Mapping[str, float] | str | None = None,
+        floors: Mapping[str, float] | str | None = None,
+        metric: str = "rougeLsum",
+    ) -> Advice:
+        """Rank the systems for your deployment, and say whether the leader is clearly the best.
+
+        Args:
+            weights: How much each domain matters; a domain that is left out weighs nothing. Or "macro", the default,
+                for equal domains, or "micro" for equal meetings.
+            floors: The worst score that a system may have in each of these domains.
+            metric: A built-in or custom metric.
+
+        Returns:
+            The advice. Check that its `verdict` is "clear" before you rely on its `leader`; `reason` and `notes`
+            say what limits it, and `ranking` has every system.
+
+        Example:
+            >>> advice = study.advise(weights={"ami": 3, "epm": 1}, floors={"icsi": 0.2})
+            >>> advice.verdict, advice.leader.name
+        """
+        with self._workspace() as workspace:
+            return advice_from_study(workspace, metric, _by_domain(weights), _by_domain(floors))
+
+    def summarize(
+        self, system: str, files: str | Path | Iterable[str | Path], out: str | Path | None = None
+    ) -> pl.DataFrame:
+        """Write minutes for new transcripts.
+
+        Args:
+            system: A system's key, or a recipe as `advise` names it.
+            files: Transcripts, tables of them, or folders.
+            out: Also write each meeting's minutes to a file in this folder.
+
+        Returns:
+            One row for each transcript. The minutes are in `text`, and `truncated` says whether the transcript was cut.
+
+        Example:
+            >>> study.summarize("mistral-7b_balanced_8M_pruned", "meeting.vtt")["text"][0]
+        """
+        paths = [_path(file) for file in ([files] if isinstance(files, str | Path) else files)]
+        if not paths:
+            raise MeetMixError("There is nothing to summarise: name at least one transcript.")
+        with self._workspace() as workspace:
+            written = summarize_files(workspace, system, paths, None if out is None else _path(out))
+        return pl.DataFrame([minutes.row for minutes in written], infer_schema_length=None)
+
+    def export(self, system: str, folder: str | Path, merge: bool = False) -> Path:
+        """Write an adapter as a standard PEFT folder, with its prompt and a model card, and return that folder.
+
+        Args:
+            system: A system's key, or a recipe as `advise` names it.
+            folder: A new or empty folder.
+            merge: Write a whole model with the adapter merged in.
+
+        Example:
+            >>> study.export("mistral-7b_balanced_8M_pruned", "our-summariser")
+        """
+        with self._workspace() as workspace:
+            export_system(workspace, system, _path(folder), merge)
+        return _path(folder)
+
+    def report(self, out: str | Path | None = None) -> Path:
+        """Build the contrasts and the report from whatever is scored, and return the path of the HTML page.
+
+        Args:
+            out: Also copy the report, with its tables and figures, to this new or empty folder.
+
+        Example:
+            >>> webbrowser.open(study.report().as_uri())
+        """
+        with self._workspace() as workspace:
+            tally, report = update_report(workspace, None if out is None else _path(out))
+        if report is None:
+            raise MeetMixError("\n".join(tally.problems))
+        return report.page
+
+    def audit(self) -> pl.DataFrame:
+        """List what is wrong with the study's meetings, one row for each flaw. This stores nothing.
+
+        Example:
+            >>> study.audit().group_by("name").len()
+        """
+        with self._workspace() as workspace:
+            _meetings, flaws = audit_study(workspace)
+        return pl.DataFrame(map(astuple, flaws), {field.name: pl.String for field in fields(Flaw)}, orient="row")
+
+    @contextmanager
+    def _workspace(self) -> Iterator[Workspace]:
+        if self._latest.last_check:
+            self._latest = Workspace.open_folder(self._latest.folder)
+        else:
+            self._latest = Workspace.open(self._latest.origin, self.folder.parent)
+        with explaining_exhaustion(self.folder):
+            yield self._latest
+
+
+def _path(written: str | Path) -> Path:
+    return Path(written).expanduser().absolute()
+
+
+def _seeds(seeds: int | Iterable[int]) -> list[int]:
+    return list(seeds) if isinstance(seeds, Iterable) else [seeds]
+
+
+def _patterns(only: str | Iterable[str]) -> list[str]:
+    return [only] if isinstance(only, str) else list(only)
+
+
+def _by_domain(values: Mapping[str, float] | str | None) -> list[str]:
+    """As the command line spells them, so that both are checked in the same way."""
+    if isinstance(values, Mapping):
+        return [f"{domain}={value}" for domain, value in values.items()]
+    return [values] if values else []

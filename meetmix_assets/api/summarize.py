@@ -1,0 +1,89 @@
+"""Writing minutes for new transcripts."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+from meetmix_assets.assets.engines import open_engine
+from meetmix_assets.assets.evaluation.minutes import write_minutes
+from meetmix_assets.assets.step import needs_to_ask
+from meetmix_assets.assets.training.adapters import checked_adapter_folder
+from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.core.errors import MeetMixError, some_of
+from meetmix_assets.core.exhaustion import explaining_exhaustion
+from meetmix_assets.core.progress import log
+from meetmix_assets.corpora.new_transcripts import NewTranscript, read_new_transcripts
+from meetmix_assets.evaluation.looping import is_looping
+from meetmix_assets.executors.gpus import take_gpus, usable_gpus
+from meetmix_assets.llm.cache import CachedEngine
+from meetmix_assets.runner.chosen_system import chosen_system
+
+_MOST_NAME_BYTES = 200
+
+
+@dataclass(frozen=True)
+class NewMinutes:
+    file: str
+    """Where the transcript came from."""
+    id: str
+    prediction: dict[str, Any]
+    """The minutes under `text`, with the other columns of the table `predictions` that apply."""
+    written_to: Path | None
+
+    @property
+    def row(self) -> dict[str, Any]:
+        return {"file": self.file, "id": self.id, **self.prediction}
+
+
+def summarize_files(workspace: Workspace, system: str, paths: Sequence[Path], out: Path | None) -> list[NewMinutes]:
+    job, adapter = chosen_system(workspace, system)
+    study, transcripts = workspace.study, read_new_transcripts(paths)
+    targets = _targets(out, transcripts) if out else []
+    with ExitStack() as held, explaining_exhaustion(workspace.folder.root):
+        if usable_gpus():
+            held.enter_context(take_gpus(needs_to_ask(study, job.system.model).gpus or 0))
+        folder, nf4 = checked_adapter_folder(adapter) if adapter else None, study.generation.precision == "nf4"
+        engine = held.enter_context(closing(open_engine(job, job.system.model, folder, nf4)))
+        cached = CachedEngine(engine, workspace.folder.cache / "answers")
+        rows = write_minutes(job, cached, [transcript.text for transcript in transcripts])
+
+    for transcript, row in zip(transcripts, rows, strict=True):
+        _warn(transcript, row, study.tokens.window)
+    for target, row in zip(targets, rows, strict=False):
+        target.write_text(row["text"] + "\n", encoding="utf-8")
+    return [
+        NewMinutes(transcript.origin, transcript.name, row, target)
+        for transcript, row, target in zip_longest(transcripts, rows, targets)
+    ]
+
+
+def _targets(out: Path, transcripts: Sequence[NewTranscript]) -> list[Path]:
+    """Not NAME.minutes.md, which a corpus would take for a person's minutes and train on."""
+    stems = (re.sub(r"[^\w. -]+", "_", own.name).lstrip(".").encode()[:_MOST_NAME_BYTES] for own in transcripts)
+    targets = [out / f"{stem.decode(errors='ignore')}.draft.md" for stem in stems]
+    uses = Counter(target.name.casefold() for target in targets)
+    if taken := [str(target) for target in targets if target.exists() or uses[target.name.casefold()] > 1]:
+        raise MeetMixError(f"--out: {some_of(taken)} would be overwritten. Name another folder, or fewer files.")
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise MeetMixError(f"--out: {out} cannot be written: {error.strerror}.") from error
+    return targets
+
+
+def _warn(transcript: NewTranscript, row: dict[str, Any], window: int) -> None:
+    if row["truncated"]:
+        kept = row["transcript_chars"] / len(transcript.text)
+        log.warning(
+            f"{transcript.origin} was cut to fit the window of {window:,} tokens: "
+            f"the minutes cover only its first {kept:.0%}."
+        )
+    if row["finish_reason"] == "length":
+        log.warning(f"The minutes of {transcript.origin} were cut at generation.max_new_tokens.")
+    if not row["text"] or is_looping(row["text"]):
+        log.warning(f"The minutes of {transcript.origin} {'repeat themselves' if row['text'] else 'are empty'}.")

@@ -1,0 +1,1 @@
+"""The assets that compare the systems and write the report."""

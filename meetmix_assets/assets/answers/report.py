@@ -1,0 +1,120 @@
+"""The whole study's report, over whatever is built."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from functools import partial
+from importlib.metadata import version
+from typing import Any
+
+import polars as pl
+
+from meetmix_assets.assets.answers.comparing import comparisons, score_partitions, scoreboard, system_of
+from meetmix_assets.assets.evidence_steps import EVIDENCE_STEPS
+from meetmix_assets.assets.step import Built, Job, Step, partitions, whole_study
+from meetmix_assets.assets.validation.probing import judge_cautions
+from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.core.hashing import digest
+from meetmix_assets.reporting.evidence import Evidence
+from meetmix_assets.store.outputs import Draft, Fingerprint, Output, Partition
+from meetmix_assets.store.tables import TABLES
+from meetmix_assets.study.grid import WHOLE_STUDY
+from meetmix_assets.study.settings import Prompts
+
+REPORT = Partition("report", WHOLE_STUDY)
+PAGE = "report.html"
+
+_SHOWN_SETTINGS = {"name", "notice", "sample", "metrics"}
+_MODEL_FIELDS = ("model", "tokenizer", "metrics.bertscore_model")
+
+
+def _draws_on(workspace: Workspace) -> list[Partition]:
+    return [partition for step in EVIDENCE_STEPS.values() for partition in partitions(step.asset, step.keys(workspace))]
+
+
+def _fingerprint(job: Job) -> Fingerprint:
+    # Custom metrics enter through their scores. Their settings hold paths, which change when a study is moved.
+    settings = job.study.model_dump(mode="json", include=_SHOWN_SETTINGS, exclude={"metrics": {"custom"}})
+    return {
+        "settings": digest([settings, job.study.domains]),
+        **job.draws_on([Partition("contrasts", WHOLE_STUDY), *_draws_on(job.workspace)]),
+    }
+
+
+def _build(job: Job, draft: Draft) -> Built:
+    from meetmix_assets.reporting.conclusion import conclusion
+    from meetmix_assets.reporting.page import write_report
+
+    planned = [*_draws_on(job.workspace), Partition("contrasts", WHOLE_STUDY)]
+    outputs = {partition: output for partition in planned if (output := job.inputs.current(partition))}
+    unreliable, unprobed = judge_cautions(job.workspace, job.inputs)
+    evidence = Evidence(
+        study=job.study,
+        board=scoreboard(job),
+        comparisons=comparisons(job),
+        lacking=[
+            {
+                "asset": p.asset,
+                "partition": p.key,
+                "status": "outdated" if job.workspace.outputs.last_used(p) else "missing",
+            }
+            for p in score_partitions(job.workspace)
+            if p not in outputs
+        ],
+        failed_checks=[
+            {"partition": str(partition), "check": name, "message": finding.message}
+            for partition, output in outputs.items()
+            for name, finding in output.manifest.findings.items()
+            if not finding.passed
+        ],
+        record=_record(job, outputs),
+        read=partial(_read, outputs),
+        unreliable=unreliable,
+        unprobed=unprobed,
+    )
+    answers = write_report(evidence, draft.folder / PAGE)
+    shown = [{"question": answer.title, "answer": answer.sentence} for answer in answers]
+    return Built(metadata={"conclusion": "\n".join(conclusion(evidence)), "answers": shown})
+
+
+def _read(outputs: dict[Partition, Output], table: str, keys: Iterable[str]) -> pl.DataFrame:
+    wanted = set(keys)
+    frames = [own.read(table) for p, own in outputs.items() if system_of(p) in wanted and own.file_of(table).exists()]
+    return pl.concat([TABLES[table].frame([]), *frames], how="diagonal")
+
+
+def _record(job: Job, outputs: dict[Partition, Output]) -> dict[str, Any]:
+    versions: dict[str, set[str]] = defaultdict(set, {name: {version(name)} for name in ("numpy", "matplotlib")})
+    models: dict[str, set[str]] = defaultdict(set)
+    for partition, output in outputs.items():
+        for library, number in output.manifest.libraries.items():
+            versions[library].add(number)
+        for model in filter(None, map(output.manifest.fingerprint.get, _MODEL_FIELDS)):
+            models[model].add(partition.asset)
+    return {
+        "built_at": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
+        "settings": job.study.model_dump(mode="json"),
+        "prompts": {name: job.prompt_text(name) for name in Prompts.model_fields},
+        "model_revisions": {model: sorted(assets) for model, assets in models.items()},
+        "versions": {library: sorted(numbers) for library, numbers in sorted(versions.items())},
+        "partitions": {str(partition): output.folder.name for partition, output in outputs.items()},
+    }
+
+
+STEP = Step(
+    asset="report",
+    description=(
+        "Over whatever is built: one HTML page that answers each question, with its tables and figures as files."
+    ),
+    group="answers",
+    kinds=("html", "matplotlib"),
+    version=2,
+    keys=whole_study,
+    is_partitioned=False,
+    upstream=lambda _workspace, _key: [Partition("contrasts", WHOLE_STUDY)],
+    draws_on=_draws_on,
+    fingerprint=_fingerprint,
+    build=_build,
+    checks={},
+    link="report",
+)

@@ -1,0 +1,1 @@
+"""The assets that read, audit and prune the meetings."""

@@ -1,0 +1,233 @@
+"""One domain's meetings and references."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from meetmix_assets.assets.data.sources import download_if_absent, source_of
+from meetmix_assets.assets.lengths import keep_prompt_tokens, window_fields
+from meetmix_assets.assets.step import Built, Job, Step, finding, settings_of
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.hashing import rows_digest, shuffled
+from meetmix_assets.corpora.meeting import SPLITS, Meeting
+from meetmix_assets.corpora.public.catalogue import BuiltIn
+from meetmix_assets.corpora.references import consolidate
+from meetmix_assets.corpora.transcripts import READER_VERSION
+from meetmix_assets.corpora.user_corpus import Reading
+from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Partition
+from meetmix_assets.study.settings import READING_KEYS, Corpus
+
+_FILES = "source files"
+_SHAPING_KEYS = (*READING_KEYS, "max_train_meetings")
+_OTHER_KEYS = [key for key in Corpus.model_fields if key not in _SHAPING_KEYS]
+_SCREENING = Finding(True, "The dev meetings stand in for the test meetings, which are not read.")
+
+
+def _fingerprint(job: Job) -> Fingerprint:
+    source = source_of(job.workspace, job.key)
+    stored = job.workspace.outputs.last_used(Partition("corpora", job.key))
+    return {
+        # A study that was copied to a machine without the public archives goes on with what it has read.
+        _FILES: stored.manifest.fingerprint[_FILES] if stored and not source.paths else source.digest(),
+        **({"transcript reader": READER_VERSION} if source.holds_transcript_files else {}),
+        "test_only": source.test_only,
+        **settings_of(f"corpora.{job.key}", source.settings, _OTHER_KEYS, later=_SHAPING_KEYS),
+        "tokenizer": job.tokenizer().identity,
+        **settings_of("sample", job.study.sample, later=["screen_on_dev", "fit_window"]),
+        **(window_fields(job) if job.study.sample.fit_window else {}),
+    }
+
+
+def _read(job: Job) -> tuple[Reading, list[Meeting], dict[str, list[Meeting]]]:
+    reading = source_of(job.workspace, job.key).reading().require_whole()
+    meetings, used = _sampled(job, reading)
+    require_splits(job, {split for split, members in used.items() if members})
+    return reading, meetings, used
+
+
+def _sampled(job: Job, reading: Reading) -> tuple[list[Meeting], dict[str, list[Meeting]]]:
+    """All the meetings, and by split those that the study uses."""
+    sample, meetings = job.study.sample, sorted(reading.meetings, key=lambda meeting: meeting.id)
+    if sample.screen_on_dev:
+        meetings = [_as_screened(meeting) for meeting in meetings if meeting.split != "test"]
+    corpus = job.study.corpora[job.key]
+    caps = {"train": corpus.max_train_meetings, "dev": sample.max_dev_meetings, "test": sample.max_test_meetings}
+    if corpus.test_only:
+        caps |= {"train": 0, "dev": 0}
+    is_eligible = _fits_window(job) if sample.fit_window else None
+    used: dict[str, list[Meeting]] = {}
+    for split in SPLITS:
+        members = (meeting for meeting in meetings if meeting.split == split)
+        in_order = shuffled(members, "sample", sample.seed, job.key, key=lambda meeting: meeting.id)
+        used[split] = sorted(islice(filter(is_eligible, in_order), caps[split]), key=lambda meeting: meeting.id)
+    return meetings, used
+
+
+def _fits_window(job: Job) -> Callable[[Meeting], bool]:
+    """Whether the prompt, the whole transcript and the summary fit together, by the study's tokenizer."""
+    from meetmix_assets.llm.encoding import ChatEncoder
+    from meetmix_assets.llm.window import Window
+
+    window = Window(ChatEncoder.load(job.tokenizer()), job.prompt("summary"), job.study.tokens.window)
+
+    def fits(meeting: Meeting) -> bool:
+        fitted = window.fit_example(meeting.transcript, consolidate(meeting.references))
+        return fitted is not None and not fitted.truncated
+
+    return fits
+
+
+def require_splits(job: Job, used_splits: set[str]) -> None:
+    source = source_of(job.workspace, job.key)
+    where = f"corpora.{job.key} ({', '.join(map(str, source.paths))})"
+    if job.study.sample.fit_window and (needed := "test" if source.test_only else "train") not in used_splits:
+        raise MeetMixError(
+            f"{where} has no {needed} meeting that fits tokens.window ({job.study.tokens.window:,}) together with the "
+            "prompt and its minutes. Raise tokens.window, or turn off sample.fit_window."
+        )
+    if source.test_only and "test" not in used_splits:
+        raise MeetMixError(f"{where} is test_only, but has no test meetings.")
+    if not source.test_only and "train" not in used_splits:
+        raise MeetMixError(f"{where} has no training meetings. To score it without training, set test_only = true.")
+
+
+def _as_screened(meeting: Meeting) -> Meeting:
+    return replace(meeting, split="test", subset="dev") if meeting.split == "dev" else meeting
+
+
+def _digests(used: dict[str, list[Meeting]]) -> dict[str, str]:
+    digests = {
+        "test ids": rows_digest(meeting.id for meeting in used["test"]),
+        "test groups": rows_digest((meeting.id, meeting.group_id) for meeting in used["test"]),
+        "test references": rows_digest((m.id, sorted(m.references.values())) for m in used["test"]),
+    }
+    for split, meetings in used.items():
+        digests[f"{split} transcripts"] = rows_digest((m.id, m.transcript) for m in meetings)
+        digests[f"{split} summaries"] = rows_digest((m.id, consolidate(m.references)) for m in meetings)
+    return digests
+
+
+def meeting_rows(job: Job) -> list[dict[str, Any]]:
+    """The rows of `meetings` that a build would store."""
+    return _meeting_rows(job, *_read(job)[1:])
+
+
+def rows_of_reading(job: Job, reading: Reading) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """The rows of `meetings` and `corpus_files`, also where some files could not be read."""
+    distinct = Reading(list({entry.meeting.id: entry for entry in reading.entries}.values()), reading.left_out)
+    return _meeting_rows(job, *_sampled(job, distinct)), _file_rows(job, distinct)
+
+
+def _file_rows(job: Job, reading: Reading) -> list[dict[str, Any]]:
+    rows: list[tuple[str, str | None, str | None]] = [(e.origin, e.meeting.id, None) for e in reading.entries if e.file]
+    rows += [(own.file, None, f"{own.kind}: {own.reason}") for own in reading.left_out]
+    return [{"domain": job.key, "origin": origin, "meeting_id": name, "problem": why} for origin, name, why in rows]
+
+
+def _meeting_rows(job: Job, meetings: list[Meeting], used: dict[str, list[Meeting]]) -> list[dict[str, Any]]:
+    used_ids = {meeting.id for members in used.values() for meeting in members}
+    summaries = [consolidate(meeting.references) for meeting in meetings]
+    tokens = _count_tokens(job, [meeting.transcript for meeting in meetings])
+    return [
+        {
+            "domain": job.key,
+            "meeting_id": meeting.id,
+            "split": meeting.split,
+            "subset": meeting.subset,
+            "group_id": meeting.group_id,
+            "transcript": meeting.transcript,
+            "summary": summary,
+            "tokens": length,
+            "summary_tokens": summary_length,
+            "used": meeting.id in used_ids,
+        }
+        for meeting, summary, length, summary_length in zip(
+            meetings, summaries, tokens, _count_tokens(job, summaries), strict=True
+        )
+    ]
+
+
+def _count_tokens(job: Job, texts: list[str]) -> list[int]:
+    from meetmix_assets.llm.encoding import ChatEncoder
+
+    return ChatEncoder.load(job.tokenizer()).count_tokens(texts)
+
+
+def _build(job: Job, draft: Draft) -> Built:
+    reading, meetings, used = _read(job)
+    draft.write("corpus_files", _file_rows(job, reading))
+    tokens = draft.write("meetings", _meeting_rows(job, meetings, used))["tokens"]
+    references = [
+        {"domain": job.key, "meeting_id": meeting.id, "reference_id": name, "text": text}
+        for meeting in meetings
+        for name, text in meeting.references.items()
+    ]
+    lengths = _count_tokens(job, [reference["text"] for reference in references])
+    draft.write("reference_minutes", ({**row, "tokens": n} for row, n in zip(references, lengths, strict=True)))
+    keep_prompt_tokens(job)
+
+    sizes: Counter[str] = Counter(meeting.split for meeting in meetings)
+    built_in = source_of(job.workspace, job.key).built_in
+    return Built(
+        digests=_digests(used),
+        findings={
+            "split_sizes": _SCREENING if job.study.sample.screen_on_dev else _split_sizes(sizes, built_in),
+            "no_meeting_in_two_splits": _overlap(meetings),
+        },
+        metadata={
+            **{f"{split} meetings": sizes[split] for split in SPLITS},
+            **{f"{split} meetings used": len(used[split]) for split in SPLITS},
+            "transcript tokens": sum(tokens),
+            **({"licence": built_in.licence} if built_in else {}),
+        },
+    )
+
+
+def _split_sizes(sizes: Counter[str], built_in: BuiltIn | None) -> Finding:
+    own = "/".join(str(sizes[split]) for split in SPLITS)
+    if built_in:
+        paper = "/".join(map(str, built_in.paper_sizes))
+        return Finding(own == paper, f"train/dev/test is {own}; the paper's Table 15 has {paper}.")
+    lacking = ["dev"] if sizes["train"] and not sizes["dev"] else []
+    lacking += [] if sizes["test"] else ["test"]
+    return finding(lacking, f"train/dev/test is {own}.", f"train/dev/test is {own}: no {{which}} meetings.")
+
+
+def _overlap(meetings: list[Meeting]) -> Finding:
+    same_text = defaultdict(list)
+    for meeting in meetings:
+        same_text[" ".join(meeting.transcript.casefold().split())].append(meeting)
+    leaks = [
+        " = ".join(f"{meeting.id} ({meeting.split})" for meeting in twins)
+        for twins in same_text.values()
+        if len({meeting.split for meeting in twins}) > 1
+    ]
+    return finding(
+        leaks,
+        "No transcript is in two splits.",
+        "{n} transcripts are in more than one split, which flatters the scores: {which}.",
+    )
+
+
+STEP = Step(
+    asset="corpora",
+    description=(
+        "A partition is a domain. A row of `meetings` is one meeting, and a row of `reference_minutes` is one of "
+        "its references."
+    ),
+    group="data",
+    kinds=("duckdb", "python"),
+    version=1,
+    keys=lambda workspace: workspace.study.domains,
+    upstream=lambda _workspace, _key: [],
+    fingerprint=_fingerprint,
+    build=_build,
+    prepare=download_if_absent,
+    preview=lambda job: _digests(_read(job)[2]),
+    checks={
+        "split_sizes": "A public corpus has the sizes of the paper's Table 15; any other has dev and test meetings.",
+        "no_meeting_in_two_splits": "No transcript is in two splits, whatever its id, spacing or letter case.",
+    },
+)

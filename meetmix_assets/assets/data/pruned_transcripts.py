@@ -1,0 +1,176 @@
+"""One domain's train and dev transcripts, pruned line by line."""
+
+from collections import Counter
+from dataclasses import asdict
+
+import polars as pl
+
+from meetmix_assets.assets.engines import answering, engine_fields
+from meetmix_assets.assets.splits import domains_to_prune, used_meetings
+from meetmix_assets.assets.step import Built, Job, Needs, Step, differing_fields, needs_to_ask, partitions, settings_of
+from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.core.hashing import rows_digest
+from meetmix_assets.pruning.guard import decide, labels_with_content
+from meetmix_assets.pruning.lexicon import propose_filler
+from meetmix_assets.pruning.lines import Lines
+from meetmix_assets.pruning.llm_pruner import ChunkVerdict, accepted_deletions, judge_chunks
+from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Output
+
+_SPLITS = ("train", "dev")
+_LONGEST_LABEL = 200
+
+
+def _needs(workspace: Workspace, _key: str) -> Needs:
+    pruning = workspace.study.pruning
+    return needs_to_ask(workspace.study, pruning.model) if pruning.method == "llm" else Needs()
+
+
+def pruner_fields(job: Job) -> Fingerprint:
+    pruning = job.study.pruning
+    pruner: Fingerprint = {"pruning.method": pruning.method}
+    if pruning.method == "llm":
+        pruner |= settings_of("pruning", pruning, leave_out=["model"])
+        pruner |= engine_fields(job, pruning.model) | job.prompt_fields("pruning")
+    return pruner
+
+
+def _fingerprint(job: Job) -> Fingerprint:
+    return {
+        **pruner_fields(job),
+        "tokenizer": job.tokenizer().identity,
+        **job.reads("corpora", [job.key], *(f"{split} transcripts" for split in _SPLITS)),
+    }
+
+
+def _accepts(stored: Output, wanted: Fingerprint) -> bool:
+    """Version 1 differs only where it deleted a line whose decision or number stood before a colon."""
+    if differing_fields(stored, wanted) != {"step version"}:
+        return False
+    lines = stored.read("pruned_lines", "meeting_id", "text", "kept").filter(pl.col("text").str.contains(":"))
+    by_meeting = (
+        lines.group_by("meeting_id")
+        .agg(pl.col("text").str.head(_LONGEST_LABEL), "kept")
+        .filter(~pl.col("kept").list.all())
+    )
+    return all(
+        kept[position]
+        for _, texts, kept in by_meeting.iter_rows()
+        for position in labels_with_content(Lines(texts, "\n"))
+    )
+
+
+def _failed_calls(job: Job, output: Output) -> int:
+    """Once an adapter has trained on these transcripts they stay as they are: new ones would outdate it."""
+    if not (failed := output.manifest.metadata.get("chunks failed", 0)):
+        return 0
+    adapters = [key for key, system in job.workspace.systems.items() if system.mixture and system.condition == "pruned"]
+    outputs = job.workspace.outputs
+    is_trained_on = any(outputs.last_used(p) or outputs.scratch_folders(p) for p in partitions("adapters", adapters))
+    return 0 if is_trained_on else int(failed)
+
+
+def _build(job: Job, draft: Draft) -> Built:
+    meetings = used_meetings(job, job.key, *_SPLITS)
+    names = meetings["meeting_id"].to_list()
+    transcripts = [Lines.of(transcript) for transcript in meetings["transcript"]]
+    proposals, chunks = propose(job, draft, transcripts)
+    decisions = [decide(lines, proposed) for lines, proposed in zip(transcripts, proposals, strict=True)]
+    pruned = [lines.joined([d.kept for d in own]) for lines, own in zip(transcripts, decisions, strict=True)]
+    tokens = _token_counts(job, meetings, pruned)
+
+    line_rows = draft.write(
+        "pruned_lines",
+        (
+            {"domain": job.key, "meeting_id": name, "line": number, "text": text.strip(), **vars(decision)}
+            for name, lines, own in zip(names, transcripts, decisions, strict=True)
+            for number, (text, decision) in enumerate(zip(lines.texts, own, strict=True), start=1)
+        ),
+    )
+    transcript_rows = draft.write(
+        "pruned_transcripts",
+        (
+            {"domain": job.key, "meeting_id": name, "transcript": transcript, "tokens": length}
+            for name, transcript, length in zip(names, pruned, tokens, strict=True)
+        ),
+    )
+    outcomes = Counter(_write_chunks(job, draft, names, chunks)["outcome"])
+    unused = outcomes["distrusted"] + outcomes["failed"]
+    return Built(
+        findings={
+            "pruner_answers_used": Finding(
+                not unused,
+                f"Of {outcomes.total():,} chunks, {outcomes['distrusted']:,} had an answer that deleted too much to be "
+                f"trusted and {outcomes['failed']:,} had no usable answer. Those chunks are kept whole."
+                if unused
+                else "No answer was distrusted or failed.",
+            )
+        },
+        digests={
+            f"{split} transcripts": rows_digest(
+                transcript_rows.filter(meetings["split"] == split)["meeting_id", "transcript"].iter_rows()
+            )
+            for split in _SPLITS
+        },
+        metadata={
+            "transcripts": len(names),
+            **{f"chunks {outcome}": count for outcome, count in outcomes.items()},
+            "lines": len(line_rows),
+            "lines deleted": len(line_rows.filter(~pl.col("kept"))),
+            "lines saved by the guard": len(line_rows.filter("overridden", "guarded")),
+            "share of tokens removed": round(1 - sum(tokens) / max(1, sum(meetings["tokens"])), 4),
+        },
+    )
+
+
+def _token_counts(job: Job, meetings: pl.DataFrame, pruned: list[str]) -> list[int]:
+    """A transcript that lost no line is not counted again."""
+    from meetmix_assets.llm.encoding import ChatEncoder
+
+    known = dict(meetings["transcript", "tokens"].iter_rows())
+    changed = [transcript for transcript in pruned if transcript not in known]
+    known.update(zip(changed, ChatEncoder.load(job.tokenizer()).count_tokens(changed), strict=True))
+    return [known[transcript] for transcript in pruned]
+
+
+def propose(job: Job, draft: Draft, transcripts: list[Lines]) -> tuple[list[set[int]], list[list[ChunkVerdict]]]:
+    """For each transcript, the lines to delete and what a model, if there is one, said of each chunk."""
+    pruning = job.study.pruning
+    if pruning.method == "lexicon":
+        return list(map(propose_filler, transcripts)), [[] for _ in transcripts]
+    with answering(job, draft, pruning.model) as engine:
+        chunks = judge_chunks(
+            engine, job.prompt("pruning"), transcripts, pruning.chunk_lines, pruning.max_deleted_share
+        )
+    return list(map(accepted_deletions, chunks)), chunks
+
+
+def _write_chunks(job: Job, draft: Draft, names: list[str], chunks: list[list[ChunkVerdict]]) -> pl.DataFrame:
+    return draft.write(
+        "pruning_chunks",
+        (
+            {"domain": job.key, "meeting_id": name, **asdict(chunk)}
+            | {"lines_listed": None if chunk.listed is None else len(chunk.listed)}
+            for name, own in zip(names, chunks, strict=True)
+            for chunk in own
+        ),
+    )
+
+
+STEP = Step(
+    asset="pruned_transcripts",
+    description=(
+        "A partition is a domain's train and dev transcripts without their filler; test transcripts are never "
+        "pruned. A row of `pruned_lines` is the decision on one line."
+    ),
+    group="data",
+    kinds=("duckdb", "python"),
+    version=2,
+    keys=domains_to_prune,
+    upstream=lambda _workspace, domain: partitions("corpora", [domain]),
+    fingerprint=_fingerprint,
+    build=_build,
+    checks={"pruner_answers_used": "The pruning model's every answer was usable and deleted no more than is credible."},
+    accepts=_accepts,
+    failed_calls=_failed_calls,
+    needs=_needs,
+)

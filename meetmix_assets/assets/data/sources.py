@@ -1,0 +1,114 @@
+"""Where a domain's meetings come from: a built-in corpus's archives, or the user's file."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.hashing import digest, path_digest
+from meetmix_assets.corpora.archive import ARCHIVE_SUFFIXES
+from meetmix_assets.corpora.files import READ_SUFFIXES, is_archive, paths_in
+from meetmix_assets.corpora.meeting import Meeting
+from meetmix_assets.corpora.public.catalogue import CATALOGUE, BuiltIn, corpora_folder
+from meetmix_assets.corpora.tables import Entry
+from meetmix_assets.corpora.user_corpus import Reading, read_user_corpus
+from meetmix_assets.store.files import locked
+from meetmix_assets.study.settings import Corpus
+
+_folder_digests: ContextVar[dict[Path, str] | None] = ContextVar("folder_digests", default=None)
+
+
+@contextmanager
+def reading_folders_once() -> Iterator[None]:
+    """For the part of a command that builds nothing, and so need not notice an edit that is made meanwhile."""
+    token = _folder_digests.set({})
+    try:
+        yield
+    finally:
+        _folder_digests.reset(token)
+
+
+def notice_edits_to_folders() -> None:
+    """End `reading_folders_once` early, because the command is about to build something."""
+    _folder_digests.set(None)
+
+
+@dataclass(frozen=True)
+class CorpusSource:
+    paths: list[Path]
+    """Empty for a built-in corpus that is not on this machine."""
+    built_in: BuiltIn | None
+    test_only: bool
+    settings: Corpus = field(default_factory=Corpus)
+
+    @property
+    def holds_transcript_files(self) -> bool:
+        """Whether it is the user's own folder or archive, and not one table."""
+        return not self.built_in and (self.paths[0].is_dir() or is_archive(self.paths[0]))
+
+    def digest(self) -> str:
+        self._require_files()
+        if not self.built_in and (folder := self.paths[0]).is_dir():
+            if (known := _folder_digests.get()) is None:
+                return _folder_digest(folder)
+            return known.get(folder) or known.setdefault(folder, _folder_digest(folder))
+        return digest([file_digest(path) for path in self.paths])
+
+    def reading(self) -> Reading:
+        """With what cannot be read listed, not raised."""
+        try:
+            self._require_files()
+            if not self.built_in:
+                return read_user_corpus(self.paths[0], self.settings)
+            return Reading([Entry(meeting, "", "", True) for meeting in self.built_in.read(self.paths)])
+        except MeetMixError as error:
+            return Reading(unreadable=[str(error)])
+
+    def read(self) -> list[Meeting]:
+        return self.reading().require_whole().meetings
+
+    def _require_files(self) -> None:
+        if self.built_in and not self.paths:
+            raise MeetMixError(f"{self.built_in.title} is not in MEETMIX_CORPORA, and is not downloaded yet")
+
+
+def _folder_digest(folder: Path) -> str:
+    # Of the other files only the names count: a folder of exports may hold gigabytes.
+    names = paths_in(folder)
+    return digest({name: name.lower().endswith(READ_SUFFIXES) and file_digest(folder / name) for name in names})
+
+
+def source_of(workspace: Workspace, domain: str) -> CorpusSource:
+    corpus, built_in = workspace.study.corpora[domain], CATALOGUE.get(domain)
+    if path := corpus.path:
+        in_publishers_form = path.is_dir() or path.suffix in ARCHIVE_SUFFIXES
+        return CorpusSource([path], built_in if in_publishers_form else None, corpus.test_only, corpus)
+    built_in, own_folder, downloads = CATALOGUE[domain], corpora_folder(), workspace.folder.downloads
+    paths = built_in.find_in(own_folder) if own_folder else []
+    if not paths and all((downloads / download.name).exists() for download in built_in.downloads):
+        paths = built_in.find_in(downloads)
+    return CorpusSource(paths, built_in, corpus.test_only)
+
+
+def licence_of(workspace: Workspace, domain: str) -> str | None:
+    corpus, built_in = workspace.study.corpora.get(domain), CATALOGUE.get(domain)
+    return (corpus and corpus.licence) or (built_in.licence if built_in else None)
+
+
+def download_if_absent(workspace: Workspace, domain: str) -> None:
+    from meetmix_assets.corpora.public.download import download_corpus
+
+    if not source_of(workspace, domain).paths:
+        with locked(workspace.folder.downloads / ".lock", "another download"):
+            download_corpus(CATALOGUE[domain], workspace.folder.downloads)
+
+
+def file_digest(path: Path) -> str:
+    """Of a file that the study file names."""
+    try:
+        return path_digest(path)
+    except OSError as error:
+        raise MeetMixError(f"{path} cannot be read: {error.strerror}. Check its path in the study file.") from error

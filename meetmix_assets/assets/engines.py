@@ -1,0 +1,58 @@
+"""From a model's name in the study file to an engine."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from meetmix_assets.assets.step import Job
+from meetmix_assets.llm.cache import CachedEngine
+from meetmix_assets.llm.engine import Engine
+from meetmix_assets.llm.entailment_engine import EntailmentEngine
+from meetmix_assets.store.outputs import Draft, Fingerprint
+
+# Beyond the window, a judge's call holds its instructions, a batch of facts and their verdicts.
+_ROOM_FOR_JUDGING = 4096
+
+
+def engine_fields(job: Job, name: str) -> Fingerprint:
+    model = job.study.models[name]
+    if model.engine == "openai":
+        return {"model": model.served_identity, "engine": model.engine, "extra_body": model.extra_body}
+    return {"model": job.model(name).identity, "engine": model.engine}
+
+
+def open_engine(job: Job, name: str, adapter: Path | None, nf4: bool) -> Engine:
+    model, generation = job.study.models[name], job.study.generation
+    if model.engine == "openai":
+        from meetmix_assets.llm.openai_engine import OpenAIEngine
+
+        return OpenAIEngine(name, model)
+    if model.engine == "entailment":
+        return EntailmentEngine(job.model(name))
+    if model.engine == "vllm":
+        from meetmix_assets.llm.vllm_engine import VllmEngine, require_vllm
+
+        require_vllm(name)
+        usual_length = job.study.tokens.window + max(generation.max_new_tokens, _ROOM_FOR_JUDGING)
+        return VllmEngine(job.model(name), model, adapter=adapter, usual_length=usual_length)
+    from meetmix_assets.llm.transformers_engine import TransformersEngine
+
+    return TransformersEngine(
+        job.model(name),
+        adapter=adapter,
+        nf4=nf4,
+        batch_size=generation.batch_size,
+        batch_tokens=generation.batch_tokens,
+    )
+
+
+@contextmanager
+def answering(
+    job: Job, draft: Draft, name: str, adapter: Path | None = None, nf4: bool = False
+) -> Iterator[CachedEngine]:
+    """A cached engine for the length of a step. What the step asked of it goes into `model_usage`."""
+    with closing(open_engine(job, name, adapter, nf4)) as engine:
+        cached = CachedEngine(engine, job.workspace.folder.cache / "answers")
+        yield cached
+    about = {"asset": job.asset, "partition": job.key, "model": name, "engine": cached.identity["engine"]}
+    draft.write("model_usage", (about | {"system_fingerprint": build, **used} for build, used in cached.usage.items()))

@@ -1,0 +1,1 @@
+"""The assets that write minutes and score them."""

@@ -1,0 +1,97 @@
+"""How probable one system finds each test meeting's reference. It needs the model, and no generated minutes."""
+
+from meetmix_assets.assets.evaluation import predictions
+from meetmix_assets.assets.lengths import window_fields
+from meetmix_assets.assets.scoring import MeetingScore, interval_fields, with_caveat, write_scores
+from meetmix_assets.assets.splits import MeetingKey, used_meetings
+from meetmix_assets.assets.step import Built, Job, Step, finding, needs_to_load
+from meetmix_assets.assets.training.adapters import adapter_of
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.hashing import digest, short
+from meetmix_assets.core.progress import Progress
+from meetmix_assets.store.outputs import Draft, Fingerprint
+from meetmix_assets.study.metrics import BUILT_IN_METRICS, LIKELIHOOD
+from meetmix_assets.training.recipe import Example
+
+_CUT = "the reference goes on past the model's context, so only its start is scored"
+
+
+def _fingerprint(job: Job) -> Fingerprint:
+    return {
+        "model": job.model(job.system.model).identity,
+        "generation.precision": job.study.generation.precision,
+        **window_fields(job),
+        **interval_fields(job),
+        **job.reads("adapters", [job.key] if job.system.mixture else [], "weights"),
+        **job.reads("corpora", job.study.domains, "test transcripts", "test summaries"),
+    }
+
+
+def _build(job: Job, draft: Draft) -> Built:
+    from meetmix_assets.evaluation.likelihood import likelihoods
+    from meetmix_assets.llm.models import precision_name
+
+    examples, nf4 = _examples(job), job.study.generation.precision == "nf4"
+    adapter = adapter_of(job)
+    found = likelihoods(job.model(job.system.model), list(examples.values()), adapter, nf4)
+    progress, scores = Progress("likelihood", len(examples), "meetings"), []
+    for meeting, own in zip(examples, found, strict=True):
+        scores.append(MeetingScore(meeting, LIKELIHOOD, own.per_token, _CUT if own.cut else None))
+        progress.advance()
+
+    # Models share a tokenizer, as far as these scores go, when they cut the references into the same tokens.
+    tokenizer = short(digest([list(example.reply_ids[:-1]) for example in examples.values()]))
+    about = {"tokenizer": tokenizer, "precision": precision_name(nf4)}
+    draft.write("likelihood_runs", [{"system": job.key, **about}])
+    return Built(
+        findings={
+            "references_fit_context": finding(
+                with_caveat(scores, LIKELIHOOD),
+                "Every reference is scored whole.",
+                f"In {{n}} meetings {_CUT}: {{which}}.",
+            )
+        },
+        metadata=about | write_scores(job, draft, "likelihood_scores", scores),
+    )
+
+
+def _examples(job: Job) -> dict[MeetingKey, Example]:
+    """With the prompt that generation has, so the transcript's cut does not depend on the reference."""
+    from meetmix_assets.llm.encoding import ChatEncoder
+    from meetmix_assets.llm.models import require_context
+    from meetmix_assets.llm.window import Window
+
+    source, size = job.model(job.system.model), job.study.tokens.window
+    require_context(source, size, job.study.generation.max_new_tokens)
+    encoder = ChatEncoder.load(source)
+    window = Window(encoder, job.prompt("summary"), size)
+    examples = {
+        (domain, name): Example(domain, window.fit_prompt(transcript).prompt_ids, encoder.encode_reply(summary))
+        for domain in sorted(job.study.domains)
+        for name, transcript, summary in used_meetings(job, domain, "test")[
+            "meeting_id", "transcript", "summary"
+        ].rows()
+    }
+    if not examples:
+        raise MeetMixError("No corpus of the study has test meetings, so there is nothing to score.")
+    return examples
+
+
+STEP = Step(
+    asset="likelihood_scores",
+    description=(
+        "A partition is an adapter or a zero-shot model. A row of `meeting_scores` is the mean log-probability that "
+        "it gives the tokens of one test meeting's reference."
+    ),
+    group="evaluation",
+    kinds=("duckdb", "huggingface", "pytorch"),
+    version=1,
+    keys=lambda workspace: workspace.likelihood_systems,
+    upstream=predictions.STEP.upstream,
+    fingerprint=_fingerprint,
+    build=_build,
+    checks={"references_fit_context": "Every reference fits the model's context after its prompt."},
+    needs=needs_to_load,
+    uses_engine=False,
+    metrics=lambda _study: [BUILT_IN_METRICS[LIKELIHOOD]],
+)

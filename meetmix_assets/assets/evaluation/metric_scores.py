@@ -1,0 +1,134 @@
+"""One system's ROUGE and BERTScore."""
+
+import math
+
+from meetmix_assets.assets.scoring import MeetingScore, interval_fields, with_caveat, write_scores
+from meetmix_assets.assets.splits import MeetingKey, scored_references
+from meetmix_assets.assets.step import Built, Job, Needs, Step, finding, partitions
+from meetmix_assets.core.errors import MeetMixError, some_of
+from meetmix_assets.core.hashing import shuffled
+from meetmix_assets.core.progress import Progress
+from meetmix_assets.evaluation.rouge import defining_rouge_scores, is_unseen_by_rouge, rouge_scores
+from meetmix_assets.formats.text import MAX_SCORED_CHARACTERS
+from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Partition
+from meetmix_assets.study.metrics import BUILT_IN_METRICS
+
+_RESCORED_MEETINGS = 4
+# rouge-score, which is pure Python, takes about ten seconds for a meeting of this size.
+_RESCORED_PAIRS_OF_CHARACTERS = 500_000_000
+
+Minutes = dict[MeetingKey, str]
+References = dict[MeetingKey, list[str]]
+Scored = tuple[list[MeetingScore], dict[str, Finding]]
+
+
+def _fingerprint(job: Job) -> Fingerprint:
+    metrics = job.study.metrics
+    return {
+        "metrics.bertscore_model": metrics.bertscore_model and job.pins.source(metrics.bertscore_model).identity,
+        "metrics.bertscore_layer": metrics.bertscore_layer,
+        **interval_fields(job),
+        **job.reads("predictions", [job.key], "minutes"),
+        **job.reads("corpora", job.study.domains, "test references"),
+    }
+
+
+def _build(job: Job, draft: Draft) -> Built:
+    predictions = job.input("predictions", job.key).read("predictions")
+    minutes = {(domain, name): text for domain, name, text in predictions["domain", "meeting_id", "text"].rows()}
+    references = scored_references(job)
+    if too_long := [
+        "/".join(m) for m in minutes if max(map(len, [minutes[m], *references[m]])) > MAX_SCORED_CHARACTERS
+    ]:
+        raise MeetMixError(
+            f"The minutes or a reference of {some_of(too_long)} are over the limit of {MAX_SCORED_CHARACTERS:,} "
+            "characters for scoring. Check that the file does not hold a transcript in their place."
+        )
+    rouge, rouge_findings = _rouge(job, minutes, references)
+    bertscore, bertscore_findings = _bertscore(job, minutes, references)
+    return Built(
+        findings=rouge_findings | bertscore_findings,
+        metadata=write_scores(job, draft, "metric_scores", rouge + bertscore),
+    )
+
+
+def _rouge(job: Job, minutes: Minutes, references: References) -> Scored:
+    values = dict(zip(minutes, rouge_scores(list(minutes.values()), [references[m] for m in minutes]), strict=True))
+    quick = [m for m in minutes if len(minutes[m]) * sum(map(len, references[m])) <= _RESCORED_PAIRS_OF_CHARACTERS]
+    sample = shuffled(quick, "rescore", job.key)[:_RESCORED_MEETINGS]
+    for meeting in sample:
+        defined = defining_rouge_scores(minutes[meeting], references[meeting])
+        if not all(math.isclose(values[meeting][metric], defined[metric], abs_tol=1e-9) for metric in defined):
+            raise MeetMixError(
+                f"On {'/'.join(meeting)}, rouge-score-rs gives {values[meeting]} and rouge-score gives {defined}, "
+                "so these scores are not stored. Install the pinned versions of both; if it persists, report it."
+            )
+    unseen = {m for m in minutes if any(map(is_unseen_by_rouge, [minutes[m], *references[m]]))}
+    scores = [
+        MeetingScore(meeting, metric, value, "ROUGE sees few or no words in this text" if meeting in unseen else None)
+        for meeting, by_metric in values.items()
+        for metric, value in by_metric.items()
+    ]
+    return scores, {
+        "rouge_matches_rouge_score": Finding(True, f"rouge-score gives the same on {len(sample)} sampled meetings."),
+        "rouge_sees_words": finding(
+            with_caveat(scores, "rouge1"),
+            "ROUGE sees the words of every text.",
+            "ROUGE sees few or no words in {n} meetings, because it reads only a-z and 0-9; their ROUGE scores "
+            "mean nothing: {which}.",
+        ),
+    }
+
+
+def _bertscore(job: Job, minutes: Minutes, references: References) -> Scored:
+    metrics = job.study.metrics
+    if not metrics.bertscore_model:
+        off = Finding(True, "BERTScore is off.")
+        return [], {"bertscore_reads_whole_texts": off, "bertscore_layer_known": off}
+    from meetmix_assets.evaluation.bertscore import BertScorer
+
+    scorer = BertScorer(
+        job.pins.source(metrics.bertscore_model), metrics.bertscore_layer, job.workspace.folder.cache / "embeddings"
+    )
+    caveat = f"BERTScore read only the first {scorer.max_tokens} tokens"
+    progress = Progress("BERTScore", len(minutes), "meetings")
+    scores = []
+    for meeting, text in minutes.items():
+        result = scorer.score(text, references[meeting])
+        scores.append(MeetingScore(meeting, "bertscore_f1", result.f1, caveat if result.cut else None))
+        progress.advance()
+    guess = " No tuned layer is known for this model; set metrics.bertscore_layer." if scorer.layer_is_a_guess else ""
+    return scores, {
+        "bertscore_reads_whole_texts": finding(
+            with_caveat(scores, "bertscore_f1"),
+            "BERTScore read every text whole.",
+            f"{caveat} of the minutes or a reference in {{n}} of {len(minutes):,} meetings: {{which}}.",
+        ),
+        "bertscore_layer_known": Finding(not guess, f"BERTScore uses layer {scorer.layer}.{guess}"),
+    }
+
+
+STEP = Step(
+    asset="metric_scores",
+    description=(
+        "A partition is a system's ROUGE and BERTScore. A row of `meeting_scores` is one metric on one meeting, and "
+        "a row of `scores` is a mean over a domain, with its interval."
+    ),
+    group="evaluation",
+    kinds=("duckdb", "pytorch"),
+    version=1,
+    keys=lambda workspace: list(workspace.systems),
+    upstream=lambda workspace, key: [*partitions("corpora", workspace.study.domains), Partition("predictions", key)],
+    fingerprint=_fingerprint,
+    build=_build,
+    checks={
+        "rouge_matches_rouge_score": "rouge-score gives the same values on a seeded sample, or nothing is stored.",
+        "rouge_sees_words": "No minutes or references are mostly in letters that ROUGE drops.",
+        "bertscore_reads_whole_texts": "No minutes or references are longer than BERTScore's model reads.",
+        "bertscore_layer_known": "The layer is the tuned one for the model, or is stated in the study file.",
+    },
+    needs=lambda workspace, _key: Needs(1 if workspace.study.metrics.bertscore_model else None),
+    metrics=lambda _study: [
+        BUILT_IN_METRICS[name] for name in ("rougeLsum", "bertscore_f1", "rouge1", "rouge2", "rougeL")
+    ],
+)

@@ -1,0 +1,34 @@
+"""The steps whose outputs the contrasts and the report are made from. A new asset is one more line here."""
+
+from importlib import import_module
+
+from meetmix_assets.assets.step import Step
+from meetmix_assets.store.tables import TABLES
+
+
+def load_steps(*modules: str) -> dict[str, Step]:
+    """Import the `STEP` of each module under `assets/`, and add the tables that it defines to the database."""
+    steps: list[Step] = [import_module(f"meetmix_assets.assets.{module}").STEP for module in modules]
+    for step in steps:
+        TABLES.update(step.tables)
+    return {step.asset: step for step in steps}
+
+
+# Each step comes after those that it reads.
+EVIDENCE_STEPS = load_steps(
+    "data.corpora",
+    "data.audit",
+    "validation.pruner_probes",
+    "data.pruned_transcripts",
+    "training.mixtures",
+    "training.adapters",
+    "evaluation.predictions",
+    "evaluation.metric_scores",
+    "evaluation.likelihood_scores",
+    "evaluation.custom_scores",
+    "validation.judge_probes",
+    "judge.reference_facts",
+    "judge.judge_scores",
+    "validation.single_verdicts",
+    "validation.agreement",
+)

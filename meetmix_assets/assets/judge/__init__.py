@@ -1,0 +1,1 @@
+"""The assets that extract facts and judge the minutes by them."""

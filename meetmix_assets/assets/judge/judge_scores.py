@@ -1,0 +1,122 @@
+"""One system's completeness, faithfulness and conciseness, with every fact and verdict behind them."""
+
+from meetmix_assets.assets.judge.judging import extraction_fields, judging, verdict_fields
+from meetmix_assets.assets.scoring import MeetingScore, interval_fields, write_scores
+from meetmix_assets.assets.splits import MeetingKey, used_meetings
+from meetmix_assets.assets.step import Built, Job, Step, finding, needs_to_ask, partitions
+from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.evaluation.facts import Facts
+from meetmix_assets.evaluation.judge import DIMENSIONS, Case, Judge, Judgement
+from meetmix_assets.store.outputs import Draft, Fingerprint, Partition
+from meetmix_assets.study.metrics import BUILT_IN_METRICS
+
+
+def _upstream(workspace: Workspace, key: str) -> list[Partition]:
+    domains = workspace.study.domains
+    return [*partitions("corpora", domains), *partitions("reference_facts", domains), Partition("predictions", key)]
+
+
+def _fingerprint(job: Job) -> Fingerprint:
+    return {
+        **extraction_fields(job),
+        **verdict_fields(job),
+        **({} if job.study.judges_by_entailment else {"judge.facts_per_call": job.study.judge.facts_per_call}),
+        **interval_fields(job),
+        **job.reads("predictions", [job.key], "minutes", "transcript cuts"),
+        **job.reads("reference_facts", job.study.domains, "facts"),
+        **job.reads("corpora", job.study.domains, "test transcripts", "test summaries"),
+    }
+
+
+def _build(job: Job, draft: Draft) -> Built:
+    judgements: dict[tuple[MeetingKey, str], Judgement] = {}
+    with judging(job, draft) as judge:
+        cases = _cases(job, judge)
+        for dimension in DIMENSIONS:
+            judged = judge.judge(dimension, list(cases.values()))
+            judgements |= {(meeting, dimension): judgement for meeting, judgement in zip(cases, judged, strict=True)}
+
+    verdicts = draft.write(
+        "fact_verdicts",
+        (
+            {
+                "system": job.key,
+                "domain": domain,
+                "meeting_id": meeting_id,
+                "dimension": dimension,
+                "fact_id": number,
+                "fact": fact,
+                "verdict": verdict,
+            }
+            for ((domain, meeting_id), dimension), judgement in judgements.items()
+            for number, (fact, verdict) in enumerate(judgement.verdicts, start=1)
+        ),
+    )
+    scores = [
+        MeetingScore(meeting, dimension, j.score, j.failure or ("the minutes are empty" if j.score is None else None))
+        for (meeting, dimension), j in judgements.items()
+    ]
+    failed = [f"{dimension} of {'/'.join(meeting)}" for (meeting, dimension), j in judgements.items() if j.failure]
+    return Built(
+        findings={
+            "no_failed_calls": finding(
+                failed,
+                "Every call gave a usable answer.",
+                f"{{n}} of {len(scores):,} scores are NULL, because a call to the judge failed: {{which}}. The "
+                "column meeting_scores.caveat says why.",
+            )
+        },
+        metadata={
+            "judge": job.study.judge_label,
+            "verdicts": len(verdicts),
+            "failed scores": len(failed),
+            **write_scores(job, draft, "judge_scores", scores),
+        },
+    )
+
+
+def _cases(job: Job, judge: Judge) -> dict[MeetingKey, Case]:
+    predictions = job.input("predictions", job.key).read("predictions")
+    minutes_facts = judge.facts(predictions["text"].to_list())
+    sources = {domain: _sources(job, domain) for domain in job.study.domains}
+    cases = {}
+    for row, facts in zip(predictions.iter_rows(named=True), minutes_facts, strict=True):
+        transcript, reference, reference_facts = sources[row["domain"]][row["meeting_id"]]
+        # As the summariser saw it. What an external system saw is unknown, so it is held to the whole.
+        seen = transcript[: row["transcript_chars"]]
+        cases[row["domain"], row["meeting_id"]] = Case(seen, reference, reference_facts, row["text"], facts)
+    return cases
+
+
+def _sources(job: Job, domain: str) -> dict[str, tuple[str, str, Facts]]:
+    """Transcript, reference and the reference's facts, by meeting id."""
+    output = job.input("reference_facts", domain)
+    facts = dict(output.read("reference_facts").sort("fact_id").group_by("meeting_id").agg("fact").rows())
+    problems = dict(output.read("reference_fact_failures")["meeting_id", "problem"].rows())
+    return {
+        name: (transcript, summary, Facts(tuple(facts.get(name, ())), problems.get(name)))
+        for name, transcript, summary in used_meetings(job, domain, "test")[
+            "meeting_id", "transcript", "summary"
+        ].rows()
+    }
+
+
+STEP = Step(
+    asset="judge_scores",
+    description=(
+        "A partition is a system's completeness, faithfulness and conciseness. A row of `fact_verdicts` is the "
+        "verdict on one fact; the scores join those of `metric_scores` in `meeting_scores` and `scores`."
+    ),
+    group="judge",
+    kinds=("duckdb", "huggingface", "pytorch"),
+    version=1,
+    keys=lambda workspace: workspace.judged_systems,
+    upstream=_upstream,
+    fingerprint=_fingerprint,
+    build=_build,
+    checks={"no_failed_calls": "The judge gave usable facts and verdicts for every meeting."},
+    failed_calls=lambda _job, output: output.manifest.metadata["failed scores"],
+    needs=lambda workspace, _key: needs_to_ask(workspace.study, workspace.study.judge.model),
+    runs_last=True,
+    metrics=lambda _study: [BUILT_IN_METRICS[name] for name in DIMENSIONS],
+)

@@ -1,0 +1,70 @@
+"""The atomic facts of one domain's test references, shared by every judged system."""
+
+from meetmix_assets.assets.judge.judging import extraction_fields, judging
+from meetmix_assets.assets.splits import used_meetings
+from meetmix_assets.assets.step import Built, Job, Needs, Step, finding, needs_to_ask, partitions
+from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.core.hashing import rows_digest
+from meetmix_assets.store.outputs import Draft, Fingerprint
+
+
+def _needs(workspace: Workspace, _key: str) -> Needs:
+    """An entailment judge takes sentences for facts, and loads no model for that."""
+    study = workspace.study
+    return Needs() if study.judges_by_entailment else needs_to_ask(study, study.judge.model)
+
+
+def _fingerprint(job: Job) -> Fingerprint:
+    return extraction_fields(job) | job.reads("corpora", [job.key], "test summaries")
+
+
+def _build(job: Job, draft: Draft) -> Built:
+    meetings = used_meetings(job, job.key, "test")
+    with judging(job, draft) as judge:
+        extracted = judge.facts(meetings["summary"].to_list())
+    by_meeting = dict(zip(meetings["meeting_id"], extracted, strict=True))
+    facts = draft.write(
+        "reference_facts",
+        (
+            {"domain": job.key, "meeting_id": name, "fact_id": number, "fact": fact}
+            for name, own in by_meeting.items()
+            for number, fact in enumerate(own.items, start=1)
+        ),
+    )
+    failures = draft.write(
+        "reference_fact_failures",
+        (
+            {"domain": job.key, "meeting_id": name, "problem": own.problem}
+            for name, own in by_meeting.items()
+            if own.problem
+        ),
+    )
+    return Built(
+        digests={"facts": rows_digest([*facts.rows(), *failures.rows()])},
+        findings={
+            "no_failed_calls": finding(
+                [f"{name} ({problem})" for name, problem in failures["meeting_id", "problem"].rows()],
+                "Every reference has its facts.",
+                f"The judge gave no usable facts for {{n}} of {len(meetings):,} references, so their completeness is "
+                "NULL: {which}.",
+            )
+        },
+        metadata={"meetings": len(meetings), "facts": len(facts), "failed meetings": len(failures)},
+    )
+
+
+STEP = Step(
+    asset="reference_facts",
+    description="A partition is a domain. A row of `reference_facts` is one atomic fact of a test meeting's reference.",
+    group="judge",
+    kinds=("duckdb", "huggingface", "pytorch"),
+    version=1,
+    keys=lambda workspace: workspace.study.domains if workspace.judged_systems else [],
+    upstream=lambda _workspace, domain: partitions("corpora", [domain]),
+    fingerprint=_fingerprint,
+    build=_build,
+    checks={"no_failed_calls": "The judge gave a usable list of facts for every reference."},
+    failed_calls=lambda _job, output: output.manifest.metadata["failed meetings"],
+    needs=_needs,
+    runs_last=True,
+)

@@ -1,0 +1,94 @@
+"""Each training meeting's length in the window: measured once for a domain, and shared by its mixtures."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from meetmix_assets.assets.splits import training_fields, training_rows
+from meetmix_assets.assets.step import Job
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.hashing import digest, short
+from meetmix_assets.core.progress import Progress
+from meetmix_assets.store.files import read_derived_json, write_json
+from meetmix_assets.store.outputs import Fingerprint
+
+Lengths = dict[str, dict[str, Any] | None]
+"""By meeting id: columns of `mixture_items` and a `digest` of the text that fits. None where nothing fits."""
+
+VERSION = 1
+
+
+def window_fields(job: Job) -> Fingerprint:
+    return {"tokens.window": job.study.tokens.window, **job.prompt_fields("summary")}
+
+
+def prompt_tokens(job: Job) -> int:
+    """Of the summary prompt and the chat template, with no transcript."""
+    if tokens := read_derived_json(_prompt_tokens_file(job)):
+        return int(tokens)
+    from meetmix_assets.llm.encoding import ChatEncoder
+
+    return len(ChatEncoder.load(job.tokenizer()).encode_prompt(job.prompt("summary").chat(transcript="")))
+
+
+def keep_prompt_tokens(job: Job) -> None:
+    """For a step that has the tokenizer loaded: it spares `plan`, which stores nothing, the seconds of that."""
+    with suppress(MeetMixError):  # The steps that need the prompt say what is wrong with it.
+        tokens, file = prompt_tokens(job), _prompt_tokens_file(job)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        write_json(file, tokens)
+
+
+def _prompt_tokens_file(job: Job) -> Path:
+    return _cache_file(job, job.prompt_fields("summary"))
+
+
+def _cache_file(job: Job, *inputs: Fingerprint) -> Path:
+    name = short(digest([VERSION, job.tokenizer().identity, *inputs]))
+    return job.workspace.folder.cache / "lengths" / f"{name}.json"
+
+
+def measured_lengths(job: Job, condition: str, domain: str) -> Lengths:
+    file = _cache_file(job, window_fields(job), training_fields(job, condition, "train", domain))
+    lengths: Lengths | None = read_derived_json(file)
+    if lengths is None:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        write_json(file, lengths := _measure(job, condition, domain))
+    return lengths
+
+
+def _measure(job: Job, condition: str, domain: str) -> Lengths:
+    from meetmix_assets.llm.encoding import ChatEncoder
+    from meetmix_assets.llm.window import Window
+
+    encoder, size = ChatEncoder.load(job.tokenizer()), job.study.tokens.window
+    window, meetings = Window(encoder, job.prompt("summary"), size), training_rows(job, condition, "train", domain)
+
+    def measure(meeting: dict[str, Any]) -> dict[str, Any] | None:
+        kept, summary = meeting["transcript"], meeting["summary"]
+        reply_tokens = len(encoder.encode_reply(summary))
+        if (tokens := window.uncut_prompt_tokens(kept, meeting["tokens"]) + reply_tokens) > size:
+            if (fitted := window.fit_example(kept, summary)) is None:
+                return None
+            kept, tokens = fitted.transcript, fitted.tokens
+        return {
+            "tokens": tokens,
+            "summary_tokens": reply_tokens,
+            "truncated": kept != meeting["transcript"],
+            "transcript_chars": len(kept),
+            "digest": digest([kept, summary]),
+        }
+
+    # By content, so that a meeting which pruning left alone, or a larger corpus holds again, is measured once.
+    file = _cache_file(job, window_fields(job), {"by content": domain})
+    known: Lengths = read_derived_json(file) or {}
+    contents = [digest(texts) for texts in meetings["transcript", "summary"].iter_rows()]
+    new = {content: row for content, row in zip(contents, meetings.to_dicts(), strict=True) if content not in known}
+    progress = Progress(f"measuring {domain}", len(new), "meetings")
+    with ThreadPoolExecutor() as threads:
+        for content, length in zip(new, threads.map(measure, new.values()), strict=True):
+            known[content] = length
+            progress.advance()
+    write_json(file, known)
+    return {name: known[content] for name, content in zip(meetings["meeting_id"], contents, strict=True)}

@@ -1,0 +1,82 @@
+"""Each model's revision, fixed at its first use so that a publisher's update changes no study midway."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Literal
+
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.hashing import digest, path_digest, visible_files
+from meetmix_assets.llm.hub import ModelSource, resolve_commit
+from meetmix_assets.store.files import locked, read_json, write_json
+from meetmix_assets.store.folder import StudyFolder
+
+NOT_PINNED = "(pinned at first use)"
+
+Pinning = Literal["never", "ask", "pin"]
+"""For a model with no pin yet: leave the hub alone; ask it; or ask it and write down the answer."""
+
+Pin = dict[str, Any]
+
+# The files that no model loads. Any other file counts, since a changed model must never pass for the same one.
+_DOCUMENT = re.compile(
+    r"(?:readme|licen[cs]e|notice|notes?|changelog|todo)(?:[-_][\w-]*)?(?:\.txt)?"
+    r"|.*\.(?:md|rst|pdf|docx|html|png|jpe?g|svg|log|ipynb)",
+    re.IGNORECASE,
+)
+
+
+class Pins:
+    """Looks at each model once, as the planner that owns it does."""
+
+    def __init__(self, folder: StudyFolder, pinning: Pinning) -> None:
+        self._folder, self._pinning = folder, pinning
+        self._sources: dict[tuple[str, str | None], ModelSource] = {}
+
+    def source(self, location: str, revision: str | None = None) -> ModelSource:
+        if (location, revision) not in self._sources:
+            self._sources[location, revision] = self._look_up(location, revision)
+        return self._sources[location, revision]
+
+    def _look_up(self, location: str, revision: str | None) -> ModelSource:
+        name, pins = f"{location}@{revision}" if revision else location, self._read()
+        known = pins.get(name)
+        if ModelSource(location).is_folder:
+            pin = _folder_pin(Path(location), known, pins.values())
+        elif known or self._pinning == "never":
+            pin = known or {"revision": NOT_PINNED}
+        else:
+            pin = {"revision": resolve_commit(location, revision)}
+        if pin != known and self._pinning == "pin":
+            with locked(self._folder.lock("models")):
+                write_json(self._folder.pins, self._read() | {name: pin})
+        return ModelSource(location, pin["revision"])
+
+    def _read(self) -> dict[str, Pin]:
+        return read_json(self._folder.pins) if self._folder.pins.exists() else {}
+
+
+def _folder_pin(folder: Path, known: Pin | None, pins: Iterable[Pin]) -> Pin:
+    """A folder's revision is the digest of all its files, as they were when its model's files were first seen."""
+    if not folder.is_dir():
+        if known:  # Results stay readable on a machine that lacks the model.
+            return known
+        raise MeetMixError(f"The model folder {folder} does not exist. Check its path in the study file.")
+    stats = {file: file.stat() for file in visible_files(folder)}
+    stamp = digest({str(file): (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file, stat in stats.items()})
+    if known and known["files"] == stamp:  # Nothing has been written, so gigabytes need not be read.
+        return known
+
+    def digest_without(left_out: list[Path]) -> str:
+        return digest({f.relative_to(folder).as_posix(): path_digest(f) for f in stats if f not in left_out})
+
+    documents = sorted((f for f in stats if _DOCUMENT.fullmatch(f.name)), key=lambda f: -stats[f].st_mtime_ns)
+    revisions: dict[str, str] = {}
+    for pin in pins:
+        # A pin of the first release has only its revision. It still holds if documents were only added since.
+        revisions |= {pin["revision"]: pin["revision"]} | pin.get("revisions", {})
+    candidates = [digest_without(documents[:added]) for added in range(len(documents) + 1)]
+    model_files = candidates[-1]
+    revision = next((revisions[own] for own in reversed(candidates) if own in revisions), candidates[0])
+    seen = {known["revision"]: known["revision"]} | known.get("revisions", {}) if known else {}
+    return {"revision": revision, "files": stamp, "revisions": seen | {model_files: revision}}

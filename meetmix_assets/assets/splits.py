@@ -1,0 +1,73 @@
+"""The meetings that later steps read, with the upstream partitions and fingerprint fields that go with them."""
+
+import polars as pl
+
+from meetmix_assets.assets.step import Job, partitions
+from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.store.outputs import Fingerprint, Partition
+from meetmix_assets.study import Study
+
+MeetingKey = tuple[str, str]
+
+
+def pruned_domains(study: Study, condition: str = "pruned") -> list[str]:
+    return [d for d in study.training_domains if condition == "pruned" and study.corpora[d].prune]
+
+
+def training_upstream(study: Study, condition: str) -> list[Partition]:
+    return partitions("corpora", study.training_domains) + partitions(
+        "pruned_transcripts", pruned_domains(study, condition)
+    )
+
+
+def training_fields(job: Job, condition: str, split: str, domain: str) -> Fingerprint:
+    if domain in pruned_domains(job.study, condition):
+        return job.reads("pruned_transcripts", [domain], f"{split} transcripts") | job.reads(
+            "corpora", [domain], f"{split} summaries"
+        )
+    return job.reads("corpora", [domain], f"{split} transcripts", f"{split} summaries")
+
+
+def domains_to_prune(workspace: Workspace) -> list[str]:
+    """The default pruner is a 27B model, so it runs only where a mixture needs it or [pruning] asks for it."""
+    needed = any(mixture.condition == "pruned" for mixture in workspace.mixtures.values())
+    return pruned_domains(workspace.study) if needed or "pruning" in workspace.study.model_fields_set else []
+
+
+def used_meetings(job: Job, domain: str, *splits: str) -> pl.DataFrame:
+    meetings = job.input("corpora", domain).read("meetings")
+    return meetings.filter(pl.col("used") & pl.col("split").is_in(splits)).sort("meeting_id")
+
+
+def training_meetings(job: Job, condition: str, split: str, domain: str) -> dict[str, tuple[str, str]]:
+    """Transcript and summary by meeting id."""
+    rows = training_rows(job, condition, split, domain)["meeting_id", "transcript", "summary"]
+    return {name: (transcript, summary) for name, transcript, summary in rows.iter_rows()}
+
+
+def training_rows(job: Job, condition: str, split: str, domain: str) -> pl.DataFrame:
+    """`meeting_id`, `summary`, and the condition's `transcript` with its `tokens`."""
+    source = meetings = used_meetings(job, domain, split)
+    if domain in pruned_domains(job.study, condition):
+        source = job.input("pruned_transcripts", domain).read("pruned_transcripts")
+    texts = source["meeting_id", "transcript", "tokens"]
+    return meetings["meeting_id", "summary"].join(texts, on="meeting_id", how="left", maintain_order="left")
+
+
+def scored_transcripts(job: Job) -> dict[MeetingKey, str]:
+    """Every domain's test transcripts, never pruned."""
+    return {
+        (domain, meeting_id): transcript
+        for domain in sorted(job.study.domains)
+        for meeting_id, transcript in used_meetings(job, domain, "test")["meeting_id", "transcript"].iter_rows()
+    }
+
+
+def scored_references(job: Job) -> dict[MeetingKey, list[str]]:
+    references: dict[MeetingKey, list[str]] = {}
+    for domain in job.study.domains:
+        tested = used_meetings(job, domain, "test").select("meeting_id")
+        rows = job.input("corpora", domain).read("reference_minutes").join(tested, on="meeting_id")
+        for meeting_id, text in rows.sort("reference_id")["meeting_id", "text"].iter_rows():
+            references.setdefault((domain, meeting_id), []).append(text)
+    return references

@@ -1,0 +1,185 @@
+"""What a step is, and what it sees of the study while it works on one partition."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from meetmix_assets.assets.pins import Pins
+from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.core.errors import some_of
+from meetmix_assets.core.hashing import digest
+from meetmix_assets.llm.hub import ModelSource
+from meetmix_assets.llm.prompt import Prompt, load_prompt
+from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Output, Partition
+from meetmix_assets.store.table import Table
+from meetmix_assets.study import Study, System
+from meetmix_assets.study.grid import WHOLE_STUDY
+from meetmix_assets.study.metrics import Metric
+from meetmix_assets.study.values import Section
+
+
+class Inputs(Protocol):
+    def digest(self, partition: Partition, part: str) -> str: ...
+
+    def output(self, partition: Partition) -> Output: ...
+
+    def current(self, partition: Partition) -> Output | None: ...
+
+
+@dataclass(frozen=True)
+class Job:
+    workspace: Workspace
+    asset: str
+    key: str
+    pins: Pins
+    inputs: Inputs
+    _prompts: dict[str, Prompt] = field(default_factory=dict)
+    """Shared by the jobs of one planner."""
+
+    @property
+    def study(self) -> Study:
+        return self.workspace.study
+
+    @property
+    def system(self) -> System:
+        return self.workspace.systems[self.key]
+
+    def input(self, asset: str, key: str) -> Output:
+        return self.inputs.output(Partition(asset, key))
+
+    def reads(self, asset: str, keys: Sequence[str], *parts: str) -> Fingerprint:
+        """The fingerprint's fields for those parts of upstream outputs."""
+        partitions = [Partition(asset, key) for key in keys]
+        return {f"{part} of {p}": self.inputs.digest(p, part) for p in partitions for part in parts}
+
+    def draws_on(self, wanted: Sequence[Partition]) -> Fingerprint:
+        """The fingerprint's fields for whichever of those partitions are current, each as a whole."""
+        return {str(p): output.contents_digest for p in wanted if (output := self.inputs.current(p))}
+
+    def tokenizer(self) -> ModelSource:
+        return self.pins.source(self.study.tokens.tokenizer, self.study.tokens.revision)
+
+    def model(self, name: str) -> ModelSource:
+        model = self.study.models[name]
+        return self.pins.source(model.id, model.revision)
+
+    def prompt(self, name: str) -> Prompt:
+        """Read once, so that an edit during a long step neither mixes two prompts nor voids the step."""
+        if name not in self._prompts:
+            self._prompts[name] = load_prompt(name, getattr(self.study.prompts, name))
+        return self._prompts[name]
+
+    def prompt_text(self, name: str) -> str | None:
+        """The prompt's template. A study that was opened from its folder has it on record, or gives None."""
+        last_check = self.workspace.last_check
+        return last_check.prompts.get(name) if last_check else self.prompt(name).template
+
+    def prompt_fields(self, *names: str) -> Fingerprint:
+        return {f"{name} prompt": digest(self.prompt(name).template) for name in names}
+
+
+@dataclass(frozen=True)
+class Built:
+    """What a step has to say of the files that it wrote."""
+
+    digests: dict[str, str] = field(default_factory=dict)
+    findings: dict[str, Finding] = field(default_factory=dict)
+    metadata: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What it takes to build a partition."""
+
+    gpus: int | None = None
+    """None where the step loads no model itself; 0 for a model that stays on the CPU."""
+    model: str | None = None
+    """The name under [models] of the one that it trains or asks."""
+
+
+def needs_to_ask(study: Study, name: str) -> Needs:
+    model = study.models[name]
+    return Needs(None if model.engine == "openai" else model.gpus, name)
+
+
+def needs_to_load(workspace: Workspace, system: str) -> Needs:
+    """For a step that loads a system's model through transformers, whatever its engine: on one GPU at most."""
+    name = workspace.systems[system].model
+    return Needs(min(1, workspace.study.models[name].gpus), name)
+
+
+@dataclass(frozen=True)
+class Step:
+    asset: str
+    version: int
+    """Raised when the step's code would give another result, which outdates everything that it built."""
+    keys: Callable[[Workspace], Sequence[str]]
+    upstream: Callable[[Workspace, str], Sequence[Partition]]
+    fingerprint: Callable[[Job], Fingerprint]
+    """Every setting and input that shapes the output, and nothing else."""
+    build: Callable[[Job, Draft], Built]
+    checks: Mapping[str, str]
+    """The description of each finding that `build` reports, by name."""
+    prepare: Callable[[Workspace, str], None] | None = None
+    """Fetches what the fingerprint of a partition that is not current will need."""
+    preview: Callable[[Job], dict[str, str]] | None = None
+    """The digests that `build` would report, for a step that can tell cheaply."""
+    needs: Callable[[Workspace, str], Needs] = lambda _workspace, _key: Needs()
+    needs_rebuild_flag: bool = False
+    is_partitioned: bool = True
+    """Otherwise it has the one key WHOLE_STUDY, and no partitions in Dagster."""
+    draws_on: Callable[[Workspace], Sequence[Partition]] | None = None
+    """For a step of the whole study: what it reads if that is current, and otherwise does without."""
+    link: str | None = None
+    """The name in the study's folder that points to the output last used."""
+    accepts: Callable[[Output, Fingerprint], bool] | None = None
+    """Whether an output with another fingerprint is what a build with the wanted one would give."""
+    failed_calls: Callable[[Job, Output], int] | None = None
+    """How many of an output's results lack a usable answer. If a server was asked, the next run asks it again."""
+    description: str = ""
+    """What the Dagster UI shows: what one partition is, and what one row of its tables is."""
+    group: str = "evaluation"
+    kinds: Sequence[str] = ("python", "duckdb")
+    """The tools whose icons the Dagster UI shows, three at most."""
+    tables: Mapping[str, Table] = field(default_factory=dict)
+    """The tables that the step writes, by name, if `store/tables.py` does not define them."""
+    metrics: Callable[[Study], Sequence[Metric]] = lambda _study: ()
+    """The metrics that the step stores with `write_scores`. They reach the contrasts, the advice and the report."""
+    system_of: Callable[[str], str] = lambda key: key
+    """The system that a partition belongs to, for a step whose keys are not the systems' keys."""
+    runs_last: bool = False
+    """Wait until every system is trained and scored. The judge's steps do, because its model is slow to load."""
+    makes_few_calls: bool = False
+    """The step asks its model so little that the forecast of hours leaves it out."""
+    uses_engine: bool = True
+    """False for a step that loads its model with transformers, whichever engine the study file names."""
+
+
+def whole_study(workspace: Workspace) -> list[str]:
+    return [WHOLE_STUDY] if workspace.systems else []
+
+
+def partitions(asset: str, keys: Sequence[str]) -> list[Partition]:
+    return [Partition(asset, key) for key in keys]
+
+
+def settings_of(name: str, section: Section, leave_out: Sequence[str] = (), later: Sequence[str] = ()) -> Fingerprint:
+    """A section's settings as fingerprint fields, spelt as in the study file.
+
+    Those in `later` count only off their defaults, so that what was stored before they existed stays current.
+    """
+    defaults = [key for key in later if getattr(section, key) == type(section).model_fields[key].default]
+    values = section.model_dump(mode="json", exclude={*leave_out, *defaults})
+    return {f"{name}.{key}": value for key, value in values.items()}
+
+
+def differing_fields(output: Output, wanted: Fingerprint) -> set[str]:
+    stored = output.manifest.fingerprint
+    return {name for name in stored | wanted if stored.get(name, ...) != wanted.get(name, ...)}
+
+
+def finding(offenders: Sequence[str], fine: str, wrong: str, most: int = 5) -> Finding:
+    """Passes when there are no offenders. `wrong` may hold {n} and {which}."""
+    if not offenders:
+        return Finding(True, fine)
+    return Finding(False, wrong.replace("{n}", f"{len(offenders):,}").replace("{which}", some_of(offenders, most)))

@@ -1,0 +1,1 @@
+"""The assets that draw mixtures and train adapters on them."""

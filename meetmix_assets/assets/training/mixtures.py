@@ -1,0 +1,167 @@
+"""One mixture: the meetings drawn under a scheme, budget, condition and seed."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from meetmix_assets.assets.lengths import Lengths, measured_lengths, window_fields
+from meetmix_assets.assets.splits import training_fields, training_upstream
+from meetmix_assets.assets.step import Built, Job, Step, finding
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.hashing import rows_digest
+from meetmix_assets.mixing.allocations import ALLOCATIONS
+from meetmix_assets.mixing.schemes import Pools, TrainingMeeting, draw_mixture, quotas_of
+from meetmix_assets.store.outputs import Draft, Finding, Fingerprint
+from meetmix_assets.study import Mixture
+from meetmix_assets.study.settings import CustomScheme
+
+_QUOTA_MET = 0.9
+
+Row = dict[str, Any]
+
+
+def _fingerprint(job: Job) -> Fingerprint:
+    mixture = job.workspace.mixtures[job.key]
+    fields = {**asdict(mixture), "tokenizer": job.tokenizer().identity, **window_fields(job)}
+    if own := job.study.schemes.get(mixture.scheme):
+        fields |= {f"schemes.{mixture.scheme}.{key}": value for key, value in own.parameters.items()}
+    for domain in job.study.training_domains:
+        fields |= training_fields(job, mixture.condition, "train", domain)
+    return fields
+
+
+def _build(job: Job, draft: Draft) -> Built:
+    mixture = job.workspace.mixtures[job.key]
+    lengths = {domain: measured_lengths(job, mixture.condition, domain) for domain in job.study.training_domains}
+    own = job.study.schemes.get(mixture.scheme)
+    pools, quotas, drawn = draw(mixture, lengths, own)
+    weights = own.weights if own else None
+    wanted = {domain: quota for domain, quota in (quotas or {}).items() if not weights or weights[domain]}
+    if not drawn:
+        raise MeetMixError(f"The mixture {job.key} is empty: {'; '.join(_unmet(pools, wanted, []))}. Raise the budget.")
+    items = _items(job.key, lengths, drawn)
+    draft.write("mixture_items", items)
+    shares = draft.write("mixture_domains", domain_rows(job.key, lengths, quotas, drawn))
+    left_out = [f"{d}/{name}" for d, measured in lengths.items() for name, fit in measured.items() if not fit]
+    return Built(
+        digests={"examples": rows_digest((item["domain"], item["digest"]) for item in items)},
+        findings={
+            "quotas_met": finding(
+                _unmet(pools, wanted, drawn),
+                "Every domain has its share.",
+                "The shares are not the scheme's: {which}. Raise the budget or lower tokens.window.",
+            ),
+            "budget_allotted": _budget_allotted(mixture.budget_tokens, quotas),
+            "summaries_fit_window": finding(
+                left_out,
+                "Every training summary leaves room for its transcript.",
+                "{n} training meetings are left out, because their summary fills the window: {which}.",
+            ),
+        },
+        metadata={
+            "tokens": sum(candidate.tokens for candidate in drawn),
+            "examples": len(drawn),
+            "shares": shares.drop("mixture").to_dicts(),
+        },
+    )
+
+
+def _budget_allotted(budget: int | None, quotas: dict[str, int] | None) -> Finding:
+    if not budget or not quotas or sum(quotas.values()) > budget - len(quotas):
+        return Finding(True, "The quotas add up to the budget.")
+    return Finding(
+        False,
+        f"The cap on repeats allows {sum(quotas.values()):,} of the {budget:,} tokens, so this mixture is smaller than "
+        "those that it is compared with. Raise max_repeats or lower the budget.",
+    )
+
+
+def draw(
+    mixture: Mixture, lengths: Mapping[str, Lengths], own: CustomScheme | None = None
+) -> tuple[Pools, dict[str, int] | None, list[TrainingMeeting]]:
+    """What could be drawn, each domain's quota, and what is drawn."""
+    pools = {domain: _pool(domain, measured) for domain, measured in lengths.items()}
+    scheme = ALLOCATIONS[own.kind](**own.parameters) if own else mixture.scheme
+    quotas = quotas_of(scheme, mixture.budget_tokens, pools) if mixture.budget_tokens else None
+    return pools, quotas, draw_mixture(pools, quotas, mixture.seed)
+
+
+def _pool(domain: str, lengths: Lengths) -> list[TrainingMeeting]:
+    if pool := [TrainingMeeting(domain, name, fit["tokens"]) for name, fit in lengths.items() if fit]:
+        return pool
+    raise MeetMixError(f"Every training summary of {domain} fills the window by itself. Raise tokens.window.")
+
+
+def _items(key: str, lengths: Mapping[str, Lengths], drawn: list[TrainingMeeting]) -> list[Row]:
+    return [
+        {"mixture": key, "position": position, **vars(c), **(lengths[c.domain][c.meeting_id] or {})}
+        for position, c in enumerate(drawn)
+    ]
+
+
+def domain_rows(
+    key: str, lengths: Mapping[str, Lengths], quotas: dict[str, int] | None, drawn: list[TrainingMeeting]
+) -> list[Row]:
+    items = _items(key, lengths, drawn)
+    return [
+        {
+            "mixture": key,
+            "domain": domain,
+            "quota_tokens": quotas[domain] if quotas else None,
+            "left_out": sum(fit is None for fit in own.values()),
+            **_contribution([item for item in items if item["domain"] == domain], items),
+        }
+        for domain, own in lengths.items()
+    ]
+
+
+def _contribution(own: list[Row], everything: list[Row]) -> Row:
+    def share(column: str) -> float:
+        return float(sum(item[column] for item in own) / max(1, sum(item[column] for item in everything)))
+
+    distinct = len({item["meeting_id"] for item in own})
+    return {
+        "tokens": sum(item["tokens"] for item in own),
+        "draws": len(own),
+        "meetings": distinct,
+        "oversampling": len(own) / distinct if own else None,
+        "truncated": sum(item["truncated"] for item in own),
+        "token_share": share("tokens"),
+        "example_share": len(own) / max(1, len(everything)),
+        "summary_token_share": share("summary_tokens"),
+    }
+
+
+def _unmet(pools: Pools, quotas: dict[str, int], drawn: list[TrainingMeeting]) -> list[str]:
+    unmet = []
+    for domain, quota in quotas.items():
+        tokens = sum(candidate.tokens for candidate in drawn if candidate.domain == domain)
+        if not tokens:
+            shortest = min(candidate.tokens for candidate in pools[domain])
+            unmet.append(
+                f"{domain} gets NO MEETINGS, as its quota of {quota:,} tokens is too small for its shortest "
+                f"meeting ({shortest:,})"
+            )
+        elif tokens < _QUOTA_MET * quota:
+            unmet.append(f"{domain} fills {tokens:,} of its quota of {quota:,} tokens")
+    return sorted(unmet, key=lambda line: "NO MEETINGS" not in line)
+
+
+STEP = Step(
+    asset="mixtures",
+    description=(
+        "A partition is a scheme, budget, condition and seed. A row of `mixture_items` is one draw of a meeting."
+    ),
+    group="training",
+    kinds=("duckdb", "python"),
+    version=1,
+    keys=lambda workspace: list(workspace.mixtures),
+    upstream=lambda workspace, key: training_upstream(workspace.study, workspace.mixtures[key].condition),
+    fingerprint=_fingerprint,
+    build=_build,
+    checks={
+        "quotas_met": f"Every domain has a meeting, and at least {_QUOTA_MET:.0%} of its quota.",
+        "budget_allotted": "No cap on repeats keeps the quotas from adding up to the budget.",
+        "summaries_fit_window": "No training meeting is left out for a summary that fills the window.",
+    },
+)

@@ -1,0 +1,1 @@
+"""The assets that check the pruner and the judge against known answers and annotators' labels."""

@@ -1,0 +1,54 @@
+"""The judge on facts whose verdicts are known."""
+
+from meetmix_assets.assets.judge.judging import judging, verdict_fields
+from meetmix_assets.assets.step import Built, Job, Step, needs_to_ask, partitions
+from meetmix_assets.assets.validation.probing import probe_sources, store_probes
+from meetmix_assets.evaluation.judge import DIMENSIONS
+from meetmix_assets.store.outputs import Draft, Fingerprint
+from meetmix_assets.study.grid import WHOLE_STUDY
+from meetmix_assets.validation.probes import RELIABLE_ACCURACY, judge_probes
+
+_SPLITS = ("dev", "test")
+
+
+def _fingerprint(job: Job) -> Fingerprint:
+    parts = [f"{split} {part}" for split in _SPLITS for part in ("transcripts", "summaries")]
+    return {
+        **verdict_fields(job),
+        "tokens.window": job.study.tokens.window,
+        **job.reads("corpora", job.study.domains, *parts),
+    }
+
+
+def _build(job: Job, draft: Draft) -> Built:
+    sets = list(judge_probes(probe_sources(job, job.study.domains, *_SPLITS), job.study.tokens.window))
+    answers = []
+    with judging(job, draft) as judge:
+        for task in DIMENSIONS:
+            questions = [(own.material, [p.text for p in own.probes.values()]) for own in sets if own.task == task]
+            answers += judge.verdicts(task, questions)
+    return store_probes(job, draft, DIMENSIONS, sets, answers)
+
+
+STEP = Step(
+    asset="judge_probes",
+    description=(
+        "The judge on facts whose verdicts are known. A row of `probes` is one fact. A judge near chance has its "
+        "scores marked unreliable."
+    ),
+    group="validation",
+    kinds=("duckdb", "pytorch"),
+    version=1,
+    keys=lambda workspace: [WHOLE_STUDY] if workspace.judged_systems else [],
+    is_partitioned=False,
+    upstream=lambda workspace, _key: partitions("corpora", workspace.study.domains),
+    fingerprint=_fingerprint,
+    build=_build,
+    checks={
+        f"{task}_probes": f"The judge gets {RELIABLE_ACCURACY:.0%} of the {task} probes right." for task in DIMENSIONS
+    },
+    failed_calls=lambda _job, output: output.read("probes", "answer")["answer"].null_count(),
+    needs=lambda workspace, _key: needs_to_ask(workspace.study, workspace.study.judge.model),
+    runs_last=True,
+    makes_few_calls=True,
+)

@@ -1,0 +1,68 @@
+"""What the probes of the pruner and of the judge share."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from meetmix_assets.assets.splits import used_meetings
+from meetmix_assets.assets.step import Built, Inputs, Job
+from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.store.outputs import Draft, Finding, Partition
+from meetmix_assets.study.grid import WHOLE_STUDY
+from meetmix_assets.validation.probes import RELIABLE_ACCURACY, ProbeMeeting, ProbeSet, accuracy_of, choose_sources
+
+JUDGE_PROBES = Partition("judge_probes", WHOLE_STUDY)
+
+
+def probe_sources(job: Job, domains: Sequence[str], *splits: str) -> list[ProbeMeeting]:
+    columns = ("domain", "meeting_id", "transcript", "summary")
+    return choose_sources(
+        [[ProbeMeeting(*row) for row in used_meetings(job, d, *splits)[columns].rows()] for d in domains]
+    )
+
+
+def store_probes(
+    job: Job, draft: Draft, tasks: Sequence[str], sets: Sequence[ProbeSet], answers: Sequence[Sequence[bool | None]]
+) -> Built:
+    """`answers` has one for each position of each set."""
+    rows = draft.write(
+        "probes",
+        (
+            {"asset": job.asset, "task": own.task, **vars(own.source), **vars(probe), "answer": given[position]}
+            for own, given in zip(sets, answers, strict=True)
+            for position, probe in own.probes.items()
+        ),
+    )
+    found = {task: accuracy_of(rows.filter(task=task)["expected", "answer"].rows()) for task in tasks}
+    table = draft.write(
+        "probe_results",
+        ({"asset": job.asset, "task": task, **asdict(accuracy)} for task, accuracy in found.items()),
+    )
+    findings = {}
+    for task, own in found.items():
+        said = "The study's meetings give too few probes to tell."
+        if own.accuracy is not None:
+            said = f"It gets {own.accuracy:.0%} of {own.n} {task} probes with known answers right"
+            said += "." if own.reliable else f", where chance is 50% and {RELIABLE_ACCURACY:.0%} is needed."
+        findings[f"{task}_probes"] = Finding(
+            own.reliable is not False, said + f" {own.failed} calls failed." * bool(own.failed)
+        )
+    return Built(findings=findings, metadata={"accuracy": table.drop("asset").to_dicts()})
+
+
+def judge_cautions(workspace: Workspace, inputs: Inputs) -> tuple[dict[str, str], str | None]:
+    """Why each of the judge's metrics is unreliable, for those that are; and a line to show if that is not known."""
+    if not workspace.judged_systems:
+        return {}, None
+    if (output := inputs.current(JUDGE_PROBES)) is None:
+        return {}, "The judge has not been probed as it now is: `meetmix run --until judge_probes`."
+    rows = output.read("probe_results")["task", "accuracy", "reliable"].rows()
+    unreliable = {
+        task: f"the judge gets {accuracy:.0%} of its known-answer probes right, where chance is 50%"
+        for task, accuracy, reliable in rows
+        if reliable is False
+    }
+    unknown = [task for task, _, reliable in rows if reliable is None]
+    return (
+        unreliable,
+        f"The meetings give too few probes to test the judge's {', '.join(unknown)}." if unknown else None,
+    )

@@ -1,0 +1,105 @@
+"""A study together with the folder that holds its outputs."""
+
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from pydantic import ValidationError
+
+from meetmix_assets.core.errors import MeetMixError, problems_in, some_of
+from meetmix_assets.core.progress import log
+from meetmix_assets.store.annotations import Annotations
+from meetmix_assets.store.folder import StudyFolder, meetmix_home
+from meetmix_assets.store.last_check import LastCheck, read_last_check
+from meetmix_assets.store.outputs import Outputs
+from meetmix_assets.study import PRESETS, Mixture, Study, System, load_study, mixtures_of, systems_of
+from meetmix_assets.study.grid import likelihood_systems_of
+from meetmix_assets.study.loading import locate_study
+from meetmix_assets.study.problems import describe
+
+DEFAULT_STUDY = "demo"
+
+
+@dataclass(frozen=True)
+class Workspace:
+    origin: str
+    """The preset's name, or the study file's absolute path, or that of a folder which was opened on its own."""
+    study: Study
+    folder: StudyFolder
+    last_check: LastCheck | None = None
+    """Set only for a study that was opened from its folder, whose statuses are read and not worked out again."""
+
+    @classmethod
+    def open(cls, name_or_file: str | Path, home: Path | None = None) -> Self:
+        """Open a preset, a study file or a study's folder, without writing. `home` defaults to MEETMIX_HOME."""
+        named = StudyFolder(Path(name_or_file).expanduser().resolve())
+        # `--study ours` also finds ours.toml. A study's folder comes first, since that file may be someone else's too.
+        if named.exists and str(name_or_file) not in PRESETS:
+            return cls.open_folder(named)
+        try:
+            origin = locate_study(name_or_file)
+        except MeetMixError:
+            if not named.root.is_dir():
+                raise
+            return cls.open_folder(named)
+        study = load_study(origin)
+        folder = StudyFolder((home or meetmix_home()).absolute() / study.name)
+        folder.check_format()
+        return cls(origin, study, folder)
+
+    @classmethod
+    def open_folder(cls, folder: StudyFolder) -> Self:
+        if not folder.exists:
+            inside = sorted(str(path) for path in folder.root.glob("*/") if StudyFolder(path).exists)
+            hint = (
+                f"These are: {some_of(inside)}." if inside else "For a folder of meetings, start with `meetmix init`."
+            )
+            raise MeetMixError(f"{folder.root} is not a study's folder, because it has no format.json. {hint}")
+        folder.check_format()
+        last_check = read_last_check(folder)
+        try:
+            study = Study.model_validate(last_check.settings, context={"folder": folder.root})
+        except ValidationError as error:
+            raise problems_in(folder.last_check, [*describe(error), "A newer MeetMix may have written it."]) from None
+        return cls(str(folder.root), study, folder, last_check)
+
+    def warn_if_unchecked(self) -> None:
+        if self.last_check:
+            log.warning(
+                f"{self.folder.root} was opened without its study file, so its results could not be checked again. "
+                f"They have the statuses that were recorded on {self.last_check.recorded_at:%Y-%m-%d at %H:%M} UTC."
+            )
+
+    def require_study_file(self, action: str) -> None:
+        """Refuse `action` for a folder that was opened on its own: its settings may name someone else's code."""
+        if self.last_check:
+            raise MeetMixError(
+                f"{self.folder.root} was opened without its study file, so it can only be used for plan, sql, advise "
+                f"and report. To {action}, name the study file, and set MEETMIX_HOME to {self.folder.root.parent}."
+            )
+
+    @property
+    def outputs(self) -> Outputs:
+        return Outputs(self.folder)
+
+    @property
+    def annotations(self) -> Annotations:
+        return Annotations(self.folder)
+
+    @cached_property
+    def systems(self) -> dict[str, System]:
+        return systems_of(self.study)
+
+    @cached_property
+    def mixtures(self) -> dict[str, Mixture]:
+        return mixtures_of(self.study)
+
+    @cached_property
+    def likelihood_systems(self) -> list[str]:
+        return likelihood_systems_of(self.study)
+
+    @cached_property
+    def judged_systems(self) -> list[str]:
+        return [key for key in self.systems if any(fnmatchcase(key, glob) for glob in self.study.judge.systems)]

@@ -1,0 +1,124 @@
+"""`meetmix advise`: the advice, in words and tables or as JSON."""
+
+import json
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from meetmix_assets.cli.console import print_table
+from meetmix_assets.cli.options import StudyOption, open_workspace
+from meetmix_assets.core.progress import printable
+
+if TYPE_CHECKING:
+    from meetmix_assets.analysis.advice import Advice
+
+
+_ROWS_SHOWN = 8
+
+
+def advise_command(
+    study: StudyOption = None,
+    weights: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ami=3,epm=1", help="Domains left out weigh nothing. Or macro (the default), or micro."),
+    ] = None,
+    floors: Annotated[
+        list[str] | None, typer.Option("--floor", metavar="icsi=0.4", help="The worst score that a domain may have.")
+    ] = None,
+    metric: Annotated[str, typer.Option(metavar="M")] = "rougeLsum",
+    published: Annotated[bool, typer.Option("--published", help="From the paper's figures, with no run.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one object.")] = False,
+) -> None:
+    """Name the best system for your deployment, how sure that is, and what it costs each domain."""
+    from meetmix_assets.api.advise import advice_from_paper, advice_from_study
+
+    wanted = metric, weights or (), floors or ()
+    advice = advice_from_paper(*wanted) if published else advice_from_study(open_workspace(study), *wanted)
+    (print_advice_as_json if as_json else print_advice)(advice)
+
+
+def print_advice_as_json(advice: "Advice") -> None:
+    fields = {
+        "metric": advice.metric,
+        "lower_is_better": advice.lower_is_better,
+        **asdict(advice.deployment),
+        "verdict": advice.verdict,
+        "unreliable": advice.unreliable,
+        "best": asdict(advice.leader) if advice.leader else None,
+        "domains": _domain_rows(advice),
+        "limited_by": advice.limited_by,
+        "reason": advice.reason,
+        "ranking": list(map(asdict, advice.ranking)),
+        "notes": advice.notes,
+    }
+    print(json.dumps(fields, indent=2))
+
+
+def print_advice(advice: "Advice") -> None:
+    from meetmix_assets.analysis.scoreboard import METRIC_TITLES
+
+    title = METRIC_TITLES.get(advice.metric, advice.metric) + " (lower is better)" * advice.lower_is_better
+    print(printable(_headline(advice)), end="\n\n")
+    shown = advice.ranking[:_ROWS_SHOWN]
+    shown += [base for base in [advice.zero_shot] if base and base not in shown]
+    columns: dict[str, list[Any]] = {
+        "system": [candidate.name for candidate in shown],
+        "seeds": [len(candidate.systems) if candidate.condition and candidate.systems else None for candidate in shown],
+        "score": [candidate.score for candidate in shown],
+        "95% interval": [None if c.ci_low is None else f"{c.ci_low:.4f} to {c.ci_high:.4f}" for c in shown],
+        # Resampling is overconfident with few meetings or seeds, which is just when the test cannot tell.
+        "wins": [None if c.win_rate is None or advice.is_undecided else f"{c.win_rate:.1%}" for c in shown],
+        "p against the first": [candidate.p_value for candidate in shown],
+        "floors": [("met" if c.meets_floors else "not met") if advice.deployment.floors else None for c in shown],
+    }
+    _print_columns(columns, f"Weighted {title}: {len(shown)} of {len(advice.ranking)} systems")
+    rows = _domain_rows(advice)
+    by_column = {name.replace("_", " "): [row[name] for row in rows] for name in rows[0]}
+    _print_columns(by_column, f"What {advice.ranking[0].name} costs each domain")
+    cure = {
+        "seeds": "More seeds would do more than more test meetings.",
+        "meetings": "More test meetings would do most.",
+    }
+    for line in filter(
+        None, [" ".join(filter(None, [cure.get(advice.limited_by or ""), advice.reason])), *advice.notes]
+    ):
+        print(printable(line))
+
+
+def _headline(advice: "Advice") -> str:
+    if (leader := advice.leader) is None:
+        return "No system meets the floors."
+    wins = "" if leader.win_rate is None else f", and wins {leader.win_rate:.1%} of the resamples"
+    if advice.is_undecided:
+        return f"Cannot tell. {leader.name} leads with {leader.score:.4f}, but that may be noise."
+    untrained = " It needs no fine-tuning." if leader.scheme == "zero-shot" else ""
+    basis = ", by the paper's point estimates" if leader.win_rate is None else ""
+    return f"Best{basis}: {leader.name}. It scores {leader.score:.4f}{wins}.{untrained}"
+
+
+def _domain_rows(advice: "Advice") -> list[dict[str, Any]]:
+    """`cost` is how far the first system is behind the one that is best in that domain."""
+    first, base, rows = advice.ranking[0], advice.zero_shot, []
+    for domain, weight in advice.deployment.weights.items():
+        best = advice.best_in(domain)
+        score, top = first.by_domain[domain], best.by_domain[domain]
+        rows.append(
+            {
+                "domain": domain,
+                "weight": weight,
+                "floor": advice.deployment.floors.get(domain),
+                "score": score,
+                "zero_shot": base.by_domain[domain] if base else None,
+                "cost": None if score is None or top is None else abs(top - score),
+                "best_there": best.name,
+            }
+        )
+    return rows
+
+
+def _print_columns(columns: dict[str, list[Any]], title: str) -> None:
+    filled = {name: cells for name, cells in columns.items() if any(cell is not None for cell in cells)}
+    rows = [["" if cell is None else cell for cell in row] for row in zip(*filled.values(), strict=True)]
+    print_table(list(filled), rows, title)
+    print()

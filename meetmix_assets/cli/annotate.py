@@ -1,0 +1,85 @@
+"""`meetmix annotate`: hand sheets out to annotators, and import their labels."""
+
+from collections.abc import Sequence
+from dataclasses import astuple, fields
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from meetmix_assets.cli.console import print_table
+from meetmix_assets.cli.options import StudyOption, open_workspace
+from meetmix_assets.core.progress import log
+
+if TYPE_CHECKING:
+    from meetmix_assets.assets.workspace import Workspace
+    from meetmix_assets.runner.scheduling import Tally
+
+
+class SheetFormat(StrEnum):
+    XLSX = "xlsx"
+    CSV = "csv"
+
+
+class Checked(StrEnum):
+    PRUNING = "pruning"
+    JUDGE = "judge"
+
+
+def annotate_export_command(
+    kind: Annotated[Checked, typer.Argument(metavar="pruning|judge", case_sensitive=False)],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to hand to the annotators.")],
+    study: StudyOption = None,
+    system: Annotated[str | None, typer.Option(metavar="S", help="By default, balanced at the largest budget.")] = None,
+    annotators: Annotated[str, typer.Option(metavar="a,b")] = "a,b",
+    seed: Annotated[int, typer.Option(min=0, help="Another seed draws another sample.")] = 42,
+    sheet_format: Annotated[SheetFormat, typer.Option("--format", case_sensitive=False)] = SheetFormat.XLSX,
+) -> None:
+    """Write a blind, shuffled sheet for each annotator. The key stays in the study."""
+    as_csv = sheet_format == SheetFormat.CSV
+    raise typer.Exit(export_sheets(open_workspace(study), kind.value, out, system, annotators, seed, as_csv))
+
+
+def annotate_import_command(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Filled sheets, as xlsx or CSV.")],
+    study: StudyOption = None,
+    annotator: Annotated[str | None, typer.Option(metavar="NAME", help="Whose they are, if not the sheet's.")] = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Let them change labels imported before.")] = False,
+) -> None:
+    """Store the annotators' labels, and print their agreement with each other and with the model."""
+    raise typer.Exit(import_sheets(open_workspace(study), files, annotator, replace))
+
+
+def export_sheets(
+    workspace: "Workspace", kind: str, out: Path, system: str | None, annotators: str, seed: int, as_csv: bool
+) -> int:
+    """Print the sheets' paths, and return the exit code."""
+    from meetmix_assets.api.annotate import update_agreement, write_sheets
+
+    sample, sheets = write_sheets(workspace, kind, out, system, annotators, seed, as_csv)
+    print("\n".join(map(str, sheets)))
+    log.info(f"{sample.name}: {len(sample.items):,} items of {sample.system or 'pruning'}. The key stays in the study.")
+    return _exit_code(update_agreement(workspace, sample))
+
+
+def import_sheets(workspace: "Workspace", files: Sequence[Path], annotator: str | None, replace: bool) -> int:
+    """Print what was imported and the agreement, and return the exit code."""
+    from meetmix_assets.api.annotate import update_agreement
+    from meetmix_assets.api.sql import run_query
+    from meetmix_assets.assets.validation.labels import Imported, import_labels
+
+    imported = import_labels(workspace, files, annotator, replace)
+    columns = [field.name for field in fields(Imported)]
+    print_table([*columns, "blank"], [(*astuple(sheet), sheet.items - sheet.labelled) for sheet in imported], "Labels")
+    if not (exit_code := _exit_code(update_agreement(workspace))):
+        print()
+        print_table(*run_query(workspace, "table_18"), "Agreement")
+    return exit_code
+
+
+def _exit_code(tally: "Tally") -> int:
+    if tally.failures:
+        tally.report()
+        log.info("The sheets and labels are safe. `meetmix run --until agreement` builds the rest.")
+    return tally.exit_code

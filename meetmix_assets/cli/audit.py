@@ -1,0 +1,74 @@
+"""`meetmix audit`: list what is wrong with the study's meetings."""
+
+import json
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from meetmix_assets.cli.console import USER_MISTAKE, print_table
+from meetmix_assets.cli.options import StudyOption, open_workspace
+from meetmix_assets.core.progress import log, printable
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from meetmix_assets.assets.workspace import Workspace
+    from meetmix_assets.auditing.checks import Flaw
+
+
+_SHOWN_OF_A_CHECK = 20
+
+
+def audit_command(
+    study: StudyOption = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print a list of objects.")] = False,
+    show_all: Annotated[bool, typer.Option("--all", help="List every finding, not 20 of each check.")] = False,
+) -> None:
+    """Find what is wrong with the study's meetings, and name the files. Stores nothing."""
+    raise typer.Exit(print_audit(open_workspace(study), as_json, show_all))
+
+
+def print_audit(workspace: "Workspace", as_json: bool, show_all: bool) -> int:
+    """Returns the exit code, which is 0 unless a run would stop."""
+    from meetmix_assets.api.audit import UNREADABLE, audit_study
+    from meetmix_assets.auditing.checks import CHECKS
+
+    meetings, flaws = audit_study(workspace)
+    if as_json:
+        print(json.dumps(list(map(asdict, flaws)), indent=2))
+    else:
+        _print_sizes(workspace, meetings)
+        for name, description in {UNREADABLE: "Every file can be read.", **CHECKS}.items():
+            found = [flaw for flaw in flaws if flaw.name == name]
+            _print_check(name, description, found, show_all or name == UNREADABLE)
+    if unreadable := sum(flaw.name == UNREADABLE for flaw in flaws):
+        log.error(
+            f"`meetmix run` would stop at the {unreadable} problems under {UNREADABLE}. Mend or remove those files."
+        )
+    return USER_MISTAKE if unreadable else 0
+
+
+def _print_sizes(workspace: "Workspace", meetings: "pl.DataFrame") -> None:
+    from meetmix_assets.corpora.meeting import SPLITS
+
+    rows = []
+    for domain in workspace.study.domains:
+        own = meetings.filter("used", domain=domain)
+        cut = int((own["tokens"] > own["room"]).sum())
+        rows.append([domain, *(len(own.filter(split=split)) for split in SPLITS), int(own["tokens"].sum()), cut])
+    print_table(["domain", *SPLITS, "transcript tokens", "cut by the window"], rows)
+
+
+def _print_check(name: str, description: str, flaws: list["Flaw"], show_all: bool) -> None:
+    print(f"\n{name}: {len(flaws):,} found" if flaws else f"\n{name}: passed. {description}")
+    shown = flaws if show_all else flaws[:_SHOWN_OF_A_CHECK]
+    for flaw in shown:
+        line = (
+            f"{flaw.domain}: {flaw.message}: {flaw.files}"
+            if name == "test_sets_can_tell"
+            else f"{flaw.files}: {flaw.message}"
+        )
+        print(printable(f"  {line.removeprefix(': ')}"))
+    if len(shown) < len(flaws):
+        print(f"  and {len(flaws) - len(shown):,} more, which --all lists")

@@ -1,0 +1,32 @@
+"""The options that several commands share."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from meetmix_assets.assets.workspace import Workspace
+
+StudyOption = Annotated[
+    str | None,
+    typer.Option(
+        "--study",
+        envvar="MEETMIX_STUDY",
+        metavar="NAME|FILE|FOLDER",
+        help="demo (the default), short-meetings, laptop, paper, a study file, or a study's folder.",
+    ),
+]
+Until = Annotated[str | None, typer.Option(metavar="ASSET", help="Stop at this asset.")]
+Seeds = Annotated[
+    list[int] | None, typer.Option("--seed", metavar="N", help="Only this seed, and the systems that have none.")
+]
+Only = Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Only partitions whose key matches.")]
+SystemArgument = Annotated[str, typer.Argument(help="A system's key, or a recipe as advise names it.")]
+
+
+def open_workspace(study: str | None) -> "Workspace":
+    from meetmix_assets.assets.workspace import DEFAULT_STUDY, Workspace
+
+    workspace = Workspace.open(study or DEFAULT_STUDY)
+    workspace.warn_if_unchecked()
+    return workspace

@@ -1,0 +1,66 @@
+"""`meetmix plan`: what a run would do, and how long it would take."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from meetmix_assets.cli.console import print_json, print_table
+from meetmix_assets.cli.options import Only, Seeds, StudyOption, Until, open_workspace
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.progress import log
+
+if TYPE_CHECKING:
+    from meetmix_assets.assets.workspace import Workspace
+    from meetmix_assets.store.outputs import Partition
+
+
+def plan_command(
+    study: StudyOption = None,
+    until: Until = None,
+    seeds: Seeds = None,
+    only: Only = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print a list of objects.")] = False,
+    brief: Annotated[bool, typer.Option("--brief", help="Leave out the mixtures and the hours.")] = False,
+    check: Annotated[bool, typer.Option("--check", help="Also make the checks that run starts with.")] = False,
+) -> None:
+    """Say what run would do and why, what each mixture holds, and how long it would take."""
+    from meetmix_assets.api.checks import check_before_running
+    from meetmix_assets.api.plan import PLAN_COLUMNS, plan_rows, plan_study
+    from meetmix_assets.assets.registry import STEPS
+
+    workspace = open_workspace(study)
+    states = plan_study(workspace, until, seeds or (), only or ())
+    (print_json if as_json else print_table)(PLAN_COLUMNS, plan_rows(states))
+    statuses = [state.status for state in states.values()]
+    log.info(", ".join(f"{statuses.count(status)} {status}" for status in ("current", "missing", "outdated")))
+    if any(state.status == "outdated" and STEPS[p.asset].needs_rebuild_flag for p, state in states.items()):
+        log.info("Outdated adapters are trained again only with `meetmix run --rebuild`.")
+    if not (as_json or brief or workspace.last_check):
+        try:
+            print_forecast(workspace, list(states))
+        except MeetMixError as error:
+            log.warning(f"No mixtures or hours are shown until `meetmix run --until mixtures` can work. {error}")
+    if check:
+        check_before_running(workspace, list(states))
+        log.info("The checks passed.")
+
+
+def print_forecast(workspace: "Workspace", partitions: Sequence["Partition"]) -> None:
+    from meetmix_assets.api.plan import MIXTURE_COLUMNS, forecast
+
+    found = forecast(workspace, partitions)
+    if found.mixture_rows:
+        print()
+        print_table(MIXTURE_COLUMNS, found.mixture_rows, "Mixtures")
+    if found.awaits_pruning:
+        print("Pruning has not run, so the figures marked unpruned are of the unpruned transcripts.")
+    if costs := found.costs:
+        print()
+        print_table(
+            ("asset", "model", "partitions", "tokens", "tokens a second", "hours", "rate"),
+            [(c.asset, c.model, c.partitions, c.tokens, round(c.tokens_per_second), c.hours, c.basis) for c in costs],
+            "Work left",
+        )
+        tokens, hours = sum(cost.tokens for cost in costs), sum(cost.hours for cost in costs)
+        print(f"About {tokens:,} tokens and {hours:,.2f} hours, one partition at a time.")

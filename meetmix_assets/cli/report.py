@@ -1,0 +1,34 @@
+"""`meetmix report`: build the statistics and the report from whatever is scored."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from meetmix_assets.cli.options import StudyOption, open_workspace
+from meetmix_assets.core.progress import log
+
+if TYPE_CHECKING:
+    from meetmix_assets.assets.workspace import Workspace
+
+
+def report_command(
+    study: StudyOption = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Also copy it to this empty folder.")] = None,
+) -> None:
+    """Build the contrasts and the report from whatever is scored, and print the page's path. Trains nothing."""
+    raise typer.Exit(build_report(open_workspace(study), out))
+
+
+def build_report(workspace: "Workspace", copy_to: Path | None) -> int:
+    """Print the page's path, and return the exit code."""
+    from meetmix_assets.api.report import update_report
+
+    tally, report = update_report(workspace, copy_to)
+    if report is None:
+        tally.report()
+        return tally.exit_code
+    for question, answer in report.answers.items():
+        log.info(f"{question} {answer}")
+    print(report.page)
+    return 0

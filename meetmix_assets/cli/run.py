@@ -1,0 +1,61 @@
+"""`meetmix run`: build the study, then print its scores and its answer."""
+
+from contextlib import nullcontext
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from meetmix_assets.cli.console import print_table
+from meetmix_assets.cli.options import Only, Seeds, StudyOption, Until, open_workspace
+from meetmix_assets.core.progress import printable, progress_on_one_line
+
+if TYPE_CHECKING:
+    from meetmix_assets.assets.workspace import Workspace
+
+
+def run_command(
+    study: StudyOption = None,
+    until: Until = None,
+    seeds: Seeds = None,
+    only: Only = None,
+    jobs: Annotated[int | None, typer.Option(min=1, help="Partitions at once. By default, one for each GPU.")] = None,
+    rebuild: Annotated[bool, typer.Option("--rebuild", help="Train outdated adapters again.")] = False,
+    skip_checks: Annotated[bool, typer.Option("--skip-checks", help="Start even if some of it would fail.")] = False,
+    quiet: Annotated[bool, typer.Option("--quiet", help="Keep progress to one line. Warnings still show.")] = False,
+) -> None:
+    """Build what is missing or outdated, with its upstreams, then print the scores by domain and the answer."""
+    from meetmix_assets.api.run import run_study
+    from meetmix_assets.assets.data.sources import reading_folders_once
+
+    workspace = open_workspace(study)
+    with reading_folders_once():
+        with progress_on_one_line() if quiet else nullcontext():
+            tally = run_study(workspace, until, seeds or (), only or (), jobs, rebuild, skip_checks)
+        # The last lines are the failures if there are any, and otherwise the answer.
+        if not tally.failures:
+            tally.report()
+        try:
+            print_summary(workspace)
+        finally:
+            if tally.failures:
+                tally.report()
+    raise typer.Exit(tally.exit_code)
+
+
+def print_summary(workspace: "Workspace") -> None:
+    from meetmix_assets.api.run import answer_and_report
+    from meetmix_assets.api.scores import score_summary
+
+    if not workspace.folder.exists:
+        return
+    summary = score_summary(workspace)
+    if summary.rows:
+        print_table(summary.columns, summary.rows)
+        print()
+    for note in summary.notes:
+        print(printable(note))
+    answer, report = answer_and_report(workspace)
+    if answer:
+        print(printable(f"\n{answer}"))
+    if report:
+        print(f"The report: {report}")

@@ -1,0 +1,39 @@
+"""`meetmix summarize`: write minutes for new transcripts."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from meetmix_assets.cli.options import StudyOption, SystemArgument, open_workspace
+from meetmix_assets.core.progress import printable
+
+if TYPE_CHECKING:
+    from meetmix_assets.assets.workspace import Workspace
+
+
+def summarize_command(
+    system: SystemArgument,
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Transcripts, tables or folders.")],
+    study: StudyOption = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write a file for each transcript here.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print a list of objects.")] = False,
+) -> None:
+    """Write minutes for new transcripts."""
+    summarize(open_workspace(study), system, files, out, as_json)
+
+
+def summarize(workspace: "Workspace", system: str, paths: Sequence[Path], out: Path | None, as_json: bool) -> None:
+    from meetmix_assets.api.summarize import summarize_files
+
+    written = summarize_files(workspace, system, paths, out)
+    if as_json:
+        print(json.dumps([minutes.row for minutes in written], indent=2))
+    elif out:
+        print(printable("\n".join(str(minutes.written_to) for minutes in written)))
+    else:
+        titles = [f"==> {minutes.file} <==\n" if len(written) > 1 else "" for minutes in written]
+        texts = [title + minutes.prediction["text"] for title, minutes in zip(titles, written, strict=True)]
+        print(printable("\n\n".join(texts)))

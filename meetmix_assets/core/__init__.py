@@ -1,0 +1,1 @@
+"""Errors, hashing, progress and the bundled files: what every other layer uses."""

@@ -1,0 +1,62 @@
+"""Advice for a full or read-only disk, or full memory, which each library reports in its own way."""
+
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from meetmix_assets.core.errors import MeetMixError
+
+_FULL_DISK = re.compile(r"No space left on device|Disk quota exceeded|database or disk is full", re.IGNORECASE)
+_SQLITE_CANNOT_WRITE = re.compile(r"disk I/O error|unable to open database file")
+_READ_ONLY = re.compile(r"Read-only file system|readonly database|Permission denied", re.IGNORECASE)
+_FULL_MEMORY = re.compile(r"MemoryError|out of memory|can't allocate memory", re.IGNORECASE)
+
+MEMORY_ADVICE = (
+    "Lower generation.batch_tokens or training.spare_memory, or turn on training.gradient_checkpointing, which "
+    "outdate nothing; or lower tokens.window. Finished work is kept."
+)
+
+
+@contextmanager
+def explaining_exhaustion(study_folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except MeetMixError:
+        raise
+    except Exception as error:
+        said = causes_of(error)
+        if _FULL_DISK.search(said) or (_SQLITE_CANNOT_WRITE.search(said) and _is_full(study_folder)):
+            raise MeetMixError(
+                f"The disk that holds {study_folder} is full. Free some space (`meetmix clean` may help) and run "
+                "again; finished work is kept."
+            ) from error
+        if _READ_ONLY.search(said):
+            raise MeetMixError(
+                f"A file cannot be read or written ({error!s:.300}). If {study_folder} is read-only, work on a copy of "
+                "it, and set MEETMIX_HOME to the folder that holds the copy."
+            ) from error
+        if _FULL_MEMORY.search(said):
+            raise MeetMixError(f"Memory ran out. {MEMORY_ADVICE}") from error
+        raise
+
+
+def causes_of(error: BaseException) -> str:
+    """The names and messages of an error and of those that led to it."""
+    return " ".join(f"{type(cause).__name__}: {cause}" for cause in _chain(error))
+
+
+def was_interrupted(error: BaseException) -> bool:
+    """Whether Ctrl-C led to the error."""
+    return any(isinstance(cause, KeyboardInterrupt) or "Query interrupted" in str(cause) for cause in _chain(error))
+
+
+def _is_full(folder: Path) -> bool:
+    return folder.exists() and shutil.disk_usage(folder).free < 1_000_000
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__cause__ or error.__context__

@@ -1,0 +1,126 @@
+"""A user's own corpus: a table, or a folder or archive of transcripts, minutes and tables."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from meetmix_assets.core.errors import MeetMixError, problems_in, some_of
+from meetmix_assets.corpora.files import READ_SUFFIXES, File, file_at, files_of, is_archive
+from meetmix_assets.corpora.meeting import SPLIT_SPELLINGS, Meeting
+from meetmix_assets.corpora.pairing import Pair, pair_up, split_folder_of
+from meetmix_assets.corpora.rows import RowReader
+from meetmix_assets.corpora.splitting import seeded_split, series_of
+from meetmix_assets.corpora.tables import TABLE_SUFFIXES, Entry, read_table
+from meetmix_assets.corpora.transcripts import CAPTION_SUFFIXES, DOCUMENT_SUFFIXES, document_text, read_transcript
+from meetmix_assets.study.settings import Corpus
+
+_NOT_TABLES = (*CAPTION_SUFFIXES, ".docx", ".xls", ".ods", ".doc", ".pdf")
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    file: str
+    kind: Literal["unpaired", "empty", "not read"]
+    reason: str
+
+
+@dataclass
+class Reading:
+    entries: list[Entry] = field(default_factory=list)
+    left_out: list[LeftOut] = field(default_factory=list)
+    unreadable: list[str] = field(default_factory=list)
+    """Each names its file and the cause."""
+
+    @property
+    def meetings(self) -> list[Meeting]:
+        return [entry.meeting for entry in self.entries]
+
+    def require_whole(self) -> "Reading":
+        """A corpus that lost a file without a word would give other numbers."""
+        if len(self.unreadable) > 1:
+            raise MeetMixError(f"{len(self.unreadable)} files cannot be used:\n  " + "\n  ".join(self.unreadable))
+        if self.unreadable:
+            raise MeetMixError(self.unreadable[0])
+        return self
+
+
+def read_user_corpus(path: Path, corpus: Corpus) -> Reading:
+    """Goes on past what it cannot read, so that all of it can be listed at once."""
+    reading = Reading()
+    is_table = not (path.is_dir() or is_archive(path))
+    try:
+        if is_table and path.suffix.lower() in _NOT_TABLES:
+            raise MeetMixError(f"{path} is no table that MeetMix reads. Name its folder, or save it as CSV or xlsx.")
+        files = [file_at(path)] if is_table else files_of(path)
+    except MeetMixError as error:
+        return Reading(unreadable=[str(error)])
+    for file in files:
+        if is_table or file.suffix in TABLE_SUFFIXES:
+            split = None if is_table else SPLIT_SPELLINGS.get(file.within.stem.lower()) or split_folder_of(file)
+            try:
+                reading.entries += read_table(file.name, file.read(), RowReader(corpus), split)
+            except MeetMixError as error:
+                reading.unreadable.append(str(error))
+        elif file.suffix not in READ_SUFFIXES:
+            reading.left_out.append(LeftOut(file.name, "not read", "MeetMix does not read this kind of file"))
+    if not is_table:
+        for pair in pair_up(file for file in files if file.suffix in (*CAPTION_SUFFIXES, *DOCUMENT_SUFFIXES)):
+            _read_pair(pair, corpus, reading)
+    if problems := list(_conflicts(reading.entries, is_table)):
+        reading.unreadable.append(str(problems_in(path, problems)))
+    if not reading.entries and not reading.unreadable:
+        reading.unreadable.append(_why_empty(path, reading.left_out))
+    return reading
+
+
+def _read_pair(pair: Pair, corpus: Corpus, reading: Reading) -> None:
+    def text_of(file: File, is_minutes: bool) -> str:
+        try:
+            data = file.read()
+            text = data and (document_text if is_minutes else read_transcript)(file.name, data, corpus.encoding)
+        except MeetMixError as error:
+            reading.unreadable.append(str(error))
+            return ""
+        if not text:
+            reading.left_out.append(LeftOut(file.name, "empty", "it holds no text, so it makes no meeting"))
+        return text or ""
+
+    transcript = text_of(pair.transcripts[0], False) if pair.transcripts else ""
+    references = list(filter(None, dict.fromkeys(text_of(file, True) for file in pair.minutes)))
+    if not (pair.transcripts and pair.minutes):
+        stem = pair.name.rpartition("/")[2]
+        reason = f"it has no minutes, such as {stem}.minutes.docx" if pair.transcripts else "it has no transcript"
+        if len(pair.transcripts) > 1:
+            reason += "; if it is the minutes, give it that name"
+        reading.left_out += [LeftOut(file.name, "unpaired", reason) for file in (*pair.transcripts, *pair.minutes)]
+    elif transcript and references:
+        first, *others = pair.transcripts
+        reading.left_out += [LeftOut(f.name, "not read", f"{first.within.name} is read in its place") for f in others]
+        series = series_of(pair.name, corpus)
+        split = pair.split or seeded_split(series or pair.name, corpus)
+        meeting = Meeting(pair.name, split, transcript, {str(n): t for n, t in enumerate(references, 1)}, None, series)
+        names = " + ".join([first.name, *(str(file.within) for file in pair.minutes)])
+        reading.entries.append(Entry(meeting, names, "", pair.split is not None))
+
+
+def _conflicts(entries: list[Entry], is_table: bool) -> Iterator[str]:
+    def where(entry: Entry) -> str:
+        return entry.place if is_table else entry.origin
+
+    first: dict[str, Entry] = {}
+    some_state_a_split = any(entry.split_is_stated for entry in entries)
+    for entry in entries:
+        name = entry.meeting.id
+        if first.setdefault(name, entry) is not entry:
+            yield f"{where(entry)}: duplicate id '{name}', first used on {where(first[name])}. Ids must be unique."
+        if some_state_a_split and not entry.split_is_stated:
+            yield f"{where(entry)}: meeting '{name}': 'split' is missing, though others have one. Give it one."
+
+
+def _why_empty(path: Path, left_out: list[LeftOut]) -> str:
+    found = f" Left out: {some_of([f'{own.file} ({own.reason})' for own in left_out], 3)}." if left_out else ""
+    return (
+        f"{path} holds no meetings. Pair each transcript with its minutes, as NAME.vtt and NAME.minutes.docx, or "
+        f"under one name in transcripts/ and minutes/.{found}"
+    )

@@ -1,0 +1,40 @@
+"""The executor that the study file names."""
+
+from importlib import import_module
+
+import dagster as dg
+
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.executors.protocol import Executor
+from meetmix_assets.runner.worker import Order, build_here
+from meetmix_assets.study import Study
+from meetmix_assets.study.executor_kinds import EXECUTOR_MODULES
+
+
+def executor_of(study: Study) -> Executor:
+    kind = study.executor.kind
+    try:
+        module = import_module(EXECUTOR_MODULES[kind])
+    except ModuleNotFoundError as error:
+        raise MeetMixError(
+            f'executor.kind is "{kind}", and its package {error.name} is not installed. Install MeetMix with its '
+            f"extra `{kind}`."
+        ) from error
+    executor: Executor = module.create_executor(study.executor)
+    return executor
+
+
+def slots_of(study: Study) -> int:
+    """How many partitions to work on at once."""
+    try:
+        return study.executor.slots or max(1, sum(executor_of(study).gpus_by_machine()))
+    except MeetMixError:  # The cluster is down. Steps that need it will say so, and the others can be built.
+        return 1
+
+
+def execute(context: dg.AssetExecutionContext, order: Order) -> None:
+    """A step that loads no model stays in this process, and so do the keys of an API."""
+    if order.gpus is None:
+        build_here(order)
+    else:
+        executor_of(order.workspace.study).execute(context, order)

@@ -1,0 +1,1 @@
+"""Reading bytes as text, tables and Word documents."""

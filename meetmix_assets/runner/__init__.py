@@ -1,0 +1,1 @@
+"""Planning and building partitions, and publishing them to DuckDB. Nothing here imports Dagster."""

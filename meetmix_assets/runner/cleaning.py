@@ -1,0 +1,54 @@
+"""Removing outputs that the study no longer needs."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from meetmix_assets.assets.training.same_adapters import is_same_training
+from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.core.progress import log
+from meetmix_assets.runner.plan import Planner
+from meetmix_assets.runner.selection import all_partitions
+from meetmix_assets.runner.study_files import other_study_files
+from meetmix_assets.store.files import locked_if_free
+from meetmix_assets.store.outputs import Fingerprint, Partition
+
+
+def clean(workspace: Workspace, unplanned: bool = False, dry_run: bool = False) -> Iterator[tuple[Path, int]]:
+    """Yields each folder that goes, with its size in bytes. A partition that is being built is left alone."""
+    workspace.require_study_file("clean it")
+    outputs, others = workspace.outputs, other_study_files(workspace)
+    for other in others:
+        log.info(f"{other.origin} uses the same folder, so what that study needs is kept too.")
+    plans = [(own, set(all_partitions(own))) for own in (workspace, *others)]
+    to_copy = [fingerprint for own, planned in plans for fingerprint in _adapters_to_build(own, planned)]
+    for partition in outputs.stored_partitions():
+        with locked_if_free(outputs.lock_of(partition)) as free:
+            planning = [own for own, planned in plans if partition in planned]
+            if not free or not (workspace in planning or unplanned):
+                continue
+            for folder in _unneeded(workspace, partition, planning, to_copy):
+                size = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+                if not dry_run:
+                    outputs.remove(folder)
+                yield folder, size
+
+
+def _adapters_to_build(workspace: Workspace, planned: set[Partition]) -> list[Fingerprint]:
+    planner = Planner(workspace)
+    states = [planner.state(partition) for partition in planned if partition.asset == "adapters"]
+    return [state.fingerprint for state in states if state.status != "current" and state.fingerprint]
+
+
+def _unneeded(
+    workspace: Workspace, partition: Partition, planning: list[Workspace], to_copy: list[Fingerprint]
+) -> list[Path]:
+    """An output or a checkpoint is superseded only once a current output stands in its place, in every study."""
+    current = [Planner(own).current(partition) for own in planning]
+    if None in current:
+        return []
+    folders = [
+        output.folder
+        for output in workspace.outputs.versions(partition)
+        if output not in current and not any(is_same_training(output, wanted) for wanted in to_copy)
+    ]
+    return folders + workspace.outputs.scratch_folders(partition)

@@ -1,0 +1,92 @@
+"""The tokens that a study has yet to process, and the hours: at its own measured rates, or at assumed ones."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+import polars as pl
+
+from meetmix_assets.assets.registry import STEPS
+from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.runner.selection import all_partitions
+from meetmix_assets.runner.sizes import Sizes
+from meetmix_assets.store.outputs import Output, Partition
+
+# Tokens a second, read and written together: for a 7B model on a data-centre GPU, and a 135M one on two cores.
+_ASSUMED_ON_GPU = {"training": 3500, "answering": 5000}
+_ASSUMED_ON_CPU = {"training": 100, "answering": 150}
+_FORWARD_SHARE = 1 / 3  # What a dev token costs beside a training token.
+
+
+@dataclass(frozen=True)
+class StageCost:
+    asset: str
+    model: str
+    partitions: int
+    tokens: int
+    tokens_per_second: float
+    basis: str
+
+    @property
+    def hours(self) -> float:
+        return self.tokens / self.tokens_per_second / 3600
+
+
+def remaining_costs(
+    workspace: Workspace, sizes: Sizes, partitions: Sequence[Partition], on_gpu: bool
+) -> list[StageCost]:
+    """For each asset and model with work left. Steps that train or ask no model take minutes, and are left out."""
+    stages: dict[tuple[str, str], list[Partition]] = defaultdict(list)
+    for partition in all_partitions(workspace):
+        model = STEPS[partition.asset].needs(workspace, partition.key).model
+        if model and not STEPS[partition.asset].makes_few_calls:
+            stages[partition.asset, model].append(partition)
+    costs = []
+    for (asset, model), own in stages.items():
+        if not (left := [p for p in own if p in partitions and not sizes.current(p)]):
+            continue
+        built = {p: output for p in own if (output := sizes.current(p)) and _is_timed_whole(output)}
+        epochs = {p: _epochs_of(p, output) for p, output in built.items()}
+        if built:
+            tokens_done = sum(_tokens_per_pass(workspace, sizes, p) * epochs[p] for p in built)
+            rate = tokens_done / sum(o.manifest.metadata.get("seconds", o.manifest.seconds) for o in built.values())
+            passes, basis = fmean(epochs.values()), f"measured on {len(built)}"
+        else:
+            rate = (_ASSUMED_ON_GPU if on_gpu else _ASSUMED_ON_CPU)["training" if asset == "adapters" else "answering"]
+            passes = workspace.study.training.num_train_epochs if asset == "adapters" else 1
+            basis = "assumed, as of a 7B model on a GPU" if on_gpu else "assumed, as of a 135M model on 2 cores"
+        basis += f"; {passes:.3g} epochs" if asset == "adapters" else ""
+        tokens = round(passes * sum(_tokens_per_pass(workspace, sizes, p) for p in left))
+        costs.append(StageCost(asset, model, len(left), tokens, rate, basis))
+    return costs
+
+
+def _is_timed_whole(output: Output) -> bool:
+    """A step that found its answers in the cache says nothing of the rate."""
+    if not output.file_of("model_usage").exists():
+        return True
+    usage = output.read("model_usage")
+    return bool(len(usage)) and not usage["cached_calls"].sum()
+
+
+def _epochs_of(partition: Partition, output: Output) -> int:
+    return len(output.read("training_epochs")) if partition.asset == "adapters" else 1
+
+
+def _tokens_per_pass(workspace: Workspace, sizes: Sizes, partition: Partition) -> float:
+    """Minutes are taken to be as long as their references, and a list of facts as long as its minutes."""
+    study, key = workspace.study, partition.key
+    if partition.asset == "adapters" and (mixture := workspace.systems[key].mixture):
+        dev = (sizes.examples(domain, "dev", mixture.condition).values() for domain in study.training_domains)
+        dev_tokens = sum(example["tokens"] for examples in dev for example in examples if example)
+        return float(sizes.mixture(mixture.key).domains["tokens"].sum()) + _FORWARD_SHARE * dev_tokens
+    if partition.asset == "pruned_transcripts":
+        return float(sizes.meetings(key, "train", "dev")["tokens"].sum())
+    if partition.asset == "reference_facts":
+        return 2 * float(sizes.meetings(key, "test")["summary_tokens"].sum())
+    test = pl.concat(sizes.meetings(domain, "test") for domain in study.domains)
+    transcripts = test["tokens"].clip(upper_bound=study.tokens.window).sum()
+    minutes = test["summary_tokens"].clip(upper_bound=study.generation.max_new_tokens).sum()
+    # The judge reads and writes the minutes for their facts; then its three calls hold five texts of that length.
+    return float(transcripts) + float(minutes) * (7 if partition.asset == "judge_scores" else 1)

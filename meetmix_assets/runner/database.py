@@ -1,0 +1,171 @@
+"""Keeping results.duckdb in step with the stored partitions and with the study file."""
+
+import json
+import uuid
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from functools import cache, cached_property, partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import polars as pl
+
+from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.exhaustion import explaining_exhaustion
+from meetmix_assets.core.hashing import digest, short
+from meetmix_assets.llm.prompt import load_prompt
+from meetmix_assets.runner.plan import Planner, State, Status
+from meetmix_assets.runner.selection import all_partitions
+from meetmix_assets.store.database import build_database, layout_digest
+from meetmix_assets.store.files import locked
+from meetmix_assets.store.last_check import CheckedPartition, write_last_check
+from meetmix_assets.store.outputs import Partition
+from meetmix_assets.store.publishing import write_snapshot
+from meetmix_assets.store.snapshots import newest_contents, publish_snapshot
+from meetmix_assets.store.tables import TABLES
+
+States = dict[Partition, State]
+Rows = dict[str, list[dict[str, Any]]]
+
+
+@dataclass(frozen=True)
+class _Contents:
+    """What the database should hold at one moment."""
+
+    workspace: Workspace
+    states: States
+    rows: Rows
+    """The rows that come from the plan and not from a Parquet file, by table."""
+    files: dict[str, list[Path]]
+
+    @cached_property
+    def digest(self) -> str:
+        return digest([layout_digest(), self.rows])
+
+    @property
+    def frames(self) -> dict[str, pl.DataFrame]:
+        return {table: TABLES[table].frame(rows) for table, rows in self.rows.items()}
+
+
+def refresh_database(workspace: Workspace, anew: bool = False) -> Path:
+    """Builds a new snapshot unless the newest one already shows what is stored, so queued publishes become one."""
+    workspace.require_study_file("update its database")
+    folder = workspace.folder
+    # Looked at first without the lock, so that an up-to-date study can be queried where it is read-only.
+    shown = newest_contents(folder)
+    contents = _survey(_as_the_file_now_stands(workspace))
+    if anew or shown != contents.digest:
+        with explaining_exhaustion(folder.root), locked(folder.lock("database")):
+            if (latest := newest_contents(folder)) != shown:  # Another process has published, and may have seen more.
+                contents = _survey(_as_the_file_now_stands(workspace))
+            if anew or latest != contents.digest:
+                write = partial(write_snapshot, folder, contents.frames, contents.files, anew)
+                publish_snapshot(folder, contents.digest, write)
+    record_check(contents.workspace, contents.states)
+    return folder.database
+
+
+def temporary_database(workspace: Workspace) -> Path:
+    """Build a database outside the study's folder, from its Parquet files. It lasts until this process ends.
+
+    This is for a folder that was opened on its own. Someone else's DuckDB file can hold views and macros that read
+    this machine's files, so it is never opened.
+    """
+    contents = _survey(workspace)
+    stamps = [(str(file), file.stat().st_mtime_ns) for files in contents.files.values() for file in files]
+    path = Path(_temporary_folder().name, short(digest([contents.digest, stamps])), workspace.folder.database.name)
+    if not path.exists():
+        path.parent.mkdir(exist_ok=True)
+        with explaining_exhaustion(path.parent):
+            build_database(unfinished := path.with_name(f"{uuid.uuid4().hex}.duckdb"), contents.frames, contents.files)
+        unfinished.replace(path)
+    return path
+
+
+def record_check(workspace: Workspace, states: States) -> None:
+    """Keep the settings and every partition's status in the study's folder, so that it can be opened on its own."""
+    prompts = {}
+    for name, file in workspace.study.prompts:
+        with suppress(MeetMixError):  # The partitions that need this prompt are recorded as outdated.
+            prompts[name] = load_prompt(name, file).template
+    partitions = {
+        str(partition): CheckedPartition(
+            status=state.status, reason=state.reason, contents=state.output.contents_digest if state.output else None
+        )
+        for partition, state in states.items()
+    }
+    write_last_check(workspace.folder, workspace.study.model_dump(mode="json", exclude_unset=True), prompts, partitions)
+
+
+@cache
+def _temporary_folder() -> TemporaryDirectory[str]:
+    return TemporaryDirectory(prefix="meetmix-")
+
+
+def _survey(workspace: Workspace) -> _Contents:
+    planner = Planner(workspace)
+    states = {partition: planner.state(partition) for partition in all_partitions(workspace)}
+    files = defaultdict(list)
+    for state in states.values():
+        for file in state.output.table_files() if state.output else ():
+            files[file.stem].append(file)
+    return _Contents(workspace, states, _plan_rows(workspace, states), files)
+
+
+def _as_the_file_now_stands(workspace: Workspace) -> Workspace:
+    """A long run keeps the settings that it began with, but must not hide a seed that was added since."""
+    try:
+        latest = Workspace.open(workspace.origin, workspace.folder.root.parent)
+    except MeetMixError:
+        return workspace
+    return latest if latest.folder == workspace.folder else workspace
+
+
+def _plan_rows(workspace: Workspace, states: States) -> Rows:
+    return {
+        "mixtures": [
+            {"mixture": key, **asdict(mixture), "status": states[Partition("mixtures", key)].status}
+            for key, mixture in workspace.mixtures.items()
+        ],
+        "systems": [
+            asdict(system)
+            | {
+                "system": key,
+                "status": _system_status(key, states),
+                "kind": system.kind,
+                "mixture": system.mixture and system.mixture.key,
+            }
+            for key, system in workspace.systems.items()
+        ],
+        "partitions": [_partition_row(workspace, partition, state) for partition, state in states.items()],
+        "checks": [
+            {"asset": partition.asset, "partition": partition.key, "name": name, **asdict(finding)}
+            for partition, state in states.items()
+            if state.output
+            for name, finding in state.output.manifest.findings.items()
+        ],
+    }
+
+
+def _system_status(key: str, states: States) -> Status:
+    """Current once it is scored; outdated as soon as its adapter, minutes or scores are."""
+    own = [states.get(Partition(asset, key)) for asset in ("adapters", "predictions", "metric_scores")]
+    statuses = {state.status for state in own if state}
+    return "outdated" if "outdated" in statuses else "missing" if "missing" in statuses else "current"
+
+
+def _partition_row(workspace: Workspace, partition: Partition, state: State) -> dict[str, Any]:
+    output = state.output
+    return {
+        "asset": partition.asset,
+        "partition": partition.key,
+        "status": state.status,
+        "reason": state.reason,
+        "folder": output and output.folder.relative_to(workspace.folder.root).as_posix(),
+        "built_at": output and output.manifest.built_at,
+        "seconds": output and output.manifest.seconds,
+        "fingerprint": output and json.dumps(output.manifest.fingerprint),
+    }

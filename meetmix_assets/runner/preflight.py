@@ -1,0 +1,168 @@
+"""What would fail hours into a run, found before it starts. Nothing is written, and no weights are fetched."""
+
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, suppress
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from meetmix_assets.assets.registry import STEPS
+from meetmix_assets.assets.step import Job, Needs
+from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.core.errors import MeetMixError, some_of
+from meetmix_assets.evaluation.function_source import require_function
+from meetmix_assets.llm.entailment_engine import entailment_label
+from meetmix_assets.llm.hub import ModelSource
+from meetmix_assets.runner.plan import Planner, asking_job
+from meetmix_assets.store.outputs import Partition
+
+Work = dict[Partition, Needs]
+
+_BYTES_FOR_TABLES = 200e6
+# Two checkpoints while one replaces the other, each with the weights, the best weights and the optimiser's state.
+_ADAPTERS_IN_CHECKPOINTS = 8
+
+
+def work_left(workspace: Workspace, partitions: Sequence[Partition]) -> Work:
+    planner = Planner(workspace)
+    return {p: STEPS[p.asset].needs(workspace, p.key) for p in partitions if planner.state(p).status != "current"}
+
+
+def model_problems(workspace: Workspace, work: Work) -> Iterator[str]:
+    job, study = asking_job(workspace), workspace.study
+    checks: list[Callable[[], object]] = []
+    if any(p.asset in ("corpora", "pruned_transcripts", "mixtures") for p in work):
+        checks.append(lambda: _load_tokenizer(job.tokenizer()))
+    checks += [partial(job.prompt, name) for name, file in study.prompts if file]
+    if any(p.asset == "mixtures" for p in work):
+        checks.append(lambda: _check_window(job, job.tokenizer()))
+    if study.metrics.bertscore_model and any(p.asset == "metric_scores" for p in work):
+        checks.append(lambda: job.pins.source(study.metrics.bertscore_model))
+    if any(p.asset == "custom_scores" for p in work):
+        checks += [partial(require_function, c.file, c.function_name) for c in study.metrics.custom.values()]
+    for name in dict.fromkeys(needs.model for needs in work.values() if needs.model):
+        assets = {p.asset for p, needs in work.items() if needs.model == name}
+        if study.models[name].engine == "vllm" and any(STEPS[asset].uses_engine for asset in assets):
+            checks.append(partial(_check_vllm, job, name))
+        checks.append(partial(_check_model, job, name, assets))
+    for check in checks:
+        try:
+            check()
+        except MeetMixError as error:
+            yield str(error)
+
+
+def gpu_problems(workspace: Workspace, work: Work, gpus_by_machine: Sequence[int]) -> Iterator[str]:
+    study, most = workspace.study, max(gpus_by_machine, default=0)
+    if most or not study.executor.is_local:
+        if greedy := [str(p) for p, needs in work.items() if (needs.gpus or 0) > most]:
+            yield (
+                f"{some_of(greedy, most=3)} need more GPUs than the {most} that one machine has. Lower the model's "
+                "gpus; or, for a cluster that adds nodes on demand, set executor.slots."
+            )
+    elif on_vllm := [
+        name
+        for name, model in study.models.items()
+        if model.engine == "vllm" and any(n.model == name and STEPS[p.asset].uses_engine for p, n in work.items())
+    ]:
+        import torch
+
+        if torch.version.cuda:  # Beside a CPU build of torch, vLLM is a CPU build too.
+            yield f'{some_of(on_vllm)}: vLLM needs a GPU, and this machine shows none. Set engine = "transformers".'
+
+
+def disk_problems(workspace: Workspace, work: Work, slots: int) -> Iterator[str]:
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    job, adapters, downloads = asking_job(workspace), [], {}
+    for name in {needs.model for needs in work.values() if needs.model and needs.gpus is not None}:
+        with suppress(MeetMixError):  # model_problems says why.
+            source = job.model(name)
+            downloads[source] = _bytes_to_download(source)
+            if to_train := sum(p.asset == "adapters" and needs.model == name for p, needs in work.items()):
+                adapters += [_adapter_bytes(job, source)] * to_train
+    in_checkpoints = min(slots, len(adapters)) * _ADAPTERS_IN_CHECKPOINTS * max(adapters, default=0)
+    if (needed := _BYTES_FOR_TABLES + sum(adapters) + in_checkpoints) > (free := _free_bytes(workspace.folder.root)):
+        yield (
+            f"The study needs about {needed / 1e9:,.1f} GB more in {workspace.folder.root}, and {free / 1e9:,.1f} GB "
+            "are free. Free some space, or set MEETMIX_HOME to a larger disk."
+        )
+    is_local = workspace.study.executor.is_local
+    if is_local and (needed := sum(downloads.values())) > (free := _free_bytes(Path(HF_HUB_CACHE))):
+        yield (
+            f"The models need about {needed / 1e9:,.1f} GB in {HF_HUB_CACHE}, and {free / 1e9:,.1f} GB are free. "
+            "Free some space, or set HF_HOME to a larger disk."
+        )
+
+
+def _load_tokenizer(source: ModelSource) -> Any:
+    from meetmix_assets.llm.encoding import ChatEncoder
+
+    return ChatEncoder.load(source)
+
+
+def _check_vllm(job: Job, name: str) -> None:
+    if job.study.executor.is_local:  # On a cluster it is the nodes that need it.
+        from meetmix_assets.llm.vllm_engine import require_vllm
+
+        require_vllm(name)
+
+
+def _check_model(job: Job, name: str, assets: set[str]) -> None:
+    study = job.study
+    if study.models[name].engine == "openai":
+        from meetmix_assets.llm.openai_engine import OpenAIEngine
+
+        with closing(OpenAIEngine(name, study.models[name])) as engine:
+            engine.check_access()
+        if "predictions" in assets:
+            _check_window(job, job.tokenizer())
+        return
+    source = job.model(name)
+    if study.models[name].engine == "entailment":
+        entailment_label(source)
+        return
+    _load_tokenizer(source).encode_reply("")  # Needs a chat template with an end of turn.
+    if assets & {"adapters", "predictions", "likelihood_scores"}:
+        from meetmix_assets.llm.models import require_context
+
+        require_context(source, study.tokens.window, study.generation.max_new_tokens)
+        _check_window(job, source)
+
+
+def _check_window(job: Job, source: ModelSource) -> None:
+    """Fails if the summary prompt leaves no room for a transcript."""
+    from meetmix_assets.llm.window import Window
+
+    Window(_load_tokenizer(source), job.prompt("summary"), job.study.tokens.window)
+
+
+@cache
+def _empty_model(source: ModelSource) -> Any:
+    from meetmix_assets.llm.models import empty_model
+
+    return empty_model(source)
+
+
+def _adapter_bytes(job: Job, source: ModelSource) -> int:
+    training = job.study.training
+    layers = (m for name, m in _empty_model(source).named_modules() if name.split(".")[-1] in training.target_modules)
+    return 4 * training.r * sum(sum(layer.weight.shape) for layer in layers if hasattr(layer, "weight"))
+
+
+def _bytes_to_download(source: ModelSource) -> float:
+    from huggingface_hub import try_to_load_from_cache
+
+    names = ("model.safetensors", "model.safetensors.index.json")
+    if source.is_folder or any(
+        isinstance(try_to_load_from_cache(source.location, name, revision=source.revision), str) for name in names
+    ):
+        return 0
+    model = _empty_model(source)
+    bits = (getattr(model.config, "quantization_config", None) or {}).get("bits", 16)
+    return float(model.num_parameters() * bits / 8)
+
+
+def _free_bytes(folder: Path) -> int:
+    return shutil.disk_usage(next(path for path in (folder, *folder.parents) if path.exists())).free

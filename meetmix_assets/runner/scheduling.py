@@ -1,0 +1,202 @@
+"""Building partitions in dependency order, so that a failure stops only the partitions that need its output."""
+
+import multiprocessing
+import os
+import sys
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import dataclass, field
+from functools import partial
+from types import ModuleType
+from typing import Literal
+
+from meetmix_assets.assets.registry import STEPS
+from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.core.errors import MeetMixError, some_of
+from meetmix_assets.core.progress import log, log_to_standard_error
+from meetmix_assets.runner.database import refresh_database
+from meetmix_assets.runner.plan import Planner
+from meetmix_assets.runner.worker import warn_of_failed_checks
+from meetmix_assets.store.outputs import Partition
+
+Result = Literal["built", "current", "failed", "skipped"]
+Launch = Callable[[Partition], bool]
+"""Builds one partition, and returns whether a stored output was reused. It must be picklable."""
+
+_SECONDS_TO_STOP = 3
+_LEAST_SECONDS_BETWEEN_UPDATES = 10
+# So that updating the database takes a twentieth of a run of short steps at most.
+_WORK_PER_UPDATE = 20
+
+
+@dataclass(frozen=True)
+class Attempt:
+    result: Result
+    problem: str = ""
+    is_users_mistake: bool = True
+
+
+@dataclass
+class Tally:
+    attempts: dict[Partition, Attempt] = field(default_factory=dict)
+
+    @property
+    def failures(self) -> dict[Partition, Attempt]:
+        return {partition: a for partition, a in self.attempts.items() if a.result == "failed"}
+
+    @property
+    def exit_code(self) -> int:
+        if not self.failures:
+            return 0
+        return 2 if all(attempt.is_users_mistake for attempt in self.failures.values()) else 1
+
+    @property
+    def problems(self) -> list[str]:
+        """Each different problem once, after the partitions that it stopped."""
+        by_problem: dict[str, list[str]] = {}
+        for partition, attempt in self.failures.items():
+            by_problem.setdefault(attempt.problem, []).append(str(partition))
+        return [f"{some_of(failed, most=3)}: {problem}" for problem, failed in by_problem.items()]
+
+    def report(self) -> None:
+        """Log the problems and the counts. Call it last, so that a failure from hours ago has not scrolled away."""
+        for problem in self.problems:
+            log.error(problem)
+        counts = Counter(attempt.result for attempt in self.attempts.values())
+        line = f"{counts['built']} built, {counts['current']} already current"
+        if self.failures:
+            line += f", {counts['failed']} failed, {counts['skipped']} skipped for a failed upstream"
+        log.info(f"{line}.")
+
+
+def build_in_order(
+    workspace: Workspace, partitions: Sequence[Partition], launch: Launch, choose_jobs: Callable[[], int]
+) -> Tally:
+    """Build what is not current. `partitions` must be in dependency order, and hold every upstream.
+
+    `choose_jobs` says how many partitions to build at once. It is called only if there is something to build.
+    """
+    other_processes = set(multiprocessing.active_children())
+    try:
+        return _build_in_order(workspace, partitions, launch, choose_jobs)
+    except KeyboardInterrupt:
+        # Ctrl-C in a terminal reaches them too. A signal to this process alone would wait for their hours of work.
+        for process in set(multiprocessing.active_children()) - other_processes:
+            process.join(_SECONDS_TO_STOP)
+            process.kill()
+        raise
+
+
+def _build_in_order(
+    workspace: Workspace, partitions: Sequence[Partition], launch: Launch, choose_jobs: Callable[[], int]
+) -> Tally:
+    jobs: int | None = None
+    tally, planner, publisher = Tally(), Planner(workspace), _Publisher(workspace)
+    numbers = {partition: number for number, partition in enumerate(partitions, start=1)}
+    waiting = {p: STEPS[p.asset].upstream(workspace, p.key) for p in partitions}
+    after = {p: [*needed, *_drawn_on(workspace, p, partitions)] for p, needed in waiting.items()}
+    running: dict[Future[Attempt], Partition] = {}
+    while waiting or running:
+        partition = next((p for p in waiting if all(earlier in tally.attempts for earlier in after[p])), None)
+        if partition is None or len(running) == jobs:
+            # With polars loaded, Ctrl-C does not end a wait that has no time-out.
+            for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
+                tally.attempts[running.pop(future)] = _result_of(future)
+                planner, publisher.is_behind = Planner(workspace), True
+            publisher.publish_if_due()
+        elif any(tally.attempts[upstream].result in ("failed", "skipped") for upstream in waiting.pop(partition)):
+            tally.attempts[partition] = Attempt("skipped")
+        elif (state := planner.state(partition)).output and state.is_settled:
+            tally.attempts[partition] = Attempt("current")
+            warn_of_failed_checks(partition, state.output)
+        else:
+            label = f"[{numbers[partition]}/{len(partitions)}] {partition}"
+            publisher.publish_if_due(
+                before_long_step=STEPS[partition.asset].needs(workspace, partition.key).model is not None
+            )
+            reason = state.reason if state.fingerprint else ""
+            attempt = partial(_attempt, launch, partition, label, reason)
+            if (jobs := jobs or choose_jobs()) == 1:
+                tally.attempts[partition] = attempt()
+                planner, publisher.is_behind = Planner(workspace), True
+            else:
+                running[_in_its_own_process(attempt)] = partition
+    publisher.publish()
+    return tally
+
+
+class _Publisher:
+    """Updates the database during a run. That takes longer in a larger study, so short steps share one update."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._due = workspace, time.monotonic() + _LEAST_SECONDS_BETWEEN_UPDATES
+        self.is_behind = False
+
+    def publish_if_due(self, before_long_step: bool = False) -> None:
+        if before_long_step or time.monotonic() >= self._due:
+            self.publish()
+
+    def publish(self) -> None:
+        if self.is_behind and self._workspace.folder.exists and not self._workspace.last_check:
+            started = time.monotonic()
+            try:
+                refresh_database(self._workspace)
+            except MeetMixError as error:  # The run goes on: the next command that reads the database tries again.
+                log.warning(f"The database was not updated. {error}")
+            pause = max(_LEAST_SECONDS_BETWEEN_UPDATES, _WORK_PER_UPDATE * (time.monotonic() - started))
+            self.is_behind, self._due = False, time.monotonic() + pause
+
+
+def _drawn_on(workspace: Workspace, partition: Partition, chosen: Sequence[Partition]) -> set[Partition]:
+    """What it waits for, and does without if that fails."""
+    draws_on = STEPS[partition.asset].draws_on
+    return set(draws_on(workspace)) & set(chosen) if draws_on else set()
+
+
+def _in_its_own_process(attempt: Callable[[], Attempt]) -> Future[Attempt]:
+    """Not a shared pool, which fails all its work when one process is killed."""
+    process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _set_up_process)
+    # A spawned process first runs the caller's main script again, and with it a user's own call of `study.run()`.
+    main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+    try:
+        future = process.submit(attempt)
+    finally:
+        sys.modules["__main__"] = main
+    process.shutdown(wait=False)
+    return future
+
+
+def _set_up_process() -> None:
+    def die_with_the_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    log_to_standard_error()
+    threading.Thread(target=die_with_the_parent, daemon=True).start()
+
+
+def _result_of(future: Future[Attempt]) -> Attempt:
+    try:
+        return future.result()
+    except BrokenProcessPool:
+        return Attempt("failed", "Its process was killed. Run again; finished work is kept.", is_users_mistake=False)
+
+
+def _attempt(launch: Launch, partition: Partition, label: str, reason: str) -> Attempt:
+    log.info(f"{label}: {reason}" if reason else label)
+    started = time.monotonic()
+    try:
+        reused = launch(partition)
+    except MeetMixError as error:
+        log.info(f"{label}: failed: {str(error).splitlines()[0]}")
+        return Attempt("failed", str(error))
+    except Exception as error:
+        log.exception(f"{label} failed")
+        return Attempt("failed", f"{type(error).__name__}: {error}", is_users_mistake=False)
+    log.info(f"{label}: {'reused' if reused else 'built'} in {time.monotonic() - started:,.1f} s")
+    return Attempt("current" if reused else "built")

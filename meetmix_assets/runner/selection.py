@@ -1,0 +1,71 @@
+"""Which partitions a command is about, in the order to build them."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from meetmix_assets.assets.registry import STEPS
+from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.core.errors import MeetMixError, suggest
+from meetmix_assets.store.outputs import Partition
+from meetmix_assets.study.grid import WHOLE_STUDY
+
+
+def all_partitions(workspace: Workspace) -> list[Partition]:
+    return [Partition(asset, key) for asset, step in STEPS.items() for key in step.keys(workspace)]
+
+
+def select_partitions(
+    workspace: Workspace, until: str | None = None, seeds: Sequence[int] = (), only: Sequence[str] = ()
+) -> list[Partition]:
+    """The chosen partitions with their upstreams. One system is finished before the next is begun."""
+    if until is not None and until not in STEPS:
+        raise MeetMixError(f"--until: unknown asset '{until}'. {suggest(until, STEPS)}")
+    seed_of = {key: mixture.seed for key, mixture in workspace.mixtures.items()}
+    seed_of |= {key: system.mixture.seed for key, system in workspace.systems.items() if system.mixture}
+    for seed in seeds:
+        if seed not in seed_of.values():
+            known = ", ".join(map(str, dict.fromkeys(seed_of.values()))) or "none"
+            raise MeetMixError(f"--seed: the study has no seed {seed} (its seeds: {known}). Add it to a grid.")
+
+    targets = [p for p in all_partitions(workspace) if until in (None, p.asset)]
+    if until and (draws_on := STEPS[until].draws_on):
+        targets += draws_on(workspace)
+    # Zero-shot and external systems have no seed, and stand beside every seed's results.
+    targets = [p for p in targets if not seeds or _system_of(p) not in seed_of or seed_of[_system_of(p)] in seeds]
+    for pattern in only:
+        if not any(_matches(target, pattern) for target in targets):
+            raise MeetMixError(
+                f"--only: no partition matches '{pattern}'. {suggest(pattern, [p.key for p in targets])}"
+            )
+    targets = [p for p in targets if not only or any(_matches(p, pattern) for pattern in only)]
+    if any(target.asset == "judge_scores" for target in targets):  # Without its probes, nobody knows what they mean.
+        targets.append(Partition("judge_probes", WHOLE_STUDY))
+    return with_upstreams(workspace, targets)
+
+
+def upstream_closure(workspace: Workspace, targets: Sequence[Partition]) -> set[Partition]:
+    """The targets and everything that they need, in no order."""
+    chosen, waiting = set(), list(targets)
+    while waiting:
+        if (partition := waiting.pop()) not in chosen:
+            chosen.add(partition)
+            waiting += STEPS[partition.asset].upstream(workspace, partition.key)
+    return chosen
+
+
+def with_upstreams(workspace: Workspace, targets: Sequence[Partition]) -> list[Partition]:
+    chosen = upstream_closure(workspace, targets)
+    # The data comes first, so that bad input and small quotas show before any training. The judge comes after it.
+    position = {key: number for number, key in enumerate(workspace.systems)}
+    return sorted(
+        (partition for partition in all_partitions(workspace) if partition in chosen),
+        key=lambda p: (bool(STEPS[p.asset].draws_on), STEPS[p.asset].runs_last, position.get(_system_of(p), -1)),
+    )
+
+
+def _system_of(partition: Partition) -> str:
+    return STEPS[partition.asset].system_of(partition.key)
+
+
+def _matches(partition: Partition, pattern: str) -> bool:
+    return fnmatchcase(partition.key, pattern) or fnmatchcase(_system_of(partition), pattern)

@@ -1,0 +1,90 @@
+"""How long a study's meetings and mixtures are, told from whatever is built and building nothing."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from meetmix_assets.assets.data.corpora import meeting_rows
+from meetmix_assets.assets.lengths import Lengths, prompt_tokens
+from meetmix_assets.assets.splits import pruned_domains
+from meetmix_assets.assets.training.mixtures import domain_rows, draw
+from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.core.progress import log
+from meetmix_assets.runner.plan import Planner, asking_job
+from meetmix_assets.store.outputs import Output, Partition
+from meetmix_assets.store.tables import TABLES
+
+_COLUMNS = ("meeting_id", "split", "tokens", "summary_tokens")
+
+
+@dataclass(frozen=True)
+class MixtureSize:
+    domains: pl.DataFrame
+    """Rows of `mixture_domains`."""
+    is_built: bool
+    awaits_pruning: bool
+
+
+class Sizes:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._planner = workspace, Planner(workspace)
+        self._meetings: dict[str, pl.DataFrame] = {}
+        self._examples: dict[tuple[str, str, str], Lengths] = {}
+        self._mixtures: dict[str, MixtureSize] = {}
+
+    def current(self, partition: Partition) -> Output | None:
+        return self._planner.current(partition)
+
+    def meetings(self, domain: str, *splits: str, condition: str = "unpruned") -> pl.DataFrame:
+        """Those that the study uses. They are unpruned for as long as pruning has not run."""
+        if domain not in self._meetings:
+            stored = self.current(Partition("corpora", domain))
+            rows = stored.read("meetings", *_COLUMNS, "used") if stored else self._read_corpus(domain)
+            self._meetings[domain] = rows.filter("used").select(_COLUMNS)
+        meetings = self._meetings[domain].filter(pl.col("split").is_in(splits))
+        if domain in pruned_domains(self._workspace.study, condition) and (pruned := self._pruned(domain)):
+            return meetings.update(pruned.read("pruned_transcripts", "meeting_id", "tokens"), on="meeting_id")
+        return meetings
+
+    def examples(self, domain: str, split: str, condition: str) -> Lengths:
+        """As `lengths.measured_lengths`, but by adding counts: within a few tokens, and with nothing to tokenise."""
+        if (domain, split, condition) in self._examples:
+            return self._examples[domain, split, condition]
+        window = self._workspace.study.tokens.window
+        examples: Lengths = {}
+        for name, _, tokens, summary_tokens in self.meetings(domain, split, condition=condition).rows():
+            reply = summary_tokens + 1
+            room = window - self._prompt_tokens - reply
+            length = {"tokens": window - max(0, room - tokens), "summary_tokens": reply, "truncated": tokens > room}
+            examples[name] = length if room > 0 else None
+        self._examples[domain, split, condition] = examples
+        return examples
+
+    def mixture(self, key: str) -> MixtureSize:
+        if key not in self._mixtures:
+            stored = self.current(Partition("mixtures", key))
+            self._mixtures[key] = (
+                MixtureSize(stored.read("mixture_domains"), True, False) if stored else self._draw(key)
+            )
+        return self._mixtures[key]
+
+    def _draw(self, key: str) -> MixtureSize:
+        study, mixture = self._workspace.study, self._workspace.mixtures[key]
+        lengths = {domain: self.examples(domain, "train", mixture.condition) for domain in study.training_domains}
+        _, quotas, drawn = draw(mixture, lengths, study.schemes.get(mixture.scheme))
+        rows = TABLES["mixture_domains"].frame(domain_rows(key, lengths, quotas, drawn))
+        return MixtureSize(rows, False, not all(map(self._pruned, pruned_domains(study, mixture.condition))))
+
+    def _pruned(self, domain: str) -> Output | None:
+        return self.current(Partition("pruned_transcripts", domain))
+
+    def _read_corpus(self, domain: str) -> pl.DataFrame:
+        job = asking_job(self._workspace, domain)
+        job.tokenizer()  # One that is gated or out of reach fails now, and not after the reading.
+        log.info(f"corpora/{domain} is not built, so its tokens are counted now. --brief does without.")
+        return TABLES["meetings"].frame(meeting_rows(job))
+
+    @cached_property
+    def _prompt_tokens(self) -> int:
+        return prompt_tokens(asking_job(self._workspace))

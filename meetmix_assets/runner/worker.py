@@ -1,0 +1,180 @@
+"""The one way that a partition gets built, whoever asks for it and wherever the work is done."""
+
+import shutil
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from importlib.metadata import PackageNotFoundError, version
+
+from meetmix_assets.assets.registry import STEPS
+from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.exhaustion import explaining_exhaustion
+from meetmix_assets.core.progress import log
+from meetmix_assets.runner.database import refresh_database
+from meetmix_assets.runner.plan import Planner
+from meetmix_assets.runner.study_files import record_study_file
+from meetmix_assets.store.files import locked
+from meetmix_assets.store.outputs import Fingerprint, Manifest, Output, Partition
+
+_RECORDED_LIBRARIES = (
+    *("meetmix", "torch", "transformers", "tokenizers", "peft", "bitsandbytes"),
+    *("llguidance", "vllm", "rouge-score-rs"),
+)
+
+
+@dataclass(frozen=True)
+class Order:
+    """A partition to build, and the fingerprint that its output has to have."""
+
+    workspace: Workspace
+    partition: Partition
+    fingerprint: Fingerprint
+    asks_again: bool = False
+    """The output is stored, and is replaced if fewer of its calls fail this time."""
+
+    @property
+    def gpus(self) -> int | None:
+        return STEPS[self.partition.asset].needs(self.workspace, self.partition.key).gpus
+
+    def output(self) -> Output | None:
+        return self.workspace.outputs.find(self.partition, self.fingerprint)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    output: Output
+    reused: bool
+
+
+def build_here(order: Order) -> None:
+    with nullcontext() if order.gpus is None else _one_model_at_a_time(order.workspace):
+        build(order)
+
+
+def materialize(
+    workspace: Workspace,
+    partition: Partition,
+    rebuild: bool = False,
+    execute: Callable[[Order], None] = build_here,
+    publish: bool = True,
+) -> Outcome:
+    """Reuses the output that matches the study, or has `execute` build it. With `publish`, the database shows it."""
+    if not STEPS[partition.asset].draws_on:
+        workspace.require_study_file(f"build {partition}")
+    workspace.folder.create()
+    with explaining_exhaustion(workspace.folder.root):
+        with locked(workspace.outputs.lock_of(partition), f"another process that is building {partition}"):
+            if not workspace.last_check:
+                record_study_file(workspace)
+            order = _order(workspace, partition, rebuild)
+            if (stored := order.output()) is None:
+                execute(order)
+            elif order.asks_again:
+                _ask_again(order, execute)
+            if (output := order.output()) is None:
+                raise MeetMixError(f"{partition} was built, but is not in {workspace.folder.root}. Is that shared?")
+            workspace.outputs.mark_used(output)
+            if link := STEPS[partition.asset].link:
+                workspace.outputs.link(link, output)
+        warn_of_failed_checks(partition, output)
+        if publish and not workspace.last_check:
+            refresh_database(workspace)
+    return Outcome(output, reused=output == stored)
+
+
+def _ask_again(order: Order, execute: Callable[[Order], None]) -> None:
+    try:
+        execute(order)
+    except MeetMixError as error:
+        log.warning(f"{order.partition} is kept as it is, because its failed calls could not be asked again: {error}")
+
+
+def build(order: Order) -> None:
+    """Build one partition in this process. The caller must already hold the GPU or CPU lock."""
+    workspace, partition = order.workspace, order.partition
+    step, outputs, planner = STEPS[partition.asset], workspace.outputs, Planner(workspace, "pin")
+
+    def require_same_inputs() -> None:
+        if planner.fingerprint(partition) != order.fingerprint:
+            raise MeetMixError(
+                f"What {partition} reads changed after its run began, or differs on the machine that builds it. "
+                "Run it again."
+            )
+
+    with explaining_exhaustion(workspace.folder.root), locked(outputs.draft_lock_of(partition), "an earlier worker"):
+        if (stored := order.output()) and not order.asks_again:
+            return
+        require_same_inputs()
+        started = time.monotonic()
+        draft = outputs.start(partition, order.fingerprint)
+        built = step.build(planner.job(partition), draft)
+        require_same_inputs()
+        manifest = Manifest(
+            fingerprint=order.fingerprint,
+            digests=built.digests,
+            findings={name: built.findings[name] for name in step.checks},
+            metadata=built.metadata,
+            built_at=datetime.now(UTC).isoformat(timespec="milliseconds"),
+            seconds=round(time.monotonic() - started, 3),
+            libraries=dict(_library_versions()),
+        )
+        if stored and step.failed_calls:
+            job = planner.job(partition)
+            if step.failed_calls(job, Output(draft.folder, manifest)) >= step.failed_calls(job, stored):
+                shutil.rmtree(draft.scratch)
+                return
+        outputs.publish(partition, draft, manifest)
+
+
+def warn_of_failed_checks(partition: Partition, output: Output) -> None:
+    for finding in output.manifest.findings.values():
+        if not finding.passed:
+            log.warning(f"{partition}: {finding.message}")
+
+
+def _order(workspace: Workspace, partition: Partition, rebuild: bool) -> Order:
+    step = STEPS[partition.asset]
+    if step.prepare and Planner(workspace).state(partition).status != "current":
+        step.prepare(workspace, partition.key)
+    planner = Planner(workspace, "pin")
+    for upstream in step.upstream(workspace, partition.key):
+        planner.output(upstream)
+    order = Order(workspace, partition, planner.fingerprint(partition))
+    state = planner.state(partition)
+    if step.needs_rebuild_flag and not rebuild and state.damage:
+        raise MeetMixError(
+            f"{partition} is {state.reason}. Restore it from a copy. Training it again costs GPU time, so ask for "
+            "that with `meetmix run --rebuild` (in the UI, `rebuild: true` in the run config)."
+        )
+    if step.needs_rebuild_flag and not rebuild and state.status == "outdated":
+        raise MeetMixError(
+            f"{partition} is outdated: {state.reason}. Training it again costs GPU time, so ask for it with "
+            "`meetmix run --rebuild` (in the UI, `rebuild: true` in the run config), or undo the change."
+        )
+    return replace(order, asks_again=state.failed_calls > 0)
+
+
+def _library_versions() -> Iterator[tuple[str, str]]:
+    for name in _RECORDED_LIBRARIES:
+        with suppress(PackageNotFoundError):
+            yield name, version(name)
+
+
+@contextmanager
+def _one_model_at_a_time(workspace: Workspace) -> Iterator[None]:
+    """Two would slow each other tenfold on a CPU."""
+    with locked(workspace.folder.compute_lock, "another step that has a model loaded"):
+        _release_memory()  # A step that failed held its model until its error was dealt with.
+        try:
+            yield
+        finally:
+            _release_memory()
+
+
+def _release_memory() -> None:
+    if models := sys.modules.get("meetmix_assets.llm.models"):  # Otherwise no model was ever loaded.
+        models.release_memory()

@@ -1,0 +1,165 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import meetmix_assets as mm
+from meetmix_assets.analysis.advice import advise
+from meetmix_assets.analysis.deployment import Deployment
+from meetmix_assets.analysis.panel import Panel
+from meetmix_assets.analysis.recipes import recipes_of
+from meetmix_assets.analysis.scoreboard import Scoreboard
+from meetmix_assets.evaluation.custom_metric import call_on_meetings
+from meetmix_assets.evaluation.function_source import function_digest
+from meetmix_assets.study import System
+from meetmix_assets.study.metrics import Metric
+from meetmix_assets_tests.studies import BALANCED, ZERO_SHOT
+
+MINE = """
+import helper
+
+def _count(text):
+    return len(text) * helper.SCALE
+
+def length(minutes, references, transcript):
+    return _count(minutes)
+
+def heard(minutes, references, transcript):
+    return len(transcript) - sum(map(len, references))
+"""
+
+
+@pytest.fixture
+def measured(built):
+    (built.folder / "mine.py").write_text(MINE)
+    (built.folder / "helper.py").write_text("SCALE = 1\n")
+    built.append('[metrics.custom.text_length]\nfunction = "mine.py:length"\nlower_is_better = true')
+    built.append('[metrics.custom.heard]\nfunction = "mine.py:heard"')
+    return built
+
+
+def test_a_custom_metric_flows_through_scores_contrasts_advice_and_the_report(measured):
+    measured.add_external(lambda row: "", name="silent")
+    study = mm.open_study(measured.file, home=measured.home)
+    result = study.run()
+    assert f"adapters/{BALANCED}" in result.current
+    wrong = """
+        FROM meeting_scores JOIN predictions USING (system, domain, meeting_id) JOIN meetings USING (domain, meeting_id)
+        WHERE metric = 'text_length' AND score != length(text)
+           OR metric = 'heard' AND score != length(transcript) - (
+               SELECT sum(length(r.text)) FROM reference_minutes r WHERE r.meeting_id = meetings.meeting_id)
+    """
+    assert study.sql(wrong).is_empty()
+    assert len(study.sql("FROM scores WHERE metric = 'text_length' AND status = 'current' AND domain = 'macro'")) == 3
+    directions = study.sql("SELECT DISTINCT metric FROM contrasts WHERE lower_is_better")
+    assert directions["metric"].to_list() == ["text_length"]
+
+    advice = study.advise(metric="Text Length", floors={"design": 5})
+    assert (advice.leader.name, str(advice.leader.score)) == ("external_silent", "0.0")
+    assert [candidate.meets_floors for candidate in advice.ranking] == [True, False, False]
+    assert advice.best_in("design") == advice.leader
+    assert "text_length (lower is better)" in result.report.read_text()
+    assert "Weighted text_length (lower is better)" in measured.cli("advise", "--metric", "text_length").stdout
+    card = study.export(BALANCED, measured.folder / "exported") / "README.md"
+    assert "length (lower is better)" in card.read_text()
+
+
+def test_editing_a_function_rescores_that_metric_and_nothing_else(measured):
+    measured.build()
+    (measured.folder / "mine.py").write_text(MINE.replace("len(text) *", "2 * len(text) *") + "# A comment.\n")
+    assert measured.build() == [f"custom_scores/text_length.{system}" for system in (ZERO_SHOT, BALANCED)]
+    measured.edit("lower_is_better = true", "")
+    assert measured.to_do() == {}
+    assert f"custom_scores/heard.{BALANCED}" in map(str, measured.partitions(only=["tiny_b*"], seeds=[42]))
+
+
+def test_a_data_file_that_the_metric_names_rescores_it(measured):
+    (words := measured.folder / "words.txt").write_text("agreed")
+    measured.append('files = ["words.txt"]')
+    measured.build()
+    words.write_text("decided")
+    assert set(measured.to_do().values()) == {("outdated", "files changed")}
+
+
+@pytest.mark.parametrize(
+    ("source", "old", "new"),
+    [
+        ("LIMIT = 1\ndef f(*_): return LIMIT", "= 1", "= 2"),
+        ("def g(): return 1\ndef h(): return g()\nf = lambda *_: h()", "return 1", "return 2"),
+        ("def score_a(): return 1\ndef f(*_): return globals()['score_' + 'a']()", "return 1", "return 2"),
+        ("RULES = []\n@RULES.append\ndef g(): return 1\ndef f(*_): return RULES[0]()", "return 1", "return 2"),
+    ],
+)
+def test_an_edit_to_anything_that_the_function_can_reach_changes_its_digest(tmp_path, source, old, new):
+    (file := tmp_path / "mine.py").write_text(source)
+    before = function_digest(file, "f")
+    file.write_text(source.replace(old, new))
+    assert function_digest(file, "f") != before
+
+
+def test_an_edit_to_a_module_that_is_imported_indirectly_changes_the_digest(tmp_path):
+    (file := tmp_path / "mine.py").write_text("def f(*_):\n    from first import value\n    return value")
+    (tmp_path / "first.py").write_text("from rules.second import value")
+    (tmp_path / "rules").mkdir()
+    (second := tmp_path / "rules/second.py").write_text("value = 1")
+    before = function_digest(file, "f")
+    second.write_text("value = 2")
+    assert function_digest(file, "f") != before
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("1 / 0", r"raised ZeroDivisionError: division by zero \(line 3\)"),
+        ("None", "returned None"),
+        ("'0.5'", "returned '0.5'"),
+        ("float('nan')", "returned nan"),
+        ("1e300", r"returned 1e\+300"),
+        ("sys.exit(0)", "raised SystemExit"),
+        ("os._exit(0)", "ended its process with status 0"),
+    ],
+)
+def test_an_exception_or_a_value_that_is_no_number_names_the_meeting(tmp_path, body, message):
+    (file := tmp_path / "mine.py").write_text(f"import os, sys\ndef f(m, r, t):\n    return {body} if m else 1")
+    with pytest.raises(mm.MeetMixError, match=f"On the meeting ami/two, the metric .*mine.py:f {message}"):
+        call_on_meetings(file, "f", {"ami/one": ("", [], ""), "ami/two": ("x", [], "")}, tmp_path)
+
+
+def test_numbers_of_other_types_are_scores_and_prints_stay_off_standard_output(tmp_path, capfd):
+    (file := tmp_path / "mine.py").write_text("import numpy\ndef f(m, r, t):\n    print(m)\n    return eval(m)")
+    meetings = {text: (text, [], "") for text in ("True", "-3", "numpy.float32(0.5)")}
+    assert call_on_meetings(file, "f", meetings, tmp_path) == [1, -3, 0.5]
+    assert capfd.readouterr().out == ""
+
+
+@pytest.mark.parametrize(
+    ("section", "message"),
+    [
+        ('[metrics.custom.a]\nfunction = "mine.length"', "must be a Python file and a function in it"),
+        ('[metrics.custom.Rouge_1]\nfunction = "mine.py:length"', "is taken by MeetMix"),
+        ('[metrics.custom."a.b"]\nfunction = "mine.py:length"', "letters, digits"),
+        ('[metrics.custom.textlength]\nfunction = "mine.py:length"', "too close to 'text_length'"),
+        ('[metrics.custom.a]\nfunction = "mine.py:length"\nlower_is_beter = true', "Did you mean 'lower_is_better'"),
+        ('[metrics.custom.a]\nfunction = "mine.py:lenght"', "has no function 'lenght'. Did you mean 'length'"),
+        ('[metrics.custom.a]\nfunction = "gone.py:length"', "gone.py cannot be read"),
+    ],
+)
+def test_a_mistake_in_the_section_stops_the_run_before_it_starts(measured, section, message):
+    measured.append(section)
+    with pytest.raises(mm.MeetMixError, match=message) as refused:
+        mm.open_study(measured.file, home=measured.home).run()
+    assert not isinstance(refused.value, mm.RunFailedError)
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 2**16), st.sampled_from([1, 1000, 1e9]))
+def test_advice_where_lower_is_better_mirrors_advice_on_the_negated_scores(seed, scale):
+    random, panel = np.random.RandomState(seed), Panel.of(("a", f"{n:02}") for n in range(12))
+    scores = {name: random.randint(5, size=12) / 10 + random.randint(3) / 10 for name in "xyz"}
+    recipes, deployment = recipes_of(System(n, n, "zero-shot") for n in scores), Deployment({"a": 1.0}, {})
+    plain = advise(Scoreboard(panel, {"m": scores}, 200, 0), recipes, "m", deployment)
+    costs, metrics = {name: -scale * values for name, values in scores.items()}, {"m": Metric("m", "m", True)}
+    mirrored = advise(Scoreboard(panel, {"m": costs}, 200, 0, metrics=metrics), recipes, "m", deployment)
+    assert mirrored.verdict == plain.verdict
+    assert [c.score for c in mirrored.ranking] == pytest.approx([-scale * c.score for c in plain.ranking])
+    assert all(candidate.ci_low <= candidate.score <= candidate.ci_high for candidate in mirrored.ranking)
