@@ -2,8 +2,9 @@
 
     python -m benchmarks.audit
 
-The meetings are Teams captions with Word minutes, in generated words. One in a hundred is a misheard copy of another,
-and the audit has to find each. The tokenizer is SmolLM2's, whose loading is part of the time.
+The meetings are Teams captions with minutes in Word files, and their text is generated. One meeting in a hundred is a
+copy of another with transcription errors, and the audit has to find every copy. The time includes loading SmolLM2's
+tokenizer.
 """
 
 import io

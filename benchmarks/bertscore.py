@@ -1,8 +1,9 @@
-"""BERTScore of ten systems beside bert-score, called once for each system, with roberta-base.
+"""Time BERTScore for ten systems with roberta-base, against the bert-score package called once for each system.
 
     python -m benchmarks.bertscore
 
-The peer gets RoBERTa's leading space, which it drops under transformers 5, and the best of three batch sizes.
+bert-score runs at the fastest of three batch sizes. It is told to add RoBERTa's leading space, which it otherwise drops
+under transformers 5.
 """
 
 import tempfile
@@ -32,7 +33,9 @@ def main() -> None:
     def ours() -> None:
         with tempfile.TemporaryDirectory() as cache:
             scorer = BertScorer(source, cache=Path(cache))
-            found["ours"] = [[scorer.score(t, [r]).f1 for t, r in zip(own, references, strict=True)] for own in systems]
+            found["ours"] = [
+                [scorer.score(t, [r]).f1 for t, r in zip(texts, references, strict=True)] for texts in systems
+            ]
 
     def seconds_at(batch_size: int) -> float:
         started = time.perf_counter()
@@ -42,7 +45,7 @@ def main() -> None:
     best = min((64, 4, 1), key=seconds_at)
 
     def peer() -> None:
-        found["peer"] = [theirs.score(own, references, batch_size=best)[2].tolist() for own in systems]
+        found["peer"] = [theirs.score(texts, references, batch_size=best)[2].tolist() for texts in systems]
 
     ours()
     peer()

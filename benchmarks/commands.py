@@ -1,10 +1,11 @@
-"""How long the commands take that have nothing to build.
+"""Time the commands when there is nothing to build.
 
     python -m benchmarks.commands
 
 The study in MEETMIX_STUDY, by default the demo, has to be built already. `plan` is timed on the paper's grid twice:
-with nothing built and no network, and with the corpora in MEETMIX_CORPORA built, when it also draws every mixture. The
-second has the corpora, tokenizer and pruner of `benchmarks.mixtures`, since the paper's models are gated.
+once with nothing built and no network, and once with the corpora in MEETMIX_CORPORA built, so that it also draws every
+mixture. The second case uses the corpora, tokenizer and pruner of `benchmarks.mixtures`, since the paper's models are
+gated.
 """
 
 import os

@@ -18,7 +18,7 @@ SIZES = {"small": 6, "middle": 20, "large": 242}
 
 
 def coverage(leniency: float, varies: bool, trials: int) -> dict[str, dict[str, float]]:
-    """With `varies`, the leniency differs from meeting to meeting."""
+    """Simulate labels and return the interval's coverage. With `varies`, the leniency differs between meetings."""
     random, truths = np.random.RandomState(0), TRUE_SCORES | {"macro": float(np.mean(list(TRUE_SCORES.values())))}
     found = []
     for trial in range(trials):

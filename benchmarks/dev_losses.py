@@ -2,7 +2,7 @@
 
     python -m benchmarks.dev_losses laptop
 
-A study stores each domain's mean alone, so this runs the dev meetings through each adapter again.
+A study stores only each domain's mean loss, so this script runs the dev meetings through each adapter again.
 """
 
 import json
@@ -44,7 +44,7 @@ def main() -> None:
     planner, metrics = Planner(workspace), workspace.study.metrics
     recipes = [r for r in recipes_of(workspace.systems.values()) if r.is_trained and not r.is_external]
     jobs = {r.name(): [planner.job(Partition("adapters", key)) for key in r.systems.values()] for r in recipes}
-    runs = {name: [losses_by_meeting(job, True) for job in own] for name, own in jobs.items()}
+    runs = {name: [losses_by_meeting(job, True) for job in seed_jobs] for name, seed_jobs in jobs.items()}
     runs["before training"] = [losses_by_meeting(next(iter(jobs.values()))[0], False)]
     for name, by_seed in runs.items():
         panel = Panel.of(by_seed[0])

@@ -2,8 +2,9 @@
 
     python -m benchmarks.false_positives
 
-A score is what a recipe does to a meeting whatever the seed, plus what one run does to it, plus the run's luck: a shift
-of all its scores, whose size is given in standard errors over meetings.
+A simulated score is the sum of three parts: the recipe's effect on the meeting, which is the same for every seed; one
+run's effect on the meeting; and the run's "luck", a random shift of all its scores. The size of the luck is given in
+standard errors over meetings.
 """
 
 import multiprocessing
@@ -28,7 +29,7 @@ METHODS: tuple[SignificanceTest, ...] = get_args(SignificanceTest)
 _ROUNDS = 10
 _POWER_OF_THE_PAIRED_TEST = 0.39
 
-# Each gives both recipes' scores with the same mean. The second axis is the recipe.
+# Each function draws scores for both recipes, with the same mean. The second axis is the recipe.
 SHAPES: dict[str, Callable[[np.random.RandomState, tuple[int, ...]], Floats]] = {
     "like ROUGE": lambda random, size: random.beta(2, 5, size),
     # One recipe is usually a little worse and sometimes much better, so the differences are skewed too.
@@ -43,12 +44,15 @@ class Case:
     shape: str
     seeds: int
     luck: tuple[float, float]
-    """Of each recipe's runs."""
+    """The size of the random shift of each recipe's runs, in standard errors."""
     meetings: int
     domains: int = 1
 
     def rounds(self, trials: int) -> Iterator[tuple[int, Floats]]:
-        """Scores by trial, recipe, seed and meeting. Each round is tested with other flips, so none decides a rate."""
+        """Yield each round's number and its scores, indexed by trial, recipe, seed and meeting.
+
+        Each round is tested with different sign flips, so that no single set of flips decides a rate.
+        """
         random, draw = np.random.RandomState(self.meetings + self.seeds), SHAPES[self.shape]
         size = (trials // _ROUNDS, 2, self.seeds, self.domains * self.meetings)
         for number in range(_ROUNDS):
@@ -72,7 +76,7 @@ def verdict_rate(case: Case, method: SignificanceTest, trials: int, gap: float =
 
 
 def false_positive_rates(meetings: int, seeds: int, shift: float, trials: int, resamples: int) -> dict[str, float]:
-    """Of the default test, beside how often the bootstrap interval excludes zero."""
+    """Return the default test's false-positive rate, and how often the bootstrap interval excludes zero."""
     case, excluded = Case("like ROUGE", seeds, (shift, shift), meetings), []
     for number, scores in case.rounds(trials):
         for found, *_ in estimate(case.panel, [Quantity((a - b,)) for a, b in scores], resamples, number):
@@ -81,7 +85,7 @@ def false_positive_rates(meetings: int, seeds: int, shift: float, trials: int, r
 
 
 def power(case: Case, trials: int) -> dict[str, Any]:
-    """Both tests, at the gap that the paired test finds 39% of the time with three seeds."""
+    """Return the power of both tests, at the gap that the paired test finds 39% of the time with three seeds."""
     with_three, (low, high) = Case(case.shape, 3, case.luck, case.meetings), (0.0, 1.0)
     for _ in range(11):
         gap = (low + high) / 2
@@ -93,7 +97,7 @@ def power(case: Case, trials: int) -> dict[str, Any]:
 def null_cases() -> list[Case]:
     lucks = ((0, 0), (1, 1), (3, 3), (3, 0))
     cases = [Case("like ROUGE", 1, luck, n) for luck, n in product(lucks[:2], (6, 20, 242))]
-    cases += [Case(*own) for own in product(SHAPES, (2, 3), lucks, (6, 20))]
+    cases += [Case(*fields) for fields in product(SHAPES, (2, 3), lucks, (6, 20))]
     cases += [Case("like ROUGE", seeds, luck, 242) for seeds, luck in product((2, 3), lucks)]
     return cases + [Case(shape, seeds, (0, 0), 6, domains=3) for shape, seeds in product(SHAPES, (1, 2, 3))]
 

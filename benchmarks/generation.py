@@ -1,6 +1,8 @@
-"""Greedy minutes of real test meetings beside transformers' `generate`, in file order at each of its batch sizes.
+"""Time greedy generation of minutes for real test meetings, against transformers' `generate`.
 
-python -m benchmarks.generation
+`generate` takes the meetings in file order, and is timed at several batch sizes.
+
+    python -m benchmarks.generation
 """
 
 from functools import partial

@@ -1,9 +1,10 @@
-"""The prompt tokens of judging ten systems, beside one call for each fact with references read for each system.
+"""Count the prompt tokens of judging ten systems, against a baseline that makes one call for each fact.
 
     python -m benchmarks.judge
 
-Only tokens are counted, so no model runs: each sentence stands for a fact, and the tokenizer is SmolLM2's. The answers
-cache, which would spare the peer its repeated references, is left out on both sides.
+The baseline also extracts the references' facts again for each system. Only tokens are counted, so no model runs: each
+sentence stands for a fact, and the tokenizer is SmolLM2's. Neither side uses the cache of answers, which would save the
+baseline those repeated extractions.
 """
 
 import json
@@ -46,7 +47,7 @@ class TokenCounter:
 
 
 def judge_all(encoder: ChatEncoder, facts_per_call: int, shares_references: bool) -> tuple[Counter[str], list[object]]:
-    """What it took, and each fact that was checked."""
+    """Judge every system, and return the usage counts and each fact that was checked."""
     counter, meetings, prompt = TokenCounter(encoder), real_meetings(MEETINGS), load_prompt("facts")
     window, references = Window(encoder, load_prompt("summary"), Tokens().window), list(map(reference_of, meetings))
     transcripts = [window.fit_prompt(meeting.transcript).transcript for meeting in meetings]

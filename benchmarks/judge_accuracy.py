@@ -1,10 +1,10 @@
-"""A study's judge against people's labels of which sentences a transcript supports, beside word overlap.
+"""Score a study's judge, and a word-overlap baseline, on people's labels of which sentences a transcript supports.
 
     python -m benchmarks.judge_accuracy --study demo --labels tofueval_meetingbank_dev.jsonl
 
 A row of the labels is {"meeting_id", "transcript", "sentences": [{"text", "supported"}]}. The meetings are split in two
 by a fixed seed. Choose settings with --tuning, and quote the figures of the held-out half, which is the default.
-Nothing is trained. The judge's answers are kept in the study's cache, so a second run asks for nothing.
+Nothing is trained. The judge's answers are kept in the study's cache, so a second run makes no model calls.
 """
 
 import json
@@ -39,7 +39,7 @@ _RESAMPLES = 1000
 
 
 def halves(meetings: list[Meeting]) -> tuple[list[Meeting], list[Meeting]]:
-    """For tuning, and held out."""
+    """Split the meetings into the tuning half and the held-out half."""
     in_order = shuffled(meetings, "judge accuracy", key=lambda meeting: str(meeting["meeting_id"]))
     return in_order[: len(meetings) // 2], in_order[len(meetings) // 2 :]
 
@@ -54,14 +54,14 @@ def judged(workspace: Workspace, meetings: list[Meeting]) -> list[float | None]:
     """For each sentence, an entailment model's probability or a chat model's verdict as 1 or 0; None if it failed."""
     job, settings = asking_job(workspace), workspace.study.judge
     checks = [
-        (meeting["transcript"], [own["text"] for own in meeting["sentences"][start : start + settings.facts_per_call]])
+        (meeting["transcript"], [row["text"] for row in meeting["sentences"][start : start + settings.facts_per_call]])
         for meeting in meetings
         for start in range(0, len(meeting["sentences"]), settings.facts_per_call)
     ]
     with closing(open_engine(job, settings.model, None, nf4=False)) as engine:
         judge = judge_on(job, CachedEngine(engine, workspace.folder.cache / "answers"))
         found = (judge.support if isinstance(judge, EntailmentJudge) else judge.verdicts)("faithfulness", checks)
-    return [None if support is None else float(support) for own in found for support in own]
+    return [None if support is None else float(support) for supports in found for support in supports]
 
 
 def labelled(meetings: list[Meeting]) -> pl.DataFrame:
@@ -82,7 +82,7 @@ def best_threshold(rows: pl.DataFrame, column: str) -> float:
 
 
 def accuracy(rows: pl.DataFrame, column: str, threshold: float) -> dict[str, Any]:
-    """The intervals are 95% percentiles over resampled meetings."""
+    """Return the balanced accuracy and the AUC, with 95% percentile intervals over resampled meetings."""
     supported, scores = rows["supported"].to_numpy(), rows[column].to_numpy()
     by_meeting = [np.flatnonzero(rows["meeting"] == name) for name in rows["meeting"].unique(maintain_order=True)]
     draws = np.random.RandomState(0).randint(len(by_meeting), size=(_RESAMPLES, len(by_meeting)))
@@ -95,17 +95,23 @@ def accuracy(rows: pl.DataFrame, column: str, threshold: float) -> dict[str, Any
         ]
     )
     result: dict[str, Any] = {"threshold": round(threshold, 4)}
-    for name, own in zip(("balanced_accuracy", "auc"), figures.T, strict=True):
-        result |= {name: round(own[0], 3), f"{name}_interval": np.percentile(own[1:], [2.5, 97.5]).round(3).tolist()}
+    for name, values in zip(("balanced_accuracy", "auc"), figures.T, strict=True):
+        result |= {
+            name: round(values[0], 3),
+            f"{name}_interval": np.percentile(values[1:], [2.5, 97.5]).round(3).tolist(),
+        }
     return result
 
 
 def measure(workspace: Workspace, meetings: list[Meeting], tuning: bool = False) -> dict[str, Any]:
-    """On the held-out half or, with `tuning`, on the other. Overlap's threshold is always from the tuning half."""
+    """Measure the judge on the held-out half, or on the tuning half if `tuning` is set.
+
+    The threshold for word overlap is always chosen on the tuning half.
+    """
     study, (for_tuning, held_out) = workspace.study, halves(meetings)
     chosen = for_tuning if tuning else held_out
     supports = pl.Series(judged(workspace, chosen), dtype=pl.Float64)
-    rows = labelled(chosen).with_columns(judge=supports.fill_null(0))  # A failed call supports nothing.
+    rows = labelled(chosen).with_columns(judge=supports.fill_null(0))  # A failed call counts as unsupported.
     return {
         "model": study.models[study.judge.model].id,
         "half": "tuning" if tuning else "held out",

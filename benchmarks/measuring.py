@@ -23,11 +23,11 @@ T = TypeVar("T")
 
 
 class OwnSeconds(float):
-    """What a contender returns that times itself, to leave out a set-up which real use pays only once."""
+    """The seconds returned by a contender that times itself, to leave out set-up that real use pays only once."""
 
 
 def in_fresh_process(work: Callable[..., T], *arguments: Any) -> T:
-    """So that peak memory is this measurement's alone."""
+    """Run `work` in a new process, so that the peak memory covers only this measurement."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         return process.submit(work, *arguments).result()
 
@@ -45,9 +45,10 @@ def hardware() -> str:
 
 
 def race(contenders: Mapping[str, Callable[[], object]], rounds: int, drop_slower: bool = False) -> dict[str, Any]:
-    """Times them in turn, round after round, so that a slow minute of the machine falls on all. One is `ours`.
+    """Time the contenders in turn, round after round, so that a slow period on the machine affects them all.
 
-    With `drop_slower`, only the fastest peer goes on after the first round.
+    One contender must be named `ours`, and the others are its peers. With `drop_slower`, only `ours` and the fastest
+    peer continue after the first round.
     """
     seconds: dict[str, list[float]] = {name: [] for name in contenders}
     peaks = dict.fromkeys(contenders, 0.0)
@@ -63,14 +64,14 @@ def race(contenders: Mapping[str, Callable[[], object]], rounds: int, drop_slowe
         if drop_slower:
             fastest = min((name for name in contenders if name != "ours"), key=lambda name: seconds[name][0])
             contenders = {name: contenders[name] for name in ("ours", fastest)}
-    medians = {name: statistics.median(own) for name, own in seconds.items()}
+    medians = {name: statistics.median(times) for name, times in seconds.items()}
     ratios = {name: round(median / medians["ours"], 2) for name, median in medians.items() if name != "ours"}
     return {
         "ratio": min(ratios.values()),
         "ratios": ratios,
         "seconds": {
-            name: {"median": round(medians[name], 3), "least": round(min(own), 3), "most": round(max(own), 3)}
-            for name, own in seconds.items()
+            name: {"median": round(medians[name], 3), "least": round(min(times), 3), "most": round(max(times), 3)}
+            for name, times in seconds.items()
         },
         "peak_gb": {name: round(peak / 1e9, 2) for name, peak in peaks.items()},
     }
@@ -95,7 +96,7 @@ def show(results: Mapping[str, Any], options: argparse.Namespace) -> None:
 
 @contextmanager
 def _watching_memory() -> Iterator[list[int]]:
-    """The GPU's if one is in use; otherwise that of the whole process, which holds every contender's model."""
+    """Record the peak memory of the GPU if one is in use, or else of the process, which holds all the models."""
     torch = sys.modules.get("torch")
     if torch and torch.cuda.is_initialized():
         torch.cuda.reset_peak_memory_stats()

@@ -2,8 +2,8 @@
 
     python -m benchmarks.mixtures
 
-The window is the paper's, the tokenizer SmolLM2's and the pruner the lexicon. ELITR is only scored, since not every
-copy has its training meetings.
+It uses the paper's window, SmolLM2's tokenizer and the lexicon pruner. ELITR is only scored, since not every copy of it
+has the training meetings.
 """
 
 import os

@@ -1,4 +1,4 @@
-"""Generated results of the paper's study, for benchmarks and tests. They scatter about its published means."""
+"""Simulated results of the paper's study, for benchmarks and tests. The scores vary around the published means."""
 
 from collections.abc import Iterable
 from dataclasses import asdict
@@ -24,12 +24,12 @@ _NATURAL_SHARES = {"ami": 0.016, "icsi": 0.014, "elitr": 0.022, "epm": 0.466, "m
 
 
 def frame(table: str, rows: Iterable[dict[str, Any]]) -> pl.DataFrame:
-    """With NULL in the columns that the rows leave out."""
+    """Build a frame with the table's columns, with NULL in the columns that the rows leave out."""
     return TABLES[table].frame(dict.fromkeys(TABLES[table].columns) | row for row in rows)
 
 
 def generated_tables(study: Study, scale: float = 1, leave_out: Iterable[str] = ()) -> Tables:
-    """What the steps before the statistics would store, with `scale` times the test meetings."""
+    """Generate the tables that the steps before the statistics would store, with `scale` times the test meetings."""
     random = np.random.RandomState(0)
     systems = [system for key, system in systems_of(study).items() if key not in set(leave_out)]
     meetings = pl.DataFrame(
@@ -42,9 +42,9 @@ def generated_tables(study: Study, scale: float = 1, leave_out: Iterable[str] = 
     scores = []
     for system in systems:
         axes = {"model": system.model, "scheme": system.scheme, "budget_tokens": system.budget_tokens}
-        own = published.filter(pl.col(axis).eq_missing(value) for axis, value in axes.items())
-        own = own.filter(pl.col("condition").eq_missing(system.condition))
-        means = {(metric, domain): score for metric, domain, score in own["metric", "domain", "score"].rows()}
+        cells = published.filter(pl.col(axis).eq_missing(value) for axis, value in axes.items())
+        cells = cells.filter(pl.col("condition").eq_missing(system.condition))
+        means = {(metric, domain): score for metric, domain, score in cells["metric", "domain", "score"].rows()}
         for metric in METRIC_TITLES:
             spread = 0.2 if metric == "bertscore_f1" else 1
             by_domain = {d: means.get((metric, d), 0.5) + spread * random.normal(0, 0.01) for d in TEST_SIZES}
@@ -61,15 +61,19 @@ def generated_tables(study: Study, scale: float = 1, leave_out: Iterable[str] = 
 
 
 def evidence_of(study: Study, tables: Tables) -> Evidence:
-    """Runs all the statistics, and adds their tables to `tables`."""
+    """Run all the statistics, and add their tables to `tables`."""
     by_system = tables["meeting_scores"].partition_by("system")
     board = Scoreboard.of(by_system, None, study.metrics.resamples, study.metrics.seed)
     estimates = []
     for system in board.scores["rougeLsum"]:  # One at a time, as the pipeline scores them.
-        own = {metric: scores[system] for metric, scores in board.scores.items() if system in scores}
-        found = estimate(board.panel, [Quantity((row[None],)) for row in own.values()], board.resamples, board.seed)
+        by_metric = {metric: scores[system] for metric, scores in board.scores.items() if system in scores}
+        found = estimate(
+            board.panel, [Quantity((row[None],)) for row in by_metric.values()], board.resamples, board.seed
+        )
         about = {"asset": "metric_scores", "system": system}
-        estimates += [about | {"metric": m, **asdict(e)} for m, means in zip(own, found, strict=True) for e in means]
+        estimates += [
+            about | {"metric": m, **asdict(e)} for m, means in zip(by_metric, found, strict=True) for e in means
+        ]
     systems = systems_of(study)
     comparisons = comparisons_of(recipes_of(systems.values()), dict.fromkeys(systems, 1_900_000))
     tables["score_estimates"] = frame("score_estimates", estimates)

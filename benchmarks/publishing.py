@@ -1,4 +1,4 @@
-"""Publishing one more system's minutes into a DuckDB file of the paper's size, and of ten times that.
+"""Time publishing one more system's minutes into a DuckDB file of the paper's size, and of ten times that.
 
     python -m benchmarks.publishing
 

@@ -26,7 +26,7 @@ def reference_of(meeting: Meeting) -> str:
 
 
 def extract(meeting: Meeting, system: int) -> str:
-    """Real text in place of a system's minutes: a stretch of the transcript as long as the reference."""
+    """Return a stretch of the transcript as long as the reference, to stand in for a system's minutes."""
     words, length = meeting.transcript.split(" "), len(reference_of(meeting).split())
     start = system * max(1, (len(words) - length) // 10) % max(1, len(words) // 2)
     return " ".join(words[start : start + length])

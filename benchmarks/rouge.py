@@ -1,4 +1,4 @@
-"""ROUGE-1, 2, L and Lsum beside rouge-score, on real minutes. Both sides split the same sentences.
+"""Time ROUGE-1, 2, L and Lsum against rouge-score, on real minutes. Both sides use the same sentence splitting.
 
 python -m benchmarks.rouge
 """

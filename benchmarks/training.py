@@ -1,4 +1,4 @@
-"""NF4 QLoRA steps beside TRL's SFTTrainer: on its defaults, and on the fastest settings that we found for it.
+"""Time NF4 QLoRA steps against TRL's SFTTrainer, with its defaults and with the fastest settings that we found.
 
     python -m benchmarks.training                                   # SmolLM2-135M on real meetings
     python -m benchmarks.training --device cuda --shape mistral-7b  # random weights and tokens, with no network
@@ -44,7 +44,7 @@ def real_examples(count: int, window_size: int) -> tuple[ModelSource, list[Examp
     source = from_hub(SMALL_MODEL)
     window = Window(ChatEncoder.load(source), load_prompt("summary"), window_size)
     fitted = list(filter(None, (window.fit_example(m.transcript, reference_of(m)) for m in real_meetings(4 * count))))
-    return source, [Example("real", own.prompt_ids, own.reply_ids) for own in fitted[:: len(fitted) // count][:count]]
+    return source, [Example("real", fit.prompt_ids, fit.reply_ids) for fit in fitted[:: len(fitted) // count][:count]]
 
 
 def trl_trainer(
@@ -93,13 +93,16 @@ def trl_trainer(
 def require_same_gradient(
     source: ModelSource, examples: list[Example], recipe: TrainingSettings, folder: Path
 ) -> Settings:
-    """Without dropout, and from an adapter that is not zero, so that every weight has a gradient."""
+    """Check that MeetMix and TRL compute the same gradient.
+
+    Dropout is off, and the adapter starts from nonzero weights so that every weight has a gradient.
+    """
     recipe, found = replace(recipe, lora_dropout=0.0), {}
     model = build_model(source, recipe, seed=0).train()
     weights = {name: torch.randn_like(w) * 0.01 for name, w in get_peft_model_state_dict(model).items()}
     set_peft_model_state_dict(model, weights)
     losses = accumulate_gradients(model, examples, recipe)
-    loss = sum(own * len(e.reply_ids) for own, e in zip(losses, examples, strict=True))
+    loss = sum(mean_loss * len(e.reply_ids) for mean_loss, e in zip(losses, examples, strict=True))
     loss /= sum(len(example.reply_ids) for example in examples)
     ours = _gradient(model)
     del model
@@ -125,7 +128,7 @@ def our_step(
     model = build_model(source, recipe, seed=0).train()
     for layer in model.modules() if pefts_lora else ():
         if isinstance(layer, LoraLayer):
-            del layer.forward  # This takes back the patch of training/cpu_lora.py.
+            del layer.forward  # Undo the patch from training/cpu_lora.py.
     parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
     optimiser = build_optimiser(parameters, recipe)
 
@@ -141,7 +144,7 @@ def our_step(
 
 
 def trl_step(trainer: Any) -> Callable[[], OwnSeconds]:
-    """The step alone, without what `train` sets up before it."""
+    """Return a function that times one TRL step, without the set-up that `train` does before it."""
     times: list[float] = []
 
     class Clock(TrainerCallback):  # type: ignore[misc]
@@ -162,12 +165,12 @@ def trl_step(trainer: Any) -> Callable[[], OwnSeconds]:
 
 
 def share_of_peak(shape_name: str, examples: list[Example], seconds: float) -> Settings:
-    """The arithmetic that the step cannot do without, over what the card does on one large bfloat16 product."""
+    """Divide the step's essential FLOPs per second by the GPU's rate on a large bfloat16 matrix product."""
     shape, size = SHAPES[shape_name], 8192
     weights = shape.layers * shape.width * (2.5 * shape.width + 3 * shape.mlp_width)
     needed = sum(4 * weights * e.tokens + 6 * shape.layers * shape.width * e.tokens**2 for e in examples)
     matrix = torch.randn(size, size, dtype=torch.bfloat16, device="cuda")
-    for _ in range(2):  # The first warms the card up.
+    for _ in range(2):  # The first round warms up the GPU.
         torch.cuda.synchronize()
         started = time.perf_counter()
         for _ in range(100):
@@ -191,14 +194,16 @@ def measure(options: argparse.Namespace, folder: Path) -> Settings:
     release_memory()
 
     peers: dict[str, Settings] = {"TRL, defaults": {}}
-    if options.device == "cpu":  # At 16,384 tokens no card does without checkpointing.
+    if options.device == "cpu":  # At 16,384 tokens every GPU needs gradient checkpointing.
         peers["TRL, no checkpointing"] = {"gradient_checkpointing": False}
     contenders: dict[str, Callable[[], object]] = {"ours": our_step(source, examples, recipe)}
-    contenders |= {name: trl_step(trl_trainer(source, examples, recipe, folder, own)) for name, own in peers.items()}
+    contenders |= {
+        name: trl_step(trl_trainer(source, examples, recipe, folder, overrides)) for name, overrides in peers.items()
+    }
     if options.device == "cpu":
         contenders["ours, with peft's LoRA pass"] = our_step(source, examples, recipe, pefts_lora=True)
     results, tokens = race(contenders, options.rounds), sum(example.tokens for example in examples)
-    medians = {name: own["median"] for name, own in results["seconds"].items()}
+    medians = {name: timing["median"] for name, timing in results["seconds"].items()}
     return {
         **results,
         "ratio": min(results["ratios"][name] for name in peers),

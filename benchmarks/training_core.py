@@ -45,8 +45,8 @@ SHAPES = {
     "tiny": Shape(width=128, mlp_width=256, layers=2, heads=4, window=256),
 }
 
-# One optimiser step's lengths as shares of the window: a median of a fifth and an eighth at the limit, as in the
-# paper's training set.
+# The example lengths in one optimiser step, as shares of the window. As in the paper's training set, the median is a
+# fifth of the window, and an eighth of the examples fill it.
 LENGTHS = (0.03, 0.04, 0.06, 0.08, 0.1, 0.13, 0.16, 0.19, 0.21, 0.28, 0.36, 0.46, 0.58, 0.75, 1.0, 1.0)
 
 
@@ -83,7 +83,7 @@ def random_examples(shape: Shape, steps: int) -> list[Example]:
 
 
 def peak_gigabytes() -> float:
-    """Of the GPU since the last call; or of the whole process, on a CPU under Linux."""
+    """Return the GPU's peak memory since the last call or, on a CPU under Linux, that of the whole process."""
     if not torch.cuda.is_available():
         return round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6, 1)
     peak = torch.cuda.max_memory_allocated()

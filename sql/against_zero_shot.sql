@@ -1,5 +1,5 @@
--- Each recipe less its zero-shot base model.
--- Over all the scored seeds; without `headline`, also each seed alone.
+-- Each recipe minus its zero-shot base model.
+-- The rows pool all the scored seeds. Remove `headline` from the WHERE clause to see each seed as well.
 SELECT
     arm_a, arm_b, seeds, seeds_planned, metric, domain, n, score_a, score_b,
     difference, ci_low, ci_high, p_value, p_adjusted, verdict

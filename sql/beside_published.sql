@@ -1,7 +1,7 @@
 -- Our scores beside the paper's, wherever model, recipe and seeds are the same.
 -- Macro and micro are left out unless our domains are the paper's five.
--- So are an entailment judge's scores, since that is not the paper's judge.
--- same_size says whether the test set is as large.
+-- An entailment judge's scores are left out too, since it is not the paper's judge.
+-- same_size says whether our test set has as many meetings as the paper's.
 WITH sizes (domain, n) AS (
     VALUES ('ami', 20), ('icsi', 6), ('elitr', 38), ('epm', 242), ('mb', 862), ('macro', 1168), ('micro', 1168)
 ), same_domains AS (

@@ -1,5 +1,5 @@
--- RQ1: balanced less natural, at each budget.
--- Over all the scored seeds; without `headline`, also each seed alone.
+-- RQ1: balanced minus natural, at each budget.
+-- The rows pool all the scored seeds. Remove `headline` from the WHERE clause to see each seed as well.
 SELECT
     arm_a, arm_b, seeds, seeds_planned, metric, domain, n, score_a, score_b, zero_shot,
     difference, ci_low, ci_high, p_value, p_adjusted, verdict

@@ -1,6 +1,6 @@
--- RQ3: pruned less unpruned.
--- Over all the scored seeds; without `headline`, also each seed alone.
--- "cannot tell" is no proof of equality: read the interval.
+-- RQ3: pruned minus unpruned.
+-- The rows pool all the scored seeds. Remove `headline` from the WHERE clause to see each seed as well.
+-- "cannot tell" does not mean that the two are equal: read the interval.
 SELECT
     arm_a, arm_b, seeds, seeds_planned, metric, domain, n, score_a, score_b, zero_shot,
     difference, ci_low, ci_high, p_value, p_adjusted, verdict

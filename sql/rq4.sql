@@ -1,5 +1,5 @@
--- RQ4: the example scheme less balanced at the nearest budget.
--- Over all the scored seeds; without `headline`, also each seed alone.
+-- RQ4: the example scheme minus balanced at the nearest budget.
+-- The rows pool all the scored seeds. Remove `headline` from the WHERE clause to see each seed as well.
 SELECT
     arm_a, arm_b, seeds, seeds_planned, metric, domain, n, score_a, score_b, zero_shot,
     difference, ci_low, ci_high, p_value, p_adjusted, verdict

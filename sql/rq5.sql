@@ -1,5 +1,5 @@
--- RQ5: each model's mean gap of balanced to natural, over the budgets that the models share.
--- Over all the scored seeds; without `headline`, also each seed alone.
+-- RQ5: balanced minus natural for each model, as a mean over the budgets that the models share.
+-- The rows pool all the scored seeds. Remove `headline` from the WHERE clause to see each seed as well.
 SELECT
     arm_a, arm_b, seeds, seeds_planned, metric, domain, n, score_a, score_b, zero_shot,
     difference, ci_low, ci_high, p_value, p_adjusted, verdict

@@ -1,4 +1,4 @@
--- Table 5: each model's mean gap of balanced to natural, over the budgets that are scored for every model.
+-- Table 5: balanced minus natural for each model, as a mean over the budgets that are scored for every model.
 -- The query rq5 has the intervals.
 WITH scored AS (
     FROM scores WHERE status = 'current' AND metric IN ('rougeLsum', 'bertscore_f1')

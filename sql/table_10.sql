@@ -1,4 +1,4 @@
--- Table 10: unpruned transcripts' lengths, and how many the window cuts. Right to a token or two.
+-- Table 10: the lengths of unpruned transcripts, accurate to a token or two, and how many the window truncates.
 -- It needs the asset `audit`, which `meetmix run --until audit` builds.
 SELECT
     split, coalesce(domain, '(all)') AS domain, count(*) AS n,

@@ -1,4 +1,4 @@
--- Table 11: how far the example scheme's seeds draw the same meetings, and how many they cover between them.
+-- Table 11: how much the example scheme's meetings overlap between seeds, and how many all the seeds cover together.
 WITH drawn AS (
     SELECT DISTINCT condition, domain, seed, meeting_id
     FROM mixture_items

@@ -1,4 +1,4 @@
--- Table 19: the example scheme's scores, as means and standard deviations over seeds, after zero-shot's.
+-- Table 19: the example scheme's mean scores and standard deviations over seeds, listed after the zero-shot scores.
 SELECT model, scheme, condition, kind, metric, domain, seeds, mean, std
 FROM seed_scores
 WHERE scheme IN ('zero-shot', 'example') AND model IN (SELECT model FROM systems WHERE scheme = 'example')

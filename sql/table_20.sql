@@ -1,4 +1,4 @@
--- Table 20: every pruned score of the model with the most runs, after its zero-shot scores.
+-- Table 20: every pruned score of the model with the most runs, listed after its zero-shot scores.
 WITH main AS (
     SELECT model FROM systems WHERE budget_tokens IS NOT NULL GROUP BY ALL ORDER BY count(*) DESC, model LIMIT 1
 ), shown AS (

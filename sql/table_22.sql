@@ -1,4 +1,4 @@
--- Table 22: every score of the other trained models, after their zero-shot scores.
+-- Table 22: every score of the other trained models, listed after their zero-shot scores.
 WITH main AS (
     SELECT model FROM systems WHERE budget_tokens IS NOT NULL GROUP BY ALL ORDER BY count(*) DESC, model LIMIT 1
 ), shown AS (

@@ -1,4 +1,4 @@
--- Table 23: the judge's scores by domain. n leaves out the meetings on which it failed.
+-- Table 23: the judge's scores by domain. n leaves out the meetings on which the judge failed.
 SELECT system, metric, domain, n, score, ci_low, ci_high, judge_engine
 FROM scores
 WHERE status = 'current' AND metric IN ('completeness', 'faithfulness', 'conciseness')

@@ -1,4 +1,4 @@
--- Table 25: means and standard deviations over seeds, for the budgeted recipes that plan several.
+-- Table 25: means and standard deviations over seeds, for the recipes with a budget and several planned seeds.
 WITH planned AS (
     SELECT model, scheme, budget_tokens, condition, kind, count(*) AS seeds_planned
     FROM systems

@@ -1,4 +1,4 @@
--- The facts behind a faithfulness score that, by the judge, the transcript does not support.
+-- The facts in a system's minutes that the judge found unsupported by the transcript. They lower faithfulness.
 SELECT v.system, v.domain, v.meeting_id, v.fact, s.score AS faithfulness
 FROM fact_verdicts AS v
 JOIN meeting_scores AS s USING (system, domain, meeting_id)

@@ -1,5 +1,5 @@
 -- Each domain's five worst test meetings, by ROUGE-Lsum averaged over the current systems.
--- For one domain or system, add it to the WHERE clause.
+-- To see one domain or system, add a condition to the WHERE clause.
 SELECT
     domain, meeting_id, avg(s.score) AS mean_score, max(s.score) AS best_score, arg_max(system, s.score) AS best_system,
     m.tokens AS transcript_tokens, m.summary_tokens, max(s.caveat) AS caveat
