@@ -1,4 +1,4 @@
-"""The best system for a deployment, and how sure that is."""
+"""Recommending the best system for a deployment, and saying how certain that choice is."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -23,7 +23,7 @@ CLEAR, CANNOT_TELL, POINT_ESTIMATE, NONE_MEETS_FLOORS = (
 
 @dataclass(frozen=True)
 class Candidate:
-    """A recipe, over those of its seeds that are scored."""
+    """One recipe in the ranking, averaged over those of its seeds that are scored."""
 
     name: str
     model: str
@@ -37,11 +37,11 @@ class Candidate:
     ci_low: float | None = None
     ci_high: float | None = None
     win_rate: float | None = None
-    """The share of resamples in which it scores highest of those that meet the floors."""
+    """The share of resamples in which this candidate scores highest among those that meet the floors."""
     floor_rate: float | None = None
-    """The share in which it meets them."""
+    """The share of resamples in which this candidate meets the floors."""
     p_value: float | None = None
-    """Of its gap to the leader."""
+    """The p-value of the gap between this candidate and the leader."""
 
 
 @dataclass(frozen=True)
@@ -49,15 +49,15 @@ class Advice:
     metric: str
     deployment: Deployment
     ranking: list[Candidate]
-    """Those that meet the floors come first."""
+    """The candidates, best first. Those that meet the floors come before those that do not."""
     verdict: str
     limited_by: str | None = None
     reason: str | None = None
     notes: list[str] = field(default_factory=list)
     unreliable: bool = False
-    """The metric is a judge's that failed its probes."""
+    """Whether the metric comes from a judge that failed its probes."""
     lower_is_better: bool = False
-    """Then the ranking starts at the lowest score, and a floor is the highest score that a domain may have."""
+    """If true, the ranking starts at the lowest score, and a floor is the highest score that a domain may have."""
 
     @property
     def leader(self) -> Candidate | None:
@@ -69,7 +69,7 @@ class Advice:
 
     @property
     def zero_shot(self) -> Candidate | None:
-        """The leader's own base model if it is there, or else the best."""
+        """The zero-shot candidate of the leader's base model if there is one, or else the best zero-shot candidate."""
         bases = [candidate for candidate in self.ranking if candidate.scheme == "zero-shot"]
         return min(bases, key=lambda base: base.model != self.ranking[0].model, default=None)
 
@@ -79,7 +79,7 @@ class Advice:
 
 
 def candidate_of(name: str, recipe: Recipe, systems: list[str], means: Floats, deployment: Deployment) -> Candidate:
-    """`means` is by domain, in the deployment's order."""
+    """Build a candidate from `means`, which holds its mean score in each domain, in the deployment's order."""
     score, meets_floors = _score_and_floors(means[:, None], deployment)
     return Candidate(
         *(name, recipe.model, recipe.scheme, recipe.budget_tokens, recipe.condition, systems),
@@ -92,7 +92,7 @@ def candidate_of(name: str, recipe: Recipe, systems: list[str], means: Floats, d
 
 
 def ranked(candidates: Sequence[Candidate]) -> list[Candidate]:
-    """Of equals, the one that costs least to train comes first."""
+    """Sort the candidates, best first. If scores are equal, the one that costs least to train comes first."""
     return sorted(
         candidates, key=lambda c: (not c.meets_floors, -c.score, c.scheme != "zero-shot", c.budget_tokens or 0)
     )
@@ -126,7 +126,7 @@ def _advise_on_highest(board: Scoreboard, recipes: Sequence[Recipe], metric: str
     scored = {
         _name(recipe, systems): (recipe, systems) for recipe in recipes if (systems := _scored(recipe, comparable))
     }
-    by_seed, notes = _on_shared_meetings(board, {name: own for name, (_, own) in scored.items()}, metric, deployment)
+    by_seed, notes = _on_shared_meetings(board, {name: keys for name, (_, keys) in scored.items()}, metric, deployment)
     if apart := [system for group in others for system in group]:
         notes.append(f"Left out, since {metric} compares only systems that share a tokenizer: {some_of(apart)}.")
     quantities = [Quantity((rows,)) for rows in by_seed.values()]
@@ -134,9 +134,9 @@ def _advise_on_highest(board: Scoreboard, recipes: Sequence[Recipe], metric: str
     resampled = resample(board.panel, quantities, board.resamples, board.seed, list(by_seed))
 
     candidates, contenders = [], []
-    for name, own in zip(by_seed, resampled, strict=True):
-        candidate = candidate_of(name, *scored[name], own.means[:, 0], deployment)
-        totals, meets_floors = _score_and_floors(own.means, deployment)
+    for name, draws in zip(by_seed, resampled, strict=True):
+        candidate = candidate_of(name, *scored[name], draws.means[:, 0], deployment)
+        totals, meets_floors = _score_and_floors(draws.means, deployment)
         contenders.append(np.where(meets_floors & ~np.isnan(totals), totals, -np.inf)[1:])
         low, high = interval(totals) if varies else (None, None)
         floor_rate = float(meets_floors[1:].mean()) if deployment.floors else None
@@ -152,14 +152,17 @@ def _advise_on_highest(board: Scoreboard, recipes: Sequence[Recipe], metric: str
 def _on_shared_meetings(
     board: Scoreboard, systems: dict[str, list[str]], metric: str, deployment: Deployment
 ) -> tuple[dict[str, Floats], list[str]]:
-    """Each recipe's scores by seed, and notes. A system must not gain from having no score on the hard meetings."""
+    """Return each recipe's scores by seed on the meetings that every recipe has scores for, and notes for the user.
+
+    Only shared meetings count, so that a system cannot gain from having no score on the hard ones.
+    """
 
     def covers_the_weights(rows: Floats) -> bool:
         return all(board.panel.sizes(Quantity((rows,)))[0][_weights(deployment)[0] > 0])
 
     by_seed, notes = {}, []
-    for name, own in systems.items():
-        rows = np.array([board.scores[metric][system] for system in own])
+    for name, keys in systems.items():
+        rows = np.array([board.scores[metric][system] for system in keys])
         if not covers_the_weights(rows):
             notes.append(f"{name} is left out: it has no {metric} score in a domain that has weight.")
             continue
@@ -179,10 +182,13 @@ def _on_shared_meetings(
 
 
 def _with_verdict(advice: Advice, board: Scoreboard, by_seed: dict[str, Floats], seeds: dict[str, int]) -> Advice:
-    """The leader is clear only if it beats every rival, so the largest p-value decides and needs no adjustment."""
+    """Add the verdict, its reason and the p-values to the advice.
+
+    The leader is clear only if it beats every rival, so the largest p-value decides and needs no adjustment.
+    """
     if (leader := advice.leader) is None:
         return advice
-    # A system that misses a floor within noise may well meet it, and so is still a rival.
+    # A system that misses a floor by no more than noise may really meet it, so it still counts as a rival.
     rivals = {
         c.name: c
         for c in advice.ranking[1:]
@@ -235,11 +241,13 @@ def _clearly_under_a_floor(candidate: Candidate, by_seed: Floats, board: Scorebo
 
 def _reason(rival: str, test: Significance | None, seeds: int) -> str:
     if test is None or test.least_p > ALPHA:
-        return f"There are too few test meetings ever to tell it from {rival}."
+        return f"There are too few test meetings for any gap to {rival} to be significant."
     margin = f"the test meetings leave a margin of ±{test.meeting_margin:.3f}, most of all in {test.noisiest_domain}"
     if test.seed_margin:
-        margin += f", and the seeds one of ±{test.seed_margin:.3f}"
-    return f"On its gap to {rival}, {margin}." + " A recipe with one seed may have been lucky or not." * (seeds == 1)
+        margin += f", and the seeds leave a margin of ±{test.seed_margin:.3f}"
+    return f"On its gap to {rival}, {margin}." + " A recipe with one seed may have been lucky or unlucky." * (
+        seeds == 1
+    )
 
 
 def _scored(recipe: Recipe, scored: Sequence[str]) -> list[str]:
@@ -255,7 +263,10 @@ def _weights(deployment: Deployment) -> Floats:
 
 
 def _score_and_floors(means: Floats, deployment: Deployment) -> tuple[Floats, np.ndarray]:
-    """`means` has a row for each domain. A floor on a domain with no score is not met."""
+    """Return the weighted score of each column of `means`, and whether that column meets the floors.
+
+    `means` has a row for each domain. A floor on a domain with no score is not met.
+    """
     rows = dict(zip(deployment.weights, means, strict=True))
     met = [np.ones(means.shape[1], bool), *(rows[domain] >= floor for domain, floor in deployment.floors.items())]
     return weighted(_weights(deployment), means)[0], np.all(met, axis=0)

@@ -14,7 +14,7 @@ _RESULTS_AT_ONCE = 25_000_000
 
 @dataclass(frozen=True)
 class Resampled:
-    """A row for each domain. The first column is as observed, and each of the others is a resample."""
+    """Sums and counts with one row per domain. The first column is the observed data, and the others are resamples."""
 
     sums: Floats
     counts: Floats
@@ -33,7 +33,10 @@ class Resampled:
 def resample(
     panel: Panel, quantities: Sequence[Quantity], resamples: int, seed: int, names: Sequence[str] | None = None
 ) -> Iterator[Resampled]:
-    """Every quantity gets the same draws of meetings. Those with different `names` get different draws of seeds."""
+    """Yield the bootstrap resamples of each quantity.
+
+    Every quantity gets the same draws of meetings. Quantities with different `names` get different draws of seeds.
+    """
     labels = iter(names or [""] * len(quantities))
     for batch in in_batches(quantities, _RESULTS_AT_ONCE // (resamples * len(panel.domains))):
         rows = np.vstack([part for quantity in batch for part in (quantity.is_scored, *quantity.filled_terms)])

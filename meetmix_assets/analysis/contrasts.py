@@ -15,7 +15,7 @@ from meetmix_assets.analysis.significance import ALPHA, Significance, holm, leas
 
 HIGHER, LOWER, CANNOT_TELL, TOO_FEW = "higher", "lower", "cannot tell", "too few meetings"
 TOO_FEW_SCORES = "too few scores"
-"""The meetings would do, but their scores are NULL: the minutes are empty, or calls to the judge failed."""
+"""There are enough meetings, but their scores are NULL: the minutes are empty, or calls to the judge failed."""
 UNDECIDED = (CANNOT_TELL, TOO_FEW, TOO_FEW_SCORES)
 
 Scores = Mapping[str, Floats]
@@ -24,7 +24,7 @@ Row = dict[str, Any]
 
 @dataclass(frozen=True)
 class Contrast:
-    """A comparison on the runs that are scored: one of each arm, or all of them."""
+    """A comparison limited to the runs that are scored: either one run of each arm, or all of them."""
 
     comparison: Comparison
     runs_a: list[Run]
@@ -66,11 +66,11 @@ def contrast_rows(board: Scoreboard, comparisons: Sequence[Comparison]) -> Itera
             about = _labels(contrast) | {"metric": metric, "lower_is_better": board.is_lower_better(metric)}
             beside = _scores_beside(board.panel, contrast, difference, scores)
             results = _results(contrast, found, tested, _lacks_only_scores(board, difference))
-            yield from (about | row | own for row, own in zip(results, beside, strict=True))
+            yield from (about | row | arm_scores for row, arm_scores in zip(results, beside, strict=True))
 
 
 def contrasts_of(comparison: Comparison, scores: Scores) -> list[Contrast]:
-    """One for each seed, then one pooled over the seeds if they repeat. The last is the headline."""
+    """Return a contrast for each seed, then a pooled one if there are several seeds. The last is the headline."""
     runs_a, runs_b = (
         [run for run in runs if all(system in scores for system in arm.systems(run))]
         for arm, runs in zip((comparison.a, comparison.b), comparison.planned_runs, strict=True)
@@ -112,17 +112,20 @@ def _labels(contrast: Contrast) -> Row:
 
 
 def _lacks_only_scores(board: Scoreboard, difference: Quantity) -> list[bool]:
-    """For each domain, then macro and micro: whether some scores are NULL, and all its meetings would be enough."""
+    """For each domain, then macro and micro: whether scores are NULL although there are enough meetings to test."""
     scored = board.panel.sizes(difference)[0]
     meetings, units = board.panel.sizes(Quantity((np.zeros((1, len(board.panel.meetings))),)))
     rows = [*zip(scored, meetings, units, strict=True), *[(scored.sum(), meetings.sum(), units.sum())] * 2]
-    return [bool(own < all_ and least_p_value(units, board.test) <= ALPHA) for own, all_, units in rows]
+    return [bool(with_score < all_ and least_p_value(units, board.test) <= ALPHA) for with_score, all_, units in rows]
 
 
 def _results(
     contrast: Contrast, estimates: list[Estimate], tests: list[Significance | None], lacks_only_scores: list[bool]
 ) -> Iterator[Row]:
-    """The domains are one family for Holm's adjustment. Macro and micro each stand alone."""
+    """Yield the estimate, p-values and verdict of each domain, then of macro and micro.
+
+    The domains are one family for Holm's adjustment. Macro and micro are not adjusted.
+    """
     family = {position: test for position, test in enumerate(tests[:-2]) if test}
     adjusted = dict(zip(family, holm([test.p_value for test in family.values()]), strict=True))
     at_best = dict(zip(family, holm([test.least_p for test in family.values()]), strict=True))
@@ -148,7 +151,7 @@ def _results(
 
 
 def _scores_beside(panel: Panel, contrast: Contrast, difference: Quantity, scores: Scores) -> list[Row]:
-    """Both arms and zero-shot, on the meetings that the difference is taken over."""
+    """Return the mean scores of both arms and of zero-shot, on the meetings that the difference is taken over."""
     base, left_out = contrast.comparison.base, np.where(difference.is_scored, 0.0, np.nan)
     bases = [scores[base.systems[run]] for run in base.runs_in(scores)] if base else []
     arms = (*contrast.arms(scores), np.array(bases or [np.full(len(left_out), np.nan)]))

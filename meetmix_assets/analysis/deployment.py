@@ -10,10 +10,11 @@ from meetmix_assets.analysis.scoreboard import METRIC_TITLES
 from meetmix_assets.core.errors import MeetMixError, suggest
 from meetmix_assets.study.metrics import BUILT_IN_METRICS, LIKELIHOOD, Metric, plain_spelling
 
-# A comma between digits with no `=` after them is a decimal comma, which is refused by name, not split at.
+# A comma between digits with no `=` after them is a decimal comma. The entry is not split there, so that the error
+# message can quote it whole.
 _BETWEEN_ENTRIES = re.compile(r"[,;\s]+(?=[^\s,;=:]+\s*[=:])")
 
-# The least and the most that a number may be, and how to say so.
+# The lowest and highest allowed values, and the description of that range for an error message.
 _Range = tuple[float, float, str]
 _NOT_NEGATIVE = (0, math.inf, "a number of 0 or more, as in ami=0.4")
 _LOGARITHM = (-math.inf, 0, "a number of 0 or less, as in ami=-2.5, since likelihood is a logarithm")
@@ -23,14 +24,17 @@ _ANY_NUMBER = (-math.inf, math.inf, "a number, as in ami=120")
 @dataclass(frozen=True)
 class Deployment:
     weights: dict[str, float]
-    """Of every domain; they add up to 1."""
+    """The weight of every domain. The weights add up to 1."""
     floors: dict[str, float]
 
     @classmethod
     def parse(
         cls, weights: Sequence[str], floors: Sequence[str], sizes: Mapping[str, int], metric: str = "rougeLsum"
     ) -> Self:
-        """`sizes` is each domain's test meetings. A domain that `weights` leaves out weighs nothing."""
+        """Parse the values of `--weights` and `--floor`.
+
+        `sizes` is the number of test meetings in each domain. A domain that `weights` leaves out gets a weight of 0.
+        """
         keyword = "".join(weights).strip().lower() or "macro"
         stated: Mapping[str, float]
         if keyword in ("macro", "micro"):

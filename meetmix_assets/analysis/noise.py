@@ -1,4 +1,4 @@
-"""Draws of what a mean gap would be by chance alone: from the choice of test meetings, and from the seeds' luck.
+"""Random draws of the mean gap that chance alone would give, through the choice of test meetings and of seeds.
 
 Functions take `weights`, with a row for each average to test and a column for each domain. They return a row for each
 average, and a column for each draw.
@@ -12,16 +12,19 @@ from meetmix_assets.analysis.panel import Domain, Floats, Panel, Quantity
 from meetmix_assets.core.hashing import seed_from
 
 _EXACT_UNITS = 13
-"""Up to this many, every way to flip the signs is tried equally often."""
+"""With up to this many units in a domain, every way to flip the signs is tried equally often."""
 FLIPS = 2**_EXACT_UNITS
 
 _SIGNS_AT_ONCE = 2_000_000
-# What is left after subtracting one estimate from another can be near zero by chance.
+# A lower limit is needed because the difference between two variance estimates can be near zero by chance.
 _LEAST_SHARE_OF_MEETING_VARIANCE = 0.5
 
 
 def flipped_sums(domain: Domain, rows: Floats, seed: int) -> Floats:
-    """The first flip is none at all, which is what makes a sampled permutation test valid."""
+    """Return each row's sum over the domain for each of `FLIPS` ways to flip the signs of its units.
+
+    The first of them flips nothing, which a sampled permutation test needs in order to be valid.
+    """
     values = domain.unit_sums(rows).T
     random = np.random.RandomState(seed_from("flips", seed, domain.name))
     if domain.units <= _EXACT_UNITS:
@@ -49,7 +52,7 @@ class Noise:
         self._flipped_means = flips * self._per_meeting[:, None]
         self._repeated = {place: term for place, term in enumerate(quantity.filled_terms) if len(term) > 1}
         self.meeting_variances = self._variances(quantity.values[None])[:, 0]
-        """Of each domain's mean, over the choice of its meetings."""
+        """The variance of each domain's mean that comes from the choice of its meetings."""
 
     @property
     def has_seeds(self) -> bool:
@@ -59,7 +62,7 @@ class Noise:
         return weights @ self._flipped_means
 
     def studentised(self, weights: Floats) -> Floats:
-        """Each flip's t statistic times the real standard error, so that a large gap does not widen its own noise."""
+        """Return each flip's t statistic times the observed standard error, so a large gap does not widen the noise."""
         values, units = self._quantity.values[None], np.maximum(self.units, 1)[:, None]
         squares = np.array([(domain.unit_sums(values) ** 2).sum() for domain in self._panel.domains])
         spread = np.maximum((squares * self._per_meeting**2)[:, None] * units - self._flipped_means**2, 0)
@@ -74,13 +77,16 @@ class Noise:
         return noise
 
     def seeds_together(self, weights: Floats) -> Floats:
-        """With Welch's degrees of freedom: both arms' seeds count where they vary alike, else the noisier arm's."""
+        """Draw the seed noise of all terms at once, from Student's t with Welch's degrees of freedom.
+
+        Both arms' seeds count if the arms vary equally. Otherwise the noisier arm's seeds count most.
+        """
         noise = np.zeros((len(weights), FLIPS))
         terms = self._repeated.values()
         variances = np.array([self._seed_variance(term, weights) for term in terms]).reshape(-1, len(weights))
-        for row, own in enumerate(variances.T):
-            if (total := own.sum()) > 0:
-                freedom = 1 / ((own / total) ** 2 / [len(term) - 1 for term in terms]).sum()
+        for row, term_variances in enumerate(variances.T):
+            if (total := term_variances.sum()) > 0:
+                freedom = 1 / ((term_variances / total) ** 2 / [len(term) - 1 for term in terms]).sum()
                 noise[row] = np.sqrt(total) * student_t(round(freedom, 1), self._seed, "seeds")
         return noise
 
@@ -89,7 +95,10 @@ class Noise:
         return np.asarray(by_seed.var(axis=0, ddof=1) / len(term))
 
     def _share_not_in_seeds(self, weights: Floats) -> Floats:
-        """One run's chance result on one meeting shows in the spread over meetings and again in that over seeds."""
+        """Return the share of the variance over meetings that the variance over seeds does not already include.
+
+        One run's chance result on one meeting shows in both variances, and would otherwise be counted twice.
+        """
         twice = np.zeros(len(self.sizes))
         for term in self._repeated.values():
             twice += self._variances(term - term.mean(axis=0)).sum(axis=1) / (len(term) * (len(term) - 1))
@@ -98,7 +107,7 @@ class Noise:
         return np.asarray(np.maximum(share, _LEAST_SHARE_OF_MEETING_VARIANCE))
 
     def _variances(self, rows: Floats) -> Floats:
-        """Of each row's mean, in a row for each domain."""
+        """Return the variance of the mean of each of `rows`. The result has a row for each domain."""
         squares = []
         for domain, per_meeting in zip(self._panel.domains, self._per_meeting, strict=True):
             sums, counts = domain.unit_sums(rows), domain.unit_sums(self._quantity.is_scored[None].astype(float))

@@ -19,8 +19,9 @@ AVERAGES = ("macro", "micro")
 class Quantity:
     """A score, or a difference of scores, on each meeting: the sum of its terms' means over seeds.
 
-    A term has a row for each seed and a column for each meeting. Terms vary independently, so two arms that share
-    their seeds make one term, of differences. A meeting that is NaN anywhere is left out everywhere.
+    A term has a row for each seed and a column for each meeting. Terms vary independently, so two arms that share their
+    seeds are stored as a single term that holds their differences. A meeting that is NaN in any term is left out of all
+    of them.
     """
 
     terms: tuple[Floats, ...]
@@ -31,7 +32,7 @@ class Quantity:
 
     @property
     def values(self) -> Floats:
-        """On each meeting; 0 where it is left out."""
+        """The quantity's value on each meeting, or 0 for a meeting that is left out."""
         return np.asarray(np.sum([term.mean(axis=0) for term in self.filled_terms], axis=0))
 
     @property
@@ -45,14 +46,14 @@ class Domain:
     name: str
     columns: slice
     unit_of: Ints
-    """For each meeting, the number of what it is resampled with: itself, or its series or sitting."""
+    """The index of each meeting's resampling unit. A unit is one meeting, or a whole series or sitting."""
 
     @property
     def units(self) -> int:
         return int(self.unit_of.max()) + 1
 
     def unit_sums(self, rows: Floats) -> Floats:
-        """From a column for each of the panel's meetings to a row for each of this domain's units."""
+        """Sum `rows`, which has a column for each of the panel's meetings, into a row for each unit of this domain."""
         sums = np.zeros((self.units, len(rows)))
         np.add.at(sums, self.unit_of, rows[:, self.columns].T)
         return sums
@@ -65,7 +66,7 @@ class Panel:
 
     @classmethod
     def of(cls, meetings: Iterable[MeetingKey], groups: Mapping[MeetingKey, str] | None = None) -> Self:
-        """A meeting that `groups` does not name stands alone."""
+        """Build a panel of the sorted meetings. A meeting that is not in `groups` is a resampling unit by itself."""
         ordered, domains, start = sorted(set(meetings)), [], 0
         for name, members in groupby(ordered, key=lambda meeting: meeting[0]):
             numbers: dict[object, int] = {}
@@ -86,34 +87,34 @@ class Panel:
         return np.array([scores.get(meeting) for meeting in self.meetings], dtype=float)
 
     def sums(self, rows: Floats) -> Floats:
-        """From a column for each meeting to one for each domain."""
+        """Sum `rows`, which has a column for each meeting, into a column for each domain."""
         return np.stack([rows[..., domain.columns].sum(axis=-1) for domain in self.domains], axis=-1)
 
     def sizes(self, quantity: Quantity) -> tuple[Ints, Ints]:
-        """The meetings and the units that have a score, by domain."""
+        """Count the meetings and the resampling units that have a score, by domain."""
         scored = quantity.is_scored
         units = [len(np.unique(domain.unit_of[scored[domain.columns]])) for domain in self.domains]
         return self.sums(scored.astype(float)).astype(np.int64), np.array(units)
 
     def means(self, quantity: Quantity) -> Floats:
-        """By domain; NaN where no meeting has a score."""
+        """Return the quantity's mean in each domain, or NaN for a domain in which no meeting has a score."""
         with np.errstate(invalid="ignore"):
             return self.sums(quantity.values) / self.sizes(quantity)[0]
 
 
 def with_averages(sizes: Ints) -> Floats:
-    """Weights on the domains, in rows: each domain alone, then macro, then micro."""
+    """Return rows of domain weights: one row that selects each domain, then one for macro and one for micro."""
     return np.vstack([np.eye(len(sizes)), np.full(len(sizes), 1 / len(sizes)), sizes / max(1, sizes.sum())])
 
 
 def weighted(weights: Floats, by_domain: Floats) -> Floats:
-    """As `weights @ by_domain`, but a domain with no score spoils only the rows that give it weight."""
+    """Compute `weights @ by_domain`, except that a domain with no score gives NaN only in the rows that weight it."""
     lacking = ((weights > 0) @ np.isnan(by_domain)).T | ~weights.any(axis=1)
     return np.where(lacking.T, np.nan, weights @ np.nan_to_num(by_domain))
 
 
 def in_batches(quantities: Sequence[Quantity], most_rows: int) -> Iterator[list[Quantity]]:
-    """So that memory stays bounded however many there are."""
+    """Yield the quantities in batches of about `most_rows` rows, so that memory use stays bounded."""
     batch: list[Quantity] = []
     rows = 0
     for quantity in quantities:

@@ -1,4 +1,4 @@
-"""Advice from the figures of Sood, Gardiner and Condell, with no run at all."""
+"""Advice based on the scores that Sood, Gardiner and Condell published, so that no study has to be run."""
 
 import numpy as np
 import polars as pl
@@ -13,9 +13,9 @@ TEST_SIZES = {"ami": 20, "icsi": 6, "elitr": 38, "epm": 242, "mb": 862}
 _NOTE = (
     "These are point estimates from the tables of Sood, Gardiner and Condell (arXiv:2608.15935), on their corpora and "
     "at seed 42 (the example scheme: the mean of three seeds). Nothing is resampled, and their Table 25 shows seeds "
-    "moving a domain's score by up to 0.09, so a small gap tells nothing."
+    "moving a domain's score by up to 0.09, so a small gap means nothing."
 )
-# Its means over three seeds cover only some recipes, which would then be ranked on other terms than the rest.
+# Table 25 has means over three seeds for only some recipes. It is left out so that all recipes are ranked alike.
 _TABLE_OF_SEEDS = 25
 
 

@@ -1,4 +1,4 @@
-"""Which recipes each question compares, from the study's grid and whether or not they are built."""
+"""The recipes that each research question compares. They come from the study's grid, built or not."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
@@ -13,7 +13,7 @@ QUESTIONS = ("rq1", "rq2", "rq3", "rq4", "rq5", "schemes", "zero-shot")
 
 @dataclass(frozen=True)
 class Arm:
-    """One recipe or, for rq5, the mean of one at each of several budgets."""
+    """One side of a comparison: one recipe or, for rq5, the mean of the same recipe at several budgets."""
 
     recipes: tuple[Recipe, ...]
 
@@ -42,7 +42,7 @@ class Comparison:
     a: Arm
     b: Arm
     base: Recipe | None
-    """The zero-shot model that stands beside it."""
+    """The zero-shot model that is shown beside the two arms."""
 
     @property
     def shared_runs(self) -> list[Run]:
@@ -50,7 +50,10 @@ class Comparison:
 
     @property
     def pairs_seeds(self) -> bool:
-        """Otherwise each arm has all its own: the paper runs rq4's arms on different seeds."""
+        """Whether the arms are compared seed by seed.
+
+        If not, each arm uses all of its seeds. The paper runs the arms of rq4 on different seeds.
+        """
         return self.question not in ("rq4", "zero-shot") and bool(self.shared_runs)
 
     @property
@@ -64,7 +67,10 @@ class Comparison:
 
 
 def comparisons_of(recipes: Sequence[Recipe], mixture_tokens: Mapping[str, int]) -> list[Comparison]:
-    """`mixture_tokens` is what each adapter of the example scheme trained on, by system."""
+    """Return the comparisons of every question.
+
+    `mixture_tokens` gives the number of tokens that each adapter of the example scheme trained on, by system.
+    """
     budgeted = [recipe for recipe in recipes if recipe.is_trained and recipe.budget_tokens]
     gaps = list(_between_schemes(budgeted))
     papers = [(a, b) for a, b in gaps if (a.scheme, b.scheme) == ("balanced", "natural")]
@@ -76,7 +82,7 @@ def comparisons_of(recipes: Sequence[Recipe], mixture_tokens: Mapping[str, int])
         "schemes": [pair for pair in gaps if pair not in papers],
         "zero-shot": [(r, base) for r in recipes if not r.is_zero_shot and (base := zero_shot_base(r, recipes))],
     }
-    arms = {question: [(Arm((a,)), Arm((b,))) for a, b in own] for question, own in pairs.items()}
+    arms = {question: [(Arm((a,)), Arm((b,))) for a, b in recipe_pairs] for question, recipe_pairs in pairs.items()}
     arms["rq5"] = list(_gap_per_model(papers))
     return [
         Comparison(question, a, b, zero_shot_base(a.recipe, recipes))
@@ -99,12 +105,15 @@ def _between_schemes(recipes: Sequence[Recipe]) -> Iterator[tuple[Recipe, Recipe
 
 
 def _between_budgets(recipes: Sequence[Recipe]) -> Iterator[tuple[Recipe, Recipe]]:
-    """A seed that repeats only some budgets has steps of its own, such as the paper's 2M to 8M."""
+    """Yield each pair of neighbouring budgets, with the higher budget first.
+
+    A seed that was run at only some budgets adds the steps between those budgets, such as the paper's 2M to 8M.
+    """
     for group in _alike(recipes, lambda recipe: replace(recipe, budget_tokens=None)):
         ladder = sorted(group, key=lambda recipe: recipe.budget_tokens or 0)
         runs = dict.fromkeys(run for recipe in ladder for run in recipe.systems)
         ladders = [ladder, *([recipe for recipe in ladder if run in recipe.systems] for run in runs)]
-        yield from dict.fromkeys((higher, lower) for own in ladders for lower, higher in pairwise(own))
+        yield from dict.fromkeys((higher, lower) for steps in ladders for lower, higher in pairwise(steps))
 
 
 def _between_conditions(recipes: Sequence[Recipe]) -> Iterator[tuple[Recipe, Recipe]]:
@@ -118,22 +127,22 @@ def _between_units(recipes: Sequence[Recipe], mixture_tokens: Mapping[str, int])
     for group in _alike(recipes, lambda recipe: replace(recipe, scheme="", budget_tokens=None)):
         balanced = {r.budget_tokens: r for r in group if r.scheme == "balanced" and r.budget_tokens}
         for example in (recipe for recipe in group if balanced and recipe.scheme == "example"):
-            # Minutes made elsewhere that state no budget are held to the smallest.
+            # Minutes made elsewhere that state no budget are compared with the smallest balanced budget.
             known = [mixture_tokens[system] for system in example.systems.values() if system in mixture_tokens]
             tokens = example.budget_tokens or fmean(known or [0])
             yield example, balanced[min((abs(budget - tokens), budget) for budget in balanced)[1]]
 
 
 def _gap_per_model(gaps: Sequence[tuple[Recipe, Recipe]]) -> Iterator[tuple[Arm, Arm]]:
-    """Over the budgets that the models share, as in the paper's Table 5."""
+    """Yield each model's balanced and natural arms over the budgets that all share, as in the paper's Table 5."""
     natural_of = dict(gaps)
     for alike in _alike(list(natural_of), lambda recipe: recipe.condition):
         models = _alike(alike, lambda recipe: (recipe.model, recipe.is_external))
         shared = {recipe.budget_tokens for recipe in alike}
         sharing: list[list[Recipe]] = []
-        for own in sorted(models, key=len, reverse=True):  # A model with no budget in common is left out.
-            if common := shared & {recipe.budget_tokens for recipe in own}:
-                shared, sharing = common, [*sharing, own]
-        for own in sharing if len(sharing) > 1 else ():
-            ladder = sorted((r for r in own if r.budget_tokens in shared), key=lambda r: r.budget_tokens or 0)
+        for model_recipes in sorted(models, key=len, reverse=True):  # Skips a model that shares no budget.
+            if common := shared & {recipe.budget_tokens for recipe in model_recipes}:
+                shared, sharing = common, [*sharing, model_recipes]
+        for model_recipes in sharing if len(sharing) > 1 else ():
+            ladder = sorted((r for r in model_recipes if r.budget_tokens in shared), key=lambda r: r.budget_tokens or 0)
             yield Arm(tuple(ladder)), Arm(tuple(natural_of[recipe] for recipe in ladder))

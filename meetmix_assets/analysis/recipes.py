@@ -1,4 +1,4 @@
-"""Systems that differ only in their seed, taken together."""
+"""Recipes: groups of systems that differ only in their seed."""
 
 from collections import Counter
 from collections.abc import Container, Iterable
@@ -8,7 +8,7 @@ from meetmix_assets.study import System
 from meetmix_assets.study.budget import format_budget
 
 Run = tuple[int | None, int]
-"""A seed, and 0."""
+"""The key of one system within its recipe: the system's seed, followed by a number that is always 0."""
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Recipe:
     """Minutes made elsewhere are never pooled with adapters."""
     systems: dict[Run, str] = field(default_factory=dict, compare=False)
     only_system: str | None = None
-    """Set for minutes made elsewhere that only their name tells from others with the same labels."""
+    """The system's key, for minutes made elsewhere that differ from another system in nothing but their name."""
 
     @property
     def is_zero_shot(self) -> bool:
@@ -44,15 +44,18 @@ class Recipe:
 
 
 def recipes_of(systems: Iterable[System]) -> list[Recipe]:
-    """Systems with the same labels are the seeds of one recipe only if each states a seed that no other has."""
+    """Group the systems into recipes.
+
+    Systems with the same labels are the seeds of one recipe only if each states a seed that no other has.
+    """
     labelled = [(Recipe(s.model, s.scheme, s.budget_tokens, s.condition, bool(s.external)), s) for s in systems]
     alike = Counter(recipe for recipe, _ in labelled)
     same_seed = Counter((recipe, system.seed) for recipe, system in labelled)
     recipes: dict[Recipe, Recipe] = {}
     for recipe, system in labelled:
         stands_alone = (alike[recipe] if system.seed is None else same_seed[recipe, system.seed]) > 1
-        own = replace(recipe, only_system=system.key) if stands_alone else recipe
-        recipes.setdefault(own, own).systems[system.seed, 0] = system.key
+        entry = replace(recipe, only_system=system.key) if stands_alone else recipe
+        recipes.setdefault(entry, entry).systems[system.seed, 0] = system.key
     return list(recipes)
 
 

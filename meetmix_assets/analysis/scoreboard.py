@@ -18,12 +18,12 @@ METRIC_TITLES = {name: metric.title for name, metric in BUILT_IN_METRICS.items()
 class Scoreboard:
     panel: Panel
     scores: dict[str, dict[str, Floats]]
-    """By metric and system, in the panel's order."""
+    """The scores by metric and then by system. Each array follows the panel's order of meetings."""
     resamples: int
     seed: int
     test: SignificanceTest = "welch"
     tokenizers: Mapping[str, str] = field(default_factory=dict)
-    """Of each system that has a likelihood."""
+    """The tokenizer of each system that has a likelihood score."""
     metrics: Mapping[str, Metric] = field(default_factory=BUILT_IN_METRICS.copy)
     """Each metric's title and direction, by name."""
 
@@ -36,7 +36,10 @@ class Scoreboard:
         return metric in self.metrics and self.metrics[metric].lower_is_better
 
     def comparable(self, metric: str) -> list[list[str]]:
-        """The scored systems, in groups that can be ranked together, largest first: for likelihood, by tokenizer."""
+        """Split the scored systems into groups that can be ranked together, largest group first.
+
+        Likelihood has one group for each tokenizer. Any other metric has a single group.
+        """
         groups: dict[str | None, list[str]] = {}
         for system in self.scores.get(metric, {}):
             groups.setdefault(self.tokenizers.get(system) if metric == LIKELIHOOD else None, []).append(system)
@@ -46,7 +49,7 @@ class Scoreboard:
     def of(
         cls, by_system: Iterable[pl.DataFrame], groups: Mapping[MeetingKey, str] | None, resamples: int, seed: int
     ) -> Self:
-        """From frames of `meeting_scores`, each of one system on all the test meetings."""
+        """Build a scoreboard from frames of `meeting_scores`. Each frame covers one system on all the test meetings."""
         panel = Panel.of([])
         scores: dict[str, dict[str, Floats]] = {metric: {} for metric in METRIC_TITLES}
         order = pl.DataFrame()
@@ -56,6 +59,8 @@ class Scoreboard:
                     order = rows.select("domain", "meeting_id")
                     panel = Panel.of(order.rows(), groups)
                 if not rows.select("domain", "meeting_id").equals(order):
-                    raise ValueError(f"{system} was scored on other meetings than the rest, so it cannot be paired.")
+                    raise ValueError(
+                        f"{system} was scored on different meetings from the rest, so it cannot be paired."
+                    )
                 scores.setdefault(str(metric), {})[str(system)] = np.array(rows["score"].to_numpy(), dtype=float)
-        return cls(panel, {metric: own for metric, own in scores.items() if own}, resamples, seed)
+        return cls(panel, {metric: systems for metric, systems in scores.items() if systems}, resamples, seed)

@@ -1,4 +1,6 @@
-"""Whether a difference is more than noise. A bootstrap says so too often where meetings or seeds are few.
+"""Tests of whether a difference is more than noise.
+
+A bootstrap is not used for this, because it gives too many false positives where meetings or seeds are few.
 
 Over meetings this is the paired permutation test, which flips the signs of the differences. Where seeds repeat, each
 flip also gets a draw of Student's t, scaled by the standard error over seeds, as in the Behrens-Fisher test.
@@ -28,13 +30,13 @@ _TIE = 1e-12
 class Significance:
     p_value: float
     least_p: float
-    """What the clearest possible result on so many meetings would give."""
+    """The smallest p-value that is possible with this number of meetings."""
     seed_margin: float
-    """What the seeds add to a 95% margin of error; 0 where they do not repeat."""
+    """The seeds' contribution to a 95% margin of error, or 0 if there is only one seed."""
     meeting_margin: float
     noisiest_domain: str
     is_within_meeting_margin: bool = False
-    """Then no number of seeds would make the gap significant."""
+    """Whether the gap is smaller than `meeting_margin`. If so, no number of seeds would make it significant."""
 
 
 def significance(
@@ -44,7 +46,10 @@ def significance(
     weigh: Callable[[Ints], Floats] = with_averages,
     method: SignificanceTest = "welch",
 ) -> Iterator[list[Significance | None]]:
-    """For each quantity, a test against zero for each row of weights that `weigh` makes of its domains' sizes."""
+    """Test each quantity against zero, and yield a list of results for each.
+
+    `weigh` turns the domains' sizes into rows of domain weights, and there is one test for each row.
+    """
     for batch in in_batches(quantities, _RESULTS_AT_ONCE // (FLIPS * len(panel.domains))):
         values = np.vstack([quantity.values for quantity in batch])
         flipped = np.stack([flipped_sums(domain, values, seed) for domain in panel.domains], axis=1)
@@ -53,7 +58,7 @@ def significance(
 
 
 def least_p_value(units: int, method: SignificanceTest) -> float:
-    """What the clearest possible gap would give in one domain with so many test meetings, or series."""
+    """Return the smallest p-value that is possible in one domain with `units` test meetings or series."""
     return (
         1 / FLIPS if method == "welch" and units >= _FEWEST_UNITS else min(1.0, max(1 / FLIPS, 2 * 0.5 ** int(units)))
     )
@@ -67,10 +72,14 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 
 def limited_by(test: Significance | None, seeds: int, is_clear: bool) -> str:
-    """Which would sharpen the result more: `seeds` or `meetings`. `seeds` is 0 where no arm was trained."""
+    """Return `seeds` or `meetings`, whichever the result needs more of to become more certain.
+
+    The argument `seeds` is 0 if neither arm was trained.
+    """
     if test is None or test.least_p > ALPHA or (test.is_within_meeting_margin and not is_clear):
         return "meetings"
-    # One seed's luck is unknown, and is what is left once the gap stands out from the meetings' noise.
+    # With one seed, the variation between seeds is unknown. It is the doubt that remains once the gap stands out from
+    # the meetings' noise.
     return "seeds" if test.seed_margin > test.meeting_margin or (seeds == 1 and is_clear) else "meetings"
 
 
@@ -108,20 +117,20 @@ def _tests(
 
 
 def _beyond_the_flips(observed: float, noise: Noise, domain: int, over_seeds: Floats, seed: int) -> float:
-    """A t-test, for a gap that is as clear as flipping so few signs can show: with six meetings, p = 0.03.
+    """Return a t-test's p-value, for a gap that already has the smallest p-value that flipping signs can give.
 
-    Few meetings can look steady by chance, above all where scores tie. So the gap must also stand out from the spread
-    of the steadiest other domain.
+    With six meetings, that limit is p = 0.03. A few meetings can have a small spread by chance, especially where scores
+    tie. So the gap must also be significant when tested with the smallest spread of any other domain.
     """
     spreads = noise.meeting_variances * noise.units
     others = [other for other in np.flatnonzero(noise.units >= _FEWEST_UNITS) if other != domain]
     return max(
         _share_beyond(
             observed,
-            np.sqrt(spreads[own] / noise.units[domain]) * student_t(noise.units[own] - 1, seed, "meetings")
+            np.sqrt(spreads[source] / noise.units[domain]) * student_t(noise.units[source] - 1, seed, "meetings")
             + over_seeds,
         )
-        for own in (domain, min(others, key=lambda other: spreads[other], default=domain))
+        for source in (domain, min(others, key=lambda other: spreads[other], default=domain))
     )
 
 

@@ -1,1 +1,1 @@
-"""What is wrong with a study's meetings, found before any GPU time."""
+"""Finding problems in a study's meetings before any GPU time is spent."""

@@ -21,21 +21,21 @@ CHECKS = {
     "test_sets_can_tell": "Each domain has enough test meetings for a gap to be significant.",
 }
 
-# With fewer, only a gap of over two thirds of the meetings' standard deviation is likely to be found.
+# With fewer test meetings, only a gap of over two thirds of their standard deviation is likely to be found.
 _COMFORTABLE_TEST_SIZE = 20
 
 
 @dataclass(frozen=True)
 class Flaw:
     name: str
-    """Of the check."""
+    """The name of the check that found the flaw."""
     domain: str
     files: str
     message: str
 
 
 def window_room(window: int, prompt_tokens: int) -> pl.Expr:
-    """The tokens left for a transcript. A test meeting's minutes are written beyond the window."""
+    """The tokens of the window that are left for a transcript. A test meeting's minutes take no room in the window."""
     reply = pl.when(pl.col("split") == "test").then(0).otherwise(pl.col("summary_tokens") + 1)
     return (window - prompt_tokens - reply).alias("room")
 
@@ -47,7 +47,11 @@ def audit(
     by_group: bool,
     test: SignificanceTest = "welch",
 ) -> list[Flaw]:
-    """`meetings` has the columns of that table, `origin` and `room`; `left_out` has domain, origin and problem."""
+    """Run every check, and return the flaws in the order of `CHECKS`.
+
+    `meetings` has the columns of the table `meetings`, plus `origin` and `room`. `left_out` has the columns `domain`,
+    `origin` and `problem`.
+    """
     flaws = [Flaw("files_used", *row) for row in left_out["domain", "origin", "problem"].rows()]
     used = meetings.filter("used")
     flaws += _duplicates(used)

@@ -1,4 +1,4 @@
-"""Transcripts that are the same or nearly so, in time that grows with the text and not with the pairs."""
+"""Finding duplicate and near-duplicate transcripts. The time grows with the amount of text, not the number of pairs."""
 
 import re
 import zlib
@@ -14,7 +14,7 @@ Shingles = NDArray[np.uint64]
 
 SHINGLE_WORDS = 4
 NEARLY_THE_SAME = 0.5
-"""The share of the shorter text's runs of words that the other has too."""
+"""Two texts are near duplicates if the longer one has at least this share of the shorter one's runs of words."""
 
 _SKETCH_SIZE = 64
 # A shorter text, such as a formula that opens a sitting, can lie within a long one by chance.
@@ -34,31 +34,31 @@ class Twins:
 
 
 def find_twins(texts: Sequence[str], kinds: Sequence[Hashable]) -> Iterator[Twins]:
-    """For each text, its closest earlier twin of each kind, such as a domain's split.
+    """For each text, yield its closest earlier duplicate of each kind. A kind is, for example, one domain's split.
 
-    Texts that share some of their lowest hashes are compared in full. Each hash remembers only a few texts of a
-    kind, since one that every meeting has would otherwise make every pair a candidate.
+    Texts that share some of their lowest hashes are compared in full. The index keeps only a few texts of each kind for
+    each hash, because a hash that every meeting has would otherwise make every pair a candidate.
     """
     shingles_of = lru_cache(maxsize=256)(lambda position: shingles(texts[position]))
     index: dict[int, dict[Hashable, list[int]]] = defaultdict(dict)
     for position, kind in enumerate(kinds):
-        own = shingles_of(position)
+        hashes = shingles_of(position)
         votes: Counter[int] = Counter()
-        for low in own[:_SKETCH_SIZE].tolist():
+        for low in hashes[:_SKETCH_SIZE].tolist():
             votes.update(earlier for same_kind in index[low].values() for earlier in same_kind)
             holders = index[low].setdefault(kind, [])
             holders[:] = [*holders, position][-_NEIGHBOURS:]
         tried: Counter[Hashable] = Counter()
         for earlier, count in votes.most_common():
-            if tried[kinds[earlier]] < _CANDIDATES and count >= min(2, len(own)):
+            if tried[kinds[earlier]] < _CANDIDATES and count >= min(2, len(hashes)):
                 tried[kinds[earlier]] += 1
-                if (overlap := _overlap(own, shingles_of(earlier))) >= NEARLY_THE_SAME:
+                if (overlap := _overlap(hashes, shingles_of(earlier))) >= NEARLY_THE_SAME:
                     tried[kinds[earlier]] = _CANDIDATES
                     yield Twins(earlier, position, overlap)
 
 
 def shingles(text: str) -> Shingles:
-    """The sorted hashes of its distinct runs of words, whatever the speakers' labels, letter case and punctuation."""
+    """Return the sorted hashes of the text's distinct runs of words, ignoring speaker labels, case and punctuation."""
     words = _LABEL.sub("", text).casefold().encode().translate(_NOT_A_WORD).split() or [text.encode()]
     hashes = np.fromiter(map(zlib.crc32, words), np.uint64, len(words))
     width = min(SHINGLE_WORDS, len(words))

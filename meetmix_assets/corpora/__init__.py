@@ -1,1 +1,1 @@
-"""Corpora, from their publishers' formats or the user's, to one shape of meeting."""
+"""Reading public corpora and users' corpora into one common `Meeting` format."""

@@ -1,4 +1,4 @@
-"""The wanted files of an archive or of its unpacked folder, read into memory. Nothing is written to disk."""
+"""Reading selected files of an archive, or of its unpacked folder, into memory. Nothing is written to disk."""
 
 import lzma
 import re
@@ -21,7 +21,7 @@ _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, lzma.LZMAError, zlib.error, EOF
 
 
 def read_members(paths: Sequence[Path], pattern: str) -> list[tuple[re.Match[str], bytes]]:
-    """Each file whose path ends in `pattern`, under whatever enclosing folders, in the order of their paths."""
+    """Return the match and contents of each file whose path ends in `pattern`, at any depth, sorted by path."""
     wanted = re.compile(f"(?:^|/)(?:{pattern})$")
     found = []
     for path in paths:
@@ -57,7 +57,8 @@ def _members(path: Path) -> Iterator[_Member]:
             for member in tarred:
                 if stream := tarred.extractfile(member) if member.isfile() else None:
                     yield member.name, member.size, stream.read
-            # tarfile takes a bad header for the end. Reading on makes the decompressor check its checksum.
+            # tarfile mistakes a bad header for the end of the archive. Reading the rest makes the decompressor verify
+            # its checksum.
             while tarred.fileobj and (rest := tarred.fileobj.read(1 << 20)):
                 if rest.strip(b"\0"):
                     raise tarfile.ReadError("data follows the last file that can be read")

@@ -9,7 +9,10 @@ from meetmix_assets.formats.text import MAX_SCORED_CHARACTERS, RowError, as_id, 
 
 
 def read_external_minutes(path: Path, test_meetings: Sequence[tuple[str, str]]) -> dict[tuple[str, str], str]:
-    """Text by domain and meeting id. Every test meeting must be there: a mean over fewer is not comparable."""
+    """Return the minutes by domain and meeting id.
+
+    Every test meeting must be in the file, because a mean over fewer meetings is not comparable.
+    """
     rows = read_json_lines(path, _row)
     refuse_repeats(path, {line: "/".join(meeting) for line, (meeting, _) in rows.items()})
     minutes = dict(rows.values())
@@ -18,7 +21,7 @@ def read_external_minutes(path: Path, test_meetings: Sequence[tuple[str, str]]) 
         raise MeetMixError(
             f"{path} lacks {len(lacking)} of the {len(test_meetings)} test meetings: {some_of(lacking)}. "
             'Add a row for each, with "text": "" where the system wrote nothing.'
-            + (f" Its rows for {some_of(strays)} match none." if strays else "")
+            + (f" Its rows for {some_of(strays)} match no test meeting." if strays else "")
         )
     return minutes
 

@@ -16,7 +16,7 @@ from meetmix_assets.formats.text import read_bytes
 READ_SUFFIXES = (*TABLE_SUFFIXES, *CAPTION_SUFFIXES, *DOCUMENT_SUFFIXES)
 MAX_FILES = 200_000
 
-# Recordings, study files, and what Office, Windows and macOS leave lying about.
+# Files to ignore: recordings, study files, and the files that Office, Windows and macOS leave behind.
 _CLUTTER = r"\.(?:mp[34]|m4[av]|wav|mov|webm|mkv|toml)|thumbs\.db|desktop\.ini|(?<![^/])readme(?:\.\w+)?"
 _UNSEEN = re.compile(rf"(?:^|/)(?:\.(?!\.?/)|~\$|__MACOSX/)|(?:{_CLUTTER})$", re.IGNORECASE)
 
@@ -24,9 +24,9 @@ _UNSEEN = re.compile(rf"(?:^|/)(?:\.(?!\.?/)|~\$|__MACOSX/)|(?:{_CLUTTER})$", re
 @dataclass(frozen=True)
 class File:
     name: str
-    """As the user would look for it."""
+    """The path to show in messages, as the user would look for it."""
     within: PurePosixPath
-    """Its path in the corpus."""
+    """The file's path relative to the corpus."""
     read: Callable[[], bytes]
 
     @property
@@ -44,12 +44,12 @@ def is_archive(path: Path) -> bool:
 
 
 def files_of(path: Path) -> list[File]:
-    """Of a folder or an archive."""
+    """List the files of a folder or an archive."""
     if path.is_dir():
         return [file_at(path / within, within) for within in paths_in(path)]
     members = read_members([path], rf"(?i:(?!.*(?:{_CLUTTER})$).*[^/])")
     found = {PurePosixPath(match.string): data for match, data in members if not _UNSEEN.search(match.string)}
-    # Without the folder that it was packed in, so that its meetings have the ids of the unpacked ones.
+    # Drop a single enclosing folder, so that the meetings have the same ids as when the archive is unpacked.
     tops = {within.parts[0] if len(within.parts) > 1 else None for within in found}
     skipped = int(len(tops) == 1 and None not in tops)
     return [
@@ -73,7 +73,7 @@ def _walk(folder: Path) -> Iterator[str]:
 
     seen = set()
     for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
-        # A link may lead back up, and a study's own outputs may lie among its meetings.
+        # Skip a folder that a symbolic link leads back to, and a study's output folder that is among the meetings.
         if (real := os.path.realpath(parent)) in seen or "format.json" in names:
             folders.clear()
             continue

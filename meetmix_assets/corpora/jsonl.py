@@ -8,5 +8,8 @@ from meetmix_assets.study.settings import Corpus
 
 
 def read_jsonl_corpus(path: Path, test_only: bool = False) -> list[Meeting]:
-    """Where no row states a split, about 80% train, 10% are dev and 10% test; or all test, with `test_only`."""
+    """Read the meetings in a JSON lines file.
+
+    If no row states a split, about 80% become train, 10% dev and 10% test. With `test_only`, all become test.
+    """
     return read_user_corpus(path, Corpus(test_only=test_only)).require_whole().meetings

@@ -1,4 +1,4 @@
-"""The one shape that every corpus is read into."""
+"""The common format that every corpus is read into."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -28,7 +28,7 @@ class Meeting:
 
 
 def join_turns(utterances: list[tuple[str | None, str]]) -> str:
-    """A transcript in which what one speaker says in a row is one line. Unlabelled text keeps its own lines."""
+    """Join utterances into a transcript, with one line for each speaker's turn. Unlabelled text is not merged."""
     turns: list[tuple[str | None, list[str]]] = []
     for speaker, text in utterances:
         if not text:

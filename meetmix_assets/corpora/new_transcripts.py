@@ -21,7 +21,7 @@ class NewTranscript:
 
 
 def read_new_transcripts(paths: Sequence[Path]) -> list[NewTranscript]:
-    """Every file that cannot be read is listed at once."""
+    """Read the transcripts at `paths`, or raise one error that lists every file that cannot be read."""
     transcripts: list[NewTranscript] = []
     problems = []
     for file in (file for path in paths for file in _files(path)):

@@ -1,4 +1,4 @@
-"""Which files of a folder are one meeting's transcript and minutes, by their names."""
+"""Pairing the transcript and minutes files of each meeting in a folder, by their names."""
 
 import re
 import unicodedata
@@ -10,7 +10,7 @@ from meetmix_assets.corpora.meeting import SPLIT_SPELLINGS, Split
 from meetmix_assets.corpora.transcripts import CAPTION_SUFFIXES
 
 ROLE_FOLDERS = {"transcripts": False, "transcript": False, "minutes": True, "summaries": True, "summary": True}
-"""Whether each holds minutes."""
+"""Folder names that say what their files are: True for minutes, and False for transcripts."""
 
 _ROLE = r"(?P<role>minutes|summary|transcript)"
 _MARKED = [
@@ -21,7 +21,7 @@ _MARKED = [
         rf"{_ROLE}(?:[._ -]+|(?=\d))(?P<name>.+)",
     )
 ]
-# Where a meeting has several transcripts: Teams gives the same one as .vtt and as .docx.
+# The order of preference if a meeting has several transcripts. Teams exports the same one as .vtt and as .docx.
 _PREFERRED = (".vtt", ".srt", ".docx", ".txt", ".md")
 
 
@@ -34,7 +34,11 @@ class Pair:
 
 
 def pair_up(files: Iterable[File]) -> list[Pair]:
-    """A meeting's name is its path, less the folders and the part of the file's name that give a role or a split."""
+    """Group the files by meeting.
+
+    A meeting's name is its file's path without the folders, or the part of the file name, that give a role (transcript
+    or minutes) or a split.
+    """
     pairs: dict[tuple[str, Split | None], Pair] = {}
     placed = [(file, *place_of(file)) for file in files]
     for file, name, split, is_minutes in sorted(placed, key=lambda p: (p[3], _precedence(p[0]))):
@@ -52,10 +56,10 @@ def place_of(file: File) -> tuple[str, Split | None, bool]:
     folders = file.within.parent.parts
     roles = [ROLE_FOLDERS[part.lower()] for part in folders if part.lower() in ROLE_FOLDERS]
     stem = file.within.stem
-    # Again and again, so that "Budget summary.vtt" finds "Budget summary.minutes.docx".
+    # Remove role words repeatedly, so that "Budget summary.vtt" pairs with "Budget summary.minutes.docx".
     while marked := next(filter(None, (pattern.fullmatch(stem) for pattern in _MARKED)), None):
         stem = marked["name"] or ""
-        # A folder has the last word, and then the outermost mark.
+        # A folder's name decides the role. Without such a folder, the outermost role word in the file name does.
         roles.insert(0, marked["role"].lower() in ("minutes", "summary"))
     kept = [part for part in folders if part.lower() not in ROLE_FOLDERS and part.lower() not in SPLIT_SPELLINGS]
     # macOS and Windows spell an accented letter in a file's name differently.

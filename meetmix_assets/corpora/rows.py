@@ -1,4 +1,4 @@
-"""From a row of a table, in any of its formats, to a meeting."""
+"""Converting a row of a table, in any supported format, to a meeting."""
 
 import re
 from collections.abc import Sequence
@@ -15,7 +15,8 @@ from meetmix_assets.study.settings import Corpus
 
 Row = dict[str, Any]
 
-# The first that a table has is used. Of the two usual ones, a row may have both only if they agree.
+# The column names accepted for each field. The first one that a table has is used. A row may have both of the first two
+# names for the transcript or the summary only if their values agree.
 _NAMES = {
     "id": ("id", "meeting_id", "uid", "meeting", "name", "file", "filename"),
     "transcript": ("source", "transcript", "meeting_transcripts", "dialogue", "text"),
@@ -49,7 +50,11 @@ class RowReader:
         return self._find(row, "id")[0] is not None
 
     def meeting(self, row: Row, default_id: str | None, default_split: Split | None) -> Meeting:
-        """With neither an id nor `default_id`, it is named for its transcript: a row's number would move."""
+        """Convert a row to a meeting.
+
+        With neither an id nor `default_id`, the meeting is named by a hash of its transcript, because a row's number
+        could change.
+        """
         name = as_id(self._find(row, "id")[1], self._names("id")[0]) if self.has_id(row) else default_id
         try:
             for field, column in self.corpus.columns.items():
@@ -110,7 +115,7 @@ class RowReader:
         if (split := SPLIT_SPELLINGS.get(written.lower())) is None:
             raise RowError(f"unknown split '{written}'. {suggest(written, SPLITS)}")
         if default not in (None, split):
-            raise RowError(f"its split is '{written}', but it lies among the {default} meetings.")
+            raise RowError(f"its split is '{written}', but it is stored with the {default} meetings.")
         return split
 
 

@@ -1,4 +1,4 @@
-"""Splits for meetings that state none."""
+"""Assigning train, dev and test splits to meetings that do not state one."""
 
 import re
 
@@ -10,10 +10,11 @@ _STEPS_IN_A_TENTH = 2**32 // 10 + 1
 
 
 def seeded_split(name: str, corpus: Corpus) -> Split:
-    """From the name of the meeting or its series alone, so that adding meetings moves no old one."""
+    """Choose a split by hashing the name of the meeting or its series, so adding meetings never moves an old one."""
     if corpus.test_only:
         return "test"
-    # The tenth comes from the last digit, which keeps the default shares' splits as they have always been.
+    # The tenth comes from the hash's last digit. Changing this would move meetings between splits at the default
+    # shares.
     within, tenth = divmod(seed_from("split", name, *filter(None, [corpus.split_seed])), 10)
     place = (tenth + within / _STEPS_IN_A_TENTH) / 10
     return "test" if place < corpus.test_share else "dev" if place < corpus.test_share + corpus.dev_share else "train"

@@ -18,7 +18,7 @@ TABLE_SUFFIXES = (".jsonl", ".ndjson", ".json", ".parquet", *SPREADSHEET_SUFFIXE
 MAX_TABLE_MB = 2000
 
 _Placed = tuple[str, Row, Split | None]
-"""Where a row stands, the row, and the split that its sheet or list is named for."""
+"""A row's position in its file, the row, and the split that its sheet or list is named after."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Entry:
     meeting: Meeting
     file: str
     place: str
-    """Within a table; otherwise empty."""
+    """The meeting's position within a table, or empty if it does not come from a table."""
     split_is_stated: bool
 
     @property
@@ -35,18 +35,25 @@ class Entry:
 
 
 def read_table(name: str, data: bytes, reader: RowReader, split: Split | None = None) -> list[Entry]:
-    """Every bad row is listed. `split` is the one that the file or its folder is named for."""
-    rows = [(place, row, own) for place, row, own in _rows(name, data, reader) if any(map(_is_filled, row.values()))]
+    """Read the meetings in a table, or raise an error that lists every bad row.
+
+    `split` is the split that the file or its folder is named after.
+    """
+    rows = [
+        (place, row, row_split)
+        for place, row, row_split in _rows(name, data, reader)
+        if any(map(_is_filled, row.values()))
+    ]
     if not rows:
         raise MeetMixError(f"{name} has no rows.")
     has_ids = any(reader.has_id(row) for _, row, _ in rows)
     entries, problems = [], []
-    for place, row, own_split in rows:
+    for place, row, named_split in rows:
         try:
             if has_ids and not reader.has_id(row):
                 raise RowError("'id' is missing, though other rows have one.")
-            meeting = reader.meeting(row, None if place else PurePath(name).stem, own_split or split)
-            entries.append(Entry(meeting, name, place, bool(own_split or split or reader.states_split(row))))
+            meeting = reader.meeting(row, None if place else PurePath(name).stem, named_split or split)
+            entries.append(Entry(meeting, name, place, bool(named_split or split or reader.states_split(row))))
         except RowError as error:
             problems.append(f"{place}: {error}" if place else str(error))
     if problems:
@@ -86,7 +93,10 @@ def _parquet_rows(name: str, data: bytes) -> Iterator[_Placed]:
 
 
 def _json_rows(name: str, text: str) -> Iterator[_Placed]:
-    """JSON lines; or one document: a list of meetings, lists under the splits' names or under one key, or a meeting."""
+    """Yield the rows of JSON lines or of one JSON document.
+
+    A document may be a list of meetings, lists under the splits' names, a list under a single key, or one meeting.
+    """
     try:
         document = json.loads(text, object_pairs_hook=tuple)
     except (ValueError, RecursionError) as error:
@@ -94,7 +104,9 @@ def _json_rows(name: str, text: str) -> Iterator[_Placed]:
             raise MeetMixError(f"{name} is not JSON ({error}).") from None
         document = None
     if isinstance(document, tuple) and name.lower().endswith(".json"):
-        lists = [(key, own) for key, own in document if isinstance(own, list) and all(type(r) is tuple for r in own)]
+        lists = [
+            (key, value) for key, value in document if isinstance(value, list) and all(type(r) is tuple for r in value)
+        ]
         if len(lists) != len(document) or not (len(lists) == 1 or all(k.lower() in SPLIT_SPELLINGS for k, _ in lists)):
             lists = []
     elif isinstance(document, list):
@@ -103,7 +115,7 @@ def _json_rows(name: str, text: str) -> Iterator[_Placed]:
         yield from ((f"line {n}", row, None) for n, row in parse_json_lines(text, name, lambda row: row).items())
         return
     items = [
-        (f"{key} {n}", row, SPLIT_SPELLINGS.get(key.lower())) for key, own in lists for n, row in enumerate(own, 1)
+        (f"{key} {n}", row, SPLIT_SPELLINGS.get(key.lower())) for key, value in lists for n, row in enumerate(value, 1)
     ]
     for place, pairs, split in items if lists else [("", document, None)]:
         try:

@@ -1,4 +1,4 @@
-"""From a transcript as Teams, Zoom or a captioner exports it to a `Speaker: text` turn on each line."""
+"""Converting transcripts exported by Teams, Zoom or a captioning tool to one `Speaker: text` turn on each line."""
 
 import html
 import re
@@ -13,7 +13,7 @@ from meetmix_assets.formats.text import decode
 CAPTION_SUFFIXES = (".vtt", ".srt")
 DOCUMENT_SUFFIXES = (".docx", ".txt", ".md")
 MAX_DOCUMENT_MB = 100
-# Raised when the same file would be read to another transcript, so that stored corpora are read again.
+# Increase this when a change makes the same file give a different transcript, so that stored corpora are read again.
 READER_VERSION = 2
 
 Utterance = tuple[str | None, str]
@@ -57,7 +57,7 @@ def read_transcript(name: str, data: bytes, encoding: str | None = None) -> str:
 
 
 def _has_cues(name: str, lines: list[str]) -> bool:
-    """In plain text, a line such as `10:00 --> 10:30` among the turns is only a span of time."""
+    """Whether the file is made of caption cues. In plain text, a stray `10:00 --> 10:30` is only a span of time."""
     timings = [number for number, line in enumerate(lines) if "-->" in line and _TIMING.match(line)]
     if not timings or name.lower().endswith(CAPTION_SUFFIXES) or lines[0].startswith("WEBVTT"):
         return bool(timings)
@@ -68,7 +68,7 @@ def _has_cues(name: str, lines: list[str]) -> bool:
 
 
 def _is_speech(lines: list[str]) -> Callable[[str], bool]:
-    """Tells what was said above the first cue or heading from a title and a date."""
+    """Return a function that tells speech from a title or a date, for the lines above the first cue or heading."""
     speakers = Counter(_labelled(line)[0] for line in lines)
 
     def is_speech(line: str) -> bool:
@@ -81,7 +81,7 @@ def _is_speech(lines: list[str]) -> Callable[[str], bool]:
 
 def _from_cues(lines: list[str], is_captions: bool) -> list[Utterance]:
     first = next(number for number, line in enumerate(lines) if "-->" in line and _TIMING.match(line))
-    # In WebVTT, the format says that what stands above the first cue is no speech.
+    # The WebVTT format says that text above the first cue is not speech.
     above = [] if lines[0].startswith("WEBVTT") else list(filter(_is_speech(lines), lines[:first]))
     return [*map(_labelled, above), *_utterances_in(list(_cues(lines)), is_captions)]
 
@@ -93,7 +93,8 @@ def _utterances_in(cues: list[list[str]], is_captions: bool) -> list[Utterance]:
     utterances: list[Utterance] = []
     for cue in cues:
         for position, (speaker, text) in enumerate(piece for line in cue for piece in _voices(line)):
-            # A cue with no speaker goes on from the last only in mid-sentence: Zoom omits names that it does not know.
+            # A cue with no speaker continues the previous one only in mid-sentence, because Zoom omits names that it
+            # does not know.
             if speaker is None and utterances and (position or not utterances[-1][1].endswith(_ENDS_A_SENTENCE)):
                 utterances[-1] = (utterances[-1][0], f"{utterances[-1][1]} {text}")
             else:
@@ -174,7 +175,7 @@ def _heading_name(line: str) -> str | None:
 
 
 def _is_teams_notice(line: str, speakers: Container[str | None]) -> bool:
-    """`Ana Ruiz started transcription` is Teams' own line, and `I have started transcription` was said."""
+    """Whether Teams added the line: `Ana Ruiz started transcription`, but not `I have started transcription`."""
     if (notice := _TEAMS_NOTICE.fullmatch(line)) is None:
         return False
     words = notice[1].split()

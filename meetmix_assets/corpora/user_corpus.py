@@ -30,14 +30,14 @@ class Reading:
     entries: list[Entry] = field(default_factory=list)
     left_out: list[LeftOut] = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)
-    """Each names its file and the cause."""
+    """One message for each problem, which names the file and the cause."""
 
     @property
     def meetings(self) -> list[Meeting]:
         return [entry.meeting for entry in self.entries]
 
     def require_whole(self) -> "Reading":
-        """A corpus that lost a file without a word would give other numbers."""
+        """Raise an error if any file was unreadable, because silently skipping a file would change the results."""
         if len(self.unreadable) > 1:
             raise MeetMixError(f"{len(self.unreadable)} files cannot be used:\n  " + "\n  ".join(self.unreadable))
         if self.unreadable:
@@ -46,12 +46,12 @@ class Reading:
 
 
 def read_user_corpus(path: Path, corpus: Corpus) -> Reading:
-    """Goes on past what it cannot read, so that all of it can be listed at once."""
+    """Read a user's corpus. Unreadable files are recorded and skipped, so that they can all be reported at once."""
     reading = Reading()
     is_table = not (path.is_dir() or is_archive(path))
     try:
         if is_table and path.suffix.lower() in _NOT_TABLES:
-            raise MeetMixError(f"{path} is no table that MeetMix reads. Name its folder, or save it as CSV or xlsx.")
+            raise MeetMixError(f"{path} is not a table that MeetMix reads. Name its folder, or save it as CSV or xlsx.")
         files = [file_at(path)] if is_table else files_of(path)
     except MeetMixError as error:
         return Reading(unreadable=[str(error)])
@@ -83,7 +83,7 @@ def _read_pair(pair: Pair, corpus: Corpus, reading: Reading) -> None:
             reading.unreadable.append(str(error))
             return ""
         if not text:
-            reading.left_out.append(LeftOut(file.name, "empty", "it holds no text, so it makes no meeting"))
+            reading.left_out.append(LeftOut(file.name, "empty", "it holds no text, so its meeting is left out"))
         return text or ""
 
     transcript = text_of(pair.transcripts[0], False) if pair.transcripts else ""
@@ -119,7 +119,7 @@ def _conflicts(entries: list[Entry], is_table: bool) -> Iterator[str]:
 
 
 def _why_empty(path: Path, left_out: list[LeftOut]) -> str:
-    found = f" Left out: {some_of([f'{own.file} ({own.reason})' for own in left_out], 3)}." if left_out else ""
+    found = f" Left out: {some_of([f'{item.file} ({item.reason})' for item in left_out], 3)}." if left_out else ""
     return (
         f"{path} holds no meetings. Pair each transcript with its minutes, as NAME.vtt and NAME.minutes.docx, or "
         f"under one name in transcripts/ and minutes/.{found}"

@@ -37,12 +37,12 @@ _PLAIN_STACKS = ("bert", "roberta", "xlm-roberta")
 class BertScore:
     f1: float
     cut: bool
-    """The minutes or a reference went on past what the model reads."""
+    """Whether the minutes or a reference was longer than the model can read, and so was truncated."""
 
 
 class BertScorer:
     def __init__(self, source: ModelSource, layer: int | None = None, cache: Path | None = None) -> None:
-        """The references' embeddings are kept under `cache` for the study's other systems."""
+        """Load the model. The references' embeddings are saved under `cache`, to be reused for other systems."""
         config = source.load(AutoConfig)
         depth = config.num_hidden_layers
         chosen = layer or _TUNED_LAYERS.get((config.model_type, depth))
@@ -57,7 +57,7 @@ class BertScorer:
         self._model = source.load(AutoModel, dtype=torch.float32).to(pick_device()).eval()
         if config.model_type in _PLAIN_STACKS:  # The layers above the one that is read would be run for nothing.
             del self._model.encoder.layer[self.layer :]
-        # A GPU embeds a text sooner than a disk reads it.
+        # The cache is used only on a CPU, because a GPU computes an embedding faster than it can be read from disk.
         self._cache = (
             cache / short(digest([source.identity, self.layer])) if cache and self._model.device.type == "cpu" else None
         )
@@ -73,7 +73,7 @@ class BertScorer:
         if self._cache is None:
             return self._embed(text)
         file = self._cache / f"{short(digest(text))}.safetensors"
-        with suppress(FileNotFoundError, SafetensorError):  # One that a crash cut short is made again.
+        with suppress(FileNotFoundError, SafetensorError):  # A file that a crash left incomplete is rebuilt.
             return load_file(file)["states"]
         if (states := self._embed(text)) is not None:
             self._cache.mkdir(parents=True, exist_ok=True)
@@ -83,7 +83,7 @@ class BertScorer:
 
     @torch.inference_mode()
     def _embed(self, text: str) -> torch.Tensor | None:
-        """One text at a time, so that no score depends on what it was batched with."""
+        """Embed the text's tokens. Texts are embedded one at a time, so that no score depends on batching."""
         ids = self._tokenizer(text.strip(), truncation=True, max_length=self.max_tokens)["input_ids"]
         if len(ids) <= self._tokenizer.num_special_tokens_to_add():
             return None

@@ -16,7 +16,7 @@ ENTAILMENT_CAUTION = (
 )
 
 METHOD_VERSION = 1
-"""Raised when facts or passages are chosen otherwise, which outdates this judge's scores and no other's."""
+"""Increase this when the choice of facts or passages changes. That outdates only this judge's scores."""
 
 # The longest fact and the longest passage fit a model of 512 tokens together.
 _FACT_TOKENS = 200
@@ -40,13 +40,13 @@ class EntailmentJudge:
         ]
         failure = "a fact and its passage do not fit the model's context"
         return [
-            judgement_from(dimension, case, own, failure if None in own else None)
-            for case, own in zip(cases, self.verdicts(dimension, checks), strict=True)
+            judgement_from(dimension, case, case_verdicts, failure if None in case_verdicts else None)
+            for case, case_verdicts in zip(cases, self.verdicts(dimension, checks), strict=True)
         ]
 
     def verdicts(self, dimension: str, checks: Sequence[FactCheck]) -> list[list[bool | None]]:
         found = self.support(dimension, checks)
-        return [[None if support is None else support >= self.threshold for support in own] for own in found]
+        return [[None if support is None else support >= self.threshold for support in supports] for supports in found]
 
     def support(self, dimension: str, checks: Sequence[FactCheck]) -> list[list[float | None]]:
         """For each fact, the probability that its passage entails it; None where the pair does not fit the model."""

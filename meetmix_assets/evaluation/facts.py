@@ -18,7 +18,7 @@ _FACT = rf'^[A-Za-z0-9$\u00a1-\ud7ff][^"\\\n]{{0,{_MAX_FACT_CHARACTERS - 1}}}$'
 
 @dataclass(frozen=True)
 class Facts:
-    """All of a text's facts or, with a problem, none: a part of them would pass for the whole."""
+    """All of a text's facts, or none if there was a problem, because a partial list would be mistaken for the whole."""
 
     items: tuple[str, ...] = ()
     problem: str | None = None
@@ -32,7 +32,7 @@ class _Passage:
 
     @property
     def _bound(self) -> int:
-        """More facts than any faithful list would have."""
+        """The schema's limit on the number of facts, which is more than any faithful list would have."""
         return _words(self.sentences) // 2 + 4
 
     def request(self) -> Request:
@@ -44,7 +44,7 @@ class _Passage:
         facts = answer.get("facts")
         if not isinstance(facts, list) or not facts or not all(isinstance(f, str) and has_words(f) for f in facts):
             raise BadAnswerError("the answer has no list of facts")
-        # At a bound it was the schema that ended the list or the fact, not the model.
+        # If a limit was reached, the schema cut off the list or the fact before the model had finished.
         if len(facts) >= self._bound or max(map(len, facts)) >= _MAX_FACT_CHARACTERS:
             raise BadAnswerError("the list of facts ran into the schema's bounds")
         return [" ".join(fact.split()) for fact in facts]
@@ -54,7 +54,7 @@ class _Passage:
 
 
 def extract_facts(engine: Answerer, prompt: Prompt, texts: Sequence[str], max_new_tokens: int) -> list[Facts]:
-    """A text with no words has no facts, and the model is not asked."""
+    """Extract the facts of each text. A text with no words has no facts, and is not sent to the model."""
     passages = [_short_passages(_Passage(prompt, _sentences(text), max_new_tokens)) for text in texts]
     extracted = []
     for replies in ask(engine, passages, "facts"):
@@ -68,7 +68,7 @@ def has_words(text: str) -> bool:
 
 
 def _sentences(text: str) -> list[str]:
-    """Pieces that join back into the text. A bullet ends with its line, full stop or not."""
+    """Split the text into sentences that join back into it. A line's end also ends a sentence, as in a bullet list."""
     return [sentence for line in text.splitlines(keepends=True) for sentence in split_sentences(line)]
 
 

@@ -16,7 +16,7 @@ _INDIRECT_LOOKUPS = {"globals", "locals", "vars", "eval", "exec", "modules", "__
 
 
 def function_digest(file: Path, name: str) -> str:
-    """Changes with the function, with whatever it uses in its file, and with the modules it imports from that folder.
+    """Return a digest of the function, whatever it uses in its file, and the modules it imports from that folder.
 
     Comments, formatting and the file's unrelated functions do not count, so several metrics can share a file.
     """

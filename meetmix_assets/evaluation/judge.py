@@ -114,13 +114,13 @@ def judge_dimension(
         return [_Batch(prompt, material, facts.items[start : start + facts_per_call]) for start in starts]
 
     replies = ask(engine, list(map(batches, cases)), dimension)
-    return [_judgement(dimension, case, own) for case, own in zip(cases, replies, strict=True)]
+    return [_judgement(dimension, case, case_replies) for case, case_replies in zip(cases, replies, strict=True)]
 
 
 def verdicts_on(
     engine: Answerer, dimension: str, prompt: Prompt, questions: Sequence[FactCheck]
 ) -> list[list[bool | None]]:
-    """For each text and its facts, in one call."""
+    """Return the verdicts on each text's facts. All the facts of one text are asked about in one call."""
     batches = [[_Batch(prompt, {_MATERIALS[dimension]: material}, facts)] for material, facts in questions]
     return list(map(_verdicts, ask(engine, batches, dimension)))
 

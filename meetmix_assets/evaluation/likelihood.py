@@ -1,4 +1,4 @@
-"""How probable a model finds a meeting's reference minutes, given the prompt that it writes its own from."""
+"""The likelihood that a model gives a meeting's reference minutes, after the prompt that it writes minutes from."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -20,13 +20,13 @@ class Likelihood:
     per_token: float
     """The mean natural logarithm of the probability of the reference's tokens and its end of turn. At most 0."""
     cut: bool
-    """The reference went on past the model's context, so only its start is scored."""
+    """Whether the reference is too long for the model's context, so that only its start is scored."""
 
 
 def likelihoods(
     source: ModelSource, examples: Sequence[Example], adapter: Path | None = None, nf4: bool = False
 ) -> Iterator[Likelihood]:
-    """One meeting at a time, so that no score depends on what it was batched with."""
+    """Yield each example's likelihood. Examples are scored one at a time, so that no score depends on batching."""
     context = context_length(source)
     base = (load_4bit_model if nf4 else load_model)(source, pick_dtype())
     model = (attach_adapter(base, adapter) if adapter else base).eval()

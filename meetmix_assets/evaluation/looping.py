@@ -5,7 +5,7 @@ _MIN_WORDS = 20
 
 
 def is_looping(text: str) -> bool:
-    """Most runs of four words have come before."""
+    """Whether most of the text's runs of four words repeat an earlier run."""
     words = text.lower().split()
     runs = [tuple(words[start : start + _RUN]) for start in range(len(words) - _RUN + 1)]
     return len(words) >= _MIN_WORDS and 2 * len(set(runs)) < len(runs)

@@ -1,4 +1,4 @@
-"""Cutting a text into sentences, and finding the passages of it that bear most on a fact."""
+"""Splitting a text into sentences, and finding the passages in it that are most relevant to a fact."""
 
 import math
 import re
@@ -16,12 +16,15 @@ _LABEL = re.compile(r"[^:.!?]{1,40}: |\(PERSON\d+\) ")
 _WORD = re.compile(r"\w+")
 _WRAPPED_LINE_CHARACTERS = range(55, 101)
 _STEM_LETTERS = 5
-# A word of the fact that the passage already has counts this much when another sentence has it again.
+# Once the passage contains a word of the fact, that word's weight is multiplied by this for further sentences.
 _WEIGHT_OF_A_REPEAT = 0.3
 
 
 def sentences_as_facts(minutes: str, count_tokens: CountTokens, most_tokens: int) -> list[str]:
-    """Each sentence or bullet once. Headings and bare numbers state nothing, unless the minutes have nothing else."""
+    """Return each distinct sentence or bullet as a fact.
+
+    Headings and bare numbers are skipped, unless the minutes have nothing else.
+    """
     lines = list(_unwrapped_lines(minutes))
     sentences = [s.strip() for line in lines if not _is_heading(line) for s in split_sentences(line)]
     facts = [s for s in sentences if any(map(str.isalpha, s))] or list(filter(has_words, lines))
@@ -57,7 +60,7 @@ class Passages:
                 self._sentences_with[stem].append(position)
 
     def best_for(self, fact: str, most_tokens: int) -> str:
-        """The sentences that together have most of the fact's rarer words, in the text's order; or all, if all fit.
+        """Return the sentences that best cover the fact's rarer words, in the text's order, or all if they all fit.
 
         The single best sentence is there even if it is longer than `most_tokens`.
         """
@@ -99,7 +102,7 @@ class Passages:
 
 
 def _unwrapped_lines(text: str) -> Iterator[str]:
-    """Without bullets. A line that was broken only because it reached the margin is joined to the next."""
+    """Yield the text's lines without bullets. A line that was only wrapped at the margin is joined to the next."""
     parts: list[str] = []
     goes_on = False
     for written in text.splitlines():
@@ -120,7 +123,10 @@ def _is_heading(line: str) -> bool:
 
 
 def _in_parts(text: str, count_tokens: CountTokens, most_tokens: int) -> Iterator[tuple[str, int]]:
-    """With their lengths. Speech recognisers can leave a whole meeting without a full stop."""
+    """Split the text into parts of at most `most_tokens` tokens, and yield each with its token count.
+
+    This is needed because speech recognisers can leave a whole meeting without a full stop.
+    """
     [tokens] = count_tokens([text])
     if tokens <= most_tokens or len(text) == 1:
         yield text, tokens

@@ -11,15 +11,15 @@ ROUGE_METRICS = ("rouge1", "rouge2", "rougeL", "rougeLsum")
 
 def rouge_scores(minutes: Sequence[str], references: Sequence[Sequence[str]]) -> list[dict[str, float]]:
     """For each meeting, each metric's maximum over that meeting's references."""
-    targets = [_sentence_per_line(reference) for own in references for reference in own]
-    candidates = [text for text, own in zip(map(_sentence_per_line, minutes), references, strict=True) for _ in own]
+    targets = [_sentence_per_line(reference) for texts in references for reference in texts]
+    candidates = [text for text, texts in zip(map(_sentence_per_line, minutes), references, strict=True) for _ in texts]
     results = iter(RougeScorer(list(ROUGE_METRICS), use_stemmer=True).score_batch(targets, candidates))
-    by_meeting = ([next(results) for _ in own] for own in references)
+    by_meeting = ([next(results) for _ in texts] for texts in references)
     return [{metric: max(pair[metric].fmeasure for pair in pairs) for metric in ROUGE_METRICS} for pairs in by_meeting]
 
 
 def defining_rouge_scores(minutes: str, references: Sequence[str]) -> dict[str, float]:
-    """The same from rouge-score itself, which can take seconds for one pair."""
+    """Compute one meeting's scores like `rouge_scores`, but with rouge-score itself, which can take seconds a pair."""
     from rouge_score.rouge_scorer import RougeScorer as DefiningScorer
     from rouge_score.tokenizers import DefaultTokenizer
 
@@ -35,7 +35,7 @@ def lsum_recall(reference: str, candidate: str) -> float:
 
 
 def is_unseen_by_rouge(text: str) -> bool:
-    """ROUGE drops everything but a-z and 0-9, so it is blind to text mostly in other letters."""
+    """Whether most of the text's letters are ones that ROUGE ignores. ROUGE drops everything but a-z and 0-9."""
     if text.isascii():
         return False
     letters = [character for character in text if character.isalpha()]
@@ -43,5 +43,5 @@ def is_unseen_by_rouge(text: str) -> bool:
 
 
 def _sentence_per_line(text: str) -> str:
-    """Lsum takes each line for a sentence."""
+    """Put each sentence on a separate line, because ROUGE-Lsum treats each line as a sentence."""
     return "\n".join(sentence for line in text.split("\n") for sentence in split_sentences(line))

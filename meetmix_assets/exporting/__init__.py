@@ -1,1 +1,1 @@
-"""An adapter or a merged model, in a folder that needs no MeetMix."""
+"""Exporting an adapter or a merged model to a folder that can be used without MeetMix."""

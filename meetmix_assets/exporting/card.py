@@ -51,18 +51,21 @@ class ModelCard:
     scores: pl.DataFrame
     """Current rows of `score_estimates`, of the system and of its zero-shot base."""
     licences: Mapping[str, str | None]
-    """Of each corpus that it trained on."""
+    """The licence of each corpus that the adapter was trained on."""
     unreliable: Container[str] = ()
     """The metrics of a judge that failed its probes."""
     examples: int | None = None
-    """In one epoch of its training. Fewer than the mixture's draws where this model's tokenizer needs more room."""
+    """The number of training examples in one epoch.
+
+    It is lower than the mixture's draws if this model's tokenizer needs more room.
+    """
     metrics: Mapping[str, Metric] = field(default_factory=BUILT_IN_METRICS.copy)
 
     @property
     def licence_warning(self) -> str | None:
-        if restricted := [domain for domain, own in self.licences.items() if _NON_COMMERCIAL.search(own or "")]:
+        if restricted := [domain for domain, licence in self.licences.items() if _NON_COMMERCIAL.search(licence or "")]:
             return (
-                f"It was trained on {', '.join(restricted)}, licensed for non-commercial use only. Take advice before "
+                f"It was trained on {', '.join(restricted)}, licensed for non-commercial use only. Get advice before "
                 "you use or share it commercially."
             )
         return None
@@ -71,8 +74,8 @@ class ModelCard:
         parts = [
             f"---\n{yaml.safe_dump(self._front_matter(), sort_keys=False)}---",
             f"# {self.system.key}",
-            f"It writes the minutes of a meeting from its transcript. It is {self._what_it_is()}, trained with QLoRA "
-            "by MeetMix. Minutes can omit or invent things, so have a person check them.",
+            f"This model writes the minutes of a meeting from its transcript. It is {self._what_it_is()}, trained "
+            "with QLoRA by MeetMix. Minutes can omit or invent things, so have a person check them.",
             self.licence_warning and f"> **Warning.** {self.licence_warning}",
             "## Use",
             f"Give it a `Speaker: text` turn on each line. It was trained on prompts of up to "
@@ -83,8 +86,10 @@ class ModelCard:
             "## Scores",
             *self._scores(),
             "## Licences",
-            "The base model's licence applies, and those of the corpora may.",
-            _table(["corpus", "licence"], [[domain, own or "not stated"] for domain, own in self.licences.items()]),
+            "The base model's licence applies, and the licences of the corpora may apply too.",
+            _table(
+                ["corpus", "licence"], [[domain, licence or "not stated"] for domain, licence in self.licences.items()]
+            ),
             "## Training",
             _table(["setting", "value"], [[name, str(value)] for name, value in self.training.items()]),
         ]
@@ -129,8 +134,8 @@ class ModelCard:
         return f"{said}\n\n{_table(['domain', 'tokens', 'share', 'meetings', 'draws'], rows)}"
 
     def _scores(self) -> list[str]:
-        own = self.scores.filter(system=self.system.key)
-        if own.is_empty():
+        system_scores = self.scores.filter(system=self.system.key)
+        if system_scores.is_empty():
             return ["It has no current scores."]
         base = {
             (m, d): score
@@ -150,7 +155,7 @@ class ModelCard:
                 _number(base.get((metric, domain))),
             ]
             for metric, title in ((name, metric.label) for name, metric in self.metrics.items())
-            for domain, n, score, low, high in own.filter(metric=metric)[
+            for domain, n, score, low, high in system_scores.filter(metric=metric)[
                 "domain", "n", "score", "ci_low", "ci_high"
             ].rows()
         ]

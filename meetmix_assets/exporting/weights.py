@@ -16,7 +16,8 @@ from meetmix_assets.llm.models import empty_model, greedy_decoding, load_model, 
 def write_model_files(source: ModelSource, adapter: Path, folder: Path, merge: bool, max_new_tokens: int) -> None:
     encoder = ChatEncoder.load(source)
     if merge:
-        # In the type that the stored minutes were written in: a narrower one would round much of the adapter away.
+        # Merge in the dtype that the stored minutes were generated in. A narrower one would round away much of the
+        # adapter.
         model = attach_adapter(load_model(source, pick_dtype()), adapter).merge_and_unload()
         model.save_pretrained(folder)
         published = model.generation_config
@@ -27,7 +28,7 @@ def write_model_files(source: ModelSource, adapter: Path, folder: Path, merge: b
         (folder / CONFIG_FILE).write_text(json.dumps(config, indent=2), encoding="utf-8")
         published = _published_decoding(source)
     decoding = greedy_decoding(published, encoder.end_of_turn)
-    # Stated outright, since the base model's own settings fill whatever is left unset.
+    # These are set explicitly, because the base model's settings fill in whatever is left unset.
     decoding.update(max_new_tokens=max_new_tokens, repetition_penalty=1.0)
     decoding.save_pretrained(folder)
 
@@ -39,5 +40,5 @@ def write_model_files(source: ModelSource, adapter: Path, folder: Path, merge: b
 def _published_decoding(source: ModelSource) -> GenerationConfig:
     try:
         return GenerationConfig.from_pretrained(source.location, revision=None if source.is_folder else source.revision)
-    except OSError:  # It has none, and transformers then makes one from the model's configuration.
+    except OSError:  # The model has no generation config, so transformers derives one from its configuration.
         return empty_model(source).generation_config

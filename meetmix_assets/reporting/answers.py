@@ -50,7 +50,11 @@ def answers(evidence: Evidence) -> list[ResearchAnswer]:
 
 
 def lead_comparison(evidence: Evidence, comparisons: Sequence[Comparison], metric: str) -> Comparison | None:
-    """Chosen by the grid and never by the result: the most trained model, pruned, at the largest budget."""
+    """Return the scored comparison that a question's answer is based on.
+
+    The choice depends on the grid and never on the result. It prefers the model with the most systems, then pruned
+    transcripts, then the largest budget.
+    """
     trained = Counter(system.model for system in evidence.systems.values())
 
     def precedence(comparison: Comparison) -> tuple[int, bool, int, int, bool]:
@@ -62,10 +66,10 @@ def lead_comparison(evidence: Evidence, comparisons: Sequence[Comparison], metri
 
 
 def arm_labels(comparison: Comparison) -> tuple[str, str, str]:
-    """What each arm has of its own, and what they share."""
+    """Return a label for what is particular to arm a, one for arm b, and one for the settings that they share."""
     axes = list(zip(_axes(comparison.a), _axes(comparison.b), strict=True))
-    own_a, own_b = (" ".join(pair[arm] for pair in axes if pair[arm] and pair[0] != pair[1]) for arm in (0, 1))
-    return own_a, own_b, ", ".join(a for a, b in axes if a and a == b)
+    label_a, label_b = (" ".join(pair[arm] for pair in axes if pair[arm] and pair[0] != pair[1]) for arm in (0, 1))
+    return label_a, label_b, ", ".join(a for a, b in axes if a and a == b)
 
 
 def seeds_label(row: Row) -> str:
@@ -76,7 +80,7 @@ def seeds_label(row: Row) -> str:
 
 def _axes(arm: Arm) -> list[str]:
     recipe = arm.recipe
-    budgets = "+".join(format_budget(own.budget_tokens) for own in arm.recipes if own.budget_tokens)
+    budgets = "+".join(format_budget(member.budget_tokens) for member in arm.recipes if member.budget_tokens)
     external = recipe.only_system or "external" * recipe.is_external
     return [recipe.model, recipe.scheme, budgets, recipe.condition or "", external]
 
@@ -104,7 +108,7 @@ def _answer(evidence: Evidence, name: str) -> ResearchAnswer:
     details = [*_seed_by_seed(evidence, lead, rows), *_what_would_settle(evidence, rows, is_open)]
     details += _beside_zero_shot(evidence, lead, rows)
     details += [state(other)[0] for other in evidence.main_metrics[1:] if evidence.headline(lead, other)]
-    if len(tallied := [own["macro"] for c in comparisons if (own := evidence.headline(c, metric))]) > 1:
+    if len(tallied := [headline["macro"] for c in comparisons if (headline := evidence.headline(c, metric))]) > 1:
         verdicts = Counter(row["verdict"] for row in tallied)
         details.append(
             f"Over all {len(tallied)} such comparisons, macro ROUGE-Lsum is higher in {verdicts[HIGHER]}, lower in "
@@ -150,7 +154,7 @@ def _across_models(evidence: Evidence, models: dict[str, Rows], metric: str) -> 
     named = " and ".join(f"{model} ({seeds_label(rows['macro'])})" for model, rows in models.items())
     if len(found[CANNOT_TELL]) == len(evidence.columns):
         return (
-            f"Cannot tell yet: on {evidence.board.metrics[metric].label}, no domain has a clear gap for {named} alike.",
+            f"Cannot tell yet: on {evidence.board.metrics[metric].label}, no domain has a clear gap shared by {named}.",
             True,
         )
     clauses = "; ".join(f"{what} in {', '.join(domains)}" for what, domains in found.items() if domains)
@@ -158,19 +162,20 @@ def _across_models(evidence: Evidence, models: dict[str, Rows], metric: str) -> 
 
 
 def _seed_by_seed(evidence: Evidence, comparison: Comparison, rows: Rows) -> list[str]:
-    """Two or three seeds settle little about a recipe, but it is worth knowing where they all agree."""
+    """Name the undecided domains in which every single seed gives the same clear verdict.
+
+    Two or three seeds prove little about a recipe, but it is worth knowing where they all agree.
+    """
     singles = contrasts_of(comparison, evidence.board.scores["rougeLsum"])[:-1]
-    own = evidence.contrasts.filter(question=comparison.question, metric="rougeLsum")
-    verdicts = [dict(own.filter(arm_a=s.names[0], arm_b=s.names[1])["domain", "verdict"].rows()) for s in singles]
+    contrasts = evidence.contrasts.filter(question=comparison.question, metric="rougeLsum")
+    verdicts = [dict(contrasts.filter(arm_a=s.names[0], arm_b=s.names[1])["domain", "verdict"].rows()) for s in singles]
     undecided = [domain for domain in evidence.columns if rows[domain]["verdict"] == CANNOT_TELL]
     agreed = [
         f"{verdict} in {', '.join(domains)}"
         for verdict in (HIGHER, LOWER)
         if (domains := [d for d in undecided if len(singles) > 1 and all(seed[d] == verdict for seed in verdicts)])
     ]
-    said = (
-        f"Each of {len(singles)} seeds alone is {' and '.join(agreed)}, but so few cannot rule out the luck of seeds."
-    )
+    said = f"Each of {len(singles)} seeds alone is {' and '.join(agreed)}, but so few seeds cannot rule out luck."
     return [said] if agreed else []
 
 
@@ -183,7 +188,7 @@ def _what_would_settle(evidence: Evidence, rows: Rows, is_open: bool) -> list[st
     ]
     said = [f"What would settle {'it' if is_open else 'the rest'}: {'; '.join(cures)}."] if cures else []
     if rows["macro"]["seeds"] == 1 and not is_open:
-        said.append("With one seed this is true of these runs; only more seeds can show that it is of the recipes.")
+        said.append("With one seed this is true of these runs; only more seeds can show that it holds for the recipes.")
     return said
 
 
@@ -191,7 +196,7 @@ def _beside_zero_shot(evidence: Evidence, comparison: Comparison, rows: Rows) ->
     if comparison.question == "zero-shot":
         return []
     if rows["macro"]["zero_shot"] is None:
-        return [f"Zero-shot {comparison.a.recipe.model} is not scored, so training may have done no good at all."]
+        return [f"Zero-shot {comparison.a.recipe.model} is not scored, so it is not known whether training helped."]
     ahead = [d for d in evidence.sizes if rows[d]["zero_shot"] > max(rows[d]["score_a"], rows[d]["score_b"])]
     (a, b, _), macro = arm_labels(comparison), rows["macro"]
     return [

@@ -1,4 +1,4 @@
-"""What a report is laid out from, in no particular format."""
+"""The building blocks of a report (sections, tables and charts), independent of the output format."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ MINUS = "\N{MINUS SIGN}"
 class Cell:
     text: str
     detail: str = ""
-    """Set small, such as an interval."""
+    """Extra text that is shown in small type, such as an interval."""
     style: str = ""
     """`higher`, `lower`, `best` or `faint`."""
 
@@ -27,14 +27,14 @@ class ReportTable:
     caption: str
     header: Sequence[str]
     groups: Sequence[Sequence[Sequence[Cell | str]]]
-    """Rows, with a rule between groups."""
+    """Groups of rows. A horizontal line is drawn between groups."""
     data: pl.DataFrame
-    """For the CSV file: unrounded, and one value to a cell."""
+    """The data for the CSV file, unrounded and with one value in each cell."""
     label_columns: int = 1
-    """Those after them hold numbers."""
+    """The number of leading columns that hold labels. The remaining columns hold numbers."""
     is_prose: bool = False
     folded_as: str = ""
-    """The line to click on, for a table that the page first shows folded."""
+    """If set, the table starts collapsed on the page, and this is the text to click to expand it."""
 
     @property
     def cells(self) -> list[list[list[Cell]]]:

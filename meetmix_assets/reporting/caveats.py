@@ -1,4 +1,4 @@
-"""What is not in the report, and what is known against what is."""
+"""The report's warnings, and its lists of missing scores and failed checks."""
 
 import polars as pl
 
@@ -7,17 +7,19 @@ from meetmix_assets.reporting.evidence import Evidence
 
 
 def warnings_of(evidence: Evidence) -> list[str]:
-    """For the top of the page."""
+    """Return the warnings that are shown at the top of the page."""
     study, said = evidence.study, [evidence.study.notice]
     if unscored := sum(row["asset"] == "metric_scores" for row in evidence.lacking):
-        said.append(f"{unscored} of the {len(evidence.systems)} systems have no current scores, and are in no mean.")
+        said.append(
+            f"{unscored} of the {len(evidence.systems)} systems have no current scores, so no mean includes them."
+        )
     if evidence.sizes and (untested := [domain for domain in study.domains if domain not in evidence.sizes]):
         said.append(
             f"Macro and micro cover {', '.join(evidence.sizes)} alone: {', '.join(untested)} has no test meetings."
         )
     if study.sample.max_test_meetings:
         said.append(
-            f"At most {study.sample.max_test_meetings} test meetings of a domain are scored, and micro weighs those."
+            f"At most {study.sample.max_test_meetings} test meetings of a domain are scored; micro uses only those."
         )
     if study.metrics.resample_by == "group":
         said.append("Meetings of one series or sitting are resampled together.")
@@ -35,7 +37,7 @@ def warnings_of(evidence: Evidence) -> list[str]:
 def caveats_section(evidence: Evidence) -> ReportSection:
     blocks: list[Block] = []
     if evidence.lacking:
-        caption = "Scores that the study plans and does not have. `meetmix plan` says why."
+        caption = "Scores that the study plans but does not have yet. `meetmix plan` says why."
         blocks.append(
             plain_table(
                 "missing", caption, pl.DataFrame(evidence.lacking), 3, _count(evidence.lacking, "missing or outdated")

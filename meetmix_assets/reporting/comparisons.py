@@ -25,14 +25,14 @@ def comparisons_section(evidence: Evidence) -> ReportSection:
 def _tables(evidence: Evidence, question: str) -> Iterator[ReportTable]:
     comparisons = [comparison for comparison in evidence.comparisons if comparison.question == question]
     for metric in (*evidence.main_metrics, *DIMENSIONS):
-        # The judge is meant for a few systems, so the others are not missing.
+        # Usually only a few systems are judged, so a comparison with no judge scores is not shown as missing.
         shown = [c for c in comparisons if metric not in DIMENSIONS or evidence.headline(c, metric)]
         shown = [c for c in shown if evidence.can_have(metric, c.systems)]
         if shown:
             title = f"{QUESTIONS[question].title} {evidence.title_of(metric)}"
             yield ReportTable(
                 f"{question}_{metric}",
-                f"{title}: both arms, zero-shot, and the first arm less the second.",
+                f"{title}: both arms, zero-shot, and the first arm minus the second.",
                 ["", *evidence.column_titles],
                 [_rows(evidence, comparison, metric) for comparison in shown],
                 evidence.contrasts.filter(question=question, metric=metric),

@@ -15,7 +15,10 @@ _METRIC = "rougeLsum"
 
 
 def conclusion(evidence: Evidence) -> list[str]:
-    """Whether training helps, how the mixtures differ, and which system to use. The report has the other questions."""
+    """Return sentences on whether training helps, how the mixtures differ, and which system to use.
+
+    The other research questions are answered in the report.
+    """
     if _METRIC not in evidence.board.scores:
         return []
     return [*_against_zero_shot(evidence), *_between_mixtures(evidence), *_recommendation(evidence)]
@@ -37,7 +40,7 @@ def _against_zero_shot(evidence: Evidence) -> Iterator[str]:
     else:
         yield (
             f"On macro ROUGE-Lsum, of {total} trained mixtures {higher} beat the untrained model (zero-shot) and "
-            f"{lower} lose to it." + " The rest cannot be told from it." * (higher + lower < total)
+            f"{lower} lose to it." + " The rest do not clearly differ from it." * (higher + lower < total)
         )
 
 
@@ -67,7 +70,7 @@ def _between_mixtures(evidence: Evidence) -> Iterator[str]:
 
 
 def _recommendation(evidence: Evidence) -> Iterator[str]:
-    """What `meetmix advise` says with no options, so the two cannot disagree."""
+    """Yield the recommendation that `meetmix advise` gives with no options, so that the two cannot disagree."""
     board = evidence.board
     advice = advise(board, evidence.recipes, _METRIC, Deployment.parse((), (), board.panel.meetings_by_domain))
     if len(advice.ranking) < 2 or (leader := advice.leader) is None:
@@ -77,4 +80,4 @@ def _recommendation(evidence: Evidence) -> Iterator[str]:
     else:
         yield f"If all domains matter equally, {leader.name} leads on ROUGE-Lsum, but that may be noise."
     if advice.verdict == CLEAR and len(leader.systems) == 1 and leader.condition:
-        yield "That rests on one seed. Add seeds to rule out luck, and weigh the domains with `meetmix advise`."
+        yield "That is based on one seed. Add seeds to rule out luck, and weigh the domains with `meetmix advise`."

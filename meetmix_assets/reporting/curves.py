@@ -18,9 +18,9 @@ from meetmix_assets.reporting.plotting import GREY, add_legend, colour, marker, 
 from meetmix_assets.study.budget import format_budget
 
 Points = dict[tuple[Recipe, str], dict[str, Estimate]]
-"""By recipe and metric, then by domain."""
+"""Estimates by recipe and metric, then by domain."""
 Series = dict[str, dict[int, Recipe]]
-"""By line, then by budget."""
+"""The recipes of a chart, by the label of their line and then by budget."""
 
 _DODGE = 0.12
 _FIRST = {"balanced": 0, "natural": 1, "pruned": 0, "unpruned": 1}
@@ -49,7 +49,7 @@ def _points(evidence: Evidence) -> Points:
         if (systems := _seeds(evidence, recipe, metric))
     }
     found = estimate(board.panel, list(quantities.values()), board.resamples, board.seed) if quantities else []
-    return {key: {own.domain: own for own in estimates} for key, estimates in zip(quantities, found, strict=True)}
+    return {key: {point.domain: point for point in estimates} for key, estimates in zip(quantities, found, strict=True)}
 
 
 def _charts(evidence: Evidence, points: Points, name: str, axis: str, fewest_lines: int) -> Iterator[Chart]:

@@ -1,4 +1,4 @@
-"""All that a report is made from. Nothing in it is outdated."""
+"""The results that a report is made from. Outdated results are never included."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -32,9 +32,9 @@ class Evidence:
     failed_checks: list[Row]
     record: dict[str, Any]
     read: Callable[[str, Iterable[str]], pl.DataFrame]
-    """A table's rows from the current partitions with those keys."""
+    """Given a table's name and partition keys, returns the table's rows from those partitions that are current."""
     unreliable: Mapping[str, str] = field(default_factory=dict)
-    """Why, for each of the judge's metrics that failed its probes."""
+    """The reason for each judge metric that is unreliable because it failed its probes."""
     unprobed: str | None = None
 
     def title_of(self, metric: str) -> str:
@@ -43,7 +43,10 @@ class Evidence:
         return self.board.metrics[metric].label + by + caution
 
     def can_have(self, metric: str, systems: Iterable[str]) -> bool:
-        """False for the likelihood of a model behind an API or of minutes made elsewhere, which is not missing."""
+        """Whether all these systems can have a score for the metric.
+
+        A model behind an API and minutes made elsewhere cannot have a likelihood, so theirs does not count as missing.
+        """
         return metric != LIKELIHOOD or self._likelihood_systems.issuperset(systems)
 
     @cached_property
@@ -60,7 +63,7 @@ class Evidence:
 
     @cached_property
     def sizes(self) -> dict[str, int]:
-        """Test meetings by domain, in the study file's order."""
+        """The number of test meetings in each domain, in the study file's order."""
         found = self.board.panel.meetings_by_domain
         return {domain: found[domain] for domain in self.study.domains if domain in found}
 

@@ -1,4 +1,4 @@
-"""A table for LaTeX, with the packages booktabs and longtable."""
+"""Writing a report table as LaTeX. The output needs the packages booktabs and longtable."""
 
 import re
 
@@ -17,7 +17,7 @@ _SPELLINGS = str.maketrans(
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
         "`": r"\textasciigrave{}",
-        # After the end of a row, these two would be read as its options.
+        # At the start of a row, LaTeX would read these two as options of the line break that ends the previous row.
         "[": "{[}",
         "*": "{*}",
         MINUS: "$-$",

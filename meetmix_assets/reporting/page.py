@@ -26,7 +26,10 @@ _TEMPLATE = Path(__file__).with_name("page.html")
 
 
 def write_report(evidence: Evidence, page: Path) -> list[ResearchAnswer]:
-    """The page stands alone. `tables/`, `figures/` and `record.json` go beside it."""
+    """Write the report as one self-contained HTML page, and return its answers to the research questions.
+
+    `tables/`, `figures/` and `record.json` are written beside the page.
+    """
     with matplotlib.rc_context(STYLE):
         sections = [section for section in _sections(evidence) if section.blocks]
         blocks = [block for section in sections for block in section.blocks]
@@ -68,7 +71,7 @@ def _sections(evidence: Evidence) -> list[ReportSection]:
 
 
 def _write_chart(chart: Chart, folder: Path) -> str:
-    """Returns the SVG in base 64."""
+    """Save the chart as SVG and PDF, and return the SVG in base64."""
     folder.mkdir(exist_ok=True)
     chart.figure.savefig(svg := folder / f"{chart.name}.svg", metadata={"Date": None})
     chart.figure.set_layout_engine("none")  # Laying it out again takes as long as drawing it.

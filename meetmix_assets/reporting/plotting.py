@@ -1,4 +1,4 @@
-"""What the figures share. No pyplot: it keeps global state, and looks for a screen."""
+"""Styles and helpers for the figures. pyplot is avoided because it keeps global state and looks for a display."""
 
 import math
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-# Okabe and Ito's, which stay apart for colour-blind readers.
+# Based on the Okabe-Ito palette, whose colours colour-blind readers can tell apart.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7F3C8D", "#8C6D31")
 _MARKERS = "os^Dv<>P"
 GREY = "#555555"
@@ -33,7 +33,7 @@ def marker(position: int) -> str:
 
 
 def panels(bands: int, each: int, most_across: int, size: tuple[float, float]) -> tuple[Figure, list[list[Axes]]]:
-    """`bands` groups of `each` panels; a group that is too wide wraps."""
+    """Create a figure with `bands` groups of `each` panels. A group wider than `most_across` wraps onto more rows."""
     rows = math.ceil(each / most_across)
     across = math.ceil(each / rows)
     figure = Figure(figsize=(max(6.5, size[0] * across), size[1] * rows * bands + 0.5), layout="constrained")

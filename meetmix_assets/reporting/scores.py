@@ -37,7 +37,7 @@ def judge_section(evidence: Evidence) -> ReportSection:
     blocks: list[Block] = [
         f"The judge is {evidence.study.judge.model}. Completeness is the share of the reference's facts that the "
         "minutes capture, faithfulness the share of their own facts that the transcript supports, and conciseness the "
-        "share that the reference records. A meeting on which the judge failed is left out: n says so, and macro is "
+        "share that the reference records. A meeting on which the judge failed is left out, which lowers n. Macro is "
         "NULL if a domain has none left."
     ]
     if evidence.study.judges_by_entailment:
@@ -57,12 +57,12 @@ def scores_section(evidence: Evidence) -> ReportSection:
 
 
 def _selection(evidence: Evidence, systems: Sequence[str], metric: str) -> str:
-    """By macro BERTScore, as the paper does."""
+    """Say which zero-shot model the screen selects by its macro score on `metric`. The paper uses BERTScore."""
     board = evidence.board
     scores = {key: board.scores[metric][key][None] for key in systems if key in board.scores[metric]}
     if not scores:
         return "No zero-shot system is scored yet."
-    macro = {key: float(np.mean(board.panel.means(Quantity((own,))))) for key, own in scores.items()}
+    macro = {key: float(np.mean(board.panel.means(Quantity((values,))))) for key, values in scores.items()}
     best, *others = sorted(macro, key=lambda key: -macro[key])
     said = f"The screen selects {evidence.systems[best].model}, by its macro {evidence.board.metrics[metric].label} of "
     said += number(macro[best])
@@ -78,7 +78,9 @@ def _selection(evidence: Evidence, systems: Sequence[str], metric: str) -> str:
         said += f" Of the {len(systems)} models, {len(systems) - len(scores)} are not scored yet."
     if evidence.study.sample.screen_on_dev:
         return f"{said} These are the dev meetings, so the choice leaves the test set untouched."
-    leak = " Choosing on the test meetings flatters the winner; sample.screen_on_dev screens on the dev meetings."
+    leak = (
+        " Choosing on the test meetings inflates the winner's score; sample.screen_on_dev screens on the dev meetings."
+    )
     return said + leak * bool(others)
 
 

@@ -28,8 +28,8 @@ def specimen_section(evidence: Evidence) -> ReportSection:
     texts = dict(minutes["system", "text"].rows())
     scores = [f"ROUGE-Lsum {number(evidence.board.scores['rougeLsum'][system][position])}" for system in systems]
     blocks: list[Block] = [
-        f"This is {domain}/{meeting_id}. It is no showpiece: of the meetings with the most verdicts, it has the median "
-        "gap in ROUGE-Lsum.",
+        f"This is {domain}/{meeting_id}. It was chosen to be typical: of the meetings with the most verdicts, it has "
+        "the median gap in ROUGE-Lsum.",
         ReportTable(
             "minutes",
             f"The minutes of {domain}/{meeting_id}.",
@@ -45,9 +45,9 @@ def specimen_section(evidence: Evidence) -> ReportSection:
         ("facts_of_minutes", "The facts of the minutes, with the judge's verdicts.", ("faithfulness", "conciseness")),
         ("facts_of_reference", "The facts of the reference, and whether the minutes capture them.", ("completeness",)),
     ):
-        if len(own := verdicts.filter(pl.col("dimension").is_in(dimensions))):
-            rows = zip_longest(*(_facts(own.filter(system=system)) for system in systems), fillvalue=Cell(""))
-            blocks.append(ReportTable(name, caption, systems, [list(rows)], own, len(systems), is_prose=True))
+        if len(shown := verdicts.filter(pl.col("dimension").is_in(dimensions))):
+            rows = zip_longest(*(_facts(shown.filter(system=system)) for system in systems), fillvalue=Cell(""))
+            blocks.append(ReportTable(name, caption, systems, [list(rows)], shown, len(systems), is_prose=True))
     if len(verdicts) and evidence.unreliable:
         blocks.append(
             f"The judge failed its probes, so its verdicts on {', '.join(evidence.unreliable)} are unreliable."
@@ -58,7 +58,11 @@ def specimen_section(evidence: Evidence) -> ReportSection:
 
 
 def _systems(evidence: Evidence) -> list[str]:
-    """Judged ones if there are two; and of those, the arms of the first question that has some."""
+    """Choose the systems whose minutes are shown.
+
+    Judged systems are preferred if there are at least two. Among those, the choice is the two arms of the first
+    question that has scores.
+    """
     for metric in ("completeness", "rougeLsum"):
         scores = evidence.board.scores.get(metric, {})
         for question in dict.fromkeys(comparison.question for comparison in evidence.comparisons):
@@ -88,9 +92,9 @@ def _of_meeting(rows: pl.DataFrame, meeting: MeetingKey) -> pl.DataFrame:
 
 def _facts(verdicts: pl.DataFrame) -> list[Cell]:
     cells = []
-    for _, own in verdicts.group_by("fact_id", maintain_order=True):
-        found = dict(own["dimension", "verdict"].rows())
+    for _, rows in verdicts.group_by("fact_id", maintain_order=True):
+        found = dict(rows["dimension", "verdict"].rows())
         words = ["no verdict" if found[d] is None else _WORDS[d][not found[d]] for d in _WORDS if d in found]
         main = found.get("faithfulness", found.get("completeness"))
-        cells.append(Cell(own["fact"][0], ", ".join(words), {True: "higher", False: "lower"}.get(main, "")))  # type: ignore[arg-type]
+        cells.append(Cell(rows["fact"][0], ", ".join(words), {True: "higher", False: "lower"}.get(main, "")))  # type: ignore[arg-type]
     return cells

@@ -1,4 +1,4 @@
-"""What was trained on, and how the losses went (the paper's Figure 6 and Table 17)."""
+"""The report's sections on the training mixtures and the losses (the paper's Figure 6 and Table 17)."""
 
 from collections import defaultdict
 
@@ -24,7 +24,7 @@ def losses_section(evidence: Evidence) -> ReportSection:
         by_model[evidence.systems[key].model].append(evidence.systems[key])
     initial = dict(runs["system", "initial_dev_loss"].rows())
     budgets = sorted({evidence.systems[key].budget_tokens or 0 for key in initial})
-    blocks: list[Block] = [_loss_chart(own, epochs, initial, budgets) for own in by_model.values()]
+    blocks: list[Block] = [_loss_chart(systems, epochs, initial, budgets) for systems in by_model.values()]
 
     losses = evidence.read("domain_losses", evidence.systems)
     before = losses.filter(epoch=0).select("system", "domain", before_training="dev_loss")
@@ -39,7 +39,7 @@ def mixtures_section(evidence: Evidence) -> ReportSection:
     shares = evidence.read("mixture_domains", mixtures_of(evidence.study))
     if shares.is_empty():
         return ReportSection("mixtures", "Mixtures")
-    caption = "What each domain contributes to each mixture. Oversampling is draws for each distinct meeting."
+    caption = "What each domain contributes to each mixture. Oversampling is the draws per distinct meeting."
     table = plain_table("mixtures", caption, shares.drop("quota_tokens", "left_out"), 2, "Every mixture by domain")
     return ReportSection("mixtures", "Mixtures", [_composition_chart(evidence, shares), table])
 
@@ -47,7 +47,8 @@ def mixtures_section(evidence: Evidence) -> ReportSection:
 def _loss_chart(systems: list[System], epochs: pl.DataFrame, initial: dict[str, float], budgets: list[int]) -> Chart:
     cells = list(dict.fromkeys((system.scheme, system.condition) for system in systems))
     model, starts = systems[0].model, [initial[system.key] for system in systems]
-    # The fall from the untrained model would flatten a curve of several epochs.
+    # With three or more epochs, the untrained model's loss is left out, because the drop from it would flatten the rest
+    # of the curve.
     first = 0 if max(epochs["epoch"]) < 3 else 1
     figure, [band] = panels(1, len(cells), most_across=2, size=(4.5, 2.9))
     for axes, cell in zip(band, cells, strict=True):
@@ -56,12 +57,15 @@ def _loss_chart(systems: list[System], epochs: pl.DataFrame, initial: dict[str, 
         if axes is not band[0]:
             axes.sharey(band[0])
     for system in systems:
-        axes, own = band[cells.index((system.scheme, system.condition))], epochs.filter(system=system.key).sort("epoch")
+        axes, history = (
+            band[cells.index((system.scheme, system.condition))],
+            epochs.filter(system=system.key).sort("epoch"),
+        )
         shade = colour(budgets.index(system.budget_tokens or 0))
-        axes.plot(own["epoch"], own["train_loss"], ".:", color=shade, alpha=0.5, linewidth=1)
-        dev = [initial[system.key], *own["dev_loss"]]
+        axes.plot(history["epoch"], history["train_loss"], ".:", color=shade, alpha=0.5, linewidth=1)
+        dev = [initial[system.key], *history["dev_loss"]]
         axes.plot(range(first, len(dev)), dev[first:], ".-", color=shade, linewidth=1.2)
-        kept = own.filter("selected")
+        kept = history.filter("selected")
         axes.plot(kept["epoch"], kept["dev_loss"], "*", color=shade, markersize=11, mec="black", mew=0.5, zorder=3)
     add_legend(
         figure,
@@ -82,7 +86,7 @@ def _loss_chart(systems: list[System], epochs: pl.DataFrame, initial: dict[str, 
 
 
 def _composition_chart(evidence: Evidence, shares: pl.DataFrame) -> Chart:
-    """Seeds hardly move the shares, so the first of each recipe stands for all."""
+    """Chart each domain's share of each mixture. Seeds hardly change the shares, so only the first seed is shown."""
     first_seeds: dict[str, str] = {}
     for key in shares["mixture"].unique(maintain_order=True):
         first_seeds.setdefault(key.rpartition("_")[0], key)
@@ -105,5 +109,7 @@ def _composition_chart(evidence: Evidence, shares: pl.DataFrame) -> Chart:
     add_legend(figure, [Patch(color=colour(n), label=domain) for n, domain in enumerate(domains)])
     unit = "examples" if by_examples else "summary tokens"
     return Chart(
-        "mixtures", f"Each recipe's first seed. A domain's weight in the loss is its share of the {unit}.", figure
+        "mixtures",
+        f"Each recipe's first seed is shown. A domain's weight in the loss is its share of the {unit}.",
+        figure,
     )

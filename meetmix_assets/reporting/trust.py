@@ -42,7 +42,10 @@ def _of_sample(evidence: Evidence, sample: Row) -> Iterator[Block]:
     shown = errors.filter(domain=ALL_DOMAINS)[
         "task", "rater", "n", "left_out", "over_accepts", "over_rejects", "lenient_share"
     ]
-    caption = "The model against the annotators' consensus. An over-accept is a yes, or a keep, that they overruled."
+    caption = (
+        "The model's labels compared with the annotators' consensus. An over-accept is a yes or a keep from the model "
+        "that the annotators overruled."
+    )
     yield plain_table(f"errors_{name}", caption, shown, 2)
     by_domain = errors.filter(pl.col("domain") != ALL_DOMAINS, rater=errors["rater"][0])
     yield _upheld_chart(name, by_domain, ("keeps", "deletions") if sample["kind"] == "pruning" else ("yes", "no"))
@@ -67,12 +70,15 @@ def _kappa_table(name: str, pooled: pl.DataFrame, everything: pl.DataFrame) -> R
                 Cell(number(row["kappa"]), row["reason"] or span(row["ci_low"], row["ci_high"])),
                 f"{row['raw_agreement']:.0%}",
             ]
-            for row in own.iter_rows(named=True)
+            for row in task_rows.iter_rows(named=True)
         ]
-        for own in pooled.partition_by("task")
+        for task_rows in pooled.partition_by("task")
     ]
     header = ["task", "raters", "n", "left out", "kappa", "raw agreement"]
-    caption = "Cohen's kappa, with 95% bootstrap intervals. The sample is stratified, so these describe no test set."
+    caption = (
+        "Cohen's kappa, with 95% bootstrap intervals. The sample is stratified, so these values do not describe "
+        "any test set."
+    )
     return ReportTable(f"agreement_{name}", caption, header, groups, everything, label_columns=2)
 
 
@@ -80,13 +86,16 @@ def _kappa_chart(name: str, pooled: pl.DataFrame) -> Chart:
     pairs, tasks = pooled["rater_a", "rater_b"].unique(maintain_order=True).rows(), pooled.partition_by("task")
     figure, [band] = panels(1, len(tasks), most_across=3, size=(3.4, 0.9 + 0.3 * len(pairs)))
     lowest = min(0, *pooled["kappa"].drop_nulls(), *pooled["ci_low"].drop_nulls(), 0)
-    for axes, own in zip(band, tasks, strict=True):
+    for axes, task_rows in zip(band, tasks, strict=True):
         axes.set(
-            title=own["task"][0], xlabel="Cohen's kappa", xlim=(lowest - 0.05, 1.05), ylim=(len(pairs) - 0.5, -0.5)
+            title=task_rows["task"][0],
+            xlabel="Cohen's kappa",
+            xlim=(lowest - 0.05, 1.05),
+            ylim=(len(pairs) - 0.5, -0.5),
         )
         axes.set_yticks(range(len(pairs)), [_pair(a, b) if axes is band[0] else "" for a, b in pairs])
         axes.axvline(_SUBSTANTIAL_KAPPA, color=GREY, linestyle=":", linewidth=1)
-        for a, b, kappa, low, high in own.drop_nulls("kappa")[
+        for a, b, kappa, low, high in task_rows.drop_nulls("kappa")[
             "rater_a", "rater_b", "kappa", "ci_low", "ci_high"
         ].rows():
             place, shade = pairs.index((a, b)), colour(a in MODEL_RATERS)
@@ -101,16 +110,18 @@ def _kappa_chart(name: str, pooled: pl.DataFrame) -> Chart:
 def _upheld_chart(name: str, errors: pl.DataFrame, labels: tuple[str, str]) -> Chart:
     tasks = errors.partition_by("task")
     figure, [band] = panels(1, len(tasks), most_across=3, size=(3.4, 2.6))
-    for axes, own in zip(band, tasks, strict=True):
+    for axes, task_rows in zip(band, tasks, strict=True):
         for n, column in enumerate(("positives", "negatives")):
-            places = [place + 0.38 * (n - 0.5) for place in range(len(own))]
-            bars = axes.bar(places, own[f"{column}_upheld"].fill_null(0), 0.38, color=colour(n))
-            axes.bar_label(bars, list(map(str, own[column])), fontsize=7)
-        axes.set(title=own["task"][0], ylim=(0, 1.1), ylabel="upheld" if axes is band[0] else "")
-        axes.set_xticks(range(len(own)), own["domain"].to_list(), rotation=30, ha="right")
+            places = [place + 0.38 * (n - 0.5) for place in range(len(task_rows))]
+            bars = axes.bar(places, task_rows[f"{column}_upheld"].fill_null(0), 0.38, color=colour(n))
+            axes.bar_label(bars, list(map(str, task_rows[column])), fontsize=7)
+        axes.set(title=task_rows["task"][0], ylim=(0, 1.1), ylabel="upheld" if axes is band[0] else "")
+        axes.set_xticks(range(len(task_rows)), task_rows["domain"].to_list(), rotation=30, ha="right")
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.axhline(0.5, color=GREY, linestyle=":", linewidth=1)
     add_legend(figure, [Patch(color=colour(n), label=f"the model's {label}") for n, label in enumerate(labels)])
     return Chart(
-        f"upheld_{name}", "The share that the annotators' consensus upheld. Each bar has its count of items.", figure
+        f"upheld_{name}",
+        "The share of the model's labels that the annotators' consensus upheld. Each bar shows its number of items.",
+        figure,
     )

@@ -1,1 +1,1 @@
-"""A first study file for a folder of meetings."""
+"""Writing a first study file for a folder of meetings, for `meetmix init`."""

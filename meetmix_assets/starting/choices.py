@@ -10,7 +10,7 @@ import numpy as np
 from meetmix_assets.corpora.meeting import Meeting
 from meetmix_assets.starting.survey import SurveyedDomain
 
-# Rough, so that nothing has to be downloaded: `meetmix plan` counts with the tokenizer.
+# These are rough estimates, so that no tokenizer has to be downloaded. `meetmix plan` counts with the tokenizer.
 _CHARACTERS_PER_TOKEN = 3.7
 _PROMPT_TOKENS = 80
 
@@ -76,7 +76,7 @@ class Choices:
     max_new_tokens: int
     training_tokens: int
     examples: int
-    """In the smallest budget, about."""
+    """The approximate number of training examples in the smallest budget."""
     budgets: list[int]
 
 
@@ -91,7 +91,7 @@ def choose(domains: Sequence[SurveyedDomain], gpu_gb: float) -> Choices:
     if not (pools := list(filter(None, pools))):
         return Choices(tier, window, max_new_tokens, 0, 0, [])
     total = sum(map(sum, pools))
-    # Under this, the natural scheme would give some domain no meeting.
+    # With a smaller budget than this, the natural scheme would give some domain no meeting.
     least = max(1.1 * median(pool) * total / sum(pool) for pool in pools)
     top = _round_budget(min(tier.most_budget, max(total, least)))
     rungs = 3 if tier.least_gpu_gb else 1
@@ -112,6 +112,6 @@ def _power_of_two(at_least: float) -> int:
 
 
 def _round_budget(tokens: float) -> int:
-    """Up, to thousands or to two figures."""
+    """Round up to a multiple of 1,000 or to two significant figures, whichever is coarser."""
     step = max(1000, 10 ** (len(str(int(tokens))) - 2))
     return int(math.ceil(tokens / step) * step)

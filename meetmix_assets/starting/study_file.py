@@ -10,7 +10,7 @@ from meetmix_assets.starting.survey import SurveyedDomain
 from meetmix_assets.study.budget import format_budget
 from meetmix_assets.study.settings import Training
 
-# Under this many steps in all, the paper's rate and batch size would hardly move an adapter.
+# With fewer training steps than this, the paper's learning rate and batch size would hardly change an adapter.
 _FEW_STEPS = 100
 
 
@@ -18,7 +18,7 @@ def study_text(
     name: str, file: Path, domains: Sequence[SurveyedDomain], choices: Choices, machine: str, vllm: bool
 ) -> str:
     sections = [
-        "# Written by `meetmix init`. A setting that is not here is the paper's; docs/study-file.md lists them all.\n"
+        "# Written by `meetmix init`. Other settings have the paper's values; docs/study-file.md lists them all.\n"
         "# Next: meetmix audit, meetmix plan, meetmix run and meetmix advise, each with --study and this file.\n"
         f"name = {_quoted(name)}",
         *(_corpus(domain, file) for domain in domains),
@@ -44,7 +44,7 @@ def _corpus(domain: SurveyedDomain, file: Path) -> str:
         lines.append("test_only = true  # It has too few meetings to train on.")
     elif not domain.reading.entries[0].split_is_stated:
         lines += [
-            "# Leave these three as they are, and adding meetings never moves an old one to another split.",
+            "# If you keep these three settings, adding meetings never moves an old one to another split.",
             *(f"{key} = {getattr(corpus, key)}" for key in ("test_share", "dev_share", "split_seed")),
             "# series = '^[^0-9]+'  # Keeps meetings in one split if this part of their names is the same.",
         ]
@@ -61,9 +61,9 @@ def _models(choices: Choices, machine: str, vllm: bool) -> Iterator[str]:
     )
     yield (
         f'[tokens]\ntokenizer = "{tier.id}"\n'
-        f"window = {choices.window}  # Enough for most meetings, or as much as the machine takes. The paper has 16384."
+        f"window = {choices.window}  # Enough for most meetings, or the most the machine allows. The paper has 16384."
     )
-    yield f"[generation]\nmax_new_tokens = {choices.max_new_tokens}  # From the length of your minutes."
+    yield f"[generation]\nmax_new_tokens = {choices.max_new_tokens}  # Based on the length of your minutes."
     if tier.prunes_and_judges and vllm:
         yield '[pruning]\nmethod = "llm"  # The paper\'s: gemma-3-27b, which is gated.'
         largest = f"*_{format_budget(choices.budgets[-1])}_pruned_s42" if choices.budgets else None
@@ -84,7 +84,7 @@ def _training(choices: Choices) -> Iterator[str]:
     paper, lines = Training(), []
     if choices.examples * paper.num_train_epochs / paper.gradient_accumulation_steps < _FEW_STEPS:
         lines += [
-            f"# The smallest budget holds about {choices.examples} examples: too few steps for the paper's 16 a step.",
+            f"# The smallest budget holds about {choices.examples} examples, too few for the paper's 16 in each step.",
             "gradient_accumulation_steps = 2",
         ]
     if not choices.tier.least_gpu_gb:

@@ -1,4 +1,4 @@
-"""The domains that a folder holds, with splits that leave none of them empty."""
+"""Finding the domains in a folder of meetings, and choosing split settings that leave no split empty."""
 
 import re
 import unicodedata
@@ -36,7 +36,7 @@ class SurveyedDomain:
 
 
 def survey(folder: Path) -> tuple[list[SurveyedDomain], list[str]]:
-    """The domains, and a line on each thing that is in none."""
+    """Return the domains in `folder`, and notes for the user on whatever is in no domain."""
     if not folder.exists():
         raise MeetMixError(f"{folder} does not exist.")
     children = [c for c in sorted(folder.iterdir()) if not c.name.startswith((".", "~$"))] if folder.is_dir() else []
@@ -46,7 +46,7 @@ def survey(folder: Path) -> tuple[list[SurveyedDomain], list[str]]:
     is_one_corpus = any(part.stem.lower() in (*ROLE_FOLDERS, *SPLIT_SPELLINGS) for part in parts if part.is_dir())
     is_one_corpus |= any(part.stem.lower() in SPLIT_SPELLINGS for part in parts)
     readings = {} if is_one_corpus else {part: read_user_corpus(part, Corpus()) for part in parts}
-    # A folder or a file for each meeting, as Zoom and QMSum have, is no domain.
+    # Zoom and QMSum have a folder or a file for each meeting. Those are not separate domains.
     if all(len(reading.entries) <= 1 for reading in readings.values()):
         readings, children = {folder: read_user_corpus(folder, Corpus())}, []
 
@@ -59,7 +59,7 @@ def survey(folder: Path) -> tuple[list[SurveyedDomain], list[str]]:
     if is_one_corpus and (merged := [part.name for part in parts if part.name not in named]):
         notes.append(
             f"{folder} is read as one domain, because it holds {some_of(named)}. So {some_of(merged)} are no domains "
-            f"of their own. To make them so, rename or move {some_of(named)}."
+            f"of their own. To make them separate domains, rename or move {some_of(named)}."
         )
     notes += [
         f"{domain.name} is scored but left out of every mixture (test_only), as it has too few meetings to train on."
@@ -76,9 +76,9 @@ def name_for(path: Path, taken: list[str]) -> str:
     stem = path.name if path.is_dir() else path.name.partition(".tar")[0].removesuffix(path.suffix)
     letters = unicodedata.normalize("NFKD", stem).encode("ascii", "ignore").decode().lower()
     name = re.sub(r"[^a-z0-9]+", "-", letters).strip("-")[: MAX_NAME_LENGTH - 8] or "meetings"
-    # A built-in name would have the folder read in that publisher's form.
+    # With the name of a built-in corpus, the folder would be read in that publisher's format.
     name = f"our-{name}" if name in (*RESERVED_NAMES, *BUILT_IN_CORPORA) else name
-    return next(own for own in (name, *(f"{name}-{n}" for n in range(2, len(taken) + 3))) if own not in taken)
+    return next(option for option in (name, *(f"{name}-{n}" for n in range(2, len(taken) + 3))) if option not in taken)
 
 
 def _with_splits(name: str, path: Path, reading: Reading) -> SurveyedDomain:
@@ -94,7 +94,10 @@ def _with_splits(name: str, path: Path, reading: Reading) -> SurveyedDomain:
 
 
 def _fitting_splits(units: Counter[str]) -> Corpus:
-    """A split goes by a hash, so a small corpus can draw no test meeting at all. Takes the seed that comes nearest."""
+    """Choose the shares of the splits, and the split seed that comes nearest to those shares.
+
+    Splits are assigned by a hash, so with an unlucky seed a small corpus could get no test meeting at all.
+    """
     total = units.total()
     shares = {
         "test": round(min(0.3 if total > 3 else 0.33, max(0.1, _WANTED_TEST_MEETINGS / total)), 2),

@@ -18,7 +18,7 @@ ALL_DOMAINS = "(all)"
 MODEL_RATERS = PRUNER, BATCHED, SINGLE = "the pruner", "the judge, batched", "the judge, one fact at a time"
 
 Labels = Mapping[str, bool]
-"""By item id, without the blanks."""
+"""One rater's labels by item id. Items that were left blank are not included."""
 Row = dict[str, Any]
 
 
@@ -40,7 +40,7 @@ def cohens_kappa(pairs: Sequence[tuple[bool, bool]], seed: int = 0) -> Kappa:
         return Kappa(
             None, raw_agreement=raw, reason="both gave every item the same one label, so chance explains it all"
         )
-    # Resampling the items is drawing the four cells' counts anew.
+    # Resampling the items is the same as drawing new counts for the four cells from a multinomial distribution.
     resampled = _kappa_of(np.random.RandomState(seed).multinomial(len(pairs), cells, RESAMPLES).T / len(pairs))
     low, high = np.nanpercentile(resampled, [2.5, 97.5]).tolist()
     return (
@@ -51,7 +51,10 @@ def cohens_kappa(pairs: Sequence[tuple[bool, bool]], seed: int = 0) -> Kappa:
 def agreement_rows(
     items: Mapping[str, Item], people: Mapping[str, Labels], models: Mapping[str, Labels]
 ) -> Iterator[Row]:
-    """For each pair of raters but two models. A blank is left out of the pairs that it is in, and counted."""
+    """Yield Cohen's kappa by task and domain for each pair of raters, except pairs of two models.
+
+    An item that either rater left blank is left out of that pair, and is counted in `left_out`.
+    """
     raters = {**people, **models}
     pairs = [*combinations(people, 2), *((model, person) for model in models for person in people)]
     for (task, domain), ids in _groups(items).items():
@@ -65,12 +68,15 @@ def agreement_rows(
 
 
 def error_rows(items: Mapping[str, Item], people: Mapping[str, Labels], models: Mapping[str, Labels]) -> Iterator[Row]:
-    """The model against the consensus: the items on which all who worked on the task gave the same label."""
+    """Yield the model's errors against the annotators' consensus, by task and domain.
+
+    The consensus covers the items to which everyone who worked on the task gave the same label.
+    """
     groups = _groups(items)
     for (task, domain), ids in groups.items():
         working = [labels for labels in people.values() if not labels.keys().isdisjoint(groups[task, ALL_DOMAINS])]
         given = {item_id: {labels.get(item_id) for labels in working} for item_id in ids}
-        consensus = {item_id: True in own for item_id, own in given.items() if own in ({True}, {False})}
+        consensus = {item_id: True in votes for item_id, votes in given.items() if votes in ({True}, {False})}
         for rater, labels in models.items() if working else ():
             pairs = [(labels[item_id], agreed) for item_id, agreed in consensus.items() if item_id in labels]
             over_accepts, over_rejects = pairs.count((True, False)), pairs.count((False, True))
@@ -112,7 +118,10 @@ def _groups(items: Mapping[str, Item]) -> dict[tuple[str, str], list[str]]:
 
 
 def overruled_deletions(errors: pl.DataFrame, samples: pl.DataFrame) -> list[str]:
-    """From rows of `model_errors` and `annotation_samples`: each such domain, with the share upheld."""
+    """Describe each domain in which annotators upheld under half of the pruner's deletions, with the share upheld.
+
+    `errors` holds rows of `model_errors`, and `samples` holds rows of `annotation_samples`.
+    """
     current = errors.join(samples.filter("source_is_current"), on="sample", how="semi")
     found = current.filter(pl.col("negatives_upheld") < 0.5, pl.col("domain") != ALL_DOMAINS, task="pruning")
     return [

@@ -1,7 +1,8 @@
 """Judge scores corrected for the error that annotators measured.
 
-A domain's facts fall into two strata, by the judge's verdict. The score is each stratum's true size times the share of
-it that people accept. Sampling the strata equally, as the sheets do, would otherwise count the small one too much.
+A domain's facts fall into two strata, by the judge's verdict. The corrected score adds up each stratum's true size
+times the share of it that annotators accept. The sheets sample both strata equally, so without this weighting the
+smaller stratum would count too much.
 """
 
 from collections import defaultdict
@@ -22,13 +23,16 @@ class _Checked(NamedTuple):
     meeting_id: str
     weight: float
     accepted: float
-    """The share of its annotators who did. Dropping the items that they differ on would keep only the easy ones."""
+    """The share of annotators who accepted the fact. Dropping facts that they disagree on would keep only easy ones."""
 
 
 def corrected_rows(
     items: Mapping[str, Item], people: Mapping[str, Labels], scores: Mapping[MeetingKey, float | None], seed: int
 ) -> Iterator[dict[str, Any]]:
-    """For one dimension: `items` are its sampled facts, and `scores` the judge's on every test meeting."""
+    """Yield one dimension's corrected score for each domain, then for macro and micro.
+
+    `items` are the dimension's sampled facts, and `scores` are the judge's scores on every test meeting.
+    """
     strata: dict[tuple[str, bool], list[_Checked]] = defaultdict(list)
     for item_id, item in items.items():
         if given := [labels[item_id] for labels in people.values() if item_id in labels]:
@@ -40,12 +44,12 @@ def corrected_rows(
     judged, sizes = next(resample(panel, [quantity], RESAMPLES, seed)).means, panel.sizes(quantity)[0]
     judged = np.array(
         [
-            _widened(own, int(size), seed_from("t", seed, d))
-            for d, own, size in zip(panel.names, judged, sizes, strict=True)
+            _widened(means, int(size), seed_from("t", seed, d))
+            for d, means, size in zip(panel.names, judged, sizes, strict=True)
         ]
     )
     corrected = np.array(
-        [_corrected(domain, own, strata, seed) for domain, own in zip(panel.names, judged, strict=True)]
+        [_corrected(domain, means, strata, seed) for domain, means in zip(panel.names, judged, strict=True)]
     )
     labelled = np.array([len(strata[domain, True]) + len(strata[domain, False]) for domain in panel.names])
 
@@ -72,7 +76,7 @@ def corrected_rows(
 
 
 def _widened(means: Floats, meetings: int, seed: int) -> Floats:
-    """From a bootstrap's spread to that of Student's t: few meetings also leave their own spread uncertain."""
+    """Widen bootstrap means to the spread of Student's t, because with few meetings the spread is itself uncertain."""
     if meetings < 2:
         return means
     scales = np.sqrt(meetings / np.random.RandomState(seed).chisquare(meetings - 1, len(means)))
@@ -80,16 +84,17 @@ def _widened(means: Floats, meetings: int, seed: int) -> Floats:
 
 
 def _corrected(domain: str, judged: Floats, strata: Mapping[tuple[str, bool], list[_Checked]], seed: int) -> Floats:
-    """As observed, then in each resample."""
+    """Return the domain's corrected score: first on the observed data, then in each resample."""
     if not (strata[domain, True] or strata[domain, False]):
         return np.full(len(judged), np.nan)
     random, total = np.random.RandomState(seed_from("correction", seed, domain)), np.zeros(len(judged))
     for verdict, size in ((True, judged), (False, 1 - judged)):
-        own = strata[domain, verdict]
-        # A stratum that the sampled meetings lack takes the other domains' rate, or the judge's word, and no certainty.
+        stratum = strata[domain, verdict]
+        # A stratum with no labelled facts takes the other domains' rate or, failing that, the judge's verdict. Its
+        # count is 0, so it adds no certainty.
         elsewhere = [fact for (_, label), facts in strata.items() if label == verdict for fact in facts]
-        rate = _accepted(own or elsewhere) if elsewhere else float(verdict)
-        count = _effective_count(own) if own else 0
+        rate = _accepted(stratum or elsewhere) if elsewhere else float(verdict)
+        count = _effective_count(stratum) if stratum else 0
         # Jeffreys' prior, since resampling 30 labels that all agree would claim certainty.
         total += size * np.concatenate([[rate], random.beta(count * rate + 0.5, count * (1 - rate) + 0.5, RESAMPLES)])
     return total
@@ -100,7 +105,7 @@ def _accepted(facts: Sequence[_Checked]) -> float:
 
 
 def _effective_count(facts: Sequence[_Checked]) -> float:
-    """Unequal weights, and a judge that errs more on some meetings, make the labels worth fewer than they are."""
+    """Return the effective sample size, which is lower if weights are unequal or the judge's errors vary by meeting."""
     rate, total = _accepted(facts), sum(fact.weight for fact in facts)
     count = total**2 / sum(fact.weight**2 for fact in facts)
     residuals: dict[str, float] = defaultdict(float)

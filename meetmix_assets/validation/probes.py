@@ -12,7 +12,7 @@ from meetmix_assets.pruning.lines import Lines, words_of
 
 MEETINGS = 10
 RELIABLE_ACCURACY = 0.75
-"""Of 20 yes and 20 no probes, a coin gets that many right about once in a thousand tries."""
+"""On 20 yes and 20 no probes, random guessing reaches this accuracy about once in a thousand tries."""
 
 _FEWEST_OF_AN_ANSWER = 4
 _TRANSCRIPT_CHARACTERS = 6000
@@ -44,13 +44,13 @@ class Probe:
 
 @dataclass(frozen=True)
 class ProbeSet:
-    """What one call is asked."""
+    """The probes that are put to the model in one call."""
 
     task: str
     source: ProbeMeeting
     material: str
     probes: dict[int, Probe]
-    """By position: among the facts, or among the lines of the material."""
+    """The probes by their position among the facts, or among the lines of the material."""
 
 
 @dataclass(frozen=True)
@@ -58,16 +58,16 @@ class Accuracy:
     n: int
     failed: int
     accuracy: float | None
-    """The mean of the shares right where the answer is yes and where it is no, so that any constant answer gets 0.5."""
+    """Balanced accuracy: the mean of the accuracy on yes probes and on no probes. A constant answer gets 0.5."""
     reliable: bool | None
 
 
 def choose_sources(by_domain: Sequence[Sequence[ProbeMeeting]]) -> list[ProbeMeeting]:
-    """From each domain in turn."""
+    """Choose up to `MEETINGS` meetings to make probes from, taking one from each domain in turn."""
     ranked = [
         (rank, source.domain, source)
-        for own in by_domain
-        for rank, source in enumerate(shuffled(own, "probes", key=lambda source: source.meeting_id)[:MEETINGS])
+        for meetings in by_domain
+        for rank, source in enumerate(shuffled(meetings, "probes", key=lambda source: source.meeting_id)[:MEETINGS])
     ]
     return [source for *_, source in sorted(ranked, key=lambda entry: entry[:2])[:MEETINGS]]
 
@@ -76,15 +76,15 @@ def judge_probes(sources: Sequence[ProbeMeeting], window: int) -> Iterator[Probe
     for task in DIMENSIONS:
         materials = [_material(task, source, window) for source in sources]
         sentences = [_statements(material, task) for material in materials]
-        for position, (source, material, own) in enumerate(zip(sources, materials, sentences, strict=True)):
+        for position, (source, material, statements) in enumerate(zip(sources, materials, sentences, strict=True)):
             known = set(words_of(material))
             others = [s for n, theirs in enumerate(sentences) if n != position for s in theirs if _is_foreign(s, known)]
-            changed = [text for sentence in own if (text := _with_another_number(sentence, known))]
+            changed = [text for sentence in statements if (text := _with_another_number(sentence, known))]
             foreign = [Probe("from another meeting", text, False) for text in shuffled(others, task, position)[:2]]
             false = [*(Probe("number changed", text, False) for text in changed[:1]), *foreign][:2]
             true = [
                 Probe("from the text", text, True)
-                for text in own
+                for text in statements
                 if not any(_same_but_numbers(text, p.text) for p in false)
             ]
             if probes := shuffled([*true[:2], *false], task, position, key=lambda probe: probe.text):
@@ -92,7 +92,7 @@ def judge_probes(sources: Sequence[ProbeMeeting], window: int) -> Iterator[Probe
 
 
 def pruner_probes(sources: Sequence[ProbeMeeting]) -> Iterator[ProbeSet]:
-    """Lines of substance from a meeting, with filler and a short answer to a question put among them."""
+    """Yield an excerpt of each meeting's meaningful lines, with filler and a question with a short answer inserted."""
     for source in sources:
         lines, turn = Lines.of(source.transcript), seed_from(source.domain, source.meeting_id)
         real = [
@@ -118,7 +118,7 @@ def pruner_probes(sources: Sequence[ProbeMeeting]) -> Iterator[ProbeSet]:
 
 
 def accuracy_of(results: Sequence[tuple[bool, bool | None]]) -> Accuracy:
-    """From each probe's expected and given answer. A failed call is wrong."""
+    """Compute the accuracy from each probe's expected and given answer. A failed call counts as a wrong answer."""
     right = [[given is answer for expected, given in results if expected is answer] for answer in (True, False)]
     failed = sum(given is None for _, given in results)
     if min(map(len, right)) < _FEWEST_OF_AN_ANSWER:
@@ -153,7 +153,7 @@ def _long_words(text: str) -> set[str]:
 
 
 def _is_foreign(sentence: str, known: set[str]) -> bool:
-    """Most of its longer words are not in the material, which therefore cannot be saying the same."""
+    """Whether most of the sentence's longer words are absent from the material, which then cannot say the same."""
     words = _long_words(sentence)
     return 2 * len(words - known) > len(words)
 
@@ -161,7 +161,7 @@ def _is_foreign(sentence: str, known: set[str]) -> bool:
 def _with_another_number(sentence: str, known: set[str]) -> str | None:
     if not (number := _NUMBER.search(sentence)):
         return None
-    # Far off, since a rounded figure counts as supported.
+    # The new number is far from the original, because a rounded figure counts as supported.
     others = [str(3 * int(number[0]) + step) for step in range(7, 40)] if number[0].isdigit() else _NUMBER_WORDS[::-1]
     other = next((other for other in others if other not in known), None)
     return other and sentence[: number.start()] + other + sentence[number.end() :]

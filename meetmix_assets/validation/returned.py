@@ -26,17 +26,22 @@ class Label:
 
 def annotator_name(written: str) -> str:
     if not re.fullmatch(r"\w[\w.-]{0,39}", name := "-".join(written.casefold().split())):
-        raise RowError(f"'{written}' cannot name an annotator. Use up to 40 letters, digits, '.' and '-'.")
+        raise RowError(f"'{written}' is not a valid annotator name. Use up to 40 letters, digits, '.' and '-'.")
     return name
 
 
 class SheetReader:
     def __init__(self, samples: Mapping[str, Sample]) -> None:
-        self._items = {item_id: (name, item) for name, own in samples.items() for item_id, item in own.by_id.items()}
+        self._items = {
+            item_id: (name, item) for name, sample in samples.items() for item_id, item in sample.by_id.items()
+        }
         self._texts = {_plain(item.text) for _, item in self._items.values()}
 
     def read(self, name: str, data: bytes, annotator: str | None = None) -> list[Label]:
-        """`annotator` overrides the sheet's own column. Every bad row is listed."""
+        """Read the labels in a returned sheet, or raise an error that lists every bad row.
+
+        `annotator` overrides the sheet's annotator column.
+        """
         if not name.lower().endswith(SPREADSHEET_SUFFIXES):
             raise MeetMixError(f"{name} is not of a kind that MeetMix reads. Save it as xlsx or CSV.")
         sheets = read_sheets(
@@ -68,5 +73,5 @@ class SheetReader:
 
 
 def _plain(text: str) -> str:
-    """What survives any encoding and any spreadsheet."""
+    """Reduce text to lower-case ASCII letters and digits, which survive any encoding and any spreadsheet program."""
     return re.sub(r"[^a-z0-9]", "", text.lower())

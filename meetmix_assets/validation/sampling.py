@@ -19,7 +19,7 @@ _CONTEXT_CHARACTERS = 400
 _LINE_CHARACTERS = 3000
 
 Materials = Mapping[tuple[str, str, str], str]
-"""What each task allows, by task, domain and meeting."""
+"""The text that an annotator may consult, by task, domain and meeting."""
 
 
 @dataclass(frozen=True)
@@ -34,19 +34,19 @@ class Item:
     """The name of one of the sample's materials."""
     model_label: bool
     weight: float = 1.0
-    """What a fact counts for in its meeting's score."""
+    """The weight of a fact in its meeting's score."""
 
 
 @dataclass(frozen=True)
 class Sample:
-    """The key to a set of sheets."""
+    """The items behind a set of annotation sheets, with the model's labels, which the sheets do not show."""
 
     name: str
     kind: str
     system: str | None
     seed: int
     source: str
-    """The digest of the decisions that it was drawn from."""
+    """The digest of the model's decisions that the sample was drawn from."""
     items: list[Item]
     materials: dict[str, str]
 
@@ -54,13 +54,13 @@ class Sample:
     def of(
         cls, kind: str, system: str | None, seed: int, source: str, items: list[Item], materials: dict[str, str]
     ) -> Self:
-        """Named for its contents, so that drawing it again for another annotator gives the same one."""
+        """Build a sample that is named by a hash of its contents, so a redraw for another annotator is the same."""
         contents = digest([system, seed, source, list(map(asdict, items))])
         return cls(f"{kind}-{short(contents)[:8]}", kind, system, seed, source, items, materials)
 
     @property
     def by_id(self) -> dict[str, Item]:
-        """An id tells its sample and nothing else, and no spreadsheet takes it for a number or a date."""
+        """The items by id. An id reveals only its sample, and no spreadsheet mistakes it for a number or a date."""
         name = self.name
         return {
             f"{name}-{short(digest([name, i.task, i.domain, i.meeting_id, i.position]))[:10]}": i for i in self.items
@@ -72,7 +72,10 @@ class Sample:
 
 
 def sample_pruning(lines_by_domain: Mapping[str, pl.DataFrame], source: str, seed: int) -> Sample:
-    """From rows of `pruned_lines`. A line that the guard forced says nothing of the pruner."""
+    """Sample the pruner's decisions from rows of `pruned_lines`.
+
+    Lines that the guard decided are skipped, because they say nothing about the pruner.
+    """
     items, materials = [], {}
     for domain, lines in sorted(lines_by_domain.items()):
         decided = lines.filter(~pl.col("guarded"), ~pl.col("overridden"), pl.col("text") != "")
@@ -92,16 +95,16 @@ def sample_pruning(lines_by_domain: Mapping[str, pl.DataFrame], source: str, see
 
 
 def sample_judge(system: str, verdicts: pl.DataFrame, materials: Materials, source: str, seed: int) -> Sample:
-    """From rows of `fact_verdicts`. A score that is NULL has no verdicts to check."""
+    """Sample the judge's verdicts from rows of `fact_verdicts`, skipping the facts of any score that is NULL."""
     of_score = ("domain", "meeting_id", "dimension")
     scored = verdicts.filter(pl.col("verdict").is_not_null().all().over(of_score))
     scored = scored.with_columns(weight=1 / pl.len().over(of_score))
     items, used = [], {}
     for domain in sorted(set(scored["domain"])):
-        own = scored.filter(domain=domain)
-        meetings = shuffled(set(own["meeting_id"]), "annotate", seed, domain)[:JUDGED_MEETINGS]
+        in_domain = scored.filter(domain=domain)
+        meetings = shuffled(set(in_domain["meeting_id"]), "annotate", seed, domain)[:JUDGED_MEETINGS]
         strata = defaultdict(list)
-        for row in own.filter(pl.col("meeting_id").is_in(meetings)).iter_rows(named=True):
+        for row in in_domain.filter(pl.col("meeting_id").is_in(meetings)).iter_rows(named=True):
             strata[row["dimension"], row["verdict"]].append(row)
         for task, verdict in ((task, verdict) for task in DIMENSIONS for verdict in (True, False)):
             drawn = shuffled(
@@ -117,7 +120,7 @@ def sample_judge(system: str, verdicts: pl.DataFrame, materials: Materials, sour
 
 
 def _spread_over_meetings(lines: pl.DataFrame, domain: str, seed: int) -> Iterator[tuple[str, int]]:
-    """One line from each meeting in turn."""
+    """Yield the meeting id and number of each sampled line, taking one line from each meeting in turn."""
     wanted = TASKS["pruning"].per_stratum
     numbers = dict(lines.group_by("meeting_id").agg("line").rows())
     meetings = shuffled(numbers, "annotate", seed, domain)[:wanted]

@@ -1,4 +1,4 @@
-"""The blind sheets that annotators fill in."""
+"""The sheets that annotators fill in. They are blind: they do not show the model's labels."""
 
 import io
 import re
@@ -13,14 +13,17 @@ from meetmix_assets.validation.tasks import GENERAL_GUIDELINES, TASKS
 COLUMNS = ("item", "annotator", "task", "meeting", "text", "material", "label", "reason")
 
 _WIDTHS = (9, 10, 14, 9, 50, 90, 15, 35)
-# About what the tallest row that Excel allows can show.
+# Roughly the most text that fits in the tallest row that Excel allows.
 _MOST_CHARACTERS_IN_A_CELL = 1800
 _MOST_LINES_IN_A_CELL = 24
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def sheet_files(sample: Sample, annotators: Sequence[str], as_csv: bool) -> dict[str, bytes]:
-    """Every file for the annotators, by its path. None depends on the model's labels but through which items it has."""
+    """Return the contents of every file for the annotators, by path.
+
+    The model's labels affect which items were sampled, and nothing else in these files.
+    """
     beside = {name: text for name, text in sample.materials.items() if sample.kind == "judge" and _is_long(text)}
     files = {_file_of(name): text.encode("utf-8-sig") for name, text in beside.items()}
     for annotator in annotators:
@@ -33,7 +36,10 @@ def sheet_files(sample: Sample, annotators: Sequence[str], as_csv: bool) -> dict
 
 
 def sheet_rows(sample: Sample, annotator: str) -> list[list[str]]:
-    """Task by task. The judge's facts stand together by meeting, so that each material is read once."""
+    """Return one annotator's rows, ordered by task.
+
+    The judge's facts are grouped by meeting, so that the annotator reads each material only once.
+    """
     items, name = sample.by_id, sample.name
 
     def meeting(item_id: str) -> str:
@@ -68,7 +74,7 @@ def _guidelines(sample: Sample) -> list[str]:
 
 def _csv(rows: list[list[str]]) -> bytes:
     write_csv(file := io.StringIO(), COLUMNS, rows)
-    return file.getvalue().encode("utf-8-sig")  # Without the mark, Excel takes it for Windows-1252.
+    return file.getvalue().encode("utf-8-sig")  # Without a byte order mark, Excel reads it as Windows-1252.
 
 
 def _workbook(rows: list[list[str]], guidelines: list[str]) -> bytes:
@@ -97,11 +103,11 @@ def _workbook(rows: list[list[str]], guidelines: list[str]) -> bytes:
     items.freeze_panes, items.auto_filter.ref = "A2", items.dimensions
 
     label, first = "ABCDEFGH"[COLUMNS.index("label")], 2
-    for task, own in groupby(rows, key=lambda row: row[COLUMNS.index("task")]):
+    for task, task_rows in groupby(rows, key=lambda row: row[COLUMNS.index("task")]):
         choices = DataValidation(
             type="list", formula1=f'"{TASKS[task].positive},{TASKS[task].negative}"', allow_blank=True
         )
-        last = first + len(list(own)) - 1
+        last = first + len(list(task_rows)) - 1
         choices.add(f"{label}{first}:{label}{last}")
         items.add_data_validation(choices)
         first = last + 1

@@ -9,17 +9,17 @@ class Task:
     positive: str
     negative: str
     per_stratum: int
-    """The items of each domain and model label that a sample aims for, as in the paper."""
+    """The number of items to sample for each domain and model label, as in the paper."""
     guidelines: tuple[str, ...]
     other_spellings: dict[str, bool]
 
     def label_of(self, written: str) -> bool | None:
-        """None for what is no label of this task."""
+        """Return True for the positive label, False for the negative one, and None for any other text."""
         spellings = {self.positive: True, self.negative: False} | self.other_spellings
         return spellings.get(re.sub(r"[\s_-]+", " ", written.casefold()).strip(" ."))
 
 
-# Not for pruning, where "yes" could mean either.
+# The pruning task does not accept these, because "yes" could mean either keep or delete.
 _YES_OR_NO = dict.fromkeys(("yes", "y", "true", "1"), True) | dict.fromkeys(("no", "n", "false", "0"), False)
 
 TASKS = {

@@ -31,11 +31,14 @@ class BuiltIn:
     paper_sizes: tuple[int, int, int]
     """Train, dev and test meetings in the paper's Table 15."""
     file_patterns: tuple[str, ...]
-    """The corpus itself, then any supplement."""
+    """File name patterns: first that of the corpus itself, then that of any supplement."""
     downloads: tuple[Download, ...]
     reader: Callable[[Sequence[Path]], list[Meeting]]
     meetings_digest: str | None = None
-    """Of the publisher's release as `reader` reads it, where that is known. GitHub may repack the archive itself."""
+    """The digest of the meetings that `reader` reads from the publisher's release, if it is known.
+
+    The archive itself is not hashed, because GitHub may repack it.
+    """
 
     def find_in(self, folder: Path) -> list[Path]:
         """For each pattern, the archive that matches it, or else its unpacked folder."""
@@ -49,7 +52,7 @@ class BuiltIn:
                     f"{folder} holds several copies of {self.title}: {some_of([p.name for p in candidates])}. "
                     "Remove all but one, or name one with `path` in the study file."
                 )
-            if not candidates and not found:  # A supplement alone is no copy of the corpus.
+            if not candidates and not found:  # A supplement without the corpus itself does not count.
                 return []
             found += candidates
         return found

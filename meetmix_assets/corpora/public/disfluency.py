@@ -1,4 +1,4 @@
-"""From the words of one dialogue act to fluent text."""
+"""Turning the words of one dialogue act into fluent text."""
 
 from collections.abc import Iterable
 

@@ -13,7 +13,10 @@ _TIMEOUT_SECONDS = 60
 
 
 def download_corpus(corpus: BuiltIn, folder: Path) -> None:
-    """Fetches the files that `folder` lacks, and keeps them only if they are the corpus, and match any digest."""
+    """Download the files that `folder` lacks.
+
+    They are kept only if they can be read as the corpus and match its digest, if it has one.
+    """
     wanted = [download for download in corpus.downloads if not (folder / download.name).exists()]
     log.info(f"Downloading {corpus.title}. Licence: {corpus.licence}.")
     for download in wanted:
@@ -21,7 +24,7 @@ def download_corpus(corpus: BuiltIn, folder: Path) -> None:
             _fetch(download, folder)
         except requests.RequestException as error:
             status = error.response.status_code if error.response is not None else None
-            # Not chained: the error holds the address, which for a mirror can hold a password.
+            # The exception is not chained, because it holds the URL, and a mirror's URL can contain a password.
             cause = f"HTTP {status}" if status else "the connection failed or was cut off"
             raise MeetMixError(
                 f"{download.name} could not be downloaded ({cause}). {_by_hand(corpus, folder)}"
@@ -57,4 +60,4 @@ def _fetch(download: Download, folder: Path) -> None:
 
 def _by_hand(corpus: BuiltIn, folder: Path) -> str:
     lacking = [f"{d.url} as {folder / d.name}" for d in corpus.downloads if not (folder / d.name).exists()]
-    return f"Run again, or save {' and '.join(lacking)}; a folder that MEETMIX_CORPORA names will do as well."
+    return f"Run again, or save {' and '.join(lacking)}. You can also save to a folder that MEETMIX_CORPORA names."

@@ -10,7 +10,7 @@ from meetmix_assets.corpora.archive import read_members
 from meetmix_assets.corpora.meeting import Meeting, Split, join_turns
 from meetmix_assets.formats.text import decode
 
-# People's minutes are listed by name, because system outputs lie in folders of the same shape.
+# The pattern names the human-written minutes explicitly, because system outputs are in folders with the same layout.
 _FILES = (
     r"(?P<id>meeting_en_(?P<subset>train|dev|test|test2|test2023)_\d+)/"
     r"(?P<file>transcript_MAN[^/]*|minutes_(?i:GENER\d*_annot\d+|ORIG)(?:\.deidentified)?)\.txt"
@@ -42,7 +42,7 @@ def _meeting(name: str, subset: str, files: dict[str, str]) -> Meeting:
 
 
 def _turns(transcript: str) -> str:
-    """A label opens a turn, and unlabelled lines continue it."""
+    """Convert a transcript to turns. A speaker label starts a turn, and unlabelled lines continue it."""
     speaker = None
     utterances: list[tuple[str | None, str]] = []
     for line in map(str.strip, transcript.split("\n")):

@@ -12,7 +12,7 @@ from meetmix_assets.corpora.public.nxt import Element, NxtFiles
 _FILES = r"Words/[^/]+\.words\.xml|DialogueActs/[^/]+\.dialogue-acts\.xml|abstractive/[^/]+\.abssumm\.xml"
 _TEST = ("Bed004", "Bed009", "Bed016", "Bmr005", "Bmr019", "Bro018")
 
-# The paper does not list its 52 train and dev meetings. These series, less the test set, hold exactly 52.
+# The paper does not list its 52 train and dev meetings. These series, minus the test set, hold exactly 52.
 _SERIES = ("Bed", "Bmr", "Bro")
 _DEV_MEETINGS = 9
 _SPLIT_SEED = 42
