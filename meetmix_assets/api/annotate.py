@@ -21,10 +21,10 @@ from meetmix_assets.validation.sheets import sheet_files
 def write_sheets(
     workspace: Workspace, kind: str, out: Path, system: str | None, annotators: str, seed: int, as_csv: bool
 ) -> tuple[Sample, list[Path]]:
-    """Draw a sample, store its key in the study, and write a sheet for each annotator."""
+    """Draw a sample, store its answer key in the study's folder, and write a sheet for each annotator."""
     workspace.require_study_file("export sheets")
     if system and kind != "judge":
-        raise MeetMixError("--system is for the judge. Pruning is the same for every system.")
+        raise MeetMixError("--system is for the judge only. Pruning is the same for every system.")
     if out.resolve().is_relative_to(workspace.folder.root.resolve()):
         raise MeetMixError(
             f"--out: {out} is inside the study, which holds the key. Name a folder that you can hand out."
@@ -34,7 +34,7 @@ def write_sheets(
     if not sample.items:
         raise MeetMixError(
             "There is nothing to label: "
-            + ("the judge gave no verdicts." if kind == "judge" else "the guard forced every line.")
+            + ("the judge gave no verdicts." if kind == "judge" else "the guard forced every line to be kept.")
         )
     files = {out / name: data for name, data in sheet_files(sample, _names(annotators), as_csv).items()}
     sheets = [path for path in files if path.name.startswith(sample.name)]
@@ -51,7 +51,7 @@ def write_sheets(
 
 
 def update_agreement(workspace: Workspace, new_sample: Sample | None = None) -> Tally:
-    """Build the agreement. For a new sample of the judge's verdicts, first ask the judge about each fact alone."""
+    """Build the `agreement` asset. For a new judge sample, first ask the judge about each sampled fact separately."""
     first = [Partition("single_verdicts", new_sample.name)] if new_sample and new_sample.kind == "judge" else []
     return build_partitions(workspace, [*first, AGREEMENT], jobs=1, rebuild=False)
 

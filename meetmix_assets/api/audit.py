@@ -1,4 +1,4 @@
-"""The checks of the asset `audit`, made on the files as they are now. Nothing is stored."""
+"""Running the checks of the `audit` asset on the files as they are now. Nothing is stored."""
 
 import polars as pl
 
@@ -17,7 +17,7 @@ UNREADABLE = "files_readable"
 
 
 def audit_study(workspace: Workspace) -> tuple[pl.DataFrame, list[Flaw]]:
-    """The meetings that could be read, and the flaws: first those that would stop a run."""
+    """Return the meetings that could be read, and the flaws found. Flaws that would stop a run come first."""
     workspace.require_study_file("audit its meetings")
     planner, domains, fatal = Planner(workspace, "ask"), {}, []
     for domain in workspace.study.domains:

@@ -1,4 +1,4 @@
-"""The checks that `meetmix run` starts with."""
+"""The checks of the models, GPUs and disk that `meetmix run` makes before it builds anything."""
 
 from collections.abc import Iterator, Sequence
 
@@ -41,6 +41,6 @@ def _problems(workspace: Workspace, work: preflight.Work) -> Iterator[str]:
         if not torch.cuda.is_available():
             yield (
                 f"This machine has GPUs, but torch {torch.__version__} cannot use them. Install a CUDA build that "
-                "suits the driver; or, to run on the CPU, set CUDA_VISIBLE_DEVICES to nothing."
+                "matches the driver. Or, to run on the CPU, set CUDA_VISIBLE_DEVICES to an empty string."
             )
     yield from preflight.disk_problems(workspace, work, settings.slots or max(1, sum(gpus)))

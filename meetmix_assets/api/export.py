@@ -1,4 +1,4 @@
-"""Gathering what an exported model needs from the study."""
+"""Exporting a trained adapter with its prompt and a model card."""
 
 import shutil
 import uuid
@@ -22,7 +22,7 @@ from meetmix_assets.store.tables import TABLES
 
 
 def export_system(workspace: Workspace, system: str, folder: Path, merge: bool = False) -> None:
-    """The folder is whole or absent."""
+    """Write a system's adapter, prompt and model card to `folder`. A failed export leaves no partial folder."""
     job, adapter = chosen_system(workspace, system)
     if adapter is None:
         raise MeetMixError(f"{job.key} has no adapter to export. Serve {job.study.models[job.system.model].id} itself.")

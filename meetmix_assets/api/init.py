@@ -16,7 +16,8 @@ from meetmix_assets.study.budget import format_budget
 def write_study_file(folder: Path, file: Path | None = None) -> Path:
     """Write the file, log what was found and chosen, and return the file's path."""
     folder = folder.expanduser().resolve()
-    name = name_for(file or folder, list(PRESETS))  # A preset's name would share its results' folder.
+    # A study with a preset's name would share that preset's results folder.
+    name = name_for(file or folder, list(PRESETS))
     file = file.expanduser() if file else Path(f"{name}.toml")
     if file.exists():
         raise MeetMixError(f"{file} exists already. Remove it, or name another file with --out.")

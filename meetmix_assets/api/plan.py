@@ -23,7 +23,7 @@ MIXTURE_COLUMNS = (
 @dataclass(frozen=True)
 class Forecast:
     mixture_rows: list[tuple[Any, ...]]
-    """With the columns MIXTURE_COLUMNS: one row for each mixture, followed by one for each of its domains."""
+    """One row for each mixture, followed by one row for each of its domains. The columns are MIXTURE_COLUMNS."""
     awaits_pruning: bool
     costs: list[StageCost]
 
@@ -31,7 +31,7 @@ class Forecast:
 def plan_study(
     workspace: Workspace, until: str | None = None, seeds: Sequence[int] = (), only: Sequence[str] = ()
 ) -> dict[Partition, State]:
-    """The state of each chosen partition and of its upstreams, in the order that a run would build them."""
+    """Return the state of each chosen partition and of its upstreams, in the order that a run would build them."""
     planner = Planner(workspace)
     return {partition: planner.state(partition) for partition in select_partitions(workspace, until, seeds, only)}
 
@@ -45,7 +45,7 @@ def forecast(workspace: Workspace, partitions: Sequence[Partition]) -> Forecast:
     sizes, study = Sizes(workspace), workspace.study
     keys = [partition.key for partition in partitions if partition.asset == "mixtures"]
     rows = [row for key in keys for row in _mixture_rows(workspace, sizes, key)]
-    # vLLM is for GPUs, also when the plan is made on a laptop.
+    # A study that uses vLLM is assumed to run on a GPU, even when the plan is made on a laptop.
     uses_vllm = any(study.models[s.model].engine == "vllm" for s in workspace.systems.values() if not s.external)
     on_gpu = not study.executor.is_local or uses_vllm or bool(usable_gpus())
     awaits_pruning = any(sizes.mixture(key).awaits_pruning for key in keys)

@@ -20,11 +20,11 @@ from meetmix_assets.runner.selection import with_upstreams
 class Report:
     page: Path
     answers: dict[str, str]
-    """Each research question's answer, by the question."""
+    """The answer to each research question, keyed by the question."""
 
 
 def update_report(workspace: Workspace, copy_to: Path | None = None) -> tuple[Tally, Report | None]:
-    """Build the report unless it is current. There is no report if the tally has failures."""
+    """Build the report unless it is current. Return the tally and the report, which is None if a partition failed."""
     planner = Planner(workspace)
     if not any(map(planner.current, score_partitions(workspace))):
         raise no_scores_error(workspace, "; `meetmix plan` says what is missing or outdated")
@@ -34,7 +34,8 @@ def update_report(workspace: Workspace, copy_to: Path | None = None) -> tuple[Ta
     if tally.failures:
         return tally, None
     if not workspace.last_check:
-        refresh_database(workspace)  # This also records the statuses, so that the folder can be opened on its own.
+        # This also records the statuses, so that the folder can be opened without its study file.
+        refresh_database(workspace)
     output = workspace.outputs.last_used(REPORT)
     assert output is not None, "it has just been built"
     folder = _copy(output.folder, copy_to) if copy_to else workspace.outputs.link("report", output)

@@ -71,7 +71,10 @@ def run_study(
 
 
 def build_partitions(workspace: Workspace, partitions: Sequence[Partition], jobs: int | None, rebuild: bool) -> Tally:
-    """`partitions` is in dependency order and holds every upstream. Without `jobs`, the executor's slots decide."""
+    """Build the partitions that are not current, `jobs` at a time.
+
+    `partitions` must be in dependency order and include every upstream. `jobs` defaults to the executor's slots.
+    """
     launch = partial(_launch, workspace, rebuild)
     return build_in_order(workspace, partitions, launch, lambda: jobs or _executor_slots(workspace))
 
@@ -92,7 +95,7 @@ def result_of(workspace: Workspace, tally: Tally) -> RunResult:
 
 
 def answer_and_report(workspace: Workspace) -> tuple[str | None, Path | None]:
-    """The study's answer in plain words, and the path of its report, if the report is current."""
+    """Return the study's answer in plain words and the report's path. Both are None unless the report is current."""
     if report := Planner(workspace).current(REPORT) if workspace.systems else None:
         return report.manifest.metadata["conclusion"] or None, workspace.outputs.link("report", report) / PAGE
     return None, None
@@ -100,7 +103,7 @@ def answer_and_report(workspace: Workspace) -> tuple[str | None, Path | None]:
 
 def _launch(workspace: Workspace, rebuild: bool, partition: Partition) -> bool:
     if workspace.last_check:
-        # Not through Dagster, which would import whatever classes the folder's dagster.yaml names.
+        # Bypass Dagster, because it would import any class that the folder's dagster.yaml names.
         return materialize(workspace, partition).reused
     from meetmix_assets.defs.launch import launch
 

@@ -1,4 +1,4 @@
-"""The scores by domain that a run ends with, and what a reader has to know about them."""
+"""The table of scores by domain that `meetmix run` prints at the end, and the notes under it."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -39,7 +39,7 @@ def score_summary(workspace: Workspace) -> ScoreSummary:
 def _score_table(
     workspace: Workspace, database: duckdb.DuckDBPyConnection, unreliable: set[str]
 ) -> tuple[list[str], list[list[Any]], set[str]]:
-    """The table's columns and rows, and the metrics that have scores."""
+    """Return the table's columns, its rows, and the metrics that have scores."""
     query = "SELECT domain, count(*) FROM meetings WHERE used AND split = 'test' GROUP BY ALL"
     counted = dict(database.execute(query).fetchall())
     sizes = {domain: counted[domain] for domain in workspace.study.domains if domain in counted}
@@ -61,12 +61,12 @@ def _score_table(
 
 
 def _cell(score: float | None, n: int, meetings: int | None) -> float | str | None:
-    """A mean over fewer meetings than the header gives says so."""
+    """Return the score, prefixed with its `n` if it covers fewer meetings than the column header says."""
     return score if score is None or n == meetings else f"(n={n}) {score:.4f}"
 
 
 def _notes(database: duckdb.DuckDBPyConnection) -> list[str]:
-    """What a reader of the table has to know."""
+    """Return notes on hidden systems, differing tokenizers, unscored meetings and failed checks."""
     counts = {
         "Not shown: {} systems that are not scored yet.": "SELECT count(*) FROM systems WHERE status = 'missing'",
         "Not shown: {} systems whose scores are outdated. `meetmix plan` says why.": (

@@ -36,7 +36,7 @@ def connect(workspace: Workspace) -> duckdb.DuckDBPyConnection:
     try:
         return open_database(refresh_database(workspace), read_only=True)
     except duckdb.IOException:
-        # Another program has the newest snapshot open for writing, which locks readers out of that one.
+        # Another program has the newest snapshot open for writing, which locks out readers. Build a new snapshot.
         return open_database(refresh_database(workspace, anew=True), read_only=True)
 
 
@@ -45,20 +45,20 @@ def bundled_queries() -> dict[str, Path]:
 
 
 def list_queries() -> Result:
-    """Each with the first line of its comment."""
+    """List the bundled queries, each with the first line of its comment."""
     files = bundled_queries().items()
     return ["name", "shows"], [(name, read_text(file, 1).partition("\n")[0].lstrip("- ")) for name, file in files]
 
 
 def run_query(workspace: Workspace, query_or_file: str) -> Result:
-    """The last statement's column names and rows."""
+    """Run the query, and return the column names and rows of its last statement."""
     with _last_statement(workspace, query_or_file) as (database, statement):
         result = database.execute(statement)
         return _distinct([column[0] for column in result.description]), result.fetchall()
 
 
 def query_frame(workspace: Workspace, query_or_file: str) -> pl.DataFrame:
-    """The last statement's result as a polars frame, which is empty for a statement such as COPY."""
+    """Run the query, and return its last statement's result as a polars frame (empty for a statement such as COPY)."""
     with _last_statement(workspace, query_or_file) as (database, statement):
         if (result := database.sql(statement)) is None:
             return pl.DataFrame()
@@ -69,7 +69,7 @@ def query_frame(workspace: Workspace, query_or_file: str) -> pl.DataFrame:
 def _last_statement(
     workspace: Workspace, query_or_file: str
 ) -> Iterator[tuple[duckdb.DuckDBPyConnection, duckdb.Statement]]:
-    """Run every statement of the query but the last, which the caller runs."""
+    """Run every statement of the query except the last. Yield the connection and the last statement for the caller."""
     query = _text_of(query_or_file)
     with _connect_for(workspace, query) as database:
         _warn_of_outdated(database, query)
@@ -90,7 +90,7 @@ def _last_statement(
 def _text_of(written: str) -> str:
     bundled, name = bundled_queries(), written.strip().lower().removeprefix("sql/").removesuffix(".sql")
     name = re.sub(r"table[-_]?0?(\d+)", lambda match: f"table_{match[1]:0>2}", name.replace("-", "_"))
-    # Not Path.is_file, which raises on a query too long to be a file's name.
+    # Path.is_file would raise an error on a query that is too long to be a file name.
     if os.path.isfile(written):  # noqa: PTH113
         return read_text(Path(written), MAX_QUERY_FILE_MB)
     if name in bundled or (written.endswith(".sql") and " " not in written):
@@ -101,7 +101,7 @@ def _text_of(written: str) -> str:
 
 
 def _connect_for(workspace: Workspace, query: str) -> duckdb.DuckDBPyConnection:
-    """The paper's figures can be queried before there is any study."""
+    """Connect to the study's database. A query on `published_scores` works even before the study has any results."""
     if workspace.folder.exists or "published_scores" not in query.lower():
         return connect(workspace)
     database = open_database()
@@ -121,7 +121,7 @@ def _warn_of_outdated(database: duckdb.DuckDBPyConnection, query: str) -> None:
 
 
 def _distinct(names: list[str]) -> list[str]:
-    """A join can repeat a column's name, and a JSON object would keep only one of the two."""
+    """Add a number to repeated column names. A join can repeat a name, and a JSON object would keep only one column."""
     distinct: list[str] = []
     for name in names:
         candidates = (name, *(f"{name}_{number}" for number in range(1, len(names))))

@@ -42,7 +42,7 @@ def open_study(study: str | Path = DEFAULT_STUDY, home: str | Path | None = None
         >>> study.run()
         >>> study.sql("FROM scores WHERE domain = 'macro'")
     """
-    if not log.hasHandlers():  # A program that has set up logging decides for itself where progress goes.
+    if not log.hasHandlers():  # If the calling program has set up logging, progress goes to its handlers.
         log_to_standard_error()
     workspace = Workspace.open(study, None if home is None else _path(home))
     workspace.warn_if_unchecked()
@@ -94,7 +94,7 @@ class OpenedStudy:
         rebuild: bool = False,
         skip_checks: bool = False,
     ) -> RunResult:
-        """Build what is missing or outdated. The Dagster UI shows the same runs.
+        """Build what is missing or outdated. These runs also appear in the Dagster UI.
 
         Args:
             until: Stop at this asset, such as "mixtures".
@@ -135,8 +135,8 @@ class OpenedStudy:
         """Rank the systems for your deployment, and say whether the leader is clearly the best.
 
         Args:
-            weights: How much each domain matters; a domain that is left out weighs nothing. Or "macro", the default,
-                for equal domains, or "micro" for equal meetings.
+            weights: How much each domain matters; a domain that is left out has weight 0. Or pass "macro" (the default)
+                to weigh every domain the same, or "micro" to weigh every meeting the same.
             floors: The worst score that a system may have in each of these domains.
             metric: A built-in or custom metric.
 
@@ -157,7 +157,7 @@ class OpenedStudy:
         """Write minutes for new transcripts.
 
         Args:
-            system: A system's key, or a recipe as `advise` names it.
+            system: A system's key, or a recipe's name from `advise`.
             files: Transcripts, tables of them, or folders.
             out: Also write each meeting's minutes to a file in this folder.
 
@@ -178,7 +178,7 @@ class OpenedStudy:
         """Write an adapter as a standard PEFT folder, with its prompt and a model card, and return that folder.
 
         Args:
-            system: A system's key, or a recipe as `advise` names it.
+            system: A system's key, or a recipe's name from `advise`.
             folder: A new or empty folder.
             merge: Write a whole model with the adapter merged in.
 
@@ -237,7 +237,7 @@ def _patterns(only: str | Iterable[str]) -> list[str]:
 
 
 def _by_domain(values: Mapping[str, float] | str | None) -> list[str]:
-    """As the command line spells them, so that both are checked in the same way."""
+    """Convert weights or floors to the command line's `domain=value` form, so that one parser checks both."""
     if isinstance(values, Mapping):
         return [f"{domain}={value}" for domain, value in values.items()]
     return [values] if values else []

@@ -32,7 +32,7 @@ class NewMinutes:
     """Where the transcript came from."""
     id: str
     prediction: dict[str, Any]
-    """The minutes under `text`, with the other columns of the table `predictions` that apply."""
+    """The minutes, under the key `text`, and the other columns of the `predictions` table that apply."""
     written_to: Path | None
 
     @property
@@ -63,8 +63,13 @@ def summarize_files(workspace: Workspace, system: str, paths: Sequence[Path], ou
 
 
 def _targets(out: Path, transcripts: Sequence[NewTranscript]) -> list[Path]:
-    """Not NAME.minutes.md, which a corpus would take for a person's minutes and train on."""
-    stems = (re.sub(r"[^\w. -]+", "_", own.name).lstrip(".").encode()[:_MOST_NAME_BYTES] for own in transcripts)
+    """Create `out`, and return the path NAME.draft.md in it for each transcript.
+
+    The name is not NAME.minutes.md, because a corpus would treat that file as reference minutes and train on it.
+    """
+    stems = (
+        re.sub(r"[^\w. -]+", "_", transcript.name).lstrip(".").encode()[:_MOST_NAME_BYTES] for transcript in transcripts
+    )
     targets = [out / f"{stem.decode(errors='ignore')}.draft.md" for stem in stems]
     uses = Counter(target.name.casefold() for target in targets)
     if taken := [str(target) for target in targets if target.exists() or uses[target.name.casefold()] > 1]:

@@ -25,7 +25,7 @@ def serve_ui(workspace: Workspace, port: int) -> NoReturn:
         socket.create_server((_HOST, port)).close()
     except OSError as error:
         raise MeetMixError(f"Port {port} cannot be used: {os.strerror(error.errno or 0)}. Try --port.") from error
-    # One run more than there are GPUs, so that the next is ready, or a step that needs none gets by.
+    # Allow one more run than there are GPUs, so that the next run is ready and a step that needs no GPU can proceed.
     open_instance(workspace.folder, max_runs=slots_of(workspace.study) + 1).dispose()
     environment = os.environ | {
         "DAGSTER_HOME": str(_without_wildcards(workspace.folder.dagster)),
@@ -34,13 +34,17 @@ def serve_ui(workspace: Workspace, port: int) -> NoReturn:
     }
     log.info(f"The study '{workspace.study.name}' is starting at http://{_HOST}:{port}")
     options = ["--host", _HOST, "--port", str(port), "--workspace", str(BUNDLED / "workspace.yaml")]
-    # Dagster turns SIGTERM into SIGINT, which a script's background job ignores: `kill` would then do nothing.
+    # Dagster turns SIGTERM into SIGINT. A script's background job ignores SIGINT, so `kill` would do nothing unless the
+    # default handler is restored.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.execve(sys.executable, [sys.executable, "-m", "dagster", "dev", *options], environment)
 
 
 def _without_wildcards(folder: Path) -> Path:
-    """Dagster takes the path of its settings for a pattern, and would run on its defaults."""
+    """Return `folder`, or a temporary symlink to it if its path contains glob wildcards.
+
+    Dagster treats the path of its settings file as a glob pattern. It would miss the file and use its defaults.
+    """
     if glob.escape(str(folder)) == str(folder):
         return folder
     link = Path(tempfile.mkdtemp(prefix="meetmix-")) / folder.name

@@ -21,14 +21,14 @@ def advise_command(
     study: StudyOption = None,
     weights: Annotated[
         list[str] | None,
-        typer.Option(metavar="ami=3,epm=1", help="Domains left out weigh nothing. Or macro (the default), or micro."),
+        typer.Option(metavar="ami=3,epm=1", help="Domain weights (0 if left out), macro (the default) or micro."),
     ] = None,
     floors: Annotated[
         list[str] | None, typer.Option("--floor", metavar="icsi=0.4", help="The worst score that a domain may have.")
     ] = None,
     metric: Annotated[str, typer.Option(metavar="M")] = "rougeLsum",
-    published: Annotated[bool, typer.Option("--published", help="From the paper's figures, with no run.")] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one object.")] = False,
+    published: Annotated[bool, typer.Option("--published", help="Use the paper's scores. Needs no run.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Name the best system for your deployment, how sure that is, and what it costs each domain."""
     from meetmix_assets.api.advise import advice_from_paper, advice_from_study
@@ -67,7 +67,7 @@ def print_advice(advice: "Advice") -> None:
         "seeds": [len(candidate.systems) if candidate.condition and candidate.systems else None for candidate in shown],
         "score": [candidate.score for candidate in shown],
         "95% interval": [None if c.ci_low is None else f"{c.ci_low:.4f} to {c.ci_high:.4f}" for c in shown],
-        # Resampling is overconfident with few meetings or seeds, which is just when the test cannot tell.
+        # Hide the win rate when the test cannot tell: with few meetings or seeds, resampling is overconfident.
         "wins": [None if c.win_rate is None or advice.is_undecided else f"{c.win_rate:.1%}" for c in shown],
         "p against the first": [candidate.p_value for candidate in shown],
         "floors": [("met" if c.meets_floors else "not met") if advice.deployment.floors else None for c in shown],
@@ -77,8 +77,8 @@ def print_advice(advice: "Advice") -> None:
     by_column = {name.replace("_", " "): [row[name] for row in rows] for name in rows[0]}
     _print_columns(by_column, f"What {advice.ranking[0].name} costs each domain")
     cure = {
-        "seeds": "More seeds would do more than more test meetings.",
-        "meetings": "More test meetings would do most.",
+        "seeds": "More seeds would help more than more test meetings.",
+        "meetings": "More test meetings would help most.",
     }
     for line in filter(
         None, [" ".join(filter(None, [cure.get(advice.limited_by or ""), advice.reason])), *advice.notes]
@@ -98,7 +98,7 @@ def _headline(advice: "Advice") -> str:
 
 
 def _domain_rows(advice: "Advice") -> list[dict[str, Any]]:
-    """`cost` is how far the first system is behind the one that is best in that domain."""
+    """Return one row for each domain. `cost` is how far the top-ranked system is behind that domain's best system."""
     first, base, rows = advice.ranking[0], advice.zero_shot, []
     for domain, weight in advice.deployment.weights.items():
         best = advice.best_in(domain)

@@ -31,12 +31,17 @@ def annotate_export_command(
     kind: Annotated[Checked, typer.Argument(metavar="pruning|judge", case_sensitive=False)],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to hand to the annotators.")],
     study: StudyOption = None,
-    system: Annotated[str | None, typer.Option(metavar="S", help="By default, balanced at the largest budget.")] = None,
+    system: Annotated[
+        str | None,
+        typer.Option(
+            metavar="S", help="The system whose judge verdicts are sampled. By default, balanced at the largest budget."
+        ),
+    ] = None,
     annotators: Annotated[str, typer.Option(metavar="a,b")] = "a,b",
-    seed: Annotated[int, typer.Option(min=0, help="Another seed draws another sample.")] = 42,
+    seed: Annotated[int, typer.Option(min=0, help="The random seed for drawing the sample.")] = 42,
     sheet_format: Annotated[SheetFormat, typer.Option("--format", case_sensitive=False)] = SheetFormat.XLSX,
 ) -> None:
-    """Write a blind, shuffled sheet for each annotator. The key stays in the study."""
+    """Write a blind, shuffled sheet for each annotator. The answer key stays in the study's folder."""
     as_csv = sheet_format == SheetFormat.CSV
     raise typer.Exit(export_sheets(open_workspace(study), kind.value, out, system, annotators, seed, as_csv))
 
@@ -44,8 +49,11 @@ def annotate_export_command(
 def annotate_import_command(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Filled sheets, as xlsx or CSV.")],
     study: StudyOption = None,
-    annotator: Annotated[str | None, typer.Option(metavar="NAME", help="Whose they are, if not the sheet's.")] = None,
-    replace: Annotated[bool, typer.Option("--replace", help="Let them change labels imported before.")] = False,
+    annotator: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Who filled in the sheets. By default, the annotator named in each sheet."),
+    ] = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Overwrite labels imported earlier.")] = False,
 ) -> None:
     """Store the annotators' labels, and print their agreement with each other and with the model."""
     raise typer.Exit(import_sheets(open_workspace(study), files, annotator, replace))

@@ -22,15 +22,15 @@ _SHOWN_OF_A_CHECK = 20
 
 def audit_command(
     study: StudyOption = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print a list of objects.")] = False,
-    show_all: Annotated[bool, typer.Option("--all", help="List every finding, not 20 of each check.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list of objects.")] = False,
+    show_all: Annotated[bool, typer.Option("--all", help="List all findings, not only 20 per check.")] = False,
 ) -> None:
     """Find what is wrong with the study's meetings, and name the files. Stores nothing."""
     raise typer.Exit(print_audit(open_workspace(study), as_json, show_all))
 
 
 def print_audit(workspace: "Workspace", as_json: bool, show_all: bool) -> int:
-    """Returns the exit code, which is 0 unless a run would stop."""
+    """Print the audit and return the exit code, which is 0 unless a problem would stop `meetmix run`."""
     from meetmix_assets.api.audit import UNREADABLE, audit_study
     from meetmix_assets.auditing.checks import CHECKS
 
@@ -44,7 +44,7 @@ def print_audit(workspace: "Workspace", as_json: bool, show_all: bool) -> int:
             _print_check(name, description, found, show_all or name == UNREADABLE)
     if unreadable := sum(flaw.name == UNREADABLE for flaw in flaws):
         log.error(
-            f"`meetmix run` would stop at the {unreadable} problems under {UNREADABLE}. Mend or remove those files."
+            f"`meetmix run` would stop at the {unreadable} problems under {UNREADABLE}. Fix or remove those files."
         )
     return USER_MISTAKE if unreadable else 0
 
@@ -54,9 +54,9 @@ def _print_sizes(workspace: "Workspace", meetings: "pl.DataFrame") -> None:
 
     rows = []
     for domain in workspace.study.domains:
-        own = meetings.filter("used", domain=domain)
-        cut = int((own["tokens"] > own["room"]).sum())
-        rows.append([domain, *(len(own.filter(split=split)) for split in SPLITS), int(own["tokens"].sum()), cut])
+        used = meetings.filter("used", domain=domain)
+        cut = int((used["tokens"] > used["room"]).sum())
+        rows.append([domain, *(len(used.filter(split=split)) for split in SPLITS), int(used["tokens"].sum()), cut])
     print_table(["domain", *SPLITS, "transcript tokens", "cut by the window"], rows)
 
 

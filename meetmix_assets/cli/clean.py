@@ -13,7 +13,7 @@ def clean_command(
     unplanned: Annotated[
         bool, typer.Option("--unplanned", help="Also remove partitions that the study file no longer has.")
     ] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would go.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would be removed.")] = False,
 ) -> None:
     """Remove outputs and checkpoints that a current output has superseded."""
     from meetmix_assets.runner.cleaning import clean

@@ -1,4 +1,4 @@
-"""Results on standard output, as a table, CSV or JSON."""
+"""Printing results to standard output, as a table, CSV or JSON."""
 
 import json
 import math
@@ -13,7 +13,7 @@ from meetmix_assets.formats.spreadsheets import write_csv
 Rows = Sequence[Sequence[Any]]
 
 USER_MISTAKE = 2
-"""The exit code for a problem that the user can put right."""
+"""The exit code for a problem that the user can fix."""
 
 _WIDEST_CELL = 100
 
@@ -32,7 +32,7 @@ def print_table(columns: Sequence[str], rows: Rows, title: str | None = None) ->
         )
     for row in rows:
         table.add_row(*(Text(_cell(value)) for value in row))
-    # Wider than any terminal: a key or a number that is cut or folded to fit gets misread.
+    # The console is wider than any terminal, because a key or number that is cut or wrapped is easy to misread.
     console = Console(width=10_000, highlight=False)
     if title:
         console.print(Text(title, style="bold"))

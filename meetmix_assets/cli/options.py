@@ -18,10 +18,10 @@ StudyOption = Annotated[
 ]
 Until = Annotated[str | None, typer.Option(metavar="ASSET", help="Stop at this asset.")]
 Seeds = Annotated[
-    list[int] | None, typer.Option("--seed", metavar="N", help="Only this seed, and the systems that have none.")
+    list[int] | None, typer.Option("--seed", metavar="N", help="Only this seed, plus the systems that have no seed.")
 ]
-Only = Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Only partitions whose key matches.")]
-SystemArgument = Annotated[str, typer.Argument(help="A system's key, or a recipe as advise names it.")]
+Only = Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Only partitions whose key matches GLOB.")]
+SystemArgument = Annotated[str, typer.Argument(help="A system's key, or a recipe's name from `meetmix advise`.")]
 
 
 def open_workspace(study: str | None) -> "Workspace":

@@ -20,11 +20,11 @@ def plan_command(
     until: Until = None,
     seeds: Seeds = None,
     only: Only = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print a list of objects.")] = False,
-    brief: Annotated[bool, typer.Option("--brief", help="Leave out the mixtures and the hours.")] = False,
-    check: Annotated[bool, typer.Option("--check", help="Also make the checks that run starts with.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list of objects.")] = False,
+    brief: Annotated[bool, typer.Option("--brief", help="Skip the mixture sizes and the time estimate.")] = False,
+    check: Annotated[bool, typer.Option("--check", help="Also check the models, GPUs and disk.")] = False,
 ) -> None:
-    """Say what run would do and why, what each mixture holds, and how long it would take."""
+    """Show what `meetmix run` would build and why, what each mixture holds, and how long it would take."""
     from meetmix_assets.api.checks import check_before_running
     from meetmix_assets.api.plan import PLAN_COLUMNS, plan_rows, plan_study
     from meetmix_assets.assets.registry import STEPS

@@ -14,14 +14,14 @@ if TYPE_CHECKING:
 
 def report_command(
     study: StudyOption = None,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Also copy it to this empty folder.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Also copy the report to this empty folder.")] = None,
 ) -> None:
     """Build the contrasts and the report from whatever is scored, and print the page's path. Trains nothing."""
     raise typer.Exit(build_report(open_workspace(study), out))
 
 
 def build_report(workspace: "Workspace", copy_to: Path | None) -> int:
-    """Print the page's path, and return the exit code."""
+    """Build the report, print the path of its HTML page, and return the exit code."""
     from meetmix_assets.api.report import update_report
 
     tally, report = update_report(workspace, copy_to)

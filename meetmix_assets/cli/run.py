@@ -18,9 +18,13 @@ def run_command(
     until: Until = None,
     seeds: Seeds = None,
     only: Only = None,
-    jobs: Annotated[int | None, typer.Option(min=1, help="Partitions at once. By default, one for each GPU.")] = None,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, help="How many partitions to build at once. By default, one for each GPU.")
+    ] = None,
     rebuild: Annotated[bool, typer.Option("--rebuild", help="Train outdated adapters again.")] = False,
-    skip_checks: Annotated[bool, typer.Option("--skip-checks", help="Start even if some of it would fail.")] = False,
+    skip_checks: Annotated[
+        bool, typer.Option("--skip-checks", help="Skip the checks of the models, GPUs and disk.")
+    ] = False,
     quiet: Annotated[bool, typer.Option("--quiet", help="Keep progress to one line. Warnings still show.")] = False,
 ) -> None:
     """Build what is missing or outdated, with its upstreams, then print the scores by domain and the answer."""

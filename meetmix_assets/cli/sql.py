@@ -17,13 +17,13 @@ class Format(StrEnum):
 
 def sql_command(
     query: Annotated[
-        str | None, typer.Argument(metavar="[QUERY|FILE|NAME]", help="SQL, a file that holds it, or a listed name.")
+        str | None, typer.Argument(metavar="[QUERY|FILE|NAME]", help="SQL, a SQL file, or a name from --list.")
     ] = None,
     study: StudyOption = None,
     output_format: Annotated[Format, typer.Option("--format", case_sensitive=False)] = Format.TABLE,
     list_them: Annotated[bool, typer.Option("--list", help="List the queries that come with MeetMix.")] = False,
 ) -> None:
-    """Query the study's results, read-only. With no query, list those that come with MeetMix."""
+    """Query the study's results, read-only. With no query, list the queries that come with MeetMix."""
     from meetmix_assets.api.sql import list_queries, run_query
 
     printers = {Format.TABLE: print_table, Format.CSV: print_csv, Format.JSON: print_json}

@@ -18,8 +18,8 @@ def summarize_command(
     system: SystemArgument,
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Transcripts, tables or folders.")],
     study: StudyOption = None,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write a file for each transcript here.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print a list of objects.")] = False,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write one minutes file per transcript here.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list of objects.")] = False,
 ) -> None:
     """Write minutes for new transcripts."""
     summarize(open_workspace(study), system, files, out, as_json)

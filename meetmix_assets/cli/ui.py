@@ -8,7 +8,7 @@ from meetmix_assets.cli.options import StudyOption, open_workspace
 
 
 def ui_command(study: StudyOption = None, port: Annotated[int, typer.Option(min=1, max=65535)] = 3000) -> None:
-    """Serve the Dagster UI and its daemon on 127.0.0.1, with the study's history."""
+    """Serve the Dagster UI and its daemon on 127.0.0.1, with the study's run history."""
     from meetmix_assets.api.ui import serve_ui
 
     serve_ui(open_workspace(study), port)

@@ -1,4 +1,4 @@
-"""Advice for a full or read-only disk, or full memory, which each library reports in its own way."""
+"""Clear errors for a full disk, a read-only disk or running out of memory, which each library reports differently."""
 
 import re
 import shutil
@@ -15,7 +15,7 @@ _FULL_MEMORY = re.compile(r"MemoryError|out of memory|can't allocate memory", re
 
 MEMORY_ADVICE = (
     "Lower generation.batch_tokens or training.spare_memory, or turn on training.gradient_checkpointing, which "
-    "outdate nothing; or lower tokens.window. Finished work is kept."
+    "make no output outdated; or lower tokens.window. Finished work is kept."
 )
 
 
@@ -43,12 +43,12 @@ def explaining_exhaustion(study_folder: Path) -> Iterator[None]:
 
 
 def causes_of(error: BaseException) -> str:
-    """The names and messages of an error and of those that led to it."""
+    """Return the type names and messages of an error and of the errors that caused it."""
     return " ".join(f"{type(cause).__name__}: {cause}" for cause in _chain(error))
 
 
 def was_interrupted(error: BaseException) -> bool:
-    """Whether Ctrl-C led to the error."""
+    """Return whether Ctrl-C caused the error."""
     return any(isinstance(cause, KeyboardInterrupt) or "Query interrupted" in str(cause) for cause in _chain(error))
 
 

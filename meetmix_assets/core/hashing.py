@@ -13,7 +13,7 @@ DIGEST_PREFIX = "sha256:"
 
 
 def digest(value: object) -> str:
-    """The digest of anything that JSON can hold."""
+    """Return the SHA-256 digest of any JSON-serialisable value."""
     return DIGEST_PREFIX + hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
@@ -26,17 +26,17 @@ def rows_digest(rows: Iterable[object]) -> str:
 
 
 def short(full_digest: str) -> str:
-    """Enough of a digest to name a file."""
+    """Shorten a digest for use in a file name."""
     return full_digest.removeprefix(DIGEST_PREFIX)[:16]
 
 
 def seed_from(*parts: object) -> int:
-    """A 32-bit seed that depends on every part."""
+    """Return a 32-bit seed that depends on every part."""
     return int(short(digest(parts))[:8], 16)
 
 
 def shuffled(items: Iterable[T], *seed: object, key: Callable[[T], object] = lambda item: item) -> list[T]:
-    """A seeded order in which adding or removing an item never reorders the others."""
+    """Return the items in a seeded random order. Adding or removing an item never reorders the others."""
     return sorted(items, key=lambda item: digest([seed, key(item)]))
 
 
@@ -46,7 +46,7 @@ def visible_files(folder: Path) -> list[Path]:
 
 
 def path_digest(path: Path) -> str:
-    """The digest of a file's or a folder's contents, wherever it lies."""
+    """Return the digest of a file's or a folder's contents, which does not depend on its location."""
     if path.is_dir():
         return digest({f.relative_to(path).as_posix(): path_digest(f) for f in visible_files(path)})
     stat = path.stat()

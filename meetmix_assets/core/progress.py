@@ -13,7 +13,7 @@ from datetime import timedelta
 log = logging.getLogger("meetmix")
 
 _SECONDS_BETWEEN_LINES = 15
-# In the environment, so that the processes of a parallel run are as quiet as the one that started them.
+# This is an environment variable, so that the child processes of a parallel run inherit quiet mode.
 _QUIET = "MEETMIX_QUIET"
 _CLEAR_LINE = "\r\x1b[K"
 # Escape sequences in a transcript or in minutes must not reach the terminal as commands.
@@ -84,7 +84,8 @@ def log_to_standard_error(prefix: str = "") -> None:
     handler.setFormatter(_Formatter(f"{prefix}%(message)s"))
     log.handlers, log.propagate = [handler], False
     log.setLevel(logging.INFO)
-    # Loading reports would drown the progress lines; what matters in them is checked and raised.
+    # The model loading reports of transformers would bury the progress lines. MeetMix checks for the problems that
+    # matter in them, and raises errors.
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")

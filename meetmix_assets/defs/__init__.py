@@ -14,6 +14,6 @@ def build_definitions(workspace: Workspace) -> dg.Definitions:
         assets=list(build_assets(workspace).values()),
         sensors=[build_dead_run_sensor(workspace)],
         resources=build_resources(workspace),
-        # A run is one partition's steps in a row, and a process for each would import torch each time.
+        # A run builds one partition's steps in sequence. A process for each step would import torch every time.
         executor=dg.in_process_executor,
     )

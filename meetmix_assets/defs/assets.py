@@ -1,4 +1,4 @@
-"""The assets. Each is a few lines around the step of the same name."""
+"""The Dagster assets. Each is a thin wrapper around the step of the same name."""
 
 import logging
 import warnings
@@ -23,7 +23,7 @@ from meetmix_assets.runner.worker import materialize
 from meetmix_assets.store.outputs import Finding, Partition
 from meetmix_assets.study.grid import WHOLE_STUDY
 
-# Dagster wants a result for every check, also from an output that an earlier release built.
+# Dagster needs a result for every check, even for an output built by an earlier release that lacked the check.
 _NOT_CHECKED = Finding(True, "Not checked: this output is older than the check.")
 
 
@@ -32,19 +32,20 @@ class StepConfig(dg.Config):
 
 
 def build_assets(workspace: Workspace) -> dict[str, dg.AssetsDefinition]:
-    """An asset with no partitions in this study is left out."""
-    with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):  # Checks with partitions.
+    """Return the study's Dagster assets by name. An asset with no partitions in this study is left out."""
+    # Partitioned asset checks are a preview feature of Dagster.
+    with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
         return {name: _asset(workspace, step) for name, step in STEPS.items() if step.keys(workspace)}
 
 
 def build_assets_for(workspace: Workspace, partition: Partition) -> dict[str, dg.AssetsDefinition]:
-    """With only that partition and its upstreams, so that launching it costs the same in a grid of any size."""
+    """Return assets limited to one partition and its upstreams, so that launch time does not grow with the grid."""
     if not STEPS[partition.asset].is_partitioned:
         return build_assets(workspace)
     needed = sorted(upstream_closure(workspace, [partition]))
-    keys = {name: [own.key for own in needed if own.asset == name] for name in STEPS}
+    keys = {name: [p.key for p in needed if p.asset == name] for name in STEPS}
     with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
-        return {name: _asset(workspace, STEPS[name], own) for name, own in keys.items() if own}
+        return {name: _asset(workspace, STEPS[name], asset_keys) for name, asset_keys in keys.items() if asset_keys}
 
 
 def _asset(workspace: Workspace, step: Step, keys: Sequence[str] | None = None) -> dg.AssetsDefinition:
@@ -66,7 +67,7 @@ def _asset(workspace: Workspace, step: Step, keys: Sequence[str] | None = None) 
     def asset(context: dg.AssetExecutionContext, config: StepConfig) -> dg.MaterializeResult:  # type: ignore[type-arg]
         with _reporting_to(context):
             partition = Partition(step.asset, context.partition_key if partitions else WHOLE_STUDY)
-            # Re-executing a run in the UI copies its tags, but has no launcher.
+            # A run that is re-executed in the UI inherits the tag, but has no launcher to update the database later.
             publish = PUBLISH_LATER_TAG not in context.run.tags or context.run.parent_run_id is not None
             study = context.resources.study
             outcome = materialize(study, partition, config.rebuild, partial(execute, context), publish)
@@ -90,7 +91,7 @@ def _asset(workspace: Workspace, step: Step, keys: Sequence[str] | None = None) 
 
 @contextmanager
 def _reporting_to(context: dg.AssetExecutionContext) -> Iterator[None]:
-    """Sends a step's progress to the run's log, and a user's mistake to the run's failure message."""
+    """Send a step's progress to the Dagster run's log, and turn a MeetMixError into the run's failure message."""
     handler = ForwardTo(context.log)
     log.setLevel(logging.INFO)
     log.addHandler(handler)

@@ -1,4 +1,4 @@
-"""Each study's own Dagster instance, and its recovery from runs that were killed."""
+"""The Dagster instance of each study, and its recovery from runs that were killed."""
 
 import re
 import time
@@ -18,11 +18,11 @@ from meetmix_assets.store.folder import StudyFolder
 _UNDER_WAY = [dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING]
 _DAMAGED_SQLITE = re.compile(r"file is not a database|database disk image is malformed")
 
-# Names the marker of a run whose launcher made one before the run had an id.
+# This tag names the run's marker file, if the launcher created the marker before the run had an id.
 MARKER_TAG = "meetmix/marker"
-# On a run whose launcher will bring the database up to date itself.
+# This tag is set on a run whose launcher will update the database itself.
 PUBLISH_LATER_TAG = "meetmix/publish-later"
-# Any other run has no marker for the moments that its process takes to start or to end.
+# A run without MARKER_TAG has no marker while its process starts or ends. It counts as dead after this much silence.
 _SECONDS_WITHOUT_MARKER = 180
 
 
@@ -48,12 +48,12 @@ def open_instance(folder: StudyFolder, max_runs: int | None = None) -> dg.Dagste
 
 def _open_instance(folder: StudyFolder, max_runs: int | None) -> dg.DagsterInstance:
     folder.create()
-    # Two processes that create the instance's tables at once trip over each other.
+    # Two processes would conflict if they created the instance's tables at the same time.
     with locked(folder.lock("dagster")):
         folder.dagster.mkdir(exist_ok=True)
         if not (settings := folder.dagster / "dagster.yaml").exists():
             write_text(settings, (BUNDLED / "dagster.yaml").read_text(encoding="utf-8"))
-        # Dagster takes the file's path for a pattern, and finds nothing where the path holds a `[`.
+        # Read the settings here: Dagster treats their path as a glob pattern, and misses them if it contains a `[`.
         overrides = yaml.safe_load(settings.read_bytes()) or {}
         if max_runs:
             overrides.setdefault("concurrency", {}).setdefault("runs", {})["max_concurrent_runs"] = max_runs
@@ -65,7 +65,7 @@ def _open_instance(folder: StudyFolder, max_runs: int | None) -> dg.DagsterInsta
 
 @contextmanager
 def running(run_id: str, folder: StudyFolder) -> Iterator[None]:
-    """Marks a run as alive. The marker outlives a kill, and the lock does not."""
+    """Mark a run as alive with a marker file and a lock. If the process is killed, only the marker remains."""
     with locked(folder.lock(f"run.{run_id}")):
         _marker(run_id, folder).touch()
         try:
@@ -76,7 +76,7 @@ def running(run_id: str, folder: StudyFolder) -> Iterator[None]:
 
 
 def fail_dead_runs(instance: dg.DagsterInstance, folder: StudyFolder) -> None:
-    """Dagster would show a killed run as under way for ever, and count it against the queue's limit."""
+    """Mark killed runs as failed. Dagster would show them as running forever, and count them in the queue's limit."""
     for run in instance.get_runs(dg.RunsFilter(statuses=_UNDER_WAY)):
         name = run.tags.get(MARKER_TAG, run.run_id)
         if _marker(name, folder).exists():

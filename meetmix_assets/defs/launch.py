@@ -21,7 +21,7 @@ from meetmix_assets.store.outputs import Partition
 
 
 def launch(workspace: Workspace, partition: Partition, rebuild: bool = False, publish: bool = True) -> bool:
-    """Whether a stored output was reused."""
+    """Materialize one partition in a Dagster run, and return whether a stored output was reused."""
     marker = uuid.uuid4().hex
     with (
         explaining_exhaustion(workspace.folder.root),

@@ -1,4 +1,4 @@
-"""What the Dagster UI shows of a materialization."""
+"""The metadata that the Dagster UI shows for a materialization."""
 
 from typing import Any
 

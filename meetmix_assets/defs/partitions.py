@@ -1,4 +1,4 @@
-"""Flat static partitions from the study's grid, joined as the steps' inputs say."""
+"""Static, one-dimensional Dagster partitions from the study's grid, with dependencies taken from the steps' inputs."""
 
 from collections import defaultdict
 from collections.abc import Sequence

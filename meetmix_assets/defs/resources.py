@@ -1,4 +1,4 @@
-"""The one resource: the study, held for the length of a run."""
+"""The only Dagster resource: the study, which is held for the length of a run."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""This machine's GPUs, and a lock for each. Dagster's pools can count steps, but assign no device."""
+"""This machine's GPUs, and a lock for each. Dagster's pools can limit concurrent steps, but do not assign devices."""
 
 import itertools
 import os
@@ -22,18 +22,21 @@ from meetmix_assets.store.files import locked
 @dataclass(frozen=True)
 class Gpu:
     device: str
-    """As CUDA_VISIBLE_DEVICES spells it."""
+    """The GPU's index or UUID, as written in CUDA_VISIBLE_DEVICES."""
     name: str
-    """The same in every process, although Slurm numbers each job's GPUs from 0."""
+    """A name that is the same in every process, even though Slurm numbers each job's GPUs from 0."""
 
 
 def installed_gpus() -> dict[str, str]:
-    """Each UUID by its index. From nvidia-smi, since torch would fix the devices before they are chosen."""
+    """Return each GPU's UUID by its index.
+
+    This asks nvidia-smi, because asking torch would freeze the set of visible devices before they are chosen.
+    """
     return _ask_nvidia_smi("uuid")
 
 
 def smallest_gpu_gb() -> float:
-    """Of the usable GPUs; 0 where there is none."""
+    """Return the memory of the smallest usable GPU in GB, or 0 if there is none."""
     installed, megabytes = installed_gpus(), _ask_nvidia_smi("memory.total")
     usable = {gpu.name for gpu in usable_gpus()}
     return min(
@@ -57,13 +60,13 @@ def usable_gpus() -> list[Gpu]:
 
 @contextmanager
 def take_gpus(count: int) -> Iterator[None]:
-    """Claims them, and makes them this process's only ones. For a process that has yet to use CUDA."""
+    """Claim `count` GPUs and hide all others from this process. Call this before the process first uses CUDA."""
     with ExitStack() as held:
         gpus = held.enter_context(claim_gpus(count)) if count else []
-        # In a notebook, later runs must still see every GPU.
+        # Restore the variable afterwards, so that later runs in a notebook still see every GPU.
         held.callback(_set_visible_devices, os.environ.get("CUDA_VISIBLE_DEVICES"))
         if "CUDA_VISIBLE_DEVICES" not in os.environ:
-            os.environ["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"  # As nvidia-smi numbers them.
+            os.environ["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"  # Number the GPUs as nvidia-smi does.
         os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.device for gpu in gpus)
         yield
 
@@ -77,14 +80,14 @@ def _set_visible_devices(devices: str | None) -> None:
 
 @contextmanager
 def claim_gpus(count: int) -> Iterator[list[Gpu]]:
-    """Waits until that many are free. The locks are the machine's, whichever study asks."""
+    """Wait until `count` GPUs are free, and lock them. All studies on this machine share these locks."""
     gpus = usable_gpus()
     if count > len(gpus):
         raise MeetMixError(f"The step needs {count} GPUs, and this machine has {len(gpus)}. Lower the model's gpus.")
     folder = Path(tempfile.gettempdir()) / f"meetmix-gpus-{os.getuid()}"
     with ExitStack() as held:
         claimed: list[Gpu] = []
-        # Only the first in line collects, so a step that needs several neither starves nor deadlocks with another.
+        # Only the step at the head of the queue claims GPUs, so a step that needs several cannot starve or deadlock.
         with locked(folder / "queue.lock", "a free GPU"):
             for attempt in itertools.count():
                 for gpu in gpus:

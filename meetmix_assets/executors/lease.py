@@ -1,4 +1,4 @@
-"""What ties a worker to its run: a folder with the order, and a lock that the run holds for as long as it lives."""
+"""A lease ties a worker to its run. It is a folder with the order, and a lock that the run holds while it is alive."""
 
 import json
 import os
@@ -36,7 +36,7 @@ class Lease:
             return not free
 
     def write_order(self, order: Order) -> None:
-        """With the settings that the run began with: the study file may be edited while the worker waits."""
+        """Write the order with the settings that the run began with, since the study file may be edited meanwhile."""
         workspace, corpora = order.workspace, os.environ.get("MEETMIX_CORPORA")
         fields = {
             "origin": workspace.origin,
@@ -47,7 +47,7 @@ class Lease:
             "fingerprint": order.fingerprint,
         }
         write_json(self.folder / "order.json", fields)
-        # Room for the worker's last words, should the disk fill up.
+        # Reserve space for the worker's error message, in case the disk fills up.
         (self.folder / "problem.json").write_text(" " * 4096)
 
     def take_order(self) -> Order:
@@ -71,7 +71,8 @@ class Lease:
 def leased(order: Order) -> Iterator[Lease]:
     partition = order.partition
     leases = order.workspace.folder.lock(f"lease.{partition.asset}.{partition.key}").with_suffix("")
-    shutil.rmtree(leases, ignore_errors=True)  # A killed run's: the caller holds the partition's lock.
+    # Any existing lease was left by a killed run, because the caller holds the partition's lock.
+    shutil.rmtree(leases, ignore_errors=True)
     lease = Lease(leases / uuid.uuid4().hex)
     try:
         with locked(lease.lock):

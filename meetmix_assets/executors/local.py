@@ -1,4 +1,4 @@
-"""This machine: a worker for each free GPU, or the run's own process where there is none."""
+"""The local executor. It starts a worker for each free GPU, or builds in the run's process if there are no GPUs."""
 
 import os
 import signal
@@ -41,14 +41,14 @@ def create_executor(_settings: ExecutorSettings) -> LocalExecutor:
 
 
 def _run_worker(environment: dict[str, str]) -> int:
-    # In a group of its own, so that what it started can be ended even after it was killed.
+    # The worker gets a new process group, so that its children can be killed even after the worker has died.
     command = [sys.executable, "-m", WORKER_MODULE]
     worker = subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stdout=2, process_group=0)
     try:
-        while worker.poll() is None:  # With polars loaded, Ctrl-C would not end a plain wait.
+        while worker.poll() is None:  # Once polars is imported, Ctrl-C does not interrupt a plain wait().
             time.sleep(0.2)
         return worker.returncode
     finally:
-        with suppress(ProcessLookupError, PermissionError):  # macOS says the second of an empty group.
+        with suppress(ProcessLookupError, PermissionError):  # macOS raises PermissionError for an empty group.
             os.killpg(worker.pid, signal.SIGKILL)
         worker.wait()

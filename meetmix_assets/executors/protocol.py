@@ -1,4 +1,4 @@
-"""What every executor does."""
+"""The interface that every executor implements."""
 
 from typing import Protocol
 
@@ -11,4 +11,4 @@ class Executor(Protocol):
     def gpus_by_machine(self) -> list[int]: ...
 
     def execute(self, context: dg.AssetExecutionContext, order: Order) -> None:
-        """Returns once the order's output is stored. Its log goes to the run's."""
+        """Build the order and return once its output is stored. Send the build's log to the Dagster run's log."""

@@ -1,4 +1,4 @@
-"""A Ray cluster whose nodes share the study's folder: one Ray job for each partition."""
+"""The Ray executor. It submits one Ray job for each partition, to a cluster whose nodes share the study's folder."""
 
 import shlex
 import sys
@@ -35,7 +35,7 @@ class RayExecutor:
     def execute(self, context: dg.AssetExecutionContext, order: Order) -> None:
         lost = 0
         while True:
-            # A lease for each job, so that a worker which Ray has only lost sight of ends before the next begins.
+            # Each job gets a new lease, so that a worker that Ray lost contact with exits before the next one starts.
             with leased(order) as lease, self._reaching_the_cluster():
                 job = self._run_job(context, order, lease)
                 lease.raise_what_was_reported()
@@ -44,7 +44,7 @@ class RayExecutor:
             if job.error_type == JobErrorType.JOB_SUPERVISOR_ACTOR_START_TIMEOUT:
                 log.info(f"still waiting for {order.gpus} free GPUs on one node")  # Ray gives up after 15 minutes.
             elif job.error_type == JobErrorType.JOB_SUPERVISOR_ACTOR_DIED and (lost := lost + 1) < _MAX_LOST_WORKERS:
-                log.warning("the worker's node was lost; another goes on from the last checkpoint")
+                log.warning("the worker's node was lost; a new worker continues from the last checkpoint")
             else:
                 raise MeetMixError(
                     f"The Ray job {job.submission_id} {job.status.lower()}; finished work is kept. Every node needs "
@@ -60,14 +60,15 @@ class RayExecutor:
         pipes = PipesRayJobClient(self._settings.address)
         name = f"meetmix-{order.partition.asset}-{order.partition.key}-{uuid.uuid4().hex[:8]}"
         try:
-            with redirect_stdout(sys.stderr):  # The job's log is printed, and standard output is for results.
+            # The client prints the job's log, and standard output is reserved for results.
+            with redirect_stdout(sys.stderr):
                 pipes.run(
                     context=context,
                     submit_job_params={
                         "submission_id": name,
                         "entrypoint": shlex.join([self._python, "-u", "-m", WORKER_MODULE]),
                         "entrypoint_num_gpus": order.gpus or 0,
-                        "entrypoint_num_cpus": 1,  # A job that asks for nothing is run on the head node.
+                        "entrypoint_num_cpus": 1,  # Ray runs a job that requests no resources on the head node.
                     },
                     extras={"lease": str(lease.folder)},
                 )
@@ -82,7 +83,7 @@ class RayExecutor:
             yield
         except AuthenticationError:
             raise MeetMixError(
-                f"The Ray cluster at {self._settings.address} wants its token. Put it in ~/.ray/auth_token, or name "
+                f"The Ray cluster at {self._settings.address} needs its token. Put it in ~/.ray/auth_token, or name "
                 "its file in RAY_AUTH_TOKEN_PATH. If the cluster has none, set RAY_AUTH_MODE=disabled."
             ) from None
         except (ConnectionError, RequestException, RayStateApiException) as error:

@@ -25,7 +25,7 @@ def executor_of(study: Study) -> Executor:
 
 
 def slots_of(study: Study) -> int:
-    """How many partitions to work on at once."""
+    """Return how many partitions to build at once."""
     try:
         return study.executor.slots or max(1, sum(executor_of(study).gpus_by_machine()))
     except MeetMixError:  # The cluster is down. Steps that need it will say so, and the others can be built.
@@ -33,7 +33,10 @@ def slots_of(study: Study) -> int:
 
 
 def execute(context: dg.AssetExecutionContext, order: Order) -> None:
-    """A step that loads no model stays in this process, and so do the keys of an API."""
+    """Build the order with the study's executor, or in this process if the step loads no model.
+
+    API keys therefore never leave this process.
+    """
     if order.gpus is None:
         build_here(order)
     else:

@@ -21,7 +21,7 @@ from meetmix_assets.runner.worker import Order, build
 
 
 def main() -> NoReturn:
-    # Never closed: a GPU is free only once the process that filled its memory has ended.
+    # This stack is never closed, because a GPU is free only after the process that used its memory has exited.
     claims = ExitStack()
     with open_dagster_pipes() as pipes:
         lease = Lease(Path(pipes.get_extra("lease")))
@@ -43,7 +43,7 @@ def main() -> NoReturn:
 
 
 def _choose_devices(order: Order, claims: ExitStack) -> None:
-    if not order.gpus or order.workspace.study.executor.is_local:  # A cluster has chosen them already.
+    if not order.gpus or order.workspace.study.executor.is_local:  # On a cluster, the GPUs have already been assigned.
         claims.enter_context(take_gpus(order.gpus or 0))
     devices = os.environ.get("CUDA_VISIBLE_DEVICES")
     log.info(f"worker {os.getpid()} on {socket.gethostname()} has CUDA_VISIBLE_DEVICES={devices}")
@@ -58,7 +58,7 @@ def _die_with_the_run(lease: Lease) -> NoReturn:
 
 
 def _end(status: int) -> NoReturn:
-    """With every child: vLLM holds its GPUs in processes of its own."""
+    """Kill every child process, then exit. vLLM holds its GPUs in child processes."""
     for child in psutil.Process().children(recursive=True):
         with suppress(psutil.NoSuchProcess):
             child.kill()

@@ -17,7 +17,7 @@ MAX_UNPACKED_XML_MB = 500
 MAX_DOCUMENT_XML_MB = 100
 
 _SIGNS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
-# Deleted and moved-away text, formatting, and the second copy of a text box that Word keeps for old readers.
+# Tags to skip: deleted and moved text, formatting, and the second copy of a text box that Word keeps for old readers.
 _UNREAD = ("del", "moveFrom", "pPr", "rPr", "Fallback")
 
 
@@ -26,7 +26,7 @@ def open_office_file(name: str, data: bytes) -> zipfile.ZipFile:
         archive = zipfile.ZipFile(io.BytesIO(data))
     except zipfile.BadZipFile:
         raise MeetMixError(
-            f"{name} is damaged, has a password, or is an older format under a new name. Open it and save it anew."
+            f"{name} is damaged, has a password, or is an older format under a new name. Open it and save it again."
         ) from None
     if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_XML_MB * 1_000_000:
         raise MeetMixError(f"{name} is over the limit of {MAX_UNPACKED_XML_MB:,} MB unpacked.")
@@ -34,11 +34,11 @@ def open_office_file(name: str, data: bytes) -> zipfile.ZipFile:
 
 
 def word_text(name: str, data: bytes) -> str:
-    """The body as it reads with every tracked change accepted: a line for each paragraph or row of a table."""
+    """Return a Word document's body with all tracked changes accepted, one line for each paragraph or table row."""
     with open_office_file(name, data) as archive:
         part = next((p for p in archive.infolist() if re.fullmatch(r"word/document\d*\.xml", p.filename)), None)
         if part is None:
-            raise MeetMixError(f"{name} is no Word document.")
+            raise MeetMixError(f"{name} is not a Word document.")
         if part.file_size > MAX_DOCUMENT_XML_MB * 1_000_000:
             raise MeetMixError(f"{name} is over the limit of {MAX_DOCUMENT_XML_MB:,} MB of text and formatting.")
         try:
@@ -46,7 +46,7 @@ def word_text(name: str, data: bytes) -> str:
         except (etree.XMLSyntaxError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
             raise MeetMixError(f"{name} is damaged ({error}).") from error
     if root.getroottree().docinfo.doctype:  # type: ignore[union-attr]
-        raise MeetMixError(f"{name} declares XML entities, which Word never does. Open it and save it anew.")
+        raise MeetMixError(f"{name} declares XML entities, which Word never does. Open it and save it again.")
     return "".join(_pieces(root))
 
 

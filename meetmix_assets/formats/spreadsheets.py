@@ -1,4 +1,4 @@
-"""Tables as people save them, in CSV, TSV or xlsx; and CSV that a spreadsheet opens without running any of it."""
+"""Reading CSV, TSV and xlsx tables, and writing CSV in which a spreadsheet will not run any cell as a formula."""
 
 import csv
 import io
@@ -16,7 +16,7 @@ from meetmix_assets.formats.text import MAX_ROW_CHARACTERS, decode
 
 SPREADSHEET_SUFFIXES = (".csv", ".tsv", ".xlsx")
 MAX_CELL_CHARACTERS = 32_767
-"""What a cell of Excel holds."""
+"""The most characters that an Excel cell can hold."""
 
 _STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r")
 _SEPARATORS = ",;\t|"
@@ -25,12 +25,12 @@ _MAX_COLUMNS = 1000
 
 Cells = Sequence[object]
 Rows = dict[str, dict[str, str]]
-"""By where each stands, such as `row 7`; then by column."""
+"""Cell texts, keyed by the row's location (such as `row 7`) and then by column name."""
 HeaderTest = Callable[[Sequence[str]], bool]
 
 
 def write_csv(file: TextIO, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """Write CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     csv.writer(file, lineterminator="\n").writerows(
         [f"'{v}" if isinstance(v, str) and v.startswith(_STARTS_A_FORMULA) else v for v in row]
         for row in (columns, *rows)
@@ -44,7 +44,10 @@ def column_name(written: object) -> str:
 def read_sheets(
     name: str, data: bytes, is_header: HeaderTest, wanted: str, encoding: str | None = None
 ) -> dict[str, Rows]:
-    """The rows under the header, by sheet; CSV has one sheet, with no name. `wanted` words the header for an error."""
+    """Return the rows under the header, keyed by sheet name. A CSV file has one sheet, whose name is empty.
+
+    `wanted` describes the expected header, for the error that is raised if no sheet has it.
+    """
     seen: list[list[str]] = []
     sheets: dict[str, Rows] = {}
     is_workbook = name.lower().endswith(".xlsx")
@@ -77,7 +80,7 @@ def _rows_under(name: str, prefix: str, header: list[str], lines: Iterator[tuple
         elif any(len(text) == MAX_CELL_CHARACTERS for text in texts):
             problems.append(
                 f"{prefix}row {number} has a cell of exactly {MAX_CELL_CHARACTERS:,} characters, where Excel cuts text "
-                "off. Bring the whole text in a format that has not been through a spreadsheet."
+                "off. Supply the whole text in a format that has not been through a spreadsheet."
             )
         elif any(text.strip() for text in texts) and [column_name(text[:80]) for text in texts] != header:
             rows[f"{prefix}row {number}"] = {
@@ -89,7 +92,7 @@ def _rows_under(name: str, prefix: str, header: list[str], lines: Iterator[tuple
 
 
 def _csv_readings(name: str, data: bytes, encoding: str | None) -> Iterator[tuple[str, Iterator[Cells]]]:
-    """One for each separator: the right one is the one that gives the header."""
+    """Yield the file parsed with each possible separator. The caller keeps the first that gives the expected header."""
     text = decode(data, name, encoding)
     csv.field_size_limit(MAX_ROW_CHARACTERS)
     for separator in _SEPARATORS:
@@ -104,7 +107,7 @@ def _csv_lines(name: str, text: str, separator: str) -> Iterator[Cells]:
             yield cells
     except csv.Error as error:
         raise MeetMixError(f"{name}: line {reader.line_num} is not CSV ({error}).") from error
-    if cells:  # The empty line that ends every text was swallowed by a cell.
+    if cells:  # The last line is always empty, unless an unclosed quoted cell swallowed it.
         raise MeetMixError(f"{name}: a quotation mark opens a cell that never ends. Is the file cut short?")
 
 
@@ -114,14 +117,15 @@ def _workbook_sheets(name: str, data: bytes) -> Iterator[tuple[str, Iterator[Cel
 
     open_office_file(name, data).close()
     try:
-        with warnings.catch_warnings(action="ignore"):  # Of styles and extensions, which are not read.
+        # openpyxl warns about styles and extensions, which are not read here.
+        with warnings.catch_warnings(action="ignore"):
             sheets = {}
             for sheet in load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets:
-                sheet.reset_dimensions()  # Some programs state too few rows, and the rest would go unread.
+                sheet.reset_dimensions()  # Some programs record too few rows, and the rest would not be read.
                 rows = sheet.iter_rows(values_only=True)
                 sheets[sheet.title] = [[unescape(c) if isinstance(c, str) else c for c in row] for row in rows]
     except Exception as error:  # openpyxl lets through whatever its parsers raise.
-        raise MeetMixError(f"{name} is damaged or is no Excel workbook ({error}).") from error
+        raise MeetMixError(f"{name} is damaged or is not an Excel workbook ({error}).") from error
     return ((title, iter(rows)) for title, rows in sheets.items())
 
 

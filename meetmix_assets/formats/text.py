@@ -1,4 +1,4 @@
-"""The text files that users bring: study files, prompts and JSON lines."""
+"""Reading the text files that users supply: study files, prompts and JSON lines."""
 
 import codecs
 import json
@@ -15,14 +15,14 @@ T = TypeVar("T")
 
 MAX_JSON_LINES_MB = 2000
 MAX_ROW_CHARACTERS = 20_000_000
-# Of minutes or a reference. ROUGE-L takes time and memory in proportion to the product of the two lengths.
+# The longest minutes or reference that is scored. ROUGE-L's time and memory grow with the product of the two lengths.
 MAX_SCORED_CHARACTERS = 200_000
 
 _ENCODING_ADVICE = 'Save it as UTF-8, or give its corpus the key `encoding`, as in encoding = "windows-1251".'
 
 
 class RowError(ValueError):
-    """What is wrong with one row; the reader adds the file and the line."""
+    """A problem with one row. The code that reads the file adds the file name and the line number."""
 
 
 def read_bytes(path: Path, max_mb: int) -> bytes:
@@ -39,9 +39,12 @@ def read_text(path: Path, max_mb: int) -> str:
 
 
 def decode(data: bytes, source: object, encoding: str | None = None) -> str:
-    """Unicode, or else `encoding`. That defaults to Windows-1252, which Excel and Notepad have long saved."""
+    """Decode `data` as Unicode, or else as `encoding`.
+
+    `encoding` defaults to Windows-1252, in which Excel and Notepad have long saved files.
+    """
     if data in (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-        return ""  # UnicodeDammit takes an empty result for a failure.
+        return ""  # UnicodeDammit treats an empty result as a failure.
     other = codecs.lookup(encoding or "windows-1252").name
     decoded = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), other])
     text, used = decoded.unicode_markup or "", str(decoded.original_encoding)
@@ -65,11 +68,11 @@ def read_json_lines(path: Path, parse_row: Callable[[dict[str, Any]], T]) -> dic
 
 
 def parse_json_lines(text: str, source: object, parse_row: Callable[[dict[str, Any]], T]) -> dict[int, T]:
-    """Each row by its line number. `parse_row` gets lower-case keys and raises `RowError`."""
+    """Return the parsed rows by line number. `parse_row` gets lower-case keys, and raises `RowError` for a bad row."""
     if text.lstrip().startswith("["):
         raise MeetMixError(f"{source} holds a JSON array. Save it as JSON lines: one object on each line.")
     rows, problems = {}, []
-    # Not splitlines(): U+2028 and its like may stand unescaped inside a JSON string.
+    # splitlines() would also split at U+2028 and similar characters, which can appear unescaped in a JSON string.
     for number, line in enumerate(text.split("\n"), start=1):
         if line.strip():
             try:
@@ -97,7 +100,7 @@ def _parse_object(line: str) -> dict[str, Any]:
 
 
 def row_of_pairs(pairs: object) -> dict[str, Any]:
-    """From a JSON object that was parsed into a tuple of pairs."""
+    """Turn a JSON object that was parsed as a tuple of pairs into a dict with lower-case keys."""
     if not isinstance(pairs, tuple):
         raise RowError("not a JSON object, as each row must be.")
     row: dict[str, Any] = {}

@@ -1,4 +1,4 @@
-"""The system that a user names for use outside the study."""
+"""Finding the system that a user names in `meetmix export` or `meetmix summarize`."""
 
 from meetmix_assets.analysis.recipes import recipes_of
 from meetmix_assets.assets.lengths import window_fields
@@ -11,12 +11,15 @@ from meetmix_assets.store.outputs import Output, Partition
 
 
 def chosen_system(workspace: Workspace, written: str) -> tuple[Job, Output | None]:
-    """Its job of `predictions`, and its adapter if it has one. `written` may also name a recipe, as advise does."""
+    """Return the named system's `predictions` job, and its adapter if it has one.
+
+    `written` is a system's key, or a recipe's name from `meetmix advise`.
+    """
     workspace.require_study_file("export or use a model")
     planner = Planner(workspace, "ask")
     names = {key: [key] for key in workspace.systems}
     names = {r.name(): list(r.systems.values()) for r in recipes_of(workspace.systems.values())} | names
-    keys = next((own for name, own in names.items() if name.lower() == written.strip().lower()), None)
+    keys = next((system_keys for name, system_keys in names.items() if name.lower() == written.strip().lower()), None)
     if keys is None:
         raise MeetMixError(f"The study has no system '{written}'. {suggest(written, names)}")
     system = workspace.systems[keys[0]]
@@ -45,7 +48,10 @@ def chosen_system(workspace: Workspace, written: str) -> tuple[Job, Output | Non
 
 
 def _require_same_use(job: Job, adapter: Output, reason: str) -> None:
-    """New meetings outdate an adapter that still works. Another base model, prompt or window would misuse it."""
+    """Raise an error if an outdated adapter was trained with a different base model, prompt or window.
+
+    Any other change only gets a warning. For example, new meetings make an adapter outdated, but it still works.
+    """
     wanted = {"model": job.model(job.system.model).identity, **window_fields(job)}
     if changed := [field for field, value in wanted.items() if adapter.manifest.fingerprint[field] != value]:
         raise MeetMixError(

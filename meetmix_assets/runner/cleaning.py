@@ -14,16 +14,16 @@ from meetmix_assets.store.outputs import Fingerprint, Partition
 
 
 def clean(workspace: Workspace, unplanned: bool = False, dry_run: bool = False) -> Iterator[tuple[Path, int]]:
-    """Yields each folder that goes, with its size in bytes. A partition that is being built is left alone."""
+    """Remove unneeded folders, and yield each with its size in bytes. A partition that is being built is left alone."""
     workspace.require_study_file("clean it")
     outputs, others = workspace.outputs, other_study_files(workspace)
     for other in others:
         log.info(f"{other.origin} uses the same folder, so what that study needs is kept too.")
-    plans = [(own, set(all_partitions(own))) for own in (workspace, *others)]
-    to_copy = [fingerprint for own, planned in plans for fingerprint in _adapters_to_build(own, planned)]
+    plans = [(study, set(all_partitions(study))) for study in (workspace, *others)]
+    to_copy = [fingerprint for study, planned in plans for fingerprint in _adapters_to_build(study, planned)]
     for partition in outputs.stored_partitions():
         with locked_if_free(outputs.lock_of(partition)) as free:
-            planning = [own for own, planned in plans if partition in planned]
+            planning = [study for study, planned in plans if partition in planned]
             if not free or not (workspace in planning or unplanned):
                 continue
             for folder in _unneeded(workspace, partition, planning, to_copy):
@@ -42,8 +42,11 @@ def _adapters_to_build(workspace: Workspace, planned: set[Partition]) -> list[Fi
 def _unneeded(
     workspace: Workspace, partition: Partition, planning: list[Workspace], to_copy: list[Fingerprint]
 ) -> list[Path]:
-    """An output or a checkpoint is superseded only once a current output stands in its place, in every study."""
-    current = [Planner(own).current(partition) for own in planning]
+    """Return the partition's superseded outputs and checkpoints.
+
+    Nothing is superseded until every study that plans the partition has a current output for it.
+    """
+    current = [Planner(study).current(partition) for study in planning]
     if None in current:
         return []
     folders = [

@@ -1,4 +1,4 @@
-"""The tokens that a study has yet to process, and the hours: at its own measured rates, or at assumed ones."""
+"""Estimating the tokens and hours that a study has left, from its measured speeds or else from assumed ones."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -13,10 +13,10 @@ from meetmix_assets.runner.selection import all_partitions
 from meetmix_assets.runner.sizes import Sizes
 from meetmix_assets.store.outputs import Output, Partition
 
-# Tokens a second, read and written together: for a 7B model on a data-centre GPU, and a 135M one on two cores.
+# Tokens read plus written per second: a 7B model on a data-centre GPU, and a 135M model on two CPU cores.
 _ASSUMED_ON_GPU = {"training": 3500, "answering": 5000}
 _ASSUMED_ON_CPU = {"training": 100, "answering": 150}
-_FORWARD_SHARE = 1 / 3  # What a dev token costs beside a training token.
+_FORWARD_SHARE = 1 / 3  # The cost of a dev token relative to a training token.
 
 
 @dataclass(frozen=True)
@@ -36,17 +36,20 @@ class StageCost:
 def remaining_costs(
     workspace: Workspace, sizes: Sizes, partitions: Sequence[Partition], on_gpu: bool
 ) -> list[StageCost]:
-    """For each asset and model with work left. Steps that train or ask no model take minutes, and are left out."""
+    """Return the estimated cost of each asset and model that has work left.
+
+    Steps that neither train nor call a model take only minutes, and are left out.
+    """
     stages: dict[tuple[str, str], list[Partition]] = defaultdict(list)
     for partition in all_partitions(workspace):
         model = STEPS[partition.asset].needs(workspace, partition.key).model
         if model and not STEPS[partition.asset].makes_few_calls:
             stages[partition.asset, model].append(partition)
     costs = []
-    for (asset, model), own in stages.items():
-        if not (left := [p for p in own if p in partitions and not sizes.current(p)]):
+    for (asset, model), stage_partitions in stages.items():
+        if not (left := [p for p in stage_partitions if p in partitions and not sizes.current(p)]):
             continue
-        built = {p: output for p in own if (output := sizes.current(p)) and _is_timed_whole(output)}
+        built = {p: output for p in stage_partitions if (output := sizes.current(p)) and _is_timed_whole(output)}
         epochs = {p: _epochs_of(p, output) for p, output in built.items()}
         if built:
             tokens_done = sum(_tokens_per_pass(workspace, sizes, p) * epochs[p] for p in built)
@@ -63,7 +66,7 @@ def remaining_costs(
 
 
 def _is_timed_whole(output: Output) -> bool:
-    """A step that found its answers in the cache says nothing of the rate."""
+    """Return whether the output's build time measures the model's speed. It does not if answers came from the cache."""
     if not output.file_of("model_usage").exists():
         return True
     usage = output.read("model_usage")
@@ -75,7 +78,10 @@ def _epochs_of(partition: Partition, output: Output) -> int:
 
 
 def _tokens_per_pass(workspace: Workspace, sizes: Sizes, partition: Partition) -> float:
-    """Minutes are taken to be as long as their references, and a list of facts as long as its minutes."""
+    """Estimate the tokens that one pass over the partition reads and writes.
+
+    This assumes that minutes are as long as their references, and that a list of facts is as long as its minutes.
+    """
     study, key = workspace.study, partition.key
     if partition.asset == "adapters" and (mixture := workspace.systems[key].mixture):
         dev = (sizes.examples(domain, "dev", mixture.condition).values() for domain in study.training_domains)
@@ -88,5 +94,6 @@ def _tokens_per_pass(workspace: Workspace, sizes: Sizes, partition: Partition) -
     test = pl.concat(sizes.meetings(domain, "test") for domain in study.domains)
     transcripts = test["tokens"].clip(upper_bound=study.tokens.window).sum()
     minutes = test["summary_tokens"].clip(upper_bound=study.generation.max_new_tokens).sum()
-    # The judge reads and writes the minutes for their facts; then its three calls hold five texts of that length.
+    # The judge handles 7 texts as long as the minutes: it reads the minutes and writes their facts, and then its three
+    # calls contain five more.
     return float(transcripts) + float(minutes) * (7 if partition.asset == "judge_scores" else 1)

@@ -1,4 +1,4 @@
-"""Keeping results.duckdb in step with the stored partitions and with the study file."""
+"""Keeping results.duckdb up to date with the stored partitions and the study file."""
 
 import json
 import uuid
@@ -51,15 +51,19 @@ class _Contents:
 
 
 def refresh_database(workspace: Workspace, anew: bool = False) -> Path:
-    """Builds a new snapshot unless the newest one already shows what is stored, so queued publishes become one."""
+    """Build a new snapshot unless the newest one is up to date, and return the database's path.
+
+    Several updates that wait for the lock therefore produce only one snapshot.
+    """
     workspace.require_study_file("update its database")
     folder = workspace.folder
-    # Looked at first without the lock, so that an up-to-date study can be queried where it is read-only.
+    # Check without the lock first, so that an up-to-date study can be queried on a read-only disk.
     shown = newest_contents(folder)
     contents = _survey(_as_the_file_now_stands(workspace))
     if anew or shown != contents.digest:
         with explaining_exhaustion(folder.root), locked(folder.lock("database")):
-            if (latest := newest_contents(folder)) != shown:  # Another process has published, and may have seen more.
+            # Another process has just published, and may have seen newer outputs.
+            if (latest := newest_contents(folder)) != shown:
                 contents = _survey(_as_the_file_now_stands(workspace))
             if anew or latest != contents.digest:
                 write = partial(write_snapshot, folder, contents.frames, contents.files, anew)
@@ -71,8 +75,8 @@ def refresh_database(workspace: Workspace, anew: bool = False) -> Path:
 def temporary_database(workspace: Workspace) -> Path:
     """Build a database outside the study's folder, from its Parquet files. It lasts until this process ends.
 
-    This is for a folder that was opened on its own. Someone else's DuckDB file can hold views and macros that read
-    this machine's files, so it is never opened.
+    This is for a folder that was opened without its study file. The folder's DuckDB file is never opened, because a
+    file from someone else can contain views and macros that read this machine's files.
     """
     contents = _survey(workspace)
     stamps = [(str(file), file.stat().st_mtime_ns) for files in contents.files.values() for file in files]
@@ -86,7 +90,7 @@ def temporary_database(workspace: Workspace) -> Path:
 
 
 def record_check(workspace: Workspace, states: States) -> None:
-    """Keep the settings and every partition's status in the study's folder, so that it can be opened on its own."""
+    """Record the settings and every partition's status, so that the folder can be opened without its study file."""
     prompts = {}
     for name, file in workspace.study.prompts:
         with suppress(MeetMixError):  # The partitions that need this prompt are recorded as outdated.
@@ -116,7 +120,10 @@ def _survey(workspace: Workspace) -> _Contents:
 
 
 def _as_the_file_now_stands(workspace: Workspace) -> Workspace:
-    """A long run keeps the settings that it began with, but must not hide a seed that was added since."""
+    """Read the study file again, or return `workspace` if the file is now invalid or names a different folder.
+
+    A long run keeps the settings that it began with, but the database must still show a seed that was added since.
+    """
     try:
         latest = Workspace.open(workspace.origin, workspace.folder.root.parent)
     except MeetMixError:
@@ -151,9 +158,9 @@ def _plan_rows(workspace: Workspace, states: States) -> Rows:
 
 
 def _system_status(key: str, states: States) -> Status:
-    """Current once it is scored; outdated as soon as its adapter, minutes or scores are."""
-    own = [states.get(Partition(asset, key)) for asset in ("adapters", "predictions", "metric_scores")]
-    statuses = {state.status for state in own if state}
+    """Return a system's status: current once it is scored, and outdated if its adapter, minutes or scores are."""
+    system_states = [states.get(Partition(asset, key)) for asset in ("adapters", "predictions", "metric_scores")]
+    statuses = {state.status for state in system_states if state}
     return "outdated" if "outdated" in statuses else "missing" if "missing" in statuses else "current"
 
 

@@ -16,7 +16,8 @@ from meetmix_assets.store.outputs import Damage, Fingerprint, Output, Partition
 Status = Literal["current", "missing", "outdated"]
 
 _UNKNOWN = "(not known until it is built)"
-# An output of an earlier release lacks the digests added since. A change to that part rebuilds it, and so brings one.
+# Stands in for a digest that an output from an earlier release lacks. A change to that part of the output rebuilds the
+# output, which then has the digest.
 _OLDER = "(as first stored)"
 
 
@@ -27,17 +28,17 @@ class State:
     output: Output | None = None
     """The output that matches the study or, for an outdated partition, the one last used."""
     fingerprint: Fingerprint | None = None
-    """What the study now asks for; None where an unreadable file keeps that from being known."""
+    """The fingerprint that the study now asks for. None if it cannot be computed because a file is unreadable."""
     restored: bool = False
-    """The matching output is not the one last used: an edit was undone."""
+    """True if the matching output is not the one last used, which means that an edit was undone."""
     damage: Damage | None = None
-    """The matching output is stored, but its files are not whole. It then counts as missing."""
+    """Set if the matching output is stored but its files are damaged. The partition then counts as missing."""
     failed_calls: int = 0
-    """The results of a current output for which a server gave no usable answer. The next run asks again."""
+    """How many of a current output's results got no usable answer from a server. The next run retries them."""
 
     @property
     def is_settled(self) -> bool:
-        """Nothing to build, and nothing new for Dagster's history."""
+        """True if there is nothing to build and nothing new to record in Dagster's history."""
         return self.status == "current" and not self.restored and not self.failed_calls
 
 
@@ -55,11 +56,11 @@ class Planner:
         return Job(self._workspace, partition.asset, partition.key, self._pins, self, self._prompts)
 
     def fingerprint(self, partition: Partition) -> Fingerprint:
-        """What the study asks for; or, where a stored output is known to be the same, the fingerprint of that."""
+        """Return the fingerprint that the study asks for, or that of a stored output that is known to be equivalent."""
         step, outputs = STEPS[partition.asset], self._workspace.outputs
         wanted = {"step version": step.version, **step.fingerprint(self.job(partition))}
         if step.accepts and (stored := outputs.versions(partition)) and not outputs.find(partition, wanted):
-            return next((own.manifest.fingerprint for own in stored if step.accepts(own, wanted)), wanted)
+            return next((output.manifest.fingerprint for output in stored if step.accepts(output, wanted)), wanted)
         return wanted
 
     def state(self, partition: Partition) -> State:
@@ -86,7 +87,7 @@ class Planner:
 
     def _judge(self, partition: Partition) -> State:
         outputs, last_check = self._workspace.outputs, self._workspace.last_check
-        # The contrasts and the report are made from other outputs alone, so they can be checked anywhere.
+        # The contrasts and the report are built only from other outputs, so they can be checked without the study file.
         if last_check and not STEPS[partition.asset].draws_on:
             return self._as_last_checked(partition, last_check)
         last_used = outputs.last_used(partition)
@@ -110,7 +111,7 @@ class Planner:
         )
 
     def _as_last_checked(self, partition: Partition, last_check: LastCheck) -> State:
-        """The recorded status, unless the output's files were lost or damaged since, as in a partial copy."""
+        """Return the recorded state, or missing if the output's files were lost or damaged, as in a partial copy."""
         recorded = last_check.partitions.get(str(partition))
         if recorded is None or recorded.status == "missing":
             return State("missing", recorded.reason if recorded else self._why_missing(partition))
@@ -120,14 +121,14 @@ class Planner:
         return State("missing", "its files are missing from this folder, or damaged")
 
     def _failed_calls(self, partition: Partition, output: Output) -> int:
-        """A model on this machine would give the same answer again, so only a server's failures count."""
+        """Count the output's failed calls to a server. Local failures do not count: a retry gives the same answer."""
         step = STEPS[partition.asset]
         if step.failed_calls is None or output.manifest.fingerprint.get("engine") != "openai":
             return 0
         return step.failed_calls(self.job(partition), output)
 
     def _expected_digests(self, partition: Partition) -> dict[str, str] | None:
-        """What the partition will hand on once it is current, where that can be told without building it."""
+        """Return the digests that the partition will have once it is current, or None if only building it can tell."""
         if partition not in self._digests:
             state, preview = self.state(partition), STEPS[partition.asset].preview
             digests = state.output.manifest.digests if state.output else None
@@ -135,10 +136,11 @@ class Planner:
                 try:
                     digests = preview(self.job(partition))
                 except MeetMixError:
-                    # Files that changed and cannot be read may hold any edit. Where the files are absent, as in a
-                    # study that was copied without them, what is stored still stands.
+                    # If the files changed and cannot be read, their digests are unknown. If the files are absent, as
+                    # in a study that was copied without them, the stored digests still apply.
                     digests = None if state.fingerprint else digests
-            elif state.damage and state.damage.manifest:  # What was built from it before the damage is still right.
+            # Outputs built from this one before it was damaged are still valid.
+            elif state.damage and state.damage.manifest:
                 digests = state.damage.manifest.digests
             elif state.status != "current":
                 digests = None
@@ -165,7 +167,7 @@ class Planner:
 
 
 def asking_job(workspace: Workspace, domain: str | None = None) -> Job:
-    """A corpus's job that may ask the hub for a model's revision, and writes nothing down."""
+    """Return a `corpora` job that may look up a model's revision on the hub, but does not record it."""
     return Planner(workspace, "ask").job(Partition("corpora", domain or workspace.study.domains[0]))
 
 

@@ -1,4 +1,4 @@
-"""What would fail hours into a run, found before it starts. Nothing is written, and no weights are fetched."""
+"""Checks that find problems before a run starts, not hours into it. They write nothing and download no weights."""
 
 import shutil
 from collections.abc import Callable, Iterator, Sequence
@@ -20,7 +20,8 @@ from meetmix_assets.store.outputs import Partition
 Work = dict[Partition, Needs]
 
 _BYTES_FOR_TABLES = 200e6
-# Two checkpoints while one replaces the other, each with the weights, the best weights and the optimiser's state.
+# Checkpoint space in adapter sizes. Two checkpoints exist while one replaces the other, and each contains the weights,
+# the best weights and the optimiser's state.
 _ADAPTERS_IN_CHECKPOINTS = 8
 
 
@@ -68,7 +69,7 @@ def gpu_problems(workspace: Workspace, work: Work, gpus_by_machine: Sequence[int
     ]:
         import torch
 
-        if torch.version.cuda:  # Beside a CPU build of torch, vLLM is a CPU build too.
+        if torch.version.cuda:  # If torch is a CPU build, vLLM is a CPU build too.
             yield f'{some_of(on_vllm)}: vLLM needs a GPU, and this machine shows none. Set engine = "transformers".'
 
 
@@ -77,7 +78,7 @@ def disk_problems(workspace: Workspace, work: Work, slots: int) -> Iterator[str]
 
     job, adapters, downloads = asking_job(workspace), [], {}
     for name in {needs.model for needs in work.values() if needs.model and needs.gpus is not None}:
-        with suppress(MeetMixError):  # model_problems says why.
+        with suppress(MeetMixError):  # model_problems reports this error.
             source = job.model(name)
             downloads[source] = _bytes_to_download(source)
             if to_train := sum(p.asset == "adapters" and needs.model == name for p, needs in work.items()):
@@ -103,7 +104,7 @@ def _load_tokenizer(source: ModelSource) -> Any:
 
 
 def _check_vllm(job: Job, name: str) -> None:
-    if job.study.executor.is_local:  # On a cluster it is the nodes that need it.
+    if job.study.executor.is_local:  # On a cluster, only the nodes need vLLM.
         from meetmix_assets.llm.vllm_engine import require_vllm
 
         require_vllm(name)
@@ -123,7 +124,7 @@ def _check_model(job: Job, name: str, assets: set[str]) -> None:
     if study.models[name].engine == "entailment":
         entailment_label(source)
         return
-    _load_tokenizer(source).encode_reply("")  # Needs a chat template with an end of turn.
+    _load_tokenizer(source).encode_reply("")  # Fails unless the chat template marks the end of a turn.
     if assets & {"adapters", "predictions", "likelihood_scores"}:
         from meetmix_assets.llm.models import require_context
 
@@ -132,7 +133,7 @@ def _check_model(job: Job, name: str, assets: set[str]) -> None:
 
 
 def _check_window(job: Job, source: ModelSource) -> None:
-    """Fails if the summary prompt leaves no room for a transcript."""
+    """Raise an error if the summary prompt leaves no room for a transcript."""
     from meetmix_assets.llm.window import Window
 
     Window(_load_tokenizer(source), job.prompt("summary"), job.study.tokens.window)

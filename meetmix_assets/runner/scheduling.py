@@ -29,7 +29,8 @@ Launch = Callable[[Partition], bool]
 
 _SECONDS_TO_STOP = 3
 _LEAST_SECONDS_BETWEEN_UPDATES = 10
-# So that updating the database takes a twentieth of a run of short steps at most.
+# After a database update, wait 20 times as long as it took. Updates then use at most a twentieth of a run of short
+# steps.
 _WORK_PER_UPDATE = 20
 
 
@@ -56,7 +57,7 @@ class Tally:
 
     @property
     def problems(self) -> list[str]:
-        """Each different problem once, after the partitions that it stopped."""
+        """One message for each distinct problem, starting with the partitions that it stopped."""
         by_problem: dict[str, list[str]] = {}
         for partition, attempt in self.failures.items():
             by_problem.setdefault(attempt.problem, []).append(str(partition))
@@ -76,7 +77,7 @@ class Tally:
 def build_in_order(
     workspace: Workspace, partitions: Sequence[Partition], launch: Launch, choose_jobs: Callable[[], int]
 ) -> Tally:
-    """Build what is not current. `partitions` must be in dependency order, and hold every upstream.
+    """Build what is not current. `partitions` must be in dependency order and include every upstream.
 
     `choose_jobs` says how many partitions to build at once. It is called only if there is something to build.
     """
@@ -84,7 +85,8 @@ def build_in_order(
     try:
         return _build_in_order(workspace, partitions, launch, choose_jobs)
     except KeyboardInterrupt:
-        # Ctrl-C in a terminal reaches them too. A signal to this process alone would wait for their hours of work.
+        # Ctrl-C in a terminal also reaches the child processes. A signal sent only to this process does not, so kill
+        # them instead of waiting hours for them to finish.
         for process in set(multiprocessing.active_children()) - other_processes:
             process.join(_SECONDS_TO_STOP)
             process.kill()
@@ -103,7 +105,7 @@ def _build_in_order(
     while waiting or running:
         partition = next((p for p in waiting if all(earlier in tally.attempts for earlier in after[p])), None)
         if partition is None or len(running) == jobs:
-            # With polars loaded, Ctrl-C does not end a wait that has no time-out.
+            # Once polars is imported, Ctrl-C does not interrupt a wait that has no timeout.
             for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
                 tally.attempts[running.pop(future)] = _result_of(future)
                 planner, publisher.is_behind = Planner(workspace), True
@@ -130,7 +132,7 @@ def _build_in_order(
 
 
 class _Publisher:
-    """Updates the database during a run. That takes longer in a larger study, so short steps share one update."""
+    """Updates the database during a run. An update is slower in a larger study, so short steps share one update."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._due = workspace, time.monotonic() + _LEAST_SECONDS_BETWEEN_UPDATES
@@ -152,15 +154,15 @@ class _Publisher:
 
 
 def _drawn_on(workspace: Workspace, partition: Partition, chosen: Sequence[Partition]) -> set[Partition]:
-    """What it waits for, and does without if that fails."""
+    """Return the partition's optional inputs among `chosen`. It waits for them, but is built even if they fail."""
     draws_on = STEPS[partition.asset].draws_on
     return set(draws_on(workspace)) & set(chosen) if draws_on else set()
 
 
 def _in_its_own_process(attempt: Callable[[], Attempt]) -> Future[Attempt]:
-    """Not a shared pool, which fails all its work when one process is killed."""
+    """Run the attempt in a new process. A shared pool would fail all its work when one process is killed."""
     process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _set_up_process)
-    # A spawned process first runs the caller's main script again, and with it a user's own call of `study.run()`.
+    # Hide `__main__`. Otherwise the spawned process would rerun the user's script, including its `study.run()` call.
     main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
     try:
         future = process.submit(attempt)

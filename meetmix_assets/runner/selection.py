@@ -1,4 +1,4 @@
-"""Which partitions a command is about, in the order to build them."""
+"""Selecting the partitions that a command applies to, in build order."""
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
@@ -17,7 +17,7 @@ def all_partitions(workspace: Workspace) -> list[Partition]:
 def select_partitions(
     workspace: Workspace, until: str | None = None, seeds: Sequence[int] = (), only: Sequence[str] = ()
 ) -> list[Partition]:
-    """The chosen partitions with their upstreams. One system is finished before the next is begun."""
+    """Return the chosen partitions and their upstreams, ordered so that one system finishes before the next starts."""
     if until is not None and until not in STEPS:
         raise MeetMixError(f"--until: unknown asset '{until}'. {suggest(until, STEPS)}")
     seed_of = {key: mixture.seed for key, mixture in workspace.mixtures.items()}
@@ -30,7 +30,7 @@ def select_partitions(
     targets = [p for p in all_partitions(workspace) if until in (None, p.asset)]
     if until and (draws_on := STEPS[until].draws_on):
         targets += draws_on(workspace)
-    # Zero-shot and external systems have no seed, and stand beside every seed's results.
+    # Zero-shot and external systems have no seed, so they are selected with every seed.
     targets = [p for p in targets if not seeds or _system_of(p) not in seed_of or seed_of[_system_of(p)] in seeds]
     for pattern in only:
         if not any(_matches(target, pattern) for target in targets):
@@ -38,13 +38,14 @@ def select_partitions(
                 f"--only: no partition matches '{pattern}'. {suggest(pattern, [p.key for p in targets])}"
             )
     targets = [p for p in targets if not only or any(_matches(p, pattern) for pattern in only)]
-    if any(target.asset == "judge_scores" for target in targets):  # Without its probes, nobody knows what they mean.
+    # Judge scores cannot be interpreted without the judge's probes.
+    if any(target.asset == "judge_scores" for target in targets):
         targets.append(Partition("judge_probes", WHOLE_STUDY))
     return with_upstreams(workspace, targets)
 
 
 def upstream_closure(workspace: Workspace, targets: Sequence[Partition]) -> set[Partition]:
-    """The targets and everything that they need, in no order."""
+    """Return the targets and all their direct and indirect upstreams, unordered."""
     chosen, waiting = set(), list(targets)
     while waiting:
         if (partition := waiting.pop()) not in chosen:
@@ -55,7 +56,8 @@ def upstream_closure(workspace: Workspace, targets: Sequence[Partition]) -> set[
 
 def with_upstreams(workspace: Workspace, targets: Sequence[Partition]) -> list[Partition]:
     chosen = upstream_closure(workspace, targets)
-    # The data comes first, so that bad input and small quotas show before any training. The judge comes after it.
+    # Build the data first, so that bad input and small quotas show up before any training. Run the judge after the
+    # training.
     position = {key: number for number, key in enumerate(workspace.systems)}
     return sorted(
         (partition for partition in all_partitions(workspace) if partition in chosen),

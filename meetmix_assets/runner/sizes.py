@@ -1,4 +1,4 @@
-"""How long a study's meetings and mixtures are, told from whatever is built and building nothing."""
+"""The sizes of a study's meetings and mixtures, read from built outputs or else estimated. Nothing is built."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -37,7 +37,10 @@ class Sizes:
         return self._planner.current(partition)
 
     def meetings(self, domain: str, *splits: str, condition: str = "unpruned") -> pl.DataFrame:
-        """Those that the study uses. They are unpruned for as long as pruning has not run."""
+        """Return the token counts of the meetings that the study uses.
+
+        The counts are unpruned until pruning has run.
+        """
         if domain not in self._meetings:
             stored = self.current(Partition("corpora", domain))
             rows = stored.read("meetings", *_COLUMNS, "used") if stored else self._read_corpus(domain)
@@ -48,7 +51,7 @@ class Sizes:
         return meetings
 
     def examples(self, domain: str, split: str, condition: str) -> Lengths:
-        """As `lengths.measured_lengths`, but by adding counts: within a few tokens, and with nothing to tokenise."""
+        """Estimate `lengths.measured_lengths` to within a few tokens, by adding token counts instead of tokenising."""
         if (domain, split, condition) in self._examples:
             return self._examples[domain, split, condition]
         window = self._workspace.study.tokens.window
@@ -81,7 +84,7 @@ class Sizes:
 
     def _read_corpus(self, domain: str) -> pl.DataFrame:
         job = asking_job(self._workspace, domain)
-        job.tokenizer()  # One that is gated or out of reach fails now, and not after the reading.
+        job.tokenizer()  # If the tokenizer is gated or unreachable, fail now and not after reading the corpus.
         log.info(f"corpora/{domain} is not built, so its tokens are counted now. --brief does without.")
         return TABLES["meetings"].frame(meeting_rows(job))
 

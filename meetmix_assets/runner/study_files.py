@@ -12,9 +12,9 @@ from meetmix_assets.study import PRESETS
 
 
 def record_study_file(workspace: Workspace) -> None:
-    """Notes in the study's folder that this study file builds there."""
+    """Record in the study's folder that this study file builds its results there."""
     folder, origin = workspace.folder, workspace.origin
-    # The relative path still holds when the file and the folder are moved or copied together.
+    # The relative path stays valid when the file and the folder are moved or copied together.
     entry = [origin] if origin in PRESETS else [os.path.relpath(origin, folder.root), origin]
     with locked(folder.lock("study-files")):
         if entry not in (entries := read_derived_json(folder.study_files) or []):
@@ -22,14 +22,17 @@ def record_study_file(workspace: Workspace) -> None:
 
 
 def other_study_files(workspace: Workspace) -> list[Workspace]:
-    """Those that have built in this study's folder or lie beside its file, and that still name this folder."""
+    """Return the other studies that use this study's folder.
+
+    The candidates are the study files that have built in the folder, and the TOML files next to this study's file.
+    """
     root = workspace.folder.root
     origins = [_locate(entry, root) for entry in read_derived_json(workspace.folder.study_files) or []]
     if workspace.origin not in PRESETS:
         origins += map(str, sorted(Path(workspace.origin).parent.glob("*.toml")))
     others = {}
     for origin in filter(None, origins):
-        with suppress(MeetMixError):  # Any other TOML file is no study file.
+        with suppress(MeetMixError):  # Skip TOML files that are not study files.
             if (other := Workspace.open(origin, root.parent)).folder == workspace.folder:
                 others[os.path.realpath(origin)] = other
     others.pop(os.path.realpath(workspace.origin), None)
@@ -48,4 +51,6 @@ def warn_of_other_study_files(workspace: Workspace) -> None:
 def _locate(entry: list[str], root: Path) -> str | None:
     if entry[0] in PRESETS:
         return entry[0]
-    return next((path for path in (os.path.normpath(root / own) for own in entry) if Path(path).is_file()), None)
+    return next(
+        (path for path in (os.path.normpath(root / recorded) for recorded in entry) if Path(path).is_file()), None
+    )

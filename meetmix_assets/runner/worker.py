@@ -1,4 +1,4 @@
-"""The one way that a partition gets built, whoever asks for it and wherever the work is done."""
+"""Building one partition. Every build goes through this module, whoever starts it and wherever it runs."""
 
 import shutil
 import sys
@@ -34,7 +34,7 @@ class Order:
     partition: Partition
     fingerprint: Fingerprint
     asks_again: bool = False
-    """The output is stored, and is replaced if fewer of its calls fail this time."""
+    """True to retry the stored output's failed calls. The output is replaced if fewer calls fail this time."""
 
     @property
     def gpus(self) -> int | None:
@@ -62,7 +62,7 @@ def materialize(
     execute: Callable[[Order], None] = build_here,
     publish: bool = True,
 ) -> Outcome:
-    """Reuses the output that matches the study, or has `execute` build it. With `publish`, the database shows it."""
+    """Reuse the output that matches the study, or call `execute` to build it. With `publish`, update the database."""
     if not STEPS[partition.asset].draws_on:
         workspace.require_study_file(f"build {partition}")
     workspace.folder.create()
@@ -76,7 +76,9 @@ def materialize(
             elif order.asks_again:
                 _ask_again(order, execute)
             if (output := order.output()) is None:
-                raise MeetMixError(f"{partition} was built, but is not in {workspace.folder.root}. Is that shared?")
+                raise MeetMixError(
+                    f"{partition} was built, but is not in {workspace.folder.root}. Is it a shared folder?"
+                )
             workspace.outputs.mark_used(output)
             if link := STEPS[partition.asset].link:
                 workspace.outputs.link(link, output)
@@ -166,9 +168,9 @@ def _library_versions() -> Iterator[tuple[str, str]]:
 
 @contextmanager
 def _one_model_at_a_time(workspace: Workspace) -> Iterator[None]:
-    """Two would slow each other tenfold on a CPU."""
+    """Hold the compute lock while a model is loaded. Two models on a CPU would slow each other down tenfold."""
     with locked(workspace.folder.compute_lock, "another step that has a model loaded"):
-        _release_memory()  # A step that failed held its model until its error was dealt with.
+        _release_memory()  # A failed step keeps its model in memory until its exception has been handled.
         try:
             yield
         finally:
@@ -176,5 +178,5 @@ def _one_model_at_a_time(workspace: Workspace) -> Iterator[None]:
 
 
 def _release_memory() -> None:
-    if models := sys.modules.get("meetmix_assets.llm.models"):  # Otherwise no model was ever loaded.
+    if models := sys.modules.get("meetmix_assets.llm.models"):  # If the module was never imported, no model was loaded.
         models.release_memory()

@@ -1,1 +1,1 @@
-"""A study's folder: whole partitions as Parquet, and the DuckDB file that is built from them."""
+"""A study's folder: finished partitions as Parquet files, and the DuckDB file that is built from them."""

@@ -1,4 +1,4 @@
-"""Samples for annotators, and their labels. No step and no clean-up writes here or removes anything."""
+"""Samples for annotators, and their labels. Build steps and `meetmix clean` never write or remove these files."""
 
 from pathlib import Path, PurePath
 from typing import Any
@@ -8,7 +8,7 @@ from meetmix_assets.store.files import read_json, write_bytes, write_json
 from meetmix_assets.store.folder import StudyFolder
 
 StoredLabels = dict[str, dict[str, dict[str, Any]]]
-"""By annotator and item id: the label, which is null for a blank, and the reason."""
+"""Each label (null for a blank) and its reason, keyed by annotator and then by item id."""
 
 
 class Annotations:
@@ -33,18 +33,21 @@ class Annotations:
         return read_json(self.labels_file(sample)) if self.labels_file(sample).exists() else {}
 
     def add_sample(self, sample: str, key: dict[str, Any]) -> None:
-        """A sample is named for its contents, so one that is there already is the same."""
+        """Store a sample's answer key unless it exists.
+
+        A sample is named after its contents, so a stored key is equal.
+        """
         if not self.key_file(sample).exists():
             self.key_file(sample).parent.mkdir(parents=True, exist_ok=True)
             write_json(self.key_file(sample), key)
 
     def keep_sheet(self, name: str, data: bytes) -> None:
-        """As it was handed in, so that even a label that was replaced can be found again."""
+        """Keep an unchanged copy of an imported sheet, so that even a label that was replaced can be recovered."""
         copy = self._root / "imported" / f"{short(bytes_digest(data))}{PurePath(name).suffix.lower()}"
         if not copy.exists():
             copy.parent.mkdir(exist_ok=True)
             write_bytes(copy, data)
 
     def set_labels(self, sample: str, labels: StoredLabels) -> None:
-        """The caller holds the lock."""
+        """Replace the sample's stored labels. The caller must already hold `self.lock`."""
         write_json(self.labels_file(sample), {name: dict(sorted(labels[name].items())) for name in sorted(labels)})

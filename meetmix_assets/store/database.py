@@ -19,17 +19,17 @@ _PUBLISHED_SCORES = BUNDLED / "data" / "published_scores.csv"
 _BYTES_IN_A_TRANSACTION = 250_000_000
 
 Files = Mapping[str, Sequence[Path]]
-"""By table."""
+"""The Parquet files of each table, keyed by the table's name."""
 
 
 def layout_digest() -> str:
-    """Changes when another release would build another file from the same partitions."""
+    """Return a digest that changes when a release would build a different database from the same partitions."""
     columns = {name: table.columns for name, table in TABLES.items()}
     return digest([columns, path_digest(_VIEWS), path_digest(_PUBLISHED_SCORES)])
 
 
 def open_database(path: Path | str = ":memory:", **options: Any) -> duckdb.DuckDBPyConnection:
-    """Without the progress bar, which DuckDB would draw into a command's CSV or JSON."""
+    """Connect to DuckDB with its progress bar off, because the bar would end up in a command's CSV or JSON output."""
     return duckdb.connect(path, **options).execute("SET enable_progress_bar = false")
 
 
@@ -39,7 +39,10 @@ def build_database(path: Path, frames: Mapping[str, pl.DataFrame], files: Files)
 
 
 def update_database(path: Path, frames: Mapping[str, pl.DataFrame], replaced: Files, added: Files) -> None:
-    """For a copy of an earlier file of this layout. A table that is in none of the three keeps its rows."""
+    """Update a copy of an earlier database that has the same layout.
+
+    A table that is not in `frames`, `replaced` or `added` keeps its rows.
+    """
     with _open_to_write(path) as database:
         database.begin()
         for name in (*frames, *replaced):
@@ -60,7 +63,7 @@ def fill_database(database: duckdb.DuckDBPyConnection, frames: Mapping[str, pl.D
 
 
 def _open_to_write(path: Path) -> duckdb.DuckDBPyConnection:
-    # The oldest storage format, so that DuckDB 1.x clients can open the file.
+    # Use the oldest storage format, so that DuckDB 1.x clients can open the file.
     return open_database(path, config={"storage_compatibility_version": "v1.0.0", "memory_limit": "2GB"})
 
 
@@ -82,7 +85,7 @@ def _load(database: duckdb.DuckDBPyConnection, frames: Mapping[str, pl.DataFrame
             _insert(database, name, frames[name].to_arrow())
         for file in files.get(name, ()):
             _insert(database, name, rows := _read_parquet(file))
-            # DuckDB holds a transaction's rows in memory. Nobody reads the file until it is whole.
+            # Commit early, because DuckDB holds a transaction's rows in memory. Nobody reads the unfinished file.
             if (uncommitted := uncommitted + rows.nbytes) > _BYTES_IN_A_TRANSACTION:
                 database.execute("COMMIT; CHECKPOINT; BEGIN")
                 uncommitted = 0
@@ -93,7 +96,7 @@ def _load(database: duckdb.DuckDBPyConnection, frames: Mapping[str, pl.DataFrame
 
 
 def _read_parquet(file: Path) -> pyarrow.Table:
-    # Not DuckDB's read_parquet, which takes a * or [ in the study's path for a pattern.
+    # DuckDB's read_parquet would treat a * or [ in the study's path as a glob pattern.
     try:
         return pyarrow.parquet.ParquetFile(file).read()
     except (OSError, pyarrow.ArrowException) as error:
@@ -101,7 +104,7 @@ def _read_parquet(file: Path) -> pyarrow.Table:
 
 
 def _insert(database: duckdb.DuckDBPyConnection, table: str, rows: pyarrow.Table) -> None:
-    # By name, so that a partition stored before a column existed gets NULL in it.
+    # Insert by name, so that a partition stored before a column existed gets NULL in that column.
     database.register("incoming", rows)
     database.execute(f"INSERT INTO {table} BY NAME SELECT * FROM incoming")
     database.unregister("incoming")

@@ -1,4 +1,4 @@
-"""Writes that are whole or absent after a crash, and locks that die with their process."""
+"""Atomic file writes that leave no partial file after a crash, and locks that are released when their process dies."""
 
 import json
 import os
@@ -34,7 +34,7 @@ def write_bytes(path: Path, data: bytes) -> None:
 
 
 def point_link(link: Path, target: Path) -> None:
-    """Relative, so that the folder can be moved."""
+    """Atomically point the symlink `link` at `target`. The link is relative, so that the folder can be moved."""
     unfinished = link.with_name(f".{link.name}.{uuid.uuid4().hex}")
     unfinished.symlink_to(target.relative_to(link.parent))
     unfinished.replace(link)
@@ -52,7 +52,7 @@ def read_json(path: Path) -> Any:
 
 
 def read_derived_json(path: Path) -> Any:
-    """For a file that can be made again: None if it is absent or damaged."""
+    """Read a JSON file that can be rebuilt. Return None if it is absent or damaged."""
     try:
         return json.loads(path.read_bytes())
     except (OSError, ValueError):

@@ -88,12 +88,12 @@ class StudyFolder:
 
     @property
     def compute_lock(self) -> Path:
-        """Shared with the studies beside this one, which use the same cores."""
+        """The lock on the CPU. All studies in the same parent folder share it, because they use the same cores."""
         return self.root.parent / ".compute.lock"
 
     @property
     def downloads(self) -> Path:
-        """Shared with the studies beside this one, so that a corpus is fetched once."""
+        """The downloads folder. All studies in the same parent folder share it, so a corpus is downloaded once."""
         return self.root.parent / ".downloads"
 
     @property

@@ -1,4 +1,4 @@
-"""A read-only DuckDB connection can still write files. This keeps a user's query out of the stored studies."""
+"""Stopping a user's query from writing into a study's folder, which even a read-only DuckDB connection could do."""
 
 import os
 import re
@@ -35,7 +35,7 @@ def refuse_writing_to_studies(
 
 
 def _tokens(query: str) -> list[str]:
-    data = query.encode()  # DuckDB counts bytes.
+    data = query.encode()  # DuckDB gives token positions in bytes.
     starts = [start for start, _kind in duckdb.tokenize(query)]
     pieces = (data[start:end].decode() for start, end in pairwise([*starts, len(data)]))
     matches = (_TOKEN_WITHOUT_COMMENT.match(piece) for piece in pieces if not piece.startswith(("/*", "--")))
@@ -43,7 +43,7 @@ def _tokens(query: str) -> list[str]:
 
 
 def _targets(database: duckdb.DuckDBPyConnection, tokens: list[str]) -> Iterator[str]:
-    """The paths that the statement would write to."""
+    """Yield the paths that the statement would write to."""
     words = [token.lower() for token in tokens]
     if not set(words).isdisjoint(_FILE_SETTINGS):
         places = [len(tokens) - 1]
@@ -52,7 +52,7 @@ def _targets(database: duckdb.DuckDBPyConnection, tokens: list[str]) -> Iterator
     else:
         return
     for place in places:
-        if words[place] == "(":  # An expression, up to the bracket that closes it.
+        if words[place] == "(":  # The path is an expression that runs to the closing bracket.
             end = next(n for n in range(place + 1, len(words) + 1) if _depth(words[place:n]) == 0)
             expression = " ".join(tokens[place:end])
             yield str(database.execute(f"SELECT {expression}").fetchall()[0][0])

@@ -1,4 +1,4 @@
-"""Whether an output's files are still those that were stored."""
+"""Checking that an output's files have not changed since they were stored."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -10,7 +10,7 @@ import pyarrow.parquet
 from meetmix_assets.core.hashing import digest, path_digest, short, visible_files
 from meetmix_assets.store.files import read_derived_json, write_json
 
-# Reading every adapter for every command would take minutes, so a larger file is read again only when it changes.
+# Hashing every adapter for every command would take minutes, so a file over this size is read again only if it changes.
 _ALWAYS_READ_BYTES = 8_000_000
 
 # Manifests from before `files` was added list no files. These are the tables that every such output has.
@@ -40,12 +40,12 @@ _TABLES_OF_OLDER_OUTPUTS = {
 
 
 def file_digests(folder: Path) -> dict[str, str]:
-    """The digest of each file, by its path within the folder."""
+    """Return the digest of each file, keyed by its path within the folder."""
     return {file.relative_to(folder).as_posix(): path_digest(file) for file in visible_files(folder)}
 
 
 def changed_files(folder: Path, recorded: Mapping[str, str], cache: Path) -> Iterator[str]:
-    """Says what is wrong with each file that differs from its recorded digest."""
+    """Yield a message for each file that cannot be read or differs from its recorded digest."""
     for name, expected in recorded.items():
         try:
             if _remembered_digest(folder / name, cache) != expected:
@@ -55,7 +55,7 @@ def changed_files(folder: Path, recorded: Mapping[str, str], cache: Path) -> Ite
 
 
 def unreadable_tables(folder: Path, asset: str) -> Iterator[str]:
-    """For an output with no recorded digests: its tables that are gone, cut short or not Parquet."""
+    """Yield a message for each missing, truncated or invalid Parquet file of an output with no recorded digests."""
     expected = {folder / f"{table}.parquet" for table in _TABLES_OF_OLDER_OUTPUTS.get(asset, ())}
     for file in sorted(expected | set(folder.glob("*.parquet"))):
         try:

@@ -24,7 +24,7 @@ class LastCheck(BaseModel):
     settings: dict[str, Any]
     prompts: dict[str, str]
     partitions: dict[str, CheckedPartition]
-    """By `asset/key`."""
+    """Each partition's recorded status, keyed by `asset/key`."""
 
 
 def read_last_check(folder: StudyFolder) -> LastCheck:
@@ -43,7 +43,7 @@ def read_last_check(folder: StudyFolder) -> LastCheck:
 def write_last_check(
     folder: StudyFolder, settings: dict[str, Any], prompts: dict[str, str], partitions: dict[str, CheckedPartition]
 ) -> None:
-    """Write the file, unless it already says the same."""
+    """Write `last_check.json`, unless it already has the same settings, prompts and statuses."""
     with suppress(MeetMixError):
         stored = read_last_check(folder)
         if (stored.settings, stored.prompts, stored.partitions) == (settings, prompts, partitions):

@@ -1,4 +1,4 @@
-"""Partitions on disk. Each output lies in a folder named for its fingerprint, and is never changed."""
+"""Partitions on disk. Each output is stored in a folder named after its fingerprint, and is never changed."""
 
 import shutil
 import uuid
@@ -41,7 +41,7 @@ class Finding:
 class Manifest:
     fingerprint: Fingerprint
     digests: dict[str, str]
-    """Of the parts of the output that later steps read, so that each depends on its part alone."""
+    """A digest of each part of the output that later steps read, so that a step depends only on the part it reads."""
     findings: dict[str, Finding]
     metadata: dict[str, Any]
     built_at: str
@@ -64,11 +64,11 @@ class Output:
 
     @property
     def contents_digest(self) -> str:
-        """Differs between two outputs of one fingerprint, as when failed calls were asked again."""
+        """A digest that tells apart two outputs with the same fingerprint, as after failed calls were retried."""
         return digest([self.folder.name, self.manifest.files] if self.manifest.files else self.folder.name)
 
     def table_files(self) -> list[Path]:
-        """Only those that the manifest vouches for, where it lists any."""
+        """Return the Parquet files that the manifest lists, or all those in the folder if it lists no files."""
         files = [self.folder / name for name in self.manifest.files] or self.folder.glob("*.parquet")
         return sorted(file for file in files if file.suffix == ".parquet")
 
@@ -98,7 +98,7 @@ def damaged(file: Path, error: Exception) -> MeetMixError:
 
 @dataclass(frozen=True)
 class Draft:
-    """Where a step works. `folder` becomes the output; `scratch` outlives a crash, for the next attempt."""
+    """A step's working folders. `folder` becomes the output, and `scratch` survives a crash for the next attempt."""
 
     scratch: Path
 
@@ -121,7 +121,7 @@ class Outputs:
         self._folder = folder
 
     def find(self, partition: Partition, fingerprint: Fingerprint) -> Output | None:
-        """The output with that fingerprint, if it is stored and its files are whole."""
+        """Return the output with that fingerprint, if it is stored and undamaged."""
         return self._whole(self._home(partition) / version_name(fingerprint))
 
     def find_damaged(self, partition: Partition, fingerprint: Fingerprint) -> Damage | None:
@@ -129,14 +129,14 @@ class Outputs:
         return found if isinstance(found, Damage) else None
 
     def versions(self, partition: Partition) -> list[Output]:
-        """Those whose files are whole, oldest first."""
+        """Return the partition's undamaged outputs, oldest first."""
         outputs = filter(None, map(self._whole, self._home(partition).glob("*/")))
         return sorted(outputs, key=lambda output: output.manifest.built_at)
 
     def last_used(self, partition: Partition) -> Output | None:
         if not (home := self._home(partition)).exists():
             return None
-        with suppress(OSError, ValueError):  # Without its pointer, the newest output is the best guess.
+        with suppress(OSError, ValueError):  # If the `in_use` file cannot be read, the newest output is the best guess.
             if output := self._whole(home / (home / _IN_USE).read_text().strip()):
                 return output
         return next(reversed(self.versions(partition)), None)
@@ -145,7 +145,11 @@ class Outputs:
         write_text(output.folder.parent / _IN_USE, output.folder.name)
 
     def link(self, name: str, output: Output) -> Path:
-        """Where a user's own file has that name, or a copy of the study made the link a folder, that stays."""
+        """Point the symlink `name` in the study's folder at the output, and return the link.
+
+        If a user's file has that name, or copying the study turned the link into a folder, leave it alone and return
+        the output's folder instead.
+        """
         link = self._folder.root / name
         if link.exists() and not link.is_symlink():
             return output.folder
@@ -154,7 +158,7 @@ class Outputs:
         return link
 
     def stored_partitions(self) -> list[Partition]:
-        """Those with an output or with unfinished work."""
+        """Return the partitions that have an output or unfinished work."""
         homes = [*self._folder.partitions.glob("*/*/"), *self._folder.unfinished.glob("*/*/")]
         return sorted({Partition(home.parent.name, home.name) for home in homes})
 
@@ -165,7 +169,7 @@ class Outputs:
         return self._folder.lock(f"{partition.asset}.{partition.key}")
 
     def draft_lock_of(self, partition: Partition) -> Path:
-        """Held by the process that does the work, which can outlive for a moment the one that asked for it."""
+        """Return the lock held by the building process, which can briefly outlive the process that started it."""
         return self._folder.lock(f"draft.{partition.asset}.{partition.key}")
 
     def start(self, partition: Partition, fingerprint: Fingerprint) -> Draft:
@@ -175,7 +179,7 @@ class Outputs:
         return draft
 
     def publish(self, partition: Partition, draft: Draft, manifest: Manifest) -> Output:
-        """Takes the place of any output with the same fingerprint. A damaged one is kept under `damaged/`."""
+        """Store the draft, replacing any output with the same fingerprint. A damaged one is moved to `damaged/`."""
         write_json(draft.folder / _MANIFEST, asdict(replace(manifest, files=file_digests(draft.folder))))
         for path in (*draft.folder.rglob("*"), draft.folder):
             flush_to_disk(path)
@@ -184,7 +188,8 @@ class Outputs:
         if isinstance(self._inspect(folder), Damage):
             self._folder.damaged.mkdir(exist_ok=True)
             folder.rename(self._folder.damaged / f"{partition.asset}.{partition.key}.{uuid.uuid4().hex[:8]}")
-        elif folder.exists():  # An output that is asked again, or what an interrupted clean left behind.
+        # The folder is an output whose failed calls were retried, or was left by an interrupted `meetmix clean`.
+        elif folder.exists():
             shutil.rmtree(replaced := draft.scratch / "replaced", ignore_errors=True)
             folder.rename(replaced)
         draft.folder.rename(folder)
@@ -200,7 +205,7 @@ class Outputs:
         return found if isinstance(found := self._inspect(folder), Output) else None
 
     def _inspect(self, folder: Path) -> Output | Damage | None:
-        """None where no output is stored."""
+        """Return the output in `folder`, a Damage if it is damaged, or None if no output is stored there."""
         if not (folder / _MANIFEST).exists():
             return None
         try:

@@ -1,4 +1,4 @@
-"""`results.duckdb` as a symlink to the newest of the DuckDB files, so that readers never block a publish."""
+"""DuckDB snapshots. `results.duckdb` is a symlink to the newest one, so that readers never block an update."""
 
 import os
 import shutil
@@ -18,25 +18,28 @@ from meetmix_assets.store.folder import StudyFolder
 
 _RECORD = "snapshot.json"
 _BUILDING = ".building"
-# A snapshot is dated back by this, so that a write at once changes its time on any file system.
+# A snapshot is backdated by this much, so that even an immediate write changes its mtime on any file system.
 _COARSEST_CLOCK_SECONDS = 2
 
 Sources = dict[str, Any]
 
 
 def newest_contents(folder: StudyFolder) -> str | None:
-    """What was given as `contents` for the snapshot that the link points to; None if it has changed since."""
+    """Return the `contents` that the newest snapshot was published with, or None if the file has changed since."""
     file = folder.database.resolve()
     record = _record_of(file)
     return str(record["contents"]) if record and not _was_written_to(file, record) else None
 
 
 def copy_newest(folder: StudyFolder, copy: Path) -> Sources | None:
-    """What the newest snapshot was published with; or None, and no copy, if a user may have written to it."""
+    """Copy the newest snapshot to `copy`, and return the sources that it was published with.
+
+    If a user may have written to the snapshot, leave no copy and return None.
+    """
     file = folder.database.resolve()
     record = _record_of(file)
     if record.get("sources") and not file.with_name(f"{file.name}.wal").exists():
-        shutil.copyfile(file, copy)  # Before the check, since the file can change at any moment.
+        shutil.copyfile(file, copy)  # Copy before checking, because the file can change at any moment.
         if _has_its_stamp(file, record) or path_digest(copy) == record.get("file"):
             sources: Sources = record["sources"]
             return sources
@@ -45,7 +48,10 @@ def copy_newest(folder: StudyFolder, copy: Path) -> Sources | None:
 
 
 def publish_snapshot(folder: StudyFolder, contents: str, build: Callable[[Path], Sources | None]) -> None:
-    """The caller holds the database lock. What `build` returns is kept for `copy_newest`."""
+    """Call `build` to write a new snapshot, and point `results.duckdb` at it.
+
+    The caller must already hold the database lock. What `build` returns is recorded for `copy_newest`.
+    """
     building = folder.snapshots / _BUILDING
     shutil.rmtree(building, ignore_errors=True)
     building.mkdir(parents=True)
@@ -71,13 +77,16 @@ def _record_of(file: Path) -> dict[str, Any]:
 
 
 def _stamp(file: Path) -> list[int]:
-    with file.open("rb") as opened:  # Opening makes NFS ask its server.
+    with file.open("rb") as opened:  # Opening the file makes NFS refresh its attributes from the server.
         stat = os.fstat(opened.fileno())
     return [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
 
 
 def _has_its_stamp(file: Path, record: dict[str, Any]) -> bool:
-    """Then nobody has written to it, and it need not be read. In a copied study only the digest can tell."""
+    """Return whether the file's size and times match the record, which shows without reading it that it is unchanged.
+
+    In a copied study the times differ, and only the digest can tell.
+    """
     return bool(_stamp(file) == record.get("stamp"))
 
 
@@ -91,7 +100,10 @@ def _new_name() -> str:
 
 
 def _set_aside_plain_file(folder: StudyFolder) -> None:
-    """Some ways of copying a study turn the link into a file, which a user may have written to since."""
+    """Move `results.duckdb` into `snapshots/` if it is a plain file.
+
+    Some ways of copying a study turn the symlink into a plain file, and a user may have written to it since.
+    """
     if folder.database.is_file() and not folder.database.is_symlink():
         kept = folder.snapshots / _new_name()
         kept.mkdir()
@@ -101,7 +113,7 @@ def _set_aside_plain_file(folder: StudyFolder) -> None:
 
 
 def _retire(file: Path, just_replaced: bool) -> None:
-    """Removes an old snapshot unless a user has written to it or still could."""
+    """Remove an old snapshot, unless a user has written to it or has it open for writing."""
     if file.exists():
         written = _was_written_to(file, _record_of(file))
         if written and just_replaced:

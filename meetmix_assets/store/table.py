@@ -1,4 +1,4 @@
-"""What a table of the DuckDB file is, and the columns that many share."""
+"""The definition of a DuckDB table, and the columns that many tables share."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -15,16 +15,16 @@ class Table:
     comment: str
     key: tuple[str, ...]
     columns: dict[str, tuple[str, str]]
-    """Type and comment by name."""
+    """Each column's type and comment, keyed by the column's name."""
     status_from: str | None = None
-    """The asset of the whole study whose status the database writes into the column `status`."""
+    """The unpartitioned asset whose status the database writes into this table's `status` column."""
 
     @property
     def schema(self) -> pl.Schema:
         return pl.Schema({name: _POLARS_TYPES[kind] for name, (kind, _) in self.columns.items()})
 
     def frame(self, rows: Iterable[Mapping[str, Any]]) -> pl.DataFrame:
-        """Refuses rows that lack a column or repeat a key."""
+        """Build a frame with this table's schema. Raise an error if a row lacks a column or repeats a key."""
         frame = pl.DataFrame([[row[name] for name in self.columns] for row in rows], self.schema, orient="row")
         if self.key and frame.select(self.key).is_duplicated().any():
             raise ValueError(f"Rows repeat their key {self.key}: {self.comment}")
