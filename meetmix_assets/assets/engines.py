@@ -1,4 +1,4 @@
-"""From a model's name in the study file to an engine."""
+"""Opens the engine for a model that the study file names."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -10,7 +10,8 @@ from meetmix_assets.llm.engine import Engine
 from meetmix_assets.llm.entailment_engine import EntailmentEngine
 from meetmix_assets.store.outputs import Draft, Fingerprint
 
-# Beyond the window, a judge's call holds its instructions, a batch of facts and their verdicts.
+# A call to the judge needs these tokens on top of the window, for its instructions, a batch of facts and their
+# verdicts.
 _ROOM_FOR_JUDGING = 4096
 
 
@@ -50,7 +51,7 @@ def open_engine(job: Job, name: str, adapter: Path | None, nf4: bool) -> Engine:
 def answering(
     job: Job, draft: Draft, name: str, adapter: Path | None = None, nf4: bool = False
 ) -> Iterator[CachedEngine]:
-    """A cached engine for the length of a step. What the step asked of it goes into `model_usage`."""
+    """Yield a cached engine for the `with` block, then write its calls and tokens to the table `model_usage`."""
     with closing(open_engine(job, name, adapter, nf4)) as engine:
         cached = CachedEngine(engine, job.workspace.folder.cache / "answers")
         yield cached

@@ -1,4 +1,4 @@
-"""The steps whose outputs the contrasts and the report are made from. A new asset is one more line here."""
+"""The steps whose outputs the contrasts and the report are made from. To add an asset, list its module here."""
 
 from importlib import import_module
 
@@ -14,7 +14,7 @@ def load_steps(*modules: str) -> dict[str, Step]:
     return {step.asset: step for step in steps}
 
 
-# Each step comes after those that it reads.
+# List each step after the steps whose outputs it reads.
 EVIDENCE_STEPS = load_steps(
     "data.corpora",
     "data.audit",

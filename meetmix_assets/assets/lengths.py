@@ -1,4 +1,4 @@
-"""Each training meeting's length in the window: measured once for a domain, and shared by its mixtures."""
+"""Measures each training meeting's length in the window, once per domain. All mixtures share the measurements."""
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -14,7 +14,7 @@ from meetmix_assets.store.files import read_derived_json, write_json
 from meetmix_assets.store.outputs import Fingerprint
 
 Lengths = dict[str, dict[str, Any] | None]
-"""By meeting id: columns of `mixture_items` and a `digest` of the text that fits. None where nothing fits."""
+"""Maps a meeting id to its columns of `mixture_items` and a `digest` of the text that fits, or to None if none fits."""
 
 VERSION = 1
 
@@ -24,7 +24,7 @@ def window_fields(job: Job) -> Fingerprint:
 
 
 def prompt_tokens(job: Job) -> int:
-    """Of the summary prompt and the chat template, with no transcript."""
+    """Return the number of tokens in the summary prompt and the chat template, without a transcript."""
     if tokens := read_derived_json(_prompt_tokens_file(job)):
         return int(tokens)
     from meetmix_assets.llm.encoding import ChatEncoder
@@ -33,8 +33,11 @@ def prompt_tokens(job: Job) -> int:
 
 
 def keep_prompt_tokens(job: Job) -> None:
-    """For a step that has the tokenizer loaded: it spares `plan`, which stores nothing, the seconds of that."""
-    with suppress(MeetMixError):  # The steps that need the prompt say what is wrong with it.
+    """Cache the prompt's token count. Call this from a step that has already loaded the tokenizer.
+
+    `plan` stores nothing, so without this cache it would spend seconds loading the tokenizer.
+    """
+    with suppress(MeetMixError):  # The steps that need the prompt report any problem with it.
         tokens, file = prompt_tokens(job), _prompt_tokens_file(job)
         file.parent.mkdir(parents=True, exist_ok=True)
         write_json(file, tokens)
@@ -80,7 +83,8 @@ def _measure(job: Job, condition: str, domain: str) -> Lengths:
             "digest": digest([kept, summary]),
         }
 
-    # By content, so that a meeting which pruning left alone, or a larger corpus holds again, is measured once.
+    # This cache is keyed by content, so a meeting is not measured again when pruning leaves it unchanged or when a
+    # larger corpus contains it too.
     file = _cache_file(job, window_fields(job), {"by content": domain})
     known: Lengths = read_derived_json(file) or {}
     contents = [digest(texts) for texts in meetings["transcript", "summary"].iter_rows()]

@@ -1,4 +1,4 @@
-"""Each model's revision, fixed at its first use so that a publisher's update changes no study midway."""
+"""Pins each model's revision at its first use, so that a publisher's update cannot change a study midway."""
 
 import re
 from collections.abc import Iterable
@@ -14,11 +14,15 @@ from meetmix_assets.store.folder import StudyFolder
 NOT_PINNED = "(pinned at first use)"
 
 Pinning = Literal["never", "ask", "pin"]
-"""For a model with no pin yet: leave the hub alone; ask it; or ask it and write down the answer."""
+"""What to do for a model that has no pin yet.
+
+`never` does not contact the hub, `ask` asks the hub for the revision, and `pin` also stores the answer.
+"""
 
 Pin = dict[str, Any]
 
-# The files that no model loads. Any other file counts, since a changed model must never pass for the same one.
+# Documentation files, which no model loads. Every other file counts as part of the model, because a changed model must
+# never be mistaken for the same one.
 _DOCUMENT = re.compile(
     r"(?:readme|licen[cs]e|notice|notes?|changelog|todo)(?:[-_][\w-]*)?(?:\.txt)?"
     r"|.*\.(?:md|rst|pdf|docx|html|png|jpe?g|svg|log|ipynb)",
@@ -27,7 +31,7 @@ _DOCUMENT = re.compile(
 
 
 class Pins:
-    """Looks at each model once, as the planner that owns it does."""
+    """Finds each model's pinned revision. Like the planner that owns it, it looks each model up only once."""
 
     def __init__(self, folder: StudyFolder, pinning: Pinning) -> None:
         self._folder, self._pinning = folder, pinning
@@ -57,14 +61,18 @@ class Pins:
 
 
 def _folder_pin(folder: Path, known: Pin | None, pins: Iterable[Pin]) -> Pin:
-    """A folder's revision is the digest of all its files, as they were when its model's files were first seen."""
+    """Return the pin of a local model folder.
+
+    The revision is the digest of all the folder's files, as they were when these model files were first seen. A later
+    change to the documentation files alone therefore keeps the revision.
+    """
     if not folder.is_dir():
         if known:  # Results stay readable on a machine that lacks the model.
             return known
         raise MeetMixError(f"The model folder {folder} does not exist. Check its path in the study file.")
     stats = {file: file.stat() for file in visible_files(folder)}
     stamp = digest({str(file): (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file, stat in stats.items()})
-    if known and known["files"] == stamp:  # Nothing has been written, so gigabytes need not be read.
+    if known and known["files"] == stamp:  # No file has changed, so there is no need to hash gigabytes.
         return known
 
     def digest_without(left_out: list[Path]) -> str:
@@ -73,10 +81,13 @@ def _folder_pin(folder: Path, known: Pin | None, pins: Iterable[Pin]) -> Pin:
     documents = sorted((f for f in stats if _DOCUMENT.fullmatch(f.name)), key=lambda f: -stats[f].st_mtime_ns)
     revisions: dict[str, str] = {}
     for pin in pins:
-        # A pin of the first release has only its revision. It still holds if documents were only added since.
+        # A pin written by the first release has only its revision. It is still valid if the only change since then is
+        # that documentation files were added.
         revisions |= {pin["revision"]: pin["revision"]} | pin.get("revisions", {})
     candidates = [digest_without(documents[:added]) for added in range(len(documents) + 1)]
     model_files = candidates[-1]
-    revision = next((revisions[own] for own in reversed(candidates) if own in revisions), candidates[0])
+    revision = next(
+        (revisions[candidate] for candidate in reversed(candidates) if candidate in revisions), candidates[0]
+    )
     seen = {known["revision"]: known["revision"]} | known.get("revisions", {}) if known else {}
     return {"revision": revision, "files": stamp, "revisions": seen | {model_files: revision}}

@@ -1,4 +1,4 @@
-"""Storing a system's scores: by meeting, and as means with intervals."""
+"""Stores a system's scores, both per meeting and as means with confidence intervals."""
 
 import math
 from collections import defaultdict
@@ -32,7 +32,10 @@ def interval_fields(job: Job) -> Fingerprint:
 
 
 def significance_fields(job: Job) -> Fingerprint:
-    """What was stored before there was a choice of test comes from the paired one."""
+    """Return the fingerprint field for the significance test.
+
+    The paired test adds no field, because the outputs that were stored before this setting existed all used it.
+    """
     test = job.study.metrics.significance_test
     return {} if test == "paired" else {"metrics.significance_test": test}
 
@@ -64,7 +67,7 @@ def write_scores(
         ({"system": system, "domain": s.meeting[0], "meeting_id": s.meeting[1], **asdict(s)} for s in scores),
     )
     panel = Panel.of((scored.meeting for scored in scores), resampling_groups(job))
-    quantities = [Quantity((panel.vector(own)[None],)) for own in by_metric.values()]
+    quantities = [Quantity((panel.vector(meeting_scores)[None],)) for meeting_scores in by_metric.values()]
     found = estimate(panel, quantities, job.study.metrics.resamples, job.study.metrics.seed)
     estimates = draft.write(
         "score_estimates",

@@ -1,4 +1,4 @@
-"""The meetings that later steps read, with the upstream partitions and fingerprint fields that go with them."""
+"""Reads the meetings that later steps need, and gives their upstream partitions and fingerprint fields."""
 
 import polars as pl
 
@@ -29,7 +29,10 @@ def training_fields(job: Job, condition: str, split: str, domain: str) -> Finger
 
 
 def domains_to_prune(workspace: Workspace) -> list[str]:
-    """The default pruner is a 27B model, so it runs only where a mixture needs it or [pruning] asks for it."""
+    """Return the domains to prune, or none unless a mixture needs pruning or the study file has [pruning].
+
+    Pruning runs only on demand because the default pruner is a 27B model.
+    """
     needed = any(mixture.condition == "pruned" for mixture in workspace.mixtures.values())
     return pruned_domains(workspace.study) if needed or "pruning" in workspace.study.model_fields_set else []
 
@@ -40,13 +43,13 @@ def used_meetings(job: Job, domain: str, *splits: str) -> pl.DataFrame:
 
 
 def training_meetings(job: Job, condition: str, split: str, domain: str) -> dict[str, tuple[str, str]]:
-    """Transcript and summary by meeting id."""
+    """Return each meeting's transcript and summary, by meeting id."""
     rows = training_rows(job, condition, split, domain)["meeting_id", "transcript", "summary"]
     return {name: (transcript, summary) for name, transcript, summary in rows.iter_rows()}
 
 
 def training_rows(job: Job, condition: str, split: str, domain: str) -> pl.DataFrame:
-    """`meeting_id`, `summary`, and the condition's `transcript` with its `tokens`."""
+    """Return the columns `meeting_id`, `summary`, `transcript` (pruned if the condition says so) and its `tokens`."""
     source = meetings = used_meetings(job, domain, split)
     if domain in pruned_domains(job.study, condition):
         source = job.input("pruned_transcripts", domain).read("pruned_transcripts")
@@ -55,7 +58,7 @@ def training_rows(job: Job, condition: str, split: str, domain: str) -> pl.DataF
 
 
 def scored_transcripts(job: Job) -> dict[MeetingKey, str]:
-    """Every domain's test transcripts, never pruned."""
+    """Return every domain's test transcripts, which are never pruned."""
     return {
         (domain, meeting_id): transcript
         for domain in sorted(job.study.domains)

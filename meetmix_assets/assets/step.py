@@ -1,4 +1,4 @@
-"""What a step is, and what it sees of the study while it works on one partition."""
+"""Defines `Step`, which says how to build an asset, and `Job`, a step's view of the study for one partition."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -34,7 +34,7 @@ class Job:
     pins: Pins
     inputs: Inputs
     _prompts: dict[str, Prompt] = field(default_factory=dict)
-    """Shared by the jobs of one planner."""
+    """The prompts read so far. All the jobs of one planner share this cache."""
 
     @property
     def study(self) -> Study:
@@ -48,12 +48,12 @@ class Job:
         return self.inputs.output(Partition(asset, key))
 
     def reads(self, asset: str, keys: Sequence[str], *parts: str) -> Fingerprint:
-        """The fingerprint's fields for those parts of upstream outputs."""
+        """Return fingerprint fields that hold the digests of the named `parts` of upstream outputs."""
         partitions = [Partition(asset, key) for key in keys]
         return {f"{part} of {p}": self.inputs.digest(p, part) for p in partitions for part in parts}
 
     def draws_on(self, wanted: Sequence[Partition]) -> Fingerprint:
-        """The fingerprint's fields for whichever of those partitions are current, each as a whole."""
+        """Return a fingerprint field for each `wanted` partition that is current, with its whole output's digest."""
         return {str(p): output.contents_digest for p in wanted if (output := self.inputs.current(p))}
 
     def tokenizer(self) -> ModelSource:
@@ -64,13 +64,17 @@ class Job:
         return self.pins.source(model.id, model.revision)
 
     def prompt(self, name: str) -> Prompt:
-        """Read once, so that an edit during a long step neither mixes two prompts nor voids the step."""
+        """Return the named prompt.
+
+        Its file is read only once, so that an edit during a long step neither mixes two prompts nor invalidates the
+        step.
+        """
         if name not in self._prompts:
             self._prompts[name] = load_prompt(name, getattr(self.study.prompts, name))
         return self._prompts[name]
 
     def prompt_text(self, name: str) -> str | None:
-        """The prompt's template. A study that was opened from its folder has it on record, or gives None."""
+        """Return the prompt's template. For a study opened from its folder, return the recorded template or None."""
         last_check = self.workspace.last_check
         return last_check.prompts.get(name) if last_check else self.prompt(name).template
 
@@ -80,7 +84,7 @@ class Job:
 
 @dataclass(frozen=True)
 class Built:
-    """What a step has to say of the files that it wrote."""
+    """What a step reports about the files that it wrote: their digests, its check results and metadata."""
 
     digests: dict[str, str] = field(default_factory=dict)
     findings: dict[str, Finding] = field(default_factory=dict)
@@ -89,12 +93,12 @@ class Built:
 
 @dataclass(frozen=True)
 class Needs:
-    """What it takes to build a partition."""
+    """The GPUs and the model that are needed to build a partition."""
 
     gpus: int | None = None
-    """None where the step loads no model itself; 0 for a model that stays on the CPU."""
+    """The number of GPUs. It is None if the step loads no model itself, and 0 if the model stays on the CPU."""
     model: str | None = None
-    """The name under [models] of the one that it trains or asks."""
+    """The model that the step trains or queries, by its name under [models]."""
 
 
 def needs_to_ask(study: Study, name: str) -> Needs:
@@ -103,7 +107,7 @@ def needs_to_ask(study: Study, name: str) -> Needs:
 
 
 def needs_to_load(workspace: Workspace, system: str) -> Needs:
-    """For a step that loads a system's model through transformers, whatever its engine: on one GPU at most."""
+    """Return the needs of a step that loads a system's model with transformers, whatever its engine: 1 GPU at most."""
     name = workspace.systems[system].model
     return Needs(min(1, workspace.study.models[name].gpus), name)
 
@@ -112,7 +116,7 @@ def needs_to_load(workspace: Workspace, system: str) -> Needs:
 class Step:
     asset: str
     version: int
-    """Raised when the step's code would give another result, which outdates everything that it built."""
+    """Increase this when the step's code would give a different result. That outdates everything the step built."""
     keys: Callable[[Workspace], Sequence[str]]
     upstream: Callable[[Workspace, str], Sequence[Partition]]
     fingerprint: Callable[[Job], Fingerprint]
@@ -123,19 +127,19 @@ class Step:
     prepare: Callable[[Workspace, str], None] | None = None
     """Fetches what the fingerprint of a partition that is not current will need."""
     preview: Callable[[Job], dict[str, str]] | None = None
-    """The digests that `build` would report, for a step that can tell cheaply."""
+    """Returns the digests that `build` would report. Set it only if the step can compute them cheaply."""
     needs: Callable[[Workspace, str], Needs] = lambda _workspace, _key: Needs()
     needs_rebuild_flag: bool = False
     is_partitioned: bool = True
-    """Otherwise it has the one key WHOLE_STUDY, and no partitions in Dagster."""
+    """If False, the step has the single key WHOLE_STUDY, and its asset has no partitions in Dagster."""
     draws_on: Callable[[Workspace], Sequence[Partition]] | None = None
-    """For a step of the whole study: what it reads if that is current, and otherwise does without."""
+    """The optional inputs of a whole-study step. It reads those that are current and runs without the others."""
     link: str | None = None
-    """The name in the study's folder that points to the output last used."""
+    """The name of a link in the study's folder that points to the most recently used output."""
     accepts: Callable[[Output, Fingerprint], bool] | None = None
-    """Whether an output with another fingerprint is what a build with the wanted one would give."""
+    """Tells whether a stored output can be reused although its fingerprint differs, as a build would give the same."""
     failed_calls: Callable[[Job, Output], int] | None = None
-    """How many of an output's results lack a usable answer. If a server was asked, the next run asks it again."""
+    """Counts an output's results that lack a usable answer. If a server was queried, the next run retries them."""
     description: str = ""
     """What the Dagster UI shows: what one partition is, and what one row of its tables is."""
     group: str = "evaluation"
@@ -150,7 +154,7 @@ class Step:
     runs_last: bool = False
     """Wait until every system is trained and scored. The judge's steps do, because its model is slow to load."""
     makes_few_calls: bool = False
-    """The step asks its model so little that the forecast of hours leaves it out."""
+    """True if the step calls its model so rarely that the estimate of hours leaves it out."""
     uses_engine: bool = True
     """False for a step that loads its model with transformers, whichever engine the study file names."""
 
@@ -164,9 +168,10 @@ def partitions(asset: str, keys: Sequence[str]) -> list[Partition]:
 
 
 def settings_of(name: str, section: Section, leave_out: Sequence[str] = (), later: Sequence[str] = ()) -> Fingerprint:
-    """A section's settings as fingerprint fields, spelt as in the study file.
+    """Return a section's settings as fingerprint fields, spelt as in the study file.
 
-    Those in `later` count only off their defaults, so that what was stored before they existed stays current.
+    A setting in `later` is included only when it differs from its default, so that outputs which were stored before
+    the setting existed stay current.
     """
     defaults = [key for key in later if getattr(section, key) == type(section).model_fields[key].default]
     values = section.model_dump(mode="json", exclude={*leave_out, *defaults})
@@ -179,7 +184,10 @@ def differing_fields(output: Output, wanted: Fingerprint) -> set[str]:
 
 
 def finding(offenders: Sequence[str], fine: str, wrong: str, most: int = 5) -> Finding:
-    """Passes when there are no offenders. `wrong` may hold {n} and {which}."""
+    """Return a check result that passes with the message `fine` if there are no offenders, or fails with `wrong`.
+
+    In `wrong`, {n} stands for the number of offenders and {which} for up to `most` of their names.
+    """
     if not offenders:
         return Finding(True, fine)
     return Finding(False, wrong.replace("{n}", f"{len(offenders):,}").replace("{which}", some_of(offenders, most)))

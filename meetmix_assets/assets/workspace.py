@@ -25,17 +25,18 @@ DEFAULT_STUDY = "demo"
 @dataclass(frozen=True)
 class Workspace:
     origin: str
-    """The preset's name, or the study file's absolute path, or that of a folder which was opened on its own."""
+    """The preset's name, or the absolute path of the study file, or of the folder if it was opened without one."""
     study: Study
     folder: StudyFolder
     last_check: LastCheck | None = None
-    """Set only for a study that was opened from its folder, whose statuses are read and not worked out again."""
+    """Set only for a study that was opened from its folder. Its statuses are read from here and not recomputed."""
 
     @classmethod
     def open(cls, name_or_file: str | Path, home: Path | None = None) -> Self:
         """Open a preset, a study file or a study's folder, without writing. `home` defaults to MEETMIX_HOME."""
         named = StudyFolder(Path(name_or_file).expanduser().resolve())
-        # `--study ours` also finds ours.toml. A study's folder comes first, since that file may be someone else's too.
+        # `--study ours` also matches ours.toml. A study's folder takes precedence, because that file may also have come
+        # from someone else.
         if named.exists and str(name_or_file) not in PRESETS:
             return cls.open_folder(named)
         try:
@@ -73,7 +74,7 @@ class Workspace:
             )
 
     def require_study_file(self, action: str) -> None:
-        """Refuse `action` for a folder that was opened on its own: its settings may name someone else's code."""
+        """Refuse `action` for a folder opened without its study file, as its settings may name someone else's code."""
         if self.last_check:
             raise MeetMixError(
                 f"{self.folder.root} was opened without its study file, so it can only be used for plan, sql, advise "

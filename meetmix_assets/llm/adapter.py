@@ -1,4 +1,4 @@
-"""Putting a saved LoRA adapter on a model, and proving that it took."""
+"""Attaches a saved LoRA adapter to a model, and verifies that its weights were applied."""
 
 import json
 import shutil
@@ -22,7 +22,7 @@ def adapter_rank(folder: Path) -> int:
 
 
 def require_fit(folder: Path, model: Any) -> None:
-    """For an engine that loads the adapter by itself: every saved weight belongs to a layer of the model."""
+    """Check that every saved weight belongs to a layer of the model, for an engine that loads the adapter itself."""
     from safetensors import safe_open
 
     layers = {f"base_model.model.{name}" for name, _ in model.named_modules()}
@@ -43,7 +43,10 @@ def save_without_effect(folder: Path, copy: Path) -> None:
 
 
 def attach_adapter(model: Any, folder: Path) -> Any:
-    """peft only warns when saved weights match nothing, and the base model would then write the minutes."""
+    """Return the model with the adapter attached, or raise an error if their weight names do not match.
+
+    peft only warns when saved weights match nothing, and the base model would then write the minutes.
+    """
     from peft import PeftModel, get_peft_model_state_dict
     from safetensors import SafetensorError, safe_open
 

@@ -1,4 +1,4 @@
-"""Answers kept on disk batch by batch, so that an interrupted or repeated step asks for nothing twice."""
+"""Caches answers on disk after each batch, so that an interrupted or repeated step never repeats a request."""
 
 import json
 import sqlite3
@@ -28,7 +28,8 @@ class CachedEngine:
         try:
             answers = self._stored(by_key)
         except (sqlite3.DatabaseError, ValueError, TypeError) as error:
-            if isinstance(error, sqlite3.OperationalError):  # A locked file or a full disk, and no damage.
+            # The file is locked or the disk is full. It is not damaged.
+            if isinstance(error, sqlite3.OperationalError):
                 raise
             log.warning(f"{self._file} is damaged ({error}), so its answers are generated again.")
             self._file.replace(self._file.with_suffix(".damaged"))
@@ -66,7 +67,11 @@ class CachedEngine:
         return {key: answer for key, answer in found.items() if self._keeps(requests[key], answer)}
 
     def _keeps(self, request: Request, answer: Answer) -> bool:
-        """A server's trouble can pass. A model on this machine would take as long to give the same answer again."""
+        """Return whether to cache an answer. An overflow is never cached.
+
+        A server's unusable answer is not cached, because the problem may be temporary. A local model's is cached,
+        because the model would take just as long to give the same answer again.
+        """
         if answer.finish_reason == "overflow":
             return False
         return self.identity["engine"] != "openai" or request.is_usable is None or request.is_usable(answer)

@@ -1,4 +1,4 @@
-"""Greedy decoding of a batch through `generate`, without its wastes: padding, copying the cache, and finished rows."""
+"""Greedy batch decoding with `generate` that avoids wasted work on padding, cache copies and finished rows."""
 
 from collections.abc import Sequence
 from inspect import signature
@@ -10,14 +10,14 @@ from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 
 from meetmix_assets.llm.schema_constraint import SchemaConstraint
 
-# Dropping rows copies the cache, so it waits until this share of them have finished.
+# Dropping finished rows copies the cache, so they are dropped only once this share of the rows has finished.
 _SHARE_TO_DROP = 0.2
 
 
 def decode_greedily(
     model: Any, prompts: Sequence[list[int]], limits: Sequence[int], constraint: SchemaConstraint | None
 ) -> list[list[int]]:
-    """Each prompt's new tokens, up to its limit. Whatever follows an end token is padding."""
+    """Return each prompt's new tokens, up to its limit. Any tokens after an end token are padding."""
     width, pad = max(map(len, prompts)), model.generation_config.pad_token_id
     ids = torch.tensor([[pad] * (width - len(prompt)) + prompt for prompt in prompts], device=model.device)
     starts = torch.tensor([width - len(prompt) for prompt in prompts], device=model.device)
@@ -55,25 +55,31 @@ def decode_greedily(
 
 
 def _read_one_by_one(model: Any, prompts: Sequence[list[int]], cache: Any) -> None:
-    """Fills the cache up to each prompt's last token. Alone, a prompt has no padding and needs no square mask."""
+    """Prefill the cache one prompt at a time, up to but not including each prompt's last token.
+
+    A single prompt has no padding, so it needs no square attention mask.
+    """
     width = max(map(len, prompts))
     for row, prompt in enumerate(prompts):
-        ids, own = torch.tensor([prompt[:-1]], device=model.device), DynamicCache(config=model.config)
+        ids, row_cache = torch.tensor([prompt[:-1]], device=model.device), DynamicCache(config=model.config)
         model.generate(
-            input_ids=ids, attention_mask=torch.ones_like(ids), max_new_tokens=1, **{_cache_argument(model): own}
+            input_ids=ids, attention_mask=torch.ones_like(ids), max_new_tokens=1, **{_cache_argument(model): row_cache}
         )
-        for layer, read in zip(cache.layers, own.layers, strict=True):
+        for layer, read in zip(cache.layers, row_cache.layers, strict=True):
             layer.fill_row(row, len(prompts), width - 1, read.keys, read.values)
 
 
 def _cache_argument(model: Any) -> str:
-    """transformers renamed it within the versions that we support."""
+    """Return the name of the model's cache argument, which differs among the supported versions of transformers."""
     base = model.get_base_model() if hasattr(model, "get_base_model") else model
     return "cache" if "cache" in signature(base.forward).parameters else "past_key_values"
 
 
 def _cache_with_room(model: Any, length: int) -> Any:
-    """None for a model whose state is more than keys and values, which is left to manage its own."""
+    """Return a key-value cache that reserves room for `length` tokens.
+
+    Return None for a model whose state is more than keys and values. Such a model manages its own cache.
+    """
     if getattr(model, "_is_stateful", False) or not model._supports_default_dynamic_cache():
         return None
     cache = DynamicCache(config=model.config)
@@ -84,9 +90,9 @@ def _cache_with_room(model: Any, length: int) -> Any:
 
 
 class _LayerWithRoom(DynamicLayer):  # type: ignore[misc]
-    """Writes each token in place. transformers' own layer copies all its keys and values to add one."""
+    """A cache layer that writes each token in place. The layer in transformers copies all its contents to add one."""
 
-    # Otherwise `generate` may run a step ahead and take it back, which a schema's matcher cannot do.
+    # If this were True, `generate` could run a step ahead and then undo it, which a schema's matcher cannot do.
     is_croppable = False
 
     def __init__(self, length: int) -> None:
@@ -106,7 +112,7 @@ class _LayerWithRoom(DynamicLayer):  # type: ignore[misc]
         self._allocate(rows, keys, values)
         start, self._filled = end - keys.shape[-2], end
         for buffer, new in zip(self._buffers, (keys, values), strict=True):
-            buffer[row, ..., :start, :] = 0  # Masked, but a NaN there would spread all the same.
+            buffer[row, ..., :start, :] = 0  # The padding is masked, but a NaN in it would still spread.
             buffer[row, ..., start:end, :] = new[0]
         self._show()
 

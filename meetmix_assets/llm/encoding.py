@@ -1,4 +1,4 @@
-"""Chats to tokens and back. Training and every engine encode through here, so their prompts are the same."""
+"""Encodes chats as tokens and decodes replies. Training and every engine use it, so their prompts are the same."""
 
 import functools
 import json
@@ -20,7 +20,7 @@ _BREAK = "\ufdd1"
 _LOOKS_LIKE_A_TAG = re.compile(r"[<\[].+[>\]]")
 _TEXTS_AT_ONCE = 64
 
-# Llama 3's template writes today's date into every prompt. This is the date that it falls back on.
+# Llama 3's template writes today's date into every prompt. The template's fallback date is used instead.
 _FIXED_DATE = date(2024, 7, 26)
 _TODAY = re.compile(r"""strftime_now\(\s*(['"])(.*?)\1\s*\)""")
 
@@ -28,8 +28,8 @@ _TODAY = re.compile(r"""strftime_now\(\s*(['"])(.*?)\1\s*\)""")
 class ChatEncoder:
     """Encodes as `apply_chat_template` does, except that a control token spelt out in a message stays text.
 
-    It works on a copy of the tokenizer that knows each control token only under a marked spelling, and marks
-    those that the template wrote. The whole prompt is still tokenised in one piece.
+    It uses a copy of the tokenizer that recognises a control token only when a marker character precedes it, and it
+    marks only the control tokens that the template wrote. The whole prompt is still tokenised in one piece.
     """
 
     def __init__(self, tokenizer: Any) -> None:
@@ -66,13 +66,14 @@ class ChatEncoder:
         return ChatEncoder(source.load(AutoTokenizer))
 
     def encode_prompt(self, chat: Chat) -> list[int]:
-        """The chat, up to where the assistant starts to answer."""
+        """Encode the chat up to the point where the assistant starts to answer."""
         return self._encode(self._render(chat, add_generation_prompt=True))
 
     def encode_reply(self, text: str) -> list[int]:
-        """The tokens that follow a prompt: the answer and its end of turn."""
+        """Encode the tokens that follow a prompt: the answer and its end-of-turn token."""
         lead, end = self._frame()
-        # Encoded after a control token, as in a chat: at the start of a text some tokenizers add a space.
+        # The answer is encoded after a control token, as in a chat, because some tokenizers add a space at the start of
+        # a text.
         return self._encode(end + lead + _without_marks(text).strip() + end)[1:]
 
     @property
@@ -80,7 +81,7 @@ class ChatEncoder:
         return self._control_ids[self._frame()[1].removeprefix(_MARK)]
 
     def decode_reply(self, ids: Sequence[int]) -> str:
-        """Without control tokens, and without what a reasoning model thought before it answered."""
+        """Decode a reply, leaving out control tokens and the thinking that a reasoning model does before it answers."""
         answer: list[int] = []
         thinking = False
         for token in ids:
@@ -100,12 +101,12 @@ class ChatEncoder:
         return counts
 
     def token_starts(self, text: str) -> list[int]:
-        """The character at which each token of `text` starts."""
+        """Return the character offset at which each token of `text` starts."""
         [encoding] = self._copy.encode_batch([text], add_special_tokens=False)
         return [start for start, _ in encoding.offsets]
 
     def _encode(self, marked_text: str) -> list[int]:
-        # The batch call, because it lets other threads run.
+        # The batch method is used even for one text, because it lets other threads run.
         [encoding] = self._copy.encode_batch_fast([marked_text], add_special_tokens=False)
         return [self._real_ids.get(token, token) for token in encoding.ids]
 
@@ -128,7 +129,7 @@ class ChatEncoder:
         return self._mark(text).replace(_BREAK, "")
 
     def _frame(self) -> tuple[str, str]:
-        """The space that the template puts before an answer, and the marked token that ends the answer."""
+        """Return the whitespace that the template puts before an answer, and the marked token that ends the answer."""
         if self._reply_frame is None:
             question = [{"role": "user", "content": "QUESTION"}]
             prompt = self._render(question, add_generation_prompt=True)

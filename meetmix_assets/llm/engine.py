@@ -1,4 +1,4 @@
-"""The protocol that every engine speaks."""
+"""The protocol that every engine implements, with its requests and answers."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ from meetmix_assets.llm.prompt import Chat
 
 Schema = dict[str, Any]
 
-# For llguidance. Without fixed spacing a model could fill its whole token limit with white space.
+# JSON spacing options for llguidance. Without fixed spacing, a model could fill its whole token limit with whitespace.
 JSON_SPACING: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 
 
@@ -18,7 +18,7 @@ class Request:
     max_new_tokens: int
     schema: Schema | None = None
     is_usable: Callable[["Answer"], bool] | None = field(default=None, compare=False, repr=False)
-    """A server's answer is cached only if this holds, so that passing trouble does not stick."""
+    """A server's answer is cached only if this returns True, so that a temporary failure is not kept."""
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,9 @@ class Answer:
     prompt_tokens: int
     tokens: int
     finish_reason: Literal["stop", "length", "overflow", "refusal"]
-    """With `overflow`, the prompt and the answer's limit exceed the model's context, and nothing was generated."""
+    """`overflow` means the prompt plus the answer's limit exceeds the model's context, so nothing was generated."""
     system_fingerprint: str | None = None
-    """What a server calls the build that answered."""
+    """The server's identifier for the build that gave the answer."""
 
 
 class Engine(Protocol):
@@ -37,7 +37,7 @@ class Engine(Protocol):
 
     @property
     def identity(self) -> dict[str, Any]:
-        """All that decides an answer besides the request: engine, precision, model revision and adapter."""
+        """Everything besides the request that determines an answer: engine, precision, model revision and adapter."""
 
     def generate(self, requests: Sequence[Request]) -> Iterator[dict[int, Answer]]:
         """Yields each batch as it finishes, keyed by position in `requests`."""

@@ -1,4 +1,4 @@
-"""An entailment (natural language inference) model as an engine, so that its answers are cached like any other's."""
+"""Wraps an entailment (natural language inference) model as an engine, so that its answers are cached too."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
@@ -14,12 +14,12 @@ _BATCH_TOKENS = {"cpu": 2048, "cuda": 32_768}
 
 
 def entailment_request(premise: str, hypothesis: str) -> Request:
-    """The answer's text is the probability that the premise entails the hypothesis."""
+    """Make a request whose answer text is the probability that the premise entails the hypothesis."""
     return Request([{"role": "premise", "content": premise}, {"role": "hypothesis", "content": hypothesis}], 0)
 
 
 def entailment_label(source: ModelSource) -> int:
-    """Models order their classes differently, so the class is found by its name and never assumed."""
+    """Return the index of the entailment class. It is found by name, because models order their classes differently."""
     from transformers import AutoConfig
 
     labels = source.load(AutoConfig).id2label
@@ -51,7 +51,7 @@ class EntailmentEngine:
         return list(map(len, self._tokenizer(list(texts), add_special_tokens=False)["input_ids"])) if texts else []
 
     def generate(self, requests: Sequence[Request]) -> Iterator[dict[int, Answer]]:
-        """A pair that is too long for the model is reported as an overflow, and never cut."""
+        """Yield the answers in batches. A pair too long for the model is reported as an overflow, never truncated."""
         pairs = [self._tokenizer(*(message["content"] for message in request.chat)) for request in requests]
         lengths = [len(pair["input_ids"]) for pair in pairs]
         limit = min(MAX_TOKENS, self._tokenizer.model_max_length)
@@ -62,7 +62,9 @@ class EntailmentEngine:
             size = max(1, _BATCH_TOKENS[self._model.device.type] // lengths[waiting[0]])
             batch, waiting = waiting[:size], waiting[size:]
             found = self._probabilities([pairs[n] for n in batch])
-            yield {n: Answer(repr(own), lengths[n], 0, "stop") for n, own in zip(batch, found, strict=True)}
+            yield {
+                n: Answer(repr(probability), lengths[n], 0, "stop") for n, probability in zip(batch, found, strict=True)
+            }
 
     def close(self) -> None:
         self.__dict__.pop("_model", None)

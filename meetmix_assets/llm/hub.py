@@ -1,4 +1,4 @@
-"""Where a model comes from, and what to tell the user when it cannot be had."""
+"""Locates and loads a model from the hub or a folder, and explains to the user why loading failed."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,7 +22,7 @@ class ModelSource:
 
     @property
     def identity(self) -> str:
-        """What the model is, wherever its folder lies."""
+        """A string that identifies the model. For a local folder, it does not depend on where the folder is."""
         return str(self.revision) if self.is_folder else f"{self.location}@{self.revision}"
 
     def load(self, auto_class: Any, **options: Any) -> Any:
@@ -35,7 +35,7 @@ def resolve_commit(hub_name: str, revision: str | None) -> str:
     from huggingface_hub import hf_hub_download
     from huggingface_hub.errors import RemoteEntryNotFoundError
 
-    # A file's place in the cache names its commit, and that works offline once the file is cached.
+    # A file's path in the hub cache contains its commit, so this works offline once the file is cached.
     with explaining_failures(hub_name):
         try:
             file = hf_hub_download(hub_name, "config.json", revision=revision)

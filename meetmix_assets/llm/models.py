@@ -1,4 +1,4 @@
-"""Loading a causal language model, whole or in 4 bits, on this machine's device."""
+"""Loads a causal language model on this machine's device, either unquantised or in 4 bits."""
 
 import gc
 from typing import Any
@@ -15,7 +15,10 @@ def pick_device() -> torch.device:
 
 
 def pick_dtype(name: str = "auto") -> torch.dtype:
-    """`auto` is bfloat16 on a GPU that has it. A CPU generates in float32, so that no text depends on its batch."""
+    """Return the named dtype. `auto` is bfloat16 on a GPU that supports it, and float32 otherwise.
+
+    A CPU generates in float32 so that the generated text does not depend on the rest of its batch.
+    """
     if name == "auto":
         native = torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)
         name = "bfloat16" if native else "float32"
@@ -23,14 +26,20 @@ def pick_dtype(name: str = "auto") -> torch.dtype:
 
 
 def pick_training_dtype(name: str = "auto") -> torch.dtype:
-    """`auto` is also bfloat16 on a CPU that has instructions for it. On other CPUs it is several times slower."""
+    """Return the dtype for training. Unlike in `pick_dtype`, `auto` is also bfloat16 on a CPU that supports it.
+
+    On a CPU without bfloat16 instructions, bfloat16 is several times slower.
+    """
     if name == "auto" and not torch.cuda.is_available() and cpu_has_bfloat16():
         return torch.bfloat16
     return pick_dtype(name)
 
 
 def cpu_has_bfloat16() -> bool:
-    """AMD's since Zen 4, and Intel's Xeons since Sapphire Rapids. torch reaches them through oneDNN."""
+    """Return whether the CPU has bfloat16 instructions that torch can use through oneDNN.
+
+    AMD's CPUs have them since Zen 4, and Intel's Xeons since Sapphire Rapids.
+    """
     return bool(torch.backends.mkldnn.is_available() and torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
@@ -39,7 +48,7 @@ def dtype_name(dtype: torch.dtype) -> str:
 
 
 def precision_name(nf4: bool) -> str:
-    """Of a model that is loaded to generate or to score, as the tables record it."""
+    """Return the precision of a model that is loaded for generation or scoring, as the tables record it."""
     return ("nf4+" if nf4 else "") + dtype_name(pick_dtype())
 
 
@@ -48,7 +57,10 @@ def context_length(source: ModelSource) -> int | None:
 
 
 def positions_depend_on_the_batch(source: ModelSource) -> bool:
-    """LongRoPE, as in Phi, scales every row by the batch's longest, and so changes when that row is dropped."""
+    """Return whether the model uses LongRoPE, as Phi does.
+
+    LongRoPE scales every row's positions by the longest row in the batch, so they change when that row is dropped.
+    """
     rope = getattr(source.load(AutoConfig).get_text_config(), "rope_parameters", None) or {}
     return bool(rope.get("rope_type") == "longrope")
 
@@ -63,7 +75,7 @@ def require_context(source: ModelSource, window: int, max_new_tokens: int) -> No
 
 
 def empty_model(source: ModelSource) -> Any:
-    """The model's layers, with no weights fetched or held."""
+    """Return the model's layers without downloading or allocating any weights."""
     config = source.load(AutoConfig)
     with explaining_failures(source.location), torch.device("meta"):
         return AutoModelForCausalLM.from_config(config)
@@ -86,7 +98,7 @@ def load_4bit_model(source: ModelSource, dtype: torch.dtype, quant_type: str = "
         bnb_4bit_compute_dtype=dtype,
     )
     model = load_model(source, dtype, quantization_config=quantisation)
-    # On a CPU with AVX512-BF16, bitsandbytes repacks a layer for good at its first pass in eval mode. The
+    # On a CPU with AVX512-BF16, bitsandbytes repacks a layer permanently at its first pass in eval mode. The
     # repacked layer passes no gradient, so all training after the first dev pass would be silently wrong.
     for module in model.modules():
         if hasattr(module, "support_avx512bf16_for_cpu"):
@@ -95,21 +107,27 @@ def load_4bit_model(source: ModelSource, dtype: torch.dtype, quant_type: str = "
 
 
 def lay_out_for_small_batches(model: Any) -> None:
-    """The same weights, by columns. A CPU multiplies a few rows by those in little over half the time."""
+    """Store a CPU model's linear weights in column-major order, without changing their values.
+
+    With that layout, a CPU multiplies a small batch in little over half the time.
+    """
     for layer in model.modules():
         if type(layer) is torch.nn.Linear and layer.weight.device.type == "cpu":
             layer.weight.data = layer.weight.data.T.contiguous().T
 
 
 def greedy_decoding(published: Any, end_of_turn: int) -> Any:
-    """Keeps only the publisher's end tokens: its sampling or repetition penalty would otherwise fill unset fields."""
-    own_stops = published.eos_token_id
-    stops = {end_of_turn, *(own_stops if isinstance(own_stops, list) else [own_stops])}
+    """Return a greedy generation config that takes only the end tokens from the publisher's config.
+
+    The publisher's sampling settings or repetition penalty would otherwise fill the fields that are left unset.
+    """
+    published_stops = published.eos_token_id
+    stops = {end_of_turn, *(published_stops if isinstance(published_stops, list) else [published_stops])}
     return GenerationConfig(do_sample=False, eos_token_id=sorted(stops - {None}), pad_token_id=end_of_turn)
 
 
 def release_memory() -> None:
-    """Gives back what dropped models held, so that the next step in this process starts clean."""
+    """Free the memory of models that are no longer used, so that the next step in this process can have it."""
     gc.collect()
     if torch.cuda.is_available():
         torch.cuda.empty_cache()

@@ -17,7 +17,8 @@ from meetmix_assets.study.settings import Model
 
 _OPENAI = "https://api.openai.com/v1"
 
-# A server tokenises a message together with its template, so a control token spelt out in it would act as one.
+# A server tokenises a message together with its template, so a control token that is spelt out in the message would act
+# as a real one.
 _CONTROL_TOKEN = re.compile(r"<\|[^|<>\s]{1,40}\|>|</?(?:s|bos|eos|think)>|<(?:start|end)_of_turn>|\[/?INST\]")
 _THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
 _OVERFLOW = re.compile(r"context[ _](?:length|size|window)|maximum model length", re.IGNORECASE)
@@ -50,15 +51,18 @@ class OpenAIEngine:
                 finished.put((position, error))
 
         while True:
-            # After a failure nothing new is sent, but answers under way are paid for, and so are kept.
+            # After a failure no new request is sent. Requests in flight are already paid for, so their answers are
+            # kept.
             for numbered in islice(waiting, 0 if failure else self._model.concurrency - running):
-                # Python waits for a pool's threads before it exits, so a server that hangs would outlast Ctrl-C.
+                # These are daemon threads, because Python waits for a thread pool before it exits, so Ctrl-C would not
+                # end the process while a server hangs.
                 threading.Thread(target=ask, args=numbered, daemon=True).start()
                 running += 1
             if not running:
                 break
             try:
-                position, result = finished.get(timeout=1)  # With polars loaded, Ctrl-C does not end a plain wait.
+                # The timeout is needed because, with polars loaded, Ctrl-C does not interrupt a wait that has none.
+                position, result = finished.get(timeout=1)
             except Empty:
                 continue
             running -= 1
@@ -70,7 +74,10 @@ class OpenAIEngine:
             raise failure
 
     def check_access(self) -> None:
-        """Costs no tokens. Not every server or key may list models, so only a sure sign of trouble counts."""
+        """Check that the server is reachable and accepts the key, by listing its models. This costs no tokens.
+
+        Not every server or key allows listing models, so only a connection or authentication error counts as a failure.
+        """
         try:
             self._client.with_options(timeout=30, max_retries=min(1, self._model.max_retries)).models.list()
         except (openai.APIConnectionError, openai.AuthenticationError) as error:
@@ -102,7 +109,7 @@ class OpenAIEngine:
             "messages": [message | {"content": _as_text(message["content"])} for message in request.chat],
             "temperature": 0,
             "seed": 0,
-            # OpenAI has retired the older name, and some other servers ignore the newer.
+            # OpenAI has retired `max_tokens`, and some other servers ignore `max_completion_tokens`.
             "max_tokens" if self._model.base_url else "max_completion_tokens": request.max_new_tokens,
             "extra_body": self._model.request_extras,
         }
@@ -131,7 +138,7 @@ class OpenAIEngine:
             return self._error("did not answer in time. Raise timeout, or lower concurrency.")
         if not isinstance(error, openai.APIStatusError):
             return self._error("cannot be reached. Check base_url, and that the server is running.")
-        if error.status_code == 401:  # Its message may quote a part of the key.
+        if error.status_code == 401:  # The server's message is not shown, as it may quote part of the key.
             variable = self._model.key_variable
             return self._error(
                 f"does not accept the key in {variable}."

@@ -21,13 +21,16 @@ class Prompt:
     template: str
 
     def chat(self, **values: str) -> Chat:
-        """Filled in one pass, so that braces in the values, and any others in the template, stay text."""
+        """Fill in the placeholders and return a chat with one user message.
+
+        They are filled in one pass, so braces in the values, and any other braces in the template, stay as text.
+        """
         content = _PLACEHOLDER.sub(lambda match: values.get(match[1], match[0]), self.template)
         return [{"role": "user", "content": content}]
 
 
 def load_prompt(name: str, override: Path | None = None) -> Prompt:
-    """The bundled prompt, or the user's file, which must have the same placeholders."""
+    """Load the bundled prompt, or the user's `override` file, which must have the same placeholders."""
     bundled = read_text(PROMPT_FOLDER / f"{name}.txt", MAX_PROMPT_MB).strip()
     if override is None:
         return Prompt(bundled)

@@ -1,4 +1,7 @@
-"""Questions with JSON answers. A bad answer is asked again in halves, and then recorded as failed."""
+"""Asks a model questions that have JSON answers.
+
+A question with a bad answer is split in half and asked again. If that does not help, it is recorded as failed.
+"""
 
 import json
 from collections.abc import Sequence
@@ -15,17 +18,17 @@ MAX_HALVINGS = 2
 
 
 class BadAnswerError(ValueError):
-    """Why an answer cannot be used."""
+    """Raised when an answer cannot be used. The message says why."""
 
 
 class Question(Protocol[T_co]):
     def request(self) -> Request: ...
 
     def parse(self, answer: dict[str, Any]) -> T_co:
-        """Checks everything again, since not every engine enforces a schema. Raises `BadAnswerError`."""
+        """Parse the answer or raise `BadAnswerError`. Check everything, since not every engine enforces the schema."""
 
     def halves(self) -> Sequence[Self]:
-        """Two smaller questions that together ask the same, or none."""
+        """Return two smaller questions that together ask the same thing, or none if this one cannot be split."""
 
 
 Q = TypeVar("Q", bound=Question[Any])
@@ -39,14 +42,16 @@ class Reply(Generic[Q]):
 
 
 def ask(engine: Answerer, topics: Sequence[Sequence[Q]], label: str) -> list[list[Reply[Q]]]:
-    """For each topic's questions, the replies in order; a question that was halved has one for each part."""
+    """Ask the questions, and return each topic's replies in order. A split question has one reply for each part."""
     replies: dict[tuple[int, ...], Reply[Q]] = {}
     waiting: dict[tuple[int, ...], Q] = {
-        (topic, position): question for topic, own in enumerate(topics) for position, question in enumerate(own)
+        (topic, position): question
+        for topic, questions in enumerate(topics)
+        for position, question in enumerate(questions)
     }
     for halvings in range(MAX_HALVINGS + 1):
         asked, waiting = waiting, {}
-        requests = [replace(own.request(), is_usable=partial(_is_usable, own)) for own in asked.values()]
+        requests = [replace(pending.request(), is_usable=partial(_is_usable, pending)) for pending in asked.values()]
         answers = engine.answer(requests, f"{label}, in smaller parts" if halvings else label) if requests else []
         for (place, question), answer in zip(asked.items(), answers, strict=True):
             try:
@@ -88,7 +93,8 @@ def _json_object(answer: Answer) -> dict[str, Any]:
         raise BadAnswerError("the answer was cut at the token limit")
     try:
         value = json.loads(answer.text)
-        json.dumps(value, ensure_ascii=False).encode()  # JSON can spell half of a surrogate pair, which is no text.
+        # JSON can contain half of a surrogate pair, which is not valid text.
+        json.dumps(value, ensure_ascii=False).encode()
     except (ValueError, RecursionError):
         raise BadAnswerError("the answer is not JSON") from None
     if not isinstance(value, dict):

@@ -19,7 +19,7 @@ class SchemaConstraint:
         self._started = False
 
     def keep_rows(self, rows: Sequence[int]) -> None:
-        """The batch goes on with those rows alone."""
+        """Keep only these rows, after the others were dropped from the batch."""
         self._matchers = {new: self._matchers[old] for new, old in enumerate(rows) if old in self._matchers}
 
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:

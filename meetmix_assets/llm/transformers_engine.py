@@ -49,7 +49,8 @@ class TransformersEngine:
             "precision": precision_name(self._nf4),
             "model": self._source.identity,
             "adapter": adapter_digest(self._adapter) if self._adapter else None,
-            # Such a model's answers from a batch were wrong, and may still lie in a cache.
+            # Batched answers of such a model are wrong. This field keeps any that are still in a cache from being
+            # reused.
             **({"batch size": 1} if positions_depend_on_the_batch(self._source) else {}),
         }
 
@@ -68,7 +69,7 @@ class TransformersEngine:
 
     @cached_property
     def _model(self) -> Any:
-        """Loaded at the first request, so that a step whose answers are all cached never loads it."""
+        """The model. It is loaded at the first request, so a step whose answers are all cached never loads it."""
         model = (load_4bit_model if self._nf4 else load_model)(self._source, pick_dtype())
         model.generation_config = greedy_decoding(model.generation_config, self.encoder.end_of_turn)
         lay_out_for_small_batches(model)
@@ -81,7 +82,11 @@ class TransformersEngine:
         return llguidance.hf.from_tokenizer(self.encoder.tokenizer, n_vocab=size, eos_token=self.encoder.end_of_turn)
 
     def _batches(self, lengths: dict[int, int]) -> Iterator[list[int]]:
-        """Longest first: little padding, memory runs out at once or never, and a resumed step batches alike."""
+        """Yield batches of request positions, longest requests first.
+
+        This order needs little padding, runs out of memory at once or not at all, and gives a resumed step the same
+        batches.
+        """
         waiting = sorted(lengths, key=lambda position: -lengths[position])
         most = 1 if positions_depend_on_the_batch(self._source) else self._batch_size
         while waiting:
@@ -95,7 +100,7 @@ class TransformersEngine:
         model, limits = self._model, [request.max_new_tokens for request in requests]
         with torch.inference_mode():
             generated = decode_greedily(model, prompts, limits, constraint)
-        return [self._answer(len(prompt), own) for prompt, own in zip(prompts, generated, strict=True)]
+        return [self._answer(len(prompt), reply_ids) for prompt, reply_ids in zip(prompts, generated, strict=True)]
 
     def _answer(self, prompt_tokens: int, generated: list[int]) -> Answer:
         stops = self._model.generation_config.eos_token_id

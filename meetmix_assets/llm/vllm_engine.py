@@ -23,10 +23,11 @@ _ENVIRONMENT = {
     "VLLM_NO_USAGE_STATS": "1",
     "VLLM_HOST_IP": "127.0.0.1",
     "VLLM_LOGGING_STREAM": "ext://sys.stderr",
-    "VLLM_WORKER_MULTIPROC_METHOD": "spawn",  # A fork cannot use CUDA once its parent has looked at it.
+    "VLLM_WORKER_MULTIPROC_METHOD": "spawn",  # A forked process cannot use CUDA once its parent has.
 }
 
-# vLLM batches by itself. These only bound what a crash loses: some minutes of the largest model's work.
+# vLLM does its own batching. These limits only bound the work that a crash loses, to some minutes for the largest
+# model.
 _BATCH_REQUESTS = 512
 _BATCH_TOKENS = 1_000_000
 
@@ -43,7 +44,10 @@ def require_vllm(name: str) -> None:
 
 class VllmEngine:
     def __init__(self, source: ModelSource, model: Model, *, adapter: Path | None = None, usual_length: int) -> None:
-        """vLLM reserves memory by the longest sequence, so it is started for `usual_length` and not the context."""
+        """Prepare the engine for sequences of `usual_length` tokens rather than for the model's whole context.
+
+        vLLM reserves memory according to the longest sequence that it is started for.
+        """
         for name, value in _ENVIRONMENT.items():
             os.environ.setdefault(name, value)
         self.encoder = ChatEncoder.load(source)
@@ -79,7 +83,7 @@ class VllmEngine:
             yield {i: self._answer(len(prompts[i]), output) for i, output in zip(batch, outputs, strict=True)}
 
     def close(self) -> None:
-        """The weights are in vLLM's own processes, so ending those frees the GPUs."""
+        """Shut down vLLM's processes. They hold the weights, so this frees the GPUs."""
         if self._llm is not None:
             self._llm.llm_engine.engine_core.shutdown()
             self._llm = None
@@ -112,7 +116,7 @@ class VllmEngine:
             "tokenizer_revision": revision,
             # Mistral's repositories hold a second format, which vLLM prefers and training never saw.
             **dict.fromkeys(("tokenizer_mode", "config_format", "load_format"), "hf"),
-            "generation_config": "vllm",  # Not the publisher's sampling settings.
+            "generation_config": "vllm",  # Ignore the publisher's sampling settings.
             "dtype": self._dtype,
             "max_model_len": self._length,
             "tensor_parallel_size": max(1, self._model.gpus),
@@ -142,14 +146,18 @@ class VllmEngine:
     def _run(self, prompts: list[list[int]], sampling: list[Any], adapter: Path | None) -> list[Any]:
         from vllm.lora.request import LoRARequest
 
-        # vLLM knows a loaded adapter by its number, and a cached prefix by its adapter's name.
+        # vLLM identifies a loaded adapter by its number, and a cached prefix by its adapter's name.
         number = 1 if adapter == self._adapter else 2
         lora = LoRARequest(f"adapter-{number}", number, str(adapter)) if adapter else None
         inputs = [{"prompt_token_ids": prompt} for prompt in prompts]
         return [result.outputs[0] for result in self._llm.generate(inputs, sampling, lora_request=lora, use_tqdm=False)]
 
     def _prove_applied(self, adapter: Path) -> None:
-        """vLLM passes over weights that match no layer. The control is a zeroed copy, which takes the same kernels."""
+        """Raise an error unless the adapter changes the model's probabilities.
+
+        vLLM silently skips weights that match no layer. The comparison is with a zeroed copy of the adapter, because
+        that runs through the same kernels.
+        """
 
         def log_probabilities(folder: Path) -> list[dict[int, float]]:
             sampling = self._sampling(Request(_PROBE, max_new_tokens=8), logprobs=5)
@@ -175,7 +183,7 @@ class VllmEngine:
 
 
 def _batches(lengths: dict[int, int]) -> Iterator[list[int]]:
-    """In the order asked, which keeps requests with a common prefix together."""
+    """Yield batches in request order, which keeps requests with a common prefix together."""
     batch: list[int] = []
     tokens = 0
     for position, length in lengths.items():

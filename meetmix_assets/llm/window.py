@@ -1,4 +1,4 @@
-"""Fitting a meeting into the window: the transcript's tail goes, and nothing else."""
+"""Fits a meeting into the window by cutting off the end of its transcript. Nothing else is ever cut."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from meetmix_assets.llm.prompt import Prompt
 # A transcript's first and last tokens can merge with the prompt's, so the count alone can be off by this much.
 _BOUNDARY_SLACK = 2
 _FEW_CHARACTERS_PER_TOKEN, _MANY_CHARACTERS_PER_TOKEN = 4, 6
-# So far before a cut, a text has the tokens that it has whole.
+# Cutting a text does not change how it is tokenised this many tokens or more before the cut.
 _MARGIN_TOKENS = 200
 _END_CHARACTERS, _END_WORDS = 300, 10
 
@@ -36,25 +36,30 @@ class Window:
             )
 
     def fit_example(self, transcript: str, summary: str) -> Fitted | None:
-        """A training sequence, or None when the summary leaves no room for any of the transcript."""
+        """Return a training sequence, or None when the summary leaves no room for any of the transcript."""
         fitted = self._fit(transcript, self._encoder.encode_reply(summary))
         return fitted if fitted.tokens <= self._size and (fitted.transcript or not transcript) else None
 
     def fit_prompt(self, transcript: str) -> Fitted:
-        """A test input. The answer is generated beyond the window."""
+        """Return a test prompt that fits the window. The generated answer does not count towards the window."""
         return self._fit(transcript, [])
 
     def uncut_prompt_tokens(self, transcript: str, transcript_tokens: int) -> int:
-        """From the transcript's own count, with no second pass over it: only its ends can merge with the prompt."""
+        """Return the token count of the prompt with the whole transcript, computed from `transcript_tokens`.
+
+        Only the transcript's two ends can merge with the prompt's tokens, so the rest is not tokenised again.
+        """
         first, last = transcript[:_END_CHARACTERS], transcript[-_END_CHARACTERS:]
-        # A merge can shift every token of a word, however long; and a template may trim.
+        # A merge can shift every token of a word, however long the word is, and a template may trim whitespace. In
+        # those cases the whole prompt is tokenised.
         if min(len(first.split()), len(last.split())) < _END_WORDS or transcript != transcript.strip():
             return len(self._encode(transcript))
         return transcript_tokens + len(self._encode(first + last)) - self._encoder.count_tokens([first + last])[0]
 
     def _fit(self, transcript: str, reply_ids: list[int]) -> Fitted:
         room = self._size - len(reply_ids)
-        # Finding where tokens start is slow, so it is spared a text that fits, and the far tail of one that does not.
+        # Finding where tokens start is slow, so it is skipped for a text that fits, and for the far end of a text that
+        # does not.
         if len(transcript) < _FEW_CHARACTERS_PER_TOKEN * room and len(whole := self._encode(transcript)) <= room:
             return Fitted(transcript, False, whole, reply_ids)
         enough = _MANY_CHARACTERS_PER_TOKEN * (self._size + _MARGIN_TOKENS)

@@ -5,12 +5,15 @@ from fractions import Fraction
 
 Tokens = Mapping[str, int]
 Allocation = Callable[[int, Tokens], dict[str, int]]
-"""From the budget and each domain's training tokens to its quota. The quotas never add up to more than the budget."""
+"""A function that takes the budget and each domain's training tokens, and returns each domain's quota.
+
+The quotas never add up to more than the budget.
+"""
 
 
 def temperature(alpha: float) -> Allocation:
-    """Shares in proportion to tokens to the power of alpha: 0 is balanced, and 1 natural."""
-    return lambda budget, tokens: _in_proportion(budget, {domain: own**alpha for domain, own in tokens.items()})
+    """Allocate in proportion to each domain's tokens to the power of `alpha`: 0 is balanced and 1 is natural."""
+    return lambda budget, tokens: _in_proportion(budget, {domain: size**alpha for domain, size in tokens.items()})
 
 
 def weighted(weights: Mapping[str, float]) -> Allocation:
@@ -18,7 +21,7 @@ def weighted(weights: Mapping[str, float]) -> Allocation:
 
 
 def capped(max_repeats: float) -> Allocation:
-    """As equal as can be with no domain seen over `max_repeats` times, as in UniMax (Chung et al. 2023)."""
+    """Allocate as equally as possible, with no domain seen over `max_repeats` times (UniMax, Chung et al. 2023)."""
 
     def allocate(budget: int, tokens: Tokens) -> dict[str, int]:
         quotas: dict[str, int] = {}
@@ -31,12 +34,12 @@ def capped(max_repeats: float) -> Allocation:
 
 
 ALLOCATIONS: dict[str, Callable[..., Allocation]] = {"temperature": temperature, "capped": capped, "weights": weighted}
-"""By `kind`. Each takes the other keys of its section under [schemes]."""
+"""The function for each `kind` of custom scheme. Its arguments are the other keys of the section under [schemes]."""
 
 BUILT_IN = {"balanced": temperature(0), "natural": temperature(1)}
 
 
 def _in_proportion(budget: int, weights: Mapping[str, float]) -> dict[str, int]:
-    # As fractions, so that no rounding takes the quotas over the budget, and 0.1 is a tenth.
+    # Exact fractions keep rounding from taking the quotas over the budget, and make 0.1 exactly a tenth.
     exact = {domain: Fraction(str(weight)) for domain, weight in weights.items()}
     return {domain: budget * weight // sum(exact.values()) for domain, weight in exact.items()}

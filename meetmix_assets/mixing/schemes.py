@@ -1,4 +1,4 @@
-"""Drawing a mixture's meetings (the paper's section 3.2)."""
+"""Draws a mixture's meetings (the paper's section 3.2)."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,13 +8,13 @@ from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import digest
 from meetmix_assets.mixing.allocations import BUILT_IN, Allocation
 
-# The paper's largest mixture has about 10,000.
+# The paper's largest mixture has about 10,000 examples.
 MAX_EXAMPLES = 500_000
 
 
 @dataclass(frozen=True)
 class TrainingMeeting:
-    """A training meeting, measured as the whole sequence after truncation."""
+    """A training meeting. `tokens` is the length of the whole training sequence after truncation."""
 
     domain: str
     meeting_id: str
@@ -30,7 +30,10 @@ def quotas_of(scheme: str | Allocation, budget: int, pools: Pools) -> dict[str, 
 
 
 def draw_mixture(pools: Pools, quotas: Mapping[str, int] | None, seed: int) -> list[TrainingMeeting]:
-    """In training order. With no quotas, every domain gives as many meetings as the smallest one has."""
+    """Return the drawn meetings in training order.
+
+    Without quotas, every domain contributes as many meetings as the smallest domain has.
+    """
     if quotas is None:
         count = min(map(len, pools.values()))
         draws = [_in_seeded_order(pool, seed)[:count] for pool in pools.values()]
@@ -42,7 +45,7 @@ def draw_mixture(pools: Pools, quotas: Mapping[str, int] | None, seed: int) -> l
 
 
 def fill_quota(pool: Sequence[TrainingMeeting], quota: int, seed: int) -> list[TrainingMeeting]:
-    """Whole passes over the pool while they fit, then one pass that skips whatever does not."""
+    """Draw the whole pool as many times as it fits the quota, then once more, skipping meetings that do not fit."""
     order = _in_seeded_order(pool, seed)
     passes, room = divmod(quota, sum(candidate.tokens for candidate in pool))
     drawn = order * passes
@@ -54,7 +57,9 @@ def fill_quota(pool: Sequence[TrainingMeeting], quota: int, seed: int) -> list[T
 
 
 def _refuse_too_many(pools: Pools, quotas: Mapping[str, int]) -> None:
-    examples = sum(quotas[domain] * len(pool) // sum(own.tokens for own in pool) for domain, pool in pools.items())
+    examples = sum(
+        quotas[domain] * len(pool) // sum(meeting.tokens for meeting in pool) for domain, pool in pools.items()
+    )
     if examples > MAX_EXAMPLES:
         raise MeetMixError(
             f"A budget of {sum(quotas.values()):,} tokens would make a mixture of about {examples:,} examples, which "
@@ -68,5 +73,5 @@ def _in_seeded_order(pool: Sequence[TrainingMeeting], seed: int) -> list[Trainin
 
 @lru_cache(maxsize=2**17)
 def _rank(purpose: str, seed: int, domain: str, name: str | int) -> str:
-    """The order of `hashing.shuffled`, remembered: the mixtures of one seed rank the same meetings."""
+    """Return the sort key that `hashing.shuffled` uses. It is cached, as one seed's mixtures rank the same meetings."""
     return digest([(purpose, seed), (domain, name)])

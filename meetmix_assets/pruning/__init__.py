@@ -1,1 +1,1 @@
-"""Pruning: a pruner proposes lines to delete, and the guard has the last word."""
+"""Pruning: a pruner proposes lines to delete, and the guard overrules it for lines that must be kept."""

@@ -1,4 +1,4 @@
-"""The paper's guard: a line with a digit, a decision or action keyword, or twelve content words stays."""
+"""The paper's guard: it keeps any line with a digit, a decision or action keyword, or at least twelve content words."""
 
 import re
 from collections import Counter
@@ -38,7 +38,7 @@ class Decision:
     kept: bool
     guarded: bool
     overridden: bool
-    """The pruner wanted the line deleted, and it stays all the same."""
+    """True if the pruner proposed deleting the line but it is kept anyway."""
 
 
 def is_guarded(speech: str) -> bool:
@@ -48,23 +48,23 @@ def is_guarded(speech: str) -> bool:
 
 
 def labels_with_content(lines: Lines) -> set[int]:
-    """The lines such as `Motion 4 approved: yes`, where what looks like a speaker's label says something itself."""
+    """Return the positions of lines whose apparent speaker label has content, such as `Motion 4 approved: yes`."""
     labels = lines.labels()
     telling = {
         label
         for label, count in Counter(labels).items()
         if _KEYWORD.search(_THE_NAME_WILL.sub("", label))
-        # A label with a number that comes back, as `Room 2` does, is a speaker's.
+        # A label with a number that occurs more than once, such as `Room 2`, is a speaker's label.
         or (count == 1 and _NUMBER.search(label) and not _NUMBERED_SPEAKER.fullmatch(label))
     }
     return {position for position, label in enumerate(labels) if label in telling}
 
 
 def decide(lines: Lines, proposed: Set[int]) -> list[Decision]:
-    """`proposed` holds the positions, from 0, of the lines that a pruner would delete."""
+    """Decide whether to keep each line. `proposed` holds the zero-based positions that a pruner would delete."""
     telling = labels_with_content(lines)
     guarded = [position in telling or is_guarded(speech) for position, speech in enumerate(lines.speech())]
     kept = [guard or position not in proposed for position, guard in enumerate(guarded)]
-    if not lines.joined(kept):  # Minutes of an empty transcript would teach a model to invent them.
+    if not lines.joined(kept):  # Training on an empty transcript would teach a model to invent minutes.
         kept = [True] * len(kept)
     return [Decision(keep, guarded[n], overridden=keep and n in proposed) for n, keep in enumerate(kept)]

@@ -1,4 +1,4 @@
-"""A transcript as the lines that pruning decides on."""
+"""Splits a transcript into the lines that pruning keeps or deletes."""
 
 import re
 from collections.abc import Sequence
@@ -17,20 +17,20 @@ class Lines:
 
     @classmethod
     def of(cls, transcript: str) -> "Lines":
-        """A transcript with no line breaks is cut into sentences."""
+        """Split a transcript into lines, or into sentences if it has no line breaks."""
         return cls(transcript.split("\n"), "\n") if "\n" in transcript else cls(split_sentences(transcript), "")
 
     def speech(self) -> list[str]:
-        """Each line without its speaker label. Of sentences, only the first can have one."""
+        """Return each line without its speaker label. If the lines are sentences, only the first can have a label."""
         labelled = len(self.texts) if self.separator else 1
         return [_without_label(text) if n < labelled else text for n, text in enumerate(self.texts)]
 
     def labels(self) -> list[str]:
-        """What `speech` leaves out of each line."""
+        """Return each line's speaker label, which is the part that `speech` leaves out."""
         return [text.removesuffix(speech).strip() for text, speech in zip(self.texts, self.speech(), strict=True)]
 
     def joined(self, kept: Sequence[bool]) -> str:
-        """With every line kept, exactly the transcript."""
+        """Join the kept lines. If every line is kept, the result is exactly the transcript."""
         return self.separator.join(text for text, keep in zip(self.texts, kept, strict=True) if keep).strip()
 
 

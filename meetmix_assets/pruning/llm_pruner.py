@@ -10,7 +10,7 @@ from meetmix_assets.llm.prompt import Prompt
 from meetmix_assets.llm.questions import BadAnswerError, Reply, ask, halves_of, object_schema
 from meetmix_assets.pruning.lines import Lines
 
-# A line this long is no filler, and its head is enough to show that.
+# The model sees only this much of a line. A longer line is not filler, and its start is enough to show that.
 _SHOWN_CHARACTERS = 400
 
 
@@ -20,7 +20,7 @@ class ChunkVerdict:
     last_line: int
     outcome: Literal["accepted", "distrusted", "failed"]
     listed: frozenset[int] | None
-    """The line numbers, from 1, in the model's answer."""
+    """The line numbers in the model's answer, counted from 1."""
     problem: str | None = None
 
 
@@ -35,7 +35,7 @@ class _Chunk:
         line_number = {"type": "integer", "minimum": first, "maximum": last}
         return Request(
             self.prompt.chat(lines="\n".join(f"[{n}] {_head(self.lines.texts[n - 1])}" for n in self.numbers)),
-            # Room for every line's number, at a token a digit.
+            # Enough to list every line's number, at one token per digit.
             max_new_tokens=16 + len(self.numbers) * (len(str(last)) + 2),
             schema=object_schema({"delete": {"type": "array", "items": line_number, "maxItems": len(self.numbers)}}),
         )
@@ -56,16 +56,20 @@ def judge_chunks(
     engine: Answerer, prompt: Prompt, transcripts: Sequence[Lines], chunk_lines: int, max_deleted_share: float
 ) -> list[list[ChunkVerdict]]:
     chunks = [[_Chunk(prompt, lines, part) for part in _parts(len(lines.texts), chunk_lines)] for lines in transcripts]
-    return [[_verdict(reply, max_deleted_share) for reply in own] for own in ask(engine, chunks, "pruning")]
+    return [[_verdict(reply, max_deleted_share) for reply in replies] for replies in ask(engine, chunks, "pruning")]
 
 
 def accepted_deletions(verdicts: Sequence[ChunkVerdict]) -> set[int]:
-    """Positions from 0. A chunk whose answer was distrusted or failed keeps all its lines."""
+    """Return the zero-based positions to delete. A chunk whose answer was distrusted or failed keeps all its lines."""
     return {number - 1 for verdict in verdicts if verdict.outcome == "accepted" for number in verdict.listed or ()}
 
 
 def _parts(lines: int, most: int) -> list[range]:
-    """Of near-equal size: a last chunk of three goodbyes would rightly go whole, and be distrusted for it."""
+    """Split the line numbers into chunks of nearly equal size, with at most `most` lines each.
+
+    Otherwise a short last chunk, such as three goodbyes, could rightly be deleted whole, and that answer would be
+    distrusted for deleting too much.
+    """
     count = math.ceil(lines / most)
     return [range(lines * part // count + 1, lines * (part + 1) // count + 1) for part in range(count)]
 

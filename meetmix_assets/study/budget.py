@@ -1,4 +1,4 @@
-"""Token budgets as users write them, and their one spelling in partition keys."""
+"""Parses token budgets as users write them, and formats them in the one spelling that partition keys use."""
 
 import re
 from decimal import Decimal

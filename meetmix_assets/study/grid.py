@@ -1,4 +1,4 @@
-"""The mixtures and systems that a study's grids stand for, and their partition keys."""
+"""Expands a study's grids into mixtures and systems, and gives each its partition key."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -43,7 +43,7 @@ class System:
 
 
 def systems_of(study: Study) -> dict[str, System]:
-    """By key, and ordered by seed first so that one seed is one range in the Dagster UI."""
+    """Return the systems by key. They are ordered by seed first, so that each seed is one range in the Dagster UI."""
     systems = [system for grid in study.grid for system in _expand(grid)]
     systems += [
         System(
@@ -63,7 +63,10 @@ def systems_of(study: Study) -> dict[str, System]:
 
 
 def likelihood_systems_of(study: Study) -> list[str]:
-    """Likelihood needs a model's weights, so minutes made elsewhere and models behind an API have none."""
+    """Return the keys of the systems that get likelihood scores.
+
+    Likelihood needs a model's weights, so minutes made elsewhere and models behind an API are left out.
+    """
     systems = systems_of(study).values() if study.metrics.likelihood else ()
     return [s.key for s in systems if not s.external and study.models[s.model].engine != "openai"]
 

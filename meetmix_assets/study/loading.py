@@ -1,4 +1,4 @@
-"""From a preset's name or a file to a validated study."""
+"""Loads and validates a study from a preset's name or a study file."""
 
 import tomllib
 from pathlib import Path
@@ -16,12 +16,12 @@ PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets"
 
 MAX_STUDY_FILE_MB = 1
 _NOT_INHERITED = ("name", "notice", "corpora", "grid", "external")
-# A study that extends a preset keeps the settings that it was built with, also after the preset is redesigned.
+# A study that extends a preset keeps the settings that it was built with, even after the preset is redesigned.
 _INHERITED_FROM = {"demo": "demo-1"}
 
 
 def locate_study(name_or_file: str | Path) -> str:
-    """A preset's name or an absolute path, so that another process finds the same study."""
+    """Return the preset's name or the study file's absolute path, so that another process finds the same study."""
     written = str(name_or_file)
     if written in PRESETS:
         return written
@@ -34,8 +34,8 @@ def locate_study(name_or_file: str | Path) -> str:
 def load_study(name_or_file: str | Path) -> Study:
     origin = locate_study(name_or_file)
     path = PRESETS.get(origin, Path(origin))
-    own = _read(path)
-    settings = _merged(_inherited(own, path), own)
+    file_settings = _read(path)
+    settings = _merged(_inherited(file_settings, path), file_settings)
     settings.setdefault("name", path.stem)
     try:
         study = Study.model_validate(settings, context={"folder": BUNDLED if origin in PRESETS else path.parent})
@@ -53,12 +53,12 @@ def _read(path: Path) -> dict[str, Any]:
         raise MeetMixError(f"{path} is not valid TOML: {error}.") from None
 
 
-def _inherited(own: dict[str, Any], path: Path) -> dict[str, Any]:
+def _inherited(file_settings: dict[str, Any], path: Path) -> dict[str, Any]:
     defaults = {"models": {name: model.model_dump(exclude_unset=True) for name, model in PAPER_MODELS.items()}}
-    if "extends" not in own:
+    if "extends" not in file_settings:
         return defaults
-    if (preset := str(own["extends"]).lower()) not in PRESETS:
-        raise MeetMixError(f"{path}: extends: unknown preset '{own['extends']}'. {suggest(preset, PRESETS)}")
+    if (preset := str(file_settings["extends"]).lower()) not in PRESETS:
+        raise MeetMixError(f"{path}: extends: unknown preset '{file_settings['extends']}'. {suggest(preset, PRESETS)}")
     written = _read(PRESETS[_INHERITED_FROM.get(preset, preset)])
     settings = {key: value for key, value in written.items() if key not in _NOT_INHERITED}
     return _merged(defaults, settings)

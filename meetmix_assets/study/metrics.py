@@ -13,7 +13,7 @@ from meetmix_assets.study.values import MAX_NAME_LENGTH, FilePath, Section, besi
 @dataclass(frozen=True)
 class Metric:
     name: str
-    """As it is spelt in the column `metric` and after `--metric`."""
+    """The name as it is spelt in the column `metric` and after `--metric`."""
     title: str
     lower_is_better: bool = False
 
@@ -42,7 +42,7 @@ BUILT_IN_METRICS = {
 
 
 def plain_spelling(name: str) -> str:
-    """`--metric` ignores letter case, spaces, hyphens and underscores."""
+    """Normalise a metric's name for `--metric`, which ignores letter case, spaces, hyphens and underscores."""
     return re.sub(r"[-_\s]", "", name.lower())
 
 
@@ -67,7 +67,7 @@ MetricName = Annotated[str, AfterValidator(_check_metric_name)]
 
 
 class CustomMetric(Section):
-    """A section [metrics.custom.NAME]. Reading it never imports the file."""
+    """A section [metrics.custom.NAME]. Reading the section never imports the metric's Python file."""
 
     function: Annotated[str, AfterValidator(_locate_function)]
     lower_is_better: bool = False

@@ -1,4 +1,4 @@
-"""What is wrong with a study file, in the file's own terms."""
+"""Describes the problems in a study file, using the section and key names that the file uses."""
 
 import re
 from collections.abc import Iterator
@@ -47,14 +47,14 @@ def describe(error: ValidationError) -> list[str]:
 
 
 def conflicts_in(study: Study) -> Iterator[str]:
-    """Problems that no single section shows."""
+    """Yield the problems that only show when several sections are checked together."""
     if not study.corpora:
         yield f"corpora: none is named. Add one of {', '.join(BUILT_IN_CORPORA)}, as in [corpora.ami]."
     for domain, corpus in study.corpora.items():
         if corpus.path is None and domain not in BUILT_IN_CORPORA:
             yield f"corpora.{domain}: not built in, so it needs a path. {suggest(domain, BUILT_IN_CORPORA)}"
-        if corpus.path is None and (own := [key for key in READING_KEYS if key in corpus.model_fields_set]):
-            yield f"corpora.{domain}.{own[0]}: it is for your own files, and {domain} keeps its publisher's splits."
+        if corpus.path is None and (keys := [key for key in READING_KEYS if key in corpus.model_fields_set]):
+            yield f"corpora.{domain}.{keys[0]}: it is for your own files, and {domain} keeps its publisher's splits."
     yield from _scheme_conflicts(study)
     spellings: dict[str, str] = {}
     for name in study.metrics.custom:
@@ -103,7 +103,7 @@ def _scheme_conflicts(study: Study) -> Iterator[str]:
     known = [*get_args(Scheme), *study.schemes]
     for number, grid in enumerate(study.grid, start=1):
         for name in (scheme for scheme in grid.schemes if scheme not in known):
-            yield f"grid[{number}].schemes: '{name}' is unknown. {suggest(name, known)} Yours go under [schemes]."
+            yield f"grid[{number}].schemes: '{name}' is unknown. {suggest(name, known)} Define yours under [schemes]."
     for name, scheme in study.schemes.items():
         if name in get_args(Scheme):
             yield f"schemes.{name}: that name is built in. Choose another."
@@ -131,16 +131,19 @@ def _key_advice(location: Location) -> str:
 
 
 def _key_meant(written: str, keys: list[str]) -> str | None:
-    """Only a misspelling or a shorter name. A key that merely looks alike, as min_ and max_ do, means another thing."""
+    """Return the one key that `written` misspells, shortens or is another tool's name for, or None.
+
+    A key that merely looks similar is not suggested, because it means something else, as with min_ and max_.
+    """
     words = re.split(r"[\s_-]+", written.strip().lower())
     if (other_name := _OTHER_NAMES.get("_".join(words))) in keys:
         return other_name
 
     def is_misspelling_of(key: str) -> bool:
-        own = key.split("_")
-        if len(own) != len(words):
-            return SequenceMatcher(None, "".join(own), "".join(words)).ratio() >= 0.9
-        return all(SequenceMatcher(None, a, b).ratio() >= 0.7 for a, b in zip(own, words, strict=True))
+        key_words = key.split("_")
+        if len(key_words) != len(words):
+            return SequenceMatcher(None, "".join(key_words), "".join(words)).ratio() >= 0.9
+        return all(SequenceMatcher(None, a, b).ratio() >= 0.7 for a, b in zip(key_words, words, strict=True))
 
     found = list(filter(is_misspelling_of, keys)) or [key for key in keys if set(words) < set(key.split("_"))]
     return found[0] if len(found) == 1 else None

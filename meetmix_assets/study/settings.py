@@ -54,7 +54,7 @@ class Corpus(Section):
 
 
 READING_KEYS = ("columns", "encoding", "series", "test_share", "dev_share", "split_seed")
-"""Those of a corpus that say how the user's own files are read."""
+"""The keys of a corpus section that say how the user's own files are read."""
 
 
 class SampleSettings(Section):
@@ -97,17 +97,24 @@ class Model(Section):
 
     @property
     def key_variable(self) -> str | None:
-        """OpenAI's key goes to another server only when the study file says so."""
+        """The name of the API key's variable. OpenAI's key goes to another server only if api_key_env says so."""
         return self.api_key_env or (None if self.base_url else "OPENAI_API_KEY")
 
     @property
     def served_identity(self) -> str:
-        """A name can mean anything on a server, so the address counts too unless a revision says what is served."""
+        """The identity of a model on a server: its name with its revision, or with the address if it has no revision.
+
+        The name alone is not enough, because a server can serve any model under any name.
+        """
         return f"{self.id}@{self.revision or self.base_url or 'api'}"
 
     @property
     def request_extras(self) -> dict[str, JsonValue]:
-        """Left alone, `vllm serve` and llama.cpp let a model think, and apply its publisher's repetition penalty."""
+        """The extra fields to send with each request.
+
+        Unless told otherwise, `vllm serve` and llama.cpp let a model think and apply its publisher's repetition
+        penalty, so the default for a server with a base_url turns both off.
+        """
         if self.extra_body is None and self.base_url:
             return {"chat_template_kwargs": {"enable_thinking": False}, "repetition_penalty": 1.0}
         return self.extra_body or {}
@@ -279,10 +286,10 @@ class Study(Section):
 
     @property
     def judge_label(self) -> str:
-        """Shown wherever the judge's scores are, so that nobody takes an entailment model for the paper's judge."""
+        """The name shown with judge scores, so that nobody mistakes an entailment model for the paper's judge."""
         return "entailment judge" if self.judges_by_entailment else "judge"
 
     @property
     def training_domains(self) -> list[str]:
-        """Sorted, so that reordering the study file changes no result."""
+        """The domains that are not test_only. They are sorted, so that reordering the study file changes no result."""
         return sorted(domain for domain, corpus in self.corpora.items() if not corpus.test_only)

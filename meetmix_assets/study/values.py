@@ -1,4 +1,4 @@
-"""The kinds of value that a study file holds, and the base of its sections."""
+"""The value types of a study file, and the base class of its sections."""
 
 import codecs
 import re
@@ -22,7 +22,7 @@ class Section(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _check_choices(cls, value: Any, info: ValidationInfo) -> Any:
-        """Takes a choice in any letter case, and answers a wrong one with the nearest."""
+        """Accept a choice in any letter case, and suggest the nearest choice for a wrong one."""
         annotation = cls.model_fields[str(info.field_name)].annotation
         if get_origin(annotation) is list:
             values = value if isinstance(value, list) else [value]
@@ -57,7 +57,7 @@ def _check_name(name: str) -> str:
 
 def _check_study_name(name: str) -> str:
     name = unicodedata.normalize("NFC", name) if any(map(unicodedata.combining, name)) else name
-    # Accents and vowel signs that stay characters of their own are no letters to `\w`.
+    # `\w` does not match combining accents and vowel signs, so they are removed before the check.
     letters = "".join(character for character in name if not unicodedata.category(character).startswith("M"))
     if not re.fullmatch(r"\w[\w .-]*", letters) or len(name) > MAX_NAME_LENGTH:
         raise ValueError(
@@ -72,14 +72,14 @@ def beside_the_study_file(path: Path, info: ValidationInfo) -> Path:
 
 
 def _locate_model(name: str, info: ValidationInfo) -> str:
-    """A hub name as written, or the absolute path of a folder."""
+    """Return a hub name unchanged, or the absolute path of a model folder."""
     folder = beside_the_study_file(Path(name), info)
     return str(folder) if name and (name.startswith((".", "~", "/")) or folder.is_dir()) else name
 
 
 def _check_address(address: str) -> str:
     parts = urlsplit(address.strip())
-    if "@" in address or parts.query:  # Not quoted: it may hold a password.
+    if "@" in address or parts.query:  # The message leaves out the address, which may hold a password.
         raise ValueError("an address cannot hold a password or a query. Keys come from the environment.")
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
         raise ValueError(f"'{address}' must start with http:// or https://, as in http://127.0.0.1:8000.")
@@ -87,7 +87,7 @@ def _check_address(address: str) -> str:
 
 
 def _check_variable_name(name: str) -> str:
-    if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):  # Not quoted: it may be the key itself.
+    if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):  # The message leaves out the value, which may be the key itself.
         raise ValueError("give the name of an environment variable, in capitals, and not the key.")
     return name
 

@@ -1,4 +1,4 @@
-"""All that a killed run needs to go on as if it had not stopped."""
+"""Saves and restores everything that a killed training run needs to resume as if it had not stopped."""
 
 import os
 import zipfile
@@ -18,7 +18,7 @@ from meetmix_assets.training.recipe import Epoch, History, Losses
 class RunState:
     history: History
     epoch_losses: list[float] = field(default_factory=list)
-    """One for each example that the unfinished epoch has trained on."""
+    """The loss of each example that the unfinished epoch has trained on so far."""
     best_weights: dict[str, torch.Tensor] = field(default_factory=dict)
     seconds: float = 0.0
 
@@ -43,11 +43,11 @@ def save_checkpoint(file: Path, state: RunState, model: Any, optimiser: Any, sch
             os.fsync(stream.fileno())
         unfinished.replace(file)
     finally:
-        unfinished.unlink(missing_ok=True)  # On a full disk, the failure has yet to be recorded.
+        unfinished.unlink(missing_ok=True)  # If the disk is full, this frees the space to record the failure.
 
 
 def is_whole(file: Path) -> bool:
-    """torch writes a checksum for each tensor, but does not check it when it loads."""
+    """Return whether the checkpoint exists and its checksums match. torch writes them but does not check them."""
     if not file.exists():
         return False
     with suppress(zipfile.BadZipFile, EOFError, ValueError), zipfile.ZipFile(file) as archive:

@@ -1,4 +1,7 @@
-"""LoRA's training pass with fewer sweeps over memory. On a CPU, peft's takes a fifth of a step outside its products."""
+"""A LoRA training pass for CPUs that makes fewer passes over memory.
+
+On a CPU, peft's version spends a fifth of each step outside its matrix multiplications.
+"""
 
 from functools import partial
 from typing import Any
@@ -16,7 +19,10 @@ def streamline_lora(model: Any) -> None:
 
 
 def dropout_mask(shape: torch.Size, rate: float) -> torch.Tensor:
-    """Ten times as fast as torch's. Its seed is torch's next number, so checkpointing and resuming draw it again."""
+    """Draw a dropout mask, ten times as fast as torch does.
+
+    The seed is torch's next random number, so gradient checkpointing and a resumed run draw the same mask again.
+    """
     random = np.random.SFC64(int(torch.randint(2**62, ())))
     draws = random.random_raw((shape.numel() + 1) // 2).view(np.uint32)[: shape.numel()]
     return torch.from_numpy(draws >= round(rate * 2**32)).view(shape)
@@ -26,7 +32,7 @@ def _forward(layer: Any, x: torch.Tensor) -> torch.Tensor:
     down, up = layer.lora_A["default"].weight, layer.lora_B["default"].weight
     rate = getattr(layer.lora_dropout["default"], "p", 0.0) if layer.training else 0.0
     kept = x * dropout_mask(x.shape, rate).view(torch.uint8).to(x.dtype) if rate else x
-    # Both scales are applied where the tensor is narrowest.
+    # The LoRA scale and the dropout scale are both applied where the tensor is narrowest.
     narrow = linear(kept, down) * (layer.scaling["default"] / (1 - rate))
     result = layer.base_layer(x)
     return torch.addmm(result.flatten(0, -2), narrow.flatten(0, -2), up.T).view(result.shape)

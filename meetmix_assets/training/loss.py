@@ -10,10 +10,10 @@ from meetmix_assets.training.recipe import Example, TrainingSettings
 
 
 def example_losses(model: Any, batch: Sequence[Example]) -> torch.Tensor:
-    """Each example's mean loss over its reply."""
+    """Return each example's mean loss over its reply tokens."""
     width = max(example.tokens for example in batch)
-    # Causal attention never looks right, so padding there needs no mask; and supervision goes by position, so
-    # it does not matter which token pads.
+    # Causal attention never sees later tokens, so padding on the right needs no mask. The loss selects tokens by
+    # position, so any token can be the padding.
     rows = [[*e.prompt_ids, *e.reply_ids, *[0] * (width - e.tokens)] for e in batch]
     ids = torch.tensor(rows, device=model.device)
     first = min(len(example.prompt_ids) for example in batch) - 1
@@ -28,7 +28,7 @@ def example_losses(model: Any, batch: Sequence[Example]) -> torch.Tensor:
 
 
 def accumulate_gradients(model: Any, step: Sequence[Example], recipe: TrainingSettings) -> list[float]:
-    """Adds the gradient of the step's mean loss, however the step is split into batches."""
+    """Accumulate the gradient of the step's mean loss, whatever the batch size, and return each example's loss."""
     total_weight = sum(map(recipe.weight_of, step))
     losses: list[float] = []
     for batch in in_batches(step, recipe.per_device_train_batch_size):

@@ -46,7 +46,7 @@ def train_adapter(
     adapter_folder: Path,
     checkpoint: Path,
 ) -> TrainedAdapter:
-    """Writes a PEFT folder. Goes on from `checkpoint` if that file exists."""
+    """Train an adapter and write it to `adapter_folder` in PEFT's format. Resume from `checkpoint` if it exists."""
     model = build_model(source, recipe, seed)
     parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
     steps_per_epoch = math.ceil(len(train) / recipe.examples_per_step)
@@ -109,7 +109,7 @@ def train_adapter(
 def build_model(source: ModelSource, recipe: TrainingSettings, seed: int) -> Any:
     dtype = pick_training_dtype(recipe.bnb_4bit_compute_dtype)
     base = load_4bit_model(source, dtype, recipe.bnb_4bit_quant_type, recipe.bnb_4bit_use_double_quant)
-    # peft is content when one name matches, so a misspelt one would quietly train fewer layers.
+    # peft raises no error as long as one name matches, so a misspelt name would silently train fewer layers.
     names = [f".{name}" for name, _ in base.named_modules()]
     for target in recipe.target_modules:
         if not any(name.endswith(f".{target}") for name in names):
@@ -139,19 +139,19 @@ def build_optimiser(parameters: list[torch.nn.Parameter], recipe: TrainingSettin
         kind = torch.optim.AdamW
     elif recipe.optim == "paged_adamw_8bit" and parameters[0].is_cuda:
         kind = bitsandbytes.optim.PagedAdamW8bit
-    else:  # Paging moves state off a GPU; the arithmetic is the same without it.
+    else:  # Paging only moves state off a GPU, so the result is the same without it.
         kind = bitsandbytes.optim.AdamW8bit
     return kind(parameters, lr=recipe.learning_rate, weight_decay=recipe.weight_decay)
 
 
 def build_schedule(optimiser: Any, recipe: TrainingSettings, steps: int) -> Any:
-    # Warm-up starts at a rate of zero, so a run that was all warm-up might never move.
+    # Warm-up starts at a learning rate of zero, so a run that was all warm-up might never change the weights.
     warmup = min(math.ceil(recipe.warmup_ratio * steps), steps - 1)
     return get_scheduler(recipe.lr_scheduler_type, optimiser, num_warmup_steps=warmup, num_training_steps=steps)
 
 
 def epoch_order(train: Sequence[Example], seed: int, epoch: int) -> list[Example]:
-    """The first epoch follows the mixture's own order, which is already shuffled."""
+    """Return an epoch's examples in order. The first epoch keeps the mixture's order, which is already shuffled."""
     positions = range(len(train)) if epoch == 1 else shuffled(range(len(train)), "epoch", seed, epoch)
     return [train[position] for position in positions]
 

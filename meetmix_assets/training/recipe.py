@@ -1,4 +1,4 @@
-"""What a training run is given and what it reports."""
+"""The settings and examples that a training run takes, and the losses that it reports."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -8,7 +8,7 @@ from statistics import fmean
 
 @dataclass(frozen=True)
 class TrainingSettings:
-    """The study file's [training] section, which holds the defaults."""
+    """The values of the study file's [training] section. The defaults are defined there and not here."""
 
     bnb_4bit_quant_type: str
     bnb_4bit_use_double_quant: bool
@@ -37,7 +37,7 @@ class TrainingSettings:
         return self.per_device_train_batch_size * self.gradient_accumulation_steps
 
     def weight_of(self, example: "Example") -> int:
-        """How much the example's mean token loss counts in a mean over several examples."""
+        """Return the weight of the example's mean token loss in a mean over several examples."""
         return len(example.reply_ids) if self.loss_mean == "tokens" else 1
 
 
@@ -81,7 +81,7 @@ class Epoch:
 
 @dataclass(frozen=True)
 class History:
-    """The dev loss before training, and the finished epochs. Early stopping follows from these alone."""
+    """The dev loss before training, and the finished epochs. Early stopping depends only on these."""
 
     initial_dev: Losses
     epochs: tuple[Epoch, ...] = ()

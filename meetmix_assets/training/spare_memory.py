@@ -1,4 +1,7 @@
-"""Spending free memory on speed. Neither way changes the arithmetic, so neither is in a fingerprint."""
+"""Uses free memory to train faster, by unpacking the 4-bit weights once and by skipping gradient checkpointing.
+
+Neither changes the result, so neither is part of a fingerprint.
+"""
 
 from typing import Any
 
@@ -11,7 +14,7 @@ from meetmix_assets.core.progress import log
 from meetmix_assets.training.loss import example_losses
 from meetmix_assets.training.recipe import Example, TrainingSettings
 
-# A container or a batch job may be allowed far less than its machine has free.
+# A container or a batch job may be allowed far less memory than its machine has free.
 _MOST_SPARE_BYTES_ON_A_CPU = 4e9
 _PROBE_LENGTHS = (16, 32, 48)
 
@@ -33,7 +36,7 @@ def use_spare_memory(model: Any, recipe: TrainingSettings) -> None:
 
 
 def _dequantised(layer: Any, dtype: torch.dtype) -> torch.nn.Linear:
-    """With exactly the values that bitsandbytes would unpack for each multiplication."""
+    """Return a plain linear layer with exactly the weights that bitsandbytes would unpack for each multiplication."""
     plain = torch.nn.Linear(layer.in_features, layer.out_features, bias=False, device="meta")
     weight = bitsandbytes.functional.dequantize_4bit(layer.weight.data, layer.weight.quant_state)
     plain.weight = torch.nn.Parameter(weight.to(dtype).reshape(plain.weight.shape), requires_grad=False)
@@ -49,7 +52,8 @@ def _checkpoint_only_when_needed(model: Any, spare: float) -> None:
             layer.gradient_checkpointing = is_on
 
     checkpoint(False)
-    # Measured, since it depends on the architecture and on the attention kernel, which may keep a square of scores.
+    # Memory use is measured, because it depends on the architecture and on the attention kernel, which may keep a
+    # square matrix of scores.
     squared, linear, _ = np.polyfit(_PROBE_LENGTHS, [_kept_bytes(model, length) for length in _PROBE_LENGTHS], 2)
 
     def decide(_embeddings: Any, inputs: tuple[torch.Tensor]) -> None:
@@ -60,7 +64,7 @@ def _checkpoint_only_when_needed(model: Any, spare: float) -> None:
 
 
 def _kept_bytes(model: Any, length: int) -> int:
-    """What a pass over that many tokens keeps for its backward pass."""
+    """Return how many bytes a forward pass over `length` tokens saves for its backward pass."""
     storages = {}
 
     def note(tensor: torch.Tensor) -> None:

@@ -1,4 +1,4 @@
-"""The study's current scores, gathered for the statistics."""
+"""Gathers the study's current scores for the statistical analysis."""
 
 from dataclasses import replace
 
@@ -21,7 +21,7 @@ def score_partitions(workspace: Workspace) -> list[Partition]:
 
 
 def metrics_of(study: Study) -> dict[str, Metric]:
-    """Every metric that the study can have, by name: the built-in ones first."""
+    """Return every metric that the study can have, by name, with the built-in metrics first."""
     metrics = dict(BUILT_IN_METRICS)
     for metric in (metric for step in EVIDENCE_STEPS.values() for metric in step.metrics(study)):
         if metrics.setdefault(metric.name, metric) is not metric:
@@ -35,7 +35,7 @@ def system_of(partition: Partition) -> str:
 
 
 def direction_fields(study: Study) -> Fingerprint:
-    """Which way a metric points changes no score, only what is concluded from the scores."""
+    """Return a fingerprint field for each lower-is-better metric. The direction changes conclusions, not scores."""
     return {f"{name} direction": "lower is better" for name, m in metrics_of(study).items() if m.lower_is_better}
 
 
@@ -54,7 +54,7 @@ def scoreboard(job: Job) -> Scoreboard:
 
 
 def example_tokens(job: Job) -> dict[str, int]:
-    """What each adapter of the example scheme trains on, where its mixture is built."""
+    """Return the training tokens of each adapter of the `example` scheme whose mixture is current."""
     return {
         key: output.manifest.metadata["tokens"]
         for key, system in job.workspace.systems.items()

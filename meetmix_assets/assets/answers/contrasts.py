@@ -1,4 +1,4 @@
-"""The whole study's paired differences, over whatever is scored."""
+"""The `contrasts` asset: paired differences across the whole study, from all the scores that are current."""
 
 from dataclasses import astuple
 
@@ -40,7 +40,9 @@ def _build(job: Job, draft: Draft) -> Built:
     return Built(
         findings={
             "every_system_scored": finding(
-                lacking, "Every planned score is current.", "{n} planned scores are left out, as not current: {which}."
+                lacking,
+                "Every planned score is current.",
+                "{n} planned scores are missing or outdated, and are left out: {which}.",
             ),
             "enough_test_meetings": finding(
                 shown.filter(verdict=TOO_FEW)["domain"].unique(maintain_order=True).to_list(),
@@ -55,8 +57,8 @@ def _build(job: Job, draft: Draft) -> Built:
 STEP = Step(
     asset="contrasts",
     description=(
-        "Over whatever is scored. A row of `contrasts` is one paired difference between two systems, or two recipes "
-        "pooled over their seeds, on one metric and domain."
+        "Compares the systems that have been scored so far. A row of `contrasts` is one paired difference between "
+        "two systems, or two recipes pooled over their seeds, on one metric and domain."
     ),
     group="answers",
     kinds=("duckdb", "numpy"),
@@ -69,6 +71,6 @@ STEP = Step(
     build=_build,
     checks={
         "every_system_scored": "No planned score is missing or outdated.",
-        "enough_test_meetings": "No domain has so few test meetings that no gap in it could be significant.",
+        "enough_test_meetings": "Every domain has enough test meetings for a gap to be able to reach significance.",
     },
 )

@@ -1,4 +1,4 @@
-"""The whole study's report, over whatever is built."""
+"""The `report` asset: the whole study's report, made from all the outputs that are current."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -33,7 +33,8 @@ def _draws_on(workspace: Workspace) -> list[Partition]:
 
 
 def _fingerprint(job: Job) -> Fingerprint:
-    # Custom metrics enter through their scores. Their settings hold paths, which change when a study is moved.
+    # Custom metrics affect the fingerprint through their scores. Their settings are left out because they hold paths,
+    # which change when a study is moved.
     settings = job.study.model_dump(mode="json", include=_SHOWN_SETTINGS, exclude={"metrics": {"custom"}})
     return {
         "settings": digest([settings, job.study.domains]),
@@ -79,7 +80,9 @@ def _build(job: Job, draft: Draft) -> Built:
 
 def _read(outputs: dict[Partition, Output], table: str, keys: Iterable[str]) -> pl.DataFrame:
     wanted = set(keys)
-    frames = [own.read(table) for p, own in outputs.items() if system_of(p) in wanted and own.file_of(table).exists()]
+    frames = [
+        output.read(table) for p, output in outputs.items() if system_of(p) in wanted and output.file_of(table).exists()
+    ]
     return pl.concat([TABLES[table].frame([]), *frames], how="diagonal")
 
 
@@ -104,7 +107,8 @@ def _record(job: Job, outputs: dict[Partition, Output]) -> dict[str, Any]:
 STEP = Step(
     asset="report",
     description=(
-        "Over whatever is built: one HTML page that answers each question, with its tables and figures as files."
+        "One HTML page that answers each question from the results built so far. Its tables and figures are also "
+        "saved as files."
     ),
     group="answers",
     kinds=("html", "matplotlib"),

@@ -1,4 +1,4 @@
-"""What is wrong with the study's meetings, over all its domains."""
+"""The `audit` asset: finds problems in the study's meetings, across all its domains."""
 
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -14,7 +14,7 @@ from meetmix_assets.store.tables import TABLES
 from meetmix_assets.study.grid import WHOLE_STUDY
 
 Domains = Mapping[str, tuple[pl.DataFrame, pl.DataFrame]]
-"""Each one's rows of `meetings` and of `corpus_files`."""
+"""Maps each domain to its rows of `meetings` and of `corpus_files`."""
 
 
 def stored_rows(corpus: Output) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -23,7 +23,7 @@ def stored_rows(corpus: Output) -> tuple[pl.DataFrame, pl.DataFrame]:
 
 
 def audit_domains(job: Job, domains: Domains) -> tuple[pl.DataFrame, list[Flaw]]:
-    """The meetings with their room in the window, and the flaws."""
+    """Return the meetings, with a column for their room in the window, and the flaws that the audit found."""
     meetings, files = (pl.concat(frames) for frames in zip(*domains.values(), strict=True))
     meetings = meetings.join(files.drop("problem"), on=["domain", "meeting_id"], how="left", maintain_order="left")
     meetings = meetings.with_columns(

@@ -29,7 +29,8 @@ def _fingerprint(job: Job) -> Fingerprint:
     source = source_of(job.workspace, job.key)
     stored = job.workspace.outputs.last_used(Partition("corpora", job.key))
     return {
-        # A study that was copied to a machine without the public archives goes on with what it has read.
+        # If the study was copied to a machine without the public archives, it keeps the meetings that it has already
+        # read.
         _FILES: stored.manifest.fingerprint[_FILES] if stored and not source.paths else source.digest(),
         **({"transcript reader": READER_VERSION} if source.holds_transcript_files else {}),
         "test_only": source.test_only,
@@ -48,7 +49,7 @@ def _read(job: Job) -> tuple[Reading, list[Meeting], dict[str, list[Meeting]]]:
 
 
 def _sampled(job: Job, reading: Reading) -> tuple[list[Meeting], dict[str, list[Meeting]]]:
-    """All the meetings, and by split those that the study uses."""
+    """Return all the meetings, and the meetings that the study uses, grouped by split."""
     sample, meetings = job.study.sample, sorted(reading.meetings, key=lambda meeting: meeting.id)
     if sample.screen_on_dev:
         meetings = [_as_screened(meeting) for meeting in meetings if meeting.split != "test"]
@@ -66,7 +67,10 @@ def _sampled(job: Job, reading: Reading) -> tuple[list[Meeting], dict[str, list[
 
 
 def _fits_window(job: Job) -> Callable[[Meeting], bool]:
-    """Whether the prompt, the whole transcript and the summary fit together, by the study's tokenizer."""
+    """Return a function that tells whether a meeting fits the window, as counted by the study's tokenizer.
+
+    A meeting fits if there is room for the prompt, the whole transcript and the summary together.
+    """
     from meetmix_assets.llm.encoding import ChatEncoder
     from meetmix_assets.llm.window import Window
 
@@ -110,19 +114,19 @@ def _digests(used: dict[str, list[Meeting]]) -> dict[str, str]:
 
 
 def meeting_rows(job: Job) -> list[dict[str, Any]]:
-    """The rows of `meetings` that a build would store."""
+    """Return the rows of `meetings` that a build would store."""
     return _meeting_rows(job, *_read(job)[1:])
 
 
 def rows_of_reading(job: Job, reading: Reading) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
-    """The rows of `meetings` and `corpus_files`, also where some files could not be read."""
+    """Return the rows of `meetings` and `corpus_files`, even if some files could not be read."""
     distinct = Reading(list({entry.meeting.id: entry for entry in reading.entries}.values()), reading.left_out)
     return _meeting_rows(job, *_sampled(job, distinct)), _file_rows(job, distinct)
 
 
 def _file_rows(job: Job, reading: Reading) -> list[dict[str, Any]]:
     rows: list[tuple[str, str | None, str | None]] = [(e.origin, e.meeting.id, None) for e in reading.entries if e.file]
-    rows += [(own.file, None, f"{own.kind}: {own.reason}") for own in reading.left_out]
+    rows += [(skipped.file, None, f"{skipped.kind}: {skipped.reason}") for skipped in reading.left_out]
     return [{"domain": job.key, "origin": origin, "meeting_id": name, "problem": why} for origin, name, why in rows]
 
 
@@ -186,13 +190,13 @@ def _build(job: Job, draft: Draft) -> Built:
 
 
 def _split_sizes(sizes: Counter[str], built_in: BuiltIn | None) -> Finding:
-    own = "/".join(str(sizes[split]) for split in SPLITS)
+    actual = "/".join(str(sizes[split]) for split in SPLITS)
     if built_in:
         paper = "/".join(map(str, built_in.paper_sizes))
-        return Finding(own == paper, f"train/dev/test is {own}; the paper's Table 15 has {paper}.")
+        return Finding(actual == paper, f"train/dev/test is {actual}; the paper's Table 15 has {paper}.")
     lacking = ["dev"] if sizes["train"] and not sizes["dev"] else []
     lacking += [] if sizes["test"] else ["test"]
-    return finding(lacking, f"train/dev/test is {own}.", f"train/dev/test is {own}: no {{which}} meetings.")
+    return finding(lacking, f"train/dev/test is {actual}.", f"train/dev/test is {actual}: no {{which}} meetings.")
 
 
 def _overlap(meetings: list[Meeting]) -> Finding:
@@ -207,7 +211,7 @@ def _overlap(meetings: list[Meeting]) -> Finding:
     return finding(
         leaks,
         "No transcript is in two splits.",
-        "{n} transcripts are in more than one split, which flatters the scores: {which}.",
+        "{n} transcripts are in more than one split, which inflates the scores: {which}.",
     )
 
 

@@ -43,7 +43,10 @@ def _fingerprint(job: Job) -> Fingerprint:
 
 
 def _accepts(stored: Output, wanted: Fingerprint) -> bool:
-    """Version 1 differs only where it deleted a line whose decision or number stood before a colon."""
+    """Return whether an output of step version 1 can be reused.
+
+    Version 1 gives a different result only where it deleted a line that has a decision or a number before a colon.
+    """
     if differing_fields(stored, wanted) != {"step version"}:
         return False
     lines = stored.read("pruned_lines", "meeting_id", "text", "kept").filter(pl.col("text").str.contains(":"))
@@ -60,7 +63,10 @@ def _accepts(stored: Output, wanted: Fingerprint) -> bool:
 
 
 def _failed_calls(job: Job, output: Output) -> int:
-    """Once an adapter has trained on these transcripts they stay as they are: new ones would outdate it."""
+    """Return the number of failed chunks to retry.
+
+    It is 0 once an adapter has trained on these transcripts, because new transcripts would outdate that adapter.
+    """
     if not (failed := output.manifest.metadata.get("chunks failed", 0)):
         return 0
     adapters = [key for key, system in job.workspace.systems.items() if system.mixture and system.condition == "pruned"]
@@ -75,15 +81,18 @@ def _build(job: Job, draft: Draft) -> Built:
     transcripts = [Lines.of(transcript) for transcript in meetings["transcript"]]
     proposals, chunks = propose(job, draft, transcripts)
     decisions = [decide(lines, proposed) for lines, proposed in zip(transcripts, proposals, strict=True)]
-    pruned = [lines.joined([d.kept for d in own]) for lines, own in zip(transcripts, decisions, strict=True)]
+    pruned = [
+        lines.joined([d.kept for d in line_decisions])
+        for lines, line_decisions in zip(transcripts, decisions, strict=True)
+    ]
     tokens = _token_counts(job, meetings, pruned)
 
     line_rows = draft.write(
         "pruned_lines",
         (
             {"domain": job.key, "meeting_id": name, "line": number, "text": text.strip(), **vars(decision)}
-            for name, lines, own in zip(names, transcripts, decisions, strict=True)
-            for number, (text, decision) in enumerate(zip(lines.texts, own, strict=True), start=1)
+            for name, lines, line_decisions in zip(names, transcripts, decisions, strict=True)
+            for number, (text, decision) in enumerate(zip(lines.texts, line_decisions, strict=True), start=1)
         ),
     )
     transcript_rows = draft.write(
@@ -123,7 +132,7 @@ def _build(job: Job, draft: Draft) -> Built:
 
 
 def _token_counts(job: Job, meetings: pl.DataFrame, pruned: list[str]) -> list[int]:
-    """A transcript that lost no line is not counted again."""
+    """Return each pruned transcript's token count. A transcript that lost no line keeps its stored count."""
     from meetmix_assets.llm.encoding import ChatEncoder
 
     known = dict(meetings["transcript", "tokens"].iter_rows())
@@ -133,7 +142,7 @@ def _token_counts(job: Job, meetings: pl.DataFrame, pruned: list[str]) -> list[i
 
 
 def propose(job: Job, draft: Draft, transcripts: list[Lines]) -> tuple[list[set[int]], list[list[ChunkVerdict]]]:
-    """For each transcript, the lines to delete and what a model, if there is one, said of each chunk."""
+    """Return, for each transcript, the lines proposed for deletion and the model's verdict on each chunk, if any."""
     pruning = job.study.pruning
     if pruning.method == "lexicon":
         return list(map(propose_filler, transcripts)), [[] for _ in transcripts]
@@ -150,8 +159,8 @@ def _write_chunks(job: Job, draft: Draft, names: list[str], chunks: list[list[Ch
         (
             {"domain": job.key, "meeting_id": name, **asdict(chunk)}
             | {"lines_listed": None if chunk.listed is None else len(chunk.listed)}
-            for name, own in zip(names, chunks, strict=True)
-            for chunk in own
+            for name, meeting_chunks in zip(names, chunks, strict=True)
+            for chunk in meeting_chunks
         ),
     )
 
@@ -169,7 +178,9 @@ STEP = Step(
     upstream=lambda _workspace, domain: partitions("corpora", [domain]),
     fingerprint=_fingerprint,
     build=_build,
-    checks={"pruner_answers_used": "The pruning model's every answer was usable and deleted no more than is credible."},
+    checks={
+        "pruner_answers_used": "Every answer of the pruning model was usable and within pruning.max_deleted_share."
+    },
     accepts=_accepts,
     failed_calls=_failed_calls,
     needs=_needs,

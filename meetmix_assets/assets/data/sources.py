@@ -23,7 +23,10 @@ _folder_digests: ContextVar[dict[Path, str] | None] = ContextVar("folder_digests
 
 @contextmanager
 def reading_folders_once() -> Iterator[None]:
-    """For the part of a command that builds nothing, and so need not notice an edit that is made meanwhile."""
+    """Hash each corpus folder only once inside the `with` block.
+
+    Use it for the part of a command that builds nothing, which does not need to notice edits made in the meantime.
+    """
     token = _folder_digests.set({})
     try:
         yield
@@ -46,7 +49,7 @@ class CorpusSource:
 
     @property
     def holds_transcript_files(self) -> bool:
-        """Whether it is the user's own folder or archive, and not one table."""
+        """Whether the source is the user's own folder or archive, rather than a single table."""
         return not self.built_in and (self.paths[0].is_dir() or is_archive(self.paths[0]))
 
     def digest(self) -> str:
@@ -58,7 +61,7 @@ class CorpusSource:
         return digest([file_digest(path) for path in self.paths])
 
     def reading(self) -> Reading:
-        """With what cannot be read listed, not raised."""
+        """Read the corpus. Anything that cannot be read is listed in the result instead of raising an error."""
         try:
             self._require_files()
             if not self.built_in:
@@ -76,7 +79,7 @@ class CorpusSource:
 
 
 def _folder_digest(folder: Path) -> str:
-    # Of the other files only the names count: a folder of exports may hold gigabytes.
+    # Files that MeetMix does not read count only by name, because a folder of exports may hold gigabytes.
     names = paths_in(folder)
     return digest({name: name.lower().endswith(READ_SUFFIXES) and file_digest(folder / name) for name in names})
 
@@ -86,8 +89,8 @@ def source_of(workspace: Workspace, domain: str) -> CorpusSource:
     if path := corpus.path:
         in_publishers_form = path.is_dir() or path.suffix in ARCHIVE_SUFFIXES
         return CorpusSource([path], built_in if in_publishers_form else None, corpus.test_only, corpus)
-    built_in, own_folder, downloads = CATALOGUE[domain], corpora_folder(), workspace.folder.downloads
-    paths = built_in.find_in(own_folder) if own_folder else []
+    built_in, user_folder, downloads = CATALOGUE[domain], corpora_folder(), workspace.folder.downloads
+    paths = built_in.find_in(user_folder) if user_folder else []
     if not paths and all((downloads / download.name).exists() for download in built_in.downloads):
         paths = built_in.find_in(downloads)
     return CorpusSource(paths, built_in, corpus.test_only)
@@ -107,7 +110,7 @@ def download_if_absent(workspace: Workspace, domain: str) -> None:
 
 
 def file_digest(path: Path) -> str:
-    """Of a file that the study file names."""
+    """Return the digest of a file that the study file names."""
     try:
         return path_digest(path)
     except OSError as error:

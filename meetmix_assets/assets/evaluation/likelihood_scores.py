@@ -1,4 +1,4 @@
-"""How probable one system finds each test meeting's reference. It needs the model, and no generated minutes."""
+"""The likelihood that one system gives each test meeting's reference. It needs the model but no generated minutes."""
 
 from meetmix_assets.assets.evaluation import predictions
 from meetmix_assets.assets.lengths import window_fields
@@ -35,11 +35,11 @@ def _build(job: Job, draft: Draft) -> Built:
     adapter = adapter_of(job)
     found = likelihoods(job.model(job.system.model), list(examples.values()), adapter, nf4)
     progress, scores = Progress("likelihood", len(examples), "meetings"), []
-    for meeting, own in zip(examples, found, strict=True):
-        scores.append(MeetingScore(meeting, LIKELIHOOD, own.per_token, _CUT if own.cut else None))
+    for meeting, likelihood in zip(examples, found, strict=True):
+        scores.append(MeetingScore(meeting, LIKELIHOOD, likelihood.per_token, _CUT if likelihood.cut else None))
         progress.advance()
 
-    # Models share a tokenizer, as far as these scores go, when they cut the references into the same tokens.
+    # For these scores, two models count as having the same tokenizer if they split the references into the same tokens.
     tokenizer = short(digest([list(example.reply_ids[:-1]) for example in examples.values()]))
     about = {"tokenizer": tokenizer, "precision": precision_name(nf4)}
     draft.write("likelihood_runs", [{"system": job.key, **about}])
@@ -56,7 +56,7 @@ def _build(job: Job, draft: Draft) -> Built:
 
 
 def _examples(job: Job) -> dict[MeetingKey, Example]:
-    """With the prompt that generation has, so the transcript's cut does not depend on the reference."""
+    """Encode each test meeting with the prompt that generation uses, so truncation does not depend on the reference."""
     from meetmix_assets.llm.encoding import ChatEncoder
     from meetmix_assets.llm.models import require_context
     from meetmix_assets.llm.window import Window

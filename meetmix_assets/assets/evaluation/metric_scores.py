@@ -122,9 +122,9 @@ STEP = Step(
     fingerprint=_fingerprint,
     build=_build,
     checks={
-        "rouge_matches_rouge_score": "rouge-score gives the same values on a seeded sample, or nothing is stored.",
+        "rouge_matches_rouge_score": "rouge-score confirms the values on a seeded sample, or no score is stored.",
         "rouge_sees_words": "No minutes or references are mostly in letters that ROUGE drops.",
-        "bertscore_reads_whole_texts": "No minutes or references are longer than BERTScore's model reads.",
+        "bertscore_reads_whole_texts": "All minutes and references fit the input limit of BERTScore's model.",
         "bertscore_layer_known": "The layer is the tuned one for the model, or is stated in the study file.",
     },
     needs=lambda workspace, _key: Needs(1 if workspace.study.metrics.bertscore_model else None),

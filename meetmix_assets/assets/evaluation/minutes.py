@@ -1,4 +1,4 @@
-"""Asking a system for minutes: the same for the test meetings and for new ones."""
+"""Generates a system's minutes. Test meetings and new meetings go through the same code."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +10,10 @@ from meetmix_assets.llm.engine import Answer, Request
 
 
 def is_served(job: Job) -> bool:
-    """A server's tokenizer is not at hand, so the study's own cuts the transcripts."""
+    """Return whether the system's model is behind an API.
+
+    A server's tokenizer is not available here, so the study's tokenizer truncates the transcripts for such a model.
+    """
     return job.study.models[job.system.model].engine == "openai"
 
 
@@ -19,7 +22,7 @@ def _is_usable(answer: Answer) -> bool:
 
 
 def write_minutes(job: Job, engine: CachedEngine, transcripts: Sequence[str]) -> list[dict[str, Any]]:
-    """For each transcript, its columns of `predictions`."""
+    """Generate minutes for each transcript, and return them as columns of the table `predictions`."""
     from meetmix_assets.llm.encoding import ChatEncoder
     from meetmix_assets.llm.models import require_context
     from meetmix_assets.llm.window import Window

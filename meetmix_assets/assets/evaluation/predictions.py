@@ -86,7 +86,7 @@ def _build(job: Job, draft: Draft) -> Built:
 
 
 def _failed_calls(_job: Job, output: Output) -> int:
-    """A refusal is a result. Minutes that are empty for no stated reason are not."""
+    """Count the minutes that are empty for no stated reason. A refusal counts as a result and not as a failure."""
     if output.manifest.findings["no_empty_minutes"].passed:
         return 0
     return len(output.read("predictions", "text", "finish_reason").filter(text="", finish_reason="stop"))
@@ -126,7 +126,7 @@ STEP = Step(
     checks={
         "no_empty_minutes": "Every test meeting has minutes.",
         "no_refusals": "Neither the model nor a content filter refused a meeting.",
-        "no_looping_minutes": "In no minutes are most runs of four words repeats.",
+        "no_looping_minutes": "No minutes consist mostly of repeated four-word sequences.",
         "no_capped_minutes": "No minutes were cut at generation.max_new_tokens.",
     },
     failed_calls=_failed_calls,

@@ -1,4 +1,4 @@
-"""What the metrics share that are a function of one meeting's minutes, references and transcript."""
+"""Shared code for metrics that are a function of one meeting's minutes, references and transcript."""
 
 from collections.abc import Callable
 from functools import partial
@@ -16,7 +16,7 @@ MetricFunction = Callable[[str, list[str], str], float]
 def text_metric_step(metric: Metric, function: MetricFunction, version: int, description: str) -> Step:
     """Make the step `<metric>_scores`, which calls `function(minutes, references, transcript)` on each test meeting.
 
-    Raise `version` whenever the function would give other scores. CONTRIBUTING.md has an example.
+    Increase `version` whenever the function would give different scores. CONTRIBUTING.md has an example.
     """
     return Step(
         asset=f"{metric.name}_scores",
@@ -44,7 +44,7 @@ def text_fields(job: Job, system: str) -> Fingerprint:
 
 
 def texts_to_score(job: Job, system: str) -> dict[MeetingKey, tuple[str, list[str], str]]:
-    """Each test meeting's minutes, references and whole transcript."""
+    """Return each test meeting's minutes, references and whole transcript."""
     references, transcripts = scored_references(job), scored_transcripts(job)
     predictions = job.input("predictions", system).read("predictions", "domain", "meeting_id", "text")
     return {

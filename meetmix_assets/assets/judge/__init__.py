@@ -1,1 +1,1 @@
-"""The assets that extract facts and judge the minutes by them."""
+"""The assets that extract facts and use them to judge the minutes."""

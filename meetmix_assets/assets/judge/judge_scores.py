@@ -82,14 +82,15 @@ def _cases(job: Job, judge: Judge) -> dict[MeetingKey, Case]:
     cases = {}
     for row, facts in zip(predictions.iter_rows(named=True), minutes_facts, strict=True):
         transcript, reference, reference_facts = sources[row["domain"]][row["meeting_id"]]
-        # As the summariser saw it. What an external system saw is unknown, so it is held to the whole.
+        # The judge gets the transcript as truncated for the summariser. What an external system saw is unknown, so its
+        # minutes are judged against the whole transcript.
         seen = transcript[: row["transcript_chars"]]
         cases[row["domain"], row["meeting_id"]] = Case(seen, reference, reference_facts, row["text"], facts)
     return cases
 
 
 def _sources(job: Job, domain: str) -> dict[str, tuple[str, str, Facts]]:
-    """Transcript, reference and the reference's facts, by meeting id."""
+    """Return each test meeting's transcript, reference and reference facts, by meeting id."""
     output = job.input("reference_facts", domain)
     facts = dict(output.read("reference_facts").sort("fact_id").group_by("meeting_id").agg("fact").rows())
     problems = dict(output.read("reference_fact_failures")["meeting_id", "problem"].rows())

@@ -1,4 +1,4 @@
-"""What the judge's steps share: the study's judge, and the settings that shape its results."""
+"""Shared code for the judge's steps: it opens the study's judge and lists the settings that affect its results."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -32,7 +32,7 @@ def verdict_fields(job: Job) -> Fingerprint:
 
 @contextmanager
 def judging(job: Job, draft: Draft) -> Iterator[Judge]:
-    """The study's judge for the length of a step."""
+    """Open the study's judge for the duration of the `with` block."""
     with answering(job, draft, job.study.judge.model) as engine:
         yield judge_on(job, engine)
 

@@ -9,7 +9,7 @@ from meetmix_assets.store.outputs import Draft, Fingerprint
 
 
 def _needs(workspace: Workspace, _key: str) -> Needs:
-    """An entailment judge takes sentences for facts, and loads no model for that."""
+    """Return the step's needs. An entailment judge treats each sentence as a fact, so it loads no model here."""
     study = workspace.study
     return Needs() if study.judges_by_entailment else needs_to_ask(study, study.judge.model)
 
@@ -27,16 +27,16 @@ def _build(job: Job, draft: Draft) -> Built:
         "reference_facts",
         (
             {"domain": job.key, "meeting_id": name, "fact_id": number, "fact": fact}
-            for name, own in by_meeting.items()
-            for number, fact in enumerate(own.items, start=1)
+            for name, meeting_facts in by_meeting.items()
+            for number, fact in enumerate(meeting_facts.items, start=1)
         ),
     )
     failures = draft.write(
         "reference_fact_failures",
         (
-            {"domain": job.key, "meeting_id": name, "problem": own.problem}
-            for name, own in by_meeting.items()
-            if own.problem
+            {"domain": job.key, "meeting_id": name, "problem": meeting_facts.problem}
+            for name, meeting_facts in by_meeting.items()
+            if meeting_facts.problem
         ),
     )
     return Built(

@@ -25,7 +25,7 @@ _Text = tuple[str, str, str, str]
 
 
 def checked_adapter_folder(adapter: Output) -> Path:
-    """The PEFT folder, once its files are known to be those that training wrote and that earned the scores."""
+    """Return the adapter's PEFT folder, after checking that it holds the files that were trained and scored."""
     folder = adapter.folder / ADAPTER_FOLDER
     try:
         if adapter_digest(folder) != adapter.manifest.digests["weights"]:
@@ -36,7 +36,7 @@ def checked_adapter_folder(adapter: Output) -> Path:
 
 
 def adapter_of(job: Job) -> Path | None:
-    """Of the job's system; None for a zero-shot model."""
+    """Return the checked adapter folder of the job's system, or None for a zero-shot model."""
     return checked_adapter_folder(job.input("adapters", job.key)) if job.system.mixture else None
 
 
@@ -56,7 +56,7 @@ def _fingerprint(job: Job) -> Fingerprint:
     fields = {
         "model": job.model(job.system.model).identity,
         "seed": mixture.seed,
-        # These two trade time for memory and leave the arithmetic alone.
+        # The two settings that are left out trade time for memory and do not change the result.
         **settings_of("training", job.study.training, leave_out=["gradient_checkpointing", "spare_memory"]),
         **window_fields(job),
         **job.reads("mixtures", [mixture.key], "examples"),
@@ -134,7 +134,7 @@ def dev_examples(job: Job, window: "Window") -> tuple[list[Example], list[str]]:
 
 
 def _train_texts(job: Job, mixture: Mixture) -> Iterable[_Text]:
-    """As the study's tokenizer cut them, so that every model trains on the same text."""
+    """Yield the mixture's meetings, truncated by the study's tokenizer so that every model trains on the same text."""
     meetings = {d: training_meetings(job, mixture.condition, "train", d) for d in job.study.training_domains}
     items = job.input("mixtures", mixture.key).read("mixture_items").sort("position")
     for domain, meeting_id, kept in items["domain", "meeting_id", "transcript_chars"].iter_rows():
@@ -149,7 +149,7 @@ def _dev_texts(job: Job, mixture: Mixture) -> Iterable[_Text]:
 
 
 def _encode(window: "Window", texts: Iterable[_Text]) -> tuple[list[Example], list[str]]:
-    """The examples, and the meetings that do not fit. A meeting that is drawn again is encoded once."""
+    """Return the encoded examples and the names of the meetings that do not fit. A repeated meeting is encoded once."""
     encoded: dict[str, Example | None] = {}
     examples = []
     for domain, meeting_id, transcript, summary in texts:

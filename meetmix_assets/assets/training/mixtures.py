@@ -23,8 +23,8 @@ Row = dict[str, Any]
 def _fingerprint(job: Job) -> Fingerprint:
     mixture = job.workspace.mixtures[job.key]
     fields = {**asdict(mixture), "tokenizer": job.tokenizer().identity, **window_fields(job)}
-    if own := job.study.schemes.get(mixture.scheme):
-        fields |= {f"schemes.{mixture.scheme}.{key}": value for key, value in own.parameters.items()}
+    if custom_scheme := job.study.schemes.get(mixture.scheme):
+        fields |= {f"schemes.{mixture.scheme}.{key}": value for key, value in custom_scheme.parameters.items()}
     for domain in job.study.training_domains:
         fields |= training_fields(job, mixture.condition, "train", domain)
     return fields
@@ -33,9 +33,9 @@ def _fingerprint(job: Job) -> Fingerprint:
 def _build(job: Job, draft: Draft) -> Built:
     mixture = job.workspace.mixtures[job.key]
     lengths = {domain: measured_lengths(job, mixture.condition, domain) for domain in job.study.training_domains}
-    own = job.study.schemes.get(mixture.scheme)
-    pools, quotas, drawn = draw(mixture, lengths, own)
-    weights = own.weights if own else None
+    custom_scheme = job.study.schemes.get(mixture.scheme)
+    pools, quotas, drawn = draw(mixture, lengths, custom_scheme)
+    weights = custom_scheme.weights if custom_scheme else None
     wanted = {domain: quota for domain, quota in (quotas or {}).items() if not weights or weights[domain]}
     if not drawn:
         raise MeetMixError(f"The mixture {job.key} is empty: {'; '.join(_unmet(pools, wanted, []))}. Raise the budget.")
@@ -79,7 +79,10 @@ def _budget_allotted(budget: int | None, quotas: dict[str, int] | None) -> Findi
 def draw(
     mixture: Mixture, lengths: Mapping[str, Lengths], own: CustomScheme | None = None
 ) -> tuple[Pools, dict[str, int] | None, list[TrainingMeeting]]:
-    """What could be drawn, each domain's quota, and what is drawn."""
+    """Draw a mixture. Return each domain's pool of meetings, each domain's quota, and the meetings that were drawn.
+
+    `own` is the section under [schemes] if the mixture uses a custom scheme.
+    """
     pools = {domain: _pool(domain, measured) for domain, measured in lengths.items()}
     scheme = ALLOCATIONS[own.kind](**own.parameters) if own else mixture.scheme
     quotas = quotas_of(scheme, mixture.budget_tokens, pools) if mixture.budget_tokens else None
@@ -108,26 +111,26 @@ def domain_rows(
             "mixture": key,
             "domain": domain,
             "quota_tokens": quotas[domain] if quotas else None,
-            "left_out": sum(fit is None for fit in own.values()),
+            "left_out": sum(fit is None for fit in domain_lengths.values()),
             **_contribution([item for item in items if item["domain"] == domain], items),
         }
-        for domain, own in lengths.items()
+        for domain, domain_lengths in lengths.items()
     ]
 
 
-def _contribution(own: list[Row], everything: list[Row]) -> Row:
+def _contribution(domain_items: list[Row], everything: list[Row]) -> Row:
     def share(column: str) -> float:
-        return float(sum(item[column] for item in own) / max(1, sum(item[column] for item in everything)))
+        return float(sum(item[column] for item in domain_items) / max(1, sum(item[column] for item in everything)))
 
-    distinct = len({item["meeting_id"] for item in own})
+    distinct = len({item["meeting_id"] for item in domain_items})
     return {
-        "tokens": sum(item["tokens"] for item in own),
-        "draws": len(own),
+        "tokens": sum(item["tokens"] for item in domain_items),
+        "draws": len(domain_items),
         "meetings": distinct,
-        "oversampling": len(own) / distinct if own else None,
-        "truncated": sum(item["truncated"] for item in own),
+        "oversampling": len(domain_items) / distinct if domain_items else None,
+        "truncated": sum(item["truncated"] for item in domain_items),
         "token_share": share("tokens"),
-        "example_share": len(own) / max(1, len(everything)),
+        "example_share": len(domain_items) / max(1, len(everything)),
         "summary_token_share": share("summary_tokens"),
     }
 
@@ -161,7 +164,7 @@ STEP = Step(
     build=_build,
     checks={
         "quotas_met": f"Every domain has a meeting, and at least {_QUOTA_MET:.0%} of its quota.",
-        "budget_allotted": "No cap on repeats keeps the quotas from adding up to the budget.",
-        "summaries_fit_window": "No training meeting is left out for a summary that fills the window.",
+        "budget_allotted": "The quotas add up to the budget and are not held below it by max_repeats.",
+        "summaries_fit_window": "No training meeting is left out because its summary fills the window.",
     },
 )

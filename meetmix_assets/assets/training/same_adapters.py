@@ -1,4 +1,4 @@
-"""Adapters that would train to the same weights, so that a renamed model or a reordered list trains nothing."""
+"""Reuses an adapter that would train to the same weights, so renaming a model or reordering a list retrains nothing."""
 
 import shutil
 
@@ -12,14 +12,14 @@ _TARGET_MODULES = "training.target_modules"
 
 
 def is_same_training(stored: Output, wanted: Fingerprint) -> bool:
-    """peft takes the target modules as a set."""
+    """Return whether the fingerprints match, ignoring the order of the target modules, which peft treats as a set."""
     if not differing_fields(stored, wanted) <= {_TARGET_MODULES}:
         return False
     return set(stored.manifest.fingerprint[_TARGET_MODULES]) == set(wanted[_TARGET_MODULES])
 
 
 def copy_same_adapter(job: Job, draft: Draft, wanted: Fingerprint) -> Built | None:
-    """Fills the draft from an adapter that is stored under another key, if there is one."""
+    """Fill the draft from an identically trained adapter under another key, or return None if there is none."""
     outputs = job.workspace.outputs
     others = (partition for partition in outputs.stored_partitions() if partition.asset == job.asset)
     for partition in others:

@@ -1,4 +1,4 @@
-"""The annotators' labels beside the pruner's and the judge's, over every sample."""
+"""Compares the annotators' labels with the pruner's and the judge's decisions, for every sample."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -75,7 +75,8 @@ def _build(job: Job, draft: Draft) -> Built:
             "samples_current": finding(
                 samples.filter(~pl.col("source_is_current"))["sample"].to_list(),
                 "Every sample is of the study's current decisions.",
-                "{which} is of decisions that have changed since. Its labels are kept, and describe the earlier ones.",
+                "{which} was drawn from decisions that have changed since. Its labels are kept, and describe the "
+                "earlier ones.",
             ),
         },
         metadata={"labels": len(tables["annotation_labels"]), **({"kappa": pooled.to_dicts()} if len(pooled) else {})},
@@ -85,7 +86,7 @@ def _build(job: Job, draft: Draft) -> Built:
 def _rows_of(job: Job, name: str, sample: Sample) -> Iterator[tuple[str, Row]]:
     items, stored = sample.by_id, job.workspace.annotations.labels(name)
     people = {
-        person: {i: own["label"] for i, own in labels.items() if own["label"] is not None}
+        person: {i: entry["label"] for i, entry in labels.items() if entry["label"] is not None}
         for person, labels in stored.items()
     }
     models: dict[str, Labels] = {
@@ -100,10 +101,10 @@ def _rows_of(job: Job, name: str, sample: Sample) -> Iterator[tuple[str, Row]]:
     for item_id, item in items.items():
         yield "annotation_items", vars(item) | {"item_id": item_id, "single_verdict": single.get(item_id)}
     for person, labels in stored.items():
-        yield from (("annotation_labels", {"annotator": person, "item_id": i, **own}) for i, own in labels.items())
+        yield from (("annotation_labels", {"annotator": person, "item_id": i, **entry}) for i, entry in labels.items())
     yield from (("agreement", row) for row in agreement_rows(items, people, models))
     yield from (("model_errors", row) for row in error_rows(items, people, models))
-    if sample.system and is_current:  # The error of other verdicts says nothing of today's scores.
+    if sample.system and is_current:  # The error rate of outdated verdicts cannot correct the current scores.
         judged = job.input("judge_scores", sample.system).read("meeting_scores")
         for metric in DIMENSIONS:
             scores = {
@@ -123,8 +124,8 @@ def _single_verdicts(job: Job, sample: str) -> Labels:
 STEP = Step(
     asset="agreement",
     description=(
-        "Over the labels that `meetmix annotate import` stored. A row of `agreement` is Cohen's kappa for two "
-        "raters, and one of `corrected_scores` is a judge score corrected for the measured error."
+        "Uses the labels that `meetmix annotate import` stored. A row of `agreement` is Cohen's kappa for two "
+        "raters, and a row of `corrected_scores` is a judge score corrected for the measured error."
     ),
     group="validation",
     kinds=("duckdb", "numpy"),
@@ -136,7 +137,7 @@ STEP = Step(
     fingerprint=_fingerprint,
     build=_build,
     checks={
-        "deletions_upheld": "In no domain did the annotators overrule most of the pruner's deletions.",
+        "deletions_upheld": "The annotators did not overrule most of the pruner's deletions in any domain.",
         "samples_current": "Every sample was drawn from the decisions that the study now has.",
     },
 )

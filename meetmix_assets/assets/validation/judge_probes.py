@@ -1,4 +1,4 @@
-"""The judge on facts whose verdicts are known."""
+"""Tests the judge on facts whose correct verdicts are known."""
 
 from meetmix_assets.assets.judge.judging import judging, verdict_fields
 from meetmix_assets.assets.step import Built, Job, Step, needs_to_ask, partitions
@@ -25,7 +25,11 @@ def _build(job: Job, draft: Draft) -> Built:
     answers = []
     with judging(job, draft) as judge:
         for task in DIMENSIONS:
-            questions = [(own.material, [p.text for p in own.probes.values()]) for own in sets if own.task == task]
+            questions = [
+                (probe_set.material, [p.text for p in probe_set.probes.values()])
+                for probe_set in sets
+                if probe_set.task == task
+            ]
             answers += judge.verdicts(task, questions)
     return store_probes(job, draft, DIMENSIONS, sets, answers)
 
@@ -33,8 +37,8 @@ def _build(job: Job, draft: Draft) -> Built:
 STEP = Step(
     asset="judge_probes",
     description=(
-        "The judge on facts whose verdicts are known. A row of `probes` is one fact. A judge near chance has its "
-        "scores marked unreliable."
+        "Tests the judge on facts whose correct verdicts are known. A row of `probes` is one fact. If the judge's "
+        "accuracy is near chance, its scores are marked unreliable."
     ),
     group="validation",
     kinds=("duckdb", "pytorch"),

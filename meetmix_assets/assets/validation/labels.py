@@ -1,4 +1,4 @@
-"""Importing annotators' labels. Either every file goes in or none does."""
+"""Imports annotators' labels. Either every file is imported or none is."""
 
 from collections.abc import Sequence
 from copy import deepcopy
@@ -29,7 +29,7 @@ def import_labels(
     workspace.require_study_file("import labels")
     if not (samples := stored_samples(workspace)):
         raise MeetMixError(
-            f"The study '{workspace.study.name}' has exported no sample. Are these another --study's sheets?"
+            f"The study '{workspace.study.name}' has exported no sample. Do these sheets belong to another --study?"
         )
     reader, sheets, labels, problems = SheetReader(samples), {}, [], []
     for file in files:
@@ -54,10 +54,10 @@ def import_labels(
             name,
             person,
             len(samples[name].items),
-            sum(own["label"] is not None for own in after[name][person].values()),
+            sum(entry["label"] is not None for entry in after[name][person].values()),
             sum(
-                own["label"] != before[name].get(person, {}).get(i, {}).get("label")
-                for i, own in after[name][person].items()
+                entry["label"] != before[name].get(person, {}).get(i, {}).get("label")
+                for i, entry in after[name][person].items()
             ),
         )
         for name, person in dict.fromkeys((label.sample, label.annotator) for label in labels)
@@ -76,11 +76,11 @@ def _contradictions(labels: Sequence[Label]) -> list[str]:
 
 
 def _merged(before: dict[str, StoredLabels], labels: Sequence[Label], replace: bool) -> dict[str, StoredLabels]:
-    """A blank never takes the place of a label."""
+    """Return the stored labels with the new ones merged in. A blank never overwrites a stored label."""
     after, changed = deepcopy(before), []
     for label in labels:
-        own = after[label.sample].setdefault(label.annotator, {})
-        stored = own.setdefault(label.item_id, {"label": None, "reason": ""})
+        annotator_labels = after[label.sample].setdefault(label.annotator, {})
+        stored = annotator_labels.setdefault(label.item_id, {"label": None, "reason": ""})
         if label.label is not None and stored["label"] not in (None, label.label):
             changed.append(label.origin)
             stored["reason"] = ""

@@ -1,4 +1,4 @@
-"""What the probes of the pruner and of the judge share."""
+"""Shared code for the pruner's probes and the judge's probes."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -23,13 +23,22 @@ def probe_sources(job: Job, domains: Sequence[str], *splits: str) -> list[ProbeM
 def store_probes(
     job: Job, draft: Draft, tasks: Sequence[str], sets: Sequence[ProbeSet], answers: Sequence[Sequence[bool | None]]
 ) -> Built:
-    """`answers` has one for each position of each set."""
+    """Store the probes with their answers, and check each task's accuracy.
+
+    `answers` holds one sequence for each probe set, with an answer for each position in that set.
+    """
     rows = draft.write(
         "probes",
         (
-            {"asset": job.asset, "task": own.task, **vars(own.source), **vars(probe), "answer": given[position]}
-            for own, given in zip(sets, answers, strict=True)
-            for position, probe in own.probes.items()
+            {
+                "asset": job.asset,
+                "task": probe_set.task,
+                **vars(probe_set.source),
+                **vars(probe),
+                "answer": given[position],
+            }
+            for probe_set, given in zip(sets, answers, strict=True)
+            for position, probe in probe_set.probes.items()
         ),
     )
     found = {task: accuracy_of(rows.filter(task=task)["expected", "answer"].rows()) for task in tasks}
@@ -38,23 +47,23 @@ def store_probes(
         ({"asset": job.asset, "task": task, **asdict(accuracy)} for task, accuracy in found.items()),
     )
     findings = {}
-    for task, own in found.items():
+    for task, result in found.items():
         said = "The study's meetings give too few probes to tell."
-        if own.accuracy is not None:
-            said = f"It gets {own.accuracy:.0%} of {own.n} {task} probes with known answers right"
-            said += "." if own.reliable else f", where chance is 50% and {RELIABLE_ACCURACY:.0%} is needed."
+        if result.accuracy is not None:
+            said = f"It gets {result.accuracy:.0%} of {result.n} {task} probes with known answers right"
+            said += "." if result.reliable else f", where chance is 50% and {RELIABLE_ACCURACY:.0%} is needed."
         findings[f"{task}_probes"] = Finding(
-            own.reliable is not False, said + f" {own.failed} calls failed." * bool(own.failed)
+            result.reliable is not False, said + f" {result.failed} calls failed." * bool(result.failed)
         )
     return Built(findings=findings, metadata={"accuracy": table.drop("asset").to_dicts()})
 
 
 def judge_cautions(workspace: Workspace, inputs: Inputs) -> tuple[dict[str, str], str | None]:
-    """Why each of the judge's metrics is unreliable, for those that are; and a line to show if that is not known."""
+    """Return the reason for each unreliable judge metric, and a message to show if the reliability is unknown."""
     if not workspace.judged_systems:
         return {}, None
     if (output := inputs.current(JUDGE_PROBES)) is None:
-        return {}, "The judge has not been probed as it now is: `meetmix run --until judge_probes`."
+        return {}, "The judge has not been probed with its current setup. Run `meetmix run --until judge_probes`."
     rows = output.read("probe_results")["task", "accuracy", "reliable"].rows()
     unreliable = {
         task: f"the judge gets {accuracy:.0%} of its known-answer probes right, where chance is 50%"

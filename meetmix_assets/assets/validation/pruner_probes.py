@@ -1,4 +1,4 @@
-"""The pruner, with its guard, on lines whose fate is known."""
+"""Tests the pruner, together with its guard, on lines for which the right decision is known."""
 
 from meetmix_assets.assets.data import pruned_transcripts
 from meetmix_assets.assets.step import Built, Job, Step, partitions
@@ -20,16 +20,19 @@ def _fingerprint(job: Job) -> Fingerprint:
 
 def _build(job: Job, draft: Draft) -> Built:
     sets = list(pruner_probes(probe_sources(job, _PRUNING.keys(job.workspace), "train")))
-    excerpts = [Lines.of(own.material) for own in sets]
+    excerpts = [Lines.of(probe_set.material) for probe_set in sets]
     proposals, _ = pruned_transcripts.propose(job, draft, excerpts)
-    kept = [[line.kept for line in decide(lines, own)] for lines, own in zip(excerpts, proposals, strict=True)]
+    kept = [
+        [line.kept for line in decide(lines, proposed)] for lines, proposed in zip(excerpts, proposals, strict=True)
+    ]
     return store_probes(job, draft, ["pruning"], sets, kept)
 
 
 STEP = Step(
     asset="pruner_probes",
     description=(
-        "The pruner on lines whose fate is known. A row of `probes` is one line, and `probe_results` has the accuracy."
+        "Tests the pruner on lines for which the right decision is known. A row of `probes` is one line, and "
+        "`probe_results` has the accuracy."
     ),
     group="validation",
     kinds=("duckdb", "pytorch"),

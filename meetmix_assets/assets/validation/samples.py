@@ -1,4 +1,4 @@
-"""Drawing samples for annotators from the study's current decisions."""
+"""Draws samples for annotators from the current decisions of the pruner and the judge."""
 
 from meetmix_assets.assets.splits import domains_to_prune, used_meetings
 from meetmix_assets.assets.step import Job, partitions
@@ -14,7 +14,7 @@ def stored_samples(workspace: Workspace) -> dict[str, Sample]:
 
 
 def current_source(job: Job, system: str | None) -> str | None:
-    """The digest of the judge's verdicts on a system or, with none, of the pruned transcripts."""
+    """Return the digest of the judge's verdicts on `system`, or of the pruned transcripts if `system` is None."""
     if system is None:
         domains = sorted(domains_to_prune(job.workspace))
         outputs = list(map(job.inputs.current, partitions("pruned_transcripts", domains)))
@@ -46,7 +46,10 @@ def draw_judge_sample(job: Job, system: str | None, seed: int) -> Sample:
 
 
 def _judged_system(job: Job, named: str | None) -> str:
-    """By default as in the paper: balanced, at the largest budget."""
+    """Return the judged system to sample: `named`, or by default the balanced one with the largest budget.
+
+    The default follows the paper, except that a system whose judge scores are current always comes first.
+    """
     judged, systems = job.workspace.judged_systems, job.workspace.systems
     if not judged:
         raise MeetMixError("The study judges no system. Name some under judge.systems, and run it.")
