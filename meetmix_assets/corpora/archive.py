@@ -39,7 +39,7 @@ def read_members(paths: Sequence[Path], pattern: str) -> list[tuple[re.Match[str
                 if match and not PurePosixPath(name).name.startswith("._"):
                     found.append((match, read()))
         except _DAMAGE as error:
-            cause = str(error).splitlines()[0].rstrip(":")
+            cause = str(error).partition("\n")[0].rstrip(":") or "it ends too early"
             raise MeetMixError(f"{path} is damaged or is no archive ({cause}). Get a new copy of it.") from error
     return sorted(found, key=lambda member: member[0][0])
 

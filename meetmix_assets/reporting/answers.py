@@ -107,7 +107,11 @@ def _answer(evidence: Evidence, name: str) -> ResearchAnswer:
     (sentence, is_open), rows = state(metric), evidence.headline(lead, metric)
     details = [*_seed_by_seed(evidence, lead, rows), *_what_would_settle(evidence, rows, is_open)]
     details += _beside_zero_shot(evidence, lead, rows)
-    details += [state(other)[0] for other in evidence.main_metrics[1:] if evidence.headline(lead, other)]
+    details += [
+        state(other)[0]
+        for other in evidence.main_metrics[1:]
+        if evidence.headline(lead, other) and (name != "rq5" or len(_models(evidence, comparisons, lead, other)) > 1)
+    ]
     if len(tallied := [headline["macro"] for c in comparisons if (headline := evidence.headline(c, metric))]) > 1:
         verdicts = Counter(row["verdict"] for row in tallied)
         details.append(

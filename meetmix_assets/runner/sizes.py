@@ -85,7 +85,7 @@ class Sizes:
     def _read_corpus(self, domain: str) -> pl.DataFrame:
         job = asking_job(self._workspace, domain)
         job.tokenizer()  # If the tokenizer is gated or unreachable, fail now and not after reading the corpus.
-        log.info(f"corpora/{domain} is not built, so its tokens are counted now. --brief does without.")
+        log.info(f"corpora/{domain} is not built, so its tokens are counted now. --brief needs neither.")
         return TABLES["meetings"].frame(meeting_rows(job))
 
     @cached_property

@@ -24,7 +24,7 @@ Files = Mapping[str, Sequence[Path]]
 
 def layout_digest() -> str:
     """Return a digest that changes when a release would build a different database from the same partitions."""
-    columns = {name: table.columns for name, table in TABLES.items()}
+    columns = {name: [table.comment, table.columns] for name, table in TABLES.items()}
     return digest([columns, path_digest(_VIEWS), path_digest(_PUBLISHED_SCORES)])
 
 

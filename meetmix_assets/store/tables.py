@@ -13,7 +13,11 @@ _SCHEME = (TEXT, "How the training data was allocated, such as balanced or natur
 _BUDGET = (INT, "The training budget in tokens; NULL for a scheme without one")
 _CONDITION = (TEXT, "pruned or unpruned training transcripts")
 _SEED = (INT, "Seeds the draw of meetings, the adapter's initialisation, dropout and the training order")
-_METRIC = (TEXT, "rouge1, rouge2, rougeL, rougeLsum, bertscore_f1, likelihood, completeness, faithfulness, conciseness")
+_METRIC = (
+    TEXT,
+    "rouge1, rouge2, rougeL, rougeLsum, bertscore_f1, likelihood, completeness, faithfulness, conciseness, "
+    "or the name of a custom metric",
+)
 _ASSET = (TEXT, "The Dagster asset")
 _PARTITION = (TEXT, "The partition's key")
 _CI_LOW = (FLOAT, "The lower end of the 95% bootstrap interval; NULL where there are too few meetings")
@@ -56,7 +60,7 @@ TABLES = {
         status_from="audit",
         name=(TEXT, "The check"),
         domain=DOMAIN,
-        files=(TEXT, "Those at fault; for a built-in corpus, its meetings"),
+        files=(TEXT, "The files that have the flaw; for a built-in corpus, the meetings"),
         message=(TEXT, "What is wrong"),
         status=STATUS,
     ),
@@ -66,7 +70,7 @@ TABLES = {
         status_from="audit",
         domain=DOMAIN,
         meeting_id=MEETING,
-        room=(INT, "The window's tokens less the prompt's and, outside the test split, the summary's"),
+        room=(INT, "The window minus the prompt's tokens and, outside the test split, minus the summary's tokens"),
         status=STATUS,
     ),
     "pruned_lines": table(
@@ -279,12 +283,12 @@ TABLES = {
             "What arm_a is: higher or lower, at p_adjusted <= 0.05; cannot tell; too few meetings; "
             "or too few scores, where they are NULL for empty minutes or failed calls",
         ),
-        limited_by=(TEXT, "seeds, meetings or scores: more of which would sharpen the result most"),
+        limited_by=(TEXT, "What to add to sharpen the result most: seeds, meetings or scores"),
         score_a=(FLOAT, "arm_a's mean on those meetings"),
-        score_b=(FLOAT, "arm_b's"),
-        zero_shot=(FLOAT, "The zero-shot base model's; NULL unless it has a score on each of them"),
+        score_b=(FLOAT, "arm_b's mean on those meetings"),
+        zero_shot=(FLOAT, "The zero-shot base model's mean on those meetings; NULL if it lacks a score on one"),
         headline=(BOOL, "Whether this is over all the scored seeds; the other rows are single seeds of it"),
-        seeds_planned=(INT, "What seeds will be once the whole grid is scored"),
+        seeds_planned=(INT, "The number of seeds that will be pooled once the whole grid is scored"),
         model=(TEXT, "arm_a's base model"),
         scheme=(TEXT, "arm_a's scheme"),
         budget_tokens=(INT, "arm_a's budget; NULL if it has none, or is a mean over several"),
@@ -318,8 +322,8 @@ TABLES = {
         engine=(TEXT, "transformers, vllm, openai or entailment"),
         system_fingerprint=(TEXT, "What the server calls its build; NULL where it does not say, or there is none"),
         calls=(INT, "Distinct requests"),
-        cached_calls=(INT, "Those that an earlier attempt or another partition had already paid for"),
-        refusals=(INT, "Those that the model or a content filter refused"),
+        cached_calls=(INT, "The calls that an earlier attempt or another partition had already paid for"),
+        refusals=(INT, "The calls that the model or a content filter refused"),
         prompt_tokens=(INT, "Tokens read, in all the calls"),
         answer_tokens=(INT, "Tokens written, in all the calls"),
     ),

@@ -108,7 +108,7 @@ def _scheme_conflicts(study: Study) -> Iterator[str]:
         if name in get_args(Scheme):
             yield f"schemes.{name}: that name is built in. Choose another."
         for domain in (domain for domain in scheme.weights or () if domain not in study.training_domains):
-            yield f"schemes.{name}.weights: '{domain}' is no training domain. {suggest(domain, study.training_domains)}"
+            yield f"schemes.{name}.weights: '{domain}' is not trained on. {suggest(domain, study.training_domains)}"
         if scheme.weights and (lacking := [d for d in study.training_domains if d not in scheme.weights]):
             yield f"schemes.{name}.weights: give one for {', '.join(lacking)} too; 0 leaves a domain out."
 

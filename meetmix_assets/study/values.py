@@ -96,7 +96,7 @@ def _check_encoding(name: str) -> str:
     try:
         "a".encode(name.strip())
     except (LookupError, ValueError):
-        raise ValueError(f"'{name}' is no text encoding. Examples: utf-8, windows-1251, iso-8859-2.") from None
+        raise ValueError(f"'{name}' is not a text encoding. Examples: utf-8, windows-1251, iso-8859-2.") from None
     return codecs.lookup(name.strip()).name
 
 
@@ -104,7 +104,7 @@ def _check_pattern(pattern: str) -> str:
     try:
         return re.compile(pattern).pattern
     except re.error as error:
-        raise ValueError(f"'{pattern}' is no regular expression: {error}.") from None
+        raise ValueError(f"'{pattern}' is not a regular expression: {error}.") from None
 
 
 def _not_true_or_false(value: Any) -> Any:

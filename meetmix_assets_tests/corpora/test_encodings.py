@@ -31,7 +31,7 @@ def test_a_stray_byte_names_the_key_and_is_refused_where_the_key_says_utf_8(tmp_
 
 @pytest.mark.parametrize("name", ["cyrilic", "base64", ""])
 def test_an_unknown_encoding_is_refused(name):
-    with pytest.raises(ValidationError, match="is no text encoding"):
+    with pytest.raises(ValidationError, match="is not a text encoding"):
         Corpus(encoding=name)
 
 

@@ -153,7 +153,7 @@ def test_a_file_as_people_save_and_type_it_reads_the_same(load, encoding):
         (AMI + '[schemes.natural]\nkind = "capped"\nmax_repeats = 2', "built in"),
         (AMI + '[corpora.epm]\n[schemes.own]\nkind = "weights"\nweights = {ami = 1}', "give one for epm too"),
         (AMI + "test_share = 0.2", "keeps its publisher's splits"),
-        ('[corpora.own]\npath = "x"\nseries = "("', "no regular expression"),
+        ('[corpora.own]\npath = "x"\nseries = "("', "not a regular expression"),
         (GRID + "[sample]\nscreen_on_dev = true", "zero-shot models alone"),
         ("", "corpora: none is named"),
         ("name = ours", "line 1"),
