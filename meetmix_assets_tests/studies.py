@@ -19,6 +19,7 @@ from meetmix_assets.runner.worker import materialize
 from meetmix_assets.study.grid import WHOLE_STUDY
 from meetmix_assets_tests.forked_commands import run_command
 
+MEETMIX = [sys.executable, "-m", "meetmix_assets"]
 BALANCED = "tiny_balanced_2K_pruned_s42"
 ZERO_SHOT = "tiny_zero-shot"
 
@@ -65,7 +66,7 @@ def read_rows(path):
 class SmallStudy:
     def __init__(self, folder):
         self.folder, self.file, self.home = folder, folder / "study.toml", folder / "home"
-        self.command = [sys.executable, "-m", "meetmix_assets"]
+        self.command = list(MEETMIX)
 
     @classmethod
     def create(cls, folder, model):
@@ -131,7 +132,11 @@ class SmallStudy:
             return database.execute(query).fetchall()
 
     def cli(self, *arguments):
-        return run_command(arguments, self.environment)
+        if self.command == MEETMIX:
+            return run_command(arguments, self.environment)
+        # The command has a prefix, such as the one that enters a Ray cluster's network, and a fork would skip it.
+        command = [*self.command, *arguments]
+        return subprocess.run(command, env=self.environment, capture_output=True, text=True, timeout=600)
 
     def start(self, *arguments, **options):
         return subprocess.Popen(
