@@ -51,13 +51,18 @@ class Contrast:
         return Quantity((a - b,) if pair_seeds and self.comparison.pairs_seeds else (a, -b))
 
     def _seeds(self, runs_a: Sequence[Run], runs_b: Sequence[Run]) -> int:
-        return len(runs_a) if self.comparison.b.recipe.is_zero_shot else min(len(runs_a), len(runs_b))
+        if self.comparison.has_fixed_b:
+            return len(runs_a)
+        if self.comparison.has_free_arms and not self.comparison.a.recipe.is_trained:
+            return len(runs_b)
+        return min(len(runs_a), len(runs_b))
 
 
 def contrast_rows(board: Scoreboard, comparisons: Sequence[Comparison]) -> Iterator[Row]:
     """The rows of the table `contrasts`."""
     for metric, scores in board.scores.items():
-        contrasts = [contrast for comparison in comparisons for contrast in contrasts_of(comparison, scores)]
+        possible = [comparison for comparison in comparisons if board.can_compare(metric, comparison.systems)]
+        contrasts = [contrast for comparison in possible for contrast in contrasts_of(comparison, scores)]
         differences = [contrast.difference(scores) for contrast in contrasts]
         estimates = estimate(board.panel, differences, board.resamples, board.seed)
         to_test = [contrast.difference(scores, pair_seeds=board.test == "paired") for contrast in contrasts]
@@ -80,7 +85,7 @@ def contrasts_of(comparison: Comparison, scores: Scores) -> list[Contrast]:
         runs_a = runs_b = shared
     if not (runs_a and runs_b):
         return []
-    singles = [([run], runs_b) for run in runs_a] if comparison.b.recipe.is_zero_shot else [([r], [r]) for r in shared]
+    singles = [([run], runs_b) for run in runs_a] if comparison.has_fixed_b else [([r], [r]) for r in shared]
     parts = [single for single in singles if single != (runs_a, runs_b)]
     return [
         *(Contrast(comparison, *part, headline=False) for part in parts),
@@ -126,6 +131,8 @@ def _results(
 
     The domains are one family for Holm's adjustment. Macro and micro are not adjusted.
     """
+    arms = (contrast.comparison.a, contrast.comparison.b)
+    seeds = contrast.seeds if any(arm.recipe.is_trained for arm in arms) else 0
     family = {position: test for position, test in enumerate(tests[:-2]) if test}
     adjusted = dict(zip(family, holm([test.p_value for test in family.values()]), strict=True))
     at_best = dict(zip(family, holm([test.least_p for test in family.values()]), strict=True))
@@ -146,7 +153,7 @@ def _results(
             "verdict": verdict,
             "limited_by": "scores"
             if verdict == TOO_FEW_SCORES
-            else limited_by(None if verdict == TOO_FEW else test, contrast.seeds, verdict != CANNOT_TELL),
+            else limited_by(None if verdict == TOO_FEW else test, seeds, verdict != CANNOT_TELL),
         }
 
 

@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 from itertools import combinations, pairwise
 from statistics import fmean
 
-from meetmix_assets.analysis.recipes import Recipe, Run, zero_shot_base
+from meetmix_assets.analysis.recipes import Recipe, Run, recipe_named, zero_shot_base
 
-QUESTIONS = ("rq1", "rq2", "rq3", "rq4", "rq5", "schemes", "zero-shot")
+QUESTIONS = ("rq1", "rq2", "rq3", "rq4", "rq5", "schemes", "zero-shot", "baseline")
+CHOSEN_PAIR = "compare"
+"""The question of a comparison that a user asks for with `meetmix compare`. It is not stored."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,19 @@ class Comparison:
 
         If not, each arm uses all of its seeds. The paper runs the arms of rq4 on different seeds.
         """
+        if self.has_free_arms:
+            return set(self.a.runs) == set(self.b.runs)
         return self.question not in ("rq4", "zero-shot") and bool(self.shared_runs)
+
+    @property
+    def has_free_arms(self) -> bool:
+        """Whether the user chose an arm, so that the two may differ in anything, even in their model and seeds."""
+        return self.question in ("baseline", CHOSEN_PAIR)
+
+    @property
+    def has_fixed_b(self) -> bool:
+        """Whether arm b is one system, which every seed of arm a is compared with."""
+        return self.b.recipe.is_zero_shot or (self.has_free_arms and len(self.b.runs) == 1)
 
     @property
     def planned_runs(self) -> tuple[list[Run], list[Run]]:
@@ -66,7 +80,9 @@ class Comparison:
         return [system for arm, runs in arms for run in runs for system in arm.systems(run)]
 
 
-def comparisons_of(recipes: Sequence[Recipe], mixture_tokens: Mapping[str, int]) -> list[Comparison]:
+def comparisons_of(
+    recipes: Sequence[Recipe], mixture_tokens: Mapping[str, int], baseline: str | None = None
+) -> list[Comparison]:
     """Return the comparisons of every question.
 
     `mixture_tokens` gives the number of tokens that each adapter of the example scheme trained on, by system.
@@ -81,6 +97,7 @@ def comparisons_of(recipes: Sequence[Recipe], mixture_tokens: Mapping[str, int])
         "rq4": list(_between_units(recipes, mixture_tokens)),
         "schemes": [pair for pair in gaps if pair not in papers],
         "zero-shot": [(r, base) for r in recipes if not r.is_zero_shot and (base := zero_shot_base(r, recipes))],
+        "baseline": list(_against_baseline(recipes, recipe_named(baseline, recipes))) if baseline else [],
     }
     arms = {question: [(Arm((a,)), Arm((b,))) for a, b in recipe_pairs] for question, recipe_pairs in pairs.items()}
     arms["rq5"] = list(_gap_per_model(papers))
@@ -90,6 +107,13 @@ def comparisons_of(recipes: Sequence[Recipe], mixture_tokens: Mapping[str, int])
         for a, b in arms[question]
         if a.runs and b.runs
     ]
+
+
+def _against_baseline(recipes: Sequence[Recipe], baseline: Recipe) -> Iterator[tuple[Recipe, Recipe]]:
+    """Yield every other recipe with the baseline. If that is one seed of a recipe, the other seeds are one arm."""
+    for recipe in recipes:
+        if others := {run: key for run, key in recipe.systems.items() if key not in baseline.systems.values()}:
+            yield replace(recipe, systems=others), baseline
 
 
 def _alike(recipes: Sequence[Recipe], but_for: Callable[[Recipe], Hashable]) -> list[list[Recipe]]:

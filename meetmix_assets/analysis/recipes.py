@@ -1,9 +1,10 @@
 """Recipes: groups of systems that differ only in their seed."""
 
 from collections import Counter
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
+from meetmix_assets.core.errors import MeetMixError, suggest
 from meetmix_assets.study import System
 from meetmix_assets.study.budget import format_budget
 
@@ -62,3 +63,14 @@ def recipes_of(systems: Iterable[System]) -> list[Recipe]:
 def zero_shot_base(recipe: Recipe, recipes: Iterable[Recipe]) -> Recipe | None:
     bases = [other for other in recipes if other.is_zero_shot and other.model == recipe.model]
     return min(bases, key=lambda base: base.is_external != recipe.is_external, default=None)
+
+
+def recipe_named(written: str, recipes: Sequence[Recipe]) -> Recipe:
+    """Find a recipe by its name, in any letter case. A system's key gives a recipe with that one system."""
+    named = {recipe.name(): recipe for recipe in recipes}
+    for recipe in recipes:
+        named |= {key: replace(recipe, systems={run: key}) for run, key in recipe.systems.items()}
+    for name, recipe in named.items():
+        if name.lower() == written.strip().lower():
+            return recipe
+    raise MeetMixError(f"The study has no system '{written}'. {suggest(written, named)}")

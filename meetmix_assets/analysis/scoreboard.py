@@ -45,6 +45,10 @@ class Scoreboard:
             groups.setdefault(self.tokenizers.get(system) if metric == LIKELIHOOD else None, []).append(system)
         return sorted(groups.values(), key=len, reverse=True)
 
+    def can_compare(self, metric: str, systems: Iterable[str]) -> bool:
+        """False only for the likelihoods of models whose tokenizers differ."""
+        return metric != LIKELIHOOD or len({self.tokenizers[key] for key in systems if key in self.tokenizers}) <= 1
+
     @classmethod
     def of(
         cls, by_system: Iterable[pl.DataFrame], groups: Mapping[MeetingKey, str] | None, resamples: int, seed: int

@@ -1,11 +1,14 @@
-"""Exporting a trained adapter with its prompt and a model card."""
+"""Exporting a trained adapter with its prompt and a model card, or a mixture's examples."""
 
 import shutil
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import polars as pl
 
+from meetmix_assets.api.export_mixture import write_mixture
 from meetmix_assets.assets.answers.comparing import metrics_of, score_partitions, system_of
 from meetmix_assets.assets.data.sources import licence_of
 from meetmix_assets.assets.step import Job
@@ -21,33 +24,51 @@ from meetmix_assets.store.outputs import Output, Partition
 from meetmix_assets.store.tables import TABLES
 
 
+def export_system_or_mixture(workspace: Workspace, name: str, folder: Path, merge: bool = False) -> None:
+    mixture = next((key for key in workspace.mixtures if key.lower() == name.strip().lower()), None)
+    if mixture is None:
+        export_system(workspace, name, folder, merge)
+        return
+    if merge:
+        raise MeetMixError(f"--merge is for an adapter, and {mixture} is a mixture. Put a model's name before it.")
+    with _whole_or_absent(folder) as unfinished:
+        write_mixture(workspace, mixture, unfinished)
+
+
 def export_system(workspace: Workspace, system: str, folder: Path, merge: bool = False) -> None:
     """Write a system's adapter, prompt and model card to `folder`. A failed export leaves no partial folder."""
     job, adapter = chosen_system(workspace, system)
     if adapter is None:
         raise MeetMixError(f"{job.key} has no adapter to export. Serve {job.study.models[job.system.model].id} itself.")
+    from meetmix_assets.exporting.weights import write_model_files
+
+    with _whole_or_absent(folder) as unfinished:
+        card = _card(job, adapter, merge)
+        write_model_files(
+            card.base, checked_adapter_folder(adapter), unfinished, merge, job.study.generation.max_new_tokens
+        )
+        (unfinished / PROMPT_FILE).write_text(job.prompt("summary").template, encoding="utf-8")
+        (unfinished / "README.md").write_text(card.text(), encoding="utf-8")
+    if card.licence_warning:
+        log.warning(card.licence_warning)
+
+
+@contextmanager
+def _whole_or_absent(folder: Path) -> Iterator[Path]:
+    """Yield a folder to write to, which takes the place of the new or empty `folder` if all goes well."""
     folder = folder.expanduser().resolve()
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise MeetMixError(f"{folder} is not an empty folder. Name a new one.")
-    from meetmix_assets.exporting.weights import write_model_files
-
-    card = _card(job, adapter, merge)
     unfinished = folder.with_name(f".{folder.name}.{uuid.uuid4().hex}")
     try:
         with explaining_exhaustion(folder.parent):
             unfinished.mkdir(parents=True)
-            write_model_files(
-                card.base, checked_adapter_folder(adapter), unfinished, merge, job.study.generation.max_new_tokens
-            )
-            (unfinished / PROMPT_FILE).write_text(job.prompt("summary").template, encoding="utf-8")
-            (unfinished / "README.md").write_text(card.text(), encoding="utf-8")
+            yield unfinished
             unfinished.replace(folder)
     except OSError as error:
         raise MeetMixError(f"{folder} cannot be written: {error.strerror}.") from error
     finally:
         shutil.rmtree(unfinished, ignore_errors=True)
-    if card.licence_warning:
-        log.warning(card.licence_warning)
 
 
 def _card(job: Job, adapter: Output, merge: bool) -> ModelCard:

@@ -10,7 +10,8 @@ import polars as pl
 from meetmix_assets.analysis.advice import Advice
 from meetmix_assets.api.advise import advice_from_study
 from meetmix_assets.api.audit import audit_study
-from meetmix_assets.api.export import export_system
+from meetmix_assets.api.compare import PairComparison, compare_systems
+from meetmix_assets.api.export import export_system_or_mixture
 from meetmix_assets.api.plan import PLAN_COLUMNS, plan_rows, plan_study
 from meetmix_assets.api.report import update_report
 from meetmix_assets.api.run import RunFailedError, RunResult, result_of, run_study
@@ -31,7 +32,7 @@ def open_study(study: str | Path = DEFAULT_STUDY, home: str | Path | None = None
 
     Args:
         study: A study file, a preset's name, or a study's folder. A folder can be opened on any machine, but only
-            for `plan`, `sql`, `advise` and `report`.
+            for `plan`, `sql`, `advise`, `compare` and `report`.
         home: The folder that holds the studies' folders. By default it is MEETMIX_HOME, or else `./data`.
 
     Raises:
@@ -151,6 +152,22 @@ class OpenedStudy:
         with self._workspace() as workspace:
             return advice_from_study(workspace, metric, _by_domain(weights), _by_domain(floors))
 
+    def compare(self, a: str, b: str) -> PairComparison:
+        """Compare any two systems or recipes on every metric that both have. This stores nothing.
+
+        Args:
+            a, b: Systems' keys, or recipes as `advise` names them. Each difference is `a` minus `b`.
+
+        Returns:
+            `contrasts` has the gap, its interval and the verdict for each metric and domain. `meetings` has both
+            scores on each meeting, with the largest gaps first. Read the `notes` too.
+
+        Example:
+            >>> study.compare("mistral-7b_balanced_8M_pruned", "external_vendor").contrasts.filter(domain="macro")
+        """
+        with self._workspace() as workspace:
+            return compare_systems(workspace, a, b)
+
     def summarize(
         self, system: str, files: str | Path | Iterable[str | Path], out: str | Path | None = None
     ) -> pl.DataFrame:
@@ -178,7 +195,8 @@ class OpenedStudy:
         """Write an adapter as a standard PEFT folder, with its prompt and a model card, and return that folder.
 
         Args:
-            system: A system's key, or a recipe's name from `advise`.
+            system: A system's key, or a recipe's name from `advise`. For a mixture's key,
+                its training and dev examples are written instead, as chats in JSON lines.
             folder: A new or empty folder.
             merge: Write a whole model with the adapter merged in.
 
@@ -186,7 +204,7 @@ class OpenedStudy:
             >>> study.export("mistral-7b_balanced_8M_pruned", "our-summariser")
         """
         with self._workspace() as workspace:
-            export_system(workspace, system, _path(folder), merge)
+            export_system_or_mixture(workspace, system, _path(folder), merge)
         return _path(folder)
 
     def report(self, out: str | Path | None = None) -> Path:

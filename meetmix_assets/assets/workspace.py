@@ -77,8 +77,9 @@ class Workspace:
         """Refuse `action` for a folder opened without its study file, as its settings may name someone else's code."""
         if self.last_check:
             raise MeetMixError(
-                f"{self.folder.root} was opened without its study file, so it can only be used for plan, sql, advise "
-                f"and report. To {action}, name the study file, and set MEETMIX_HOME to {self.folder.root.parent}."
+                f"{self.folder.root} was opened without its study file, so it can only be used for plan, sql, "
+                f"advise, compare and report. To {action}, name the study file, and set MEETMIX_HOME to "
+                f"{self.folder.root.parent}."
             )
 
     @property

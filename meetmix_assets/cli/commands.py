@@ -6,6 +6,7 @@ from meetmix_assets.cli.advise import advise_command
 from meetmix_assets.cli.annotate import annotate_export_command, annotate_import_command
 from meetmix_assets.cli.audit import audit_command
 from meetmix_assets.cli.clean import clean_command
+from meetmix_assets.cli.compare import compare_command
 from meetmix_assets.cli.export import export_command
 from meetmix_assets.cli.init import init_command
 from meetmix_assets.cli.plan import plan_command
@@ -29,6 +30,7 @@ app.command("plan")(plan_command)
 app.command("sql")(sql_command)
 app.command("report")(report_command)
 app.command("advise")(advise_command)
+app.command("compare")(compare_command)
 app.command("export")(export_command)
 app.command("summarize")(summarize_command)
 app.command("ui")(ui_command)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from meetmix_assets.analysis.contrasts import CANNOT_TELL, HIGHER, LOWER, UNDECIDED, contrasts_of
 from meetmix_assets.analysis.questions import Arm, Comparison
 from meetmix_assets.core.errors import some_of
+from meetmix_assets.reporting.baseline import against_baseline
 from meetmix_assets.reporting.blocks import number
 from meetmix_assets.reporting.evidence import Evidence, Row
 from meetmix_assets.study.budget import format_budget
@@ -21,6 +22,7 @@ class ResearchQuestion:
 
 
 QUESTIONS = {
+    "baseline": ResearchQuestion("Does anything beat the baseline?", ""),
     "rq1": ResearchQuestion("RQ1. Balanced or natural?", "the schemes balanced and natural at the same budget"),
     "rq2": ResearchQuestion("RQ2. What does a larger budget buy?", "one scheme at two budgets"),
     "rq3": ResearchQuestion("RQ3. Does pruning cost quality?", "one recipe both pruned and unpruned"),
@@ -67,6 +69,8 @@ def lead_comparison(evidence: Evidence, comparisons: Sequence[Comparison], metri
 
 def arm_labels(comparison: Comparison) -> tuple[str, str, str]:
     """Return a label for what is particular to arm a, one for arm b, and one for the settings that they share."""
+    if comparison.has_free_arms:
+        return comparison.a.name(comparison.a.runs), comparison.b.name(comparison.b.runs), ""
     axes = list(zip(_axes(comparison.a), _axes(comparison.b), strict=True))
     label_a, label_b = (" ".join(pair[arm] for pair in axes if pair[arm] and pair[0] != pair[1]) for arm in (0, 1))
     return label_a, label_b, ", ".join(a for a, b in axes if a and a == b)
@@ -98,6 +102,12 @@ def _answer(evidence: Evidence, name: str) -> ResearchAnswer:
     if lead is None or (name == "rq5" and len(_models(evidence, comparisons, lead, metric)) < 2):
         sentence = f"Cannot tell yet: it needs the scores of {some_of(unscored, 4)}, which `meetmix run` builds."
         return ResearchAnswer(name, question.title, sentence, [], True)
+
+    if name == "baseline":
+        sentence, is_open = against_baseline(evidence, metric)
+        details = [against_baseline(evidence, other)[0] for other in evidence.main_metrics[1:]]
+        details += [f"Not scored yet, and so not in this answer: {some_of(unscored, 4)}."] * bool(unscored)
+        return ResearchAnswer(name, question.title, sentence, list(filter(None, details)), is_open)
 
     def state(on: str) -> tuple[str, bool]:
         if name == "rq5":

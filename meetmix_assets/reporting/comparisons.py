@@ -27,7 +27,9 @@ def _tables(evidence: Evidence, question: str) -> Iterator[ReportTable]:
     for metric in (*evidence.main_metrics, *DIMENSIONS):
         # Usually only a few systems are judged, so a comparison with no judge scores is not shown as missing.
         shown = [c for c in comparisons if metric not in DIMENSIONS or evidence.headline(c, metric)]
-        shown = [c for c in shown if evidence.can_have(metric, c.systems)]
+        shown = [
+            c for c in shown if evidence.can_have(metric, c.systems) and evidence.board.can_compare(metric, c.systems)
+        ]
         if shown:
             title = f"{QUESTIONS[question].title} {evidence.title_of(metric)}"
             yield ReportTable(

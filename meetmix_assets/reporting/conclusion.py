@@ -7,6 +7,7 @@ from meetmix_assets.analysis.contrasts import HIGHER, LOWER
 from meetmix_assets.analysis.deployment import Deployment
 from meetmix_assets.analysis.questions import Comparison
 from meetmix_assets.reporting.answers import arm_labels, lead_comparison, seeds_label
+from meetmix_assets.reporting.baseline import against_baseline
 from meetmix_assets.reporting.blocks import number
 from meetmix_assets.reporting.evidence import Evidence
 from meetmix_assets.study.metrics import LIKELIHOOD
@@ -15,13 +16,14 @@ _METRIC = "rougeLsum"
 
 
 def conclusion(evidence: Evidence) -> list[str]:
-    """Return sentences on whether training helps, how the mixtures differ, and which system to use.
+    """Return sentences on what beats the baseline, whether training helps, how the mixtures differ and what to use.
 
     The other research questions are answered in the report.
     """
     if _METRIC not in evidence.board.scores:
         return []
-    return [*_against_zero_shot(evidence), *_between_mixtures(evidence), *_recommendation(evidence)]
+    lines = [against_baseline(evidence, _METRIC)[0], *_against_zero_shot(evidence), *_between_mixtures(evidence)]
+    return [*filter(None, lines), *_recommendation(evidence)]
 
 
 def _asked(evidence: Evidence, question: str) -> list[Comparison]:

@@ -1,10 +1,10 @@
 """Finding the system that a user names in `meetmix export` or `meetmix summarize`."""
 
-from meetmix_assets.analysis.recipes import recipes_of
+from meetmix_assets.analysis.recipes import recipe_named, recipes_of
 from meetmix_assets.assets.lengths import window_fields
 from meetmix_assets.assets.step import Job
 from meetmix_assets.assets.workspace import Workspace
-from meetmix_assets.core.errors import MeetMixError, suggest
+from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.progress import log
 from meetmix_assets.runner.plan import Planner
 from meetmix_assets.store.outputs import Output, Partition
@@ -17,11 +17,7 @@ def chosen_system(workspace: Workspace, written: str) -> tuple[Job, Output | Non
     """
     workspace.require_study_file("export or use a model")
     planner = Planner(workspace, "ask")
-    names = {key: [key] for key in workspace.systems}
-    names = {r.name(): list(r.systems.values()) for r in recipes_of(workspace.systems.values())} | names
-    keys = next((system_keys for name, system_keys in names.items() if name.lower() == written.strip().lower()), None)
-    if keys is None:
-        raise MeetMixError(f"The study has no system '{written}'. {suggest(written, names)}")
+    keys = list(recipe_named(written, recipes_of(workspace.systems.values())).systems.values())
     system = workspace.systems[keys[0]]
     if system.external:
         raise MeetMixError(f"{written} is minutes made elsewhere, and has no model here.")

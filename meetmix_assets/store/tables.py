@@ -266,7 +266,10 @@ TABLES = {
         "One paired difference between two systems or recipes",
         key="question arm_a arm_b metric domain",
         status_from="contrasts",
-        question=(TEXT, "rq1 to rq5; zero-shot, against the base model; or schemes, for those under [schemes]"),
+        question=(
+            TEXT,
+            "rq1 to rq5; zero-shot, against the base model; schemes, for those under [schemes]; or baseline",
+        ),
         arm_a=(TEXT, "A system, or a recipe pooled over seeds"),
         arm_b=(TEXT, "What arm_a is compared with"),
         seeds=(INT, "The seeds pooled; of the arm with fewer, where they differ"),

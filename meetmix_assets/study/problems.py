@@ -93,10 +93,20 @@ def conflicts_in(study: Study) -> Iterator[str]:
     )
     if size > MAX_SYSTEMS:
         yield f"grid: {size:,} combinations are over the limit of {MAX_SYSTEMS:,}."
-    elif "systems" in study.judge.model_fields_set and (systems := systems_of(study)):
+        return
+    yield from _baseline_conflicts(study)
+    if "systems" in study.judge.model_fields_set and (systems := systems_of(study)):
         for glob in study.judge.systems:
             if not any(fnmatchcase(key, glob) for key in systems):
                 yield f"judge.systems: no system matches '{glob}'. {suggest(glob, systems)}"
+
+
+def _baseline_conflicts(study: Study) -> Iterator[str]:
+    if study.baseline:
+        systems = systems_of(study)
+        recipes = [key.removesuffix(f"_s{system.seed}") for key, system in systems.items() if system.mixture]
+        if study.baseline.lower() not in map(str.lower, known := [*systems, *recipes]):
+            yield f"baseline: the study has no system '{study.baseline}'. {suggest(study.baseline, known)}"
 
 
 def _scheme_conflicts(study: Study) -> Iterator[str]:

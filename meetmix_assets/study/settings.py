@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, JsonValue, model_validator
+from pydantic import Field, JsonValue, StringConstraints, model_validator
 
 from meetmix_assets.study.executor_kinds import ExecutorKind
 from meetmix_assets.study.metrics import CustomMetric, MetricName
@@ -261,6 +261,7 @@ class Study(Section):
     name: StudyName
     extends: str | None = None
     notice: str = ""
+    baseline: Annotated[str, StringConstraints(strip_whitespace=True)] | None = None
     corpora: dict[Name, Corpus] = Field(default={})
     sample: SampleSettings = SampleSettings()
     tokens: Tokens = Tokens()

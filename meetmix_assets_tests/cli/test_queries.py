@@ -26,6 +26,7 @@ def full(tmp_path_factory, _built_once):
     """Its small domain is called ami, and its external minutes state the paper's labels."""
     study = SmallStudy(shutil.copytree(_built_once.folder, tmp_path_factory.mktemp("full") / "s", symlinks=True))
     study.edit("[corpora.design]", "[corpora.ami]")
+    study.edit('name = "small"', 'name = "small"\nbaseline = "external_run-0"')
     study.edit("window = 400", "window = 330")
     runs = [("mistral-7b", "zero-shot", "")]
     runs += [

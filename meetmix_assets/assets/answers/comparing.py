@@ -64,4 +64,4 @@ def example_tokens(job: Job) -> dict[str, int]:
 
 
 def comparisons(job: Job) -> list[Comparison]:
-    return comparisons_of(recipes_of(job.workspace.systems.values()), example_tokens(job))
+    return comparisons_of(recipes_of(job.workspace.systems.values()), example_tokens(job), job.study.baseline)

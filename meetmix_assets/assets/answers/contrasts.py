@@ -25,6 +25,7 @@ def _fingerprint(job: Job) -> Fingerprint:
     return {
         **significance_fields(job),
         **direction_fields(job.study),
+        **({"baseline": job.study.baseline} if job.study.baseline else {}),
         "systems": digest(list(map(astuple, job.workspace.systems.values()))),
         "example mixtures": digest(example_tokens(job)),
         **interval_fields(job),

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 ADAPTER_FOLDER = "adapter"
 
-_Text = tuple[str, str, str, str]
+MeetingText = tuple[str, str, str, str]
 """Domain, meeting id, transcript and summary."""
 
 
@@ -80,7 +80,7 @@ def _train(job: Job, draft: Draft) -> Built:
     source, recipe = job.model(job.system.model), TrainingSettings(**study.training.model_dump())
     require_context(source, study.tokens.window, study.generation.max_new_tokens)
     window = Window(ChatEncoder.load(source), job.prompt("summary"), study.tokens.window)
-    train, train_left_out = _encode(window, _train_texts(job, mixture))
+    train, train_left_out = _encode(window, train_texts(job, mixture))
     dev, dev_left_out = dev_examples(job, window)
     if not train or not dev:
         raise MeetMixError(
@@ -130,10 +130,10 @@ def _train(job: Job, draft: Draft) -> Built:
 
 
 def dev_examples(job: Job, window: "Window") -> tuple[list[Example], list[str]]:
-    return _encode(window, _dev_texts(job, _mixture_of(job.workspace, job.key)))
+    return _encode(window, dev_texts(job, _mixture_of(job.workspace, job.key)))
 
 
-def _train_texts(job: Job, mixture: Mixture) -> Iterable[_Text]:
+def train_texts(job: Job, mixture: Mixture) -> Iterable[MeetingText]:
     """Yield the mixture's meetings, truncated by the study's tokenizer so that every model trains on the same text."""
     meetings = {d: training_meetings(job, mixture.condition, "train", d) for d in job.study.training_domains}
     items = job.input("mixtures", mixture.key).read("mixture_items").sort("position")
@@ -142,13 +142,13 @@ def _train_texts(job: Job, mixture: Mixture) -> Iterable[_Text]:
         yield domain, meeting_id, transcript[:kept], summary
 
 
-def _dev_texts(job: Job, mixture: Mixture) -> Iterable[_Text]:
+def dev_texts(job: Job, mixture: Mixture) -> Iterable[MeetingText]:
     for domain in job.study.training_domains:
         for meeting_id, (transcript, summary) in training_meetings(job, mixture.condition, "dev", domain).items():
             yield domain, meeting_id, transcript, summary
 
 
-def _encode(window: "Window", texts: Iterable[_Text]) -> tuple[list[Example], list[str]]:
+def _encode(window: "Window", texts: Iterable[MeetingText]) -> tuple[list[Example], list[str]]:
     """Return the encoded examples and the names of the meetings that do not fit. A repeated meeting is encoded once."""
     encoded: dict[str, Example | None] = {}
     examples = []
