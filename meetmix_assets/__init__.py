@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from meetmix_assets import released_names
 
-__all__ = ["Advice", "MeetMixError", "OpenedStudy", "RunFailedError", "RunResult", "open_study"]
+__all__ = ["Advice", "MeetMixError", "OpenedStudy", "RunFailedError", "RunResult", "fit_mixture_law", "open_study"]
 
 # The Hugging Face libraries read this when they are imported.
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
@@ -24,10 +24,13 @@ released_names.install()
 
 if TYPE_CHECKING:
     from meetmix_assets.api.study import Advice, MeetMixError, OpenedStudy, RunFailedError, RunResult, open_study
+    from meetmix_assets.mixing.law import fit_mixture_law
 else:
 
     def __getattr__(name: str) -> Any:
         """Import the API at its first use, so that `meetmix --help` and a bare GPU node need none of its libraries."""
+        if name == "fit_mixture_law":
+            return import_module("meetmix_assets.mixing.law").fit_mixture_law
         if name in __all__:
             return getattr(import_module("meetmix_assets.api.study"), name)
         return released_names.find_released_name("", name)

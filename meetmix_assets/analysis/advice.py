@@ -7,6 +7,7 @@ import numpy as np
 
 from meetmix_assets.analysis.bootstrap import interval, resample
 from meetmix_assets.analysis.deployment import Deployment
+from meetmix_assets.analysis.detectable import Settling
 from meetmix_assets.analysis.panel import Floats, Quantity, weighted
 from meetmix_assets.analysis.recipes import Recipe
 from meetmix_assets.analysis.scoreboard import Scoreboard
@@ -58,6 +59,8 @@ class Advice:
     """Whether the metric comes from a judge that failed its probes."""
     lower_is_better: bool = False
     """If true, the ranking starts at the lowest score, and a floor is the highest score that a domain may have."""
+    to_settle: Settling | None = None
+    """For an open verdict on a study's own scores, the seeds or meetings that would settle it, and their cost."""
 
     @property
     def leader(self) -> Candidate | None:

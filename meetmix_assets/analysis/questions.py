@@ -8,7 +8,7 @@ from statistics import fmean
 
 from meetmix_assets.analysis.recipes import Recipe, Run, recipe_named, zero_shot_base
 
-QUESTIONS = ("rq1", "rq2", "rq3", "rq4", "rq5", "schemes", "zero-shot", "baseline")
+QUESTIONS = ("rq1", "rq2", "rq3", "rq4", "rq5", "schemes", "zero-shot", "baseline", "models")
 CHOSEN_PAIR = "compare"
 """The question of a comparison that a user asks for with `meetmix compare`. It is not stored."""
 
@@ -98,6 +98,7 @@ def comparisons_of(
         "schemes": [pair for pair in gaps if pair not in papers],
         "zero-shot": [(r, base) for r in recipes if not r.is_zero_shot and (base := zero_shot_base(r, recipes))],
         "baseline": list(_against_baseline(recipes, recipe_named(baseline, recipes))) if baseline else [],
+        "models": list(_between_models(recipes)),
     }
     arms = {question: [(Arm((a,)), Arm((b,))) for a, b in recipe_pairs] for question, recipe_pairs in pairs.items()}
     arms["rq5"] = list(_gap_per_model(papers))
@@ -126,6 +127,12 @@ def _alike(recipes: Sequence[Recipe], but_for: Callable[[Recipe], Hashable]) -> 
 def _between_schemes(recipes: Sequence[Recipe]) -> Iterator[tuple[Recipe, Recipe]]:
     for group in _alike(recipes, lambda recipe: replace(recipe, scheme="")):
         yield from combinations(sorted(group, key=lambda r: {"balanced": 1, "natural": 2}.get(r.scheme, 0)), 2)
+
+
+def _between_models(recipes: Sequence[Recipe]) -> Iterator[tuple[Recipe, Recipe]]:
+    """Yield each pair that differs only in its model. The model that the grid names later comes first."""
+    for group in _alike([r for r in recipes if r.scheme != "external"], lambda recipe: replace(recipe, model="")):
+        yield from ((later, earlier) for earlier, later in combinations(group, 2))
 
 
 def _between_budgets(recipes: Sequence[Recipe]) -> Iterator[tuple[Recipe, Recipe]]:

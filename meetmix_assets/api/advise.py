@@ -14,6 +14,7 @@ from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import some_of
 from meetmix_assets.evaluation.entailment_judge import ENTAILMENT_CAUTION
 from meetmix_assets.evaluation.judge import DIMENSIONS
+from meetmix_assets.runner.detectability import settling
 from meetmix_assets.runner.plan import Planner
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets.study.grid import WHOLE_STUDY
@@ -46,4 +47,5 @@ def advice_from_study(workspace: Workspace, metric: str, weights: Sequence[str],
         reason = f"These {metric} scores are UNRELIABLE: {unreliable[metric]}. Choose another judge or --metric."
         advice = replace(advice, verdict=CANNOT_TELL, limited_by="judge", reason=reason, unreliable=True)
     notes += [unprobed or ""] * (metric in DIMENSIONS)
-    return replace(advice, notes=[*advice.notes, *filter(None, notes)])
+    to_settle = settling(workspace, planner, board, advice) if advice.is_undecided else None
+    return replace(advice, notes=[*advice.notes, *filter(None, notes)], to_settle=to_settle)

@@ -34,7 +34,7 @@ def audit_study(workspace: Workspace) -> tuple[pl.DataFrame, list[Flaw]]:
                 require_splits(job, {row["split"] for row in meetings if row["used"]})
         except MeetMixError as error:
             problems = [str(error)]
-        fatal += [Flaw(UNREADABLE, domain, "", problem) for problem in problems]
+        fatal += [Flaw(UNREADABLE, domain, "", problem, "error") for problem in problems]
         domains[domain] = TABLES["meetings"].frame(meetings), TABLES["corpus_files"].frame(files)
     audited, flaws = audit_domains(job, domains)
     return audited, fatal + flaws

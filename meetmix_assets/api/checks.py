@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
+from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.progress import log
 from meetmix_assets.runner import preflight
+from meetmix_assets.runner.plan import Planner
 from meetmix_assets.store.outputs import Partition
 
 
@@ -20,6 +22,27 @@ def check_before_running(workspace: Workspace, partitions: Sequence[Partition]) 
             + "\n  ".join(problems)
             + "\nTo build the rest first, choose it with --only or --until, or pass --skip-checks."
         )
+
+
+def warn_of_small_pilots(workspace: Workspace, partitions: Sequence[Partition]) -> None:
+    """Warn before the pilots are paid for. Afterwards, the search's check `pilots_large_enough` says the same."""
+    chosen, planner = set(partitions), Planner(workspace)
+    for search in workspace.searches.values():
+        pilots = [Partition("pilots", pilot.key) for pilot in search.series.pilots]
+        if search.size_warning and any(pilot in chosen and not planner.current(pilot) for pilot in pilots):
+            log.warning(search.size_warning)
+
+
+def failed_errors(workspace: Workspace, partitions: Sequence[Partition]) -> list[str]:
+    """Return the message of each failed check of the severity `error` on those of the partitions that are current."""
+    planner = Planner(workspace)
+    return [
+        f"{partition}: {name}: {finding.message}"
+        for partition in partitions
+        if (output := planner.current(partition))
+        for name, finding in output.manifest.findings.items()
+        if not finding.passed and STEPS[partition.asset].severity_of(name) == "error"
+    ]
 
 
 def _problems(workspace: Workspace, work: preflight.Work) -> Iterator[str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from meetmix_assets.assets.data.sources import licence_of
-from meetmix_assets.assets.training.adapters import MeetingText, dev_texts, train_texts
+from meetmix_assets.assets.training.training_run import MeetingText, dev_texts, drawn_texts
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import path_digest
@@ -35,6 +35,7 @@ def write_mixture(workspace: Workspace, key: str, folder: Path) -> None:
 
     job, mixture, study = planner.job(partition), workspace.mixtures[key], workspace.study
     window = Window(ChatEncoder.load(job.tokenizer()), prompt := job.prompt("summary"), study.tokens.window)
+    items = planner.output(partition).read("mixture_items")
     manifest = {
         "study": study.name,
         "mixture": key,
@@ -42,7 +43,7 @@ def write_mixture(workspace: Workspace, key: str, folder: Path) -> None:
         "tokenizer": job.tokenizer().identity,
         "window": study.tokens.window,
         "licences": {domain: licence_of(workspace, domain) for domain in study.training_domains},
-        "train": _write_chats(folder / "train.jsonl", train_texts(job, mixture), window, prompt),
+        "train": _write_chats(folder / "train.jsonl", drawn_texts(job, mixture, items), window, prompt),
         "dev": _write_chats(folder / "dev.jsonl", dev_texts(job, mixture), window, prompt),
     }
     write_json(folder / "manifest.json", manifest)

@@ -8,6 +8,7 @@ from typing import Any
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.executors.gpus import usable_gpus
 from meetmix_assets.runner.cost import StageCost, remaining_costs
+from meetmix_assets.runner.detectability import DetectableGaps, detectable_gaps
 from meetmix_assets.runner.plan import Planner, State
 from meetmix_assets.runner.selection import select_partitions
 from meetmix_assets.runner.sizes import Sizes
@@ -26,6 +27,7 @@ class Forecast:
     """One row for each mixture, followed by one row for each of its domains. The columns are MIXTURE_COLUMNS."""
     awaits_pruning: bool
     costs: list[StageCost]
+    detectable: list[DetectableGaps]
 
 
 def plan_study(
@@ -49,7 +51,8 @@ def forecast(workspace: Workspace, partitions: Sequence[Partition]) -> Forecast:
     uses_vllm = any(study.models[s.model].engine == "vllm" for s in workspace.systems.values() if not s.external)
     on_gpu = not study.executor.is_local or uses_vllm or bool(usable_gpus())
     awaits_pruning = any(sizes.mixture(key).awaits_pruning for key in keys)
-    return Forecast(rows, awaits_pruning, remaining_costs(workspace, sizes, partitions, on_gpu))
+    costs = remaining_costs(workspace, sizes, partitions, on_gpu)
+    return Forecast(rows, awaits_pruning, costs, list(detectable_gaps(workspace, sizes)))
 
 
 def _mixture_rows(workspace: Workspace, sizes: Sizes, key: str) -> Iterator[tuple[Any, ...]]:
@@ -59,6 +62,7 @@ def _mixture_rows(workspace: Workspace, sizes: Sizes, key: str) -> Iterator[tupl
     tokens, draws, truncated = size.domains["tokens", "draws", "truncated"].sum().row(0)
     steps = math.ceil(draws / (training.per_device_train_batch_size * training.gradient_accumulation_steps))
     figures = "as built" if size.is_built else "estimated, unpruned" if size.awaits_pruning else "estimated"
+    figures = "balanced, until the search chooses" if size.awaits_search else figures
     yield key, "(all)", tokens, draws, "", "", "", "", truncated, steps, figures
     for row in size.domains.iter_rows(named=True):
         yield "", *(row[column] for column in columns), "", ""

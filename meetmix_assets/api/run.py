@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from meetmix_assets.api.checks import check_before_running
+from meetmix_assets.api.checks import check_before_running, failed_errors, warn_of_small_pilots
 from meetmix_assets.assets.answers.report import PAGE, REPORT
 from meetmix_assets.assets.data.sources import notice_edits_to_folders
 from meetmix_assets.assets.workspace import Workspace
@@ -55,19 +55,33 @@ def run_study(
     jobs: int | None = None,
     rebuild: bool = False,
     skip_checks: bool = False,
+    strict: bool = False,
 ) -> Tally:
-    """Check that the chosen partitions can be built, and build them with their upstreams."""
+    """Check that the chosen partitions can be built, and build them with their upstreams.
+
+    With `strict`, failed checks of the severity `error` count as problems. The meetings are then audited first, and an
+    error there ends the run before any GPU time is spent.
+    """
     workspace.require_study_file("run it")
     if jobs is not None and jobs < 1:
         raise MeetMixError(f"jobs must be 1 or more, not {jobs}.")
     warn_of_other_study_files(workspace)
     partitions = select_partitions(workspace, until, seeds, only)
+    warn_of_small_pilots(workspace, partitions)
     planner = Planner(workspace)
     if not all(planner.state(partition).is_settled for partition in partitions):
         notice_edits_to_folders()
     if not skip_checks:
         check_before_running(workspace, partitions)
-    return build_partitions(workspace, partitions, jobs, rebuild)
+    if not strict:
+        return build_partitions(workspace, partitions, jobs, rebuild)
+    tally = Tally()
+    for stage in (select_partitions(workspace, "audit"), partitions):
+        tally.attempts = build_partitions(workspace, stage, jobs, rebuild).attempts | tally.attempts
+        tally.failed_errors = failed_errors(workspace, stage)
+        if tally.exit_code:
+            break
+    return tally
 
 
 def build_partitions(workspace: Workspace, partitions: Sequence[Partition], jobs: int | None, rebuild: bool) -> Tally:
@@ -80,7 +94,7 @@ def build_partitions(workspace: Workspace, partitions: Sequence[Partition], jobs
 
 
 def result_of(workspace: Workspace, tally: Tally) -> RunResult:
-    """Describe a finished run, or raise RunFailedError if any of its partitions failed."""
+    """Describe a finished run, or raise RunFailedError if a partition or, in a strict run, a check failed."""
     if workspace.folder.exists and not workspace.last_check and not tally.failures:
         refresh_database(workspace)  # An edit can change the statuses although nothing was built.
     built, current, skipped = (
@@ -89,7 +103,7 @@ def result_of(workspace: Workspace, tally: Tally) -> RunResult:
     )
     failed = {str(partition): attempt.problem for partition, attempt in tally.failures.items()}
     result = RunResult(built, current, failed, skipped, *answer_and_report(workspace))
-    if failed:
+    if tally.exit_code:
         raise RunFailedError("\n".join(tally.problems), result)
     return result
 

@@ -74,9 +74,12 @@ def _notes(database: duckdb.DuckDBPyConnection) -> list[str]:
         ),
         "The models have {} different tokenizers. Compare likelihoods only between those that share one: "
         'meetmix sql "FROM likelihood_runs"': "SELECT nullif(count(DISTINCT tokenizer), 1) FROM likelihood_runs",
-        "{} test meetings are not scored, because of the settings under [sample].": (
+        "{} test meetings are not scored, because of [sample] or exclude.": (
             "SELECT count(*) FROM meetings WHERE split = 'test' AND NOT used"
         ),
         '{} checks failed: meetmix sql "FROM checks WHERE NOT passed"': "SELECT count(*) FROM checks WHERE NOT passed",
+        "{} of those have the severity error, which means that some results are wrong.": (
+            "SELECT count(*) FROM checks WHERE NOT passed AND severity = 'error'"
+        ),
     }
     return [note.format(n) for note, query in counts.items() if (n := database.execute(query).fetchall()[0][0])]

@@ -90,6 +90,8 @@ def _last_statement(
 def _text_of(written: str) -> str:
     bundled, name = bundled_queries(), written.strip().lower().removeprefix("sql/").removesuffix(".sql")
     name = re.sub(r"table[-_]?0?(\d+)", lambda match: f"table_{match[1]:0>2}", name.replace("-", "_"))
+    if name not in bundled and name.startswith("paper_table_"):  # Some tables already have the paper's layout.
+        name = name.removeprefix("paper_")
     # Path.is_file would raise an error on a query that is too long to be a file name.
     if os.path.isfile(written):  # noqa: PTH113
         return read_text(Path(written), MAX_QUERY_FILE_MB)

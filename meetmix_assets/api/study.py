@@ -94,6 +94,7 @@ class OpenedStudy:
         jobs: int | None = None,
         rebuild: bool = False,
         skip_checks: bool = False,
+        strict: bool = False,
     ) -> RunResult:
         """Build what is missing or outdated. These runs also appear in the Dagster UI.
 
@@ -104,6 +105,8 @@ class OpenedStudy:
             jobs: How many partitions to build at once. By default, one for each GPU.
             rebuild: Allow outdated adapters to be trained again, which costs GPU time.
             skip_checks: Start even if the checks of the models, GPUs and disk say that part of the run would fail.
+            strict: Also fail if a check of the severity `error` fails. An error in the meetings stops the run before
+                any training.
 
         Raises:
             RunFailedError: Some partitions failed. The rest were built, and the error's `result` lists them.
@@ -112,7 +115,7 @@ class OpenedStudy:
             >>> print(study.run(seeds=[42]).answer)
         """
         with self._workspace() as workspace, reading_folders_once():
-            tally = run_study(workspace, until, _seeds(seeds), _patterns(only), jobs, rebuild, skip_checks)
+            tally = run_study(workspace, until, _seeds(seeds), _patterns(only), jobs, rebuild, skip_checks, strict)
             return result_of(workspace, tally)
 
     def sql(self, query: str | Path) -> pl.DataFrame:

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from meetmix_assets.assets.pins import Pins
 from meetmix_assets.assets.workspace import Workspace
-from meetmix_assets.core.errors import some_of
+from meetmix_assets.core.errors import Severity, some_of
 from meetmix_assets.core.hashing import digest
 from meetmix_assets.llm.hub import ModelSource
 from meetmix_assets.llm.prompt import Prompt, load_prompt
@@ -15,6 +15,7 @@ from meetmix_assets.store.table import Table
 from meetmix_assets.study import Study, System
 from meetmix_assets.study.grid import WHOLE_STUDY
 from meetmix_assets.study.metrics import Metric
+from meetmix_assets.study.settings import model_prompt_name
 from meetmix_assets.study.values import Section
 
 
@@ -64,13 +65,17 @@ class Job:
         return self.pins.source(model.id, model.revision)
 
     def prompt(self, name: str) -> Prompt:
-        """Return the named prompt.
+        """Return the named prompt. For a system or pilot, the summary prompt is its model's if the model has one."""
+        model = self.workspace.model_of(self.asset, self.key) if name == "summary" else None
+        return self.summary_prompt_of(model) if model else self._load_prompt(name)
 
-        Its file is read only once, so that an edit during a long step neither mixes two prompts nor invalidates the
-        step.
-        """
+    def summary_prompt_of(self, model: str) -> Prompt:
+        return self._load_prompt(model_prompt_name(model) if self.study.models[model].prompt else "summary")
+
+    def _load_prompt(self, name: str) -> Prompt:
+        """Read a prompt's file only once, so that an edit during a long step neither mixes prompts nor fails it."""
         if name not in self._prompts:
-            self._prompts[name] = load_prompt(name, getattr(self.study.prompts, name))
+            self._prompts[name] = load_prompt(*self.study.prompt_files[name])
         return self._prompts[name]
 
     def prompt_text(self, name: str) -> str | None:
@@ -157,6 +162,11 @@ class Step:
     """True if the step calls its model so rarely that the estimate of hours leaves it out."""
     uses_engine: bool = True
     """False for a step that loads its model with transformers, whichever engine the study file names."""
+    severities: Mapping[str, Severity] = field(default_factory=dict)
+    """The severity of each check that is not a warning. It is not stored, so changing it rebuilds nothing."""
+
+    def severity_of(self, check: str) -> Severity:
+        return self.severities.get(check, "warning")
 
 
 def whole_study(workspace: Workspace) -> list[str]:

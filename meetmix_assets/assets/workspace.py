@@ -18,6 +18,7 @@ from meetmix_assets.study import PRESETS, Mixture, Study, System, load_study, mi
 from meetmix_assets.study.grid import likelihood_systems_of
 from meetmix_assets.study.loading import locate_study
 from meetmix_assets.study.problems import describe
+from meetmix_assets.study.searches import Pilot, PilotSeries, Search, searches_of
 
 DEFAULT_STUDY = "demo"
 
@@ -97,6 +98,25 @@ class Workspace:
     @cached_property
     def mixtures(self) -> dict[str, Mixture]:
         return mixtures_of(self.study)
+
+    @cached_property
+    def searches(self) -> dict[str, Search]:
+        return searches_of(self.study)
+
+    @cached_property
+    def pilot_series(self) -> dict[str, PilotSeries]:
+        return {search.series.key: search.series for search in self.searches.values()}
+
+    @cached_property
+    def pilots(self) -> dict[str, Pilot]:
+        return {pilot.key: pilot for series in self.pilot_series.values() for pilot in series.pilots}
+
+    def model_of(self, asset: str, key: str) -> str | None:
+        """Return the model under [models] whose recipe a partition follows, or None if it belongs to no model."""
+        if asset == "pilots":
+            return self.pilots[key].series.model
+        system = self.systems.get(key)
+        return system.model if system and not system.external else None
 
     @cached_property
     def likelihood_systems(self) -> list[str]:

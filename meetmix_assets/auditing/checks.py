@@ -1,13 +1,15 @@
 """The audit's checks. Each finding names its files."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
 
 from meetmix_assets.analysis.significance import ALPHA, holm, least_p_value
 from meetmix_assets.auditing.duplicates import find_twins
+from meetmix_assets.core.errors import Severity
+from meetmix_assets.corpora.meeting import SPLITS
 from meetmix_assets.evaluation.rouge import is_unseen_by_rouge
 from meetmix_assets.study.values import SignificanceTest
 
@@ -20,6 +22,12 @@ CHECKS = {
     "rouge_sees_minutes": "No minutes are mostly in letters that ROUGE drops.",
     "test_sets_can_tell": "Each domain has enough test meetings for a gap to be significant.",
 }
+SEVERITIES: dict[str, Severity] = {
+    "no_duplicates_across": "error",
+    "rouge_sees_minutes": "error",
+    "transcripts_fit_window": "note",
+}
+"""Any other check is a warning."""
 
 # With fewer test meetings, only a gap of over two thirds of their standard deviation is likely to be found.
 _COMFORTABLE_TEST_SIZE = 20
@@ -32,6 +40,9 @@ class Flaw:
     domain: str
     files: str
     message: str
+    severity: Severity = "warning"
+    to_exclude: str | None = None
+    """The meeting, as `domain/id`, that `exclude` can leave out to remove the flaw."""
 
 
 def window_room(window: int, prompt_tokens: int) -> pl.Expr:
@@ -56,8 +67,10 @@ def audit(
     used = meetings.filter("used")
     flaws += _duplicates(used)
     for row in used.drop("transcript").iter_rows(named=True):
-        flaws += (Flaw(name, row["domain"], row["origin"], message) for name, message in _of_meeting(row))
+        meeting = f"{row['domain']}/{row['meeting_id']}"
+        flaws += (Flaw(name, row["domain"], row["origin"], why, to_exclude=meeting) for name, why in _of_meeting(row))
     flaws += _test_sizes(used, domains, by_group, test)
+    flaws = [replace(flaw, severity=SEVERITIES.get(flaw.name, "warning")) for flaw in flaws]
     return sorted(flaws, key=lambda flaw: list(CHECKS).index(flaw.name))
 
 
@@ -67,11 +80,16 @@ def _duplicates(meetings: pl.DataFrame) -> Iterator[Flaw]:
         first, second = kinds[twins.earlier], kinds[twins.later]
         how = "the same words" if twins.overlap == 1 else f"{twins.overlap:.0%} of their text"
         files = f"{origins[twins.earlier]}; {origins[twins.later]}"
+        # Keep the test meeting, so that the test set stays comparable with other studies'.
+        dropped = min(twins.later, twins.earlier, key=lambda row: SPLITS.index(kinds[row][1]))
+        meeting = f"{kinds[dropped][0]}/{meetings['meeting_id'][dropped]}"
         if first == second:
-            yield Flaw("no_duplicates_within", first[0], files, f"they share {how}, in {first[1]}")
+            yield Flaw("no_duplicates_within", first[0], files, f"they share {how}, in {first[1]}", to_exclude=meeting)
         else:
             where = f"{' '.join(first)} and {' '.join(second)}"
-            yield Flaw("no_duplicates_across", second[0], files, f"they share {how}, across {where}")
+            yield Flaw(
+                "no_duplicates_across", second[0], files, f"they share {how}, across {where}", to_exclude=meeting
+            )
 
 
 def _of_meeting(row: dict[str, Any]) -> Iterator[tuple[str, str]]:

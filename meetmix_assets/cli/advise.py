@@ -49,6 +49,7 @@ def print_advice_as_json(advice: "Advice") -> None:
         "domains": _domain_rows(advice),
         "limited_by": advice.limited_by,
         "reason": advice.reason,
+        "to_settle": asdict(advice.to_settle) if advice.to_settle else None,
         "ranking": list(map(asdict, advice.ranking)),
         "notes": advice.notes,
     }
@@ -80,10 +81,40 @@ def print_advice(advice: "Advice") -> None:
         "seeds": "More seeds would help more than more test meetings.",
         "meetings": "More test meetings would help most.",
     }
-    for line in filter(
-        None, [" ".join(filter(None, [cure.get(advice.limited_by or ""), advice.reason])), *advice.notes]
-    ):
+    hint = None if advice.to_settle else cure.get(advice.limited_by or "")
+    lines = [" ".join(filter(None, [hint, advice.reason])), *_what_would_settle(advice), *advice.notes]
+    for line in filter(None, lines):
         print(printable(line))
+
+
+def _what_would_settle(advice: "Advice") -> list[str]:
+    from meetmix_assets.analysis.detectable import MEETING_FACTORS, MOST_SEEDS
+
+    if (found := advice.to_settle) is None:
+        return []
+    start = f"Its gap to {found.rival} is {found.gap:.4f}"
+    if found.detectable_gap is not None:
+        start += f", and the study is likely to find a gap of {found.detectable_gap:.4f} or more"
+    if not found.remedies:
+        return [
+            f"{start}. No affordable study would settle it: not even {MOST_SEEDS} seeds with {MEETING_FACTORS[-1]} "
+            "times the test meetings. Choose on other grounds, such as cost.",
+            *found.notes,
+        ]
+    lines = [f"{start}. If the true gap is that large, this would probably settle it:"]
+    for position, remedy in enumerate(found.remedies):
+        seeds = f"{remedy.more_seeds} more seed{'s' * (remedy.more_seeds > 1)} of each trained recipe of the two"
+        meetings = (
+            f"{remedy.more_meetings:,} more test meetings ({remedy.meetings_times:g} times as many in each domain)"
+        )
+        what = " and ".join([seeds] * bool(remedy.more_seeds) + [meetings] * bool(remedy.more_meetings))
+        cost = "" if remedy.hours is None else f", which takes about {_duration(remedy.hours)}"
+        lines.append(f"  {'or ' * bool(position)}{what}{cost}")
+    return [*lines, *found.notes]
+
+
+def _duration(hours: float) -> str:
+    return f"{hours:,.1f} hours" if hours >= 1 else f"{max(2, round(60 * hours))} minutes"
 
 
 def _headline(advice: "Advice") -> str:

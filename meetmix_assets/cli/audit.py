@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from meetmix_assets.cli.console import USER_MISTAKE, print_table
-from meetmix_assets.cli.options import StudyOption, open_workspace
+from meetmix_assets.cli.options import Strict, StudyOption, open_workspace
 from meetmix_assets.core.progress import log, printable
 
 if TYPE_CHECKING:
@@ -24,13 +24,17 @@ def audit_command(
     study: StudyOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list of objects.")] = False,
     show_all: Annotated[bool, typer.Option("--all", help="List all findings, not only 20 per check.")] = False,
+    strict: Strict = False,
 ) -> None:
     """Find what is wrong with the study's meetings, and name the files. Stores nothing."""
-    raise typer.Exit(print_audit(open_workspace(study), as_json, show_all))
+    raise typer.Exit(print_audit(open_workspace(study), as_json, show_all, strict))
 
 
-def print_audit(workspace: "Workspace", as_json: bool, show_all: bool) -> int:
-    """Print the audit and return the exit code, which is 0 unless a problem would stop `meetmix run`."""
+def print_audit(workspace: "Workspace", as_json: bool, show_all: bool, strict: bool = False) -> int:
+    """Print the audit and return the exit code, which is 0 unless a problem would stop `meetmix run`.
+
+    With `strict`, any finding of the severity `error` makes it 2.
+    """
     from meetmix_assets.api.audit import UNREADABLE, audit_study
     from meetmix_assets.auditing.checks import CHECKS
 
@@ -42,11 +46,26 @@ def print_audit(workspace: "Workspace", as_json: bool, show_all: bool) -> int:
         for name, description in {UNREADABLE: "Every file can be read.", **CHECKS}.items():
             found = [flaw for flaw in flaws if flaw.name == name]
             _print_check(name, description, found, show_all or name == UNREADABLE)
+        _print_exclusions(workspace, flaws)
     if unreadable := sum(flaw.name == UNREADABLE for flaw in flaws):
         log.error(
             f"`meetmix run` would stop at the {unreadable} problems under {UNREADABLE}. Fix or remove those files."
         )
-    return USER_MISTAKE if unreadable else 0
+    errors = list(dict.fromkeys(flaw.name for flaw in flaws if strict and flaw.severity == "error"))
+    if errors:
+        log.error(f"--strict: these checks of the severity error failed: {', '.join(errors)}.")
+    return USER_MISTAKE if unreadable or errors else 0
+
+
+def _print_exclusions(workspace: "Workspace", flaws: list["Flaw"]) -> None:
+    """Print the lines of the study file that would leave out the meetings behind the errors."""
+    meetings = [flaw.to_exclude.split("/", 1) for flaw in flaws if flaw.to_exclude and flaw.severity == "error"]
+    if meetings:
+        print("\nTo leave out the meetings behind the errors without editing your files, put this in the study file:")
+    for domain, corpus in workspace.study.corpora.items():
+        if names := [name for where, name in meetings if where == domain]:
+            listed = json.dumps(list(dict.fromkeys([*corpus.exclude, *names])), ensure_ascii=False)
+            print(printable(f"  under [corpora.{domain}]: exclude = {listed}"))
 
 
 def _print_sizes(workspace: "Workspace", meetings: "pl.DataFrame") -> None:
@@ -61,7 +80,7 @@ def _print_sizes(workspace: "Workspace", meetings: "pl.DataFrame") -> None:
 
 
 def _print_check(name: str, description: str, flaws: list["Flaw"], show_all: bool) -> None:
-    print(f"\n{name}: {len(flaws):,} found" if flaws else f"\n{name}: passed. {description}")
+    print(f"\n{name}: {len(flaws):,} found ({flaws[0].severity})" if flaws else f"\n{name}: passed. {description}")
     shown = flaws if show_all else flaws[:_SHOWN_OF_A_CHECK]
     for flaw in shown:
         line = (

@@ -21,11 +21,11 @@ def plan_command(
     seeds: Seeds = None,
     only: Only = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list of objects.")] = False,
-    brief: Annotated[bool, typer.Option("--brief", help="Skip the mixture sizes and the time estimate.")] = False,
+    brief: Annotated[bool, typer.Option("--brief", help="Skip the mixtures, gaps and hours.")] = False,
     check: Annotated[bool, typer.Option("--check", help="Also check the models, GPUs and disk.")] = False,
 ) -> None:
-    """Show what `meetmix run` would build and why, what each mixture holds, and how long it would take."""
-    from meetmix_assets.api.checks import check_before_running
+    """Show what `meetmix run` would build and why, what each mixture holds, what gap it can find, and its hours."""
+    from meetmix_assets.api.checks import check_before_running, warn_of_small_pilots
     from meetmix_assets.api.plan import PLAN_COLUMNS, plan_rows, plan_study
     from meetmix_assets.assets.registry import STEPS
 
@@ -35,7 +35,8 @@ def plan_command(
     statuses = [state.status for state in states.values()]
     log.info(", ".join(f"{statuses.count(status)} {status}" for status in ("current", "missing", "outdated")))
     if any(state.status == "outdated" and STEPS[p.asset].needs_rebuild_flag for p, state in states.items()):
-        log.info("Outdated adapters are trained again only with `meetmix run --rebuild`.")
+        log.info("Outdated adapters and pilots are trained again only with `meetmix run --rebuild`.")
+    warn_of_small_pilots(workspace, list(states))
     if not (as_json or brief or workspace.last_check):
         try:
             print_forecast(workspace, list(states))
@@ -55,6 +56,18 @@ def print_forecast(workspace: "Workspace", partitions: Sequence["Partition"]) ->
         print_table(MIXTURE_COLUMNS, found.mixture_rows, "Mixtures")
     if found.awaits_pruning:
         print("Pruning has not run, so the figures marked unpruned are of the unpruned transcripts.")
+    if gaps := found.detectable:
+        print()
+        print_table(
+            ("metric", "seeds", *gaps[0].gaps),
+            [
+                (g.metric, g.seeds, *("too few meetings" if gap is None else gap for gap in g.gaps.values()))
+                for g in gaps
+            ],
+            "The smallest gap between two recipes that the study is likely to find",
+        )
+        for metric, basis in {g.metric: g.basis for g in gaps}.items():
+            print(f"For {metric}, this {basis}.")
     if costs := found.costs:
         print()
         print_table(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from meetmix_assets.cli.console import print_table
-from meetmix_assets.cli.options import Only, Seeds, StudyOption, Until, open_workspace
+from meetmix_assets.cli.options import Only, Seeds, Strict, StudyOption, Until, open_workspace
 from meetmix_assets.core.progress import printable, progress_on_one_line
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ def run_command(
         bool, typer.Option("--skip-checks", help="Skip the checks of the models, GPUs and disk.")
     ] = False,
     quiet: Annotated[bool, typer.Option("--quiet", help="Keep progress to one line. Warnings still show.")] = False,
+    strict: Strict = False,
 ) -> None:
     """Build what is missing or outdated, with its upstreams, then print the scores by domain and the answer."""
     from meetmix_assets.api.run import run_study
@@ -34,14 +35,14 @@ def run_command(
     workspace = open_workspace(study)
     with reading_folders_once():
         with progress_on_one_line() if quiet else nullcontext():
-            tally = run_study(workspace, until, seeds or (), only or (), jobs, rebuild, skip_checks)
+            tally = run_study(workspace, until, seeds or (), only or (), jobs, rebuild, skip_checks, strict)
         # The last lines are the failures if there are any, and otherwise the answer.
-        if not tally.failures:
+        if not tally.exit_code:
             tally.report()
         try:
             print_summary(workspace)
         finally:
-            if tally.failures:
+            if tally.exit_code:
                 tally.report()
     raise typer.Exit(tally.exit_code)
 

@@ -2,6 +2,10 @@
 
 import difflib
 from collections.abc import Iterable, Sequence
+from typing import Literal
+
+Severity = Literal["error", "warning", "note"]
+"""What a failed check means: results are wrong, results may mislead, or there is something to know."""
 
 
 class MeetMixError(Exception):

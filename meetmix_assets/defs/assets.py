@@ -79,7 +79,7 @@ def _asset(workspace: Workspace, step: Step, keys: Sequence[str] | None = None) 
                     check_name=name,
                     passed=finding.passed,
                     description=finding.message,
-                    severity=dg.AssetCheckSeverity.WARN,
+                    severity=dg.AssetCheckSeverity["ERROR" if step.severity_of(name) == "error" else "WARN"],
                 )
                 for name in step.checks
                 for finding in [outcome.output.manifest.findings.get(name, _NOT_CHECKED)]

@@ -31,6 +31,7 @@ QUESTIONS = {
         "RQ5. Does it hold for another model?", "balanced and natural for two models at the same budget"
     ),
     "schemes": ResearchQuestion("How do the other schemes do?", ""),
+    "models": ResearchQuestion("Does the model or its recipe matter?", ""),
     "zero-shot": ResearchQuestion(
         "Does fine-tuning beat zero-shot?", "the scheme zero-shot for a model that is trained"
     ),
@@ -59,10 +60,17 @@ def lead_comparison(evidence: Evidence, comparisons: Sequence[Comparison], metri
     """
     trained = Counter(system.model for system in evidence.systems.values())
 
-    def precedence(comparison: Comparison) -> tuple[int, bool, int, int, bool]:
+    def precedence(comparison: Comparison) -> tuple[int, bool, int, int, bool, bool]:
         a, b = comparison.a.recipe, comparison.b.recipe
         budgets = a.budget_tokens or 0, b.budget_tokens or 0
-        return trained[a.model], a.condition == "pruned", *budgets, a.scheme == "balanced"
+        # The question `models` is about the recipes that train, so two zero-shot models come last.
+        return (
+            trained[a.model] * a.is_trained,
+            a.condition == "pruned",
+            *budgets,
+            a.scheme == "balanced",
+            b.scheme == "balanced",
+        )
 
     return max((c for c in comparisons if evidence.headline(c, metric)), key=precedence, default=None)
 

@@ -28,7 +28,7 @@ def against_baseline(evidence: Evidence, metric: str) -> tuple[str, bool]:
     else:
         sentence = f"{start}, no system clearly beats {baseline}."
     undecided = len(headlines) - len(winners) - losers
-    counts = [f"{losers} clearly worse"] * bool(losers) + [f"{undecided} too close to tell"] * bool(undecided)
+    counts = [f"{losers} clearly worse"] * bool(losers) + [f"{undecided} undecided"] * bool(undecided)
     if counts:
         sentence += f" Of {len(headlines)} compared: {', '.join(counts)}."
     return sentence, not winners and undecided > 0

@@ -30,7 +30,9 @@ def warnings_of(evidence: Evidence) -> list[str]:
     said.append(evidence.unprobed or "")
     said += [row["message"] for row in evidence.failed_checks if row["check"] == "deletions_upheld"]
     if evidence.failed_checks:
-        said.append(f"{len(evidence.failed_checks)} checks failed. They are listed at the end.")
+        errors = sum(row.get("severity") == "error" for row in evidence.failed_checks)
+        of_them = f", {errors} of them with the severity error" * bool(errors)
+        said.append(f"{len(evidence.failed_checks)} checks failed{of_them}. They are listed at the end.")
     return list(filter(None, said))
 
 
@@ -50,7 +52,7 @@ def caveats_section(evidence: Evidence) -> ReportSection:
                 "failed_checks",
                 caption,
                 pl.DataFrame(evidence.failed_checks),
-                3,
+                4,
                 _count(evidence.failed_checks, "failed checks"),
             )
         )

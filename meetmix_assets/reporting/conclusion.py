@@ -6,11 +6,14 @@ from meetmix_assets.analysis.advice import CLEAR, advise
 from meetmix_assets.analysis.contrasts import HIGHER, LOWER
 from meetmix_assets.analysis.deployment import Deployment
 from meetmix_assets.analysis.questions import Comparison
+from meetmix_assets.analysis.recipes import Recipe
 from meetmix_assets.reporting.answers import arm_labels, lead_comparison, seeds_label
 from meetmix_assets.reporting.baseline import against_baseline
 from meetmix_assets.reporting.blocks import number
 from meetmix_assets.reporting.evidence import Evidence
+from meetmix_assets.reporting.search import search_outcome
 from meetmix_assets.study.metrics import LIKELIHOOD
+from meetmix_assets.study.searches import Search, search_for, searches_of
 
 _METRIC = "rougeLsum"
 
@@ -23,6 +26,7 @@ def conclusion(evidence: Evidence) -> list[str]:
     if _METRIC not in evidence.board.scores:
         return []
     lines = [against_baseline(evidence, _METRIC)[0], *_against_zero_shot(evidence), *_between_mixtures(evidence)]
+    lines += [*_searched(evidence), *_between_models(evidence)]
     return [*filter(None, lines), *_recommendation(evidence)]
 
 
@@ -47,11 +51,59 @@ def _against_zero_shot(evidence: Evidence) -> Iterator[str]:
 
 
 def _between_mixtures(evidence: Evidence) -> Iterator[str]:
-    lead = lead_comparison(evidence, _asked(evidence, "rq1") or _asked(evidence, "schemes"), _METRIC)
-    if lead is None:
-        return
+    searched = {search.series.scheme for search in searches_of(evidence.study).values()}
+    fixed = [comparison for comparison in _asked(evidence, "schemes") if comparison.a.recipe.scheme not in searched]
+    if lead := lead_comparison(evidence, _asked(evidence, "rq1") or fixed, _METRIC):
+        yield from _verdicts(evidence, lead, "The {} mixture against the {} one")
+
+
+def _searched(evidence: Evidence) -> Iterator[str]:
+    """Yield what each searched scheme chose at its largest budget, and how that did on the test meetings."""
+    searches = list(searches_of(evidence.study).values())
+    searches.sort(key=lambda search: (search.series.condition == "pruned", search.budget_tokens))
+    for search in {search.series.scheme: search for search in searches}.values():
+        yield search_outcome(evidence, search) or ""
+        confirming = [c for c in _distinct_schemes(evidence) if _search_of(evidence, c.a.recipe) == search]
+        if lead := lead_comparison(evidence, confirming, _METRIC):
+            yield from _verdicts(evidence, lead, "The searched mixture '{}' against the {} one")
+
+
+def _search_of(evidence: Evidence, recipe: Recipe) -> Search | None:
+    mixture = evidence.systems[next(iter(recipe.systems.values()))].mixture
+    return search_for(evidence.study, mixture) if mixture else None
+
+
+def _distinct_schemes(evidence: Evidence) -> list[Comparison]:
+    """Return the comparisons of schemes, except between balanced and a search that fell back to it."""
+
+    def fell_back(recipe: Recipe) -> bool:
+        search = _search_of(evidence, recipe)
+        return search is not None and evidence.read("searches", [search.key])["fell_back"].any()
+
+    return [c for c in _asked(evidence, "schemes") if not (c.b.recipe.scheme == "balanced" and fell_back(c.a.recipe))]
+
+
+def _between_models(evidence: Evidence) -> Iterator[str]:
+    """Yield the verdicts on each model that is `like` another, and set its gap beside that between mixtures."""
+    mixtures = lead_comparison(evidence, _asked(evidence, "rq1") or _distinct_schemes(evidence), _METRIC)
+    for name, model in evidence.study.models.items():
+        pairs = [c for c in _asked(evidence, "models") if {c.a.recipe.model, c.b.recipe.model} == {name, model.like}]
+        if lead := lead_comparison(evidence, pairs, _METRIC):
+            yield from _verdicts(evidence, lead, "The recipe {} against {}")
+            if mixtures:
+                of_recipe, of_mixture = _size(evidence, lead), _size(evidence, mixtures)
+                yield f"  On macro ROUGE-Lsum, the recipe makes {of_recipe}, and the mixture {of_mixture}."
+
+
+def _size(evidence: Evidence, comparison: Comparison) -> str:
+    macro = evidence.headline(comparison, _METRIC)["macro"]
+    doubt = "" if macro["verdict"] in (HIGHER, LOWER) else " (which may be noise)"
+    return f"a difference of {number(abs(macro['difference']))}{doubt}"
+
+
+def _verdicts(evidence: Evidence, lead: Comparison, heading: str) -> Iterator[str]:
     (a, b, shared), macro = arm_labels(lead), evidence.headline(lead, _METRIC)["macro"]
-    yield f"The {a} mixture against the {b} one ({shared}, {seeds_label(macro)}):"
+    yield f"{heading.format(a, b)} ({shared}, {seeds_label(macro)}):"
     for metric in (_METRIC, LIKELIHOOD, *evidence.board.added_metrics):
         if not (rows := evidence.headline(lead, metric)):
             continue

@@ -18,6 +18,7 @@ from meetmix_assets.reporting.evidence import Evidence
 from meetmix_assets.reporting.latex import to_latex
 from meetmix_assets.reporting.plotting import STYLE
 from meetmix_assets.reporting.scores import judge_section, scores_section, screen_section
+from meetmix_assets.reporting.search import search_section
 from meetmix_assets.reporting.specimen import specimen_section
 from meetmix_assets.reporting.training import losses_section, mixtures_section
 from meetmix_assets.reporting.trust import trust_section
@@ -58,6 +59,7 @@ def write_report(evidence: Evidence, page: Path) -> list[ResearchAnswer]:
 def _sections(evidence: Evidence) -> list[ReportSection]:
     return [
         *curve_sections(evidence),
+        search_section(evidence),
         losses_section(evidence),
         mixtures_section(evidence),
         screen_section(evidence),

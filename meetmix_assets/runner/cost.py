@@ -16,6 +16,7 @@ from meetmix_assets.store.outputs import Output, Partition
 # Tokens read plus written per second: a 7B model on a data-centre GPU, and a 135M model on two CPU cores.
 _ASSUMED_ON_GPU = {"training": 3500, "answering": 5000}
 _ASSUMED_ON_CPU = {"training": 100, "answering": 150}
+_TRAINING = ("adapters", "pilots")
 _FORWARD_SHARE = 1 / 3  # The cost of a dev token relative to a training token.
 
 
@@ -56,10 +57,10 @@ def remaining_costs(
             rate = tokens_done / sum(o.manifest.metadata.get("seconds", o.manifest.seconds) for o in built.values())
             passes, basis = fmean(epochs.values()), f"measured on {len(built)}"
         else:
-            rate = (_ASSUMED_ON_GPU if on_gpu else _ASSUMED_ON_CPU)["training" if asset == "adapters" else "answering"]
-            passes = workspace.study.training.num_train_epochs if asset == "adapters" else 1
+            rate = (_ASSUMED_ON_GPU if on_gpu else _ASSUMED_ON_CPU)["training" if asset in _TRAINING else "answering"]
+            passes = workspace.study.training_of(model).num_train_epochs if asset in _TRAINING else 1
             basis = "assumed, as of a 7B model on a GPU" if on_gpu else "assumed, as of a 135M model on 2 cores"
-        basis += f"; {passes:.3g} epochs" if asset == "adapters" else ""
+        basis += f"; {passes:.3g} epochs" if asset in _TRAINING else ""
         tokens = round(passes * sum(_tokens_per_pass(workspace, sizes, p) for p in left))
         costs.append(StageCost(asset, model, len(left), tokens, rate, basis))
     return costs
@@ -74,7 +75,14 @@ def _is_timed_whole(output: Output) -> bool:
 
 
 def _epochs_of(partition: Partition, output: Output) -> int:
+    if partition.asset == "pilots":
+        return int(output.manifest.metadata["epochs"])
     return len(output.read("training_epochs")) if partition.asset == "adapters" else 1
+
+
+def _dev_pass(workspace: Workspace, sizes: Sizes, condition: str) -> float:
+    dev = (sizes.examples(domain, "dev", condition).values() for domain in workspace.study.training_domains)
+    return _FORWARD_SHARE * float(sum(example["tokens"] for examples in dev for example in examples if example))
 
 
 def _tokens_per_pass(workspace: Workspace, sizes: Sizes, partition: Partition) -> float:
@@ -84,9 +92,13 @@ def _tokens_per_pass(workspace: Workspace, sizes: Sizes, partition: Partition) -
     """
     study, key = workspace.study, partition.key
     if partition.asset == "adapters" and (mixture := workspace.systems[key].mixture):
-        dev = (sizes.examples(domain, "dev", mixture.condition).values() for domain in study.training_domains)
-        dev_tokens = sum(example["tokens"] for examples in dev for example in examples if example)
-        return float(sizes.mixture(mixture.key).domains["tokens"].sum()) + _FORWARD_SHARE * dev_tokens
+        return float(sizes.mixture(mixture.key).domains["tokens"].sum()) + _dev_pass(
+            workspace, sizes, mixture.condition
+        )
+    if partition.asset == "pilots":
+        series, drawn = workspace.pilots[key].series, sizes.current(Partition("pilot_mixtures", key))
+        tokens = drawn.manifest.metadata["tokens"] if drawn else series.budget_tokens
+        return float(tokens) + _dev_pass(workspace, sizes, series.condition)
     if partition.asset == "pruned_transcripts":
         return float(sizes.meetings(key, "train", "dev")["tokens"].sum())
     if partition.asset == "reference_facts":

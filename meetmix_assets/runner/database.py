@@ -12,6 +12,7 @@ from typing import Any
 
 import polars as pl
 
+from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.exhaustion import explaining_exhaustion
@@ -92,9 +93,9 @@ def temporary_database(workspace: Workspace) -> Path:
 def record_check(workspace: Workspace, states: States) -> None:
     """Record the settings and every partition's status, so that the folder can be opened without its study file."""
     prompts = {}
-    for name, file in workspace.study.prompts:
+    for name, (kind, file) in workspace.study.prompt_files.items():
         with suppress(MeetMixError):  # The partitions that need this prompt are recorded as outdated.
-            prompts[name] = load_prompt(name, file).template
+            prompts[name] = load_prompt(kind, file).template
     partitions = {
         str(partition): CheckedPartition(
             status=state.status, reason=state.reason, contents=state.output.contents_digest if state.output else None
@@ -150,6 +151,7 @@ def _plan_rows(workspace: Workspace, states: States) -> Rows:
         "partitions": [_partition_row(workspace, partition, state) for partition, state in states.items()],
         "checks": [
             {"asset": partition.asset, "partition": partition.key, "name": name, **asdict(finding)}
+            | {"severity": STEPS[partition.asset].severity_of(name)}
             for partition, state in states.items()
             if state.output
             for name, finding in state.output.manifest.findings.items()

@@ -14,8 +14,10 @@ from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.evaluation.function_source import require_function
 from meetmix_assets.llm.entailment_engine import entailment_label
 from meetmix_assets.llm.hub import ModelSource
+from meetmix_assets.llm.prompt import Prompt
 from meetmix_assets.runner.plan import Planner, asking_job
 from meetmix_assets.store.outputs import Partition
+from meetmix_assets.study.settings import Training
 
 Work = dict[Partition, Needs]
 
@@ -35,9 +37,9 @@ def model_problems(workspace: Workspace, work: Work) -> Iterator[str]:
     checks: list[Callable[[], object]] = []
     if any(p.asset in ("corpora", "pruned_transcripts", "mixtures") for p in work):
         checks.append(lambda: _load_tokenizer(job.tokenizer()))
-    checks += [partial(job.prompt, name) for name, file in study.prompts if file]
+    checks += [partial(job.prompt, name) for name, (_, file) in study.prompt_files.items() if file]
     if any(p.asset == "mixtures" for p in work):
-        checks.append(lambda: _check_window(job, job.tokenizer()))
+        checks.append(lambda: _check_window(job, job.tokenizer(), job.prompt("summary")))
     if study.metrics.bertscore_model and any(p.asset == "metric_scores" for p in work):
         checks.append(lambda: job.pins.source(study.metrics.bertscore_model))
     if any(p.asset == "custom_scores" for p in work):
@@ -82,7 +84,7 @@ def disk_problems(workspace: Workspace, work: Work, slots: int) -> Iterator[str]
             source = job.model(name)
             downloads[source] = _bytes_to_download(source)
             if to_train := sum(p.asset == "adapters" and needs.model == name for p, needs in work.items()):
-                adapters += [_adapter_bytes(job, source)] * to_train
+                adapters += [_adapter_bytes(job.study.training_of(name), source)] * to_train
     in_checkpoints = min(slots, len(adapters)) * _ADAPTERS_IN_CHECKPOINTS * max(adapters, default=0)
     if (needed := _BYTES_FOR_TABLES + sum(adapters) + in_checkpoints) > (free := _free_bytes(workspace.folder.root)):
         yield (
@@ -118,25 +120,25 @@ def _check_model(job: Job, name: str, assets: set[str]) -> None:
         with closing(OpenAIEngine(name, study.models[name])) as engine:
             engine.check_access()
         if "predictions" in assets:
-            _check_window(job, job.tokenizer())
+            _check_window(job, job.tokenizer(), job.summary_prompt_of(name))
         return
     source = job.model(name)
     if study.models[name].engine == "entailment":
         entailment_label(source)
         return
     _load_tokenizer(source).encode_reply("")  # Fails unless the chat template marks the end of a turn.
-    if assets & {"adapters", "predictions", "likelihood_scores"}:
+    if assets & {"adapters", "pilots", "predictions", "likelihood_scores"}:
         from meetmix_assets.llm.models import require_context
 
         require_context(source, study.tokens.window, study.generation.max_new_tokens)
-        _check_window(job, source)
+        _check_window(job, source, job.summary_prompt_of(name))
 
 
-def _check_window(job: Job, source: ModelSource) -> None:
+def _check_window(job: Job, source: ModelSource, prompt: Prompt) -> None:
     """Raise an error if the summary prompt leaves no room for a transcript."""
     from meetmix_assets.llm.window import Window
 
-    Window(_load_tokenizer(source), job.prompt("summary"), job.study.tokens.window)
+    Window(_load_tokenizer(source), prompt, job.study.tokens.window)
 
 
 @cache
@@ -146,8 +148,7 @@ def _empty_model(source: ModelSource) -> Any:
     return empty_model(source)
 
 
-def _adapter_bytes(job: Job, source: ModelSource) -> int:
-    training = job.study.training
+def _adapter_bytes(training: Training, source: ModelSource) -> int:
     layers = (m for name, m in _empty_model(source).named_modules() if name.split(".")[-1] in training.target_modules)
     return 4 * training.r * sum(sum(layer.weight.shape) for layer in layers if hasattr(layer, "weight"))
 

@@ -44,6 +44,8 @@ class Attempt:
 @dataclass
 class Tally:
     attempts: dict[Partition, Attempt] = field(default_factory=dict)
+    failed_errors: list[str] = field(default_factory=list)
+    """In a strict run, the failed checks of the severity `error`."""
 
     @property
     def failures(self) -> dict[Partition, Attempt]:
@@ -51,7 +53,7 @@ class Tally:
 
     @property
     def exit_code(self) -> int:
-        if not self.failures:
+        if not self.failures and not self.failed_errors:
             return 0
         return 2 if all(attempt.is_users_mistake for attempt in self.failures.values()) else 1
 
@@ -61,7 +63,8 @@ class Tally:
         by_problem: dict[str, list[str]] = {}
         for partition, attempt in self.failures.items():
             by_problem.setdefault(attempt.problem, []).append(str(partition))
-        return [f"{some_of(failed, most=3)}: {problem}" for problem, failed in by_problem.items()]
+        strict = [f"A check of the severity error failed, and the run is strict: {e}" for e in self.failed_errors]
+        return [f"{some_of(failed, most=3)}: {problem}" for problem, failed in by_problem.items()] + strict
 
     def report(self) -> None:
         """Log the problems and the counts. Call it last, so that a failure from hours ago has not scrolled away."""

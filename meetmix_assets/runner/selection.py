@@ -56,13 +56,28 @@ def upstream_closure(workspace: Workspace, targets: Sequence[Partition]) -> set[
 
 def with_upstreams(workspace: Workspace, targets: Sequence[Partition]) -> list[Partition]:
     chosen = upstream_closure(workspace, targets)
-    # Build the data first, so that bad input and small quotas show up before any training. Run the judge after the
-    # training.
+    # Build the data first, so that bad input and small quotas show up before any training. Then run the pilots and what
+    # waits for them, and then the systems. Run the judge after the training.
     position = {key: number for number, key in enumerate(workspace.systems)}
-    return sorted(
-        (partition for partition in all_partitions(workspace) if partition in chosen),
-        key=lambda p: (bool(STEPS[p.asset].draws_on), STEPS[p.asset].runs_last, position.get(_system_of(p), -1)),
-    )
+    in_order = [partition for partition in all_partitions(workspace) if partition in chosen]
+    searching = _pilots_and_downstream(workspace, in_order)
+
+    def turn(partition: Partition) -> tuple[bool, bool, int, bool]:
+        step = STEPS[partition.asset]
+        system = position.get(_system_of(partition), -1)
+        return bool(step.draws_on), step.runs_last, system, system < 0 and partition in searching
+
+    return sorted(in_order, key=turn)
+
+
+def _pilots_and_downstream(workspace: Workspace, in_order: Sequence[Partition]) -> set[Partition]:
+    found: set[Partition] = set()
+    for partition in in_order if workspace.pilots else ():
+        if partition.asset == "pilots" or not found.isdisjoint(
+            STEPS[partition.asset].upstream(workspace, partition.key)
+        ):
+            found.add(partition)
+    return found
 
 
 def _system_of(partition: Partition) -> str:

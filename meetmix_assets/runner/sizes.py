@@ -1,6 +1,6 @@
 """The sizes of a study's meetings and mixtures, read from built outputs or else estimated. Nothing is built."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import polars as pl
@@ -8,14 +8,15 @@ import polars as pl
 from meetmix_assets.assets.data.corpora import meeting_rows
 from meetmix_assets.assets.lengths import Lengths, prompt_tokens
 from meetmix_assets.assets.splits import pruned_domains
-from meetmix_assets.assets.training.mixtures import domain_rows, draw
+from meetmix_assets.assets.training.mixtures import domain_rows, draw, searched_quotas
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.progress import log
 from meetmix_assets.runner.plan import Planner, asking_job
 from meetmix_assets.store.outputs import Output, Partition
 from meetmix_assets.store.tables import TABLES
+from meetmix_assets.study.searches import search_for
 
-_COLUMNS = ("meeting_id", "split", "tokens", "summary_tokens")
+_COLUMNS = ("meeting_id", "split", "tokens", "summary_tokens", "group_id")
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class MixtureSize:
     """Rows of `mixture_domains`."""
     is_built: bool
     awaits_pruning: bool
+    awaits_search: bool = False
+    """True if balanced shares stand in for those that a search has yet to choose."""
 
 
 class Sizes:
@@ -56,7 +59,7 @@ class Sizes:
             return self._examples[domain, split, condition]
         window = self._workspace.study.tokens.window
         examples: Lengths = {}
-        for name, _, tokens, summary_tokens in self.meetings(domain, split, condition=condition).rows():
+        for name, _, tokens, summary_tokens, _ in self.meetings(domain, split, condition=condition).rows():
             reply = summary_tokens + 1
             room = window - self._prompt_tokens - reply
             length = {"tokens": window - max(0, room - tokens), "summary_tokens": reply, "truncated": tokens > room}
@@ -75,9 +78,15 @@ class Sizes:
     def _draw(self, key: str) -> MixtureSize:
         study, mixture = self._workspace.study, self._workspace.mixtures[key]
         lengths = {domain: self.examples(domain, "train", mixture.condition) for domain in study.training_domains}
-        _, quotas, drawn = draw(mixture, lengths, study.schemes.get(mixture.scheme))
+        search = search_for(study, mixture)
+        shares = self.current(Partition("searched_shares", search.key)) if search else None
+        if awaits_search := search is not None and shares is None:
+            mixture = replace(mixture, scheme="balanced")
+        searched = searched_quotas(shares) if shares else None
+        _, quotas, drawn = draw(mixture, lengths, study.schemes.get(mixture.scheme), searched)
         rows = TABLES["mixture_domains"].frame(domain_rows(key, lengths, quotas, drawn))
-        return MixtureSize(rows, False, not all(map(self._pruned, pruned_domains(study, mixture.condition))))
+        awaits_pruning = not all(map(self._pruned, pruned_domains(study, mixture.condition)))
+        return MixtureSize(rows, False, awaits_pruning, awaits_search)
 
     def _pruned(self, domain: str) -> Output | None:
         return self.current(Partition("pruned_transcripts", domain))

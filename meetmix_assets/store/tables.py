@@ -35,7 +35,7 @@ TABLES = {
         summary=(TEXT, "The reference minutes; of several, the one that covers the others best"),
         tokens=(INT, "The transcript's length, by the study's tokenizer"),
         summary_tokens=(INT, "The summary's length, by the study's tokenizer"),
-        used=(BOOL, "False for a meeting that [sample], max_train_meetings or test_only leaves out"),
+        used=(BOOL, "False for a meeting that [sample], max_train_meetings, exclude or test_only leaves out"),
     ),
     "reference_minutes": table(
         "One reference of one meeting",
@@ -268,7 +268,8 @@ TABLES = {
         status_from="contrasts",
         question=(
             TEXT,
-            "rq1 to rq5; zero-shot, against the base model; schemes, for those under [schemes]; or baseline",
+            "rq1 to rq5; zero-shot, against the base model; schemes, for those under [schemes]; models, between "
+            "models or recipes on one mixture; or baseline",
         ),
         arm_a=(TEXT, "A system, or a recipe pooled over seeds"),
         arm_b=(TEXT, "What arm_a is compared with"),
@@ -350,6 +351,7 @@ TABLES = {
         name=(TEXT, "The check"),
         passed=(BOOL, "Whether it passed"),
         message=(TEXT, "What it found"),
+        severity=(TEXT, "If it fails: error, for wrong results; warning, for results that may mislead; or note"),
     ),
     **VALIDATION_TABLES,
 }

@@ -10,6 +10,7 @@ from meetmix_assets.core.bundled import BUNDLED
 from meetmix_assets.core.errors import MeetMixError, problems_in, suggest
 from meetmix_assets.formats.text import read_text
 from meetmix_assets.study.problems import conflicts_in, describe
+from meetmix_assets.study.recipes import with_whole_recipes
 from meetmix_assets.study.settings import PAPER_MODELS, Study
 
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.toml"))}
@@ -37,6 +38,10 @@ def load_study(name_or_file: str | Path) -> Study:
     file_settings = _read(path)
     settings = _merged(_inherited(file_settings, path), file_settings)
     settings.setdefault("name", path.stem)
+    try:
+        settings = with_whole_recipes(settings)
+    except ValueError as error:
+        raise problems_in(path, [str(error)]) from None
     try:
         study = Study.model_validate(settings, context={"folder": BUNDLED if origin in PRESETS else path.parent})
     except ValidationError as error:

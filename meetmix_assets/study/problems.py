@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from fnmatch import fnmatchcase
+from types import NoneType
 from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
@@ -11,7 +12,8 @@ from pydantic import BaseModel, ValidationError
 from meetmix_assets.core.errors import some_of, suggest
 from meetmix_assets.study.grid import systems_of
 from meetmix_assets.study.metrics import plain_spelling
-from meetmix_assets.study.settings import BUILT_IN_CORPORA, READING_KEYS, VLLM_LORA_RANKS, Study
+from meetmix_assets.study.searches import search_conflicts
+from meetmix_assets.study.settings import BUILT_IN_CORPORA, READING_KEYS, VLLM_LORA_RANKS, Model, Study
 from meetmix_assets.study.values import Scheme
 
 MAX_SYSTEMS = 5000
@@ -56,6 +58,7 @@ def conflicts_in(study: Study) -> Iterator[str]:
         if corpus.path is None and (keys := [key for key in READING_KEYS if key in corpus.model_fields_set]):
             yield f"corpora.{domain}.{keys[0]}: it is for your own files, and {domain} keeps its publisher's splits."
     yield from _scheme_conflicts(study)
+    yield from search_conflicts(study)
     spellings: dict[str, str] = {}
     for name in study.metrics.custom:
         if (earlier := spellings.setdefault(plain_spelling(name), name)) != name:
@@ -63,6 +66,7 @@ def conflicts_in(study: Study) -> Iterator[str]:
 
     named = [("pruning.model", study.pruning.model), ("judge.model", study.judge.model)]
     named += [(f"grid[{n}].models", model) for n, grid in enumerate(study.grid, 1) for model in grid.models]
+    named += [(f"schemes.{name}.model", scheme.model) for name, scheme in study.schemes.items() if scheme.model]
     for place, model in named:
         if model not in study.models:
             yield f"{place}: unknown model '{model}'. {suggest(model, study.models)}"
@@ -82,7 +86,7 @@ def conflicts_in(study: Study) -> Iterator[str]:
             yield f"grid[{number}]: sample.screen_on_dev is for a study of zero-shot models alone. Train in another."
         if study.corpora and not study.training_domains:
             yield f"grid[{number}]: it trains adapters, but every corpus is test_only."
-        if on_vllm and study.training.r > VLLM_LORA_RANKS[-1]:
+        if any(study.training_of(model).r > VLLM_LORA_RANKS[-1] for model in on_vllm):
             yield f"training.r: vLLM takes ranks up to {VLLM_LORA_RANKS[-1]}."
         for model in grid.models:
             if model in study.models and study.models[model].engine == "openai":
@@ -120,7 +124,8 @@ def _scheme_conflicts(study: Study) -> Iterator[str]:
         for domain in (domain for domain in scheme.weights or () if domain not in study.training_domains):
             yield f"schemes.{name}.weights: '{domain}' is not trained on. {suggest(domain, study.training_domains)}"
         if scheme.weights and (lacking := [d for d in study.training_domains if d not in scheme.weights]):
-            yield f"schemes.{name}.weights: give one for {', '.join(lacking)} too; 0 leaves a domain out."
+            zero = "means that its loss does not matter" if scheme.kind == "search" else "leaves a domain out"
+            yield f"schemes.{name}.weights: give one for {', '.join(lacking)} too; 0 {zero}."
 
 
 def _spell(location: Location) -> str:
@@ -131,6 +136,8 @@ def _spell(location: Location) -> str:
 def _key_advice(location: Location) -> str:
     key, section = str(location[-1]), _section_at(location[:-1])
     homes = [name for name in Study.model_fields if key in _keys_of(Study.model_fields[name].annotation)]
+    if homes == ["training"] and section is Model:
+        return f"Write it as training = {{ {key} = ... }}."
     if key in Study.model_fields:
         return "It belongs at the top of the file, above the first section."
     if len(homes) == 1:
@@ -167,5 +174,7 @@ def _section_at(location: Location) -> type[BaseModel]:
     annotation: Any = Study
     for part in location:
         annotation = annotation.model_fields[part].annotation if _keys_of(annotation) else get_args(annotation)[-1]
+        if NoneType in get_args(annotation):
+            annotation = get_args(annotation)[0]
     section: type[BaseModel] = annotation
     return section

@@ -1,5 +1,6 @@
 """The sections of a study file. Every default is the paper's."""
 
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, JsonValue, StringConstraints, model_validator
@@ -14,6 +15,7 @@ from meetmix_assets.study.values import (
     Count,
     Encoding,
     FilePath,
+    MeetingName,
     ModelLocation,
     Name,
     Number,
@@ -30,6 +32,7 @@ BUILT_IN_CORPORA = ("ami", "icsi", "elitr", "epm", "mb")
 BUDGETED_SCHEMES = ("balanced", "natural")
 UNBUDGETED_SCHEMES = ("example", "zero-shot")
 VLLM_LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
+MAX_PILOTS = 200
 
 
 class Corpus(Section):
@@ -38,6 +41,8 @@ class Corpus(Section):
     prune: bool = True
     licence: str | None = None
     max_train_meetings: Cap = None
+    fit_window: bool | None = None
+    exclude: list[MeetingName] = Field(default=[], max_length=100_000)
 
     columns: dict[Literal["id", "transcript", "summary", "split", "group_id", "subset"], str] = Field(default={})
     encoding: Encoding | None = None
@@ -71,10 +76,41 @@ class Tokens(Section):
     window: Count = 16_384
 
 
+class Training(Section):
+    bnb_4bit_quant_type: Literal["nf4", "fp4"] = "nf4"
+    bnb_4bit_use_double_quant: bool = True
+    bnb_4bit_compute_dtype: Literal["auto", "bfloat16", "float32"] = "auto"
+    r: Count = 32
+    lora_alpha: Count = 16
+    lora_dropout: Annotated[float, Field(ge=0, lt=1)] = 0.05
+    target_modules: list[str] = Field(
+        default=["q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"], min_length=1
+    )
+    optim: Literal["paged_adamw_8bit", "adamw_8bit", "adamw_torch"] = "paged_adamw_8bit"
+    learning_rate: Annotated[float, Field(gt=0)] = 1e-4
+    lr_scheduler_type: Literal["cosine", "linear", "constant", "constant_with_warmup"] = "cosine"
+    warmup_ratio: Annotated[float, Field(ge=0, lt=1)] = 0.03
+    weight_decay: Annotated[float, Field(ge=0)] = 0.01
+    max_grad_norm: Annotated[float, Field(gt=0)] = 0.3
+    per_device_train_batch_size: Count = 1
+    gradient_accumulation_steps: Count = 16
+    num_train_epochs: Count = 5
+    early_stopping_patience: Count = 2
+    loss_mean: Literal["examples", "tokens"] = "examples"
+    select_on: Literal["pooled", "macro"] = "pooled"
+    gradient_checkpointing: bool = True
+    spare_memory: Annotated[Number, Field(ge=0, le=0.9)] = 0.4
+
+
 class Model(Section):
     id: Annotated[ModelLocation, Field(min_length=1)]
     revision: str | None = None
     engine: Literal["transformers", "vllm", "openai", "entailment"] = "transformers"
+
+    like: str | None = None
+    training: Training | None = None
+    """The model's whole training recipe: the keys that the file states for it, completed from [training]."""
+    prompt: FilePath | None = None
 
     gpus: Annotated[int, Field(ge=0, le=64)] = 1
     gpu_memory_utilization: Annotated[float, Field(gt=0, le=1)] = 0.9
@@ -91,6 +127,8 @@ class Model(Section):
     def _suits_its_engine(self) -> Self:
         if self.engine != "openai" and self.base_url:
             raise ValueError('base_url is for a server. Add engine = "openai".')
+        if self.engine in ("openai", "entailment") and self.training:
+            raise ValueError(f'a model with engine = "{self.engine}" is never trained. Remove training.')
         if self.engine in ("transformers", "entailment") and self.gpus > 1:
             raise ValueError('only vLLM spreads a model over several GPUs. Add engine = "vllm", or remove gpus.')
         return self
@@ -148,32 +186,6 @@ class Pruning(Section):
     max_deleted_share: Annotated[float, Field(gt=0, le=1)] = 0.5
 
 
-class Training(Section):
-    bnb_4bit_quant_type: Literal["nf4", "fp4"] = "nf4"
-    bnb_4bit_use_double_quant: bool = True
-    bnb_4bit_compute_dtype: Literal["auto", "bfloat16", "float32"] = "auto"
-    r: Count = 32
-    lora_alpha: Count = 16
-    lora_dropout: Annotated[float, Field(ge=0, lt=1)] = 0.05
-    target_modules: list[str] = Field(
-        default=["q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"], min_length=1
-    )
-    optim: Literal["paged_adamw_8bit", "adamw_8bit", "adamw_torch"] = "paged_adamw_8bit"
-    learning_rate: Annotated[float, Field(gt=0)] = 1e-4
-    lr_scheduler_type: Literal["cosine", "linear", "constant", "constant_with_warmup"] = "cosine"
-    warmup_ratio: Annotated[float, Field(ge=0, lt=1)] = 0.03
-    weight_decay: Annotated[float, Field(ge=0)] = 0.01
-    max_grad_norm: Annotated[float, Field(gt=0)] = 0.3
-    per_device_train_batch_size: Count = 1
-    gradient_accumulation_steps: Count = 16
-    num_train_epochs: Count = 5
-    early_stopping_patience: Count = 2
-    loss_mean: Literal["examples", "tokens"] = "examples"
-    select_on: Literal["pooled", "macro"] = "pooled"
-    gradient_checkpointing: bool = True
-    spare_memory: Annotated[Number, Field(ge=0, le=0.9)] = 0.4
-
-
 class Generation(Section):
     max_new_tokens: Count = 2048
     precision: Literal["16-bit", "nf4"] = "16-bit"
@@ -215,10 +227,13 @@ class ExecutorSettings(Section):
 
 
 class CustomScheme(Section):
-    kind: Literal["temperature", "capped", "weights"]
+    kind: Literal["temperature", "capped", "weights", "search"]
     alpha: Annotated[Number, Field(ge=0, le=10)] | None = None
     max_repeats: Annotated[Number, Field(gt=0)] | None = None
     weights: dict[str, Annotated[Number, Field(ge=0)]] | None = None
+    model: str | None = None
+    pilots: Annotated[Count, Field(le=MAX_PILOTS)] | None = None
+    pilot_budget: Budget | None = None
 
     @property
     def parameters(self) -> dict[str, JsonValue]:
@@ -226,9 +241,11 @@ class CustomScheme(Section):
 
     @model_validator(mode="after")
     def _suits_its_kind(self) -> Self:
-        needed = {"temperature": "alpha", "capped": "max_repeats", "weights": "weights"}[self.kind]
-        if list(self.parameters) != [needed]:
+        needed = {"temperature": "alpha", "capped": "max_repeats", "weights": "weights"}.get(self.kind)
+        if needed and list(self.parameters) != [needed]:
             raise ValueError(f"a scheme of the kind '{self.kind}' takes the key {needed}, and no other.")
+        if self.kind == "search" and self.alpha is not None:
+            raise ValueError("a search takes the keys model, pilots, pilot_budget, weights and max_repeats, not alpha.")
         if self.weights is not None and not any(self.weights.values()):
             raise ValueError("at least one domain needs a weight above zero.")
         return self
@@ -257,6 +274,10 @@ class External(Section):
     seed: Seed | None = None
 
 
+def model_prompt_name(model: str) -> str:
+    return f"summary for {model}"
+
+
 class Study(Section):
     name: StudyName
     extends: str | None = None
@@ -277,9 +298,23 @@ class Study(Section):
     grid: list[Grid] = Field(default=[])
     external: dict[Name, External] = Field(default={})
 
+    def training_of(self, model: str) -> Training:
+        return self.models[model].training or self.training
+
+    @property
+    def prompt_files(self) -> dict[str, tuple[str, Path | None]]:
+        """Each prompt by name: which of the bundled prompts it is, and the user's file that replaces that, if any."""
+        of_models = {model_prompt_name(name): ("summary", m.prompt) for name, m in self.models.items() if m.prompt}
+        return {name: (name, file) for name, file in self.prompts} | of_models
+
     @property
     def domains(self) -> list[str]:
         return list(self.corpora)
+
+    def keeps_only_fitting(self, domain: str) -> bool:
+        """Whether the domain uses only the meetings that fit the window whole."""
+        stated = self.corpora[domain].fit_window
+        return self.sample.fit_window if stated is None else stated
 
     @property
     def judges_by_entailment(self) -> bool:

@@ -1,4 +1,6 @@
+import glob
 import json
+import tempfile
 
 import pytest
 from transformers import AutoTokenizer
@@ -46,6 +48,22 @@ def test_a_mistake_in_a_comparison_is_named(built):
         study.plan()
 
 
+def tokenised_by_trl(folder, model):
+    from datasets import Dataset
+    from huggingface_hub.constants import HF_HUB_DISABLE_TELEMETRY
+    from trl import SFTConfig, SFTTrainer
+
+    assert HF_HUB_DISABLE_TELEMETRY
+    files = {split: glob.escape(str(folder / f"{split}.jsonl")) for split in ("train", "dev")}
+    with tempfile.TemporaryDirectory() as scratch:
+        # `load_dataset` reads these files in the same way, but also reports the call to a server.
+        data = {split: Dataset.from_json(file, cache_dir=scratch) for split, file in files.items()}
+        settings = SFTConfig(scratch, max_length=None, use_cpu=True, bf16=False, report_to="none")
+        trainer = SFTTrainer(model.location, settings, train_dataset=data["train"], eval_dataset=data["dev"])
+        loaded = {"train": trainer.train_dataset, "dev": trainer.eval_dataset}
+        return {split: [len(row["input_ids"]) for row in rows] for split, rows in loaded.items()}
+
+
 def test_an_exported_mixture_has_the_examples_and_token_counts_that_training_had(built, tiny_model):
     study = mm.open_study(built.file, home=built.home)
     folder = study.export(MIXTURE, built.folder / "chats")
@@ -60,6 +78,10 @@ def test_an_exported_mixture_has_the_examples_and_token_counts_that_training_had
     drawn = study.sql("SELECT domain, meeting_id, tokens FROM mixture_items ORDER BY position")
     assert manifest["train"]["lines"] == drawn.to_dicts()
     assert manifest["train"]["tokens"] == study.sql("SELECT tokens FROM training_runs").item()
+
+    in_trl = tokenised_by_trl(folder, tiny_model)
+    for split, lengths in in_trl.items():  # The chat template ends with a line break, which MeetMix does not train on.
+        assert lengths == [line["tokens"] + 1 for line in manifest[split]["lines"]]
 
     built.edit("window = 400", "window = 390")
     with pytest.raises(mm.MeetMixError, match=f"The mixture {MIXTURE} is outdated"):

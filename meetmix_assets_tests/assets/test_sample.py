@@ -12,6 +12,16 @@ def used(study, domain="design"):
     return {name for (name,) in study.sql(f"SELECT meeting_id FROM meetings WHERE used AND domain = '{domain}'")}
 
 
+def test_a_corpus_can_opt_out_of_fit_window(study):
+    study.edit("window = 400", "window = 340")
+    study.edit('path = "design.jsonl"', 'path = "design.jsonl"\nfit_window = false')
+    study.build(until="corpora")
+    study.append("[sample]\nfit_window = true")
+    assert [partition for partition, (status, _) in study.to_do().items() if status == "outdated"] == [
+        "corpora/standup"
+    ]
+
+
 def test_fit_window_keeps_whole_meetings_only_and_caps_count_those(study):
     study.edit("window = 400", "window = 700")
     too_long = {study.edit_meeting("design", "train", source=LONG), study.edit_meeting("design", "test", summary=LONG)}

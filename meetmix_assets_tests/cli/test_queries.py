@@ -63,7 +63,9 @@ def rows(study, name):
 
 
 def test_every_query_gives_rows(full):
-    assert [name for name in bundled_queries() if not rows(full, name)] == ["table_18"]  # It needs labels.
+    need_labels_or_a_search = ["between_schemes", "paper_table_18", "search_confirmation", "search_shares"]
+    need_labels_or_a_search += ["search_trade_off", "table_18"]
+    assert [name for name in bundled_queries() if not rows(full, name)] == need_labels_or_a_search
     tables = {f"table_{n:02}" for n in (*range(1, 16), *range(17, 26))}
     assert tables | {f"rq{n}" for n in range(1, 6)} <= {name for name, _ in list_queries()[1]}
     assert rows(full, "Table-5") == rows(full, "sql/table_05.sql")
@@ -108,6 +110,44 @@ def test_ours_stand_beside_the_papers_only_where_they_are_alike(full):
     found = rows(full, "beside_published")
     assert {(row["domain"], row["same_size"]) for row in found} == {("ami", False)}
     assert {row["table"] for row in found} == {12, 20, 21, 22, 23}
+
+
+def test_the_papers_layout_has_the_same_numbers_with_the_published_ones_beside_them(full):
+    wide = rows(full, "paper-table-20")
+    assert list(wide[0])[-4:] == ["ami", "standup", "macro", "micro"]
+    cell = ("scheme", "metric", "budget_tokens")
+    ours = {
+        (*(r[c] for c in cell), int(r["seeds"]), d): r[d] for r in wide for d in list(r)[-4:] if r["source"] == "ours"
+    }
+    assert ours == {
+        (*(r[c] for c in cell), r["seed"], r["domain"]): r["score"] for r in rows(full, "table_20") if r["seed"]
+    }
+
+    first, second = (
+        r
+        for r in rows(full, "paper_table_02")
+        if (r["metric"], r["budget_tokens"], r["scheme"]) == ("rougeLsum", 4_000_000, "balanced")
+    )
+    [(published,)] = full.sql(
+        "SELECT score FROM published_scores WHERE (model, scheme, condition, budget_tokens, metric, domain) = "
+        "('mistral-7b', 'balanced', 'pruned', 4000000, 'rougeLsum', 'ami')"
+    )
+    assert (first["source"], second["source"]) == ("ours", "published")
+    assert (second["ami"], second["standup"], second["macro"]) == (published, None, None)
+    # Our seeds are 42 and 2, and the paper's 42, 2 and 15.
+    assert {row["source"] for row in rows(full, "paper_table_25")} == {"ours"}
+
+    gaps = {row["domain"]: row["gap"] for row in rows(full, "table_05") if row["model"] == "llama-3.2-3b"}
+    laid_out = [r for r in rows(full, "paper_table_05") if (r["source"], r["condition"]) == ("ours", "pruned")]
+    assert {r["domain"]: r["rougeLsum llama-3.2-3b (external)"] for r in laid_out} == pytest.approx(
+        {domain: gaps[domain] for domain in ("ami", "standup")}
+    )
+    assert rows(full, "paper_table_15") == rows(full, "table_15")
+
+
+def test_every_query_runs_before_anything_is_scored(study):
+    study.build(until="corpora")
+    assert {name for name in bundled_queries() if name.startswith("paper_") and rows(study, name)} == set()
 
 
 def test_missing_seeds(full):

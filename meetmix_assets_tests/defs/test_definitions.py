@@ -13,6 +13,8 @@ from meetmix_assets.defs.launch import launch
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets_tests.studies import BALANCED
 
+SEARCH = ("pilot_mixtures", "pilots", "mixture_laws", "searched_shares")
+
 
 def graph_of(study):
     definitions = build_definitions(Workspace.open(study))
@@ -43,7 +45,9 @@ def test_the_papers_graph():
         "contrasts": (None, ["judge_scores", "metric_scores"]),
         "report": (
             None,
-            sorted(STEPS.keys() - {"report", "single_verdicts", "agreement", "likelihood_scores", "custom_scores"}),
+            sorted(
+                STEPS.keys() - {"report", "single_verdicts", "agreement", "likelihood_scores", "custom_scores", *SEARCH}
+            ),
         ),
     }
     assert all(node.description and node.kinds and node.group_name != "default" for node in nodes)

@@ -26,6 +26,8 @@ def _fingerprint(job: Job) -> Fingerprint:
         **significance_fields(job),
         **direction_fields(job.study),
         **({"baseline": job.study.baseline} if job.study.baseline else {}),
+        # Contrasts that were stored before the question `models` existed lack its rows.
+        **({"questions": "with models"} if len({s.model for s in job.workspace.systems.values()}) > 1 else {}),
         "systems": digest(list(map(astuple, job.workspace.systems.values()))),
         "example mixtures": digest(example_tokens(job)),
         **interval_fields(job),

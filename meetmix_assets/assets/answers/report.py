@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from meetmix_assets.assets.answers import contrasts
 from meetmix_assets.assets.answers.comparing import comparisons, score_partitions, scoreboard, system_of
 from meetmix_assets.assets.evidence_steps import EVIDENCE_STEPS
 from meetmix_assets.assets.step import Built, Job, Step, partitions, whole_study
@@ -19,7 +20,6 @@ from meetmix_assets.reporting.evidence import Evidence
 from meetmix_assets.store.outputs import Draft, Fingerprint, Output, Partition
 from meetmix_assets.store.tables import TABLES
 from meetmix_assets.study.grid import WHOLE_STUDY
-from meetmix_assets.study.settings import Prompts
 
 REPORT = Partition("report", WHOLE_STUDY)
 PAGE = "report.html"
@@ -63,7 +63,12 @@ def _build(job: Job, draft: Draft) -> Built:
             if p not in outputs
         ],
         failed_checks=[
-            {"partition": str(partition), "check": name, "message": finding.message}
+            {
+                "partition": str(partition),
+                "check": name,
+                "severity": _severity(partition, name),
+                "message": finding.message,
+            }
             for partition, output in outputs.items()
             for name, finding in output.manifest.findings.items()
             if not finding.passed
@@ -76,6 +81,10 @@ def _build(job: Job, draft: Draft) -> Built:
     answers = write_report(evidence, draft.folder / PAGE)
     shown = [{"question": answer.title, "answer": answer.sentence} for answer in answers]
     return Built(metadata={"conclusion": "\n".join(conclusion(evidence)), "answers": shown})
+
+
+def _severity(partition: Partition, check: str) -> str:
+    return (EVIDENCE_STEPS.get(partition.asset) or contrasts.STEP).severity_of(check)
 
 
 def _read(outputs: dict[Partition, Output], table: str, keys: Iterable[str]) -> pl.DataFrame:
@@ -97,7 +106,7 @@ def _record(job: Job, outputs: dict[Partition, Output]) -> dict[str, Any]:
     return {
         "built_at": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
         "settings": job.study.model_dump(mode="json"),
-        "prompts": {name: job.prompt_text(name) for name in Prompts.model_fields},
+        "prompts": {name: job.prompt_text(name) for name in job.study.prompt_files},
         "model_revisions": {model: sorted(assets) for model, assets in models.items()},
         "versions": {library: sorted(numbers) for library, numbers in sorted(versions.items())},
         "partitions": {str(partition): output.folder.name for partition, output in outputs.items()},
@@ -112,7 +121,7 @@ STEP = Step(
     ),
     group="answers",
     kinds=("html", "matplotlib"),
-    version=2,
+    version=3,
     keys=whole_study,
     is_partitioned=False,
     upstream=lambda _workspace, _key: [Partition("contrasts", WHOLE_STUDY)],

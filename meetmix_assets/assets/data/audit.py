@@ -8,7 +8,7 @@ import polars as pl
 from meetmix_assets.assets.lengths import prompt_tokens, window_fields
 from meetmix_assets.assets.scoring import significance_fields
 from meetmix_assets.assets.step import Built, Job, Step, finding, partitions
-from meetmix_assets.auditing.checks import CHECKS, Flaw, audit, window_room
+from meetmix_assets.auditing.checks import CHECKS, SEVERITIES, Flaw, audit, window_room
 from meetmix_assets.store.outputs import Draft, Fingerprint, Output
 from meetmix_assets.store.tables import TABLES
 from meetmix_assets.study.grid import WHOLE_STUDY
@@ -79,5 +79,6 @@ STEP = Step(
     upstream=lambda workspace, _key: partitions("corpora", workspace.study.domains),
     fingerprint=_fingerprint,
     build=_build,
+    severities=SEVERITIES,
     checks=CHECKS,
 )

@@ -10,7 +10,8 @@ from meetmix_assets.assets.data.sources import download_if_absent, source_of
 from meetmix_assets.assets.lengths import keep_prompt_tokens, window_fields
 from meetmix_assets.assets.step import Built, Job, Step, finding, settings_of
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.core.hashing import rows_digest, shuffled
+from meetmix_assets.core.hashing import digest, rows_digest, shuffled
+from meetmix_assets.corpora.excluding import excluded_ids
 from meetmix_assets.corpora.meeting import SPLITS, Meeting
 from meetmix_assets.corpora.public.catalogue import BuiltIn
 from meetmix_assets.corpora.references import consolidate
@@ -34,10 +35,15 @@ def _fingerprint(job: Job) -> Fingerprint:
         _FILES: stored.manifest.fingerprint[_FILES] if stored and not source.paths else source.digest(),
         **({"transcript reader": READER_VERSION} if source.holds_transcript_files else {}),
         "test_only": source.test_only,
+        **(
+            {f"corpora.{job.key}.exclude": digest(sorted(names))}
+            if (names := job.study.corpora[job.key].exclude)
+            else {}
+        ),
         **settings_of(f"corpora.{job.key}", source.settings, _OTHER_KEYS, later=_SHAPING_KEYS),
         "tokenizer": job.tokenizer().identity,
-        **settings_of("sample", job.study.sample, later=["screen_on_dev", "fit_window"]),
-        **(window_fields(job) if job.study.sample.fit_window else {}),
+        **settings_of("sample", job.study.sample, leave_out=["fit_window"], later=["screen_on_dev"]),
+        **({"sample.fit_window": True, **window_fields(job)} if job.study.keeps_only_fitting(job.key) else {}),
     }
 
 
@@ -57,13 +63,19 @@ def _sampled(job: Job, reading: Reading) -> tuple[list[Meeting], dict[str, list[
     caps = {"train": corpus.max_train_meetings, "dev": sample.max_dev_meetings, "test": sample.max_test_meetings}
     if corpus.test_only:
         caps |= {"train": 0, "dev": 0}
-    is_eligible = _fits_window(job) if sample.fit_window else None
+    is_eligible = _fits_window(job) if job.study.keeps_only_fitting(job.key) else None
     used: dict[str, list[Meeting]] = {}
+    included = _not_excluded(job, reading, meetings)
     for split in SPLITS:
-        members = (meeting for meeting in meetings if meeting.split == split)
+        members = (meeting for meeting in included if meeting.split == split)
         in_order = shuffled(members, "sample", sample.seed, job.key, key=lambda meeting: meeting.id)
         used[split] = sorted(islice(filter(is_eligible, in_order), caps[split]), key=lambda meeting: meeting.id)
     return meetings, used
+
+
+def _not_excluded(job: Job, reading: Reading, meetings: list[Meeting]) -> list[Meeting]:
+    excluded = excluded_ids(job.key, job.study.corpora[job.key].exclude, reading.entries)
+    return [meeting for meeting in meetings if meeting.id not in excluded]
 
 
 def _fits_window(job: Job) -> Callable[[Meeting], bool]:
@@ -86,10 +98,11 @@ def _fits_window(job: Job) -> Callable[[Meeting], bool]:
 def require_splits(job: Job, used_splits: set[str]) -> None:
     source = source_of(job.workspace, job.key)
     where = f"corpora.{job.key} ({', '.join(map(str, source.paths))})"
-    if job.study.sample.fit_window and (needed := "test" if source.test_only else "train") not in used_splits:
+    needed = "test" if source.test_only else "train"
+    if job.study.keeps_only_fitting(job.key) and needed not in used_splits:
         raise MeetMixError(
             f"{where} has no {needed} meeting that fits tokens.window ({job.study.tokens.window:,}) together with the "
-            "prompt and its minutes. Raise tokens.window, or turn off sample.fit_window."
+            "prompt and its minutes. Raise tokens.window, or set fit_window = false for this corpus or under [sample]."
         )
     if source.test_only and "test" not in used_splits:
         raise MeetMixError(f"{where} is test_only, but has no test meetings.")
@@ -178,7 +191,7 @@ def _build(job: Job, draft: Draft) -> Built:
         digests=_digests(used),
         findings={
             "split_sizes": _SCREENING if job.study.sample.screen_on_dev else _split_sizes(sizes, built_in),
-            "no_meeting_in_two_splits": _overlap(meetings),
+            "no_meeting_in_two_splits": _overlap(_not_excluded(job, reading, meetings)),
         },
         metadata={
             **{f"{split} meetings": sizes[split] for split in SPLITS},
@@ -230,6 +243,7 @@ STEP = Step(
     build=_build,
     prepare=download_if_absent,
     preview=lambda job: _digests(_read(job)[2]),
+    severities={"no_meeting_in_two_splits": "error"},
     checks={
         "split_sizes": "A public corpus has the sizes of the paper's Table 15; any other has dev and test meetings.",
         "no_meeting_in_two_splits": "No transcript is in two splits, whatever its id, spacing or letter case.",

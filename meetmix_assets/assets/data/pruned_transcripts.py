@@ -71,7 +71,9 @@ def _failed_calls(job: Job, output: Output) -> int:
         return 0
     adapters = [key for key, system in job.workspace.systems.items() if system.mixture and system.condition == "pruned"]
     outputs = job.workspace.outputs
-    is_trained_on = any(outputs.last_used(p) or outputs.scratch_folders(p) for p in partitions("adapters", adapters))
+    pilots = [key for key, pilot in job.workspace.pilots.items() if pilot.series.condition == "pruned"]
+    trainings = partitions("adapters", adapters) + partitions("pilots", pilots)
+    is_trained_on = any(outputs.last_used(p) or outputs.scratch_folders(p) for p in trainings)
     return 0 if is_trained_on else int(failed)
 
 

@@ -90,6 +90,7 @@ STEP = Step(
     upstream=predictions.STEP.upstream,
     fingerprint=_fingerprint,
     build=_build,
+    severities={"references_fit_context": "note"},
     checks={"references_fit_context": "Every reference fits the model's context after its prompt."},
     needs=needs_to_load,
     uses_engine=False,

@@ -121,6 +121,11 @@ STEP = Step(
     upstream=lambda workspace, key: [*partitions("corpora", workspace.study.domains), Partition("predictions", key)],
     fingerprint=_fingerprint,
     build=_build,
+    severities={
+        "rouge_matches_rouge_score": "error",
+        "rouge_sees_words": "error",
+        "bertscore_reads_whole_texts": "note",
+    },
     checks={
         "rouge_matches_rouge_score": "rouge-score confirms the values on a seeded sample, or no score is stored.",
         "rouge_sees_words": "No minutes or references are mostly in letters that ROUGE drops.",

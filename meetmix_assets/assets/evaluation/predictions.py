@@ -123,6 +123,7 @@ STEP = Step(
     upstream=_upstream,
     fingerprint=_fingerprint,
     build=_build,
+    severities={"no_empty_minutes": "error"},
     checks={
         "no_empty_minutes": "Every test meeting has minutes.",
         "no_refusals": "Neither the model nor a content filter refused a meeting.",

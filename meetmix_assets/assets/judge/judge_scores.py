@@ -115,6 +115,7 @@ STEP = Step(
     upstream=_upstream,
     fingerprint=_fingerprint,
     build=_build,
+    severities={"no_failed_calls": "error"},
     checks={"no_failed_calls": "The judge gave usable facts and verdicts for every meeting."},
     failed_calls=lambda _job, output: output.manifest.metadata["failed scores"],
     needs=lambda workspace, _key: needs_to_ask(workspace.study, workspace.study.judge.model),

@@ -63,6 +63,7 @@ STEP = Step(
     upstream=lambda _workspace, domain: partitions("corpora", [domain]),
     fingerprint=_fingerprint,
     build=_build,
+    severities={"no_failed_calls": "error"},
     checks={"no_failed_calls": "The judge gave a usable list of facts for every reference."},
     failed_calls=lambda _job, output: output.manifest.metadata["failed meetings"],
     needs=_needs,

@@ -6,13 +6,15 @@ from typing import Any
 
 from meetmix_assets.assets.lengths import Lengths, measured_lengths, window_fields
 from meetmix_assets.assets.splits import training_fields, training_upstream
-from meetmix_assets.assets.step import Built, Job, Step, finding
+from meetmix_assets.assets.step import Built, Job, Step, finding, partitions
+from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import rows_digest
 from meetmix_assets.mixing.allocations import ALLOCATIONS
 from meetmix_assets.mixing.schemes import Pools, TrainingMeeting, draw_mixture, quotas_of
-from meetmix_assets.store.outputs import Draft, Finding, Fingerprint
+from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Output, Partition
 from meetmix_assets.study import Mixture
+from meetmix_assets.study.searches import search_for
 from meetmix_assets.study.settings import CustomScheme
 
 _QUOTA_MET = 0.9
@@ -20,10 +22,24 @@ _QUOTA_MET = 0.9
 Row = dict[str, Any]
 
 
+def _upstream(workspace: Workspace, key: str) -> list[Partition]:
+    mixture = workspace.mixtures[key]
+    search = search_for(workspace.study, mixture)
+    return training_upstream(workspace.study, mixture.condition) + partitions(
+        "searched_shares", [search.key] if search else []
+    )
+
+
+def searched_quotas(shares: Output) -> dict[str, int]:
+    return dict(shares.read("searched_shares", "domain", "quota_tokens").rows())
+
+
 def _fingerprint(job: Job) -> Fingerprint:
     mixture = job.workspace.mixtures[job.key]
     fields = {**asdict(mixture), "tokenizer": job.tokenizer().identity, **window_fields(job)}
-    if custom_scheme := job.study.schemes.get(mixture.scheme):
+    if search := search_for(job.study, mixture):
+        fields |= job.reads("searched_shares", [search.key], "quotas")
+    elif custom_scheme := job.study.schemes.get(mixture.scheme):
         fields |= {f"schemes.{mixture.scheme}.{key}": value for key, value in custom_scheme.parameters.items()}
     for domain in job.study.training_domains:
         fields |= training_fields(job, mixture.condition, "train", domain)
@@ -34,17 +50,19 @@ def _build(job: Job, draft: Draft) -> Built:
     mixture = job.workspace.mixtures[job.key]
     lengths = {domain: measured_lengths(job, mixture.condition, domain) for domain in job.study.training_domains}
     custom_scheme = job.study.schemes.get(mixture.scheme)
-    pools, quotas, drawn = draw(mixture, lengths, custom_scheme)
-    weights = custom_scheme.weights if custom_scheme else None
+    search = search_for(job.study, mixture)
+    searched = searched_quotas(job.input("searched_shares", search.key)) if search else None
+    pools, quotas, drawn = draw(mixture, lengths, custom_scheme, searched)
+    weights = searched or (custom_scheme.weights if custom_scheme else None)
     wanted = {domain: quota for domain, quota in (quotas or {}).items() if not weights or weights[domain]}
     if not drawn:
         raise MeetMixError(f"The mixture {job.key} is empty: {'; '.join(_unmet(pools, wanted, []))}. Raise the budget.")
-    items = _items(job.key, lengths, drawn)
+    items = item_rows(job.key, lengths, drawn)
     draft.write("mixture_items", items)
     shares = draft.write("mixture_domains", domain_rows(job.key, lengths, quotas, drawn))
     left_out = [f"{d}/{name}" for d, measured in lengths.items() for name, fit in measured.items() if not fit]
     return Built(
-        digests={"examples": rows_digest((item["domain"], item["digest"]) for item in items)},
+        digests={"examples": examples_digest(items)},
         findings={
             "quotas_met": finding(
                 _unmet(pools, wanted, drawn),
@@ -76,17 +94,31 @@ def _budget_allotted(budget: int | None, quotas: dict[str, int] | None) -> Findi
     )
 
 
+def examples_digest(items: list[Row]) -> str:
+    return rows_digest((item["domain"], item["digest"]) for item in items)
+
+
 def draw(
-    mixture: Mixture, lengths: Mapping[str, Lengths], own: CustomScheme | None = None
+    mixture: Mixture,
+    lengths: Mapping[str, Lengths],
+    own: CustomScheme | None = None,
+    searched: dict[str, int] | None = None,
 ) -> tuple[Pools, dict[str, int] | None, list[TrainingMeeting]]:
     """Draw a mixture. Return each domain's pool of meetings, each domain's quota, and the meetings that were drawn.
 
-    `own` is the section under [schemes] if the mixture uses a custom scheme.
+    `own` is the section under [schemes] if the mixture uses a custom scheme. `searched` holds the quotas that a search
+    chose, which take the place of the scheme.
     """
-    pools = {domain: _pool(domain, measured) for domain, measured in lengths.items()}
-    scheme = ALLOCATIONS[own.kind](**own.parameters) if own else mixture.scheme
-    quotas = quotas_of(scheme, mixture.budget_tokens, pools) if mixture.budget_tokens else None
+    pools, quotas = pools_of(lengths), searched
+    if quotas is None and mixture.budget_tokens:
+        quotas = quotas_of(
+            ALLOCATIONS[own.kind](**own.parameters) if own else mixture.scheme, mixture.budget_tokens, pools
+        )
     return pools, quotas, draw_mixture(pools, quotas, mixture.seed)
+
+
+def pools_of(lengths: Mapping[str, Lengths]) -> Pools:
+    return {domain: _pool(domain, measured) for domain, measured in lengths.items()}
 
 
 def _pool(domain: str, lengths: Lengths) -> list[TrainingMeeting]:
@@ -95,7 +127,7 @@ def _pool(domain: str, lengths: Lengths) -> list[TrainingMeeting]:
     raise MeetMixError(f"Every training summary of {domain} fills the window by itself. Raise tokens.window.")
 
 
-def _items(key: str, lengths: Mapping[str, Lengths], drawn: list[TrainingMeeting]) -> list[Row]:
+def item_rows(key: str, lengths: Mapping[str, Lengths], drawn: list[TrainingMeeting]) -> list[Row]:
     return [
         {"mixture": key, "position": position, **vars(c), **(lengths[c.domain][c.meeting_id] or {})}
         for position, c in enumerate(drawn)
@@ -105,7 +137,7 @@ def _items(key: str, lengths: Mapping[str, Lengths], drawn: list[TrainingMeeting
 def domain_rows(
     key: str, lengths: Mapping[str, Lengths], quotas: dict[str, int] | None, drawn: list[TrainingMeeting]
 ) -> list[Row]:
-    items = _items(key, lengths, drawn)
+    items = item_rows(key, lengths, drawn)
     return [
         {
             "mixture": key,
@@ -159,9 +191,10 @@ STEP = Step(
     kinds=("duckdb", "python"),
     version=1,
     keys=lambda workspace: list(workspace.mixtures),
-    upstream=lambda workspace, key: training_upstream(workspace.study, workspace.mixtures[key].condition),
+    upstream=_upstream,
     fingerprint=_fingerprint,
     build=_build,
+    severities={"summaries_fit_window": "note"},
     checks={
         "quotas_met": f"Every domain has a meeting, and at least {_QUOTA_MET:.0%} of its quota.",
         "budget_allotted": "The quotas add up to the budget and are not held below it by max_repeats.",

@@ -136,6 +136,7 @@ STEP = Step(
     draws_on=_draws_on,
     fingerprint=_fingerprint,
     build=_build,
+    severities={"deletions_upheld": "error"},
     checks={
         "deletions_upheld": "The annotators did not overrule most of the pruner's deletions in any domain.",
         "samples_current": "Every sample was drawn from the decisions that the study now has.",

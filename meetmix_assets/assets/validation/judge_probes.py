@@ -48,6 +48,7 @@ STEP = Step(
     upstream=lambda workspace, _key: partitions("corpora", workspace.study.domains),
     fingerprint=_fingerprint,
     build=_build,
+    severities={f"{dimension}_probes": "error" for dimension in DIMENSIONS},
     checks={
         f"{task}_probes": f"The judge gets {RELIABLE_ACCURACY:.0%} of the {task} probes right." for task in DIMENSIONS
     },

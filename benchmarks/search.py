@@ -1,0 +1,164 @@
+"""Simulate studies whose truth is known, to check the search for a mixture and the forecast of the detectable gap.
+
+    python -m benchmarks.search
+
+The search: each domain's loss is a power law in its own tokens plus some of the other domains', which is not the form
+that MeetMix fits. Pilots have a quarter of the budget, and their losses are noisy. The regret is how much higher the
+chosen mixture's true loss is at the full budget than the best allowed mixture's.
+
+The forecast: a study's scores give the forecast. The true figure is the gap that the real test finds in 80% of new
+studies of the same design.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from benchmarks.measuring import options_parser, show
+from meetmix_assets.analysis.detectable import POWER, Design, Variances, detectable_gap
+from meetmix_assets.analysis.panel import Floats, Panel, Quantity
+from meetmix_assets.analysis.significance import ALPHA, holm, significance
+from meetmix_assets.mixing.law import MixtureLaw
+from meetmix_assets.mixing.pilot_design import pilot_shares, share_caps, within_caps
+from meetmix_assets.mixing.search import ShareSearch
+from meetmix_assets.study.searches import DEFAULT_MAX_REPEATS
+
+BUDGET = 8_000_000
+
+
+@dataclass(frozen=True)
+class World:
+    """Domains whose losses follow a known law."""
+
+    floors: Floats
+    scales: Floats
+    exponents: Floats
+    transfer: Floats
+    pools: dict[str, int]
+    weights: Floats
+
+    @classmethod
+    def drawn(cls, domains: int, random: np.random.RandomState) -> "World":
+        transfer = np.maximum(np.eye(domains), random.uniform(0, 0.15, (domains, domains)))
+        pools = BUDGET * np.append(2, 10 ** random.uniform(-1.3, 0.3, domains - 1))
+        return cls(
+            random.uniform(0.5, 1.5, domains),
+            random.uniform(0.3, 1.2, domains),
+            random.uniform(0.15, 0.45, domains),
+            transfer,
+            {f"domain-{n}": int(tokens) for n, tokens in enumerate(pools)},
+            random.dirichlet(np.full(domains, 2.0)),
+        )
+
+    def losses(self, shares: Floats, budget: int) -> Floats:
+        useful = shares @ self.transfer.T * budget / BUDGET + 0.005
+        return np.asarray(self.floors + self.scales * useful**-self.exponents)
+
+
+def search_in(
+    world: World, pilots: int, noise: float, random: np.random.RandomState, effect: bool = True
+) -> ShareSearch:
+    """Run a search. A pilot's luck moves each loss by `noise` of its value, half of it the same in every domain."""
+    natural = np.array(list(world.pools.values())) / sum(world.pools.values())
+    shares = pilot_shares(pilots, natural, share_caps(world.pools, BUDGET // 4, DEFAULT_MAX_REPEATS))
+    luck = (random.standard_normal(shares.shape) + random.standard_normal((pilots, 1))) * noise / np.sqrt(2)
+    losses = world.losses(shares if effect else shares[:1], BUDGET // 4) * (1 + luck)
+    law = MixtureLaw(list(world.pools), list(world.pools), shares, losses)
+    return ShareSearch(law, world.weights, natural, share_caps(world.pools, BUDGET, DEFAULT_MAX_REPEATS))
+
+
+def best_shares(world: World, caps: Floats, budget: int = BUDGET, lowest: Floats | float = 0.0) -> Floats:
+    """Find the best mixture under the caps by trying many, so that it owes nothing to the search's own optimiser."""
+    random, best = np.random.RandomState(0), np.ones(len(caps))
+    spare = 1 - np.sum(lowest)
+
+    def allowed(wanted: Floats) -> Floats:
+        return lowest + spare * within_caps(wanted, (caps - lowest) / spare)
+
+    for step in (1, 0.5, 0.3, 0.1, 0.1, 0.03, 0.01):
+        tried = np.vstack([best, best * np.exp(step * random.standard_normal((150, len(caps))))])
+        best = tried[(world.losses(np.array(list(map(allowed, tried))), budget) @ world.weights).argmin()]
+    return allowed(best)
+
+
+def regrets(domains: int, pilots: int, noise: float, worlds: int) -> dict[str, Any]:
+    found, covered, fell_back, false_alarms = [], [], 0, 0
+    for seed in range(worlds):
+        world = World.drawn(domains, random := np.random.RandomState(seed))
+        search = search_in(world, pilots, noise, random)
+        balanced, best = within_caps(np.ones(domains), search.caps), best_shares(world, search.caps)
+        losses = world.losses(np.array([search.shares, balanced, search.natural, best]), BUDGET) @ world.weights
+        found.append(100 * (losses[:3] / losses[3] - 1))
+        if seed < 10:  # Intervals are slow.
+            low, high = search.share_intervals()
+            for_pilots = best_shares(world, search.bounds[1], BUDGET // 4, search.bounds[0])
+            covered += [(low - 0.005 <= truth) & (truth <= high + 0.005) for truth in (for_pilots, best)]
+        fell_back += not search.tells_mixtures_apart
+        false_alarms += search_in(world, pilots, noise, random, effect=False).tells_mixtures_apart
+    searched, balanced_regret, natural_regret = np.array(found).T
+    return {
+        "mean_regret_percent": round(searched.mean(), 2),
+        "worst_regret_percent": round(searched.max(), 2),
+        "share_within_1_percent": float((searched <= 1).mean()),
+        "of_balanced": round(balanced_regret.mean(), 2),
+        "of_natural": round(natural_regret.mean(), 2),
+        "intervals_cover_the_best_for_pilots": round(float(np.mean(covered[::2])), 2),
+        "intervals_cover_the_best": round(float(np.mean(covered[1::2])), 2),
+        "fell_back": fell_back / worlds,
+        "told_apart_without_an_effect": false_alarms / worlds,
+    }
+
+
+def simulated_scores(panel: Panel, seeds: int, seed_sd: float, random: np.random.RandomState) -> Floats:
+    """Return one recipe's scores by seed. A meeting's own difficulty is left out, because pairing removes it."""
+    domain_of = np.repeat(np.arange(len(panel.domains)), list(panel.meetings_by_domain.values()))
+    luck = random.normal(0, seed_sd, (seeds, len(panel.domains)))[:, domain_of]
+    return np.asarray(random.normal(0, 0.06, len(domain_of)) + luck + random.normal(0, 0.06, luck.shape))
+
+
+def forecast_beside_truth(meetings: int, seeds: int, seed_sd: float, studies: int) -> dict[str, Any]:
+    """Return the mean forecast and the simulated gap, for one of three domains and for the macro mean."""
+    panel, random = Panel.of((domain, f"{n:04}") for domain in "abc" for n in range(meetings)), np.random.RandomState(0)
+    pairs = [[simulated_scores(panel, seeds, seed_sd, random) for _ in "ab"] for _ in range(studies)]
+    design, results = Design(np.full(3, meetings), np.full(3, meetings), seeds), {}
+    for name, weights, tests in (("domain", np.eye(3)[0], 3), ("macro", np.full(3, 1 / 3), 1)):
+        forecasts = np.array(
+            [detectable_gap(Variances.of(panel, pair, seed_sd), design, weights, tests) for pair in pairs]
+        )
+        where = np.repeat(weights > 0, meetings)
+
+        def power(gap: float, where: Floats = where, is_macro: bool = tests == 1) -> float:
+            tested = significance(panel, [Quantity((a + gap * where, -b)) for a, b in pairs], seed=0)
+            p_values = ([test.p_value for test in row if test] for row in tested)
+            return float(np.mean([(p[3] if is_macro else holm(p[:3])[0]) <= ALPHA for p in p_values]))
+
+        gaps = forecasts.mean() * np.array([0.5, 0.8, 1, 1.25, 2])
+        truth = float(np.interp(POWER, [power(gap) for gap in gaps], gaps, left=np.nan, right=np.nan))
+        results[name] = {
+            "forecast": round(forecasts.mean(), 4),
+            "simulated": round(truth, 4),
+            "ratio": round(forecasts.mean() / truth, 2),
+            "studies_within_25_percent": round(float((abs(forecasts / truth - 1) <= 0.25).mean()), 2),
+        }
+    return results
+
+
+def main() -> None:
+    parser = options_parser(__doc__, rounds=None)
+    parser.add_argument("--worlds", type=int, default=50)
+    parser.add_argument("--studies", type=int, default=200)
+    options = parser.parse_args()
+    searches = {
+        f"{domains} domains, {pilots} pilots, noise {noise:.0%}": regrets(domains, pilots, noise, options.worlds)
+        for domains, pilots, noise in ((2, 5, 0.01), (3, 12, 0.01), (5, 12, 0.01), (3, 12, 0.03))
+    }
+    forecasts = {
+        f"{meetings} meetings, {seeds} seeds, seed sd {sd}": forecast_beside_truth(meetings, seeds, sd, options.studies)
+        for meetings, seeds, sd in ((20, 3, 0.025), (20, 2, 0.025), (100, 5, 0.025), (20, 3, 0.005))
+    }
+    show(searches | forecasts, options)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,111 @@
+"""The meetings that one pilot trains on."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from meetmix_assets.assets.lengths import Lengths, measured_lengths, window_fields
+from meetmix_assets.assets.splits import training_fields, training_upstream, used_meetings
+from meetmix_assets.assets.step import Built, Job, Step
+from meetmix_assets.assets.training.mixtures import domain_rows, examples_digest, item_rows, pools_of
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.mixing.pilot_design import pilot_shares, share_caps
+from meetmix_assets.mixing.schemes import draw_mixture
+from meetmix_assets.store.outputs import Draft, Fingerprint
+from meetmix_assets.store.table import DOMAIN, FLOAT, INT, MEETING, TEXT, table
+from meetmix_assets.study.searches import PilotSeries
+
+PILOT = (TEXT, "The pilot's partition key: scheme, pilot budget, condition and number")
+
+
+def pool_tokens(lengths: Mapping[str, Lengths]) -> dict[str, int]:
+    """Return the tokens of one pass over each domain's training meetings."""
+    return {domain: sum(meeting.tokens for meeting in pool) for domain, pool in pools_of(lengths).items()}
+
+
+def training_lengths(job: Job, condition: str) -> dict[str, Lengths]:
+    return {domain: measured_lengths(job, condition, domain) for domain in job.study.training_domains}
+
+
+def pool_fields(job: Job, condition: str) -> Fingerprint:
+    """Return the fingerprint fields for everything that decides the training meetings' lengths."""
+    fields = {"tokenizer": job.tokenizer().identity, **window_fields(job)}
+    for domain in job.study.training_domains:
+        fields |= training_fields(job, condition, "train", domain)
+    return fields
+
+
+def _fingerprint(job: Job) -> Fingerprint:
+    series = job.workspace.pilots[job.key].series
+    return {"max_repeats": series.max_repeats, **pool_fields(job, series.condition)}
+
+
+def _build(job: Job, draft: Draft) -> Built:
+    pilot = job.workspace.pilots[job.key]
+    series, lengths = pilot.series, training_lengths(job, pilot.series.condition)
+    tokens = pool_tokens(lengths)
+    _refuse_a_search_that_must_fail(job, series, tokens)
+    natural = np.array(list(tokens.values())) / sum(tokens.values())
+    shares = pilot_shares(pilot.number, natural, share_caps(tokens, series.budget_tokens, series.max_repeats))[-1]
+    quotas = {domain: int(share * series.budget_tokens) for domain, share in zip(tokens, shares, strict=True)}
+    if not (drawn := draw_mixture(pools_of(lengths), quotas, pilot.mixture.seed)):
+        raise MeetMixError(
+            f"A pilot of {series.budget_tokens:,} tokens has no room for a meeting. Raise "
+            f"schemes.{series.scheme}.pilot_budget."
+        )
+    items = item_rows(job.key, lengths, drawn)
+    draft.write("pilot_items", ({"pilot": job.key, **item} for item in items))
+    rows = draft.write("pilot_domains", ({"pilot": job.key, **r} for r in domain_rows(job.key, lengths, quotas, drawn)))
+    return Built(
+        digests={"examples": examples_digest(items)},
+        metadata={"tokens": sum(m.tokens for m in drawn), "shares": rows.drop("pilot").to_dicts()},
+    )
+
+
+def _refuse_a_search_that_must_fail(job: Job, series: PilotSeries, tokens: Mapping[str, int]) -> None:
+    """Raise now the errors that would otherwise come only after every pilot is trained."""
+    for search in job.workspace.searches.values():
+        if search.series == series:
+            share_caps(tokens, search.budget_tokens, series.max_repeats)
+    weights = job.study.schemes[series.scheme].weights
+    for domain in job.study.training_domains:
+        if (weights is None or weights[domain]) and used_meetings(job, domain, "dev").is_empty():
+            raise MeetMixError(
+                f"The search '{series.scheme}' judges a mixture by its dev loss, and {domain} has no dev meetings. "
+                f"Give it some, or give it a weight of 0 under schemes.{series.scheme}.weights."
+            )
+
+
+STEP = Step(
+    asset="pilot_mixtures",
+    description="A partition is one pilot of a searched scheme. A row of `pilot_items` is one draw of a meeting.",
+    group="search",
+    version=1,
+    keys=lambda workspace: list(workspace.pilots),
+    upstream=lambda workspace, key: training_upstream(workspace.study, workspace.pilots[key].series.condition),
+    fingerprint=_fingerprint,
+    build=_build,
+    checks={},
+    tables={
+        "pilot_items": table(
+            "One draw of a meeting into a pilot's mixture",
+            key="pilot position",
+            pilot=PILOT,
+            position=(INT, "The place in the first epoch's training order, from 0"),
+            domain=DOMAIN,
+            meeting_id=MEETING,
+            tokens=(INT, "What the budget counts: template, transcript after truncation, summary and end token"),
+            transcript_chars=(INT, "How many characters of the transcript were kept"),
+        ),
+        "pilot_domains": table(
+            "What one domain contributes to one pilot's mixture",
+            key="pilot domain",
+            pilot=PILOT,
+            domain=DOMAIN,
+            quota_tokens=(INT, "The domain's part of the pilot's budget"),
+            tokens=(INT, "The tokens drawn"),
+            draws=(INT, "The examples drawn, repeats included"),
+            token_share=(FLOAT, "The share of the pilot's tokens. The law is fitted to this"),
+        ),
+    },
+)

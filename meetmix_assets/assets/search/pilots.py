@@ -1,0 +1,95 @@
+"""One pilot: a short training whose dev losses are kept and whose weights are not."""
+
+import polars as pl
+
+from meetmix_assets.assets.search.pilot_mixtures import PILOT
+from meetmix_assets.assets.splits import training_upstream
+from meetmix_assets.assets.step import Built, Job, Needs, Step
+from meetmix_assets.assets.training.same_adapters import is_same_training, same_trainings
+from meetmix_assets.assets.training.training_run import TRAINING_CHECKS, recipe_fields, train
+from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.core.progress import log
+from meetmix_assets.store.outputs import Draft, Fingerprint, Partition
+from meetmix_assets.store.table import DOMAIN, FLOAT, INT, TEXT, table
+
+
+def _upstream(workspace: Workspace, key: str) -> list[Partition]:
+    condition = workspace.pilots[key].series.condition
+    return [*training_upstream(workspace.study, condition), Partition("pilot_mixtures", key)]
+
+
+def _needs(workspace: Workspace, key: str) -> Needs:
+    name = workspace.pilots[key].series.model
+    return Needs(min(1, workspace.study.models[name].gpus), name)
+
+
+def _fingerprint(job: Job) -> Fingerprint:
+    pilot = job.workspace.pilots[job.key]
+    # The field does not name the pilot, so that two searches with the same pilots have the same fingerprints.
+    examples = job.inputs.digest(Partition("pilot_mixtures", job.key), "examples")
+    return {**recipe_fields(job, pilot.series.model, pilot.mixture), "examples": examples}
+
+
+def _build(job: Job, draft: Draft) -> Built:
+    for partition, stored in same_trainings(job, {"step version": STEP.version, **_fingerprint(job)}):
+        log.info(f"{partition} was trained in the same way, so its losses are copied and nothing is trained.")
+        for file in stored.table_files():
+            stored.read(file.stem).with_columns(pilot=pl.lit(job.key)).write_parquet(draft.folder / file.name)
+        return Built(stored.manifest.digests, stored.manifest.findings, stored.manifest.metadata)
+
+    pilot, items = job.workspace.pilots[job.key], job.input("pilot_mixtures", job.key).read("pilot_items")
+    run = train(job, pilot.series.model, pilot.mixture, items, draft.scratch / "adapter", draft.scratch)
+    about = {**run.summary, "epochs": len(run.history.epochs), "selected_epoch": run.best.number}
+    draft.write("pilot_runs", [{"pilot": job.key, **about}])
+    losses = draft.write(
+        "pilot_losses",
+        (
+            {"pilot": job.key, "domain": d, "before_training": run.history.initial_dev.by_domain[d], "dev_loss": loss}
+            for d, loss in run.best.dev.by_domain.items()
+        ),
+    )
+    return Built(findings=run.findings, metadata={**about, "losses by domain": losses.drop("pilot").to_dicts()})
+
+
+STEP = Step(
+    asset="pilots",
+    description=(
+        "A partition is a short training on one pilot mixture. It writes no minutes, reads no test meeting and keeps "
+        "no weights. A row of `pilot_losses` is its dev loss in one domain."
+    ),
+    group="search",
+    kinds=("duckdb", "huggingface", "pytorch"),
+    version=1,
+    keys=lambda workspace: list(workspace.pilots),
+    upstream=_upstream,
+    fingerprint=_fingerprint,
+    build=_build,
+    checks=TRAINING_CHECKS,
+    needs=_needs,
+    accepts=is_same_training,
+    needs_rebuild_flag=True,
+    uses_engine=False,
+    tables={
+        "pilot_runs": table(
+            "One pilot's training",
+            key="pilot",
+            pilot=PILOT,
+            base_model=(TEXT, "The hub name and commit, or the digest of a model folder"),
+            examples=(INT, "Examples in one epoch"),
+            tokens=(INT, "Tokens in one epoch, by the model's own tokenizer"),
+            epochs=(INT, "The epochs that ran"),
+            selected_epoch=(INT, "The epoch whose dev losses are kept"),
+            device=(TEXT, "cpu, or the GPU's name"),
+            precision=(TEXT, "The base's quantisation and the type that it computed in"),
+            seconds=(FLOAT, "Time spent on the epochs and their dev passes"),
+        ),
+        "pilot_losses": table(
+            "One pilot's dev loss in one domain",
+            key="pilot domain",
+            pilot=PILOT,
+            domain=DOMAIN,
+            before_training=(FLOAT, "The untrained model's dev loss"),
+            dev_loss=(FLOAT, "The dev loss at the epoch that was kept"),
+        ),
+    },
+)

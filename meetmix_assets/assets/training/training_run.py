@@ -1,0 +1,128 @@
+"""One training run on a mixture's meetings. Adapters and pilots both train through this module."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from meetmix_assets.assets.lengths import window_fields
+from meetmix_assets.assets.splits import training_fields, training_meetings
+from meetmix_assets.assets.step import Job, finding, settings_of
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.store.outputs import Finding, Fingerprint
+from meetmix_assets.study import Mixture
+from meetmix_assets.training.recipe import Epoch, Example, History, TrainingSettings
+
+if TYPE_CHECKING:
+    from meetmix_assets.llm.window import Window
+
+MeetingText = tuple[str, str, str, str]
+"""Domain, meeting id, transcript and summary."""
+
+TRAINING_CHECKS = {
+    "dev_loss_fell": "The kept epoch's dev loss is below the untrained model's.",
+    "examples_fit_window": "With this model's tokenizer, no summary fills the window.",
+}
+
+
+@dataclass(frozen=True)
+class TrainingRun:
+    summary: dict[str, Any]
+    """The columns of `training_runs`, apart from the system."""
+    history: History
+    best: Epoch
+    findings: dict[str, Finding]
+
+
+def recipe_fields(job: Job, model: str, mixture: Mixture) -> Fingerprint:
+    """Return the fingerprint fields for everything that shapes a training run, apart from its training examples."""
+    fields = {
+        "model": job.model(model).identity,
+        "seed": mixture.seed,
+        # The two settings that are left out trade time for memory and do not change the result.
+        **settings_of("training", job.study.training_of(model), leave_out=["gradient_checkpointing", "spare_memory"]),
+        **window_fields(job),
+    }
+    for domain in job.study.training_domains:
+        fields |= training_fields(job, mixture.condition, "dev", domain)
+    return fields
+
+
+def train(
+    job: Job, model: str, mixture: Mixture, items: pl.DataFrame, adapter_folder: Path, scratch: Path
+) -> TrainingRun:
+    """Train on the meetings in `items`, or resume from the checkpoint in `scratch`."""
+    from meetmix_assets.llm.encoding import ChatEncoder
+    from meetmix_assets.llm.models import require_context
+    from meetmix_assets.llm.window import Window
+    from meetmix_assets.training.qlora import train_adapter
+
+    study = job.study
+    source, recipe = job.model(model), TrainingSettings(**study.training_of(model).model_dump())
+    require_context(source, study.tokens.window, study.generation.max_new_tokens)
+    window = Window(ChatEncoder.load(source), job.prompt("summary"), study.tokens.window)
+    examples, train_left_out = encode(window, drawn_texts(job, mixture, items))
+    dev, dev_left_out = encode(window, dev_texts(job, mixture))
+    if not examples or not dev:
+        raise MeetMixError(
+            f"{job.key} has no {'dev' if examples else 'training'} meetings that fit tokens.window. Training needs "
+            "both: the dev loss chooses the epoch to keep."
+        )
+
+    trained = train_adapter(
+        source, examples, dev, recipe, mixture.seed, adapter_folder=adapter_folder, checkpoint=scratch / "checkpoint.pt"
+    )
+    history, best = trained.history, trained.history.best(recipe)
+    summary = {
+        "base_model": source.identity,
+        "examples": len(examples),
+        "tokens": sum(example.tokens for example in examples),
+        "optimiser_steps": trained.steps_per_epoch * len(history.epochs),
+        "trainable_parameters": trained.trainable_parameters,
+        "initial_dev_loss": history.initial_dev.pooled,
+        "device": trained.device,
+        "precision": trained.precision,
+        "seconds": trained.seconds,
+    }
+    findings = {
+        "dev_loss_fell": Finding(
+            best.dev.pooled < history.initial_dev.pooled,
+            f"The dev loss went from {history.initial_dev.pooled:.4f} before training to "
+            f"{best.dev.pooled:.4f} in epoch {best.number}, which was kept.",
+        ),
+        "examples_fit_window": finding(
+            sorted({*train_left_out, *dev_left_out}),
+            "Every training and dev meeting fits.",
+            "{n} meetings are left out of the losses, because their summary fills the window: {which}.",
+        ),
+    }
+    return TrainingRun(summary, history, best, findings)
+
+
+def drawn_texts(job: Job, mixture: Mixture, items: pl.DataFrame) -> Iterable[MeetingText]:
+    """Yield the drawn meetings, truncated by the study's tokenizer so that every model trains on the same text."""
+    meetings = {d: training_meetings(job, mixture.condition, "train", d) for d in job.study.training_domains}
+    for domain, meeting_id, kept in items.sort("position")["domain", "meeting_id", "transcript_chars"].iter_rows():
+        transcript, summary = meetings[domain][meeting_id]
+        yield domain, meeting_id, transcript[:kept], summary
+
+
+def dev_texts(job: Job, mixture: Mixture) -> Iterable[MeetingText]:
+    for domain in job.study.training_domains:
+        for meeting_id, (transcript, summary) in training_meetings(job, mixture.condition, "dev", domain).items():
+            yield domain, meeting_id, transcript, summary
+
+
+def encode(window: "Window", texts: Iterable[MeetingText]) -> tuple[list[Example], list[str]]:
+    """Return the encoded examples and the names of the meetings that do not fit. A repeated meeting is encoded once."""
+    encoded: dict[str, Example | None] = {}
+    examples = []
+    for domain, meeting_id, transcript, summary in texts:
+        if (name := f"{domain}/{meeting_id}") not in encoded:
+            fitted = window.fit_example(transcript, summary)
+            encoded[name] = Example(domain, fitted.prompt_ids, fitted.reply_ids) if fitted else None
+        if example := encoded[name]:
+            examples.append(example)
+    return examples, [name for name, example in encoded.items() if example is None]

@@ -1,0 +1,152 @@
+"""What the study as planned can detect, and what more seeds or meetings would cost."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+
+import numpy as np
+
+from meetmix_assets.analysis.advice import Advice, Candidate
+from meetmix_assets.analysis.detectable import (
+    ASSUMED_PAIRED_SD,
+    ASSUMED_SEED_SD,
+    Design,
+    Remedy,
+    Settling,
+    Variances,
+    detectable_gap,
+    remedies_for,
+)
+from meetmix_assets.analysis.panel import Panel, Quantity
+from meetmix_assets.analysis.recipes import Recipe, recipes_of
+from meetmix_assets.analysis.scoreboard import Scoreboard
+from meetmix_assets.analysis.significance import ALPHA
+from meetmix_assets.assets.answers.comparing import score_partitions, scoreboard, system_of
+from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.runner.plan import Planner
+from meetmix_assets.runner.sizes import Sizes
+from meetmix_assets.store.outputs import Partition
+from meetmix_assets.study.grid import WHOLE_STUDY
+from meetmix_assets.study.metrics import LIKELIHOOD
+
+_ASSUMED_METRIC = "rougeLsum"
+
+
+@dataclass(frozen=True)
+class DetectableGaps:
+    """The smallest gaps in one metric that two recipes with this many seeds are likely to show."""
+
+    metric: str
+    seeds: int
+    gaps: dict[str, float | None]
+    """By domain, and then for `macro`. None where there are too few test meetings for any gap to be significant."""
+    basis: str
+
+
+def detectable_gaps(workspace: Workspace, sizes: Sizes) -> Iterator[DetectableGaps]:
+    """Yield the gaps for each number of seeds in the grid: in ROUGE-Lsum and, once it is scored, in likelihood."""
+    recipes, study = recipes_of(workspace.systems.values()), workspace.study
+    board = scoreboard(Planner(workspace).job(Partition("contrasts", WHOLE_STUDY)))
+    panel = board.panel if board.scores else _planned_panel(workspace, sizes)
+    if len(recipes) < 2 or not panel.domains:
+        return
+    trained = [recipe for recipe in recipes if recipe.is_trained]
+    meetings, units = panel.sizes(Quantity((np.zeros((1, len(panel.meetings))),)))
+    count = len(panel.domains)
+    for metric in (_ASSUMED_METRIC, LIKELIHOOD):
+        if not (found := _variances(board, recipes, metric, count)):
+            continue
+        for seeds in sorted({len(recipe.systems) for recipe in trained} or {1}):
+            design = Design(meetings, units, seeds, min(2, len(trained)), study.metrics.significance_test)
+            gaps = {d: detectable_gap(found[0], design, np.eye(count)[n], count) for n, d in enumerate(panel.names)}
+            macro = detectable_gap(found[0], design, np.full(count, 1 / count))
+            yield DetectableGaps(
+                metric, seeds, {d: gaps[d] for d in study.domains if d in gaps} | {"macro": macro}, found[1]
+            )
+
+
+def _planned_panel(workspace: Workspace, sizes: Sizes) -> Panel:
+    groups = {
+        (domain, name): group
+        for domain in workspace.study.domains
+        for name, group in sizes.meetings(domain, "test")["meeting_id", "group_id"].rows()
+    }
+    by_group = workspace.study.metrics.resample_by == "group"
+    return Panel.of(groups, {meeting: group for meeting, group in groups.items() if group and by_group})
+
+
+def _variances(board: Scoreboard, recipes: Sequence[Recipe], metric: str, domains: int) -> tuple[Variances, str] | None:
+    """Return the variances and where they come from, or None if they can be neither measured nor assumed."""
+    systems = next(iter(board.comparable(metric)), [])
+    scored = {
+        recipe: np.array([board.scores[metric][recipe.systems[run]] for run in runs])
+        for recipe in recipes
+        if (runs := recipe.runs_in(systems))
+    }
+    trained = [rows for recipe, rows in scored.items() if recipe.is_trained]
+    chosen = trained if len(trained) > 1 else list(scored.values())
+    of_seeds = f"a standard deviation of {ASSUMED_SEED_SD} between seeds"
+    if len(chosen) > 1:
+        variances = Variances.of(board.panel, chosen, ASSUMED_SEED_SD)
+        if variances.has_measured_seeds or not any(recipe.is_trained for recipe in recipes):
+            return variances, f"is based on the scores of {len(chosen)} recipes"
+        basis = f"is based on the scores of {len(chosen)} recipes, and assumes {of_seeds}"
+    else:
+        variances = Variances.assumed(domains)
+        basis = f"assumes {of_seeds}, and of {ASSUMED_PAIRED_SD} between meetings' paired differences"
+    return (variances, basis) if metric == _ASSUMED_METRIC else None
+
+
+def settling(workspace: Workspace, planner: Planner, board: Scoreboard, advice: Advice) -> Settling | None:
+    """Say what would settle an open verdict, or return None unless noise in the gap is all that keeps it open."""
+    leader, rivals = advice.leader, [c for c in advice.ranking[1:] if c.p_value is not None and c.p_value > ALPHA]
+    if leader is None or not rivals or advice.limited_by not in ("seeds", "meetings"):
+        return None
+    sign = -1 if advice.lower_is_better else 1
+    rival = max(rivals, key=lambda candidate: sign * candidate.score)
+    gap = sign * (leader.score - rival.score)
+    if gap < 0 or (leader.floor_rate is not None and leader.floor_rate < 1 - ALPHA):
+        return None
+
+    pair = [np.array([board.scores[advice.metric][system] for system in c.systems]) for c in (leader, rival)]
+    is_assumable = advice.metric.startswith("rouge")
+    variances = Variances.of(board.panel, pair, ASSUMED_SEED_SD * is_assumable)
+    trained = [c for c in (leader, rival) if c.scheme not in ("zero-shot", "external")]
+    meetings, units = board.panel.sizes(Quantity((np.vstack(pair),)))
+    seeds = min((len(candidate.systems) for candidate in trained), default=1)
+    design = Design(meetings, units, seeds, len(trained), board.test)
+    weights = np.array(list(advice.deployment.weights.values()))
+    notes = []
+    if trained and not variances.has_measured_seeds:
+        notes.append(
+            f"With one seed, the standard deviation between seeds is assumed to be {ASSUMED_SEED_SD}."
+            if is_assumable
+            else "With one seed, the variation between seeds is unknown and is not counted. Add a second seed first."
+        )
+    remedies = [
+        replace(remedy, hours=_hours(workspace, planner, remedy, trained, len(board.panel.meetings)))
+        for remedy in remedies_for(gap, variances, design, weights)
+    ]
+    return Settling(rival.name, gap, detectable_gap(variances, design, weights), remedies, notes)
+
+
+def _hours(
+    workspace: Workspace, planner: Planner, remedy: Remedy, trained: Sequence[Candidate], meetings: int
+) -> float | None:
+    """Return the remedy's hours from the stored build times, or None if it needs training that was done elsewhere."""
+    testing = dict.fromkeys(workspace.systems, 0.0)
+    for partition in (*(Partition("predictions", key) for key in testing), *score_partitions(workspace)):
+        if output := planner.current(partition):
+            testing[system_of(partition)] += output.manifest.seconds
+    growth = remedy.more_meetings / meetings
+    seconds = growth * sum(testing.values())  # Every system of the study is scored on the added meetings.
+    for candidate in trained if remedy.more_seeds else ():
+        adapters = [
+            planner.current(Partition("adapters", key)) for key in candidate.systems if workspace.systems[key].mixture
+        ]
+        if not (training := [adapter.manifest.metadata["seconds"] for adapter in adapters if adapter]):
+            return None
+        seconds += remedy.more_seeds * (
+            fmean(training) + (1 + growth) * fmean(testing[key] for key in candidate.systems)
+        )
+    return seconds / 3600

@@ -1,0 +1,11 @@
+-- The shares that each search chose, with their intervals and the law's leave-one-out error.
+-- fell_back means that the pilots could not tell mixtures apart, so the shares are balanced.
+SELECT
+    s.search, d.domain, weight, share, ci_low, ci_high, lowest_allowed, highest_allowed, repeats,
+    leave_one_out_error, error_of_the_mean, p_value, fell_back
+FROM searches AS s
+JOIN searched_shares AS d USING (search)
+LEFT JOIN law_errors USING (law, domain)
+JOIN partitions AS p ON p.asset = 'searched_shares' AND p."partition" = s.search
+WHERE p.status = 'current'
+ORDER BY s.search, d.domain;
