@@ -21,7 +21,8 @@ def measure(scale: int) -> dict[str, Any]:
     evidence = evidence_of(study, tables)
     statistics_done = time.perf_counter()
     with tempfile.TemporaryDirectory() as folder:
-        write_report(evidence, Path(folder) / "report.html")
+        write_report(evidence, page := Path(folder) / "report.html")
+        page_mb = round(page.stat().st_size / 1e6, 1)
     return {
         "systems": len(evidence.systems),
         "meetings": len(evidence.board.panel.meetings),
@@ -29,6 +30,7 @@ def measure(scale: int) -> dict[str, Any]:
         "contrast_rows": len(evidence.contrasts),
         "statistics_seconds": round(statistics_done - started, 1),
         "seconds": round(time.perf_counter() - started, 1),
+        "page_mb": page_mb,
         "peak_gb": peak_gigabytes(),
     }
 

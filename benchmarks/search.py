@@ -83,7 +83,7 @@ def best_shares(world: World, caps: Floats, budget: int = BUDGET, lowest: Floats
 
 
 def regrets(domains: int, pilots: int, noise: float, worlds: int) -> dict[str, Any]:
-    found, covered, fell_back, false_alarms = [], [], 0, 0
+    found, covered, fell_back, false_alarms = [], [], 0, []
     for seed in range(worlds):
         world = World.drawn(domains, random := np.random.RandomState(seed))
         search = search_in(world, pilots, noise, random)
@@ -95,7 +95,7 @@ def regrets(domains: int, pilots: int, noise: float, worlds: int) -> dict[str, A
             for_pilots = best_shares(world, search.bounds[1], BUDGET // 4, search.bounds[0])
             covered += [(low - 0.005 <= truth) & (truth <= high + 0.005) for truth in (for_pilots, best)]
         fell_back += not search.tells_mixtures_apart
-        false_alarms += search_in(world, pilots, noise, random, effect=False).tells_mixtures_apart
+        false_alarms += [search_in(world, pilots, noise, random, effect=False).tells_mixtures_apart for _ in range(10)]
     searched, balanced_regret, natural_regret = np.array(found).T
     return {
         "mean_regret_percent": round(searched.mean(), 2),
@@ -106,7 +106,7 @@ def regrets(domains: int, pilots: int, noise: float, worlds: int) -> dict[str, A
         "intervals_cover_the_best_for_pilots": round(float(np.mean(covered[::2])), 2),
         "intervals_cover_the_best": round(float(np.mean(covered[1::2])), 2),
         "fell_back": fell_back / worlds,
-        "told_apart_without_an_effect": false_alarms / worlds,
+        "told_apart_without_an_effect": float(np.mean(false_alarms)),
     }
 
 

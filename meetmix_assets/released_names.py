@@ -16,7 +16,7 @@ MOVED_MODULES = {
     "cli.advising": "cli.advise",
     "cli.annotating": "cli.annotate",
     "cli.auditing": "cli.audit",
-    "cli.checking": "api.checks",
+    "cli.checking": "executors.before_running",
     "cli.forecast": "cli.plan",
     "cli.querying": "api.sql",
     "cli.reporting": "cli.report",

@@ -42,6 +42,10 @@ def advice_from_study(workspace: Workspace, metric: str, weights: Sequence[str],
         notes.insert(0, f"Models behind an API and minutes made elsewhere have no likelihood: {some_of(without)}.")
     if metric in DIMENSIONS and workspace.study.judges_by_entailment:
         notes.insert(0, ENTAILMENT_CAUTION)
+    if metric.startswith("rouge") and _rouge_misses_words(workspace, planner):
+        notes.insert(
+            0, "ROUGE reads only a-z and 0-9, and some minutes are in another script: meeting_scores.caveat says which."
+        )
     unreliable, unprobed = judge_cautions(workspace, planner)
     if metric in unreliable:
         reason = f"These {metric} scores are UNRELIABLE: {unreliable[metric]}. Choose another judge or --metric."
@@ -49,3 +53,8 @@ def advice_from_study(workspace: Workspace, metric: str, weights: Sequence[str],
     notes += [unprobed or ""] * (metric in DIMENSIONS)
     to_settle = settling(workspace, planner, board, advice) if advice.is_undecided else None
     return replace(advice, notes=[*advice.notes, *filter(None, notes)], to_settle=to_settle)
+
+
+def _rouge_misses_words(workspace: Workspace, planner: Planner) -> bool:
+    outputs = filter(None, (planner.current(Partition("metric_scores", key)) for key in workspace.systems))
+    return any(not output.manifest.findings["rouge_sees_words"].passed for output in outputs)

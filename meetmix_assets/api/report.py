@@ -23,11 +23,20 @@ class Report:
     """The answer to each research question, keyed by the question."""
 
 
-def update_report(workspace: Workspace, copy_to: Path | None = None) -> tuple[Tally, Report | None]:
+def update_report(
+    workspace: Workspace, copy_to: Path | None = None, meeting_text: bool = True
+) -> tuple[Tally, Report | None]:
     """Build the report unless it is current. Return the tally and the report, which is None if a partition failed."""
     planner = Planner(workspace)
     if not any(map(planner.current, score_partitions(workspace))):
-        raise no_scores_error(workspace, "; `meetmix plan` says what is missing or outdated")
+        if not workspace.outputs.last_used(REPORT):
+            raise no_scores_error(workspace, "; `meetmix plan` says what is missing or outdated")
+        # The old page must not go on showing numbers that are all outdated.
+        tally = build_partitions(workspace, with_upstreams(workspace, [REPORT]), jobs=1, rebuild=False)
+        replaced = "" if tally.failures else " The report has been replaced by one that says so."
+        raise MeetMixError(
+            f"{no_scores_error(workspace, '; `meetmix plan` says what is missing or outdated')}{replaced}"
+        )
     if copy_to and copy_to.is_dir() and any(copy_to.iterdir()):
         raise MeetMixError(f"--out: {copy_to} is not empty, and old tables must not mix with new. Name another folder.")
     tally = build_partitions(workspace, with_upstreams(workspace, [AGREEMENT, REPORT]), jobs=1, rebuild=False)
@@ -38,8 +47,15 @@ def update_report(workspace: Workspace, copy_to: Path | None = None) -> tuple[Ta
         refresh_database(workspace)
     output = workspace.outputs.last_used(REPORT)
     assert output is not None, "it has just been built"
-    folder = _copy(output.folder, copy_to) if copy_to else workspace.outputs.link("report", output)
-    return tally, Report(folder / PAGE, {row["question"]: row["answer"] for row in output.manifest.metadata["answers"]})
+    from meetmix_assets.reporting.page import PAGE_WITHOUT_MEETING_TEXT
+
+    name = PAGE if meeting_text else PAGE_WITHOUT_MEETING_TEXT
+    folder = (
+        _copy(output.folder, copy_to, None if meeting_text else name)
+        if copy_to
+        else workspace.outputs.link("report", output)
+    )
+    return tally, Report(folder / name, {row["question"]: row["answer"] for row in output.manifest.metadata["answers"]})
 
 
 def no_scores_error(workspace: Workspace, or_else: str) -> MeetMixError:
@@ -49,9 +65,12 @@ def no_scores_error(workspace: Workspace, or_else: str) -> MeetMixError:
     )
 
 
-def _copy(report: Path, folder: Path) -> Path:
+def _copy(report: Path, folder: Path, only: str | None) -> Path:
+    def left_out(_folder: str, names: list[str]) -> list[str]:
+        return [name for name in names if name == "manifest.json" or only not in (None, name)]
+
     try:
-        shutil.copytree(report, folder, ignore=shutil.ignore_patterns("manifest.json"), dirs_exist_ok=True)
+        shutil.copytree(report, folder, ignore=left_out, dirs_exist_ok=True)
     except OSError as error:
         raise MeetMixError(f"--out: {folder} cannot be written: {error}") from error
     return folder

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from meetmix_assets.api.checks import check_before_running, failed_errors, warn_of_small_pilots
 from meetmix_assets.assets.answers.report import PAGE, REPORT
 from meetmix_assets.assets.data.sources import notice_edits_to_folders
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.executors.before_running import check_before_running, failed_errors, warn_of_small_pilots
 from meetmix_assets.runner.database import refresh_database
 from meetmix_assets.runner.plan import Planner
 from meetmix_assets.runner.scheduling import Tally, build_in_order

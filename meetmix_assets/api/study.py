@@ -210,17 +210,18 @@ class OpenedStudy:
             export_system_or_mixture(workspace, system, _path(folder), merge)
         return _path(folder)
 
-    def report(self, out: str | Path | None = None) -> Path:
+    def report(self, out: str | Path | None = None, meeting_text: bool = True) -> Path:
         """Build the contrasts and the report from whatever is scored, and return the path of the HTML page.
 
         Args:
             out: Also copy the report, with its tables and figures, to this new or empty folder.
+            meeting_text: If false, give the page that has no text from any meeting. `out` then gets only that page.
 
         Example:
             >>> webbrowser.open(study.report().as_uri())
         """
         with self._workspace() as workspace:
-            tally, report = update_report(workspace, None if out is None else _path(out))
+            tally, report = update_report(workspace, None if out is None else _path(out), meeting_text)
         if report is None:
             raise MeetMixError("\n".join(tally.problems))
         return report.page

@@ -1,11 +1,13 @@
-"""Replacing this process with Dagster's web server and daemon, on the study's Dagster instance."""
+"""Running Dagster's web server and daemon on the study's Dagster instance, for as long as this process lives."""
 
 import glob
 import os
 import signal
 import socket
+import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 from typing import NoReturn
 
@@ -13,31 +15,62 @@ from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.bundled import BUNDLED
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.progress import log
-from meetmix_assets.defs.instance import open_instance
+from meetmix_assets.defs import keeper
+from meetmix_assets.defs.instance import fail_dead_runs, open_instance
+from meetmix_assets.defs.report_server import HOST, REPORT_URL_VARIABLE, serving_report
 from meetmix_assets.executors.registry import slots_of
+from meetmix_assets.store.files import locked_if_free
 
-_HOST = "127.0.0.1"
+_SECONDS_FOR_THE_PORT = 3
 
 
 def serve_ui(workspace: Workspace, port: int) -> NoReturn:
     workspace.require_study_file("start the UI")
-    try:
-        socket.create_server((_HOST, port)).close()
-    except OSError as error:
-        raise MeetMixError(f"Port {port} cannot be used: {os.strerror(error.errno or 0)}. Try --port.") from error
+    _require_free(port)
+    folder = workspace.folder
     # Allow one more run than there are GPUs, so that the next run is ready and a step that needs no GPU can proceed.
-    open_instance(workspace.folder, max_runs=slots_of(workspace.study) + 1).dispose()
-    environment = os.environ | {
-        "DAGSTER_HOME": str(_without_wildcards(workspace.folder.dagster)),
-        "MEETMIX_HOME": str(workspace.folder.root.parent),
-        "MEETMIX_STUDY": workspace.origin,
-    }
-    log.info(f"The study '{workspace.study.name}' is starting at http://{_HOST}:{port}")
-    options = ["--host", _HOST, "--port", str(port), "--workspace", str(BUNDLED / "workspace.yaml")]
-    # Dagster turns SIGTERM into SIGINT. A script's background job ignores SIGINT, so `kill` would do nothing unless the
-    # default handler is restored.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    os.execve(sys.executable, [sys.executable, "-m", "dagster", "dev", *options], environment)
+    with (
+        open_instance(folder, max_runs=slots_of(workspace.study) + 1) as instance,
+        locked_if_free(folder.lock("ui")) as is_the_only_ui,
+        serving_report(workspace, port + 1) as report_url,
+    ):
+        fail_dead_runs(instance, folder, no_ui_is_up=is_the_only_ui)
+        environment = os.environ | {
+            "DAGSTER_HOME": str(_without_wildcards(folder.dagster)),
+            "MEETMIX_HOME": str(folder.root.parent),
+            "MEETMIX_STUDY": workspace.origin,
+            REPORT_URL_VARIABLE: report_url,
+        }
+        log.info(f"The study '{workspace.study.name}' is starting at http://{HOST}:{port}")
+        options = ["--host", HOST, "--port", str(port), "--workspace", str(BUNDLED / "workspace.yaml")]
+        status = _run_until_stopped([sys.executable, "-m", "dagster", "dev", *options], environment)
+    sys.exit(status)
+
+
+def _require_free(port: int) -> None:
+    """Raise an error if the port is taken. The server of a UI that was just killed gets a moment to end."""
+    deadline = time.monotonic() + _SECONDS_FOR_THE_PORT
+    while True:
+        try:
+            return socket.create_server((HOST, port)).close()
+        except OSError as error:
+            if time.monotonic() > deadline:
+                raise MeetMixError(
+                    f"Port {port} cannot be used: {os.strerror(error.errno or 0)}. Try --port."
+                ) from error
+        time.sleep(0.1)
+
+
+def _run_until_stopped(command: list[str], environment: dict[str, str]) -> int:
+    """Run the command under `keeper`, which ends it and its children when this process ends, however that happens."""
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    # Dagster cancels a run with SIGINT. A script's background job ignores that signal, and its children would too.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    words = [sys.executable, "-I", keeper.__file__, *command]
+    with subprocess.Popen(words, env=environment, stdin=subprocess.PIPE, start_new_session=True) as process:
+        while process.poll() is None:  # Once polars is imported, Ctrl-C does not interrupt a plain wait().
+            time.sleep(0.2)
+    return process.returncode
 
 
 def _without_wildcards(folder: Path) -> Path:

@@ -25,9 +25,9 @@ def plan_command(
     check: Annotated[bool, typer.Option("--check", help="Also check the models, GPUs and disk.")] = False,
 ) -> None:
     """Show what `meetmix run` would build and why, what each mixture holds, what gap it can find, and its hours."""
-    from meetmix_assets.api.checks import check_before_running, warn_of_small_pilots
     from meetmix_assets.api.plan import PLAN_COLUMNS, plan_rows, plan_study
     from meetmix_assets.assets.registry import STEPS
+    from meetmix_assets.executors.before_running import check_before_running, warn_of_small_pilots
 
     workspace = open_workspace(study)
     states = plan_study(workspace, until, seeds or (), only or ())

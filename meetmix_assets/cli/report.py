@@ -15,16 +15,19 @@ if TYPE_CHECKING:
 def report_command(
     study: StudyOption = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Also copy the report to this empty folder.")] = None,
+    no_meeting_text: Annotated[
+        bool, typer.Option("--no-meeting-text", help="Give the page that has no text from any meeting, for sharing.")
+    ] = False,
 ) -> None:
     """Build the contrasts and the report from whatever is scored, and print the page's path. Trains nothing."""
-    raise typer.Exit(build_report(open_workspace(study), out))
+    raise typer.Exit(build_report(open_workspace(study), out, not no_meeting_text))
 
 
-def build_report(workspace: "Workspace", copy_to: Path | None) -> int:
+def build_report(workspace: "Workspace", copy_to: Path | None, meeting_text: bool = True) -> int:
     """Build the report, print the path of its HTML page, and return the exit code."""
     from meetmix_assets.api.report import update_report
 
-    tally, report = update_report(workspace, copy_to)
+    tally, report = update_report(workspace, copy_to, meeting_text)
     if report is None:
         tally.report()
         return tally.exit_code

@@ -1,6 +1,7 @@
 """The Dagster assets. Each is a thin wrapper around the step of the same name."""
 
 import logging
+import os
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,17 +15,17 @@ from meetmix_assets.assets.step import Step
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.progress import ForwardTo, log
-from meetmix_assets.defs.instance import PUBLISH_LATER_TAG
+from meetmix_assets.defs.checks import check_descriptions, check_results
+from meetmix_assets.defs.instance import COMMAND_TAG, PUBLISH_LATER_TAG
 from meetmix_assets.defs.metadata import metadata_of
 from meetmix_assets.defs.partitions import dependencies_of, partitions_of
+from meetmix_assets.defs.report_server import REPORT_URL_VARIABLE
+from meetmix_assets.defs.ui_advice import message_in_the_ui
 from meetmix_assets.executors.registry import execute
 from meetmix_assets.runner.selection import upstream_closure
 from meetmix_assets.runner.worker import materialize
-from meetmix_assets.store.outputs import Finding, Partition
+from meetmix_assets.store.outputs import Partition
 from meetmix_assets.study.grid import WHOLE_STUDY
-
-# Dagster needs a result for every check, even for an output built by an earlier release that lacked the check.
-_NOT_CHECKED = Finding(True, "Not checked: this output is older than the check.")
 
 
 class StepConfig(dg.Config):
@@ -50,10 +51,13 @@ def build_assets_for(workspace: Workspace, partition: Partition) -> dict[str, dg
 
 def _asset(workspace: Workspace, step: Step, keys: Sequence[str] | None = None) -> dg.AssetsDefinition:
     partitions = partitions_of(workspace, step, keys)
+    url = os.environ.get(REPORT_URL_VARIABLE) if step.asset == "report" else None
 
     @dg.asset(
         name=step.asset,
-        description=step.description,
+        description=step.description + (f"\n\n[Open the report]({url})" if url else ""),
+        metadata={"Open the report": dg.MetadataValue.url(url)} if url else None,
+        code_version=str(step.version),
         group_name=step.group,
         kinds=set(step.kinds),
         partitions_def=partitions,
@@ -61,11 +65,11 @@ def _asset(workspace: Workspace, step: Step, keys: Sequence[str] | None = None) 
         required_resource_keys={"study"},
         check_specs=[
             dg.AssetCheckSpec(name, asset=step.asset, description=description, partitions_def=partitions)
-            for name, description in step.checks.items()
+            for name, description in check_descriptions(step).items()
         ],
     )
     def asset(context: dg.AssetExecutionContext, config: StepConfig) -> dg.MaterializeResult:  # type: ignore[type-arg]
-        with _reporting_to(context):
+        with reporting_to(context):
             partition = Partition(step.asset, context.partition_key if partitions else WHOLE_STUDY)
             # A run that is re-executed in the UI inherits the tag, but has no launcher to update the database later.
             publish = PUBLISH_LATER_TAG not in context.run.tags or context.run.parent_run_id is not None
@@ -76,13 +80,13 @@ def _asset(workspace: Workspace, step: Step, keys: Sequence[str] | None = None) 
             data_version=dg.DataVersion(outcome.output.folder.name),
             check_results=[
                 dg.AssetCheckResult(
-                    check_name=name,
-                    passed=finding.passed,
-                    description=finding.message,
-                    severity=dg.AssetCheckSeverity["ERROR" if step.severity_of(name) == "error" else "WARN"],
+                    check_name=result.name,
+                    passed=result.finding.passed,
+                    description=result.finding.message,
+                    severity=result.dagster_severity,
+                    metadata=result.metadata,
                 )
-                for name in step.checks
-                for finding in [outcome.output.manifest.findings.get(name, _NOT_CHECKED)]
+                for result in check_results(step, outcome.output)
             ],
         )
 
@@ -90,7 +94,7 @@ def _asset(workspace: Workspace, step: Step, keys: Sequence[str] | None = None) 
 
 
 @contextmanager
-def _reporting_to(context: dg.AssetExecutionContext) -> Iterator[None]:
+def reporting_to(context: dg.AssetExecutionContext | dg.OpExecutionContext) -> Iterator[None]:
     """Send a step's progress to the Dagster run's log, and turn a MeetMixError into the run's failure message."""
     handler = ForwardTo(context.log)
     log.setLevel(logging.INFO)
@@ -98,6 +102,8 @@ def _reporting_to(context: dg.AssetExecutionContext) -> Iterator[None]:
     try:
         yield
     except MeetMixError as error:
-        raise dg.Failure(str(error), allow_retries=False) from error
+        # A run that is re-executed in the UI inherits the tags of the command that first launched it.
+        is_from_a_command = COMMAND_TAG in context.run.tags and context.run.parent_run_id is None
+        raise dg.Failure(str(error) if is_from_a_command else message_in_the_ui(error), allow_retries=False) from None
     finally:
         log.removeHandler(handler)

@@ -15,13 +15,15 @@ from meetmix_assets.core.exhaustion import causes_of
 from meetmix_assets.store.files import locked, locked_if_free, write_text
 from meetmix_assets.store.folder import StudyFolder
 
-_UNDER_WAY = [dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING]
+UNDER_WAY = [dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING]
 _DAMAGED_SQLITE = re.compile(r"file is not a database|database disk image is malformed")
 
 # This tag names the run's marker file, if the launcher created the marker before the run had an id.
 MARKER_TAG = "meetmix/marker"
 # This tag is set on a run whose launcher will update the database itself.
 PUBLISH_LATER_TAG = "meetmix/publish-later"
+# This tag is set on a run that a command or the Python API launched, and not the UI.
+COMMAND_TAG = "meetmix/command"
 # A run without MARKER_TAG has no marker while its process starts or ends. It counts as dead after this much silence.
 _SECONDS_WITHOUT_MARKER = 180
 
@@ -75,16 +77,22 @@ def running(run_id: str, folder: StudyFolder) -> Iterator[None]:
     folder.lock(f"run.{run_id}").unlink(missing_ok=True)
 
 
-def fail_dead_runs(instance: dg.DagsterInstance, folder: StudyFolder) -> None:
-    """Mark killed runs as failed. Dagster would show them as running forever, and count them in the queue's limit."""
-    for run in instance.get_runs(dg.RunsFilter(statuses=_UNDER_WAY)):
+def fail_dead_runs(instance: dg.DagsterInstance, folder: StudyFolder, no_ui_is_up: bool = False) -> None:
+    """Mark killed runs as failed. Dagster would show them as running forever, and count them in the queue's limit.
+
+    With `no_ui_is_up`, nothing can still be starting a run for the UI, so such a run is failed without waiting.
+    """
+    for run in instance.get_runs(dg.RunsFilter(statuses=UNDER_WAY)):
         name = run.tags.get(MARKER_TAG, run.run_id)
         if _marker(name, folder).exists():
             with locked_if_free(folder.lock(f"run.{name}")) as dead:
                 if dead and _marker(name, folder).exists():
                     instance.report_run_failed(run, "The run's process is gone. Its finished work is kept.")
-                    _marker(name, folder).unlink()
-        elif _seconds_of_silence(instance, run) > _SECONDS_WITHOUT_MARKER:
+                    for owner in {name, run.run_id}:
+                        _marker(owner, folder).unlink(missing_ok=True)
+        elif (no_ui_is_up and MARKER_TAG not in run.tags) or _seconds_of_silence(
+            instance, run
+        ) > _SECONDS_WITHOUT_MARKER:
             instance.report_run_failed(run, "The run's process never started, or is gone.")
 
 

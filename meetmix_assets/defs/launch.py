@@ -1,4 +1,4 @@
-"""Materializing one partition from outside the UI, on the instance that the UI shows."""
+"""Materializing one partition for a command or a job, on the instance that the UI shows."""
 
 import uuid
 
@@ -10,6 +10,7 @@ from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.exhaustion import explaining_exhaustion
 from meetmix_assets.defs.assets import build_assets_for
 from meetmix_assets.defs.instance import (
+    COMMAND_TAG,
     MARKER_TAG,
     PUBLISH_LATER_TAG,
     explaining_damaged_history,
@@ -20,9 +21,17 @@ from meetmix_assets.defs.resources import build_resources
 from meetmix_assets.store.outputs import Partition
 
 
-def launch(workspace: Workspace, partition: Partition, rebuild: bool = False, publish: bool = True) -> bool:
-    """Materialize one partition in a Dagster run, and return whether a stored output was reused."""
+def launch(
+    workspace: Workspace, partition: Partition, rebuild: bool = False, publish: bool = True, from_ui: bool = False
+) -> bool:
+    """Materialize one partition in a Dagster run, and return whether a stored output was reused.
+
+    With `from_ui`, an error says what to click and not what to type.
+    """
     marker = uuid.uuid4().hex
+    tags = {MARKER_TAG: marker} | {
+        tag: "true" for tag, on in ((PUBLISH_LATER_TAG, not publish), (COMMAND_TAG, not from_ui)) if on
+    }
     with (
         explaining_exhaustion(workspace.folder.root),
         explaining_damaged_history(workspace.folder),
@@ -36,7 +45,7 @@ def launch(workspace: Workspace, partition: Partition, rebuild: bool = False, pu
                 partition_key=partition.key if STEPS[partition.asset].is_partitioned else None,
                 instance=instance,
                 resources=build_resources(workspace),
-                tags={MARKER_TAG: marker} | ({} if publish else {PUBLISH_LATER_TAG: "true"}),
+                tags=tags,
                 run_config={
                     "ops": {partition.asset: {"config": {"rebuild": rebuild}}},
                     "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},

@@ -6,6 +6,7 @@ import dagster as dg
 
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.runner.worker import Outcome
+from meetmix_assets.store.outputs import Output
 
 _AXES = ("model", "scheme", "budget_tokens", "condition", "seed")
 
@@ -16,12 +17,29 @@ def metadata_of(workspace: Workspace, key: str, outcome: Outcome) -> dict[str, A
     shown = {
         **{axis: getattr(recipe, axis, None) for axis in _AXES},
         **{name: _table(value) if isinstance(value, list) else value for name, value in manifest.metadata.items()},
+        **_scores(outcome.output),
         "reused": outcome.reused,
         "seconds to build": manifest.seconds,
         "folder": dg.MetadataValue.path(outcome.output.folder),
         "fingerprint": dg.MetadataValue.json(manifest.fingerprint),
     }
     return {name: value for name, value in shown.items() if value is not None}
+
+
+def _scores(output: Output) -> dict[str, Any]:
+    """Return each mean score with its number of meetings and its interval, in place of the manifest's bare means."""
+    if not output.file_of("score_estimates").exists():
+        return {}
+    rows = output.read("score_estimates", "metric", "domain", "score", "ci_low", "ci_high", "n").to_dicts()
+    macro = {f"macro {row['metric']}": _with_interval(row) for row in rows if row["domain"] == "macro"}
+    cells = [{"metric": row["metric"], "domain": row["domain"], "score": _with_interval(row)} for row in rows]
+    return {**macro, "scores": _table(cells)}
+
+
+def _with_interval(row: dict[str, Any]) -> str:
+    score = "NULL" if row["score"] is None else f"{row['score']:.4f}"
+    interval = "no interval" if row["ci_low"] is None else f"95% interval {row['ci_low']:.4f} to {row['ci_high']:.4f}"
+    return f"{score} ({interval}; n = {row['n']:,})"
 
 
 def _table(rows: list[dict[str, Any]]) -> dg.TableMetadataValue:

@@ -1,9 +1,14 @@
-"""The sensor with which the Dagster daemon finds killed runs and marks them as failed."""
+"""The sensors with which the Dagster daemon keeps the UI true: they close killed runs and mark outdated partitions."""
+
+import json
 
 import dagster as dg
 
+from meetmix_assets.assets.data.sources import reading_folders_once
 from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.defs.instance import fail_dead_runs
+from meetmix_assets.defs.mirror import mirror_study
 
 
 def build_dead_run_sensor(workspace: Workspace) -> dg.SensorDefinition:
@@ -15,3 +20,27 @@ def build_dead_run_sensor(workspace: Workspace) -> dg.SensorDefinition:
         fail_dead_runs(context.instance, workspace.folder)
 
     return free_dead_runs
+
+
+def build_mirror_sensor(workspace: Workspace) -> dg.SensorDefinition:
+    @dg.sensor(
+        description=(
+            "Fails the check up_to_date on each outdated partition, and shows the current output of every other. It "
+            "builds nothing."
+        ),
+        minimum_interval_seconds=10,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+    )
+    def mark_outdated_partitions(context: dg.SensorEvaluationContext) -> dg.SkipReason | None:
+        try:
+            latest = Workspace.open(workspace.origin, workspace.folder.root.parent)
+        except MeetMixError as error:
+            return dg.SkipReason(str(error))
+        if latest.folder != workspace.folder:
+            return dg.SkipReason("The study has another name now. Start `meetmix ui` again.")
+        with reading_folders_once():
+            reasons = mirror_study(context.instance, latest, json.loads(context.cursor or "{}"))
+        context.update_cursor(json.dumps(reasons))
+        return None
+
+    return mark_outdated_partitions

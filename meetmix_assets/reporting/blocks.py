@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MINUS = "\N{MINUS SIGN}"
+_MOST_CHARACTERS = 12_000
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class Cell:
     detail: str = ""
     """Extra text that is shown in small type, such as an interval."""
     style: str = ""
-    """`higher`, `lower`, `best` or `faint`."""
+    """`higher`, `lower`, `best`, `faint` or `unsupported`."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,22 @@ class ReportSection:
     name: str
     title: str
     blocks: Sequence[Block] = field(default_factory=list)
+    has_meeting_text: bool = False
+    """If true, the section is left out of the report that is meant for sharing."""
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def shortened(text: str) -> str:
+    """Cut a very long text, so that a few runaway minutes cannot swell the page."""
+    left_out = len(text) - _MOST_CHARACTERS
+    return f"{text[:_MOST_CHARACTERS]} [and {counted(left_out, 'more character')}]" if left_out > 0 else text
+
+
+def span_in_words(low: float | None, high: float | None) -> str:
+    return "" if low is None else f" (95% interval {number(low)} to {number(high)})"
 
 
 def number(value: float | None, signed: bool = False) -> str:

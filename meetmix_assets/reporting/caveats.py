@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from meetmix_assets.reporting.blocks import Block, ReportSection, plain_table
+from meetmix_assets.reporting.blocks import Block, ReportSection, counted, plain_table
 from meetmix_assets.reporting.evidence import Evidence
 
 
@@ -10,17 +10,16 @@ def warnings_of(evidence: Evidence) -> list[str]:
     """Return the warnings that are shown at the top of the page."""
     study, said = evidence.study, [evidence.study.notice]
     if unscored := sum(row["asset"] == "metric_scores" for row in evidence.lacking):
+        systems, have = counted(len(evidence.systems), "system"), "has" if unscored == 1 else "have"
         said.append(
-            f"{unscored} of the {len(evidence.systems)} systems have no current scores, so no mean includes them."
+            f"{unscored} of the {systems} {have} no current scores, and {'is' if unscored == 1 else 'are'} in no mean."
         )
     if evidence.sizes and (untested := [domain for domain in study.domains if domain not in evidence.sizes]):
         said.append(
-            f"Macro and micro cover {', '.join(evidence.sizes)} alone: {', '.join(untested)} has no test meetings."
+            f"Macro and micro cover {', '.join(evidence.sizes)} alone. Without test meetings: {', '.join(untested)}."
         )
     if study.sample.max_test_meetings:
-        said.append(
-            f"At most {study.sample.max_test_meetings} test meetings of a domain are scored; micro uses only those."
-        )
+        said.append(f"Each domain is scored on at most {counted(study.sample.max_test_meetings, 'test meeting')}.")
     if study.metrics.resample_by == "group":
         said.append("Meetings of one series or sitting are resampled together.")
     if evidence.unreliable:
@@ -32,7 +31,7 @@ def warnings_of(evidence: Evidence) -> list[str]:
     if evidence.failed_checks:
         errors = sum(row.get("severity") == "error" for row in evidence.failed_checks)
         of_them = f", {errors} of them with the severity error" * bool(errors)
-        said.append(f"{len(evidence.failed_checks)} checks failed{of_them}. They are listed at the end.")
+        said.append(f"{counted(len(evidence.failed_checks), 'check')} failed{of_them}. See the list at the end.")
     return list(filter(None, said))
 
 

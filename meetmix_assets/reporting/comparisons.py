@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from meetmix_assets.analysis.contrasts import HIGHER, LOWER, TOO_FEW, TOO_FEW_SCORES
 from meetmix_assets.analysis.questions import Comparison
 from meetmix_assets.evaluation.judge import DIMENSIONS
-from meetmix_assets.reporting.answers import QUESTIONS, arm_labels, seeds_label
+from meetmix_assets.reporting.answers import QUESTIONS
 from meetmix_assets.reporting.blocks import Cell, ReportSection, ReportTable, number, span
 from meetmix_assets.reporting.evidence import Evidence, Row
+from meetmix_assets.reporting.findings.verdicts import arm_labels, seeds_label
 
 _MARKS = {HIGHER: " ▲", LOWER: " ▼"}
 

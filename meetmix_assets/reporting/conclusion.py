@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 
-from meetmix_assets.analysis.advice import CLEAR, advise
-from meetmix_assets.analysis.contrasts import HIGHER, LOWER
-from meetmix_assets.analysis.deployment import Deployment
+from meetmix_assets.analysis.contrasts import HIGHER, LOWER, UNDECIDED
 from meetmix_assets.analysis.questions import Comparison
 from meetmix_assets.analysis.recipes import Recipe
-from meetmix_assets.reporting.answers import arm_labels, lead_comparison, seeds_label
-from meetmix_assets.reporting.baseline import against_baseline
-from meetmix_assets.reporting.blocks import number
+from meetmix_assets.reporting.blocks import counted, number
 from meetmix_assets.reporting.evidence import Evidence
+from meetmix_assets.reporting.findings.baseline import against_baseline
+from meetmix_assets.reporting.findings.choice import choose
+from meetmix_assets.reporting.findings.verdicts import arm_labels, disagreements, lead_comparison, seeds_label
 from meetmix_assets.reporting.search import search_outcome
 from meetmix_assets.study.metrics import LIKELIHOOD
 from meetmix_assets.study.searches import Search, search_for, searches_of
@@ -25,28 +24,32 @@ def conclusion(evidence: Evidence) -> list[str]:
     """
     if _METRIC not in evidence.board.scores:
         return []
-    lines = [against_baseline(evidence, _METRIC)[0], *_against_zero_shot(evidence), *_between_mixtures(evidence)]
-    lines += [*_searched(evidence), *_between_models(evidence)]
-    return [*filter(None, lines), *_recommendation(evidence)]
+    overall = evidence.overall_metric
+    lines = [against_baseline(evidence, overall)[0], *_against_zero_shot(evidence, overall)] if overall else []
+    lines += [*_between_mixtures(evidence), *_searched(evidence), *_between_models(evidence)]
+    return [*filter(None, [*lines, evidence.rouge_caution]), *_recommendation(evidence)]
 
 
 def _asked(evidence: Evidence, question: str) -> list[Comparison]:
     return [comparison for comparison in evidence.comparisons if comparison.question == question]
 
 
-def _against_zero_shot(evidence: Evidence) -> Iterator[str]:
-    headlines = (evidence.headline(comparison, _METRIC) for comparison in _asked(evidence, "zero-shot"))
+def _against_zero_shot(evidence: Evidence, metric: str) -> Iterator[str]:
+    headlines = (evidence.headline(comparison, metric) for comparison in _asked(evidence, "zero-shot"))
     if not (verdicts := [rows["macro"]["verdict"] for rows in headlines if rows]):
         return
-    higher, lower, total = verdicts.count(HIGHER), verdicts.count(LOWER), len(verdicts)
-    if higher == total:
-        yield "Fine-tuning helps: every trained mixture beats the untrained model (zero-shot) on macro ROUGE-Lsum."
-    elif not higher and not lower:
-        yield "Cannot tell whether fine-tuning helps: no trained mixture clearly differs from zero-shot on ROUGE-Lsum."
+    (better, worse), total = map(verdicts.count, evidence.better_and_worse(metric)), len(verdicts)
+    title = evidence.board.metrics[metric].title
+    if better == total:
+        yield f"Fine-tuning helps: every trained mixture beats the untrained model (zero-shot) on macro {title}."
+    elif not better and not worse:
+        yield f"Cannot tell whether fine-tuning helps: no trained mixture clearly differs from zero-shot on {title}."
     else:
         yield (
-            f"On macro ROUGE-Lsum, of {total} trained mixtures {higher} beat the untrained model (zero-shot) and "
-            f"{lower} lose to it." + " The rest do not clearly differ from it." * (higher + lower < total)
+            f"On macro {title}, the untrained model (zero-shot) is beaten by {better} of "
+            f"{counted(total, 'trained mixture')}, and beats {worse}."
+            + " The rest do not clearly differ from it."
+            * (better + worse < total)
         )
 
 
@@ -90,7 +93,7 @@ def _between_models(evidence: Evidence) -> Iterator[str]:
         pairs = [c for c in _asked(evidence, "models") if {c.a.recipe.model, c.b.recipe.model} == {name, model.like}]
         if lead := lead_comparison(evidence, pairs, _METRIC):
             yield from _verdicts(evidence, lead, "The recipe {} against {}")
-            if mixtures:
+            if mixtures and not evidence.unread_by_rouge:
                 of_recipe, of_mixture = _size(evidence, lead), _size(evidence, mixtures)
                 yield f"  On macro ROUGE-Lsum, the recipe makes {of_recipe}, and the mixture {of_mixture}."
 
@@ -104,34 +107,24 @@ def _size(evidence: Evidence, comparison: Comparison) -> str:
 def _verdicts(evidence: Evidence, lead: Comparison, heading: str) -> Iterator[str]:
     (a, b, shared), macro = arm_labels(lead), evidence.headline(lead, _METRIC)["macro"]
     yield f"{heading.format(a, b)} ({shared}, {seeds_label(macro)}):"
-    for metric in (_METRIC, LIKELIHOOD, *evidence.board.added_metrics):
-        if not (rows := evidence.headline(lead, metric)):
+    for metric in evidence.answer_metrics:
+        rows, domains = evidence.headline(lead, metric), evidence.domains_for(metric)
+        if not rows or metric not in (_METRIC, evidence.overall_metric, LIKELIHOOD, *evidence.board.added_metrics):
             continue
-        clauses = [
-            f"{winner} is better in {', '.join(domains)}"
-            for verdict, winner in zip(evidence.better_and_worse(metric), (a, b), strict=True)
-            if (
-                domains := [
-                    f"{domain} (by {number(abs(rows[domain]['difference']))})"
-                    for domain in evidence.sizes
-                    if rows[domain]["verdict"] == verdict
-                ]
-            )
-        ]
-        if undecided := [domain for domain in evidence.sizes if rows[domain]["verdict"] not in (HIGHER, LOWER)]:
-            clauses.append(f"cannot tell in {', '.join(undecided)}")
+        clauses = []
+        for verdict, winner in zip(evidence.better_and_worse(metric), (a, b), strict=True):
+            won = [f"{d} (by {number(abs(rows[d]['difference']))})" for d in domains if rows[d]["verdict"] == verdict]
+            clauses += [f"{winner} is better in {', '.join(won)}"] * bool(won)
+        for verdict in UNDECIDED:
+            if undecided := [domain for domain in domains if rows[domain]["verdict"] == verdict]:
+                clauses.append(f"{verdict} in {', '.join(undecided)}")
         yield f"  {evidence.board.metrics[metric].label}: {'; '.join(clauses)}."
+    yield from (f"  {sentence}" for sentence in disagreements(evidence, lead))
 
 
 def _recommendation(evidence: Evidence) -> Iterator[str]:
-    """Yield the recommendation that `meetmix advise` gives with no options, so that the two cannot disagree."""
-    board = evidence.board
-    advice = advise(board, evidence.recipes, _METRIC, Deployment.parse((), (), board.panel.meetings_by_domain))
-    if len(advice.ranking) < 2 or (leader := advice.leader) is None:
-        return
-    if advice.verdict == CLEAR:
-        yield f"If all domains matter equally, use {leader.name}: it is clearly best on ROUGE-Lsum."
-    else:
-        yield f"If all domains matter equally, {leader.name} leads on ROUGE-Lsum, but that may be noise."
-    if advice.verdict == CLEAR and len(leader.systems) == 1 and leader.condition:
-        yield "That is based on one seed. Add seeds to rule out luck, and weigh the domains with `meetmix advise`."
+    if choice := choose(evidence):
+        yield choice.sentence
+        leader = choice.advice.ranking[0]
+        if choice.is_clear and len(leader.systems) == 1 and leader.condition:
+            yield "That is based on one seed. Add seeds to rule out luck, and weigh the domains with `meetmix advise`."

@@ -14,7 +14,15 @@ from meetmix_assets.analysis.panel import Quantity
 from meetmix_assets.analysis.recipes import Recipe, zero_shot_base
 from meetmix_assets.reporting.blocks import Cell, Chart, ReportSection, ReportTable, number, span
 from meetmix_assets.reporting.evidence import Evidence
-from meetmix_assets.reporting.plotting import GREY, add_legend, colour, marker, panels
+from meetmix_assets.reporting.plotting import (
+    CONDITION_COLOURS,
+    GREY,
+    add_legend,
+    marker,
+    panels,
+    scheme_colour,
+    wrapped,
+)
 from meetmix_assets.study.budget import format_budget
 
 Points = dict[tuple[Recipe, str], dict[str, Estimate]]
@@ -69,24 +77,33 @@ def _chart(evidence: Evidence, points: Points, name: str, shared: Recipe, series
     budgets = sorted({budget for line in series.values() for budget in line})
     base, domains = zero_shot_base(shared, evidence.recipes), evidence.columns[:-1]
     figure, bands = panels(len(evidence.main_metrics), len(domains), most_across=6, size=(2.05, 2.0))
+    ticks, schemes = (
+        list(map(format_budget, budgets)),
+        [recipe.scheme for recipe in evidence.recipes if recipe.is_trained],
+    )
+    shades = [
+        scheme_colour(label, schemes) if label in schemes and not shared.scheme else CONDITION_COLOURS.get(label, GREY)
+        for label in series
+    ]
     for metric, band in zip(evidence.main_metrics, bands, strict=True):
         band[0].set_ylabel(evidence.board.metrics[metric].label.replace(" (", "\n("))
         for axes, domain, title in zip(band, domains, evidence.column_titles, strict=False):
-            axes.set(title=title, xlim=(-0.5, len(budgets) - 0.5))
-            axes.set_xticks(range(len(budgets)), list(map(format_budget, budgets)), fontsize=8)
+            axes.set(title=wrapped(title, 22), xlim=(-0.5, len(budgets) - 0.5))
+            axes.set_xticks(range(len(budgets)), ticks, fontsize=8, rotation=90 if len(" ".join(ticks)) > 18 else 0)
             if base and (base, metric) in points:
                 axes.axhline(points[base, metric][domain].score or 0, color=GREY, linestyle="--", linewidth=1)
             for position, line in enumerate(series.values()):
                 shift = _DODGE * (position - (len(series) - 1) / 2)
                 places = {budgets.index(budget) + shift: line[budget] for budget in sorted(line)}
-                _draw_line(axes, evidence, points, places, metric, domain, position)
+                _draw_line(axes, evidence, points, places, metric, domain, (shades[position], marker(position)))
     figure.supxlabel("training tokens", fontsize=9)
 
-    handles = [Line2D([], [], color=colour(n), marker=marker(n), label=label) for n, label in enumerate(series)]
+    handles = [Line2D([], [], color=shades[n], marker=marker(n), label=label) for n, label in enumerate(series)]
     caption = (
         f"{shared.name().replace('_', ', ')}. Bars are 95% bootstrap intervals. A filled point is a mean over seeds, "
         "and its interval resamples them too; a hollow point is one seed."
     )
+    caption += f" ROUGE means nothing in {', '.join(evidence.unread_by_rouge)}." * bool(evidence.unread_by_rouge)
     if base and (base, "rougeLsum") in points:
         handles.append(Line2D([], [], color=GREY, linestyle="--", label="zero-shot"))
     else:
@@ -99,21 +116,28 @@ def _chart(evidence: Evidence, points: Points, name: str, shared: Recipe, series
 
 
 def _draw_line(
-    axes: Axes, evidence: Evidence, points: Points, places: dict[float, Recipe], metric: str, domain: str, style: int
+    axes: Axes,
+    evidence: Evidence,
+    points: Points,
+    places: dict[float, Recipe],
+    metric: str,
+    domain: str,
+    style: tuple[str, str],
 ) -> None:
+    shade, symbol = style
     found = {x: points.get((recipe, metric), {}).get(domain) for x, recipe in places.items()}
     # NaN breaks the line, which would otherwise run through a missing budget as if it were measured.
     line = np.array([point.score if point else None for point in found.values()], dtype=float)
-    axes.plot(list(found), line, color=colour(style), linewidth=1.2)
+    axes.plot(list(found), line, color=shade, linewidth=1.2)
     for x, recipe in places.items():
         seeds = len(_seeds(evidence, recipe, metric))
         if seeds < len(recipe.systems) and evidence.can_have(metric, recipe.systems.values()):
-            axes.plot(x, 0.03, "x", color=colour(style), transform=axes.get_xaxis_transform())
+            axes.plot(x, 0.03, "x", color=shade, transform=axes.get_xaxis_transform())
         if (point := found[x]) and point.score is not None:
             if point.ci_low is not None and point.ci_high is not None:
-                axes.plot([x, x], [point.ci_low, point.ci_high], color=colour(style), linewidth=1)
-            fill = colour(style) if seeds > 1 else "white"
-            axes.plot(x, point.score, marker(style), color=colour(style), markerfacecolor=fill, markersize=4.5)
+                axes.plot([x, x], [point.ci_low, point.ci_high], color=shade, linewidth=1)
+            fill = shade if seeds > 1 else "white"
+            axes.plot(x, point.score, symbol, color=shade, markerfacecolor=fill, markersize=4.5)
 
 
 def _table(evidence: Evidence, points: Points, metric: str) -> ReportTable:

@@ -15,7 +15,9 @@ from meetmix_assets.reporting.caveats import caveats_section, warnings_of
 from meetmix_assets.reporting.comparisons import comparisons_section
 from meetmix_assets.reporting.curves import curve_sections
 from meetmix_assets.reporting.evidence import Evidence
+from meetmix_assets.reporting.findings.opening import opening_sections
 from meetmix_assets.reporting.latex import to_latex
+from meetmix_assets.reporting.minutes import minutes_section
 from meetmix_assets.reporting.plotting import STYLE
 from meetmix_assets.reporting.scores import judge_section, scores_section, screen_section
 from meetmix_assets.reporting.search import search_section
@@ -23,17 +25,19 @@ from meetmix_assets.reporting.specimen import specimen_section
 from meetmix_assets.reporting.training import losses_section, mixtures_section
 from meetmix_assets.reporting.trust import trust_section
 
+PAGE_WITHOUT_MEETING_TEXT = "report-without-meeting-text.html"
+
 _TEMPLATE = Path(__file__).with_name("page.html")
 
 
 def write_report(evidence: Evidence, page: Path) -> list[ResearchAnswer]:
     """Write the report as one self-contained HTML page, and return its answers to the research questions.
 
-    `tables/`, `figures/` and `record.json` are written beside the page.
+    `tables/`, `figures/`, `record.json` and the page without meeting text are written beside it.
     """
     with matplotlib.rc_context(STYLE):
-        sections = [section for section in _sections(evidence) if section.blocks]
-        blocks = [block for section in sections for block in section.blocks]
+        opening, sections = opening_sections(evidence), [section for section in _sections(evidence) if section.blocks]
+        blocks = [block for section in (*opening, *sections) for block in section.blocks]
         images = {
             chart.name: _write_chart(chart, page.parent / "figures") for chart in blocks if isinstance(chart, Chart)
         }
@@ -44,15 +48,18 @@ def write_report(evidence: Evidence, page: Path) -> list[ResearchAnswer]:
 
     found = answers(evidence)
     jinja = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    html = jinja.from_string(_TEMPLATE.read_text(encoding="utf-8")).render(
-        evidence=evidence,
-        warnings=warnings_of(evidence),
-        answers=found,
-        sections=sections,
-        images=images,
-        record=record,
-    )
-    page.write_text(printable(html), encoding="utf-8")
+    template = jinja.from_string(_TEMPLATE.read_text(encoding="utf-8"))
+    shared = {
+        "evidence": evidence,
+        "warnings": warnings_of(evidence),
+        "opening": opening,
+        "answers": found,
+        "images": images,
+    }
+    page.write_text(printable(template.render(**shared, sections=sections, record=record)), encoding="utf-8")
+    # The record is left out too, because a prompt can quote a meeting as an example.
+    without_text = template.render(**shared, sections=[s for s in sections if not s.has_meeting_text], record=None)
+    page.with_name(PAGE_WITHOUT_MEETING_TEXT).write_text(printable(without_text), encoding="utf-8")
     return found
 
 
@@ -60,11 +67,12 @@ def _sections(evidence: Evidence) -> list[ReportSection]:
     return [
         *curve_sections(evidence),
         search_section(evidence),
+        minutes_section(evidence),
+        specimen_section(evidence),
         losses_section(evidence),
         mixtures_section(evidence),
         screen_section(evidence),
         judge_section(evidence),
-        specimen_section(evidence),
         trust_section(evidence),
         comparisons_section(evidence),
         scores_section(evidence),

@@ -25,9 +25,10 @@ def screen_section(evidence: Evidence) -> ReportSection:
     systems = [key for key, system in evidence.systems.items() if system.scheme == "zero-shot"]
     metrics = [metric for metric in evidence.main_metrics if metric in _SCREENING_METRICS and systems]
     tables = [_table(evidence, f"screen_{metric}", systems, metric) for metric in metrics]
-    return ReportSection(
-        "screen", "The zero-shot screen", [_selection(evidence, systems, metrics[-1]), *tables] if tables else []
-    )
+    selection = [
+        _selection(evidence, systems, metric) for metric in metrics[-1:] if "macro" in evidence.columns_for(metric)
+    ]
+    return ReportSection("screen", "The zero-shot screen", [*selection, *tables])
 
 
 def judge_section(evidence: Evidence) -> ReportSection:
@@ -75,7 +76,7 @@ def _selection(evidence: Evidence, systems: Sequence[str], metric: str) -> str:
     else:
         said += ". It is the only model that is scored zero-shot."
     if len(scores) < len(systems):
-        said += f" Of the {len(systems)} models, {len(systems) - len(scores)} are not scored yet."
+        said += f" Not scored yet: {len(systems) - len(scores)} of the {len(systems)} models."
     if evidence.study.sample.screen_on_dev:
         return f"{said} These are the dev meetings, so the choice leaves the test set untouched."
     leak = (

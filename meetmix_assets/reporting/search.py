@@ -8,7 +8,7 @@ from matplotlib.ticker import PercentFormatter
 
 from meetmix_assets.reporting.blocks import Block, Chart, ReportSection, plain_table
 from meetmix_assets.reporting.evidence import Evidence
-from meetmix_assets.reporting.plotting import GREY, add_legend, colour, panels
+from meetmix_assets.reporting.plotting import GREY, add_legend, domain_colour, panels, wrapped
 from meetmix_assets.study.searches import WEIGHTED, Search, searches_of
 
 
@@ -102,7 +102,7 @@ def confirmation(evidence: Evidence, search: Search) -> pl.DataFrame:
 
 def _trade_off_chart(evidence: Evidence, search: Search, chosen: dict[str, float]) -> Chart:
     rows = evidence.read("share_trade_offs", [search.key])
-    colours = {domain: colour(n) for n, domain in enumerate(evidence.study.domains) if domain in set(rows["domain"])}
+    colours = {d: domain_colour(d, evidence.study.domains) for d in evidence.study.domains if d in set(rows["domain"])}
     colours[WEIGHTED] = "black"
     figure, [band] = panels(1, len(chosen), most_across=3, size=(3.2, 2.8))
     for axes, (varied, share) in zip(band, chosen.items(), strict=True):
@@ -111,7 +111,7 @@ def _trade_off_chart(evidence: Evidence, search: Search, chosen: dict[str, float
             axes.fill_between(line["share"], line["ci_low"], line["ci_high"], color=shade, alpha=0.1, linewidth=0)
             axes.plot(line["share"], line["change"], color=shade, linewidth=2 if domain == WEIGHTED else 1.2)
         axes.axvline(share, color=GREY, linestyle=":", linewidth=1)
-        axes.set(xlabel=f"share of {varied}", ylabel="change in dev loss")
+        axes.set(xlabel=wrapped(f"share of {varied}", 36), ylabel="change in dev loss")
         axes.xaxis.set_major_formatter(PercentFormatter(1))
     add_legend(figure, [Line2D([], [], color=shade, label=domain) for domain, shade in colours.items()])
     caption = (

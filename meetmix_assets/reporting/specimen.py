@@ -7,11 +7,11 @@ import polars as pl
 
 from meetmix_assets.analysis.contrasts import contrasts_of
 from meetmix_assets.analysis.panel import MeetingKey
-from meetmix_assets.reporting.answers import lead_comparison
-from meetmix_assets.reporting.blocks import Block, Cell, ReportSection, ReportTable, number
+from meetmix_assets.reporting.blocks import Block, Cell, ReportSection, ReportTable, number, shortened
 from meetmix_assets.reporting.evidence import Evidence
+from meetmix_assets.reporting.findings.verdicts import lead_comparison
 
-_TITLE = "Two systems' minutes of one meeting"
+_TITLE = "The minutes of a typical meeting"
 _WORDS = {
     "completeness": ("captured", "not captured"),
     "faithfulness": ("supported", "unsupported"),
@@ -20,13 +20,14 @@ _WORDS = {
 
 
 def specimen_section(evidence: Evidence) -> ReportSection:
-    if not (systems := _systems(evidence)):
+    if not (systems := shown_systems(evidence)):
         return ReportSection("minutes", _TITLE)
     position = _typical_meeting(evidence, systems)
     domain, meeting_id = meeting = evidence.board.panel.meetings[position]
     minutes = _of_meeting(evidence.read("predictions", systems), meeting)
     texts = dict(minutes["system", "text"].rows())
     scores = [f"ROUGE-Lsum {number(evidence.board.scores['rougeLsum'][system][position])}" for system in systems]
+    scores = [""] * len(systems) if domain in evidence.unread_by_rouge else scores
     blocks: list[Block] = [
         f"This is {domain}/{meeting_id}. It was chosen to be typical: of the meetings with the most verdicts, it has "
         "the median gap in ROUGE-Lsum.",
@@ -34,7 +35,7 @@ def specimen_section(evidence: Evidence) -> ReportSection:
             "minutes",
             f"The minutes of {domain}/{meeting_id}.",
             systems,
-            [[[Cell(texts[system], score) for system, score in zip(systems, scores, strict=True)]]],
+            [[[Cell(shortened(texts[system]), score) for system, score in zip(systems, scores, strict=True)]]],
             minutes.select("system", "domain", "meeting_id", "text"),
             label_columns=len(systems),
             is_prose=True,
@@ -54,10 +55,10 @@ def specimen_section(evidence: Evidence) -> ReportSection:
         )
     if unjudged := [system for system in systems if system not in set(verdicts["system"])]:
         blocks.append(f"The judge has no verdicts on this meeting for {' or '.join(unjudged)}.")
-    return ReportSection("minutes", _TITLE, blocks)
+    return ReportSection("minutes", _TITLE, blocks, has_meeting_text=True)
 
 
-def _systems(evidence: Evidence) -> list[str]:
+def shown_systems(evidence: Evidence) -> list[str]:
     """Choose the systems whose minutes are shown.
 
     Judged systems are preferred if there are at least two. Among those, the choice is the two arms of the first

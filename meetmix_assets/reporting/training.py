@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from meetmix_assets.reporting.blocks import Block, Chart, ReportSection, number, plain_table
 from meetmix_assets.reporting.evidence import Evidence
-from meetmix_assets.reporting.plotting import GREY, add_legend, colour, panels
+from meetmix_assets.reporting.plotting import GREY, add_legend, budget_colour, domain_colour, panels, wrapped
 from meetmix_assets.study import System, mixtures_of
 from meetmix_assets.study.budget import format_budget
 
@@ -52,7 +52,7 @@ def _loss_chart(systems: list[System], epochs: pl.DataFrame, initial: dict[str, 
     first = 0 if max(epochs["epoch"]) < 3 else 1
     figure, [band] = panels(1, len(cells), most_across=2, size=(4.5, 2.9))
     for axes, cell in zip(band, cells, strict=True):
-        axes.set(title=", ".join(map(str, cell)), xlabel="epoch", ylabel="loss")
+        axes.set(title=wrapped(", ".join(map(str, cell)), 50), xlabel="epoch", ylabel="loss")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         if axes is not band[0]:
             axes.sharey(band[0])
@@ -61,7 +61,7 @@ def _loss_chart(systems: list[System], epochs: pl.DataFrame, initial: dict[str, 
             band[cells.index((system.scheme, system.condition))],
             epochs.filter(system=system.key).sort("epoch"),
         )
-        shade = colour(budgets.index(system.budget_tokens or 0))
+        shade = budget_colour(system.budget_tokens or 0, budgets)
         axes.plot(history["epoch"], history["train_loss"], ".:", color=shade, alpha=0.5, linewidth=1)
         dev = [initial[system.key], *history["dev_loss"]]
         axes.plot(range(first, len(dev)), dev[first:], ".-", color=shade, linewidth=1.2)
@@ -71,8 +71,8 @@ def _loss_chart(systems: list[System], epochs: pl.DataFrame, initial: dict[str, 
         figure,
         [
             *(
-                Line2D([], [], color=colour(n), label=format_budget(b) if b else "no budget")
-                for n, b in enumerate(budgets)
+                Line2D([], [], color=budget_colour(b, budgets), label=format_budget(b) if b else "no budget")
+                for b in budgets
                 if any((system.budget_tokens or 0) == b for system in systems)
             ),
             Line2D([], [], color=GREY, marker=".", label="dev"),
@@ -96,17 +96,24 @@ def _composition_chart(evidence: Evidence, shares: pl.DataFrame) -> Chart:
         "token_share": "share of tokens",
         "example_share" if by_examples else "summary_token_share": "weight in the loss",
     }
-    figure = Figure(figsize=(9, 1.3 + 0.24 * len(keys)), layout="constrained")
+    labels = [wrapped(key, 40) for key in keys]
+    lines = len(keys) * max(len(label.splitlines()) for label in labels)
+    figure = Figure(figsize=(9, 1.3 + 0.24 * lines), layout="constrained")
     for axes, (column, title) in zip(figure.subplots(1, 2, sharey=True), columns.items(), strict=True):
         found = {(mixture, domain): share for mixture, domain, share in shares["mixture", "domain", column].rows()}
         for n, domain in enumerate(domains):
             starts = [sum(found[key, earlier] for earlier in domains[:n]) for key in keys]
             axes.barh(
-                keys, [found[key, domain] for key in keys], left=starts, color=colour(n), edgecolor="white", lw=0.4
+                labels,
+                [found[key, domain] for key in keys],
+                left=starts,
+                color=domain_colour(domain, evidence.study.domains),
+                edgecolor="white",
+                lw=0.4,
             )
         axes.set(title=title, xlim=(0, 1), ylim=(len(keys) - 0.5, -0.5))
         axes.xaxis.set_major_formatter(PercentFormatter(1))
-    add_legend(figure, [Patch(color=colour(n), label=domain) for n, domain in enumerate(domains)])
+    add_legend(figure, [Patch(color=domain_colour(d, evidence.study.domains), label=d) for d in domains])
     unit = "examples" if by_examples else "summary tokens"
     return Chart(
         "mixtures",

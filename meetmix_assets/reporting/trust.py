@@ -7,13 +7,24 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
-from meetmix_assets.reporting.blocks import Block, Cell, Chart, ReportSection, ReportTable, number, plain_table, span
+from meetmix_assets.reporting.blocks import (
+    Block,
+    Cell,
+    Chart,
+    ReportSection,
+    ReportTable,
+    counted,
+    number,
+    plain_table,
+    span,
+)
 from meetmix_assets.reporting.evidence import Evidence, Row
-from meetmix_assets.reporting.plotting import GREY, add_legend, colour, panels
+from meetmix_assets.reporting.plotting import GREY, add_legend, panels
 from meetmix_assets.study.grid import WHOLE_STUDY
 from meetmix_assets.validation.agreement import ALL_DOMAINS, MODEL_RATERS
 
 _SUBSTANTIAL_KAPPA = 0.61
+_SHADES = ("black", "#999999")  # Colours are kept for schemes, budgets and domains.
 
 
 def trust_section(evidence: Evidence) -> ReportSection:
@@ -34,7 +45,7 @@ def _of_sample(evidence: Evidence, sample: Row) -> Iterator[Block]:
     )
     of = f"the judge's verdicts on {sample['system']}" if sample["system"] else "the pruner's decisions"
     stale = "" if sample["source_is_current"] else " They have changed since, so this describes the earlier ones."
-    yield f"The sample {name} has {sample['items']:,} of {of}, and {sample['annotators']} annotators.{stale}"
+    yield f"The sample {name} has {sample['items']:,} of {of}, and {counted(sample['annotators'], 'annotator')}.{stale}"
     if (pooled := agreement.filter(pl.col("n") > 0, domain=ALL_DOMAINS)).is_empty():
         return
     yield _kappa_chart(name, pooled)
@@ -98,11 +109,11 @@ def _kappa_chart(name: str, pooled: pl.DataFrame) -> Chart:
         for a, b, kappa, low, high in task_rows.drop_nulls("kappa")[
             "rater_a", "rater_b", "kappa", "ci_low", "ci_high"
         ].rows():
-            place, shade = pairs.index((a, b)), colour(a in MODEL_RATERS)
+            place, shade = pairs.index((a, b)), _SHADES[a in MODEL_RATERS]
             axes.plot([low, high] if low is not None else [kappa] * 2, [place] * 2, color=shade, linewidth=1.2)
             axes.plot(kappa, place, "o", color=shade, markersize=5)
     labels = ("two annotators: the ceiling", "the model and an annotator")
-    handles = [Line2D([], [], color=colour(n), marker="o", label=label) for n, label in enumerate(labels)]
+    handles = [Line2D([], [], color=_SHADES[n], marker="o", label=label) for n, label in enumerate(labels)]
     add_legend(figure, [*handles, Line2D([], [], color=GREY, linestyle=":", label="substantial")])
     return Chart(f"kappa_{name}", "Agreement beyond chance, with 95% bootstrap intervals.", figure)
 
@@ -113,13 +124,13 @@ def _upheld_chart(name: str, errors: pl.DataFrame, labels: tuple[str, str]) -> C
     for axes, task_rows in zip(band, tasks, strict=True):
         for n, column in enumerate(("positives", "negatives")):
             places = [place + 0.38 * (n - 0.5) for place in range(len(task_rows))]
-            bars = axes.bar(places, task_rows[f"{column}_upheld"].fill_null(0), 0.38, color=colour(n))
+            bars = axes.bar(places, task_rows[f"{column}_upheld"].fill_null(0), 0.38, color=_SHADES[n])
             axes.bar_label(bars, list(map(str, task_rows[column])), fontsize=7)
         axes.set(title=task_rows["task"][0], ylim=(0, 1.1), ylabel="upheld" if axes is band[0] else "")
         axes.set_xticks(range(len(task_rows)), task_rows["domain"].to_list(), rotation=30, ha="right")
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.axhline(0.5, color=GREY, linestyle=":", linewidth=1)
-    add_legend(figure, [Patch(color=colour(n), label=f"the model's {label}") for n, label in enumerate(labels)])
+    add_legend(figure, [Patch(color=_SHADES[n], label=f"the model's {label}") for n, label in enumerate(labels)])
     return Chart(
         f"upheld_{name}",
         "The share of the model's labels that the annotators' consensus upheld. Each bar shows its number of items.",

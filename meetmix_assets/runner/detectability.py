@@ -46,9 +46,11 @@ class DetectableGaps:
 def detectable_gaps(workspace: Workspace, sizes: Sizes) -> Iterator[DetectableGaps]:
     """Yield the gaps for each number of seeds in the grid: in ROUGE-Lsum and, once it is scored, in likelihood."""
     recipes, study = recipes_of(workspace.systems.values()), workspace.study
+    if len(recipes) < 2:
+        return
     board = scoreboard(Planner(workspace).job(Partition("contrasts", WHOLE_STUDY)))
     panel = board.panel if board.scores else _planned_panel(workspace, sizes)
-    if len(recipes) < 2 or not panel.domains:
+    if not panel.domains:
         return
     trained = [recipe for recipe in recipes if recipe.is_trained]
     meetings, units = panel.sizes(Quantity((np.zeros((1, len(panel.meetings))),)))

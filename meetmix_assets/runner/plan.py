@@ -21,6 +21,14 @@ _UNKNOWN = "(not known until it is built)"
 _OLDER = "(as first stored)"
 
 
+class NotCurrentError(MeetMixError):
+    """A partition is not current. The problem is kept apart from the advice, which differs in the Dagster UI."""
+
+    def __init__(self, problem: str, advice: str = "", needs_retraining: bool = False) -> None:
+        super().__init__(f"{problem} {advice}".strip())
+        self.problem, self.needs_retraining = problem, needs_retraining
+
+
 @dataclass(frozen=True)
 class State:
     status: Status
@@ -71,9 +79,10 @@ class Planner:
     def output(self, partition: Partition) -> Output:
         state = self.state(partition)
         if state.status != "current" or state.output is None:
-            raise MeetMixError(
-                f"The upstream partition {partition} is {state.status} ({state.reason}). Materialize it first, "
-                "or use `meetmix run`, which builds upstreams."
+            raise NotCurrentError(
+                f"The upstream partition {partition} is {state.status} ({state.reason}).",
+                "Materialize it first, or use `meetmix run`, which builds upstreams.",
+                STEPS[partition.asset].needs_rebuild_flag and bool(state.output or state.damage),
             )
         return state.output
 

@@ -70,11 +70,15 @@ class Tally:
         """Log the problems and the counts. Call it last, so that a failure from hours ago has not scrolled away."""
         for problem in self.problems:
             log.error(problem)
+        log.info(self.summary)
+
+    @property
+    def summary(self) -> str:
         counts = Counter(attempt.result for attempt in self.attempts.values())
         line = f"{counts['built']} built, {counts['current']} already current"
         if self.failures:
             line += f", {counts['failed']} failed, {counts['skipped']} skipped for a failed upstream"
-        log.info(f"{line}.")
+        return f"{line}."
 
 
 def build_in_order(

@@ -15,7 +15,7 @@ from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.exhaustion import explaining_exhaustion
 from meetmix_assets.core.progress import log
 from meetmix_assets.runner.database import refresh_database
-from meetmix_assets.runner.plan import Planner
+from meetmix_assets.runner.plan import NotCurrentError, Planner
 from meetmix_assets.runner.study_files import record_study_file
 from meetmix_assets.store.files import locked
 from meetmix_assets.store.outputs import Fingerprint, Manifest, Output, Partition
@@ -148,14 +148,16 @@ def _order(workspace: Workspace, partition: Partition, rebuild: bool) -> Order:
     order = Order(workspace, partition, planner.fingerprint(partition))
     state = planner.state(partition)
     if step.needs_rebuild_flag and not rebuild and state.damage:
-        raise MeetMixError(
-            f"{partition} is {state.reason}. Restore it from a copy. Training it again costs GPU time, so ask for "
-            "that with `meetmix run --rebuild` (in the UI, `rebuild: true` in the run config)."
+        raise NotCurrentError(
+            f"{partition} is {state.reason}. Restore it from a copy.",
+            "Training it again costs GPU time, so ask for that with `meetmix run --rebuild`.",
+            needs_retraining=True,
         )
     if step.needs_rebuild_flag and not rebuild and state.status == "outdated":
-        raise MeetMixError(
-            f"{partition} is outdated: {state.reason}. Training it again costs GPU time, so ask for it with "
-            "`meetmix run --rebuild` (in the UI, `rebuild: true` in the run config), or undo the change."
+        raise NotCurrentError(
+            f"{partition} is outdated: {state.reason}.",
+            "Training it again costs GPU time, so ask for it with `meetmix run --rebuild`, or undo the change.",
+            needs_retraining=True,
         )
     return replace(order, asks_again=state.failed_calls > 0)
 

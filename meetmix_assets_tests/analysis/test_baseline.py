@@ -6,8 +6,8 @@ import pytest
 from meetmix_assets.analysis.contrasts import contrast_rows
 from meetmix_assets.analysis.questions import comparisons_of
 from meetmix_assets.analysis.recipes import recipes_of
-from meetmix_assets.reporting.baseline import against_baseline
 from meetmix_assets.reporting.evidence import Evidence
+from meetmix_assets.reporting.findings.baseline import against_baseline
 from meetmix_assets.store.tables import TABLES
 from meetmix_assets.study import load_study
 from meetmix_assets_tests.analysis.boards import board_of, system

@@ -8,9 +8,9 @@ import pytest
 from polars.testing import assert_frame_equal
 from safetensors.torch import load_file
 
-from meetmix_assets.api.checks import check_before_running
 from meetmix_assets.cli.plan import print_forecast
 from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.executors.before_running import check_before_running
 from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.runner import preflight
 from meetmix_assets.runner.cost import remaining_costs

@@ -10,6 +10,7 @@ from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.defs import build_definitions
 from meetmix_assets.defs.instance import open_instance
 from meetmix_assets.defs.launch import launch
+from meetmix_assets.defs.sensors import build_dead_run_sensor
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets_tests.studies import BALANCED
 
@@ -88,6 +89,7 @@ def test_a_reused_output_is_still_recorded_with_its_metadata_and_checks(built):
     assert (metadata["seed"].value, metadata["budget_tokens"].value, len(metadata["losses"].records)) == (42, 2000, 2)
     evaluations = [check.dagster_event.event_specific_data for check in checks]
     assert {(e.check_name, e.partition, e.passed) for e in evaluations} == {
+        ("up_to_date", BALANCED, True),
         ("dev_loss_fell", BALANCED, True),
         ("examples_fit_window", BALANCED, True),
     }
@@ -104,7 +106,7 @@ def test_the_sensor_fails_a_run_whose_process_never_came_up(study, monkeypatch):
     with open_instance(study.workspace.folder) as instance:
         run = instance.add_run(dg.DagsterRun("job", status=dg.DagsterRunStatus.STARTING))
         instance.report_engine_event("Launching.", run)
-        [sensor] = build_definitions(study.workspace).sensors
+        sensor = build_dead_run_sensor(study.workspace)
         sensor(dg.build_sensor_context(instance))
         assert not instance.get_run_by_id(run.run_id).is_finished
         monkeypatch.setattr("meetmix_assets.defs.instance._SECONDS_WITHOUT_MARKER", 0)

@@ -6,11 +6,11 @@ import signal
 import subprocess
 import threading
 
-import psutil
 import pytest
 
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.executors.gpus import claim_gpus, usable_gpus
+from meetmix_assets_tests.executors.backfills import cancel_kill_and_finish, is_gone
 from meetmix_assets_tests.studies import eventually
 
 WORKER = re.compile(r"worker (\d+) on \S+ has CUDA_VISIBLE_DEVICES=(\S*)")
@@ -22,13 +22,6 @@ def _two_gpus(monkeypatch, tmp_path):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-
-
-def is_gone(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_gpus_come_from_nvidia_smi_unless_the_environment_names_them(monkeypatch, tmp_path):
@@ -95,3 +88,8 @@ def test_a_mistake_in_a_worker_is_the_users_to_read(built):
     result = built.cli("run", "--until", "adapters", "--rebuild", "--skip-checks", "--jobs", "1")
     assert (result.returncode, "Traceback" in result.stderr) == (2, False)
     assert "has no module named 'q_prj'" in result.stderr.splitlines()[-2]
+
+
+@pytest.mark.services
+def test_a_backfill_on_declared_gpus_is_cancelled_killed_and_finished(built, tmp_path):
+    cancel_kill_and_finish(built, [tmp_path])

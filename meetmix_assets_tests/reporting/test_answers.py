@@ -30,14 +30,13 @@ def test_the_papers_findings_come_out_of_scores_like_its_own(paper):
     assert all(domain in lower for domain in ("mb", "micro"))
     assert any("With one seed" in detail for detail in rq1.details)
     assert "natural leads in epm, mb" in by_question["rq5"].sentence
-    assert by_question["rq4"].sentence.startswith("Cannot tell yet: it needs the scores of mistral-7b_example")
+    assert by_question["rq4"].sentence.startswith("Cannot tell yet. Not scored yet: mistral-7b_example")
     assert "selects" in screen_section(found).blocks[0]
 
 
-def test_a_question_that_the_grid_does_not_ask_says_what_it_needs(paper):
+def test_a_question_that_the_grid_does_not_ask_is_not_shown(paper):
     found = answers(evidence(paper.model_copy(update={"grid": paper.grid[:1]}), lambda _: True))
-    assert [answer.is_open for answer in found] == [True] * 6
-    assert "balanced and natural at the same budget" in found[0].sentence
+    assert [answer.question for answer in found] == ["models"]
 
 
 def test_the_conclusion_names_each_domains_better_mixture_and_the_system_to_use(paper):

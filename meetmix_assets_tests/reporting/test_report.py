@@ -1,6 +1,7 @@
 """The report of a stored study, whose minutes hold what HTML, LaTeX and spreadsheets would act on."""
 
 import csv
+import html
 import json
 import shutil
 import subprocess
@@ -8,18 +9,29 @@ import subprocess
 import pytest
 from playwright.sync_api import sync_playwright
 
+import meetmix_assets as mm
 from meetmix_assets.assets import engines
 from meetmix_assets_tests.scripted import ScriptedEngine, literal_judge
-from meetmix_assets_tests.studies import SmallStudy
+from meetmix_assets_tests.studies import BALANCED, ZERO_SHOT, SmallStudy
 
+LONG_NAME = "a-vendor-with-a-very-long-name-" + "x" * 30
+OTHER_SCRIPTS = "قرر المجلس تأجيل الميزانية.\n" + "会议决定推迟预算" * 40
 HOSTILE = "=1+1 <script>document.title = 'run'</script> 50%&_ #$ ~^ {\\input{x}}.\n[1] *Next* <img src=x> line."
+
+CUT_OFF = """selector => [...document.querySelectorAll(selector)]
+    .filter(element => element.getBoundingClientRect().right > innerWidth + 1)
+    .map(element => element.tagName + element.id)"""
 
 
 @pytest.fixture(scope="module")
 def reported(tmp_path_factory, _built_once):
     study = SmallStudy(shutil.copytree(_built_once.folder, tmp_path_factory.mktemp("report") / "s", symlinks=True))
-    for scheme, text_of in (("balanced", lambda row: f"{HOSTILE} {row['summary']}"), ("natural", lambda _: HOSTILE)):
+    for scheme, text_of in (
+        ("balanced", lambda row: f"{HOSTILE} {row['summary'] * 3}\n{OTHER_SCRIPTS}"),
+        ("natural", lambda _: HOSTILE),
+    ):
         study.add_external(text_of, scheme, f'model = "tiny"\nscheme = "{scheme}"\nbudget = "2K"\nseed = 1')
+    study.add_external(lambda row: row["source"][:80], LONG_NAME)
     study.append('[judge]\nmodel = "tiny"\nsystems = ["external_*"]')
     study.edit('name = "small"', 'name = "small"\nnotice = "<b>Note</b>"')
     with pytest.MonkeyPatch.context() as patch:
@@ -63,9 +75,55 @@ def test_the_page_opens_offline_fits_the_window_and_runs_nothing(reported, tmp_p
         assert (page.title(), page.locator("script, b").count()) == ("MeetMix report: small", 0)
         assert page.locator("#minutes td").last.inner_text().startswith(HOSTILE)
         assert "unsupported" in page.locator("#facts_of_minutes").inner_text()
-        assert "1 of the 5 systems have no current scores" in page.locator("header").inner_text()
+        assert "1 of the 6 systems has no current scores" in page.locator("header").inner_text()
         assert "1 of 2 seeds" in page.locator("#zero-shot_rougeLsum").inner_text()
         assert "Cannot tell yet" in page.locator("#rq1").inner_text()
+        assert page.evaluate(CUT_OFF, "#opening *, .prose *") == []
+        assert "unsupported by the transcript" in page.locator("#extremes_design").inner_text()
+        assert page.locator("#extremes_design tbody").first.locator("td").first.bounding_box()["width"] > 300
+
+
+@pytest.mark.services
+def test_printing_keeps_every_column_and_the_folded_tables(reported, tmp_path):
+    if not (chromium := shutil.which("chromium")) or not shutil.which("pdftotext"):
+        pytest.skip("chromium and pdftotext are not both on the PATH")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--host-resolver-rules=MAP * ~NOTFOUND"])
+        page = browser.new_page(viewport={"width": 640, "height": 800}, bypass_csp=True)  # A4, less its margins.
+        page.goto((reported.folder / "out/report.html").as_uri())
+        page.emulate_media(media="print")
+        assert page.evaluate(CUT_OFF, "body *") == []
+        page.pdf(path=tmp_path / "report.pdf", format="A4")
+    printed = " ".join(subprocess.check_output(["pdftotext", "report.pdf", "-"], cwd=tmp_path, text=True).split())
+    assert "Oversampling is the draws per distinct meeting" in printed  # The caption of a folded table.
+    assert "Checks that failed on the partitions" in printed
+
+
+def test_the_page_for_sharing_has_no_meeting_text(reported):
+    shared = mm.open_study(reported.file, home=reported.home).report(reported.folder / "shared", meeting_text=False)
+    assert list(shared.parent.iterdir()) == [shared]
+    page, whole = (html.unescape(file.read_text()) for file in (shared, reported.folder / "out/report.html"))
+    texts = reported.sql(
+        "SELECT text FROM reference_minutes UNION SELECT fact FROM fact_verdicts UNION SELECT text FROM predictions"
+    )
+    starts = [text[:25] for (text,) in texts if len(text) > 25]
+    assert any(start in whole for start in starts)
+    assert [start for start in starts if start in page] == []
+    assert "Which system to use" in page
+
+
+def test_a_report_whose_every_score_is_outdated_is_replaced(built):
+    built.build(until="report")
+    page = built.workspace.folder.root / "report/report.html"
+    assert 'id="scores_rougeLsum"' in page.read_text()
+    built.edit("window = 400", "window = 390")
+    with pytest.raises(mm.MeetMixError, match="has been replaced"):
+        mm.open_study(built.file, home=built.home).report()
+    text = page.read_text()
+    assert 'id="scores_rougeLsum"' not in text
+    assert "No system has a current score" in text
+    assert f"affects training: {BALANCED}. Undo the change, or run `meetmix run --rebuild`" in text
+    assert f"since they were scored: {ZERO_SHOT}. Run `meetmix run`" in text
 
 
 def test_minutes_stay_text_in_csv(reported):
@@ -79,10 +137,12 @@ def test_minutes_stay_text_in_latex(reported):
     assert r"\textless{}script\textgreater{}" in written
 
 
+@pytest.mark.services
 def test_every_table_compiles(reported, tmp_path):
     if not (shutil.which("pdflatex") and shutil.which("pdftotext")):
         pytest.skip("pdflatex and pdftotext are not on the PATH")
     tables = "\n".join(f"{file.read_text()}\\clearpage" for file in (reported.folder / "out/tables").glob("*.tex"))
+    tables = tables.translate({ord(letter): None for letter in OTHER_SCRIPTS if not letter.isascii()})  # Needs XeLaTeX.
     preamble = r"\documentclass{article}\usepackage[T1]{fontenc}\usepackage{lmodern,booktabs,longtable}"
     (tmp_path / "all.tex").write_text(f"{preamble}\\begin{{document}}{tables}\\end{{document}}")
     subprocess.run(["pdflatex", "-halt-on-error", "all.tex"], cwd=tmp_path, check=True, capture_output=True)

@@ -77,10 +77,15 @@ def _build(job: Job, draft: Draft) -> Built:
         read=partial(_read, outputs),
         unreliable=unreliable,
         unprobed=unprobed,
+        to_retrain=frozenset(_outdated(job, partitions("adapters", EVIDENCE_STEPS["adapters"].keys(job.workspace)))),
     )
     answers = write_report(evidence, draft.folder / PAGE)
     shown = [{"question": answer.title, "answer": answer.sentence} for answer in answers]
     return Built(metadata={"conclusion": "\n".join(conclusion(evidence)), "answers": shown})
+
+
+def _outdated(job: Job, wanted: list[Partition]) -> list[str]:
+    return [p.key for p in wanted if not job.inputs.current(p) and job.workspace.outputs.last_used(p)]
 
 
 def _severity(partition: Partition, check: str) -> str:

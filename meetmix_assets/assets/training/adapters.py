@@ -111,7 +111,7 @@ STEP = Step(
     asset="adapters",
     description=(
         "A partition is a model trained on a mixture with QLoRA, kept at its best epoch. A row of `training_epochs` "
-        "is one epoch's losses. Retraining an outdated adapter needs `rebuild: true`."
+        "is one epoch's losses. An outdated adapter is trained again only by the job `retrain_outdated_adapters`."
     ),
     group="training",
     kinds=("duckdb", "huggingface", "pytorch"),

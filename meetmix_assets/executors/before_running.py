@@ -1,4 +1,4 @@
-"""The checks of the models, GPUs and disk that `meetmix run` makes before it builds anything."""
+"""The checks of the models, GPUs and disk that a run makes before it builds anything, and those of `--strict`."""
 
 from collections.abc import Iterator, Sequence
 
@@ -11,7 +11,11 @@ from meetmix_assets.runner.plan import Planner
 from meetmix_assets.store.outputs import Partition
 
 
-def check_before_running(workspace: Workspace, partitions: Sequence[Partition]) -> None:
+def check_before_running(
+    workspace: Workspace,
+    partitions: Sequence[Partition],
+    remedy: str = "choose it with --only or --until, or pass --skip-checks",
+) -> None:
     workspace.require_study_file("check its models")
     if not (work := preflight.work_left(workspace, partitions)):
         return
@@ -20,7 +24,7 @@ def check_before_running(workspace: Workspace, partitions: Sequence[Partition]) 
         raise MeetMixError(
             "Nothing was started, because the run would fail:\n  "
             + "\n  ".join(problems)
-            + "\nTo build the rest first, choose it with --only or --until, or pass --skip-checks."
+            + f"\nTo build the rest first, {remedy}."
         )
 
 

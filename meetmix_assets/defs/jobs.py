@@ -1,0 +1,66 @@
+"""The jobs that build exactly what is missing, as `meetmix run` does.
+
+A backfill cannot do this: its choice *Missing* looks only at one asset, and misses outdated partitions.
+"""
+
+from functools import partial
+
+import dagster as dg
+from pydantic import Field
+
+from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.progress import log
+from meetmix_assets.defs.assets import reporting_to
+from meetmix_assets.defs.launch import launch
+from meetmix_assets.defs.ui_advice import BUILD_JOB, RETRAIN_JOB
+from meetmix_assets.executors.before_running import check_before_running, warn_of_small_pilots
+from meetmix_assets.executors.registry import slots_of
+from meetmix_assets.runner.scheduling import build_in_order
+from meetmix_assets.runner.selection import select_partitions
+
+_MOST_SEED_JOBS = 20
+
+
+class BuildConfig(dg.Config):
+    seeds: list[int] = Field(default=[], description="Build only these seeds. If it is empty, build all.")
+    retrain: bool = Field(default=False, description="Train outdated adapters and pilots again, which costs GPU time.")
+    skip_checks: bool = Field(default=False, description="Skip the checks of the models, GPUs and disk.")
+
+
+@dg.op(required_resource_keys={"study"}, description="Launches a run for each partition that is not current.")
+def build_partitions(context: dg.OpExecutionContext, config: BuildConfig) -> None:
+    workspace: Workspace = context.resources.study
+    with reporting_to(context):
+        partitions = select_partitions(workspace, seeds=config.seeds)
+        warn_of_small_pilots(workspace, partitions)
+        if not config.skip_checks:
+            check_before_running(workspace, partitions, remedy="set skip_checks to true in the Launchpad")
+        build = partial(launch, workspace, rebuild=config.retrain, publish=False, from_ui=True)
+        tally = build_in_order(workspace, partitions, build, partial(slots_of, workspace.study))
+        log.info(tally.summary)
+        if tally.problems:
+            raise MeetMixError("\n".join(tally.problems))
+
+
+def build_jobs(workspace: Workspace) -> list[dg.JobDefinition]:
+    seeds = list(dict.fromkeys(mixture.seed for mixture in workspace.mixtures.values()))
+    through = "through to the contrasts and the report"
+    jobs = [_job(BUILD_JOB, f"Builds what is missing or outdated, {through}. It retrains nothing.", BuildConfig())]
+    if seeds:
+        description = (
+            f"Trains outdated adapters and pilots again, which costs GPU time. Then builds the rest, {through}."
+        )
+        jobs.append(_job(RETRAIN_JOB, description, BuildConfig(retrain=True)))
+    for seed in seeds if 1 < len(seeds) <= _MOST_SEED_JOBS else ():
+        description = f"Builds what is missing or outdated for seed {seed} and the systems without a seed, {through}."
+        jobs.append(_job(f"build_seed_{seed}", description, BuildConfig(seeds=[seed])))
+    return jobs
+
+
+def _job(name: str, description: str, config: BuildConfig) -> dg.JobDefinition:
+    @dg.job(name=name, description=description, config={"ops": {"build_partitions": {"config": config.model_dump()}}})
+    def job() -> None:
+        build_partitions()
+
+    return job

@@ -1,0 +1,102 @@
+"""What Dagster holds after the sensor has run, and what the jobs build. `test_ui.py` checks the same in a browser."""
+
+import dagster as dg
+import pytest
+
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.defs import build_definitions
+from meetmix_assets.defs.instance import open_instance
+from meetmix_assets.defs.launch import launch
+from meetmix_assets.defs.mirror import mirror_study
+from meetmix_assets.store.outputs import Partition
+from meetmix_assets_tests.studies import BALANCED
+
+
+class Mirror:
+    def __init__(self, study, instance):
+        self.study, self.instance, self.reasons = study, instance, {}
+
+    def tick(self):
+        """Also checks that a second tick finds nothing more to report."""
+        self.reasons = mirror_study(self.instance, self.study.workspace, self.reasons)
+        events = self.instance.event_log_storage.get_maximum_record_id()
+        assert mirror_study(self.instance, self.study.workspace, self.reasons) == self.reasons
+        assert self.instance.event_log_storage.get_maximum_record_id() == events
+
+    def check(self, asset, name):
+        """The result that Dagster's overview shows."""
+        key = dg.AssetCheckKey(dg.AssetKey(asset), name)
+        return self.instance.event_log_storage.get_latest_asset_check_execution_by_key([key])[key].evaluation
+
+    def dev_loss(self):
+        event = self.instance.get_latest_materialization_event(dg.AssetKey("adapters"))
+        return event.asset_materialization.metadata["dev loss"].value
+
+
+@pytest.fixture
+def mirror(built):
+    with open_instance(built.workspace.folder) as instance:
+        yield Mirror(built, instance)
+
+
+def test_edits_undos_and_damage_reach_dagster_without_a_run(built, mirror):
+    built.add_external(lambda row: row["source"][:50])
+    built.build(until="report")
+    mirror.tick()
+    first = mirror.dev_loss()
+    assert not mirror.check("predictions", "no_capped_minutes").passed  # Although the external minutes pass.
+
+    built.edit("learning_rate = 0.01", "learning_rate = 0.02")
+    mirror.tick()
+    assert "training.learning_rate changed from 0.01 to 0.02" in mirror.check("adapters", "up_to_date").description
+    assert [mirror.check(a, "up_to_date").passed for a in ("mixtures", "metric_scores", "report")] == [
+        True,
+        False,
+        False,
+    ]
+
+    built.build(rebuild=True, until="adapters")
+    mirror.tick()
+    assert (mirror.check("adapters", "up_to_date").passed, mirror.dev_loss() != first) == (True, True)
+    built.edit("learning_rate = 0.02", "learning_rate = 0.01")
+    mirror.tick()
+    assert (mirror.check("report", "up_to_date").passed, mirror.dev_loss()) == (True, first)
+
+    next(built.workspace.folder.root.glob("partitions/mixtures/*/*/mixture_items.parquet")).write_bytes(b"")
+    mirror.tick()
+    assert "damaged" in mirror.check("mixtures", "up_to_date").description
+    assert built.run_statuses() == []
+
+
+def test_a_failed_run_on_a_partition_that_is_current_again_is_cleared(built, mirror):
+    built.edit("learning_rate = 0.01", "learning_rate = 0.02")
+    with pytest.raises(MeetMixError, match="click Jobs, retrain_outdated_adapters") as failure:
+        launch(built.workspace, Partition("adapters", BALANCED), from_ui=True)
+    assert "--rebuild" not in str(failure.value)
+    mirror.tick()
+    assert not mirror.check("adapters", "up_to_date").passed
+    built.edit("learning_rate = 0.02", "learning_rate = 0.01")
+    mirror.tick()
+    partitions = dg.StaticPartitionsDefinition([BALANCED])
+    assert (
+        mirror.instance.get_status_by_partition(dg.AssetKey("adapters"), [BALANCED], partitions)[BALANCED].value
+        == "MATERIALIZED"
+    )
+
+
+def test_only_the_job_that_says_so_retrains(built, mirror):
+    built.edit("learning_rate = 0.01", "learning_rate = 0.02")
+    definitions = build_definitions(built.workspace)
+    assert {node.code_version for node in definitions.resolve_asset_graph().asset_nodes} >= {"1"}
+
+    def run(name):
+        return definitions.resolve_job_def(name).execute_in_process(instance=mirror.instance, raise_on_error=False)
+
+    refused = run("build_what_is_missing")
+    assert (
+        "click Jobs, retrain_outdated_adapters"
+        in refused.failure_data_for_node("build_partitions").user_failure_data.description
+    )
+    assert built.to_do()[f"adapters/{BALANCED}"][0] == "outdated"
+    assert run("retrain_outdated_adapters").success
+    assert built.sql("SELECT DISTINCT status FROM partitions") == [("current",)]
