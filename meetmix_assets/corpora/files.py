@@ -19,6 +19,8 @@ MAX_FILES = 200_000
 # Files to ignore: recordings, study files, and the files that Office, Windows and macOS leave behind.
 _CLUTTER = r"\.(?:mp[34]|m4[av]|wav|mov|webm|mkv|toml)|thumbs\.db|desktop\.ini|(?<![^/])readme(?:\.\w+)?"
 _UNSEEN = re.compile(rf"(?:^|/)(?:\.(?!\.?/)|~\$|__MACOSX/)|(?:{_CLUTTER})$", re.IGNORECASE)
+# What the library `datasets` saves beside its Arrow tables.
+_BESIDE_ARROW = re.compile(r"(?:dataset_dict|dataset_infos?|state)\.json|cache-\w+\.arrow")
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,12 @@ def is_archive(path: Path) -> bool:
 
 def files_of(path: Path) -> list[File]:
     """List the files of a folder or an archive."""
+    files = _all_files(path)
+    has_arrow = any(file.suffix == ".arrow" for file in files)
+    return [file for file in files if not (has_arrow and _BESIDE_ARROW.fullmatch(file.within.name))]
+
+
+def _all_files(path: Path) -> list[File]:
     if path.is_dir():
         return [file_at(path / within, within) for within in paths_in(path)]
     members = read_members([path], rf"(?i:(?!.*(?:{_CLUTTER})$).*[^/])")

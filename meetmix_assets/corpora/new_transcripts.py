@@ -6,10 +6,11 @@ from pathlib import Path
 
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.corpora.files import READ_SUFFIXES, File, file_at, files_of, is_archive
-from meetmix_assets.corpora.pairing import pair_up, place_of
+from meetmix_assets.corpora.pairing import pair_up, place_of, states_its_role
 from meetmix_assets.corpora.rows import RowReader
 from meetmix_assets.corpora.tables import TABLE_SUFFIXES, read_table
 from meetmix_assets.corpora.transcripts import read_transcript
+from meetmix_assets.corpora.user_corpus import holds_one_transcript
 from meetmix_assets.study.settings import Corpus
 
 
@@ -37,16 +38,22 @@ def read_new_transcripts(paths: Sequence[Path]) -> list[NewTranscript]:
 def _files(path: Path) -> list[File]:
     if not (path.is_dir() or is_archive(path)):
         return [file_at(path)]
-    files = [file for file in files_of(path) if file.suffix in READ_SUFFIXES]
-    pairs = pair_up(file for file in files if file.suffix not in TABLE_SUFFIXES)
-    return [f for f in files if f.suffix in TABLE_SUFFIXES] + [
-        pair.transcripts[0] for pair in pairs if pair.transcripts
-    ]
+    files = [f for f in files_of(path) if f.suffix in READ_SUFFIXES and (f.suffix != ".pdf" or states_its_role(f))]
+    tables = {file.name: file for file in files if _is_table(file)}
+    pairs = [pair for pair in pair_up(file for file in files if file.name not in tables) if pair.transcripts]
+    transcribed = {pair.name for pair in pairs}
+    # Whisper writes each transcript as a .tsv too, with a row for each sentence.
+    meetings = [file for file in tables.values() if file.suffix != ".tsv" or place_of(file)[0] not in transcribed]
+    return meetings + [pair.transcripts[0] for pair in pairs]
+
+
+def _is_table(file: File) -> bool:
+    return file.suffix in TABLE_SUFFIXES and not holds_one_transcript(file)
 
 
 def _read(file: File) -> Iterator[NewTranscript]:
     data = file.read()
-    if file.suffix in TABLE_SUFFIXES:
+    if _is_table(file):
         entries = read_table(file.name, data, RowReader(Corpus(), needs_minutes=False))
         yield from (NewTranscript(entry.meeting.id, entry.origin, entry.meeting.transcript) for entry in entries)
     elif file.suffix not in READ_SUFFIXES:

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from meetmix_assets.core.errors import suggest
+from meetmix_assets.core.errors import MeetMixError, suggest
 from meetmix_assets.core.hashing import digest, short
 from meetmix_assets.corpora.meeting import SPLIT_SPELLINGS, SPLITS, Meeting, Split, join_turns
 from meetmix_assets.corpora.splitting import seeded_split, series_of
+from meetmix_assets.corpora.transcripts import transcript_of
 from meetmix_assets.formats.spreadsheets import column_name
 from meetmix_assets.formats.text import RowError, as_filled_text, as_id, as_text
 from meetmix_assets.study.settings import Corpus
@@ -25,6 +26,10 @@ _NAMES = {
     "group_id": ("group_id",),
     "subset": ("subset",),
 }
+_NUMBERED_REFERENCE = re.compile(r"(?:summary|minutes|reference)_?(\d{1,2})")
+_ALPACA = {"instruction", "input", "output"}
+_CHAT_ROLES = {"user": "transcript", "human": "transcript", "assistant": "summary", "gpt": "summary"}
+_CAPTIONS = re.compile(r"\ufeff?WEBVTT\b|\d+\n\d+:\d\d:\d\d,\d+ --> ")
 _QMSUM_TAG = re.compile(r"\{(?:vocalsound|nonvocalsound|disfmarker|gap|pause|comment)\}")
 
 
@@ -41,6 +46,8 @@ class RowReader:
 
     def is_header(self, columns: Sequence[str]) -> bool:
         has = {field: not set(columns).isdisjoint(self._names(field)) for field in ("transcript", "summary")}
+        has["summary"] |= any(map(_NUMBERED_REFERENCE.fullmatch, columns))
+        has = dict.fromkeys(has, True) if set(columns) >= _ALPACA else has
         return has["transcript"] and (has["summary"] or not self.needs_minutes)
 
     def states_split(self, row: Row) -> bool:
@@ -57,6 +64,7 @@ class RowReader:
         """
         name = as_id(self._find(row, "id")[1], self._names("id")[0]) if self.has_id(row) else default_id
         try:
+            row = row if self._find(row, "transcript")[0] else row | _fine_tuning_example(row)
             for field, column in self.corpus.columns.items():
                 if self._find(row, field)[0] is None and field in ("id", "split", "group_id"):
                     raise RowError(f"it has no '{column}', which `columns` names. {suggest(column, row)}")
@@ -94,7 +102,12 @@ class RowReader:
         column = column or self._names("transcript")[0]
         if isinstance(value, list):
             value = join_turns([_turn(turn, column) for turn in value])
-        return as_filled_text(value, column)
+        if holds_captions(text := as_filled_text(value, column)):
+            try:
+                return as_filled_text(transcript_of(f"{column}.vtt", text.lstrip("\ufeff"), self.corpus.layout), column)
+            except MeetMixError as error:
+                raise RowError(str(error)) from None
+        return text
 
     def _references(self, row: Row) -> dict[str, str]:
         column, value = self._find(row, "summary")
@@ -102,6 +115,9 @@ class RowReader:
             queries = [_fields(query, column) for query in value]
             summaries = [query for query in queries if "summar" in str(query.get("query")).lower()]
             value = [query.get("answer") for query in (summaries or queries)[:1]]
+        if column is None:
+            numbered = {int(found[1]): row[key] for key in row if (found := _NUMBERED_REFERENCE.fullmatch(key))}
+            value = [numbered[number] for number in sorted(numbered) if numbered[number] not in (None, "")] or None
         texts = (value or [""]) if isinstance(value, list) else [value]
         return {str(n): as_filled_text(text, column or self._names("summary")[0]) for n, text in enumerate(texts, 1)}
 
@@ -117,6 +133,27 @@ class RowReader:
         if default not in (None, split):
             raise RowError(f"its split is '{written}', but it is stored with the {default} meetings.")
         return split
+
+
+def holds_captions(cell: str) -> bool:
+    """Whether a table's cell holds a whole .vtt or .srt file."""
+    return bool(_CAPTIONS.match(cell))
+
+
+def _fine_tuning_example(row: Row) -> Row:
+    """Return the transcript and summary of a row in chat or Alpaca format. It is empty for any other row."""
+    if _ALPACA - {"input"} <= row.keys():
+        return {"transcript": row.get("input") or row["instruction"], "summary": row["output"]}
+    column = next((name for name in ("messages", "conversations") if isinstance(row.get(name), list)), None)
+    found: Row = {}
+    for message in (_fields(message, column) for message in row[column]) if column else ():
+        if field := _CHAT_ROLES.get(str(message.get("role", message.get("from"))).lower()):
+            if field in found:
+                raise RowError(
+                    f"'{column}' has several turns. It needs one transcript, and one reply with the minutes."
+                )
+            found[field] = message.get("content", message.get("value"))
+    return found
 
 
 def _fields(value: object, column: str) -> Row:

@@ -1,4 +1,4 @@
-"""A user's meetings in a table: JSON lines, JSON, CSV, TSV, Parquet or xlsx."""
+"""A user's meetings in a table: JSON lines, JSON, CSV, TSV, Parquet, Arrow or xlsx."""
 
 import io
 import json
@@ -14,7 +14,7 @@ from meetmix_assets.corpora.rows import Row, RowReader
 from meetmix_assets.formats.spreadsheets import SPREADSHEET_SUFFIXES, column_name, read_sheets
 from meetmix_assets.formats.text import RowError, decode, parse_json_lines, row_of_pairs
 
-TABLE_SUFFIXES = (".jsonl", ".ndjson", ".json", ".parquet", *SPREADSHEET_SUFFIXES)
+TABLE_SUFFIXES = (".jsonl", ".ndjson", ".json", ".parquet", ".arrow", *SPREADSHEET_SUFFIXES)
 MAX_TABLE_MB = 2000
 
 _Placed = tuple[str, Row, Split | None]
@@ -71,10 +71,9 @@ def _rows(name: str, data: bytes, reader: RowReader) -> Iterator[_Placed]:
         for sheet, rows in read_sheets(name, data, reader.is_header, reader.wanted, reader.corpus.encoding).items():
             yield from ((place, row, SPLIT_SPELLINGS.get(sheet.strip().lower())) for place, row in rows.items())
         return
+    binary = {".parquet": _parquet_rows, ".arrow": _arrow_rows}.get(suffix)
     for place, row, split in (
-        _parquet_rows(name, data)
-        if suffix == ".parquet"
-        else _json_rows(name, decode(data, name, reader.corpus.encoding))
+        binary(name, data) if binary else _json_rows(name, decode(data, name, reader.corpus.encoding))
     ):
         yield place, {column_name(key): value for key, value in row.items()} | row, split
 
@@ -90,6 +89,21 @@ def _parquet_rows(name: str, data: bytes) -> Iterator[_Placed]:
     except (OSError, pyarrow.ArrowException, pl.exceptions.PolarsError) as error:
         raise MeetMixError(f"{name} is damaged or is not Parquet ({error}).") from error
     return ((f"row {number}", row, None) for number, row in enumerate(frame.iter_rows(named=True), start=1))
+
+
+def _arrow_rows(name: str, data: bytes) -> Iterator[_Placed]:
+    import pyarrow.ipc
+
+    rows, size = [], 0
+    try:
+        file = pyarrow.ipc.open_file(data) if data.startswith(b"ARROW1") else None
+        for batch in map(file.get_batch, range(file.num_record_batches)) if file else pyarrow.ipc.open_stream(data):
+            if (size := size + batch.nbytes) > MAX_TABLE_MB * 1e6:
+                raise MeetMixError(f"{name} is over the limit of {MAX_TABLE_MB:,} MB unpacked.")
+            rows += batch.to_pylist()
+    except (OSError, pyarrow.ArrowException) as error:
+        raise MeetMixError(f"{name} is damaged or is not an Arrow table ({error}).") from error
+    return ((f"row {number}", row, None) for number, row in enumerate(rows, start=1))
 
 
 def _json_rows(name: str, text: str) -> Iterator[_Placed]:

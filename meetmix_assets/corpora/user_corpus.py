@@ -1,18 +1,25 @@
 """A user's own corpus: a table, or a folder or archive of transcripts, minutes and tables."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from meetmix_assets.core.errors import MeetMixError, problems_in, some_of
+from meetmix_assets.core.errors import MeetMixError, problems_in, some_of, suggest
 from meetmix_assets.corpora.files import READ_SUFFIXES, File, file_at, files_of, is_archive
-from meetmix_assets.corpora.meeting import SPLIT_SPELLINGS, Meeting
-from meetmix_assets.corpora.pairing import Pair, pair_up, split_folder_of
+from meetmix_assets.corpora.layouts.registry import LAYOUTS
+from meetmix_assets.corpora.meeting import Meeting, Split
+from meetmix_assets.corpora.pairing import Pair, pair_up, place_of, splits_of_tables, states_its_role
 from meetmix_assets.corpora.rows import RowReader
 from meetmix_assets.corpora.splitting import seeded_split, series_of
 from meetmix_assets.corpora.tables import TABLE_SUFFIXES, Entry, read_table
-from meetmix_assets.corpora.transcripts import CAPTION_SUFFIXES, DOCUMENT_SUFFIXES, document_text, read_transcript
+from meetmix_assets.corpora.transcripts import (
+    CAPTION_SUFFIXES,
+    document_text,
+    is_recogniser_json,
+    read_transcript,
+)
 from meetmix_assets.study.settings import Corpus
 
 _NOT_TABLES = (*CAPTION_SUFFIXES, ".docx", ".xls", ".ods", ".doc", ".pdf")
@@ -47,6 +54,10 @@ class Reading:
 
 def read_user_corpus(path: Path, corpus: Corpus) -> Reading:
     """Read a user's corpus. Unreadable files are recorded and skipped, so that they can all be reported at once."""
+    if corpus.layout and corpus.layout not in LAYOUTS:
+        return Reading(
+            unreadable=[f"{path}: the layout '{corpus.layout}' is unknown. {suggest(corpus.layout, LAYOUTS)}"]
+        )
     reading = Reading()
     is_table = not (path.is_dir() or is_archive(path))
     try:
@@ -55,18 +66,10 @@ def read_user_corpus(path: Path, corpus: Corpus) -> Reading:
         files = [file_at(path)] if is_table else files_of(path)
     except MeetMixError as error:
         return Reading(unreadable=[str(error)])
-    for file in files:
-        if is_table or file.suffix in TABLE_SUFFIXES:
-            split = None if is_table else SPLIT_SPELLINGS.get(file.within.stem.lower()) or split_folder_of(file)
-            try:
-                reading.entries += read_table(file.name, file.read(), RowReader(corpus), split)
-            except MeetMixError as error:
-                reading.unreadable.append(str(error))
-        elif file.suffix not in READ_SUFFIXES:
-            reading.left_out.append(LeftOut(file.name, "not read", "MeetMix does not read this kind of file"))
-    if not is_table:
-        for pair in pair_up(file for file in files if file.suffix in (*CAPTION_SUFFIXES, *DOCUMENT_SUFFIXES)):
-            _read_pair(pair, corpus, reading)
+    if is_table:
+        _read_tables(files, {}, set(), corpus, reading)
+    else:
+        _read_folder(files, corpus, reading)
     if problems := list(_conflicts(reading.entries, is_table)):
         reading.unreadable.append(str(problems_in(path, problems)))
     if not reading.entries and not reading.unreadable:
@@ -74,11 +77,62 @@ def read_user_corpus(path: Path, corpus: Corpus) -> Reading:
     return reading
 
 
+def _read_folder(files: list[File], corpus: Corpus, reading: Reading) -> None:
+    documents, tables = [], []
+    for file in files:
+        if file.suffix not in READ_SUFFIXES:
+            reading.left_out.append(LeftOut(file.name, "not read", "MeetMix does not read this kind of file"))
+        elif file.suffix == ".pdf" and not states_its_role(file):  # It may be an agenda or slides.
+            reading.left_out.append(
+                LeftOut(file.name, "not read", "a PDF is read if its name says minutes or transcript")
+            )
+        elif file.suffix in TABLE_SUFFIXES and not holds_one_transcript(file, corpus.encoding):
+            tables.append(file)
+        else:
+            documents.append(file)
+    pairs = pair_up(documents)
+    _read_tables(tables, splits_of_tables(tables), {pair.name for pair in pairs if pair.transcripts}, corpus, reading)
+    for pair in pairs:
+        _read_pair(_without_copies_as_pdf(pair, reading), corpus, reading)
+
+
+def holds_one_transcript(file: File, encoding: str | None = None) -> bool:
+    """Whether the file is a speech recogniser's JSON, and so a transcript and not a table of meetings."""
+    try:
+        return file.suffix == ".json" and is_recogniser_json(file.name, file.read(), encoding)
+    except MeetMixError:  # Reading it as a table reports the same problem.
+        return False
+
+
+def _read_tables(
+    tables: list[File], splits: Mapping[str, Split | None], transcribed: set[str], corpus: Corpus, reading: Reading
+) -> None:
+    for file in tables:
+        try:
+            reading.entries += read_table(file.name, file.read(), RowReader(corpus), splits.get(file.name))
+        except MeetMixError as error:
+            if place_of(file)[0] in transcribed:  # Whisper writes each transcript as a .tsv too.
+                reading.left_out.append(
+                    LeftOut(file.name, "not read", "it is beside a transcript, and is no table of meetings")
+                )
+            else:
+                reading.unreadable.append(str(error))
+
+
+def _without_copies_as_pdf(pair: Pair, reading: Reading) -> Pair:
+    """Leave out minutes as a PDF where there are other minutes, of which it is probably a copy."""
+    others = [file for file in pair.minutes if file.suffix != ".pdf"]
+    for file in (file for file in pair.minutes if others and file not in others):
+        reading.left_out.append(LeftOut(file.name, "not read", f"{others[0].within.name} is read in its place"))
+    return replace(pair, minutes=others or pair.minutes)
+
+
 def _read_pair(pair: Pair, corpus: Corpus, reading: Reading) -> None:
     def text_of(file: File, is_minutes: bool) -> str:
         try:
             data = file.read()
-            text = data and (document_text if is_minutes else read_transcript)(file.name, data, corpus.encoding)
+            read = document_text if is_minutes else partial(read_transcript, layout=corpus.layout)
+            text = data and read(file.name, data, corpus.encoding)
         except MeetMixError as error:
             reading.unreadable.append(str(error))
             return ""

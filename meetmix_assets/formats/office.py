@@ -10,6 +10,7 @@ from typing import TypeAlias
 from lxml import etree
 
 from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.formats.word_lists import ListLabels
 
 Element: TypeAlias = etree._Element
 
@@ -33,38 +34,61 @@ def open_office_file(name: str, data: bytes) -> zipfile.ZipFile:
     return archive
 
 
-def word_text(name: str, data: bytes) -> str:
-    """Return a Word document's body with all tracked changes accepted, one line for each paragraph or table row."""
+def word_text(name: str, data: bytes, as_shown: bool = False) -> str:
+    """Return a Word document's body with all tracked changes accepted, one line for each paragraph or table row.
+
+    With `as_shown`, list items have the numbers that Word shows, and an empty cell keeps its column. Without it, every
+    list item starts with a dash, so that a number cannot become part of a speaker's name.
+    """
     with open_office_file(name, data) as archive:
-        part = next((p for p in archive.infolist() if re.fullmatch(r"word/document\d*\.xml", p.filename)), None)
-        if part is None:
+        if (root := _xml(name, archive, r"word/document\d*\.xml")) is None:
             raise MeetMixError(f"{name} is not a Word document.")
-        if part.file_size > MAX_DOCUMENT_XML_MB * 1_000_000:
-            raise MeetMixError(f"{name} is over the limit of {MAX_DOCUMENT_XML_MB:,} MB of text and formatting.")
-        try:
-            root = etree.fromstring(archive.read(part), etree.XMLParser(resolve_entities=False, no_network=True))
-        except (etree.XMLSyntaxError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
-            raise MeetMixError(f"{name} is damaged ({error}).") from error
+        rules = [_xml(name, archive, rf"word/{part}\d*\.xml") for part in ("numbering", "styles") if as_shown]
+    return "".join(_pieces(root, ListLabels(*rules) if as_shown else None))
+
+
+def _xml(name: str, archive: zipfile.ZipFile, pattern: str) -> Element | None:
+    if (part := next((p for p in archive.infolist() if re.fullmatch(pattern, p.filename)), None)) is None:
+        return None
+    if part.file_size > MAX_DOCUMENT_XML_MB * 1_000_000:
+        raise MeetMixError(f"{name} is over the limit of {MAX_DOCUMENT_XML_MB:,} MB of text and formatting.")
+    try:
+        root = etree.fromstring(archive.read(part), etree.XMLParser(resolve_entities=False, no_network=True))
+    except (etree.XMLSyntaxError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
+        raise MeetMixError(f"{name} is damaged ({error}).") from error
     if root.getroottree().docinfo.doctype:  # type: ignore[union-attr]
         raise MeetMixError(f"{name} declares XML entities, which Word never does. Open it and save it again.")
-    return "".join(_pieces(root))
+    return root
 
 
-def _pieces(element: Element) -> Iterator[str]:
+def _pieces(element: Element, lists: ListLabels | None) -> Iterator[str]:
     tag = str(element.tag).rpartition("}")[2]
     if tag in ("t", *_SIGNS):
         yield _SIGNS.get(tag) or element.text or ""
     elif tag == "txbxContent":
-        yield "\n" + _inside(element)
+        yield "\n" + _inside(element, lists)
     elif tag == "p":
-        text = _inside(element).strip()
-        yield ("- " if text and element.find("{*}pPr/{*}numPr") is not None else "") + text + "\n"
+        is_deleted = element.find("{*}pPr/{*}rPr/{*}del") is not None
+        text = _inside(element, lists).strip()
+        label = "- " * (element.find("{*}pPr/{*}numPr") is not None)
+        if lists and (text or not is_deleted):
+            label = lists.label(element)
+        yield label * bool(text) + text + "\n"
+    elif tag == "tbl" and lists:
+        rows = [_cells(row, lists) for row in element.iter("{*}tr") if next(row.iterancestors("{*}tbl")) is element]
+        used = {column for row in rows for column, cell in enumerate(row) if cell}
+        for row in rows:
+            filled = max((column for column, cell in enumerate(row) if cell), default=-1)
+            yield " | ".join(cell for column, cell in enumerate(row[: filled + 1]) if column in used).strip() + "\n"
     elif tag == "tr":
-        cells = [_inside(cell).strip() for cell in element.iterchildren("{*}tc", "{*}sdt")]
-        yield " | ".join(filter(None, cells)) + "\n"
+        yield " | ".join(filter(None, _cells(element, lists))) + "\n"
     elif tag not in _UNREAD:
-        yield _inside(element)
+        yield _inside(element, lists)
 
 
-def _inside(element: Element) -> str:
-    return "".join(piece for child in element for piece in _pieces(child))
+def _cells(row: Element, lists: ListLabels | None) -> list[str]:
+    return [_inside(cell, lists).strip() for cell in row.iterchildren("{*}tc", "{*}sdt")]
+
+
+def _inside(element: Element, lists: ListLabels | None) -> str:
+    return "".join(piece for child in element for piece in _pieces(child, lists))

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from meetmix_assets.core.errors import MeetMixError, some_of
-from meetmix_assets.corpora.files import is_archive
+from meetmix_assets.corpora.files import file_at, is_archive
 from meetmix_assets.corpora.meeting import SPLIT_SPELLINGS, Meeting
-from meetmix_assets.corpora.pairing import ROLE_FOLDERS
+from meetmix_assets.corpora.pairing import ROLE_FOLDERS, splits_of_tables
 from meetmix_assets.corpora.splitting import seeded_split
 from meetmix_assets.corpora.tables import TABLE_SUFFIXES
 from meetmix_assets.corpora.user_corpus import Reading, read_user_corpus
@@ -45,6 +45,8 @@ def survey(folder: Path) -> tuple[list[SurveyedDomain], list[str]]:
     ]
     is_one_corpus = any(part.stem.lower() in (*ROLE_FOLDERS, *SPLIT_SPELLINGS) for part in parts if part.is_dir())
     is_one_corpus |= any(part.stem.lower() in SPLIT_SPELLINGS for part in parts)
+    # Tables such as calls.train.csv and calls.test.csv are the splits of one domain.
+    is_one_corpus |= all(map(Path.is_file, parts)) and all(splits_of_tables(list(map(file_at, parts))).values())
     readings = {} if is_one_corpus else {part: read_user_corpus(part, Corpus()) for part in parts}
     # Zoom and QMSum have a folder or a file for each meeting. Those are not separate domains.
     if all(len(reading.entries) <= 1 for reading in readings.values()):
@@ -56,7 +58,7 @@ def survey(folder: Path) -> tuple[list[SurveyedDomain], list[str]]:
             domains.append(_with_splits(name_for(path, [domain.name for domain in domains]), path, reading))
     notes = [problem for reading in readings.values() if not reading.entries for problem in reading.unreadable]
     named = [part.name for part in parts if part.stem.lower() in (*ROLE_FOLDERS, *SPLIT_SPELLINGS)]
-    if is_one_corpus and (merged := [part.name for part in parts if part.name not in named]):
+    if is_one_corpus and named and (merged := [part.name for part in parts if part.name not in named]):
         notes.append(
             f"{folder} is read as one domain, because it holds {some_of(named)}. So {some_of(merged)} are no domains "
             f"of their own. To make them separate domains, rename or move {some_of(named)}."

@@ -46,6 +46,7 @@ class Corpus(Section):
 
     columns: dict[Literal["id", "transcript", "summary", "split", "group_id", "subset"], str] = Field(default={})
     encoding: Encoding | None = None
+    layout: Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)] | None = None
     series: Pattern | None = None
     test_share: Annotated[float, Field(ge=0, lt=1)] = 0.1
     dev_share: Annotated[float, Field(ge=0, lt=1)] = 0.1
@@ -58,7 +59,7 @@ class Corpus(Section):
         return self
 
 
-READING_KEYS = ("columns", "encoding", "series", "test_share", "dev_share", "split_seed")
+READING_KEYS = ("columns", "encoding", "layout", "series", "test_share", "dev_share", "split_seed")
 """The keys of a corpus section that say how the user's own files are read."""
 
 

@@ -3,8 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from itertools import islice
+from pathlib import Path
 from typing import Any
+
+import polars as pl
 
 from meetmix_assets.assets.data.sources import download_if_absent, source_of
 from meetmix_assets.assets.lengths import keep_prompt_tokens, window_fields
@@ -15,9 +19,10 @@ from meetmix_assets.corpora.excluding import excluded_ids
 from meetmix_assets.corpora.meeting import SPLITS, Meeting
 from meetmix_assets.corpora.public.catalogue import BuiltIn
 from meetmix_assets.corpora.references import consolidate
+from meetmix_assets.corpora.rows import holds_captions
 from meetmix_assets.corpora.transcripts import READER_VERSION
 from meetmix_assets.corpora.user_corpus import Reading
-from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Partition
+from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Partition, damaged
 from meetmix_assets.study.settings import READING_KEYS, Corpus
 
 _FILES = "source files"
@@ -29,11 +34,12 @@ _SCREENING = Finding(True, "The dev meetings stand in for the test meetings, whi
 def _fingerprint(job: Job) -> Fingerprint:
     source = source_of(job.workspace, job.key)
     stored = job.workspace.outputs.last_used(Partition("corpora", job.key))
+    needs_reader = source.holds_transcript_files or (not source.built_in and _had_captions_in_cells(job))
     return {
         # If the study was copied to a machine without the public archives, it keeps the meetings that it has already
         # read.
         _FILES: stored.manifest.fingerprint[_FILES] if stored and not source.paths else source.digest(),
-        **({"transcript reader": READER_VERSION} if source.holds_transcript_files else {}),
+        **({"transcript reader": READER_VERSION} if needs_reader else {}),
         "test_only": source.test_only,
         **(
             {f"corpora.{job.key}.exclude": digest(sorted(names))}
@@ -45,6 +51,25 @@ def _fingerprint(job: Job) -> Fingerprint:
         **settings_of("sample", job.study.sample, leave_out=["fit_window"], later=["screen_on_dev"]),
         **({"sample.fit_window": True, **window_fields(job)} if job.study.keeps_only_fitting(job.key) else {}),
     }
+
+
+def _had_captions_in_cells(job: Job) -> bool:
+    """Whether the first release stored a cell's whole caption file as a transcript. Only such a table is read again."""
+    stored = job.workspace.outputs.versions(Partition("corpora", job.key))
+    return any(
+        "transcript reader" in output.manifest.fingerprint
+        or (not output.manifest.files and _stores_captions(output.file_of("meetings")))
+        for output in stored
+    )
+
+
+@cache
+def _stores_captions(meetings: Path) -> bool:
+    try:
+        stored = pl.read_parquet(meetings, columns=["transcript"], glob=False, hive_partitioning=False)
+    except (OSError, pl.exceptions.PolarsError) as error:
+        raise damaged(meetings, error) from error
+    return any(map(holds_captions, stored["transcript"]))
 
 
 def _read(job: Job) -> tuple[Reading, list[Meeting], dict[str, list[Meeting]]]:
