@@ -91,9 +91,11 @@ def build_in_order(
     other_processes = set(multiprocessing.active_children())
     try:
         return _build_in_order(workspace, partitions, launch, choose_jobs)
-    except KeyboardInterrupt:
-        # Ctrl-C in a terminal also reaches the child processes. A signal sent only to this process does not, so kill
-        # them instead of waiting hours for them to finish.
+    except BaseException as error:
+        if isinstance(error, Exception):  # After an error, the partitions under way may finish.
+            raise
+        # Ctrl-C in a terminal also reaches the child processes. A signal sent only to this process does not, and nor
+        # does cancelling a job in the Dagster UI, so kill them instead of waiting hours for them to finish.
         for process in set(multiprocessing.active_children()) - other_processes:
             process.join(_SECONDS_TO_STOP)
             process.kill()

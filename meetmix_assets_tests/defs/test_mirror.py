@@ -1,5 +1,8 @@
 """What Dagster holds after the sensor has run, and what the jobs build. `test_ui.py` checks the same in a browser."""
 
+import multiprocessing
+import time
+
 import dagster as dg
 import pytest
 
@@ -8,8 +11,10 @@ from meetmix_assets.defs import build_definitions
 from meetmix_assets.defs.instance import open_instance
 from meetmix_assets.defs.launch import launch
 from meetmix_assets.defs.mirror import mirror_study
+from meetmix_assets.runner.scheduling import build_in_order
 from meetmix_assets.store.outputs import Partition
-from meetmix_assets_tests.studies import BALANCED
+from meetmix_assets_tests.executors.backfills import is_gone
+from meetmix_assets_tests.studies import BALANCED, eventually
 
 
 class Mirror:
@@ -100,3 +105,21 @@ def test_only_the_job_that_says_so_retrains(built, mirror):
     assert built.to_do()[f"adapters/{BALANCED}"][0] == "outdated"
     assert run("retrain_outdated_adapters").success
     assert built.sql("SELECT DISTINCT status FROM partitions") == [("current",)]
+
+
+def _never_ends(_partition):
+    time.sleep(600)
+
+
+def test_cancelling_a_job_ends_the_partitions_that_it_builds_in_parallel(study, monkeypatch):
+    def cancelled(*_, **__):
+        started.extend(set(multiprocessing.active_children()) - others)
+        raise dg.DagsterExecutionInterruptedError
+
+    started, others = [], set(multiprocessing.active_children())
+    monkeypatch.setattr("meetmix_assets.runner.scheduling.wait", cancelled)
+    monkeypatch.setattr("meetmix_assets.runner.scheduling._SECONDS_TO_STOP", 0)
+    with pytest.raises(dg.DagsterExecutionInterruptedError):
+        build_in_order(study.workspace, study.partitions(until="corpora"), _never_ends, lambda: 2)
+    assert len(started) == 2
+    assert eventually(lambda: all(is_gone(process.pid) for process in started), 30)
