@@ -65,7 +65,7 @@ def evidence_of(study: Study, tables: Tables) -> Evidence:
     by_system = tables["meeting_scores"].partition_by("system")
     board = Scoreboard.of(by_system, None, study.metrics.resamples, study.metrics.seed)
     estimates = []
-    for system in board.scores["rougeLsum"]:  # One at a time, as the pipeline scores them.
+    for system in (scored := next(iter(board.scores.values()))):  # One at a time, as the pipeline scores them.
         by_metric = {metric: scores[system] for metric, scores in board.scores.items() if system in scores}
         found = estimate(
             board.panel, [Quantity((row[None],)) for row in by_metric.values()], board.resamples, board.seed
@@ -83,7 +83,7 @@ def evidence_of(study: Study, tables: Tables) -> Evidence:
         rows = tables.get(table, TABLES[table].frame([]))
         return rows.filter(pl.col("system").is_in(list(keys))) if "system" in rows.columns else rows
 
-    unscored = [key for key in systems if key not in board.scores["rougeLsum"]]
+    unscored = [key for key in systems if key not in scored]
     lacking = [{"asset": "metric_scores", "partition": key, "status": "missing"} for key in unscored]
     return Evidence(study, board, comparisons, lacking, [], {"built_at": "from generated scores"}, read)
 

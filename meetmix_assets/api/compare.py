@@ -45,14 +45,15 @@ def compare_systems(workspace: Workspace, a: str, b: str) -> PairComparison:
     comparison = Comparison(CHOSEN_PAIR, Arm((first,)), Arm((second,)), base=None)
     board = scoreboard(planner.job(Partition("contrasts", WHOLE_STUDY)))
     contrasts = TABLES["contrasts"].frame(row for row in contrast_rows(board, [comparison]) if row["headline"])
-    unscored = [system for system in comparison.systems if system not in board.scores.get("rougeLsum", {})]
+    metrics = contrasts["metric"].unique(maintain_order=True).to_list()
+    scored = board.scores.get(metrics[0] if metrics else "rougeLsum", {})
+    unscored = [system for system in comparison.systems if system not in scored]
     if contrasts.is_empty():
         raise MeetMixError(
             f"There are no current scores for {some_of(unscored)}. Build them with `meetmix run`; `meetmix plan` says "
             "what is missing or outdated."
         )
 
-    metrics = contrasts["metric"].unique(maintain_order=True).to_list()
     notes = [f"Left out, as not scored or outdated: {some_of(unscored)}."] * bool(unscored)
     notes += [
         f"{board.metrics[metric].title} is left out, because the two models have different tokenizers."

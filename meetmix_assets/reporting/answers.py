@@ -52,9 +52,6 @@ QUESTIONS = {
     "zero-shot": ResearchQuestion("Does fine-tuning beat zero-shot?", "the scheme zero-shot for a trained model"),
 }
 
-# Every system has this metric, so it says which comparisons are scored, even where it is left out of the answers.
-_ALWAYS_SCORED = "rougeLsum"
-
 
 @dataclass(frozen=True)
 class ResearchAnswer:
@@ -73,10 +70,10 @@ def answers(evidence: Evidence) -> list[ResearchAnswer]:
 
 def _answer(evidence: Evidence, name: str) -> ResearchAnswer:
     title, comparisons = QUESTIONS[name].title, [c for c in evidence.comparisons if c.question == name]
-    scored = evidence.board.scores.get(_ALWAYS_SCORED, {})
+    scored = evidence.board.scores.get(evidence.usual_metric, {})
     unscored = not_scored(evidence, list(dict.fromkeys(s for c in comparisons for s in c.systems if s not in scored)))
-    lead = lead_comparison(evidence, comparisons, _ALWAYS_SCORED)
-    if lead is None or (name == "rq5" and len(_models(evidence, comparisons, lead, _ALWAYS_SCORED)) < 2):
+    lead = lead_comparison(evidence, comparisons, evidence.usual_metric)
+    if lead is None or (name == "rq5" and len(_models(evidence, comparisons, lead, evidence.usual_metric)) < 2):
         return ResearchAnswer(name, title, " ".join(["Cannot tell yet.", *unscored]), [], True)
     stated = {m: found for m in evidence.answer_metrics if (found := _on_metric(evidence, comparisons, lead, m))[0]}
     if not stated:

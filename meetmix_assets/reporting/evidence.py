@@ -112,6 +112,11 @@ class Evidence:
         return [metric for metric in (*self.main_metrics, *judged) if self.domains_for(metric)]
 
     @property
+    def usual_metric(self) -> str:
+        """The metric that says whether a system is scored. It is ROUGE-Lsum, unless no minutes are written yet."""
+        return next(iter(self.main_metrics), "rougeLsum")
+
+    @property
     def overall_metric(self) -> str | None:
         """The first of those metrics that has a macro score."""
         return next((metric for metric in self.answer_metrics if "macro" in self.columns_for(metric)), None)

@@ -118,6 +118,7 @@ def test_the_papers_comparisons():
     systems = systems_of(load_study("paper"))
     comparisons = comparisons_of(recipes_of(systems.values()), dict.fromkeys(systems, 3_500_000))
     assert Counter(c.question for c in comparisons) == {
+        "models": 6 + 15,  # The two trained models on six mixtures, and each pair of the six zero-shot models.
         "rq1": 13,
         "rq2": 24,
         "rq3": 11,

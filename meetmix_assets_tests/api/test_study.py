@@ -41,7 +41,7 @@ def test_the_methods_print_nothing_and_return_frames(built, capfd):
     assert study.sql("SELECT 1 AS a, 2 AS a").to_dicts() == [{"a": 1, "a_1": 2}]
     assert isinstance(study.sql("rq1"), pl.DataFrame)
     assert study.advise({"design": 3, "standup": 1}).deployment.weights == {"design": 0.75, "standup": 0.25}
-    assert study.audit().columns == ["name", "domain", "files", "message"]
+    assert study.audit().columns == ["name", "domain", "files", "message", "severity", "to_exclude"]
     assert capfd.readouterr().out == ""
 
 

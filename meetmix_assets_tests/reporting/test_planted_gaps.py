@@ -76,7 +76,7 @@ def gaps():
 def test_each_opening_sentence_states_the_planted_truth(gaps):
     said = sentences(gaps)
     assert said["compared"].startswith(
-        "7 systems wrote minutes of 123 test meetings in 4 domains (a domain is one kind of meeting): council (40), "
+        "7 systems were scored on 123 test meetings in 4 domains (a domain is one kind of meeting): council (40), "
         "design (40), standup (40), tiny (3). The systems are: 6 fine-tuned models, trained on a mixture of the "
         "domains; 1 zero-shot model, which got no fine-tuning."
     )
@@ -114,6 +114,12 @@ def test_a_judge_that_failed_its_probes_is_left_out_and_the_reason_is_given(gaps
     said = sentences(replace(gaps, unreliable={"faithfulness": "the judge is at chance"}))
     assert "disagree" not in said["choice"]
     assert "Faithfulness is left out of the answers, because the judge is at chance." in said["confidence"]
+
+
+def test_a_study_that_has_only_likelihoods_is_answered_on_them():
+    evidence = planted(balanced_wins_overall, ("likelihood",))
+    assert answer(evidence, "rq1").sentence.startswith("On Likelihood")
+    assert "Not scored" not in sentences(evidence)["confidence"]
 
 
 def test_equal_systems_give_no_winner():

@@ -1,7 +1,7 @@
 """Which system to use, by the ranking that `meetmix advise` gives, and whether the other metrics agree."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from meetmix_assets.analysis.advice import CLEAR, Advice, advise
 from meetmix_assets.analysis.deployment import Deployment
@@ -71,7 +71,8 @@ def _advice(evidence: Evidence, metric: str) -> Advice | None:
     board, domains = evidence.board, evidence.domains_for(metric)
     weights = {domain: (domain in domains) / len(domains) for domain in board.panel.names}
     try:
-        advice = advise(board, evidence.recipes, metric, Deployment(weights, {}))
+        # Without floors, the ranking and the verdict do not depend on the resamples, and no interval is shown.
+        advice = advise(replace(board, resamples=100), evidence.recipes, metric, Deployment(weights, {}))
     except MeetMixError:  # The systems have no scored meeting in common in some domain.
         return None
     return advice if len(advice.ranking) > 1 else None

@@ -49,7 +49,7 @@ def opening_sections(evidence: Evidence) -> list[ReportSection]:
 
 
 def _what_was_compared(evidence: Evidence) -> Iterator[str]:
-    scored = [evidence.systems[key] for key in evidence.board.scores.get("rougeLsum", {})]
+    scored = [evidence.systems[key] for key in evidence.board.scores.get(evidence.usual_metric, {})]
     if not scored:
         return
     kinds = Counter(system.kind for system in scored)
@@ -59,8 +59,9 @@ def _what_was_compared(evidence: Evidence) -> Iterator[str]:
         if kinds[kind]
     ]
     domains = ", ".join(f"{domain} ({size:,})" for domain, size in evidence.sizes.items())
+    systems = f"{counted(len(scored), 'system')} {'was' if len(scored) == 1 else 'were'}"
     yield (
-        f"{counted(len(scored), 'system')} wrote minutes of {counted(sum(evidence.sizes.values()), 'test meeting')} in "
+        f"{systems} scored on {counted(sum(evidence.sizes.values()), 'test meeting')} in "
         f"{counted(len(evidence.sizes), 'domain')} (a domain is one kind of meeting): {domains}. "
         f"The systems are: {'; '.join(parts)}."
     )
@@ -185,5 +186,5 @@ def _trust(evidence: Evidence, choice: Choice | None, rivals: dict[str, Comparis
         yield " ".join(said)
     yield from evidence.left_out_of_answers
     yield from not_scored(
-        evidence, [key for key in evidence.systems if key not in evidence.board.scores.get("rougeLsum", {})]
+        evidence, [key for key in evidence.systems if key not in evidence.board.scores.get(evidence.usual_metric, {})]
     )
