@@ -57,6 +57,9 @@ def _is_full(folder: Path) -> bool:
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:
-    while error:
+    # Dagster raises a step's error again while it handles its own wrapper of that error, which makes the chain a loop.
+    seen = set()
+    while error and id(error) not in seen:
+        seen.add(id(error))
         yield error
         error = error.__cause__ or error.__context__
