@@ -1,6 +1,6 @@
 PYTHON ?= python3
 STUDY ?= $(or $(MEETMIX_STUDY),demo)
-BENCHMARKS ?= rouge judge judge_accuracy bertscore generation training mixtures publishing answers audit
+BENCHMARKS ?= rouge judge judge_accuracy bertscore generation training mixtures search publishing answers audit
 BIN := .venv/bin
 
 .PHONY: install run ui test test-services test-vllm bench lint format
@@ -25,8 +25,9 @@ PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 
 test: install
 	$(PYTEST) -m 'not slow and not services'
 
+# A third worker uses the time in which the others wait for Dagster's daemon.
 test-services: install
-	$(PYTEST) -m services
+	$(PYTEST) -m services --numprocesses 3
 
 # vLLM pins other versions than constraints.txt does, so its wheel is kept out of the environment.
 .venv/vllm-wheel/.installed: .ci/vllm-wheel.txt | install

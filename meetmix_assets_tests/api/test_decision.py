@@ -16,6 +16,8 @@ from meetmix_assets.runner.plan import Planner
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets_tests.studies import BALANCED, SmallStudy, read_rows, write_rows
 
+pytestmark = pytest.mark.services
+
 SEARCH = '[schemes.best]\nkind = "search"\npilots = 5\npilot_budget = "1600"\nweights = { design = 9, standup = 1 }'
 SEARCHED_GRID = '[[grid]]\nmodels = ["tiny"]\nschemes = ["best"]\nbudgets = ["2K"]'
 RECIPES = """

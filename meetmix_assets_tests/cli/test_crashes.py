@@ -6,9 +6,12 @@ import re
 import time
 
 import dagster as dg
+import pytest
 
 from meetmix_assets_tests.forked_commands import started_command
 from meetmix_assets_tests.studies import SmallStudy
+
+pytestmark = pytest.mark.services
 
 KILLS = int(os.environ.get("MEETMIX_KILLS", "3"))
 STEP = re.compile(r"\[(\d+)/\d+\] \S+: (?:built in ([\d.]+) s)?")

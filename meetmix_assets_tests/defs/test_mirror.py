@@ -16,6 +16,8 @@ from meetmix_assets.store.outputs import Partition
 from meetmix_assets_tests.executors.backfills import is_gone
 from meetmix_assets_tests.studies import BALANCED, eventually
 
+pytestmark = pytest.mark.services
+
 
 class Mirror:
     def __init__(self, study, instance):

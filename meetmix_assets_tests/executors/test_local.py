@@ -13,6 +13,8 @@ from meetmix_assets.executors.gpus import claim_gpus, usable_gpus
 from meetmix_assets_tests.executors.backfills import cancel_kill_and_finish, is_gone
 from meetmix_assets_tests.studies import eventually
 
+pytestmark = pytest.mark.services
+
 WORKER = re.compile(r"worker (\d+) on \S+ has CUDA_VISIBLE_DEVICES=(\S*)")
 
 
@@ -90,6 +92,5 @@ def test_a_mistake_in_a_worker_is_the_users_to_read(built):
     assert "has no module named 'q_prj'" in result.stderr.splitlines()[-2]
 
 
-@pytest.mark.services
 def test_a_backfill_on_declared_gpus_is_cancelled_killed_and_finished(built, tmp_path):
     cancel_kill_and_finish(built, [tmp_path])
