@@ -221,7 +221,7 @@ def _with_verdict(advice: Advice, board: Scoreboard, by_seed: dict[str, Floats],
     if (test is None or test.least_p > ALPHA) and scored < meetings and least_p_value(meetings, board.test) <= ALPHA:
         reason = (
             f"Only {scored} of the {meetings} test meetings have a score for both it and {rival}. The other scores are "
-            "NULL, because minutes are empty or calls to the judge failed: meeting_scores.caveat says which."
+            "NULL, because minutes are missing or empty, or the judge failed: meeting_scores.caveat says which."
         )
         return replace(advice, verdict=CANNOT_TELL, limited_by="scores", reason=reason)
     return replace(

@@ -15,7 +15,7 @@ from meetmix_assets.analysis.significance import ALPHA, Significance, holm, leas
 
 HIGHER, LOWER, CANNOT_TELL, TOO_FEW = "higher", "lower", "cannot tell", "too few meetings"
 TOO_FEW_SCORES = "too few scores"
-"""There are enough meetings, but their scores are NULL: the minutes are empty, or calls to the judge failed."""
+"""There are enough meetings, but their scores are NULL: minutes are missing or empty, or the judge failed."""
 UNDECIDED = (CANNOT_TELL, TOO_FEW, TOO_FEW_SCORES)
 
 Scores = Mapping[str, Floats]

@@ -1,5 +1,7 @@
 """Running the checks of the `audit` asset on the files as they are now. Nothing is stored."""
 
+from dataclasses import dataclass
+
 import polars as pl
 
 from meetmix_assets.assets.data.audit import audit_domains, stored_rows
@@ -7,8 +9,11 @@ from meetmix_assets.assets.data.corpora import require_splits, rows_of_reading
 from meetmix_assets.assets.data.sources import source_of
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.auditing.checks import Flaw
-from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.auditing.misreading import signs_of_misreading
+from meetmix_assets.core.errors import MeetMixError, some_of, suggest
 from meetmix_assets.core.progress import log
+from meetmix_assets.corpora.excluding import entries_named
+from meetmix_assets.corpora.references import consolidate
 from meetmix_assets.runner.plan import Planner
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets.store.tables import TABLES
@@ -38,3 +43,39 @@ def audit_study(workspace: Workspace) -> tuple[pl.DataFrame, list[Flaw]]:
         domains[domain] = TABLES["meetings"].frame(meetings), TABLES["corpus_files"].frame(files)
     audited, flaws = audit_domains(job, domains)
     return audited, fatal + flaws
+
+
+@dataclass(frozen=True)
+class ShownMeeting:
+    name: str
+    """The meeting, as `domain/id`."""
+    origin: str
+    layout: str
+    split: str
+    transcript: str
+    minutes: str
+    doubts: list[str]
+    """The signs that its file was misread."""
+
+
+def show_meeting(workspace: Workspace, written: str) -> ShownMeeting:
+    """Read one meeting as a run would. `written` is its id, `domain/id`, or the name of its file."""
+    workspace.require_study_file("show a meeting")
+    written, domains = written.strip(), workspace.study.domains
+    known, shown, unreadable = [], [], []
+    for domain in domains:
+        reading = (source := source_of(workspace, domain)).reading()
+        unreadable += reading.unreadable
+        known += [f"{domain}/{entry.meeting.id}" for entry in reading.entries]
+        for entry in entries_named(domain, written, reading.entries):
+            meeting, minutes = entry.meeting, consolidate(entry.meeting.references)
+            layout = entry.layout or ("its publisher's format" if source.built_in else "a table's cell")
+            signs = [] if source.built_in else signs_of_misreading(meeting.transcript, minutes, entry.share_read)
+            about = (f"{domain}/{meeting.id}", entry.origin, layout, meeting.split, meeting.transcript, minutes)
+            shown.append(ShownMeeting(*about, [reason for _, reason in signs]))
+    if len(shown) > 1:
+        raise MeetMixError(f"--show: '{written}' could be {some_of([meeting.name for meeting in shown])}. Name one.")
+    if not shown:
+        problems = "".join(f"\nNot read: {problem}" for problem in unreadable[:3])
+        raise MeetMixError(f"--show: the study has no meeting '{written}'. {suggest(written, known)}{problems}")
+    return shown[0]

@@ -60,6 +60,10 @@ def compare_systems(workspace: Workspace, a: str, b: str) -> PairComparison:
         for metric in board.scores
         if not board.can_compare(metric, comparison.systems)
     ]
+    if lacking := int(np.isnan([scored[s] for s in comparison.systems if s in scored]).any(axis=0).sum()):
+        notes.append(
+            f"{lacking} of the {len(board.panel.meetings)} test meetings lack a score, and count for neither side."
+        )
     if any(recipe.is_trained and len(set(recipe.systems.values()) - set(unscored)) == 1 for recipe in (first, second)):
         notes.append("For a side with one seed, the verdict is about that adapter, which may have been lucky or not.")
     if any(metric in DIMENSIONS for metric in metrics):

@@ -1,4 +1,4 @@
-"""Exporting a trained adapter with its prompt and a model card, or a mixture's examples."""
+"""Exporting a trained adapter with its prompt and a model card, a mixture's examples, or the test transcripts."""
 
 import shutil
 import uuid
@@ -9,6 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from meetmix_assets.api.export_mixture import write_mixture
+from meetmix_assets.api.export_transcripts import TEST_TRANSCRIPTS, write_test_transcripts
 from meetmix_assets.assets.answers.comparing import metrics_of, score_partitions, system_of
 from meetmix_assets.assets.data.sources import licence_of
 from meetmix_assets.assets.step import Job
@@ -18,13 +19,19 @@ from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.exhaustion import explaining_exhaustion
 from meetmix_assets.core.progress import log
-from meetmix_assets.exporting.card import PROMPT_FILE, ModelCard
+from meetmix_assets.exporting.card import MERGE_PROMPT_FILE, PROMPT_FILE, ModelCard
 from meetmix_assets.runner.chosen_system import chosen_system
 from meetmix_assets.store.outputs import Output, Partition
 from meetmix_assets.store.tables import TABLES
 
 
 def export_system_or_mixture(workspace: Workspace, name: str, folder: Path, merge: bool = False) -> None:
+    if name.strip().lower() == TEST_TRANSCRIPTS:
+        if merge:
+            raise MeetMixError("--merge is for an adapter. Leave it out to export the transcripts.")
+        with _whole_or_absent(folder) as unfinished:
+            write_test_transcripts(workspace, unfinished)
+        return
     mixture = next((key for key in workspace.mixtures if key.lower() == name.strip().lower()), None)
     if mixture is None:
         export_system(workspace, name, folder, merge)
@@ -48,6 +55,7 @@ def export_system(workspace: Workspace, system: str, folder: Path, merge: bool =
             card.base, checked_adapter_folder(adapter), unfinished, merge, job.study.generation.max_new_tokens
         )
         (unfinished / PROMPT_FILE).write_text(job.prompt("summary").template, encoding="utf-8")
+        (unfinished / MERGE_PROMPT_FILE).write_text(job.prompt("merge").template, encoding="utf-8")
         (unfinished / "README.md").write_text(card.text(), encoding="utf-8")
     if card.licence_warning:
         log.warning(card.licence_warning)

@@ -172,7 +172,11 @@ class OpenedStudy:
             return compare_systems(workspace, a, b)
 
     def summarize(
-        self, system: str, files: str | Path | Iterable[str | Path], out: str | Path | None = None
+        self,
+        system: str,
+        files: str | Path | Iterable[str | Path],
+        out: str | Path | None = None,
+        truncate: bool = False,
     ) -> pl.DataFrame:
         """Write minutes for new transcripts.
 
@@ -180,9 +184,11 @@ class OpenedStudy:
             system: A system's key, or a recipe's name from `advise`.
             files: Transcripts, tables of them, or folders.
             out: Also write each meeting's minutes to a file in this folder.
+            truncate: Cut off what does not fit the window. By default, a long transcript is summarised in parts, which
+                are then merged.
 
         Returns:
-            One row for each transcript. The minutes are in `text`, and `truncated` says whether the transcript was cut.
+            One row for each transcript. The minutes are in `text`, beside the other columns of `predictions`.
 
         Example:
             >>> study.summarize("mistral-7b_balanced_8M_pruned", "meeting.vtt")["text"][0]
@@ -191,7 +197,7 @@ class OpenedStudy:
         if not paths:
             raise MeetMixError("There is nothing to summarise: name at least one transcript.")
         with self._workspace() as workspace:
-            written = summarize_files(workspace, system, paths, None if out is None else _path(out))
+            written = summarize_files(workspace, system, paths, None if out is None else _path(out), truncate)
         return pl.DataFrame([minutes.row for minutes in written], infer_schema_length=None)
 
     def export(self, system: str, folder: str | Path, merge: bool = False) -> Path:
@@ -199,7 +205,8 @@ class OpenedStudy:
 
         Args:
             system: A system's key, or a recipe's name from `advise`. For a mixture's key,
-                its training and dev examples are written instead, as chats in JSON lines.
+                its training and dev examples are written instead, as chats in JSON lines. For "test-transcripts",
+                the test meetings' transcripts are written without their references, to send to a vendor.
             folder: A new or empty folder.
             merge: Write a whole model with the adapter merged in.
 

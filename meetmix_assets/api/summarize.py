@@ -40,7 +40,9 @@ class NewMinutes:
         return {"file": self.file, "id": self.id, **self.prediction}
 
 
-def summarize_files(workspace: Workspace, system: str, paths: Sequence[Path], out: Path | None) -> list[NewMinutes]:
+def summarize_files(
+    workspace: Workspace, system: str, paths: Sequence[Path], out: Path | None, truncate: bool = False
+) -> list[NewMinutes]:
     job, adapter = chosen_system(workspace, system)
     study, transcripts = workspace.study, read_new_transcripts(paths)
     targets = _targets(out, transcripts) if out else []
@@ -50,10 +52,10 @@ def summarize_files(workspace: Workspace, system: str, paths: Sequence[Path], ou
         folder, nf4 = checked_adapter_folder(adapter) if adapter else None, study.generation.precision == "nf4"
         engine = held.enter_context(closing(open_engine(job, job.system.model, folder, nf4)))
         cached = CachedEngine(engine, workspace.folder.cache / "answers")
-        rows = write_minutes(job, cached, [transcript.text for transcript in transcripts])
+        rows = write_minutes(job, cached, [transcript.text for transcript in transcripts], merge=not truncate)
 
     for transcript, row in zip(transcripts, rows, strict=True):
-        _warn(transcript, row, study.tokens.window)
+        _warn(transcript, row, study.generation_window(job.system.model))
     for target, row in zip(targets, rows, strict=False):
         target.write_text(row["text"] + "\n", encoding="utf-8")
     return [
@@ -87,6 +89,15 @@ def _warn(transcript: NewTranscript, row: dict[str, Any], window: int) -> None:
         log.warning(
             f"{transcript.origin} was cut to fit the window of {window:,} tokens: "
             f"the minutes cover only its first {kept:.0%}."
+        )
+    if row["parts"] > 1:
+        log.info(f"{transcript.origin} is over the window of {window:,} tokens: it was read in {row['parts']} parts.")
+    if row["empty_parts"]:
+        log.warning(f"The minutes of {transcript.origin} lack {row['empty_parts']} parts, which got no minutes.")
+    if row["cut_parts"]:
+        log.warning(
+            f"The minutes of {row['cut_parts']} parts of {transcript.origin} were cut before they were merged. Raise "
+            "generation.max_new_tokens, and keep generation.window over twice as large."
         )
     if row["finish_reason"] == "length":
         log.warning(f"The minutes of {transcript.origin} were cut at generation.max_new_tokens.")

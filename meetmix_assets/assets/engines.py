@@ -34,7 +34,7 @@ def open_engine(job: Job, name: str, adapter: Path | None, nf4: bool) -> Engine:
         from meetmix_assets.llm.vllm_engine import VllmEngine, require_vllm
 
         require_vllm(name)
-        usual_length = job.study.tokens.window + max(generation.max_new_tokens, _ROOM_FOR_JUDGING)
+        usual_length = job.study.generation_window(name) + max(generation.max_new_tokens, _ROOM_FOR_JUDGING)
         return VllmEngine(job.model(name), model, adapter=adapter, usual_length=usual_length)
     from meetmix_assets.llm.transformers_engine import TransformersEngine
 

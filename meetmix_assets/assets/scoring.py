@@ -13,6 +13,7 @@ from meetmix_assets.assets.step import Job, settings_of
 from meetmix_assets.store.outputs import Draft, Fingerprint
 from meetmix_assets.study.metrics import BUILT_IN_METRICS, LIKELIHOOD
 
+NO_MINUTES = "the system has no minutes for this meeting"
 _INTERVAL_KEYS = ("resamples", "resample_by", "seed")
 
 
@@ -55,6 +56,8 @@ def write_scores(
 ) -> dict[str, Any]:
     """Store the scores of `system`, which is the job's key by default. Return the partition's metadata."""
     system = system or job.key
+    if job.workspace.systems[system].external:
+        scores = [*scores, *_of_missing_meetings(job, scores)]
     by_metric: dict[str, dict[MeetingKey, float | None]] = defaultdict(dict)
     for scored in scores:
         least, most = (-math.inf, 0) if scored.metric == LIKELIHOOD else (-1, 1)
@@ -79,6 +82,13 @@ def write_scores(
     )
     macro = {f"macro {metric}": score for metric, score in estimates.filter(domain="macro")["metric", "score"].rows()}
     return {**macro, "scores": estimates.pivot("metric", index="domain", values="score").to_dicts()}
+
+
+def _of_missing_meetings(job: Job, scores: Sequence[MeetingScore]) -> list[MeetingScore]:
+    """Give a meeting without minutes a NULL score. Then a domain that is missing whole cannot drop out of macro."""
+    scored, metrics = {s.meeting for s in scores}, dict.fromkeys(s.metric for s in scores)
+    tested = [(d, name) for d in job.study.domains for name in used_meetings(job, d, "test")["meeting_id"]]
+    return [MeetingScore(m, metric, None, NO_MINUTES) for m in tested if m not in scored for metric in metrics]
 
 
 def with_caveat(scores: Sequence[MeetingScore], metric: str) -> list[str]:

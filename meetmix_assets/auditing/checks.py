@@ -8,6 +8,7 @@ import polars as pl
 
 from meetmix_assets.analysis.significance import ALPHA, holm, least_p_value
 from meetmix_assets.auditing.duplicates import find_twins
+from meetmix_assets.auditing.misreading import MISREADING_CHECKS, signs_of_misreading
 from meetmix_assets.core.errors import Severity
 from meetmix_assets.corpora.meeting import SPLITS
 from meetmix_assets.evaluation.rouge import is_unseen_by_rouge
@@ -15,6 +16,7 @@ from meetmix_assets.study.values import SignificanceTest
 
 CHECKS = {
     "files_used": "No file is unpaired, empty or of a kind that is not read.",
+    **MISREADING_CHECKS,
     "no_duplicates_across": "No transcript, or near copy of one, is in two splits or two domains.",
     "no_duplicates_within": "No transcript, or near copy of one, is twice in one split.",
     "minutes_shorter_than_transcript": "No minutes are longer than their transcript, as when the two are swapped.",
@@ -66,7 +68,7 @@ def audit(
     flaws = [Flaw("files_used", *row) for row in left_out["domain", "origin", "problem"].rows()]
     used = meetings.filter("used")
     flaws += _duplicates(used)
-    for row in used.drop("transcript").iter_rows(named=True):
+    for row in used.iter_rows(named=True):
         meeting = f"{row['domain']}/{row['meeting_id']}"
         flaws += (Flaw(name, row["domain"], row["origin"], why, to_exclude=meeting) for name, why in _of_meeting(row))
     flaws += _test_sizes(used, domains, by_group, test)
@@ -93,6 +95,8 @@ def _duplicates(meetings: pl.DataFrame) -> Iterator[Flaw]:
 
 
 def _of_meeting(row: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    if row.get("is_users_own", True):  # The public corpora have readers of their own.
+        yield from signs_of_misreading(row["transcript"], row["summary"], row.get("share_read"))
     tokens, room, minutes = row["tokens"], row["room"], row["summary_tokens"]
     if minutes > tokens:
         yield "minutes_shorter_than_transcript", f"the minutes have {minutes:,} tokens, and the transcript {tokens:,}"

@@ -1,6 +1,7 @@
 """`meetmix audit`: list what is wrong with the study's meetings."""
 
 import json
+import shlex
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 
 _SHOWN_OF_A_CHECK = 20
+_SHOWN_TURNS, _SHOWN_CHARACTERS = 10, 300
 
 
 def audit_command(
@@ -25,8 +27,14 @@ def audit_command(
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list of objects.")] = False,
     show_all: Annotated[bool, typer.Option("--all", help="List all findings, not only 20 per check.")] = False,
     strict: Strict = False,
+    show: Annotated[
+        str | None, typer.Option(metavar="MEETING", help="Print how one meeting is read. Give its id or its file.")
+    ] = None,
 ) -> None:
     """Find what is wrong with the study's meetings, and name the files. Stores nothing."""
+    if show is not None:
+        _print_meeting(open_workspace(study), show, as_json, show_all)
+        return
     raise typer.Exit(print_audit(open_workspace(study), as_json, show_all, strict))
 
 
@@ -37,6 +45,7 @@ def print_audit(workspace: "Workspace", as_json: bool, show_all: bool, strict: b
     """
     from meetmix_assets.api.audit import UNREADABLE, audit_study
     from meetmix_assets.auditing.checks import CHECKS
+    from meetmix_assets.auditing.misreading import MISREADING_CHECKS
 
     meetings, flaws = audit_study(workspace)
     if as_json:
@@ -46,6 +55,8 @@ def print_audit(workspace: "Workspace", as_json: bool, show_all: bool, strict: b
         for name, description in {UNREADABLE: "Every file can be read.", **CHECKS}.items():
             found = [flaw for flaw in flaws if flaw.name == name]
             _print_check(name, description, found, show_all or name == UNREADABLE)
+        if doubted := next((flaw.to_exclude for flaw in flaws if flaw.name in MISREADING_CHECKS), None):
+            print(printable(f"\nTo see how a meeting is read: meetmix audit --show {shlex.quote(doubted)}"))
         _print_exclusions(workspace, flaws)
     if unreadable := sum(flaw.name == UNREADABLE for flaw in flaws):
         log.error(
@@ -55,6 +66,23 @@ def print_audit(workspace: "Workspace", as_json: bool, show_all: bool, strict: b
     if errors:
         log.error(f"--strict: these checks of the severity error failed: {', '.join(errors)}.")
     return USER_MISTAKE if unreadable or errors else 0
+
+
+def _print_meeting(workspace: "Workspace", written: str, as_json: bool, show_all: bool) -> None:
+    from meetmix_assets.api.audit import show_meeting
+
+    meeting = show_meeting(workspace, written)
+    if as_json:
+        print(json.dumps(asdict(meeting), indent=2))
+        return
+    lines = [f"meeting: {meeting.name} ({meeting.split})", *[f"from:    {meeting.origin}"] * bool(meeting.origin)]
+    lines += [f"layout:  {meeting.layout}", *(f"warning: {doubt}" for doubt in meeting.doubts)]
+    for title, text in (("The transcript, as the model sees it", meeting.transcript), ("The minutes", meeting.minutes)):
+        whole = text.split("\n")
+        start = [line[:_SHOWN_CHARACTERS] + " ..." * (len(line) > _SHOWN_CHARACTERS) for line in whole[:_SHOWN_TURNS]]
+        rest = [f"and {len(whole) - len(start):,} more lines, which --all prints"] * (len(whole) > len(start))
+        lines += ["", f"{title}:", *(f"  {line}" for line in (whole if show_all else start + rest))]
+    print(printable("\n".join(lines)))
 
 
 def _print_exclusions(workspace: "Workspace", flaws: list["Flaw"]) -> None:

@@ -20,15 +20,18 @@ def summarize_command(
     study: StudyOption = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write one minutes file per transcript here.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list of objects.")] = False,
+    truncate: Annotated[bool, typer.Option("--truncate", help="Cut off what does not fit the window.")] = False,
 ) -> None:
-    """Write minutes for new transcripts."""
-    summarize(open_workspace(study), system, files, out, as_json)
+    """Write minutes for new transcripts. A long one is summarised in parts, which are then merged."""
+    summarize(open_workspace(study), system, files, out, as_json, truncate)
 
 
-def summarize(workspace: "Workspace", system: str, paths: Sequence[Path], out: Path | None, as_json: bool) -> None:
+def summarize(
+    workspace: "Workspace", system: str, paths: Sequence[Path], out: Path | None, as_json: bool, truncate: bool = False
+) -> None:
     from meetmix_assets.api.summarize import summarize_files
 
-    written = summarize_files(workspace, system, paths, out)
+    written = summarize_files(workspace, system, paths, out, truncate)
     if as_json:
         print(json.dumps([minutes.row for minutes in written], indent=2))
     elif out:

@@ -11,7 +11,7 @@ import polars as pl
 from meetmix_assets.core.errors import MeetMixError, problems_in
 from meetmix_assets.corpora.meeting import SPLIT_SPELLINGS, Meeting, Split
 from meetmix_assets.corpora.rows import Row, RowReader
-from meetmix_assets.formats.spreadsheets import SPREADSHEET_SUFFIXES, column_name, read_sheets
+from meetmix_assets.formats.spreadsheets import SPREADSHEET_SUFFIXES, HeaderTest, column_name, read_sheets
 from meetmix_assets.formats.text import RowError, decode, parse_json_lines, row_of_pairs
 
 TABLE_SUFFIXES = (".jsonl", ".ndjson", ".json", ".parquet", ".arrow", *SPREADSHEET_SUFFIXES)
@@ -28,6 +28,9 @@ class Entry:
     place: str
     """The meeting's position within a table, or empty if it does not come from a table."""
     split_is_stated: bool
+    layout: str | None = None
+    """The layout that its transcript's file was read in. It is None for a row of a table."""
+    share_read: float | None = None
 
     @property
     def origin(self) -> str:
@@ -39,13 +42,7 @@ def read_table(name: str, data: bytes, reader: RowReader, split: Split | None = 
 
     `split` is the split that the file or its folder is named after.
     """
-    rows = [
-        (place, row, row_split)
-        for place, row, row_split in _rows(name, data, reader)
-        if any(map(_is_filled, row.values()))
-    ]
-    if not rows:
-        raise MeetMixError(f"{name} has no rows.")
+    rows = table_rows(name, data, reader.is_header, reader.wanted, reader.corpus.encoding)
     has_ids = any(reader.has_id(row) for _, row, _ in rows)
     entries, problems = [], []
     for place, row, named_split in rows:
@@ -61,20 +58,28 @@ def read_table(name: str, data: bytes, reader: RowReader, split: Split | None = 
     return entries
 
 
+def table_rows(name: str, data: bytes, is_header: HeaderTest, wanted: str, encoding: str | None) -> list[_Placed]:
+    """Return the rows that are not empty. `wanted` describes a spreadsheet's header, for an error."""
+    rows = [
+        placed for placed in _rows(name, data, is_header, wanted, encoding) if any(map(_is_filled, placed[1].values()))
+    ]
+    if not rows:
+        raise MeetMixError(f"{name} has no rows.")
+    return rows
+
+
 def _is_filled(value: object) -> bool:
     return value is not None and value != ""
 
 
-def _rows(name: str, data: bytes, reader: RowReader) -> Iterator[_Placed]:
+def _rows(name: str, data: bytes, is_header: HeaderTest, wanted: str, encoding: str | None) -> Iterator[_Placed]:
     suffix = PurePath(name).suffix.lower()
     if suffix in SPREADSHEET_SUFFIXES:
-        for sheet, rows in read_sheets(name, data, reader.is_header, reader.wanted, reader.corpus.encoding).items():
+        for sheet, rows in read_sheets(name, data, is_header, wanted, encoding).items():
             yield from ((place, row, SPLIT_SPELLINGS.get(sheet.strip().lower())) for place, row in rows.items())
         return
     binary = {".parquet": _parquet_rows, ".arrow": _arrow_rows}.get(suffix)
-    for place, row, split in (
-        binary(name, data) if binary else _json_rows(name, decode(data, name, reader.corpus.encoding))
-    ):
+    for place, row, split in binary(name, data) if binary else _json_rows(name, decode(data, name, encoding)):
         yield place, {column_name(key): value for key, value in row.items()} | row, split
 
 

@@ -1,6 +1,7 @@
 """Converting an exported transcript, in any layout, to one `Speaker: text` turn on each line."""
 
 import re
+from dataclasses import dataclass
 
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.corpora.layouts.captions import has_cues
@@ -17,8 +18,18 @@ DOCUMENT_SUFFIXES = (".docx", ".txt", ".md", ".pdf")
 MAX_DOCUMENT_MB = 100
 # Increase this when a change makes the same file give a different transcript, so that stored corpora are read again.
 READER_VERSION = 3
+RECOGNISER_JSON = "a speech recogniser's JSON"
 
 _OTHER_SPACE = re.compile(r"[\xa0\u2000-\u200a\u202f\u205f\u3000]")
+_FEWEST_WORDS_TO_COMPARE = 30
+
+
+@dataclass(frozen=True)
+class ReadTranscript:
+    text: str
+    layout: str
+    share_read: float | None
+    """The share of the file's different words that are in `text`, or None if nothing suggests that words were lost."""
 
 
 def document_text(name: str, data: bytes, encoding: str | None = None, is_minutes: bool = True) -> str:
@@ -30,11 +41,20 @@ def document_text(name: str, data: bytes, encoding: str | None = None, is_minute
 
 
 def read_transcript(name: str, data: bytes, encoding: str | None = None, layout: str | None = None) -> str:
+    return read_transcript_file(name, data, encoding, layout).text
+
+
+def read_transcript_file(
+    name: str, data: bytes, encoding: str | None = None, layout: str | None = None
+) -> ReadTranscript:
     """Read the file in the named layout or, without one, in the layout that its structure shows."""
     text = document_text(name, data, encoding, is_minutes=False)
     if name.lower().endswith(".json") and (speech := recognised_speech(text)) is not None:
-        return _joined(speech)
-    return transcript_of(name, text, layout)
+        transcript, layout = _joined(speech), RECOGNISER_JSON
+    else:
+        transcript, layout = _with_its_layout(name, text, layout)
+    # Gemini's notes are left out on purpose, and can be most of a short meeting's file.
+    return ReadTranscript(transcript, layout, None if layout == "google-meet" else _share_read(text, transcript))
 
 
 def is_recogniser_json(name: str, data: bytes, encoding: str | None = None) -> bool:
@@ -42,7 +62,11 @@ def is_recogniser_json(name: str, data: bytes, encoding: str | None = None) -> b
 
 
 def transcript_of(name: str, text: str, layout: str | None = None) -> str:
-    lines = [line.strip() for line in _OTHER_SPACE.sub(" ", text).split("\n")]
+    return _with_its_layout(name, text, layout)[0]
+
+
+def _with_its_layout(name: str, text: str, layout: str | None) -> tuple[str, str]:
+    lines = [line.strip() for line in (text if text.isascii() else _OTHER_SPACE.sub(" ", text)).split("\n")]
     document = Document(lines, name.lower().endswith(CAPTION_SUFFIXES))
     fitting = (
         [layout] if layout else [key for key, found in LAYOUTS.items() if key != FALLBACK and found.fits(document)]
@@ -52,7 +76,7 @@ def transcript_of(name: str, text: str, layout: str | None = None) -> str:
             raise MeetMixError(
                 f"{name} has no cues, such as 00:00:01.000 --> 00:00:04.000. If it is plain text, name it .txt."
             )
-        return ""
+        return "", FALLBACK
     if layout and not LAYOUTS[layout].fits(document) and not _read_as(layout, document):
         raise MeetMixError(f"{name} has no speech in the layout '{layout}', which its corpus's key `layout` names.")
     transcript, *others = {_read_as(key, document) for key in fitting or [FALLBACK]}
@@ -61,7 +85,15 @@ def transcript_of(name: str, text: str, layout: str | None = None) -> str:
             f"{name} fits the layouts {' and '.join(fitting)}, which read it differently. Choose one for its corpus, "
             f'as in layout = "{fitting[0]}".'
         )
-    return transcript
+    return transcript, next(iter(fitting), FALLBACK)
+
+
+def _share_read(text: str, transcript: str) -> float | None:
+    """Different words are counted, not characters, because times and repeated names make up most of a caption file."""
+    if 2 * len(transcript) > len(text):
+        return None
+    words = set(filter(str.isalpha, set(text.split())))
+    return len(words.intersection(transcript.split())) / len(words) if len(words) >= _FEWEST_WORDS_TO_COMPARE else None
 
 
 def _read_as(layout: str, document: Document) -> str:

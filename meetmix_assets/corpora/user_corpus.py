@@ -1,8 +1,7 @@
 """A user's own corpus: a table, or a folder or archive of transcripts, minutes and tables."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -16,9 +15,10 @@ from meetmix_assets.corpora.splitting import seeded_split, series_of
 from meetmix_assets.corpora.tables import TABLE_SUFFIXES, Entry, read_table
 from meetmix_assets.corpora.transcripts import (
     CAPTION_SUFFIXES,
+    ReadTranscript,
     document_text,
     is_recogniser_json,
-    read_transcript,
+    read_transcript_file,
 )
 from meetmix_assets.study.settings import Corpus
 
@@ -128,10 +128,11 @@ def _without_copies_as_pdf(pair: Pair, reading: Reading) -> Pair:
 
 
 def _read_pair(pair: Pair, corpus: Corpus, reading: Reading) -> None:
-    def text_of(file: File, is_minutes: bool) -> str:
+    found: ReadTranscript | None = None
+
+    def text_of(file: File, read: Callable[[str, bytes, str | None], str]) -> str:
         try:
             data = file.read()
-            read = document_text if is_minutes else partial(read_transcript, layout=corpus.layout)
             text = data and read(file.name, data, corpus.encoding)
         except MeetMixError as error:
             reading.unreadable.append(str(error))
@@ -140,22 +141,26 @@ def _read_pair(pair: Pair, corpus: Corpus, reading: Reading) -> None:
             reading.left_out.append(LeftOut(file.name, "empty", "it holds no text, so its meeting is left out"))
         return text or ""
 
-    transcript = text_of(pair.transcripts[0], False) if pair.transcripts else ""
-    references = list(filter(None, dict.fromkeys(text_of(file, True) for file in pair.minutes)))
+    def transcript_text(name: str, data: bytes, encoding: str | None) -> str:
+        nonlocal found
+        return (found := read_transcript_file(name, data, encoding, corpus.layout)).text
+
+    transcript = text_of(pair.transcripts[0], transcript_text) if pair.transcripts else ""
+    references = list(filter(None, dict.fromkeys(text_of(file, document_text) for file in pair.minutes)))
     if not (pair.transcripts and pair.minutes):
         stem = pair.name.rpartition("/")[2]
         reason = f"it has no minutes, such as {stem}.minutes.docx" if pair.transcripts else "it has no transcript"
         if len(pair.transcripts) > 1:
             reason += "; if it is the minutes, give it that name"
         reading.left_out += [LeftOut(file.name, "unpaired", reason) for file in (*pair.transcripts, *pair.minutes)]
-    elif transcript and references:
+    elif found and transcript and references:
         first, *others = pair.transcripts
         reading.left_out += [LeftOut(f.name, "not read", f"{first.within.name} is read in its place") for f in others]
         series = series_of(pair.name, corpus)
         split = pair.split or seeded_split(series or pair.name, corpus)
         meeting = Meeting(pair.name, split, transcript, {str(n): t for n, t in enumerate(references, 1)}, None, series)
         names = " + ".join([first.name, *(str(file.within) for file in pair.minutes)])
-        reading.entries.append(Entry(meeting, names, "", pair.split is not None))
+        reading.entries.append(Entry(meeting, names, "", pair.split is not None, found.layout, found.share_read))
 
 
 def _conflicts(entries: list[Entry], is_table: bool) -> Iterator[str]:

@@ -14,6 +14,7 @@ from meetmix_assets.study import Study, System
 from meetmix_assets.study.metrics import BUILT_IN_METRICS, Metric
 
 PROMPT_FILE = "prompt.txt"
+MERGE_PROMPT_FILE = "merge-prompt.txt"
 
 _NON_COMMERCIAL = re.compile(r"\bNC\b|non[- ]?commercial", re.IGNORECASE)
 _MARKDOWN = re.compile(r"([\\`*_\[\]<>|&#])")
@@ -78,9 +79,10 @@ class ModelCard:
             "with QLoRA by MeetMix. Minutes can omit or invent things, so have a person check them.",
             self.licence_warning and f"> **Warning.** {self.licence_warning}",
             "## Use",
-            f"Give it a `Speaker: text` turn on each line. It was trained on prompts of up to "
-            f"{self.study.tokens.window:,} tokens, so cut the end off a longer transcript.",
+            "Give it a `Speaker: text` turn on each line.",
             self._use(),
+            "## Long meetings",
+            self._long_meetings(),
             "## Mixture",
             self._mixture(),
             "## Scores",
@@ -115,6 +117,20 @@ class ModelCard:
                 "model = PeftModel.from_pretrained(base, folder)"
             )
         return _USE.format(imports=imports, load=load, prompt_file=PROMPT_FILE)
+
+    def _long_meetings(self) -> str:
+        study, model = self.study, self.system.model
+        method = "summarised in this way" if study.merges_long_meetings(model) else "cut off at that length"
+        return (
+            f"It was trained on prompts of up to {study.tokens.window:,} tokens. Cutting a longer transcript loses the "
+            "end of the meeting, where the decisions often are. `meetmix summarize` does this instead:\n\n"
+            "1. Split the transcript between turns into parts that fit, and write the minutes of each.\n"
+            "2. List those minutes under `Part 1:`, `Part 2:` and so on, and put the list in place of `{minutes}` in "
+            f"`{MERGE_PROMPT_FILE}`.\n"
+            "3. Give the result to the model as the transcript. If it is too long, merge it in groups, and repeat.\n\n"
+            f"For the scores below, prompts had up to {study.generation_window(model):,} tokens, and longer meetings "
+            f"were {method}."
+        )
 
     def _mixture(self) -> str:
         system = self.system

@@ -65,11 +65,11 @@ def positions_depend_on_the_batch(source: ModelSource) -> bool:
     return bool(rope.get("rope_type") == "longrope")
 
 
-def require_context(source: ModelSource, window: int, max_new_tokens: int) -> None:
+def require_context(source: ModelSource, window: int, max_new_tokens: int, key: str = "tokens.window") -> None:
     context = context_length(source)
     if context is not None and context < window + max_new_tokens:
         raise MeetMixError(
-            f"The context of {source.location} is {context:,} tokens, under tokens.window ({window:,}) plus "
+            f"The context of {source.location} is {context:,} tokens, under {key} ({window:,}) plus "
             f"generation.max_new_tokens ({max_new_tokens:,}). Lower one of them, or choose another model."
         )
 

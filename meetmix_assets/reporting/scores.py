@@ -63,7 +63,11 @@ def _selection(evidence: Evidence, systems: Sequence[str], metric: str) -> str:
     scores = {key: board.scores[metric][key][None] for key in systems if key in board.scores[metric]}
     if not scores:
         return "No zero-shot system is scored yet."
+    shared = Quantity(tuple(scores.values())).is_scored  # Minutes made elsewhere may lack some meetings.
+    scores = {key: np.where(shared, values, np.nan) for key, values in scores.items()}
     macro = {key: float(np.mean(board.panel.means(Quantity((values,))))) for key, values in scores.items()}
+    if np.isnan(list(macro.values())).any():
+        return "The screen selects no model, because in some domain the systems have no meeting in common."
     best, *others = sorted(macro, key=lambda key: -macro[key])
     said = f"The screen selects {evidence.systems[best].model}, by its macro {evidence.board.metrics[metric].label} of "
     said += number(macro[best])
@@ -91,7 +95,9 @@ def _table(evidence: Evidence, name: str, systems: Sequence[str], metric: str, f
     found = {(row["system"], row["domain"]): row for row in data.iter_rows(named=True)}
     can_be_ranked = data["system"].n_unique() > 1 and len(evidence.board.comparable(metric)) == 1
     best_score = pl.min("score") if evidence.board.is_lower_better(metric) else pl.max("score")
-    best = dict(data.group_by("domain").agg(best_score).rows()) if can_be_ranked else {}
+    # Means over different numbers of meetings cannot be ranked.
+    same_meetings = data.filter((pl.col("n").n_unique() == 1).over("domain"))
+    best = dict(same_meetings.group_by("domain").agg(best_score).rows()) if can_be_ranked else {}
     sizes = evidence.sizes | dict.fromkeys(("macro", "micro"), sum(evidence.sizes.values()))
 
     def cell(system: str, domain: str) -> Cell:

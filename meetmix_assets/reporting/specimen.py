@@ -22,7 +22,8 @@ _WORDS = {
 def specimen_section(evidence: Evidence) -> ReportSection:
     if not (systems := shown_systems(evidence)):
         return ReportSection("minutes", _TITLE)
-    position = _typical_meeting(evidence, systems)
+    if (position := _typical_meeting(evidence, systems)) is None:
+        return ReportSection("minutes", _TITLE)
     domain, meeting_id = meeting = evidence.board.panel.meetings[position]
     minutes = _of_meeting(evidence.read("predictions", systems), meeting)
     texts = dict(minutes["system", "text"].rows())
@@ -78,11 +79,13 @@ def shown_systems(evidence: Evidence) -> list[str]:
     return list(evidence.board.scores.get("rougeLsum", {}))[:1]
 
 
-def _typical_meeting(evidence: Evidence, systems: list[str]) -> int:
+def _typical_meeting(evidence: Evidence, systems: list[str]) -> int | None:
     scores = evidence.board.scores
     gaps = scores["rougeLsum"][systems[0]] - scores["rougeLsum"][systems[-1]]
     judged = [~np.isnan(scores[m][s]) for m in _WORDS for s in systems if s in scores.get(m, {})]
-    verdicts = np.sum([np.zeros(len(gaps)), *judged], axis=0)
+    if np.isnan(gaps).all():  # Minutes made elsewhere may lack some meetings.
+        return None
+    verdicts = np.where(np.isnan(gaps), -1, np.sum([np.zeros(len(gaps)), *judged], axis=0))
     candidates = np.flatnonzero(verdicts == verdicts.max())
     return int(candidates[np.argsort(gaps[candidates], kind="stable")[len(candidates) // 2]])
 

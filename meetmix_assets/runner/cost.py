@@ -104,8 +104,14 @@ def _tokens_per_pass(workspace: Workspace, sizes: Sizes, partition: Partition) -
     if partition.asset == "reference_facts":
         return 2 * float(sizes.meetings(key, "test")["summary_tokens"].sum())
     test = pl.concat(sizes.meetings(domain, "test") for domain in study.domains)
-    transcripts = test["tokens"].clip(upper_bound=study.tokens.window).sum()
-    minutes = test["summary_tokens"].clip(upper_bound=study.generation.max_new_tokens).sum()
+    model = None if workspace.systems[key].external else workspace.systems[key].model
+    read, written = test["tokens"], test["summary_tokens"].clip(upper_bound=study.generation.max_new_tokens)
+    if model and (partition.asset == "likelihood_scores" or not study.merges_long_meetings(model)):
+        read = read.clip(upper_bound=study.generation_window(model))
+    elif model and partition.asset == "predictions":  # Each part's minutes are written once and read once.
+        parts = (read / study.generation_window(model)).ceil()
+        read = read + 2 * parts * written * (parts > 1)
+    transcripts, minutes = read.sum(), written.sum()
     # The judge handles 7 texts as long as the minutes: it reads the minutes and writes their facts, and then its three
     # calls contain five more.
     return float(transcripts) + float(minutes) * (7 if partition.asset == "judge_scores" else 1)

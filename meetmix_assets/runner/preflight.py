@@ -7,6 +7,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from meetmix_assets.assets.evaluation.minutes import summariser_of
 from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.step import Job, Needs
 from meetmix_assets.assets.workspace import Workspace
@@ -120,14 +121,16 @@ def _check_model(job: Job, name: str, assets: set[str]) -> None:
         with closing(OpenAIEngine(name, study.models[name])) as engine:
             engine.check_access()
         if "predictions" in assets:
-            _check_window(job, job.tokenizer(), job.summary_prompt_of(name))
+            summariser_of(job, name).require_room_to_merge()
         return
     source = job.model(name)
     if study.models[name].engine == "entailment":
         entailment_label(source)
         return
     _load_tokenizer(source).encode_reply("")  # Fails unless the chat template marks the end of a turn.
-    if assets & {"adapters", "pilots", "predictions", "likelihood_scores"}:
+    if assets & {"predictions", "likelihood_scores"}:
+        summariser_of(job, name).require_room_to_merge()
+    if assets & {"adapters", "pilots"}:
         from meetmix_assets.llm.models import require_context
 
         require_context(source, study.tokens.window, study.generation.max_new_tokens)

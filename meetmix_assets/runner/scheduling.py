@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, field
@@ -110,6 +110,8 @@ def _build_in_order(
     numbers = {partition: number for number, partition in enumerate(partitions, start=1)}
     waiting = {p: STEPS[p.asset].upstream(workspace, p.key) for p in partitions}
     after = {p: [*needed, *_drawn_on(workspace, p, partitions)] for p, needed in waiting.items()}
+    for copy, original in _same_trainings(workspace, partitions):
+        after[copy].append(original)
     running: dict[Future[Attempt], Partition] = {}
     while waiting or running:
         partition = next((p for p in waiting if all(earlier in tally.attempts for earlier in after[p])), None)
@@ -166,6 +168,17 @@ def _drawn_on(workspace: Workspace, partition: Partition, chosen: Sequence[Parti
     """Return the partition's optional inputs among `chosen`. It waits for them, but is built even if they fail."""
     draws_on = STEPS[partition.asset].draws_on
     return set(draws_on(workspace)) & set(chosen) if draws_on else set()
+
+
+def _same_trainings(workspace: Workspace, chosen: Sequence[Partition]) -> Iterator[tuple[Partition, Partition]]:
+    """Yield each adapter that can be copied from an earlier one, with that one. Side by side, both would train."""
+    first: dict[object, Partition] = {}
+    for partition in (partition for partition in chosen if partition.asset == "adapters"):
+        system = workspace.systems[partition.key]
+        model, training = workspace.study.models[system.model], workspace.study.training_of(system.model)
+        alike = (model.id, model.revision, model.prompt, training.model_dump_json(), system.mixture)
+        if (earlier := first.setdefault(alike, partition)) != partition:
+            yield partition, earlier
 
 
 def _in_its_own_process(attempt: Callable[[], Attempt]) -> Future[Attempt]:

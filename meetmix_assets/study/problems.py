@@ -13,7 +13,7 @@ from meetmix_assets.core.errors import some_of, suggest
 from meetmix_assets.study.grid import systems_of
 from meetmix_assets.study.metrics import plain_spelling
 from meetmix_assets.study.searches import search_conflicts
-from meetmix_assets.study.settings import BUILT_IN_CORPORA, READING_KEYS, VLLM_LORA_RANKS, Model, Study
+from meetmix_assets.study.settings import BUILT_IN_CORPORA, READING_KEYS, VLLM_LORA_RANKS, Model, ModelGeneration, Study
 from meetmix_assets.study.values import Scheme
 
 MAX_SYSTEMS = 5000
@@ -138,6 +138,10 @@ def _key_advice(location: Location) -> str:
     homes = [name for name in Study.model_fields if key in _keys_of(Study.model_fields[name].annotation)]
     if homes == ["training"] and section is Model:
         return f"Write it as training = {{ {key} = ... }}."
+    if key in ModelGeneration.model_fields and section is Model:
+        return f"Write it as generation = {{ {key} = ... }}."
+    if key == "window":
+        return "It belongs under [tokens] or, for writing minutes alone, under [generation]."
     if key in Study.model_fields:
         return "It belongs at the top of the file, above the first section."
     if len(homes) == 1:

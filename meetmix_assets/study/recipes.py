@@ -33,8 +33,6 @@ def _inherit(name: str, models: dict[str, Table]) -> Table:
         for key in ("id", "revision"):
             if key in stated and stated[key] != merged.get(key):
                 raise ValueError(f"models.{child}.{key}: `like` means the same weights. Remove {key}, or remove like.")
-        inherited, training = merged.get("training"), stated.get("training")
-        merged |= stated
-        if isinstance(inherited, dict) and isinstance(training, dict):
-            merged["training"] = inherited | training
+        tables = [key for key in ("training", "generation") if all(type(t.get(key)) is dict for t in (merged, stated))]
+        merged |= stated | {key: merged[key] | stated[key] for key in tables}
     return merged

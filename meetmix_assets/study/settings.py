@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, JsonValue, StringConstraints, model_validator
+from pydantic import BeforeValidator, Field, JsonValue, StringConstraints, model_validator
 
 from meetmix_assets.study.executor_kinds import ExecutorKind
 from meetmix_assets.study.metrics import CustomMetric, MetricName
@@ -33,6 +33,8 @@ BUDGETED_SCHEMES = ("balanced", "natural")
 UNBUDGETED_SCHEMES = ("example", "zero-shot")
 VLLM_LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
 MAX_PILOTS = 200
+
+LongMeetings = Annotated[Literal["truncate", "merge"], BeforeValidator(lambda value: str(value).strip().lower())]
 
 
 class Corpus(Section):
@@ -103,6 +105,13 @@ class Training(Section):
     spare_memory: Annotated[Number, Field(ge=0, le=0.9)] = 0.4
 
 
+class ModelGeneration(Section):
+    """The keys of [generation] that one model can have its own values for."""
+
+    window: Count | None = None
+    long_meetings: LongMeetings | None = None
+
+
 class Model(Section):
     id: Annotated[ModelLocation, Field(min_length=1)]
     revision: str | None = None
@@ -112,6 +121,7 @@ class Model(Section):
     training: Training | None = None
     """The model's whole training recipe: the keys that the file states for it, completed from [training]."""
     prompt: FilePath | None = None
+    generation: ModelGeneration = ModelGeneration()
 
     gpus: Annotated[int, Field(ge=0, le=64)] = 1
     gpu_memory_utilization: Annotated[float, Field(gt=0, le=1)] = 0.9
@@ -173,6 +183,7 @@ PAPER_MODELS = {
 
 class Prompts(Section):
     summary: FilePath | None = None
+    merge: FilePath | None = None
     pruning: FilePath | None = None
     facts: FilePath | None = None
     completeness: FilePath | None = None
@@ -192,6 +203,8 @@ class Generation(Section):
     precision: Literal["16-bit", "nf4"] = "16-bit"
     batch_size: Count = 16
     batch_tokens: Count = 65_536
+    window: Count | None = None
+    long_meetings: LongMeetings = "truncate"
 
 
 class Metrics(Section):
@@ -268,6 +281,8 @@ class Grid(Section):
 
 class External(Section):
     path: FilePath
+    columns: dict[Literal["id", "domain", "minutes"], str] = Field(default={})
+    encoding: Encoding | None = None
     model: Name | None = None
     scheme: Name | None = None
     budget: Budget | None = None
@@ -301,6 +316,19 @@ class Study(Section):
 
     def training_of(self, model: str) -> Training:
         return self.models[model].training or self.training
+
+    def generation_window(self, model: str) -> int:
+        """The most tokens in a prompt from which the model writes minutes. By default it is the training window."""
+        return self.models[model].generation.window or self.generation.window or self.tokens.window
+
+    def generation_window_key(self, model: str) -> str:
+        """The key that sets `generation_window`, for messages."""
+        if self.models[model].generation.window:
+            return f"models.{model}.generation.window"
+        return "generation.window" if self.generation.window else "tokens.window"
+
+    def merges_long_meetings(self, model: str) -> bool:
+        return (self.models[model].generation.long_meetings or self.generation.long_meetings) == "merge"
 
     @property
     def prompt_files(self) -> dict[str, tuple[str, Path | None]]:

@@ -55,12 +55,12 @@ def test_a_runs_mixtures_reach_the_database_file_with_no_later_step(study):
 
 
 def test_one_failed_partition_does_not_stop_the_unrelated_ones(built):
-    file = built.add_external(lambda _: "The team met.", name="partial")
-    write_rows(file, read_rows(file)[1:])
+    file = built.add_external(lambda _: "The team met.", name="twice")
+    write_rows(file, 2 * read_rows(file))
     built.add_external(lambda _: "The team met.", name="whole")
     result = built.cli("run", "--jobs", "2")
     assert result.returncode == 2
-    assert "partial.jsonl lacks 1 of the 4 test meetings: design/design-06" in result.stderr
+    assert "duplicate id 'design/design-06'" in result.stderr
     assert "6 built, 10 already current, 1 failed, 1 skipped" in result.stderr
     assert "Traceback" not in result.stderr
     assert "external_whole" in result.stdout

@@ -4,7 +4,6 @@ from collections import Counter
 import pytest
 
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.corpora.external import read_external_minutes
 from meetmix_assets.corpora.jsonl import read_jsonl_corpus
 
 ROW = {"id": "7", "source": "Chair: Café?\nClerk: Yes.\u2028Soon.", "summary": "A café.", "split": "dev"}
@@ -89,11 +88,3 @@ def test_unstated_splits_are_seeded_stable_and_keep_a_series_together(read):
     assert many[::2] == many[1::2]
     assert Counter(many) == pytest.approx({"train": 1600, "dev": 200, "test": 200}, rel=0.25)
     assert set(splits(20, test_only=True)) == {"test"}
-
-
-def test_external_minutes_must_cover_every_test_meeting(tmp_path):
-    file = tmp_path / "baseline.jsonl"
-    file.write_text('{"domain": "AMI", "meeting_id": 1, "text": ""}\n{"domain": "ami", "meeting_id": "9", "text": "x"}')
-    assert read_external_minutes(file, [("ami", "1")])["ami", "1"] == ""
-    with pytest.raises(MeetMixError, match=r"baseline\.jsonl lacks 1 of the 2 test meetings: ami/2"):
-        read_external_minutes(file, [("ami", "1"), ("ami", "2")])

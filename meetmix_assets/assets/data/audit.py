@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 import polars as pl
 
+from meetmix_assets.assets.data.sources import source_of
 from meetmix_assets.assets.lengths import prompt_tokens, window_fields
 from meetmix_assets.assets.scoring import significance_fields
 from meetmix_assets.assets.step import Built, Job, Step, finding, partitions
@@ -18,8 +19,9 @@ Domains = Mapping[str, tuple[pl.DataFrame, pl.DataFrame]]
 
 
 def stored_rows(corpus: Output) -> tuple[pl.DataFrame, pl.DataFrame]:
-    has_files = corpus.file_of("corpus_files").exists()
-    return corpus.read("meetings"), corpus.read("corpus_files") if has_files else TABLES["corpus_files"].frame([])
+    """An older output may lack the table `corpus_files`, or some of its columns."""
+    files = [corpus.read("corpus_files")] if corpus.file_of("corpus_files").exists() else []
+    return corpus.read("meetings"), pl.concat([TABLES["corpus_files"].frame([]), *files], how="diagonal")
 
 
 def audit_domains(job: Job, domains: Domains) -> tuple[pl.DataFrame, list[Flaw]]:
@@ -28,6 +30,7 @@ def audit_domains(job: Job, domains: Domains) -> tuple[pl.DataFrame, list[Flaw]]
     meetings = meetings.join(files.drop("problem"), on=["domain", "meeting_id"], how="left", maintain_order="left")
     meetings = meetings.with_columns(
         pl.col("origin").fill_null(pl.format("{}/{}", "domain", "meeting_id")),
+        pl.col("domain").is_in([d for d in domains if not source_of(job.workspace, d).built_in]).alias("is_users_own"),
         window_room(job.study.tokens.window, prompt_tokens(job)),
     )
     by_group = job.study.metrics.resample_by == "group"
@@ -73,7 +76,7 @@ STEP = Step(
     description="Checks on all the domains' meetings together. A row of `audit_findings` is one flaw, with its files.",
     group="data",
     kinds=("duckdb", "python"),
-    version=1,
+    version=2,
     keys=lambda _workspace: [WHOLE_STUDY],
     is_partitioned=False,
     upstream=lambda workspace, _key: partitions("corpora", workspace.study.domains),

@@ -163,9 +163,12 @@ def rows_of_reading(job: Job, reading: Reading) -> tuple[list[dict[str, Any]], l
 
 
 def _file_rows(job: Job, reading: Reading) -> list[dict[str, Any]]:
-    rows: list[tuple[str, str | None, str | None]] = [(e.origin, e.meeting.id, None) for e in reading.entries if e.file]
-    rows += [(skipped.file, None, f"{skipped.kind}: {skipped.reason}") for skipped in reading.left_out]
-    return [{"domain": job.key, "origin": origin, "meeting_id": name, "problem": why} for origin, name, why in rows]
+    rows: list[tuple[Any, ...]] = [
+        (e.origin, e.meeting.id, None, e.layout, e.share_read) for e in reading.entries if e.file
+    ]
+    rows += [(skipped.file, None, f"{skipped.kind}: {skipped.reason}", None, None) for skipped in reading.left_out]
+    columns = ("origin", "meeting_id", "problem", "layout", "share_read")
+    return [{"domain": job.key, **dict(zip(columns, row, strict=True))} for row in rows]
 
 
 def _meeting_rows(job: Job, meetings: list[Meeting], used: dict[str, list[Meeting]]) -> list[dict[str, Any]]:

@@ -54,10 +54,8 @@ class CorpusSource:
 
     def digest(self) -> str:
         self._require_files()
-        if not self.built_in and (folder := self.paths[0]).is_dir():
-            if (known := _folder_digests.get()) is None:
-                return _folder_digest(folder)
-            return known.get(folder) or known.setdefault(folder, _folder_digest(folder))
+        if not self.built_in and self.paths[0].is_dir():
+            return folder_digest(self.paths[0])
         return digest([file_digest(path) for path in self.paths])
 
     def reading(self) -> Reading:
@@ -78,7 +76,13 @@ class CorpusSource:
             raise MeetMixError(f"{self.built_in.title} is not in MEETMIX_CORPORA, and is not downloaded yet")
 
 
-def _folder_digest(folder: Path) -> str:
+def folder_digest(folder: Path) -> str:
+    if (known := _folder_digests.get()) is None:
+        return _hash_folder(folder)
+    return known.get(folder) or known.setdefault(folder, _hash_folder(folder))
+
+
+def _hash_folder(folder: Path) -> str:
     # Files that MeetMix does not read count only by name, because a folder of exports may hold gigabytes.
     names = paths_in(folder)
     return digest({name: name.lower().endswith(READ_SUFFIXES) and file_digest(folder / name) for name in names})

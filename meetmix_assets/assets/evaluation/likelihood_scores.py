@@ -1,6 +1,7 @@
 """The likelihood that one system gives each test meeting's reference. It needs the model but no generated minutes."""
 
 from meetmix_assets.assets.evaluation import predictions
+from meetmix_assets.assets.evaluation.minutes import generation_window_fields
 from meetmix_assets.assets.lengths import window_fields
 from meetmix_assets.assets.scoring import MeetingScore, interval_fields, with_caveat, write_scores
 from meetmix_assets.assets.splits import MeetingKey, used_meetings
@@ -21,6 +22,7 @@ def _fingerprint(job: Job) -> Fingerprint:
         "model": job.model(job.system.model).identity,
         "generation.precision": job.study.generation.precision,
         **window_fields(job),
+        **generation_window_fields(job),
         **interval_fields(job),
         **job.reads("adapters", [job.key] if job.system.mixture else [], "weights"),
         **job.reads("corpora", job.study.domains, "test transcripts", "test summaries"),
@@ -61,8 +63,10 @@ def _examples(job: Job) -> dict[MeetingKey, Example]:
     from meetmix_assets.llm.models import require_context
     from meetmix_assets.llm.window import Window
 
-    source, size = job.model(job.system.model), job.study.tokens.window
-    require_context(source, size, job.study.generation.max_new_tokens)
+    source, size = job.model(job.system.model), job.study.generation_window(job.system.model)
+    require_context(
+        source, size, job.study.generation.max_new_tokens, job.study.generation_window_key(job.system.model)
+    )
     encoder = ChatEncoder.load(source)
     window = Window(encoder, job.prompt("summary"), size)
     examples = {

@@ -1,12 +1,15 @@
 """Generates a system's minutes. Test meetings and new meetings go through the same code."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from meetmix_assets.assets.step import Job
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.llm.cache import CachedEngine
-from meetmix_assets.llm.engine import Answer, Request
+from meetmix_assets.store.outputs import Fingerprint
+
+if TYPE_CHECKING:
+    from meetmix_assets.summarising.summariser import Summariser
 
 
 def is_served(job: Job) -> bool:
@@ -17,41 +20,62 @@ def is_served(job: Job) -> bool:
     return job.study.models[job.system.model].engine == "openai"
 
 
-def _is_usable(answer: Answer) -> bool:
-    return bool(answer.text) or answer.finish_reason != "stop"
+def generation_window_fields(job: Job) -> Fingerprint:
+    """Return a fingerprint field only if generation has a window of its own, so that older outputs stay current."""
+    window = job.study.generation_window(job.system.model)
+    return {} if window == job.study.tokens.window else {"generation.window": window}
 
 
-def write_minutes(job: Job, engine: CachedEngine, transcripts: Sequence[str]) -> list[dict[str, Any]]:
-    """Generate minutes for each transcript, and return them as columns of the table `predictions`."""
+def merging_fields(job: Job) -> Fingerprint:
+    if not job.study.merges_long_meetings(job.system.model):
+        return {}
+    return {"generation.long_meetings": "merge", **job.prompt_fields("merge")}
+
+
+def summariser_of(job: Job, model: str, merge: bool | None = None) -> "Summariser":
+    """`merge` says whether long meetings are summarised in parts. By default, the study file says."""
     from meetmix_assets.llm.encoding import ChatEncoder
     from meetmix_assets.llm.models import require_context
-    from meetmix_assets.llm.window import Window
+    from meetmix_assets.summarising.summariser import Summariser
 
-    generation, prompt, size = job.study.generation, job.prompt("summary"), job.study.tokens.window
-    if is_served(job):
+    study = job.study
+    window, max_new_tokens = study.generation_window(model), study.generation.max_new_tokens
+    if study.models[model].engine == "openai":
         source = job.tokenizer()
     else:
-        source = job.model(job.system.model)
-        require_context(source, size, generation.max_new_tokens)
-    inputs = list(map(Window(ChatEncoder.load(source), prompt, size).fit_prompt, transcripts))
-    chats = [prompt.chat(transcript=fitted.transcript) for fitted in inputs]
-    requests = [Request(chat, generation.max_new_tokens, is_usable=_is_usable) for chat in chats]
-    answers = engine.answer(requests, "minutes")
-    if overflows := sum(answer.finish_reason == "overflow" for answer in answers):
+        require_context(source := job.model(model), window, max_new_tokens, study.generation_window_key(model))
+    merges = study.merges_long_meetings(model) if merge is None else merge
+    prompt, merge_prompt = job.summary_prompt_of(model), job.prompt("merge") if merges else None
+    return Summariser(ChatEncoder.load(source), prompt, window, max_new_tokens, merge_prompt)
+
+
+def write_minutes(
+    job: Job, engine: CachedEngine, transcripts: Sequence[str], merge: bool | None = None
+) -> list[dict[str, Any]]:
+    """Generate minutes for each transcript, and return them as columns of the table `predictions`."""
+    from meetmix_assets.summarising.summariser import PromptTooLongError
+
+    model = job.system.model
+    try:
+        written = summariser_of(job, model, merge).write(engine, transcripts)
+    except PromptTooLongError as error:
         raise MeetMixError(
-            f"{overflows:,} of {len(answers):,} prompts do not fit the context of {job.system.model}. Start its server "
-            "with a longer one, or lower tokens.window. The other answers are kept."
-        )
+            f"{error} of {model}. Start its server with a longer one, or lower "
+            f"{job.study.generation_window_key(model)}. The other answers are kept."
+        ) from None
     return [
         {
-            "text": answer.text,
-            "tokens": answer.tokens,
-            "finish_reason": answer.finish_reason,
-            "prompt_tokens": answer.prompt_tokens,
-            "truncated": fitted.truncated,
-            "transcript_chars": len(fitted.transcript),
+            "text": minutes.final.text,
+            "tokens": minutes.final.tokens,
+            "finish_reason": minutes.final.finish_reason,
+            "prompt_tokens": sum(answer.prompt_tokens for answer in minutes.answers),
+            "truncated": minutes.transcript_chars < len(transcript),
+            "transcript_chars": minutes.transcript_chars,
             "engine": engine.identity["engine"],
             "precision": engine.identity["precision"],
+            "parts": minutes.parts,
+            "cut_parts": minutes.cut_parts,
+            "empty_parts": minutes.empty_parts,
         }
-        for fitted, answer in zip(inputs, answers, strict=True)
+        for transcript, minutes in zip(transcripts, written, strict=True)
     ]

@@ -3,19 +3,20 @@
 from collections.abc import Callable
 from typing import Any
 
-from meetmix_assets.assets.data.sources import file_digest
+from meetmix_assets.assets.data.sources import file_digest, folder_digest
 from meetmix_assets.assets.engines import answering, engine_fields
-from meetmix_assets.assets.evaluation.minutes import is_served, write_minutes
+from meetmix_assets.assets.evaluation.minutes import generation_window_fields, is_served, merging_fields, write_minutes
 from meetmix_assets.assets.lengths import window_fields
 from meetmix_assets.assets.splits import MeetingKey, scored_transcripts
 from meetmix_assets.assets.step import Built, Job, Needs, Step, finding, needs_to_ask, partitions, settings_of
 from meetmix_assets.assets.training.adapters import adapter_of
 from meetmix_assets.assets.workspace import Workspace
-from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.core.hashing import rows_digest
-from meetmix_assets.corpora.external import read_external_minutes
+from meetmix_assets.corpora.external import match_external_minutes
 from meetmix_assets.evaluation.looping import is_looping
 from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Output, Partition
+from meetmix_assets.store.tables import TABLES
 
 Row = dict[str, Any]
 
@@ -32,16 +33,20 @@ def _needs(workspace: Workspace, key: str) -> Needs:
 
 def _fingerprint(job: Job) -> Fingerprint:
     if name := job.system.external:
+        stated = job.study.external[name]
         return {
-            "minutes file": file_digest(job.study.external[name].path),
+            "minutes file": folder_digest(stated.path) if stated.path.is_dir() else file_digest(stated.path),
+            **{f"external.{name}.{key}": value for key, value in stated if key in ("columns", "encoding") and value},
             "tokenizer": job.tokenizer().identity,
             **job.reads("corpora", job.study.domains, "test ids"),
         }
     return {
         **engine_fields(job, job.system.model),
         **({"tokenizer": job.tokenizer().identity} if is_served(job) else {}),
-        **settings_of("generation", job.study.generation, leave_out=["batch_size", "batch_tokens"]),
+        **settings_of("generation", job.study.generation, ["batch_size", "batch_tokens", "window", "long_meetings"]),
         **window_fields(job),
+        **generation_window_fields(job),
+        **merging_fields(job),
         **job.reads("adapters", [job.key] if job.system.mixture else [], "weights"),
         **job.reads("corpora", job.study.domains, "test transcripts"),
     }
@@ -51,15 +56,17 @@ def _build(job: Job, draft: Draft) -> Built:
     transcripts = scored_transcripts(job)
     if not transcripts:
         raise MeetMixError("No corpus of the study has test meetings, so there is nothing to summarise.")
-    name = job.system.external
-    minutes = _external(job, name, list(transcripts)) if name else _generated(job, draft, list(transcripts.values()))
+    if name := job.system.external:
+        minutes, unmatched = _external(job, name, list(transcripts))
+    else:
+        minutes, unmatched = dict(zip(transcripts, _generated(job, draft, [*transcripts.values()]), strict=True)), []
     rows = [
         {"system": job.key, "domain": domain, "meeting_id": meeting_id, **columns}
-        for (domain, meeting_id), columns in zip(transcripts, minutes, strict=True)
+        for (domain, meeting_id), columns in minutes.items()
     ]
     draft.write("predictions", rows)
 
-    def check(is_wrong: Callable[[Row], bool], what: str) -> Finding:
+    def check(is_wrong: Callable[[Row], object], what: str) -> Finding:
         offenders = [f"{row['domain']}/{row['meeting_id']}" for row in rows if is_wrong(row)]
         return finding(offenders, f"No minutes {what}.", f"{{n}} of {len(rows):,} minutes {what}: {{which}}.")
 
@@ -69,27 +76,50 @@ def _build(job: Job, draft: Draft) -> Built:
             "transcript cuts": rows_digest(row["transcript_chars"] for row in rows),
         },
         findings={
+            "no_missing_meetings": _missing(
+                ["/".join(m) for m in transcripts if m not in minutes], len(rows), unmatched
+            ),
             "no_empty_minutes": check(lambda row: not row["text"], "are empty"),
             "no_refusals": check(lambda row: row["finish_reason"] == "refusal", "were refused, and score 0"),
             "no_looping_minutes": check(lambda row: is_looping(row["text"]), "repeat themselves"),
             "no_capped_minutes": check(
                 lambda row: row["finish_reason"] == "length", "were cut at generation.max_new_tokens"
             ),
+            "no_empty_parts": check(
+                lambda row: row["empty_parts"], "lack a part of their meeting, for which the model wrote nothing"
+            ),
+            "no_cut_parts": check(
+                lambda row: row["cut_parts"], "were merged from minutes that were cut at their limit"
+            ),
         },
         metadata={
             "meetings": len(rows),
             "mean tokens": round(sum(row["tokens"] for row in rows) / len(rows), 1),
             "transcripts truncated": sum(bool(row["truncated"]) for row in rows),
+            "meetings in several parts": sum((row["parts"] or 0) > 1 for row in rows),
+            "empty parts": sum(row["empty_parts"] or 0 for row in rows),
             "precision": rows[0]["precision"],
         },
     )
 
 
+def _missing(missing: list[str], present: int, unmatched: list[str]) -> Finding:
+    if not missing:
+        return Finding(True, "No test meeting is missing.")
+    return Finding(
+        False,
+        f"There are no minutes for {len(missing):,} of the {len(missing) + present:,} test meetings: "
+        f"{some_of(missing)}. Their scores are NULL, and comparisons with this system use the other {present:,}."
+        + (f" These match no test meeting: {some_of(unmatched, 3)}." if unmatched else ""),
+    )
+
+
 def _failed_calls(_job: Job, output: Output) -> int:
-    """Count the minutes that are empty for no stated reason. A refusal counts as a result and not as a failure."""
+    """Count the empty minutes of meetings and of their parts. A refused meeting is a result and not a failure."""
+    parts = int(output.manifest.metadata.get("empty parts", 0))
     if output.manifest.findings["no_empty_minutes"].passed:
-        return 0
-    return len(output.read("predictions", "text", "finish_reason").filter(text="", finish_reason="stop"))
+        return parts
+    return parts + len(output.read("predictions", "text", "finish_reason").filter(text="", finish_reason="stop"))
 
 
 def _generated(job: Job, draft: Draft, transcripts: list[str]) -> list[Row]:
@@ -98,16 +128,18 @@ def _generated(job: Job, draft: Draft, transcripts: list[str]) -> list[Row]:
         return write_minutes(job, engine, transcripts)
 
 
-def _external(job: Job, name: str, meetings: list[MeetingKey]) -> list[Row]:
+def _external(job: Job, name: str, meetings: list[MeetingKey]) -> tuple[dict[MeetingKey, Row], list[str]]:
+    """Return the rows of the meetings that have minutes, and the files and rows that match no test meeting."""
     from meetmix_assets.llm.encoding import ChatEncoder
 
-    minutes = read_external_minutes(job.study.external[name].path, meetings)
-    texts = [minutes[meeting] for meeting in meetings]
-    unknown = dict.fromkeys(("prompt_tokens", "truncated", "transcript_chars", "engine", "precision"))
-    return [
-        {"text": text, "tokens": tokens, "finish_reason": "external", **unknown}
-        for text, tokens in zip(texts, ChatEncoder.load(job.tokenizer()).count_tokens(texts), strict=True)
-    ]
+    found = match_external_minutes(job.study.external[name], meetings)
+    texts = {meeting: found.texts[meeting] for meeting in meetings if meeting in found.texts}
+    lengths = ChatEncoder.load(job.tokenizer()).count_tokens(list(texts.values()))
+    unknown = dict.fromkeys(TABLES["predictions"].columns.keys() - {"system", "domain", "meeting_id"})
+    return {
+        meeting: unknown | {"text": text, "tokens": tokens, "finish_reason": "external"}
+        for (meeting, text), tokens in zip(texts.items(), lengths, strict=True)
+    }, found.unmatched
 
 
 STEP = Step(
@@ -125,10 +157,13 @@ STEP = Step(
     build=_build,
     severities={"no_empty_minutes": "error"},
     checks={
-        "no_empty_minutes": "Every test meeting has minutes.",
+        "no_missing_meetings": "Minutes made elsewhere cover every test meeting.",
+        "no_empty_minutes": "No minutes are empty.",
         "no_refusals": "Neither the model nor a content filter refused a meeting.",
         "no_looping_minutes": "No minutes consist mostly of repeated four-word sequences.",
         "no_capped_minutes": "No minutes were cut at generation.max_new_tokens.",
+        "no_empty_parts": "In chunk-and-merge, the model wrote minutes for every part.",
+        "no_cut_parts": "In chunk-and-merge, no part's minutes were cut at their limit.",
     },
     failed_calls=_failed_calls,
     needs=_needs,

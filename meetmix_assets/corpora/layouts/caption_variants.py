@@ -32,8 +32,8 @@ def _is_hold(timing: str) -> bool:
 
 
 def _is_rolling(document: Document) -> bool:
-    return any(
-        text and earlier and text[0] == without_markup(earlier[-1]) and _is_hold(timing)
+    return "-->" in document.head_text and any(
+        text and earlier and "<v" not in text[0] and text[0] == without_markup(earlier[-1]) and _is_hold(timing)
         for (_, earlier), (timing, text) in pairwise(_timed_cues(document.head))
     )
 
@@ -48,7 +48,9 @@ def _read_rolling(document: Document) -> list[Utterance]:
 
 
 def _is_webex(document: Document) -> bool:
-    return any(_WEBEX_CUE_NAME.fullmatch(name) and TIMING.match(timing) for name, timing in pairwise(document.head))
+    return '"' in document.head_text and any(
+        _WEBEX_CUE_NAME.fullmatch(name) and TIMING.match(timing) for name, timing in pairwise(document.head)
+    )
 
 
 def _read_webex(document: Document) -> list[Utterance]:
@@ -67,7 +69,7 @@ def _read_webex(document: Document) -> list[Utterance]:
 
 def _is_meet(document: Document) -> bool:
     """Whether most cues start with a name in brackets. A sound such as (applause) is in few cues, or stands alone."""
-    cues = [cue for _, cue in _timed_cues(document.head)]
+    cues = [cue for _, cue in _timed_cues(document.head)] if document.starts_a_line("(") else []
     return 2 * sum(len(cue) > 1 and bool(_MEET_SPEAKER.fullmatch(cue[0])) for cue in cues) > len(cues)
 
 

@@ -15,6 +15,8 @@ def _read(document: Document) -> list[Utterance]:
 
 
 def _has_bracketed_speakers(document: Document) -> bool:
+    if not document.starts_a_line("["):
+        return False
     turns = sum(bool(TIMING.match(line)) for line in document.head) or len(document.head)
     return 2 * sum(bool(_BRACKETED_SPEAKER.match(line)) for line in document.head) > turns
 

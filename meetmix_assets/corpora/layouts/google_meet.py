@@ -29,14 +29,14 @@ def _closing_at(lines: list[str]) -> int:
 
 
 def _fits(document: Document) -> bool:
-    head, tail = (
-        without_markup(document.head[:_MOST_HEADER_LINES]),
-        without_markup(document.filled[-1 - _MOST_CLOSING_LINES :]),
-    )
-    if head and head[0].startswith((_NOTES, _TRANSCRIPT)):
+    [first] = without_markup(document.head[:1] or [""])
+    if first.startswith((_NOTES, _TRANSCRIPT)):
         return any(_TRANSCRIPT in line[:12] for line in document.filled)
-    has_title = bool(head and _TITLE.fullmatch(head[0])) and any(labelled(line)[0] for line in head[1:])
-    return has_title and _closing_at(tail) < len(tail)
+    if not _TITLE.fullmatch(first):
+        return False
+    tail = without_markup(document.filled[-1 - _MOST_CLOSING_LINES :])
+    has_turns = any(labelled(line)[0] for line in without_markup(document.head[1:_MOST_HEADER_LINES]))
+    return has_turns and _closing_at(tail) < len(tail)
 
 
 def _read(document: Document) -> list[Utterance]:

@@ -19,6 +19,7 @@ _OTTER_DATE = re.compile(rf".{{6,60}} [\N{{BULLET}}\N{{MIDDLE DOT}}] {TIME}")
 _OTTER_HEADING = re.compile(rf"(?:(\S.{{0,78}}?)(\s+))?{TIME}")
 _OTTER_HEADER_LINES = 6
 _TIME_FIRST = re.compile(rf"{TIME}\s+(?:[-\N{{EN DASH}}]\s+)?(\S.{{0,78}})")
+_STARTS_WITH_A_TIME = re.compile(rf"\n{TIME}[ \t]+(?!-->)")
 _MOST_WORDS_IN_A_NAME = 6
 _FIREFLIES_TURN = re.compile(rf"\*\*([^*]{{1,80}}?):?\*\*\s*[*_]?[\[(]{TIME}[\])][*_]?:?\s*(.*)")
 
@@ -69,6 +70,8 @@ def _time_first_names(lines: Sequence[str]) -> list[str | None]:
 
 def _is_time_first(document: Document) -> bool:
     """Whether `00:00:05 Speaker 1` heads the turns. In a list of timed lines or an agenda, no such line comes twice."""
+    if not _STARTS_WITH_A_TIME.search(document.head_text):
+        return False
     lines, names = document.head, _time_first_names(document.head)
     headings = [number for number, name in enumerate(names) if name]
     speech = [line for line, name in zip(lines, names, strict=True) if not name]

@@ -16,6 +16,8 @@ _CONTINUATION = re.compile(r"(?:\.\.\.?|\N{HORIZONTAL ELLIPSIS})\s*")
 
 
 def _fits(document: Document) -> bool:
+    if "> " not in document.head_text.replace("--> ", "") and ">\t" not in document.head_text:
+        return False
     messages = [found for line in document.head if (found := _MESSAGE.fullmatch(line)) and f"</{found[1]}>" not in line]
     return 2 * len(messages) > len(document.head)
 

@@ -15,7 +15,7 @@ def _headers(lines: list[str]) -> list[int]:
     return [
         number
         for number, (name, times, both) in enumerate(zip(lines, lines[1:], lines[2:], strict=False))
-        if (found := _BOTH_TIMES.fullmatch(times)) and both == f"{name} {found[1].strip()}"
+        if both.startswith(name) and (found := _BOTH_TIMES.fullmatch(times)) and both == f"{name} {found[1].strip()}"
     ]
 
 

@@ -1,0 +1,1 @@
+"""Writing the minutes of a meeting of any length."""
