@@ -4,7 +4,7 @@ import json
 
 import torch
 from tokenizers import AddedToken, Tokenizer, decoders, models, pre_tokenizers, processors, trainers
-from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
+from transformers import AutoModelForCausalLM, Gemma3Config, LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
 
 from meetmix_assets.core.bundled import BUNDLED
 
@@ -69,3 +69,21 @@ def save_chat_model(folder, seed=0):
     )
     LlamaForCausalLM(config).save_pretrained(folder)
     return folder
+
+
+SMALL = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
+
+
+def save_model(folder, config):
+    make_tokenizer().save_pretrained(folder)
+    torch.manual_seed(0)
+    AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+    return folder
+
+
+def save_multimodal_model(folder):
+    """Its vision tower has layers named q_proj, k_proj and v_proj too."""
+    text = SMALL | {"vocab_size": 768, "head_dim": 16, "num_key_value_heads": 1, "max_position_embeddings": 4096}
+    vision = SMALL | {"image_size": 16, "patch_size": 8}
+    tokens = {"mm_tokens_per_image": 4, "boi_token_index": 765, "eoi_token_index": 766, "image_token_index": 767}
+    return save_model(folder, Gemma3Config(text_config=text, vision_config=vision, **tokens))

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import polars as pl
 
-from meetmix_assets.api.export_mixture import write_mixture
-from meetmix_assets.api.export_transcripts import TEST_TRANSCRIPTS, write_test_transcripts
+from meetmix_assets.api.exports.mixture import write_mixture
+from meetmix_assets.api.exports.transcripts import TEST_TRANSCRIPTS, write_test_transcripts
 from meetmix_assets.assets.answers.comparing import metrics_of, score_partitions, system_of
 from meetmix_assets.assets.data.sources import licence_of
 from meetmix_assets.assets.step import Job

@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from meetmix_assets.assets.workspace import Workspace
-from meetmix_assets.executors.gpus import usable_gpus
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.executors.gpus import gpu_product_name, usable_gpus
+from meetmix_assets.forecasting.hardware import DEFAULT_GPU, find_gpu_type
 from meetmix_assets.runner.cost import StageCost, remaining_costs
 from meetmix_assets.runner.detectability import DetectableGaps, detectable_gaps
 from meetmix_assets.runner.plan import Planner, State
 from meetmix_assets.runner.selection import select_partitions
-from meetmix_assets.runner.sizes import Sizes
+from meetmix_assets.runner.sizes import OfflineSizes, Sizes
 from meetmix_assets.store.outputs import Partition
 
 PLAN_COLUMNS = ("asset", "partition", "status", "reason")
@@ -28,6 +30,8 @@ class Forecast:
     awaits_pruning: bool
     costs: list[StageCost]
     detectable: list[DetectableGaps]
+    caveat: str = ""
+    """Why the meetings' lengths are only estimates, if they are."""
 
 
 def plan_study(
@@ -44,14 +48,23 @@ def plan_rows(states: dict[Partition, State]) -> list[tuple[str, ...]]:
 
 def forecast(workspace: Workspace, partitions: Sequence[Partition]) -> Forecast:
     workspace.require_study_file("forecast its hours")
-    sizes, study = Sizes(workspace), workspace.study
+    try:
+        return _forecast(workspace, Sizes(workspace), partitions)
+    except MeetMixError as error:
+        found = _forecast(workspace, sizes := OfflineSizes(workspace), partitions)
+        return replace(found, caveat=f"{' '.join(sizes.assumptions)} They could not be counted: {error}".strip())
+
+
+def _forecast(workspace: Workspace, sizes: Sizes, partitions: Sequence[Partition]) -> Forecast:
+    study = workspace.study
     keys = [partition.key for partition in partitions if partition.asset == "mixtures"]
     rows = [row for key in keys for row in _mixture_rows(workspace, sizes, key)]
     # A study that uses vLLM is assumed to run on a GPU, even when the plan is made on a laptop.
     uses_vllm = any(study.models[s.model].engine == "vllm" for s in workspace.systems.values() if not s.external)
     on_gpu = not study.executor.is_local or uses_vllm or bool(usable_gpus())
     awaits_pruning = any(sizes.mixture(key).awaits_pruning for key in keys)
-    costs = remaining_costs(workspace, sizes, partitions, on_gpu)
+    gpu = find_gpu_type(study.executor.gpu_type or gpu_product_name()) or DEFAULT_GPU
+    costs = remaining_costs(workspace, sizes, partitions, on_gpu, gpu)
     return Forecast(rows, awaits_pruning, costs, list(detectable_gaps(workspace, sizes)))
 
 

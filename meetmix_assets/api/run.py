@@ -115,13 +115,13 @@ def answer_and_report(workspace: Workspace) -> tuple[str | None, Path | None]:
     return None, None
 
 
-def _launch(workspace: Workspace, rebuild: bool, partition: Partition) -> bool:
+def _launch(workspace: Workspace, rebuild: bool, partition: Partition, followers: Sequence[Partition] = ()) -> bool:
     if workspace.last_check:
         # Bypass Dagster, because it would import any class that the folder's dagster.yaml names.
         return materialize(workspace, partition).reused
     from meetmix_assets.defs.launch import launch
 
-    return launch(workspace, partition, rebuild, publish=False)
+    return launch(workspace, partition, rebuild, publish=False, followers=followers)
 
 
 def _executor_slots(workspace: Workspace) -> int:

@@ -1,6 +1,6 @@
 """The Python API: `open_study`, and the object that it returns."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import astuple, fields
 from pathlib import Path
@@ -11,8 +11,10 @@ from meetmix_assets.analysis.advice import Advice
 from meetmix_assets.api.advise import advice_from_study
 from meetmix_assets.api.audit import audit_study
 from meetmix_assets.api.compare import PairComparison, compare_systems
+from meetmix_assets.api.cost import quote_study
 from meetmix_assets.api.export import export_system_or_mixture
 from meetmix_assets.api.plan import PLAN_COLUMNS, plan_rows, plan_study
+from meetmix_assets.api.rehearse import rehearse_study
 from meetmix_assets.api.report import update_report
 from meetmix_assets.api.run import RunFailedError, RunResult, result_of, run_study
 from meetmix_assets.api.sql import query_frame
@@ -23,6 +25,7 @@ from meetmix_assets.auditing.checks import Flaw
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.exhaustion import explaining_exhaustion
 from meetmix_assets.core.progress import log, log_to_standard_error
+from meetmix_assets.runner.quote import Quote
 
 __all__ = ["Advice", "MeetMixError", "OpenedStudy", "RunFailedError", "RunResult", "open_study"]
 
@@ -85,6 +88,42 @@ class OpenedStudy:
         with self._workspace() as workspace:
             states = plan_study(workspace, until, _seeds(seeds), _patterns(only))
         return pl.DataFrame(plan_rows(states), dict.fromkeys(PLAN_COLUMNS, pl.String), orient="row")
+
+    def cost(
+        self, gpu: str, price: float | None = None, gpus: int | None = None, api_price: Sequence[float] | None = None
+    ) -> Quote:
+        """Forecast the GPU hours, elapsed time, API tokens, disk and money of what is left. This needs no network.
+
+        Args:
+            gpu: A type of GPU, such as "h100" or "a100".
+            price: The price of one GPU for an hour.
+            gpus: How many GPUs work at once. By default, executor.slots or 1.
+            api_price: An API's prices for a million tokens that it reads, and for a million that it writes.
+
+        Returns:
+            The `stages` and their `total`, with each figure as a range. Read the `assumptions` and `warnings` too.
+
+        Example:
+            >>> low, high = open_study("paper-pilot").cost("h100", price=2.5).total.money
+        """
+        with self._workspace() as workspace:
+            return quote_study(workspace, list(plan_study(workspace)), gpu, price, gpus, api_price)
+
+    def rehearse(self, only: str | Iterable[str] = ()) -> pl.DataFrame:
+        """Try each model's hardest work briefly, through the study's executor. Only the measured speeds are kept.
+
+        Args:
+            only: Rehearse only the work of these partitions, as for `run`.
+
+        Returns:
+            One row for each model and task. `problem` is null if the trial passed, and otherwise gives the cure.
+
+        Example:
+            >>> study.rehearse().drop_nulls("problem")
+        """
+        with self._workspace() as workspace:
+            results = rehearse_study(workspace, _patterns(only))
+        return pl.DataFrame(results, infer_schema_length=None)
 
     def run(
         self,

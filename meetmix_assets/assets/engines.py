@@ -2,23 +2,31 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from meetmix_assets.assets.step import Job
 from meetmix_assets.llm.cache import CachedEngine
 from meetmix_assets.llm.engine import Engine
 from meetmix_assets.llm.entailment_engine import EntailmentEngine
+from meetmix_assets.llm.vllm_process import VllmProcess, require_vllm
 from meetmix_assets.store.outputs import Draft, Fingerprint
 
 # A call to the judge needs these tokens on top of the window, for its instructions, a batch of facts and their
 # verdicts.
 _ROOM_FOR_JUDGING = 4096
 
+_shared_vllm: ContextVar[VllmProcess | None] = ContextVar("shared_vllm", default=None)
+
 
 def engine_fields(job: Job, name: str) -> Fingerprint:
     model = job.study.models[name]
     if model.engine == "openai":
-        return {"model": model.served_identity, "engine": model.engine, "extra_body": model.extra_body}
+        return {
+            "model": model.served_identity,
+            "engine": model.engine,
+            "extra_body": model.extra_body,
+        } | model.reasoning
     return {"model": job.model(name).identity, "engine": model.engine}
 
 
@@ -31,11 +39,11 @@ def open_engine(job: Job, name: str, adapter: Path | None, nf4: bool) -> Engine:
     if model.engine == "entailment":
         return EntailmentEngine(job.model(name))
     if model.engine == "vllm":
-        from meetmix_assets.llm.vllm_engine import VllmEngine, require_vllm
+        from meetmix_assets.llm.vllm_engine import VllmEngine
 
         require_vllm(name)
-        usual_length = job.study.generation_window(name) + max(generation.max_new_tokens, _ROOM_FOR_JUDGING)
-        return VllmEngine(job.model(name), model, adapter=adapter, usual_length=usual_length)
+        length = _usual_length(job, name)
+        return VllmEngine(job.model(name), model, adapter=adapter, usual_length=length, shared=_shared_vllm.get())
     from meetmix_assets.llm.transformers_engine import TransformersEngine
 
     return TransformersEngine(
@@ -45,6 +53,25 @@ def open_engine(job: Job, name: str, adapter: Path | None, nf4: bool) -> Engine:
         batch_size=generation.batch_size,
         batch_tokens=generation.batch_tokens,
     )
+
+
+def _usual_length(job: Job, name: str) -> int:
+    """Return the length that a step will reach in its later rounds, or 0 if its first requests are its longest."""
+    study = job.study
+    if job.asset == "predictions":
+        return study.merges_long_meetings(name) * (study.generation_window(name) + study.generation.max_new_tokens)
+    return 0 if job.asset in ("pruned_transcripts", "pruner_probes") else study.tokens.window + _ROOM_FOR_JUDGING
+
+
+@contextmanager
+def sharing_vllm() -> Iterator[None]:
+    """Keep vLLM running from one step to the next, until the `with` block ends."""
+    with closing(VllmProcess()) as process:
+        token = _shared_vllm.set(process)
+        try:
+            yield
+        finally:
+            _shared_vllm.reset(token)
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import io
 import sys
 
-from meetmix_assets.cli.console import USER_MISTAKE
+from meetmix_assets.cli.common.console import USER_MISTAKE
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.exhaustion import explaining_exhaustion, was_interrupted
 from meetmix_assets.core.progress import log, log_to_standard_error

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from meetmix_assets.cli.console import USER_MISTAKE, print_table
-from meetmix_assets.cli.options import Strict, StudyOption, open_workspace
+from meetmix_assets.cli.common.console import USER_MISTAKE, print_table
+from meetmix_assets.cli.common.options import Strict, StudyOption, open_workspace
 from meetmix_assets.core.progress import log, printable
 
 if TYPE_CHECKING:

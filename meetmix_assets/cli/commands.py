@@ -10,6 +10,7 @@ from meetmix_assets.cli.compare import compare_command
 from meetmix_assets.cli.export import export_command
 from meetmix_assets.cli.init import init_command
 from meetmix_assets.cli.plan import plan_command
+from meetmix_assets.cli.rehearse import rehearse_command
 from meetmix_assets.cli.report import report_command
 from meetmix_assets.cli.run import run_command
 from meetmix_assets.cli.sql import sql_command
@@ -27,6 +28,7 @@ app.command("init")(init_command)
 app.command("audit")(audit_command)
 app.command("run")(run_command)
 app.command("plan")(plan_command)
+app.command("rehearse")(rehearse_command)
 app.command("sql")(sql_command)
 app.command("report")(report_command)
 app.command("advise")(advise_command)

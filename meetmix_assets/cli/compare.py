@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from meetmix_assets.cli.console import print_table
-from meetmix_assets.cli.options import StudyOption, SystemArgument, open_workspace
+from meetmix_assets.cli.common.console import print_table
+from meetmix_assets.cli.common.options import StudyOption, SystemArgument, open_workspace
 from meetmix_assets.core.progress import printable
 
 _MEETINGS_SHOWN = 5

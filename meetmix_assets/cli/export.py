@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from meetmix_assets.cli.options import StudyOption, open_workspace
+from meetmix_assets.cli.common.options import StudyOption, open_workspace
 
 
 def export_command(

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from meetmix_assets.cli.console import print_json, print_table
-from meetmix_assets.cli.options import Only, Seeds, StudyOption, Until, open_workspace
+from meetmix_assets.cli.common.console import print_json, print_table
+from meetmix_assets.cli.common.options import Only, Seeds, StudyOption, Until, open_workspace
+from meetmix_assets.cli.common.quote import print_quote
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.progress import log
 
@@ -23,6 +24,14 @@ def plan_command(
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list of objects.")] = False,
     brief: Annotated[bool, typer.Option("--brief", help="Skip the mixtures, gaps and hours.")] = False,
     check: Annotated[bool, typer.Option("--check", help="Also check the models, GPUs and disk.")] = False,
+    gpu: Annotated[
+        str | None, typer.Option(metavar="TYPE", help="Print only the cost on this GPU, such as h100.")
+    ] = None,
+    price: Annotated[float | None, typer.Option(help="With --gpu: the price of one GPU for an hour.")] = None,
+    gpus: Annotated[int | None, typer.Option(metavar="N", help="With --gpu: how many GPUs work at once.")] = None,
+    api_price: Annotated[
+        str | None, typer.Option(metavar="IN,OUT", help="With --gpu: an API's prices for a million tokens.")
+    ] = None,
 ) -> None:
     """Show what `meetmix run` would build and why, what each mixture holds, what gap it can find, and its hours."""
     from meetmix_assets.api.plan import PLAN_COLUMNS, plan_rows, plan_study
@@ -31,13 +40,20 @@ def plan_command(
 
     workspace = open_workspace(study)
     states = plan_study(workspace, until, seeds or (), only or ())
-    (print_json if as_json else print_table)(PLAN_COLUMNS, plan_rows(states))
+    if gpu is not None:
+        from meetmix_assets.api.cost import quote_study
+
+        print_quote(quote_study(workspace, list(states), gpu, price, gpus, _prices(api_price)), as_json)
+    elif (price, gpus, api_price) != (None, None, None):
+        raise MeetMixError("--price, --gpus and --api-price need a type of GPU, as in --gpu h100.")
+    else:
+        (print_json if as_json else print_table)(PLAN_COLUMNS, plan_rows(states))
     statuses = [state.status for state in states.values()]
     log.info(", ".join(f"{statuses.count(status)} {status}" for status in ("current", "missing", "outdated")))
     if any(state.status == "outdated" and STEPS[p.asset].needs_rebuild_flag for p, state in states.items()):
         log.info("Outdated adapters and pilots are trained again only with `meetmix run --rebuild`.")
     warn_of_small_pilots(workspace, list(states))
-    if not (as_json or brief or workspace.last_check):
+    if not (as_json or brief or gpu or workspace.last_check):
         try:
             print_forecast(workspace, list(states))
         except MeetMixError as error:
@@ -47,10 +63,19 @@ def plan_command(
         log.info("The checks passed.")
 
 
+def _prices(written: str | None) -> list[float] | None:
+    try:
+        return None if written is None else [float(part) for part in written.split(",")]
+    except ValueError:
+        raise MeetMixError(f"--api-price: '{written}' is not two numbers, as in 2.5,10.") from None
+
+
 def print_forecast(workspace: "Workspace", partitions: Sequence["Partition"]) -> None:
     from meetmix_assets.api.plan import MIXTURE_COLUMNS, forecast
 
     found = forecast(workspace, partitions)
+    if found.caveat:
+        log.warning(found.caveat)
     if found.mixture_rows:
         print()
         print_table(MIXTURE_COLUMNS, found.mixture_rows, "Mixtures")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from meetmix_assets.cli.options import StudyOption, open_workspace
+from meetmix_assets.cli.common.options import StudyOption, open_workspace
 from meetmix_assets.core.progress import log
 
 if TYPE_CHECKING:

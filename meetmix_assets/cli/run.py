@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from meetmix_assets.cli.console import print_table
-from meetmix_assets.cli.options import Only, Seeds, Strict, StudyOption, Until, open_workspace
+from meetmix_assets.cli.common.console import print_table
+from meetmix_assets.cli.common.options import Only, Seeds, Strict, StudyOption, Until, open_workspace
 from meetmix_assets.core.progress import printable, progress_on_one_line
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from meetmix_assets.cli.console import print_csv, print_json, print_table
-from meetmix_assets.cli.options import StudyOption, open_workspace
+from meetmix_assets.cli.common.console import print_csv, print_json, print_table
+from meetmix_assets.cli.common.options import StudyOption, open_workspace
 
 
 class Format(StrEnum):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from meetmix_assets.cli.options import StudyOption, SystemArgument, open_workspace
+from meetmix_assets.cli.common.options import StudyOption, SystemArgument, open_workspace
 from meetmix_assets.core.progress import printable
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from meetmix_assets.cli.options import StudyOption, open_workspace
+from meetmix_assets.cli.common.options import StudyOption, open_workspace
 
 
 def ui_command(study: StudyOption = None, port: Annotated[int, typer.Option(min=1, max=65535)] = 3000) -> None:

@@ -22,7 +22,7 @@ from meetmix_assets.defs.partitions import dependencies_of, partitions_of
 from meetmix_assets.defs.report_server import REPORT_URL_VARIABLE
 from meetmix_assets.defs.ui_advice import message_in_the_ui
 from meetmix_assets.executors.registry import execute
-from meetmix_assets.runner.selection import upstream_closure
+from meetmix_assets.runner.selection import all_partitions, upstream_closure
 from meetmix_assets.runner.worker import materialize
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets.study.grid import WHOLE_STUDY
@@ -30,6 +30,9 @@ from meetmix_assets.study.grid import WHOLE_STUDY
 
 class StepConfig(dg.Config):
     rebuild: bool = Field(default=False, description="Train an outdated adapter again. The old one is kept.")
+    followers: list[str] = Field(
+        default=[], description="Other partitions, as asset/key, to build next with the same vLLM engine."
+    )
 
 
 def build_assets(workspace: Workspace) -> dict[str, dg.AssetsDefinition]:
@@ -74,7 +77,9 @@ def _asset(workspace: Workspace, step: Step, keys: Sequence[str] | None = None) 
             # A run that is re-executed in the UI inherits the tag, but has no launcher to update the database later.
             publish = PUBLISH_LATER_TAG not in context.run.tags or context.run.parent_run_id is not None
             study = context.resources.study
-            outcome = materialize(study, partition, config.rebuild, partial(execute, context), publish)
+            planned = all_partitions(study) if config.followers else []
+            followers = [found for name in config.followers for found in planned if str(found) == name]
+            outcome = materialize(study, partition, config.rebuild, partial(execute, context), publish, followers)
         return dg.MaterializeResult(
             metadata=metadata_of(workspace, step.system_of(partition.key), outcome),
             data_version=dg.DataVersion(outcome.output.folder.name),

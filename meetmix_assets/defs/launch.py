@@ -1,6 +1,7 @@
 """Materializing one partition for a command or a job, on the instance that the UI shows."""
 
 import uuid
+from collections.abc import Sequence
 
 import dagster as dg
 
@@ -22,7 +23,12 @@ from meetmix_assets.store.outputs import Partition
 
 
 def launch(
-    workspace: Workspace, partition: Partition, rebuild: bool = False, publish: bool = True, from_ui: bool = False
+    workspace: Workspace,
+    partition: Partition,
+    rebuild: bool = False,
+    publish: bool = True,
+    from_ui: bool = False,
+    followers: Sequence[Partition] = (),
 ) -> bool:
     """Materialize one partition in a Dagster run, and return whether a stored output was reused.
 
@@ -47,7 +53,7 @@ def launch(
                 resources=build_resources(workspace),
                 tags=tags,
                 run_config={
-                    "ops": {partition.asset: {"config": {"rebuild": rebuild}}},
+                    "ops": {partition.asset: {"config": {"rebuild": rebuild, "followers": list(map(str, followers))}}},
                     "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
                 },
             )

@@ -12,8 +12,9 @@ from meetmix_assets.llm.questions import BadAnswerError, ask, halves_of, object_
 # The facts of a longer passage would seldom fit one answer, even after halving it twice.
 _PASSAGE_WORDS = 600
 _MAX_FACT_CHARACTERS = 500
-# A fact starts with a word. A model that wants an empty list would otherwise write `]}` into one, and ramble on.
-_FACT = rf'^[A-Za-z0-9$\u00a1-\ud7ff][^"\\\n]{{0,{_MAX_FACT_CHARACTERS - 1}}}$'
+# A fact starts with a word, which may be opened as in [PERSON4] or #12. A model that wants an empty list would
+# otherwise write `]}` into one, and ramble on.
+_FACT = rf'^[\[(<\x27#@+-]?[A-Za-z0-9$\u00a1-\ud7ff][^"\\\n]{{0,{_MAX_FACT_CHARACTERS - 1}}}$'
 
 
 @dataclass(frozen=True)

@@ -17,15 +17,19 @@ def check_before_running(
     remedy: str = "choose it with --only or --until, or pass --skip-checks",
 ) -> None:
     workspace.require_study_file("check its models")
-    if not (work := preflight.work_left(workspace, partitions)):
-        return
-    log.info("checking the models, GPUs and disk")
-    if problems := list(dict.fromkeys(_problems(workspace, work))):
+    if problems := problems_before_running(workspace, partitions):
         raise MeetMixError(
             "Nothing was started, because the run would fail:\n  "
             + "\n  ".join(problems)
             + f"\nTo build the rest first, {remedy}."
         )
+
+
+def problems_before_running(workspace: Workspace, partitions: Sequence[Partition]) -> list[str]:
+    if not (work := preflight.work_left(workspace, partitions)):
+        return []
+    log.info("checking the models, GPUs and disk")
+    return list(dict.fromkeys(_problems(workspace, work)))
 
 
 def warn_of_small_pilots(workspace: Workspace, partitions: Sequence[Partition]) -> None:

@@ -35,6 +35,11 @@ def installed_gpus() -> dict[str, str]:
     return _ask_nvidia_smi("uuid")
 
 
+def gpu_product_name() -> str:
+    """Return the name of this machine's first GPU, such as `NVIDIA H100 PCIe`, or nothing if it has none."""
+    return next(iter(_ask_nvidia_smi("name").values()), "")
+
+
 def smallest_gpu_gb() -> float:
     """Return the memory of the smallest usable GPU in GB, or 0 if there is none."""
     installed, megabytes = installed_gpus(), _ask_nvidia_smi("memory.total")

@@ -45,6 +45,8 @@ class Lease:
             "corpora": str(Path(corpora).expanduser().absolute()) if corpora else "",
             "partition": order.partition,
             "fingerprint": order.fingerprint,
+            "followers": order.followers,
+            "rehearsal": order.rehearsal and str(order.rehearsal),
         }
         write_json(self.folder / "order.json", fields)
         # Reserve space for the worker's error message, in case the disk fills up.
@@ -55,7 +57,13 @@ class Lease:
         os.environ["MEETMIX_CORPORA"] = fields["corpora"]
         study = Study.model_validate(fields["study"], context={"folder": self.folder})
         workspace = Workspace(fields["origin"], study, StudyFolder(Path(fields["root"])))
-        return Order(workspace, Partition(*fields["partition"]), fields["fingerprint"])
+        return Order(
+            workspace,
+            Partition(*fields["partition"]),
+            fields["fingerprint"],
+            followers=[Partition(*follower) for follower in fields["followers"]],
+            rehearsal=Path(fields["rehearsal"]) if fields["rehearsal"] else None,
+        )
 
     def report(self, problem: str, is_users_mistake: bool) -> None:
         with (self.folder / "problem.json").open("r+") as file:
@@ -69,8 +77,7 @@ class Lease:
 
 @contextmanager
 def leased(order: Order) -> Iterator[Lease]:
-    partition = order.partition
-    leases = order.workspace.folder.lock(f"lease.{partition.asset}.{partition.key}").with_suffix("")
+    leases = order.workspace.folder.lock(f"lease.{order.name}").with_suffix("")
     # Any existing lease was left by a killed run, because the caller holds the partition's lock.
     shutil.rmtree(leases, ignore_errors=True)
     lease = Lease(leases / uuid.uuid4().hex)

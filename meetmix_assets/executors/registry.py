@@ -10,6 +10,9 @@ from meetmix_assets.runner.worker import Order, build_here
 from meetmix_assets.study import Study
 from meetmix_assets.study.executor_kinds import EXECUTOR_MODULES
 
+# A Slurm cluster is shared with other people, and each slot is a process on its login node.
+_MOST_SLOTS_ON_SLURM = 8
+
 
 def executor_of(study: Study) -> Executor:
     kind = study.executor.kind
@@ -27,7 +30,10 @@ def executor_of(study: Study) -> Executor:
 def slots_of(study: Study) -> int:
     """Return how many partitions to build at once."""
     try:
-        return study.executor.slots or max(1, sum(executor_of(study).gpus_by_machine()))
+        if study.executor.slots:
+            return study.executor.slots
+        gpus = max(1, sum(executor_of(study).gpus_by_machine()))
+        return min(gpus, _MOST_SLOTS_ON_SLURM) if study.executor.kind == "slurm" else gpus
     except MeetMixError:  # The cluster is down. Steps that need it will say so, and the others can be built.
         return 1
 

@@ -1,6 +1,7 @@
-"""The process that builds one partition, started through Dagster Pipes on this machine or on a Ray node."""
+"""The process that builds one partition, started through Dagster Pipes on this machine or on a cluster's node."""
 
 import os
+import signal
 import socket
 import sys
 import threading
@@ -15,12 +16,14 @@ from dagster_pipes import open_dagster_pipes
 
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.progress import ForwardTo, log, log_to_standard_error
+from meetmix_assets.core.time_limit import time_is_nearly_up
 from meetmix_assets.executors.gpus import take_gpus
 from meetmix_assets.executors.lease import Lease
 from meetmix_assets.runner.worker import Order, build
 
 
 def main() -> NoReturn:
+    signal.signal(signal.SIGUSR2, lambda *_: time_is_nearly_up.set())  # Slurm sends it before a job's time limit.
     # This stack is never closed, because a GPU is free only after the process that used its memory has exited.
     claims = ExitStack()
     with open_dagster_pipes() as pipes:

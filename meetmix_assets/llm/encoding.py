@@ -10,6 +10,7 @@ from typing import Any
 from tokenizers import AddedToken, Tokenizer
 
 from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.llm.engine import THINKING_TAGS
 from meetmix_assets.llm.hub import ModelSource
 from meetmix_assets.llm.prompt import Chat
 
@@ -63,7 +64,8 @@ class ChatEncoder:
     def load(source: ModelSource) -> "ChatEncoder":
         from transformers import AutoTokenizer
 
-        return ChatEncoder(source.load(AutoTokenizer))
+        # vLLM installs mistral-common. With it, a repository's tekken.json would replace its chat template.
+        return ChatEncoder(source.load(AutoTokenizer, mistral_format=False))
 
     def encode_prompt(self, chat: Chat) -> list[int]:
         """Encode the chat up to the point where the assistant starts to answer."""
@@ -84,10 +86,11 @@ class ChatEncoder:
         """Decode a reply, leaving out control tokens and the thinking that a reasoning model does before it answers."""
         answer: list[int] = []
         thinking = False
+        starts, ends = ({self._control_ids.get(tag) for tag in tags} for tags in zip(*THINKING_TAGS, strict=True))
         for token in ids:
-            if token == self._control_ids.get("</think>"):
+            if token in ends:
                 answer, thinking = [], False
-            elif token == self._control_ids.get("<think>"):
+            elif token in starts:
                 thinking = True
             elif not thinking:
                 answer.append(token)

@@ -11,6 +11,9 @@ Schema = dict[str, Any]
 # JSON spacing options for llguidance. Without fixed spacing, a model could fill its whole token limit with whitespace.
 JSON_SPACING: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 
+THINKING_TAGS = (("<think>", "</think>"), ("<|channel>", "<channel|>"), ("[THINK]", "[/THINK]"))
+"""What Qwen and DeepSeek, Gemma 4, and Mistral put around the thinking that comes before an answer."""
+
 
 @dataclass(frozen=True)
 class Request:

@@ -3,8 +3,10 @@
 import os
 import re
 import threading
+import time
+from collections import deque
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from email.utils import mktime_tz, parsedate_tz
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -12,15 +14,23 @@ import openai
 from openai.types.chat import ChatCompletion
 
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.llm.engine import Answer, Request
+from meetmix_assets.core.progress import log
+from meetmix_assets.core.rate_limit import RateLimit
+from meetmix_assets.llm.engine import THINKING_TAGS, Answer, Request
 from meetmix_assets.study.settings import Model
 
 _OPENAI = "https://api.openai.com/v1"
 
 # A server tokenises a message together with its template, so a control token that is spelt out in the message would act
 # as a real one.
-_CONTROL_TOKEN = re.compile(r"<\|[^|<>\s]{1,40}\|>|</?(?:s|bos|eos|think)>|<(?:start|end)_of_turn>|\[/?INST\]")
-_THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
+_CONTROL_TOKEN = re.compile(
+    r"<\|[^|<>\s]{1,40}\|?>|<\w{1,40}\|>|</?(?:s|bos|eos|think)>|<(?:start|end)_of_turn>|\[/?(?:INST|THINK)\]"
+)
+_THINKING = re.compile(
+    "|".join(rf"\A\s*{re.escape(start)}.*?(?:{re.escape(end)}|\Z)" for start, end in THINKING_TAGS), re.DOTALL
+)
+# Waiting does not help with an empty account, or with one request that is larger than a whole minute's allowance.
+_LASTING_LIMIT = re.compile(r"insufficient_quota|request too large", re.IGNORECASE)
 _OVERFLOW = re.compile(r"context[ _](?:length|size|window)|maximum model length", re.IGNORECASE)
 _FILTERED = ("content_filter", "content_policy_violation")
 
@@ -31,44 +41,52 @@ class OpenAIEngine:
         self._address = model.base_url or _OPENAI
         self._key = _read_key(name, model)
         self._client = openai.OpenAI(
-            base_url=self._address, api_key=self._key or "none", timeout=model.timeout, max_retries=model.max_retries
+            base_url=self._address,
+            api_key=self._key or "none",
+            timeout=model.timeout,
+            max_retries=model.max_retries,
+            http_client=openai.DefaultHttpxClient(event_hooks={"response": [_leave_rate_limits_to_us]}),
         )
+        self._rate_limit, self._has_told_of_the_limit = RateLimit(model.concurrency), False
 
     @property
     def identity(self) -> dict[str, Any]:
         model = self._model
-        return {"engine": "openai", "precision": None, "model": model.served_identity, "extra_body": model.extra_body}
+        served = {"engine": "openai", "precision": None, "model": model.served_identity, "extra_body": model.extra_body}
+        return served | model.reasoning
 
     def generate(self, requests: Sequence[Request]) -> Iterator[dict[int, Answer]]:
-        waiting = iter(enumerate(requests))
+        waiting = deque(range(len(requests)))
         finished: SimpleQueue[tuple[int, Answer | Exception]] = SimpleQueue()
-        running, failure = 0, None
+        running = 0
+        failure: Exception | None = None
 
-        def ask(position: int, request: Request) -> None:
+        def ask(position: int) -> None:
             try:
-                finished.put((position, self._ask(request)))
+                finished.put((position, self._ask(requests[position])))
             except Exception as error:
                 finished.put((position, error))
 
-        while True:
-            # After a failure no new request is sent. Requests in flight are already paid for, so their answers are
-            # kept.
-            for numbered in islice(waiting, 0 if failure else self._model.concurrency - running):
+        # After a failure no new request is sent. Requests in flight are already paid for, so their answers are kept.
+        while running or (waiting and not failure):
+            while waiting and not failure and running < self._rate_limit.allowed:
                 # These are daemon threads, because Python waits for a thread pool before it exits, so Ctrl-C would not
                 # end the process while a server hangs.
-                threading.Thread(target=ask, args=numbered, daemon=True).start()
+                threading.Thread(target=ask, args=[waiting.popleft()], daemon=True).start()
                 running += 1
-            if not running:
-                break
             try:
                 # The timeout is needed because, with polars loaded, Ctrl-C does not interrupt a wait that has none.
-                position, result = finished.get(timeout=1)
+                position, result = finished.get(timeout=0.1)
             except Empty:
                 continue
             running -= 1
-            if isinstance(result, Exception):
+            if isinstance(result, openai.RateLimitError):
+                waiting.appendleft(position)
+                failure = failure or self._slow_down(result)
+            elif isinstance(result, Exception):
                 failure = failure or result
             else:
+                self._rate_limit.answered()
                 yield {position: result}
         if failure:
             raise failure
@@ -88,6 +106,17 @@ class OpenAIEngine:
     def close(self) -> None:
         self._client.close()
 
+    def _slow_down(self, refusal: openai.RateLimitError) -> MeetMixError | None:
+        """Make fewer calls, after a pause. Return an error if waiting has not helped, or cannot."""
+        self._rate_limit.refused(_retry_after(refusal.response.headers))
+        is_lasting = _LASTING_LIMIT.search(f"{refusal.code} {refusal.message}")
+        if is_lasting or self._rate_limit.seconds_without_an_answer > self._model.timeout:
+            return self._explained(refusal)
+        if not self._has_told_of_the_limit:
+            log.info(f"models.{self._name}: the server limits our rate, so the calls are slowed to match")
+            self._has_told_of_the_limit = True
+        return None
+
     def _ask(self, request: Request) -> Answer:
         try:
             completion = self._client.chat.completions.create(**self._arguments(request))
@@ -97,6 +126,8 @@ class OpenAIEngine:
             if _OVERFLOW.search(f"{error.code} {error.message}"):
                 return Answer("", 0, 0, "overflow")
             raise self._explained(error) from None
+        except openai.RateLimitError:
+            raise
         except openai.APIError as error:
             raise self._explained(error) from None
         except ValueError:
@@ -104,15 +135,20 @@ class OpenAIEngine:
         return self._answer(completion)
 
     def _arguments(self, request: Request) -> dict[str, Any]:
+        model = self._model
         arguments: dict[str, Any] = {
-            "model": self._model.id,
+            "model": model.id,
             "messages": [message | {"content": _as_text(message["content"])} for message in request.chat],
-            "temperature": 0,
-            "seed": 0,
-            # OpenAI has retired `max_tokens`, and some other servers ignore `max_completion_tokens`.
-            "max_tokens" if self._model.base_url else "max_completion_tokens": request.max_new_tokens,
-            "extra_body": self._model.request_extras,
+            "extra_body": model.request_extras,
         }
+        # OpenAI has retired `max_tokens`, and some other servers ignore `max_completion_tokens`.
+        limit = "max_completion_tokens" if model.takes_openais_parameters else "max_tokens"
+        if model.reasoning_effort in (None, "none"):
+            arguments |= {limit: request.max_new_tokens, "temperature": 0, "seed": 0}
+        else:  # Such a model takes no temperature, and its thinking counts towards the limit.
+            arguments[limit] = request.max_new_tokens + model.reasoning_tokens
+        if model.reasoning_effort:
+            arguments["reasoning_effort"] = model.reasoning_effort
         if request.schema:
             schema = {"name": "answer", "schema": request.schema, "strict": True}
             arguments["response_format"] = {"type": "json_schema", "json_schema": schema}
@@ -146,15 +182,37 @@ class OpenAIEngine:
                 else "needs a key. Set api_key_env to the name of the environment variable that holds it."
             )
         advice = {
-            400: "If it rejects an argument that MeetMix adds, set extra_body = {}.",
+            400: _advice_on_a_bad_request(error.message),
             404: "Check id and base_url.",
-            429: "Check your quota, or lower concurrency.",
+            429: "Check your quota and its tokens a minute. To wait longer for it, raise timeout.",
         }.get(error.status_code, "Run again later.")
         said = error.message.replace(self._key, "[key]") if self._key else error.message
         return self._error(f"answered HTTP {error.status_code}: {said:.300}. {advice}")
 
     def _error(self, what: str) -> MeetMixError:
         return MeetMixError(f"models.{self._name}: the server at {self._address} {what}")
+
+
+def _leave_rate_limits_to_us(response: Any) -> None:
+    """The client would retry each refused call by itself, at full concurrency, until its retries ran out."""
+    if response.status_code == 429:
+        response.headers["x-should-retry"] = "false"
+
+
+def _retry_after(headers: Any) -> float | None:
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        if re.fullmatch(r"\d+(?:\.\d+)?", headers.get(name, "")):
+            return float(headers[name]) * unit
+    date = parsedate_tz(headers.get("retry-after", ""))
+    return max(0.0, mktime_tz(date) - time.time()) if date else None
+
+
+def _advice_on_a_bad_request(message: str) -> str:
+    if re.search(r"response_format|schema|grammar", message, re.IGNORECASE):
+        return "Pruning and judging need a server and a model that can follow a JSON schema (structured outputs)."
+    if "temperature" in message:
+        return 'For a reasoning model, set reasoning_effort, as in reasoning_effort = "low".'
+    return 'If it rejects an argument that MeetMix adds, set api_style = "openai", or extra_body = {}.'
 
 
 def _read_key(name: str, model: Model) -> str | None:

@@ -9,6 +9,7 @@ from typing import Any
 import llguidance.hf
 import torch
 from llguidance import LLTokenizer
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from meetmix_assets.llm.adapter import adapter_digest, attach_adapter
 from meetmix_assets.llm.decoding import decode_greedily
@@ -98,7 +99,9 @@ class TransformersEngine:
         schemas = [request.schema for request in requests]
         constraint = SchemaConstraint(self._grammar_tokenizer, schemas) if any(schemas) else None
         model, limits = self._model, [request.max_new_tokens for request in requests]
-        with torch.inference_mode():
+        # Every new token changes the length, and cuDNN's attention would build a plan for each length.
+        kernels = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+        with torch.inference_mode(), sdpa_kernel(kernels):
             generated = decode_greedily(model, prompts, limits, constraint)
         return [self._answer(len(prompt), reply_ids) for prompt, reply_ids in zip(prompts, generated, strict=True)]
 

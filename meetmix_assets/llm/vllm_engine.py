@@ -4,7 +4,6 @@ import math
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -17,38 +16,35 @@ from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.llm.engine import JSON_SPACING, Answer, Request
 from meetmix_assets.llm.hub import ModelSource
 from meetmix_assets.llm.models import context_length, dtype_name, empty_model, pick_dtype
+from meetmix_assets.llm.vllm_process import ENVIRONMENT, VllmProcess
 from meetmix_assets.study.settings import VLLM_LORA_RANKS, Model
-
-_ENVIRONMENT = {
-    "VLLM_NO_USAGE_STATS": "1",
-    "VLLM_HOST_IP": "127.0.0.1",
-    "VLLM_LOGGING_STREAM": "ext://sys.stderr",
-    "VLLM_WORKER_MULTIPROC_METHOD": "spawn",  # A forked process cannot use CUDA once its parent has.
-}
 
 # vLLM does its own batching. These limits only bound the work that a crash loses, to some minutes for the largest
 # model.
 _BATCH_REQUESTS = 512
 _BATCH_TOKENS = 1_000_000
+# The length is rounded up to a multiple of this, so that a slightly longer request needs no restart.
+_LENGTH_STEP = 2048
 
 _PROBE = [{"role": "user", "content": "Write the minutes of this meeting.\nChair: The budget is approved."}]
 
 
-def require_vllm(name: str) -> None:
-    if find_spec("vllm") is None:
-        raise MeetMixError(
-            f"models.{name} uses vLLM, which is not installed. Install MeetMix with its extra `gpu`, or set "
-            f'engine = "transformers" under [models."{name}"].'
-        )
-
-
 class VllmEngine:
-    def __init__(self, source: ModelSource, model: Model, *, adapter: Path | None = None, usual_length: int) -> None:
-        """Prepare the engine for sequences of `usual_length` tokens rather than for the model's whole context.
+    def __init__(
+        self,
+        source: ModelSource,
+        model: Model,
+        *,
+        adapter: Path | None = None,
+        usual_length: int,
+        shared: VllmProcess | None = None,
+    ) -> None:
+        """vLLM must have room for the longest sequence that it is started for, so it is started for the real requests.
 
-        vLLM reserves memory according to the longest sequence that it is started for.
+        `usual_length` is the length to be ready for, if later requests will be longer than the first ones. A `shared`
+        process stays up when this engine is closed.
         """
-        for name, value in _ENVIRONMENT.items():
+        for name, value in ENVIRONMENT.items():
             os.environ.setdefault(name, value)
         self.encoder = ChatEncoder.load(source)
         self._source, self._model, self._adapter, self._length = source, model, adapter, usual_length
@@ -57,7 +53,8 @@ class VllmEngine:
         self._quantisation = (getattr(config, "quantization_config", None) or {}).get("quant_method")
         # AWQ's kernels compute in float16.
         self._dtype = "float16" if self._quantisation == "awq" else dtype_name(pick_dtype())
-        self._llm: Any = None
+        self._is_multimodal = config.get_text_config() is not config
+        self._process, self._is_shared, self._is_proven = shared or VllmProcess(), shared is not None, False
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -83,30 +80,18 @@ class VllmEngine:
             yield {i: self._answer(len(prompts[i]), output) for i, output in zip(batch, outputs, strict=True)}
 
     def close(self) -> None:
-        """Shut down vLLM's processes. They hold the weights, so this frees the GPUs."""
-        if self._llm is not None:
-            self._llm.llm_engine.engine_core.shutdown()
-            self._llm = None
+        if not self._is_shared:
+            self._process.close()
 
     def _start(self, longest: int) -> None:
-        if self._llm is not None and longest <= self._length:
-            return
-        self.close()
-        self._length = int(min(max(self._length, longest), self._context))
-        if self._adapter:
+        needed = self._length if longest <= self._length else math.ceil(longest / _LENGTH_STEP) * _LENGTH_STEP
+        self._length = int(min(needed, self._context))
+        if self._adapter and not self._is_proven:
             require_fit(self._adapter, empty_model(self._source))
-        from vllm import LLM
-
-        log.info(f"starting vLLM for sequences of up to {self._length:,} tokens")
-        try:
-            self._llm = LLM(**self._arguments())
-        except (RuntimeError, ValueError) as error:
-            raise MeetMixError(
-                f"vLLM could not start {self._source.location}; its log above says why ({error}). If memory ran "
-                "out, raise the model's gpus, or change its gpu_memory_utilization. Finished work is kept."
-            ) from error
-        if self._adapter:
+        self._process.start(self._arguments())
+        if self._adapter and not self._is_proven:
             self._prove_applied(self._adapter)
+            self._is_proven = True
 
     def _arguments(self) -> dict[str, Any]:
         revision = None if self._source.is_folder else self._source.revision
@@ -125,6 +110,8 @@ class VllmEngine:
             "enable_prefix_caching": True,
             "structured_outputs_config": {"backend": "guidance"},
         }
+        if self._is_multimodal:  # vLLM would load the vision tower, and reserve memory for images.
+            arguments["language_model_only"] = True
         if self._adapter:
             rank = next(rank for rank in VLLM_LORA_RANKS if rank >= adapter_rank(self._adapter))
             arguments |= {"enable_lora": True, "max_lora_rank": rank}
@@ -144,13 +131,10 @@ class VllmEngine:
         )
 
     def _run(self, prompts: list[list[int]], sampling: list[Any], adapter: Path | None) -> list[Any]:
-        from vllm.lora.request import LoRARequest
-
-        # vLLM identifies a loaded adapter by its number, and a cached prefix by its adapter's name.
-        number = 1 if adapter == self._adapter else 2
-        lora = LoRARequest(f"adapter-{number}", number, str(adapter)) if adapter else None
+        lora = self._process.lora_request(adapter, adapter_digest(adapter)) if adapter else None
         inputs = [{"prompt_token_ids": prompt} for prompt in prompts]
-        return [result.outputs[0] for result in self._llm.generate(inputs, sampling, lora_request=lora, use_tqdm=False)]
+        results = self._process.llm.generate(inputs, sampling, lora_request=lora, use_tqdm=False)
+        return [result.outputs[0] for result in results]
 
     def _prove_applied(self, adapter: Path) -> None:
         """Raise an error unless the adapter changes the model's probabilities.

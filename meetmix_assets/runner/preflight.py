@@ -108,7 +108,7 @@ def _load_tokenizer(source: ModelSource) -> Any:
 
 def _check_vllm(job: Job, name: str) -> None:
     if job.study.executor.is_local:  # On a cluster, only the nodes need vLLM.
-        from meetmix_assets.llm.vllm_engine import require_vllm
+        from meetmix_assets.llm.vllm_process import require_vllm
 
         require_vllm(name)
 
@@ -135,6 +135,16 @@ def _check_model(job: Job, name: str, assets: set[str]) -> None:
 
         require_context(source, study.tokens.window, study.generation.max_new_tokens)
         _check_window(job, source, job.summary_prompt_of(name))
+        _check_training(study.training_of(name), source)
+
+
+def _check_training(training: Training, source: ModelSource) -> None:
+    from meetmix_assets.training.packing import require_packable
+    from meetmix_assets.training.targets import target_layers
+
+    target_layers(_empty_model(source), training.target_modules, source.location)
+    if training.packing:
+        require_packable(_empty_model(source).config, source.location)
 
 
 def _check_window(job: Job, source: ModelSource, prompt: Prompt) -> None:
@@ -152,7 +162,9 @@ def _empty_model(source: ModelSource) -> Any:
 
 
 def _adapter_bytes(training: Training, source: ModelSource) -> int:
-    layers = (m for name, m in _empty_model(source).named_modules() if name.split(".")[-1] in training.target_modules)
+    from meetmix_assets.training.targets import target_layers
+
+    layers = target_layers(_empty_model(source), training.target_modules, source.location).values()
     return 4 * training.r * sum(sum(layer.weight.shape) for layer in layers if hasattr(layer, "weight"))
 
 

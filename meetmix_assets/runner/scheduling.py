@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import signal
 import sys
 import threading
 import time
@@ -9,6 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from types import ModuleType
@@ -19,15 +21,19 @@ from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.core.progress import log, log_to_standard_error
 from meetmix_assets.runner.database import refresh_database
+from meetmix_assets.runner.engine_sharing import engine_of, followers_of
 from meetmix_assets.runner.plan import Planner
 from meetmix_assets.runner.worker import warn_of_failed_checks
 from meetmix_assets.store.outputs import Partition
 
 Result = Literal["built", "current", "failed", "skipped"]
-Launch = Callable[[Partition], bool]
-"""Builds one partition, and returns whether a stored output was reused. It must be picklable."""
+Launch = Callable[..., bool]
+"""Builds one partition, and returns whether a stored output was reused. It must be picklable.
 
-_SECONDS_TO_STOP = 3
+For a partition that starts vLLM, it also gets `followers`: the partitions to build next with the same engine.
+"""
+
+_SECONDS_TO_STOP, _SECONDS_TO_CANCEL = 3, 10
 _LEAST_SECONDS_BETWEEN_UPDATES = 10
 # After a database update, wait 20 times as long as it took. Updates then use at most a twentieth of a run of short
 # steps.
@@ -95,10 +101,15 @@ def build_in_order(
         if isinstance(error, Exception):  # After an error, the partitions under way may finish.
             raise
         # Ctrl-C in a terminal also reaches the child processes. A signal sent only to this process does not, and nor
-        # does cancelling a job in the Dagster UI, so kill them instead of waiting hours for them to finish.
-        for process in set(multiprocessing.active_children()) - other_processes:
-            process.join(_SECONDS_TO_STOP)
-            process.kill()
+        # does cancelling a job in the Dagster UI. So pass it on, which lets them cancel their jobs on a cluster.
+        children = set(multiprocessing.active_children()) - other_processes
+        for seconds, stop in ((_SECONDS_TO_STOP, signal.SIGINT), (_SECONDS_TO_CANCEL, signal.SIGKILL)):
+            deadline = time.monotonic() + seconds
+            for process in children:
+                process.join(max(0, deadline - time.monotonic()))
+            for pid in filter(None, (process.pid for process in children if process.is_alive())):
+                with suppress(ProcessLookupError):
+                    os.kill(pid, stop)
         raise
 
 
@@ -113,6 +124,7 @@ def _build_in_order(
     for copy, original in _same_trainings(workspace, partitions):
         after[copy].append(original)
     running: dict[Future[Attempt], Partition] = {}
+    followed: set[Partition] = set()
     while waiting or running:
         partition = next((p for p in waiting if all(earlier in tally.attempts for earlier in after[p])), None)
         if partition is None or len(running) == jobs:
@@ -124,6 +136,10 @@ def _build_in_order(
         elif any(tally.attempts[upstream].result in ("failed", "skipped") for upstream in waiting.pop(partition)):
             tally.attempts[partition] = Attempt("skipped")
         elif (state := planner.state(partition)).output and state.is_settled:
+            if partition in followed:  # Another partition's worker built it. Its own run records that in Dagster.
+                found = _attempt(launch, partition, f"[{numbers[partition]}/{len(partitions)}] {partition}", "")
+                tally.attempts[partition] = Attempt("built") if found.result == "current" else found
+                continue
             tally.attempts[partition] = Attempt("current")
             warn_of_failed_checks(partition, state.output)
         else:
@@ -132,8 +148,18 @@ def _build_in_order(
                 before_long_step=STEPS[partition.asset].needs(workspace, partition.key).model is not None
             )
             reason = state.reason if state.fingerprint else ""
-            attempt = partial(_attempt, launch, partition, label, reason)
-            if (jobs := jobs or choose_jobs()) == 1:
+            jobs, followers = jobs or choose_jobs(), []
+            if engine_of(workspace, partition) and partition not in followed:
+                unready = {p for p in partitions if not planner.state(p).is_settled}
+                unclaimed = (p for p in waiting if p in unready and p not in followed)
+                followers = followers_of(workspace, partition, unclaimed, unready, jobs - len(running))
+            for follower in followers:
+                after[follower].append(partition)
+            followed.update(followers)
+            attempt = partial(
+                _attempt, partial(launch, followers=followers) if followers else launch, partition, label, reason
+            )
+            if jobs == 1:
                 tally.attempts[partition] = attempt()
                 planner, publisher.is_behind = Planner(workspace), True
             else:

@@ -1,5 +1,6 @@
 """Selecting the partitions that a command applies to, in build order."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
@@ -17,7 +18,7 @@ def all_partitions(workspace: Workspace) -> list[Partition]:
 def select_partitions(
     workspace: Workspace, until: str | None = None, seeds: Sequence[int] = (), only: Sequence[str] = ()
 ) -> list[Partition]:
-    """Return the chosen partitions and their upstreams, ordered so that one system finishes before the next starts."""
+    """Return the chosen partitions and their upstreams, in the order in which a run builds them."""
     if until is not None and until not in STEPS:
         raise MeetMixError(f"--until: unknown asset '{until}'. {suggest(until, STEPS)}")
     seed_of = {key: mixture.seed for key, mixture in workspace.mixtures.items()}
@@ -60,14 +61,30 @@ def with_upstreams(workspace: Workspace, targets: Sequence[Partition]) -> list[P
     # waits for them, and then the systems. Run the judge after the training.
     position = {key: number for number, key in enumerate(workspace.systems)}
     in_order = [partition for partition in all_partitions(workspace) if partition in chosen]
+    scoring_turn = _scoring_turns(workspace)
     searching = _pilots_and_downstream(workspace, in_order)
 
     def turn(partition: Partition) -> tuple[bool, bool, int, bool]:
         step = STEPS[partition.asset]
         system = position.get(_system_of(partition), -1)
+        system = system if partition.asset == "adapters" else scoring_turn.get(_system_of(partition), system)
         return bool(step.draws_on), step.runs_last, system, system < 0 and partition in searching
 
     return sorted(in_order, key=turn)
+
+
+def _scoring_turns(workspace: Workspace) -> dict[str, int]:
+    """Let a seed's adapters of one vLLM model write their minutes after the last is trained, from one engine.
+
+    The model's first adapter does not wait, so that a fault in generation or scoring shows early.
+    """
+    groups, seen = defaultdict(list), set()
+    for number, (key, system) in enumerate(workspace.systems.items()):
+        if system.mixture and workspace.study.models[system.model].engine == "vllm":
+            if system.model in seen:
+                groups[system.model, system.seed].append((key, number))
+            seen.add(system.model)
+    return {key: group[-1][1] for group in groups.values() for key, _ in group}
 
 
 def _pilots_and_downstream(workspace: Workspace, in_order: Sequence[Partition]) -> set[Partition]:

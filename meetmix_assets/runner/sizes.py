@@ -1,16 +1,25 @@
 """The sizes of a study's meetings and mixtures, read from built outputs or else estimated. Nothing is built."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import polars as pl
 
 from meetmix_assets.assets.data.corpora import meeting_rows
+from meetmix_assets.assets.data.sources import source_of
 from meetmix_assets.assets.lengths import Lengths, prompt_tokens
 from meetmix_assets.assets.splits import pruned_domains
 from meetmix_assets.assets.training.mixtures import domain_rows, draw, searched_quotas
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.progress import log
+from meetmix_assets.corpora.meeting import SPLITS
+from meetmix_assets.forecasting.corpus_sizes import (
+    CHARACTERS_PER_TOKEN,
+    PROMPT_TOKENS,
+    estimated_tokens,
+    typical_lengths,
+)
 from meetmix_assets.runner.plan import Planner, asking_job
 from meetmix_assets.store.outputs import Output, Partition
 from meetmix_assets.store.tables import TABLES
@@ -100,3 +109,41 @@ class Sizes:
     @cached_property
     def _prompt_tokens(self) -> int:
         return prompt_tokens(asking_job(self._workspace))
+
+
+class OfflineSizes(Sizes):
+    """Sizes that need no tokenizer and no download. A corpus that is not built is estimated."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self._estimated: dict[str, list[str]] = defaultdict(list)
+
+    @property
+    def assumptions(self) -> list[str]:
+        return [f"The lengths of {', '.join(domains)} are {how}." for how, domains in self._estimated.items()]
+
+    def _read_corpus(self, domain: str) -> pl.DataFrame:
+        study, source = self._workspace.study, source_of(self._workspace, domain)
+        if source.built_in:
+            self._estimated["modelled on the paper's Tables 10 and 13, for the whole corpus"].append(domain)
+            lengths = list(typical_lengths(domain))
+        else:
+            self._estimated[f"taken to be a token for every {CHARACTERS_PER_TOKEN} characters"].append(domain)
+            lengths = [
+                (m.split, estimated_tokens(m.transcript), max(map(estimated_tokens, m.references.values())))
+                for m in source.read()
+            ]
+        rows = pl.DataFrame(lengths, ["split", "tokens", "summary_tokens"], orient="row")
+        rows = rows.sample(fraction=1, shuffle=True, seed=0).with_row_index("meeting_id")
+        if study.keeps_only_fitting(domain):
+            rows = rows.filter(pl.col("tokens") + pl.col("summary_tokens") + self._prompt_tokens < study.tokens.window)
+        caps = [study.corpora[domain].max_train_meetings, study.sample.max_dev_meetings, study.sample.max_test_meetings]
+        caps = [0, 0, caps[2]] if source.test_only else caps
+        splits = (rows.filter(split=split)[:cap] for split, cap in zip(SPLITS, caps, strict=True))
+        return pl.concat(splits).with_columns(
+            pl.col("meeting_id").cast(str), group_id=pl.lit(None, pl.String), used=True
+        )
+
+    @cached_property
+    def _prompt_tokens(self) -> int:
+        return PROMPT_TOKENS

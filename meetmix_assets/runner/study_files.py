@@ -41,6 +41,8 @@ def other_study_files(workspace: Workspace) -> list[Workspace]:
 
 def warn_of_other_study_files(workspace: Workspace) -> None:
     for other in other_study_files(workspace):
+        if {workspace.origin, other.origin} == {"paper", "paper-pilot"}:  # One is meant to grow into the other.
+            continue
         log.warning(
             f"{other.origin} has the same name, '{workspace.study.name}', so both use {workspace.folder.root}. The "
             "results of both are kept, but the database and the report show only those of the study used last. To "

@@ -3,12 +3,14 @@
 import shutil
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
 
+from meetmix_assets.assets.engines import sharing_vllm
 from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
@@ -17,7 +19,7 @@ from meetmix_assets.core.progress import log
 from meetmix_assets.runner.database import refresh_database
 from meetmix_assets.runner.plan import NotCurrentError, Planner
 from meetmix_assets.runner.study_files import record_study_file
-from meetmix_assets.store.files import locked
+from meetmix_assets.store.files import locked, locked_if_free
 from meetmix_assets.store.outputs import Fingerprint, Manifest, Output, Partition
 
 _RECORDED_LIBRARIES = (
@@ -35,6 +37,15 @@ class Order:
     fingerprint: Fingerprint
     asks_again: bool = False
     """True to retry the stored output's failed calls. The output is replaced if fewer calls fail this time."""
+    followers: Sequence[Partition] = ()
+    """The partitions to build next with the same vLLM engine. If one fails, it is left to its own run."""
+    rehearsal: Path | None = None
+    """If this is set, nothing is built. The partition's hardest work is tried, and the outcome goes to this folder."""
+
+    @property
+    def name(self) -> str:
+        """A name that only one worker of the study has at a time."""
+        return "rehearsal." * bool(self.rehearsal) + f"{self.partition.asset}.{self.partition.key}"
 
     @property
     def gpus(self) -> int | None:
@@ -61,6 +72,7 @@ def materialize(
     rebuild: bool = False,
     execute: Callable[[Order], None] = build_here,
     publish: bool = True,
+    followers: Sequence[Partition] = (),
 ) -> Outcome:
     """Reuse the output that matches the study, or call `execute` to build it. With `publish`, update the database."""
     if not STEPS[partition.asset].draws_on:
@@ -72,7 +84,7 @@ def materialize(
                 record_study_file(workspace)
             order = _order(workspace, partition, rebuild)
             if (stored := order.output()) is None:
-                execute(order)
+                execute(replace(order, followers=followers))
             elif order.asks_again:
                 _ask_again(order, execute)
             if (output := order.output()) is None:
@@ -96,7 +108,33 @@ def _ask_again(order: Order, execute: Callable[[Order], None]) -> None:
 
 
 def build(order: Order) -> None:
-    """Build one partition in this process. The caller must already hold the GPU or CPU lock."""
+    """Build the order in this process. The caller must already hold the GPU or CPU lock."""
+    if order.rehearsal:
+        from meetmix_assets.rehearsal.trials import run_trial
+
+        run_trial(Planner(order.workspace, "ask").job(order.partition), order.rehearsal)
+        return
+    with sharing_vllm() if order.followers else nullcontext():
+        _build_partition(order)
+        for follower in order.followers:
+            if not _build_follower(order.workspace, follower):
+                break
+
+
+def _build_follower(workspace: Workspace, partition: Partition) -> bool:
+    """Return False after a failure, which may have left the engine unusable."""
+    with locked_if_free(workspace.outputs.lock_of(partition)) as is_free:
+        try:
+            if is_free:
+                log.info(f"going on to {partition} with the same engine")
+                _build_partition(_order(workspace, partition, rebuild=False))
+        except Exception as error:
+            log.warning(f"{partition} failed here, and will be tried by itself: {error}")
+            return False
+    return True
+
+
+def _build_partition(order: Order) -> None:
     workspace, partition = order.workspace, order.partition
     step, outputs, planner = STEPS[partition.asset], workspace.outputs, Planner(workspace, "pin")
 

@@ -8,11 +8,8 @@ from statistics import median
 import numpy as np
 
 from meetmix_assets.corpora.meeting import Meeting
+from meetmix_assets.forecasting.corpus_sizes import PROMPT_TOKENS, estimated_tokens
 from meetmix_assets.starting.survey import SurveyedDomain
-
-# These are rough estimates, so that no tokenizer has to be downloaded. `meetmix plan` counts with the tokenizer.
-_CHARACTERS_PER_TOKEN = 3.7
-_PROMPT_TOKENS = 80
 
 
 @dataclass(frozen=True)
@@ -83,7 +80,7 @@ class Choices:
 def choose(domains: Sequence[SurveyedDomain], gpu_gb: float) -> Choices:
     tier = next(tier for tier in TIERS if gpu_gb >= tier.least_gpu_gb)
     meetings = [meeting for domain in domains for meeting in domain.meetings]
-    minutes = [max(map(_tokens, meeting.references.values())) for meeting in meetings]
+    minutes = [max(map(estimated_tokens, meeting.references.values())) for meeting in meetings]
     window = min(tier.most_window, max(512, _power_of_two(np.quantile(list(map(_length, meetings)), 0.95))))
     max_new_tokens = min(tier.most_new_tokens, max(64, _power_of_two(1.2 * np.quantile(minutes, 0.95))))
 
@@ -99,12 +96,10 @@ def choose(domains: Sequence[SurveyedDomain], gpu_gb: float) -> Choices:
     return Choices(tier, window, max_new_tokens, total, round(budgets[0] * sum(map(len, pools)) / total), budgets)
 
 
-def _tokens(text: str) -> int:
-    return math.ceil(len(text) / _CHARACTERS_PER_TOKEN)
-
-
 def _length(meeting: Meeting) -> int:
-    return _PROMPT_TOKENS + _tokens(meeting.transcript) + max(map(_tokens, meeting.references.values()))
+    return (
+        PROMPT_TOKENS + estimated_tokens(meeting.transcript) + max(map(estimated_tokens, meeting.references.values()))
+    )
 
 
 def _power_of_two(at_least: float) -> int:

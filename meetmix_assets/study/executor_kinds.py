@@ -10,6 +10,7 @@ from meetmix_assets.core.errors import suggest
 EXECUTOR_MODULES = {
     "local": "meetmix_assets.executors.local",
     "ray": "meetmix_assets.executors.ray",
+    "slurm": "meetmix_assets.executors.slurm",
 }
 
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field, JsonValue, StringConstraints, model_validator
 
@@ -16,6 +17,7 @@ from meetmix_assets.study.values import (
     Encoding,
     FilePath,
     MeetingName,
+    Minutes,
     ModelLocation,
     Name,
     Number,
@@ -24,6 +26,7 @@ from meetmix_assets.study.values import (
     Section,
     Seed,
     SignificanceTest,
+    SlurmName,
     StudyName,
     VariableName,
 )
@@ -103,6 +106,7 @@ class Training(Section):
     select_on: Literal["pooled", "macro"] = "pooled"
     gradient_checkpointing: bool = True
     spare_memory: Annotated[Number, Field(ge=0, le=0.9)] = 0.4
+    packing: bool = False
 
 
 class ModelGeneration(Section):
@@ -133,11 +137,16 @@ class Model(Section):
     timeout: Annotated[float, Field(gt=0)] = 600
     max_retries: Annotated[int, Field(ge=0, le=100)] = 8
     extra_body: dict[str, JsonValue] | None = None
+    api_style: Literal["openai", "vllm"] | None = None
+    reasoning_effort: Annotated[str, StringConstraints(pattern=r"^[a-z]{1,20}$")] | None = None
+    reasoning_tokens: Annotated[int, Field(ge=0, le=1_000_000)] = 8192
 
     @model_validator(mode="after")
     def _suits_its_engine(self) -> Self:
         if self.engine != "openai" and self.base_url:
             raise ValueError('base_url is for a server. Add engine = "openai".')
+        if self.engine != "openai" and self.reasoning_effort:
+            raise ValueError("reasoning_effort is for a model behind an API. Any other model is told not to think.")
         if self.engine in ("openai", "entailment") and self.training:
             raise ValueError(f'a model with engine = "{self.engine}" is never trained. Remove training.')
         if self.engine in ("transformers", "entailment") and self.gpus > 1:
@@ -158,13 +167,26 @@ class Model(Section):
         return f"{self.id}@{self.revision or self.base_url or 'api'}"
 
     @property
+    def takes_openais_parameters(self) -> bool:
+        """OpenAI and Azure reject any parameter that they do not know, unlike `vllm serve` and llama.cpp."""
+        if self.api_style or not self.base_url:
+            return self.api_style != "vllm"
+        return (urlsplit(self.base_url).hostname or "").endswith((".azure.com", ".azure.us", ".openai.com"))
+
+    @property
+    def reasoning(self) -> dict[str, JsonValue]:
+        """The settings that shape a reasoning model's answers. There are none for any other model."""
+        settings = {"reasoning_effort": self.reasoning_effort, "reasoning_tokens": self.reasoning_tokens}
+        return dict(settings) if self.reasoning_effort else {}
+
+    @property
     def request_extras(self) -> dict[str, JsonValue]:
         """The extra fields to send with each request.
 
         Unless told otherwise, `vllm serve` and llama.cpp let a model think and apply its publisher's repetition
-        penalty, so the default for a server with a base_url turns both off.
+        penalty, so the default for such a server turns both off.
         """
-        if self.extra_body is None and self.base_url:
+        if self.extra_body is None and not self.takes_openais_parameters:
             return {"chat_template_kwargs": {"enable_thinking": False}, "repetition_penalty": 1.0}
         return self.extra_body or {}
 
@@ -233,6 +255,16 @@ class ExecutorSettings(Section):
     address: Address = "http://127.0.0.1:8265"
     python: str | None = None
     slots: Annotated[Count, Field(le=256)] | None = None
+
+    partition: SlurmName | None = None
+    account: SlurmName | None = None
+    qos: SlurmName | None = None
+    constraint: SlurmName | None = None
+    gpu_type: SlurmName | None = None
+    time_limit: Minutes = 8 * 60
+    cpus: Annotated[Count, Field(le=1024)] = 4
+    memory_gb: Annotated[int, Field(ge=0)] = 64
+    setup: list[str] = Field(default=[], max_length=100)
 
     @property
     def is_local(self) -> bool:

@@ -1,6 +1,7 @@
 """The value types of a study file, and the base class of its sections."""
 
 import codecs
+import math
 import re
 import unicodedata
 from pathlib import Path
@@ -107,6 +108,27 @@ def _check_pattern(pattern: str) -> str:
         raise ValueError(f"'{pattern}' is not a regular expression: {error}.") from None
 
 
+def _check_slurm_name(name: str) -> str:
+    if not re.fullmatch(r"[\w.,&|*+@/\[\]()-]{1,200}", name := name.strip()):
+        raise ValueError(f"{name!r} is not a name that Slurm takes.")
+    return name
+
+
+def _parse_minutes(written: Any) -> Any:
+    """Read a time limit as Slurm spells it, except for `12:00`, which Slurm takes for minutes and people for hours."""
+    if type(written) is int:
+        return written
+    text = str(written).strip().lower()
+    if found := re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:(d)(?:ays?)?|(h)(?:ours?)?|m|min|minutes?)?", text):
+        return math.ceil(float(found[1]) * (1440 if found[2] else 60 if found[3] else 1))
+    if found := re.fullmatch(
+        r"(\d+)-(\d+)(?::(\d\d)(?::(\d\d))?)?", text if "-" in text or text.count(":") < 2 else f"0-{text}"
+    ):
+        days, hours, minutes, seconds = (int(part or 0) for part in found.groups())
+        return (days * 24 + hours) * 60 + minutes + bool(seconds)
+    raise ValueError(f'\'{written}\' is not clear. Write a time such as "12:00:00", "2-00:00:00", "12h" or "90m".')
+
+
 def _not_true_or_false(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError(f"a number is needed, not {str(value).lower()}.")
@@ -121,6 +143,8 @@ Name = Annotated[str, AfterValidator(_check_name)]
 StudyName = Annotated[str, AfterValidator(_check_study_name)]
 Address = Annotated[str, AfterValidator(_check_address)]
 VariableName = Annotated[str, AfterValidator(_check_variable_name)]
+SlurmName = Annotated[str, AfterValidator(_check_slurm_name)]
+Minutes = Annotated[int, Field(ge=1), BeforeValidator(_parse_minutes)]
 Budget = Annotated[int, BeforeValidator(parse_budget)]
 Seed = Annotated[int, Field(ge=0, lt=2**32), BeforeValidator(_not_true_or_false)]
 Count = Annotated[int, Field(ge=1), BeforeValidator(_not_true_or_false)]

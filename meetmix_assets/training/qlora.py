@@ -15,13 +15,16 @@ from transformers import get_scheduler
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import seed_from, shuffled
 from meetmix_assets.core.progress import Progress, log
+from meetmix_assets.core.time_limit import time_is_nearly_up
 from meetmix_assets.llm.hub import ModelSource
 from meetmix_assets.llm.models import dtype_name, load_4bit_model, pick_training_dtype
 from meetmix_assets.training.checkpoint import RunState, adapter_weights, is_whole, restore_checkpoint, save_checkpoint
 from meetmix_assets.training.cpu_lora import streamline_lora
-from meetmix_assets.training.loss import accumulate_gradients, example_losses, in_batches
+from meetmix_assets.training.loss import accumulate_gradients, example_losses, in_batches, passes_over
+from meetmix_assets.training.packing import enable_packing
 from meetmix_assets.training.recipe import Epoch, Example, History, Losses, TrainingSettings
 from meetmix_assets.training.spare_memory import use_spare_memory
+from meetmix_assets.training.targets import peft_targets
 
 SECONDS_BETWEEN_CHECKPOINTS = 300
 
@@ -77,13 +80,10 @@ def train_adapter(
             # Seeded per step, so that a resumed run draws the same dropout masks.
             torch.manual_seed(seed_from(seed, number, len(state.epoch_losses)))
             losses = accumulate_gradients(model, step, recipe)
-            _require_finite(float(torch.nn.utils.clip_grad_norm_(parameters, recipe.max_grad_norm)), "gradient")
-            optimiser.step()
-            schedule.step()
-            optimiser.zero_grad()
+            apply_gradients(parameters, optimiser, schedule, recipe)
             state.epoch_losses += losses
             progress.advance(sum(e.tokens for e in step), f", loss {sum(losses) / len(losses):.3f}")
-            if time.monotonic() - last_saved >= SECONDS_BETWEEN_CHECKPOINTS:
+            if time.monotonic() - last_saved >= SECONDS_BETWEEN_CHECKPOINTS or time_is_nearly_up.is_set():
                 save()
 
         epoch = Epoch(number, Losses.of(order, state.epoch_losses, recipe), dev_losses(model, dev, recipe))
@@ -109,11 +109,9 @@ def train_adapter(
 def build_model(source: ModelSource, recipe: TrainingSettings, seed: int) -> Any:
     dtype = pick_training_dtype(recipe.bnb_4bit_compute_dtype)
     base = load_4bit_model(source, dtype, recipe.bnb_4bit_quant_type, recipe.bnb_4bit_use_double_quant)
-    # peft raises no error as long as one name matches, so a misspelt name would silently train fewer layers.
-    names = [f".{name}" for name, _ in base.named_modules()]
-    for target in recipe.target_modules:
-        if not any(name.endswith(f".{target}") for name in names):
-            raise MeetMixError(f"training.target_modules: {source.location} has no module named '{target}'.")
+    targets = peft_targets(base, recipe.target_modules, source.location)
+    if recipe.packing:
+        enable_packing(base, source.location)
     if recipe.gradient_checkpointing:
         base.gradient_checkpointing_enable(gradient_checkpointing_kwargs={"use_reentrant": False})
     config = LoraConfig(
@@ -121,13 +119,12 @@ def build_model(source: ModelSource, recipe: TrainingSettings, seed: int) -> Any
         r=recipe.r,
         lora_alpha=recipe.lora_alpha,
         lora_dropout=recipe.lora_dropout,
-        target_modules=list(recipe.target_modules),
+        target_modules=targets,
     )
     torch.manual_seed(seed)
     model = get_peft_model(base, config, revision=None if source.is_folder else source.revision)
     # peft keeps these in a set, whose order in the saved file would differ from one process to the next.
-    saved_config = model.peft_config["default"]
-    saved_config.target_modules = sorted(saved_config.target_modules)
+    model.peft_config["default"].target_modules = targets
     if model.device.type == "cpu":
         streamline_lora(model)
     use_spare_memory(model, recipe)
@@ -150,6 +147,15 @@ def build_schedule(optimiser: Any, recipe: TrainingSettings, steps: int) -> Any:
     return get_scheduler(recipe.lr_scheduler_type, optimiser, num_warmup_steps=warmup, num_training_steps=steps)
 
 
+def apply_gradients(
+    parameters: list[torch.nn.Parameter], optimiser: Any, schedule: Any, recipe: TrainingSettings
+) -> None:
+    _require_finite(float(torch.nn.utils.clip_grad_norm_(parameters, recipe.max_grad_norm)), "gradient")
+    optimiser.step()
+    schedule.step()
+    optimiser.zero_grad()
+
+
 def epoch_order(train: Sequence[Example], seed: int, epoch: int) -> list[Example]:
     """Return an epoch's examples in order. The first epoch keeps the mixture's order, which is already shuffled."""
     positions = range(len(train)) if epoch == 1 else shuffled(range(len(train)), "epoch", seed, epoch)
@@ -159,13 +165,14 @@ def epoch_order(train: Sequence[Example], seed: int, epoch: int) -> list[Example
 def dev_losses(model: Any, dev: Sequence[Example], recipe: TrainingSettings) -> Losses:
     model.eval()
     progress = Progress("dev loss", len(dev), "meetings")
-    losses: list[float] = []
+    losses: dict[int, float] = {}
     with torch.no_grad():
-        for batch in in_batches(dev, recipe.per_device_train_batch_size):
-            losses += example_losses(model, batch).tolist()
+        for positions in passes_over(dev, recipe):
+            batch = [dev[position] for position in positions]
+            losses.update(zip(positions, example_losses(model, batch, recipe.packing).tolist(), strict=True))
             progress.advance(len(batch))
-    _require_finite(sum(losses), "dev loss")
-    return Losses.of(dev, losses, recipe)
+    _require_finite(sum(losses.values()), "dev loss")
+    return Losses.of(dev, (losses[position] for position in range(len(dev))), recipe)
 
 
 def _require_finite(value: float, what: str) -> None:

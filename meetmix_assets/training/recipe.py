@@ -31,6 +31,7 @@ class TrainingSettings:
     select_on: str
     gradient_checkpointing: bool
     spare_memory: float = 0.0
+    packing: bool = False
 
     @property
     def examples_per_step(self) -> int:

@@ -11,7 +11,8 @@ import psutil
 import torch
 
 from meetmix_assets.core.progress import log
-from meetmix_assets.training.loss import example_losses
+from meetmix_assets.training.logits import BYTES_PER_LOGIT, MOST_LOGITS, vocabulary_size
+from meetmix_assets.training.loss import LENGTH_MULTIPLES, example_losses
 from meetmix_assets.training.recipe import Example, TrainingSettings
 
 # A container or a batch job may be allowed far less memory than its machine has free.
@@ -54,11 +55,16 @@ def _checkpoint_only_when_needed(model: Any, spare: float) -> None:
     checkpoint(False)
     # Memory use is measured, because it depends on the architecture and on the attention kernel, which may keep a
     # square matrix of scores.
-    squared, linear, _ = np.polyfit(_PROBE_LENGTHS, [_kept_bytes(model, length) for length in _PROBE_LENGTHS], 2)
+    multiple = LENGTH_MULTIPLES.get(model.device.type, 1)  # Any other length would be padded.
+    lengths = [max(length, number * multiple) for number, length in enumerate(_PROBE_LENGTHS, start=1)]
+    squared, linear, _ = np.polyfit(lengths, [_kept_bytes(model, length) for length in lengths], 2)
+
+    vocabulary = vocabulary_size(model)
 
     def decide(_embeddings: Any, inputs: tuple[torch.Tensor]) -> None:
         sequences, length = inputs[0].shape
-        checkpoint(bool(sequences * length * (linear + max(0, squared) * length) > spare))
+        logits = BYTES_PER_LOGIT * min(sequences * length * vocabulary, MOST_LOGITS)
+        checkpoint(bool(sequences * length * (linear + max(0, squared) * length) + logits > spare))
 
     model.get_input_embeddings().register_forward_pre_hook(decide)
 

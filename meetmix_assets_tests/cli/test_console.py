@@ -1,7 +1,7 @@
 import pytest
 
 from meetmix_assets.cli import commands, main
-from meetmix_assets.cli.console import print_csv
+from meetmix_assets.cli.common.console import print_csv
 
 
 def test_csv_holds_no_terminal_escape_characters(capsys):

@@ -116,8 +116,51 @@ def test_a_rate_limit_is_waited_out_for_as_long_as_the_server_asks():
         return (429, {}, {"Retry-After": "2"}) if len(times) == 1 else completion("Done.")
 
     with serve_api(respond) as address:
-        assert answers(engine_at(address, max_retries=1), [request("x")])[0].text == "Done."
+        assert answers(engine_at(address), [request("x")])[0].text == "Done."
     assert times[1] - times[0] >= 2
+
+
+def test_under_a_tight_rate_limit_every_call_is_answered_and_few_are_refused():
+    statuses, lock, free_at = [], threading.Lock(), [0.0]
+
+    def respond(body, _headers):
+        with lock:
+            wait = free_at[0] - time.monotonic()
+            statuses.append(429 if wait > 0 else 200)
+            if wait > 0:
+                return 429, {"error": {"message": "Rate limit reached"}}, {"retry-after-ms": f"{1000 * wait + 1:.0f}"}
+            free_at[0] = time.monotonic() + 0.05
+        return completion(body["messages"][0]["content"])
+
+    with serve_api(respond) as address:
+        said = answers(engine_at(address, concurrency=16, max_retries=1), [request(str(n)) for n in range(30)])
+    assert [answer.text for answer in said] == [str(n) for n in range(30)]
+    assert statuses.count(429) < 3 * len(said)
+
+
+@pytest.mark.parametrize(
+    ("error", "headers"),
+    [({"code": "insufficient_quota"}, {}), ({"message": "Request too large"}, {}), ({}, {"Retry-After": "86400"})],
+)
+def test_a_limit_that_waiting_cannot_lift_fails_at_once(error, headers):
+    with serve_api(lambda *_: (429, {"error": error}, headers)) as address, pytest.raises(MeetMixError, match="quota"):
+        answers(engine_at(address), [request("x")])
+
+
+def test_azure_and_reasoning_models_get_only_the_parameters_that_they_take():
+    def sent(**settings):
+        with serve_api(lambda body, _: completion(json.dumps(body))) as address:
+            body = json.loads(answers(engine_at(address, **settings), [request("x", 10)])[0].text)
+        return {key: value for key, value in body.items() if key not in ("model", "messages")}
+
+    assert sent(api_style="openai") == {"max_completion_tokens": 10, "temperature": 0, "seed": 0}
+    reasoning = {"api_style": "openai", "reasoning_effort": "low", "reasoning_tokens": 500}
+    assert sent(**reasoning) == {"max_completion_tokens": 510, "reasoning_effort": "low"}
+    assert {"max_tokens", "chat_template_kwargs"} <= sent().keys()
+    azure = Model(id="x", engine="openai", base_url="https://ours.openai.azure.com/openai/v1")
+    assert (azure.takes_openais_parameters, azure.request_extras) == (True, {})
+    address = "http://127.0.0.1:1/v1"
+    assert engine_at(address, **reasoning).identity != engine_at(address).identity
 
 
 def test_answers_that_were_paid_for_outlive_a_failure(tmp_path):
@@ -147,6 +190,7 @@ def test_answers_that_were_paid_for_outlive_a_failure(tmp_path):
         ((400, {"error": {"code": "content_filter", "message": "Filtered"}}, {}), "refusal", ""),
         ((400, {"error": {"code": "context_length_exceeded", "message": "Too long"}}, {}), "overflow", ""),
         (completion("<think>\nHm.\n</think>\n\nMinutes."), "stop", "Minutes."),
+        (completion("<|channel>thought\nHm.<channel|>Minutes."), "stop", "Minutes."),
         (completion("<think>Hm, so", "length"), "length", ""),
         (completion("We cheered \ud83d."), "stop", "We cheered ?."),
     ],

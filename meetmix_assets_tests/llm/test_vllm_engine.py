@@ -14,13 +14,16 @@ from typing import get_args
 import pytest
 from safetensors.torch import load_file, save_file
 
+from meetmix_assets import open_study
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.llm.adapter import WEIGHTS_FILE
 from meetmix_assets.llm.hub import ModelSource
 from meetmix_assets.llm.questions import object_schema
 from meetmix_assets.llm.transformers_engine import TransformersEngine
 from meetmix_assets.llm.vllm_engine import VllmEngine
+from meetmix_assets.runner.engine_sharing import engine_starts
 from meetmix_assets.study.settings import VLLM_LORA_RANKS, Model
+from meetmix_assets_tests import tiny_models
 from meetmix_assets_tests.llm.test_transformers_engine import REQUESTS, answers, request, save_adapter
 
 pytestmark = pytest.mark.skipif(not find_spec("vllm"), reason="vLLM is not installed: see docs/architecture.md")
@@ -80,9 +83,10 @@ def test_vllm_starts_once_asked_grows_for_a_longer_request_and_is_shut_down(tiny
     assert (engine.identity["engine"], started) == ("vllm", [])
     answers(engine)
     answers(engine)
-    [long] = answers(engine, [request("The council voted. " * 50)])
+    answers(engine, [request("The council voted. " * 50)])
+    answers(engine, [request("The council voted. " * 60)])
     engine.close()
-    assert [llm.arguments.max_model_len for llm in started] == [128, long.prompt_tokens + 8]
+    assert [llm.arguments.max_model_len for llm in started] == [128, 2048]
     assert all(llm.is_shut_down for llm in started)
     given = started[0].arguments
     assert (given.tensor_parallel_size, given.enable_prefix_caching, given.max_lora_rank) == (2, True, 8)
@@ -104,3 +108,44 @@ def test_the_ranks_and_the_way_to_shut_down_are_vllms():
     assert set(VLLM_LORA_RANKS) <= set(get_args(MaxLoRARanks))
     assert "self.engine_core = EngineCoreClient" in inspect.getsource(LLMEngine)
     inspect.signature(EngineCoreClient.shutdown).bind("self")
+
+
+@stand_in_only
+def test_only_the_language_model_of_a_multimodal_model_is_loaded(tmp_path, started):
+    from vllm import envs
+
+    source = ModelSource(str(tiny_models.save_multimodal_model(tmp_path)))
+    with closing(VllmEngine(source, SETTINGS, usual_length=0)) as engine:
+        answers(engine, [request("Hello.", 2)])
+    given = started[0].arguments
+    assert (given.language_model_only, given.max_model_len, given.gpu_memory_utilization) == (True, 2048, 0.2)
+    assert not envs.VLLM_USE_FLASHINFER_SAMPLER
+
+
+@stand_in_only
+def test_successive_adapters_share_one_engine_and_each_writes_its_own_minutes(built, started):
+    built.edit('schemes = ["zero-shot", "balanced"]', 'schemes = ["balanced", "natural"]')
+    built.edit('["2K"]', '["2K", "3K"]')
+    built.edit("max_new_tokens = 12", 'max_new_tokens = 12\nlong_meetings = "merge"\nwindow = 250')
+    built.build(until="predictions")
+    query = "SELECT system, meeting_id, text, parts FROM predictions WHERE system NOT LIKE '%zero%' ORDER BY ALL"
+    with_transformers = built.sql(query)
+    assert len({text for _, _, text, _ in with_transformers}) > 4
+    assert max(parts for *_, parts in with_transformers) > 1
+
+    built.edit("[pruning]", 'engine = "vllm"\n[pruning]')
+    to_build = [partition for partition in built.partitions() if str(partition) in built.to_do()]
+    result = open_study(built.file, built.home).run(until="predictions", skip_checks=True)
+    assert len(result.built) == 4
+    assert len(started) == len(engine_starts(built.workspace, to_build)) == 1
+    assert started[0].is_shut_down
+    assert built.sql(query) == with_transformers
+    assert built.sql("SELECT DISTINCT engine FROM predictions") == [("vllm",)]
+
+
+@stand_in_only
+def test_a_rehearsal_generates_with_its_adapter_under_vllm(study, started):
+    study.edit("[pruning]", 'engine = "vllm"\n[pruning]')
+    results = open_study(study.file, study.home).rehearse()
+    assert results.filter(task="minutes")["problem"].to_list() == [None]
+    assert [llm.arguments.enable_lora for llm in started] == [True]

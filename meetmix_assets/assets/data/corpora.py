@@ -156,6 +156,11 @@ def meeting_rows(job: Job) -> list[dict[str, Any]]:
     return _meeting_rows(job, *_read(job)[1:])
 
 
+def used_meetings_as_read(job: Job) -> list[Meeting]:
+    """Return the meetings that a build would use, without counting their tokens."""
+    return [meeting for members in _read(job)[2].values() for meeting in members]
+
+
 def rows_of_reading(job: Job, reading: Reading) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
     """Return the rows of `meetings` and `corpus_files`, even if some files could not be read."""
     distinct = Reading(list({entry.meeting.id: entry for entry in reading.entries}.values()), reading.left_out)

@@ -42,7 +42,12 @@ def recipe_fields(job: Job, model: str, mixture: Mixture) -> Fingerprint:
         "model": job.model(model).identity,
         "seed": mixture.seed,
         # The two settings that are left out trade time for memory and do not change the result.
-        **settings_of("training", job.study.training_of(model), leave_out=["gradient_checkpointing", "spare_memory"]),
+        **settings_of(
+            "training",
+            job.study.training_of(model),
+            leave_out=["gradient_checkpointing", "spare_memory"],
+            later=["packing"],
+        ),
         **window_fields(job),
     }
     for domain in job.study.training_domains:
@@ -54,15 +59,11 @@ def train(
     job: Job, model: str, mixture: Mixture, items: pl.DataFrame, adapter_folder: Path, scratch: Path
 ) -> TrainingRun:
     """Train on the meetings in `items`, or resume from the checkpoint in `scratch`."""
-    from meetmix_assets.llm.encoding import ChatEncoder
-    from meetmix_assets.llm.models import require_context
-    from meetmix_assets.llm.window import Window
     from meetmix_assets.training.qlora import train_adapter
 
     study = job.study
     source, recipe = job.model(model), TrainingSettings(**study.training_of(model).model_dump())
-    require_context(source, study.tokens.window, study.generation.max_new_tokens)
-    window = Window(ChatEncoder.load(source), job.prompt("summary"), study.tokens.window)
+    window = training_window(job, model)
     examples, train_left_out = encode(window, drawn_texts(job, mixture, items))
     dev, dev_left_out = encode(window, dev_texts(job, mixture))
     if not examples or not dev:
@@ -99,6 +100,16 @@ def train(
         ),
     }
     return TrainingRun(summary, history, best, findings)
+
+
+def training_window(job: Job, model: str) -> "Window":
+    from meetmix_assets.llm.encoding import ChatEncoder
+    from meetmix_assets.llm.models import require_context
+    from meetmix_assets.llm.window import Window
+
+    source, study = job.model(model), job.study
+    require_context(source, study.tokens.window, study.generation.max_new_tokens)
+    return Window(ChatEncoder.load(source), job.summary_prompt_of(model), study.tokens.window)
 
 
 def drawn_texts(job: Job, mixture: Mixture, items: pl.DataFrame) -> Iterable[MeetingText]:

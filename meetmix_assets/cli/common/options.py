@@ -13,7 +13,7 @@ StudyOption = Annotated[
         "--study",
         envvar="MEETMIX_STUDY",
         metavar="NAME|FILE|FOLDER",
-        help="demo (the default), short-meetings, laptop, paper, a study file, or a study's folder.",
+        help="A preset, such as demo (the default), paper-pilot or paper; a study file, or a study's folder.",
     ),
 ]
 Until = Annotated[str | None, typer.Option(metavar="ASSET", help="Stop at this asset.")]

@@ -1,0 +1,1 @@
+"""What `meetmix export` writes besides an adapter."""

@@ -1,0 +1,1 @@
+"""The options and the printing that the commands share."""

@@ -1,0 +1,19 @@
+"""Sends a rehearsal's order to the study's executor, in a Dagster run that no history keeps."""
+
+import dagster as dg
+
+from meetmix_assets.executors.registry import execute
+from meetmix_assets.runner.worker import Order
+
+
+def execute_without_history(order: Order) -> None:
+    """An executor needs a Dagster context to send its log to. The order's own error is raised as it is."""
+
+    @dg.asset
+    def rehearsal(context: dg.AssetExecutionContext) -> None:
+        execute(context, order)
+
+    try:
+        dg.materialize([rehearsal], run_config={"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}})
+    except dg.DagsterExecutionInterruptedError:
+        raise KeyboardInterrupt from None

@@ -1,0 +1,46 @@
+"""GPUs by their makers' data sheets."""
+
+import re
+from dataclasses import dataclass
+
+from meetmix_assets.core.errors import MeetMixError, suggest
+
+
+@dataclass(frozen=True)
+class GpuType:
+    name: str
+    memory_gb: float
+    teraflops: float
+    """The peak in bfloat16 with float32 sums, without sparsity."""
+    terabytes_per_second: float
+
+
+GPU_TYPES = {
+    card.name: card
+    for card in (
+        GpuType("h100", 80, 989, 3.35),
+        GpuType("h100-pcie", 80, 756, 2.0),
+        GpuType("h200", 141, 989, 4.8),
+        GpuType("a100", 80, 312, 2.0),
+        GpuType("a100-40gb", 40, 312, 1.55),
+        GpuType("l40s", 48, 362, 0.86),
+        GpuType("a40", 48, 150, 0.7),
+        GpuType("a6000", 48, 155, 0.77),
+        GpuType("rtx4090", 24, 165, 1.0),
+        GpuType("l4", 24, 121, 0.3),
+    )
+}
+DEFAULT_GPU = GPU_TYPES["h100"]
+
+
+def find_gpu_type(written: str) -> GpuType | None:
+    """Find a card by its name here, or as nvidia-smi gives it, such as `NVIDIA A100-SXM4-40GB`."""
+    words = set(re.split(r"[\s_-]+", re.sub(r"(rtx) ?(?=\d)|(?<=\d) (?=gb)", r"\1", written.strip().lower())))
+    fitting = [card for name, card in GPU_TYPES.items() if set(name.split("-")) <= words]
+    return max(fitting, key=lambda card: len(card.name), default=None)
+
+
+def gpu_type_named(written: str) -> GpuType:
+    if card := find_gpu_type(written):
+        return card
+    raise MeetMixError(f"--gpu: '{written}' is unknown. {suggest(written, GPU_TYPES)}")

@@ -1,0 +1,96 @@
+"""The tokens that a partition reads and writes. Minutes are taken to be as long as their references."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import polars as pl
+
+from meetmix_assets.assets.registry import STEPS
+from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.forecasting.speeds import Tokens
+from meetmix_assets.runner.sizes import Sizes
+from meetmix_assets.store.outputs import Partition
+
+TRAINING_ASSETS = ("adapters", "pilots")
+
+# A call to the pruner has about this many tokens, and its answer lists a few line numbers.
+_PRUNING_CONTEXT, _PRUNING_ANSWER_SHARE = 2000, 0.02
+
+
+@dataclass(frozen=True)
+class EpochSize:
+    train: Tokens
+    dev: Tokens
+    steps: float
+
+
+def stages_of(workspace: Workspace, partitions: Iterable[Partition]) -> dict[tuple[str, str], list[Partition]]:
+    """Group the partitions that train or call a model by their asset and model. Any other takes only minutes."""
+    stages = defaultdict(list)
+    for partition in partitions:
+        model = STEPS[partition.asset].needs(workspace, partition.key).model
+        if model and not STEPS[partition.asset].makes_few_calls:
+            stages[partition.asset, model].append(partition)
+    return stages
+
+
+def epoch_of(workspace: Workspace, sizes: Sizes, partition: Partition) -> EpochSize:
+    study, key = workspace.study, partition.key
+    if partition.asset == "pilots":
+        series, drawn = workspace.pilots[key].series, sizes.current(Partition("pilot_mixtures", key))
+        model, condition = series.model, series.condition
+        shares = dict.fromkeys(study.training_domains, 1 / len(study.training_domains))
+        tokens = float(drawn.manifest.metadata["tokens"] if drawn else series.budget_tokens)
+    else:
+        system = workspace.systems[key]
+        assert system.mixture
+        model, condition, domains = system.model, system.mixture.condition, sizes.mixture(system.mixture.key).domains
+        shares, tokens = dict(domains["domain", "token_share"].rows()), float(domains["tokens"].sum())
+    train = {domain: _lengths(sizes, [domain], "train", condition) for domain in shares}
+    context = sum(share * _read(train[domain]).context for domain, share in shares.items())
+    examples = sum(tokens * share * len(train[d]) / max(1, int(train[d].sum())) for d, share in shares.items())
+    training = study.training_of(model)
+    steps = examples / (training.per_device_train_batch_size * training.gradient_accumulation_steps)
+    dev = _read(_lengths(sizes, study.training_domains, "dev", condition))
+    return EpochSize(Tokens(tokens, 0, context), dev, max(1, steps))
+
+
+def calls_of(workspace: Workspace, sizes: Sizes, partition: Partition) -> Tokens:
+    """Return the tokens of a partition that calls a model. A list of facts is taken to be as long as its minutes."""
+    study, (asset, key) = workspace.study, partition
+    if asset == "pruned_transcripts":
+        read = float(sizes.meetings(key, "train", "dev")["tokens"].sum())
+        return Tokens(read, read * _PRUNING_ANSWER_SHARE, _PRUNING_CONTEXT)
+    if asset == "reference_facts":
+        minutes = _read(sizes.meetings(key, "test")["summary_tokens"])
+        return Tokens(minutes.read, minutes.read, 2 * minutes.context)
+    test = pl.concat(sizes.meetings(domain, "test") for domain in study.domains)
+    system = workspace.systems[key]
+    lengths, written = test["tokens"], test["summary_tokens"].clip(upper_bound=study.generation.max_new_tokens)
+    window = None if system.external else study.generation_window(system.model)
+    seen = lengths.clip(upper_bound=window)
+    reads_all = window is None or (asset != "likelihood_scores" and study.merges_long_meetings(system.model))
+    read, context, minutes_tokens = (
+        float((lengths if reads_all else seen).sum()),
+        _read(seen).context,
+        float(written.sum()),
+    )
+    if asset == "likelihood_scores":
+        return Tokens(read + minutes_tokens, 0, context)
+    if asset == "judge_scores":
+        # It reads the minutes and writes their facts. Its three calls then hold five more texts of that length.
+        return Tokens(read + 5.5 * minutes_tokens, 1.5 * minutes_tokens, context)
+    parts = (lengths / seen).ceil() * (lengths > seen) * reads_all  # Each part's minutes are written and then read.
+    of_parts = float((parts.fill_nan(0) * written).sum())
+    return Tokens(read + of_parts, minutes_tokens + of_parts, context)
+
+
+def _lengths(sizes: Sizes, domains: Iterable[str], split: str, condition: str) -> pl.Series:
+    examples = (example for domain in domains for example in sizes.examples(domain, split, condition).values())
+    return pl.Series([example["tokens"] for example in examples if example], dtype=pl.Int64)
+
+
+def _read(lengths: pl.Series) -> Tokens:
+    total = float(lengths.sum())
+    return Tokens(total, 0, float((lengths * lengths).sum()) / max(1, total))
