@@ -3,7 +3,7 @@ STUDY ?= $(or $(MEETMIX_STUDY),demo)
 BENCHMARKS ?= rouge judge judge_accuracy bertscore generation training mixtures search publishing answers audit reading
 BIN := .venv/bin
 
-.PHONY: install run ui test test-services test-vllm bench lint format
+.PHONY: install run ui test test-services test-vllm test-gpu-versions gpu-check bench lint format
 
 install: .venv/.installed
 
@@ -25,9 +25,9 @@ PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 
 test: install
 	$(PYTEST) -m 'not slow and not services'
 
-# A third worker uses the time in which the others wait for Dagster's daemon.
+# The extra workers use the time in which the others wait for Dagster's daemon or for Slurm.
 test-services: install
-	$(PYTEST) -m services --numprocesses 3
+	$(PYTEST) -m services --numprocesses 4
 
 # vLLM pins other versions than constraints.txt does, so its wheel is kept out of the environment.
 .venv/vllm-wheel/.installed: .ci/vllm-wheel.txt | install
@@ -37,6 +37,20 @@ test-services: install
 
 test-vllm: .venv/vllm-wheel/.installed
 	PYTHONPATH=$(<D) $(BIN)/pytest meetmix_assets_tests/llm/test_vllm_engine.py
+
+# The versions that the extra gpu installs. They take about 10 GB, and their tests need no GPU.
+.venv/gpu/.installed: pyproject.toml constraints-gpu.txt
+	$(PYTHON) -m venv .venv/gpu
+	.venv/gpu/bin/pip install --quiet --constraint constraints-gpu.txt --editable '.[gpu,dev]'
+	-.venv/gpu/bin/pip install --quiet --constraint constraints-gpu.txt liger-kernel # For TRL in gpu-check.
+	@touch $@
+
+test-gpu-versions: .venv/gpu/.installed
+	CUDA_VISIBLE_DEVICES= $(subst $(BIN),.venv/gpu/bin,$(PYTEST)) -m 'not slow and not services' \
+		$(addprefix meetmix_assets_tests/,training llm evaluation api/test_rehearse.py)
+
+gpu-check: .venv/gpu/.installed
+	.venv/gpu/bin/python -m benchmarks.gpu_check
 
 .venv/.bench: .venv/.installed
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'

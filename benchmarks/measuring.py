@@ -44,6 +44,12 @@ def hardware() -> str:
     return f"{name}, {os.cpu_count()} cores"
 
 
+def seconds_of(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    result = work()
+    return float(result) if isinstance(result, OwnSeconds) else time.perf_counter() - started
+
+
 def race(contenders: Mapping[str, Callable[[], object]], rounds: int, drop_slower: bool = False) -> dict[str, Any]:
     """Time the contenders in turn, round after round, so that a slow period on the machine affects them all.
 
@@ -56,9 +62,7 @@ def race(contenders: Mapping[str, Callable[[], object]], rounds: int, drop_slowe
         for name, work in contenders.items():
             gc.collect()
             with _watching_memory() as peak:
-                started = time.perf_counter()
-                result = work()
-                seconds[name].append(result if isinstance(result, OwnSeconds) else time.perf_counter() - started)
+                seconds[name].append(seconds_of(work))
             peaks[name] = max(peaks[name], *peak)
             print(f"{name}: {seconds[name][-1]:.2f} s", file=sys.stderr)
         if drop_slower:

@@ -3,6 +3,9 @@
     python -m benchmarks.training                                   # SmolLM2-135M on real meetings
     python -m benchmarks.training --device cuda --shape mistral-7b  # random weights and tokens, with no network
 
+With --shape, TRL is also tried padding-free and with Liger's kernels, and MeetMix with packing. One model is in memory
+at a time, so each peak is its own. A setting that cannot run is listed with the reason.
+
 Both sides have the paper's LoRA and optimiser, and take the mean loss over tokens, which is all that TRL offers. Both
 compute in the type that MeetMix chooses for this machine, or in --dtype.
 """
@@ -15,7 +18,9 @@ import time
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import torch
@@ -23,8 +28,8 @@ from peft import LoraConfig, get_peft_model_state_dict, set_peft_model_state_dic
 from peft.tuners.lora import LoraLayer
 from transformers import AutoTokenizer, TrainerCallback
 
-from benchmarks.measuring import OwnSeconds, options_parser, race, require, show
-from benchmarks.training_core import SHAPES, random_examples, save_random_model
+from benchmarks.measuring import OwnSeconds, in_fresh_process, options_parser, race, require, seconds_of, show
+from benchmarks.training_core import SHAPES, peak_gigabytes, random_examples, save_random_model
 from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.llm.hub import ModelSource
 from meetmix_assets.llm.models import dtype_name, load_4bit_model, pick_device, pick_training_dtype, release_memory
@@ -61,13 +66,18 @@ def trl_trainer(
         for e in examples
     ]
     on_gpu, dtype = pick_device().type == "cuda", pick_training_dtype(recipe.bnb_4bit_compute_dtype)
+    settings = dict(settings)
+    batch_size, attention = settings.pop("batch_size", 1), settings.pop("attention", None)
+    model = load_4bit_model(source, dtype)
+    if attention:
+        model.set_attn_implementation(attention)
     arguments = SFTConfig(
         output_dir=str(folder),
         max_steps=1,
         max_length=None,
         completion_only_loss=True,
-        per_device_train_batch_size=1,
-        gradient_accumulation_steps=len(examples),
+        per_device_train_batch_size=batch_size,
+        gradient_accumulation_steps=len(examples) // batch_size,
         optim="paged_adamw_8bit" if on_gpu else "adamw_8bit",
         bf16=dtype == torch.bfloat16,
         use_cpu=not on_gpu,
@@ -78,7 +88,7 @@ def trl_trainer(
     )
     lora = {name: getattr(recipe, name) for name in ("r", "lora_alpha", "lora_dropout", "target_modules")}
     trainer = SFTTrainer(
-        load_4bit_model(source, dtype),
+        model,
         arguments,
         train_dataset=Dataset.from_list(rows),
         processing_class=source.load(AutoTokenizer),
@@ -164,6 +174,66 @@ def trl_step(trainer: Any) -> Callable[[], OwnSeconds]:
     return step
 
 
+def gpu_peers() -> dict[str, Settings]:
+    """Padding-free rows need FlashAttention to be fast. Without that package, transformers uses a square mask."""
+    attention = {"attention": "flash_attention_2"} if find_spec("flash_attn") else {}
+    padding_free = {"padding_free": True, "batch_size": 4, **attention}
+    liger = {"use_liger_kernel": True}
+    return {
+        "TRL, defaults": {},
+        "TRL, Liger": liger,
+        "TRL, padding-free": padding_free,
+        "TRL, padding-free and Liger": padding_free | liger,
+    }
+
+
+def race_one_at_a_time(
+    source: ModelSource, examples: list[Example], recipe: TrainingSettings, folder: Path, rounds: int
+) -> Settings:
+    """Build each contender in a new process, since Liger patches the model's classes for good."""
+    timings, not_run = {}, {}
+    for name, settings in ({"ours": {}, "ours, packed": {"packing": True}} | gpu_peers()).items():
+        if settings.get("use_liger_kernel") and not find_spec("liger_kernel"):
+            not_run[name] = "liger-kernel is not installed"
+            continue
+        try:
+            timings[name] = in_fresh_process(_time_alone, name, settings, source, examples, recipe, folder, rounds)
+        except Exception as error:
+            if name == "ours":
+                raise
+            not_run[name] = f"{type(error).__name__}: {error!s:.200}"
+        print(name, timings.get(name) or not_run[name], file=sys.stderr)
+    return {
+        "ratios": {
+            name: round(t["median"] / timings["ours"]["median"], 2) for name, t in timings.items() if name != "ours"
+        },
+        "peak_gb": {name: timing.pop("peak_gb") for name, timing in timings.items()},
+        "seconds": timings,
+        "not_run": not_run,
+    }
+
+
+def _time_alone(
+    name: str,
+    settings: Settings,
+    source: ModelSource,
+    examples: list[Example],
+    recipe: TrainingSettings,
+    folder: Path,
+    rounds: int,
+) -> Settings:
+    with redirect_stdout(sys.stderr):
+        step: Callable[[], object] = (
+            our_step(source, examples, replace(recipe, **settings))
+            if name.startswith("ours")
+            else trl_step(trl_trainer(source, examples, recipe, folder, settings))
+        )
+        step()  # The first step compiles kernels and builds their plans.
+        seconds = [seconds_of(step) for _ in range(rounds)]
+    spread = {"median": median(seconds), "least": min(seconds), "most": max(seconds)}
+    return {name: round(value, 3) for name, value in spread.items()} | {"peak_gb": peak_gigabytes()}
+
+
 def share_of_peak(shape_name: str, examples: list[Example], seconds: float) -> Settings:
     """Divide the step's essential FLOPs per second by the GPU's rate on a large bfloat16 matrix product."""
     shape, size = SHAPES[shape_name], 8192
@@ -193,21 +263,21 @@ def measure(options: argparse.Namespace, folder: Path) -> Settings:
     same = require_same_gradient(source, sorted(examples, key=lambda e: e.tokens)[:2], recipe, folder)
     release_memory()
 
-    peers: dict[str, Settings] = {"TRL, defaults": {}}
-    if options.device == "cpu":  # At 16,384 tokens every GPU needs gradient checkpointing.
-        peers["TRL, no checkpointing"] = {"gradient_checkpointing": False}
-    contenders: dict[str, Callable[[], object]] = {"ours": our_step(source, examples, recipe)}
-    contenders |= {
-        name: trl_step(trl_trainer(source, examples, recipe, folder, overrides)) for name, overrides in peers.items()
-    }
-    if options.device == "cpu":
-        contenders["ours, with peft's LoRA pass"] = our_step(source, examples, recipe, pefts_lora=True)
-    results, tokens = race(contenders, options.rounds), sum(example.tokens for example in examples)
+    if options.shape:
+        results = race_one_at_a_time(source, examples, recipe, folder, options.rounds)
+    else:
+        peers: dict[str, Settings] = {"TRL, defaults": {}, "TRL, no checkpointing": {"gradient_checkpointing": False}}
+        contenders: dict[str, Callable[[], object]] = {"ours": our_step(source, examples, recipe)}
+        contenders |= {name: trl_step(trl_trainer(source, examples, recipe, folder, s)) for name, s in peers.items()}
+        if options.device == "cpu":
+            contenders["ours, with peft's LoRA pass"] = our_step(source, examples, recipe, pefts_lora=True)
+        results = race(contenders, options.rounds)
+    tokens = sum(example.tokens for example in examples)
     medians = {name: timing["median"] for name, timing in results["seconds"].items()}
     return {
         **results,
-        "ratio": min(results["ratios"][name] for name in peers),
-        "tokens_per_second": {name: round(tokens / median) for name, median in medians.items()},
+        "ratio": min(ratio for name, ratio in results["ratios"].items() if name.startswith("TRL")),
+        "tokens_per_second": {name: round(tokens / seconds) for name, seconds in medians.items()},
         "dtype": dtype_name(pick_training_dtype(options.dtype)),
         "lengths": sorted(example.tokens for example in examples),
         **same,
@@ -231,6 +301,7 @@ def main() -> None:
     parser.add_argument("--examples", type=int, default=4, help="real meetings in the step")
     parser.add_argument("--window", type=int, default=1024)
     options = parser.parse_args()
+    options.shape = options.shape or ("mistral-7b" if options.device == "cuda" else None)
     if options.device == "cpu":
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
     if pick_device().type != options.device:

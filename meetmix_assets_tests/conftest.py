@@ -73,6 +73,8 @@ def entailment_model():
 
 
 def _from_hub(name):
+    if os.environ.get("MEETMIX_TESTS_OFFLINE"):
+        pytest.skip(f"{name} would have to be downloaded, and MEETMIX_TESTS_OFFLINE is set")
     return ModelSource(name, resolve_commit(name, None))
 
 

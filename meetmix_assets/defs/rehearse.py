@@ -10,8 +10,9 @@ def execute_without_history(order: Order) -> None:
     """An executor needs a Dagster context to send its log to. The order's own error is raised as it is."""
 
     @dg.asset
-    def rehearsal(context: dg.AssetExecutionContext) -> None:
+    def rehearsal(context: dg.AssetExecutionContext) -> dg.MaterializeResult:  # type: ignore[type-arg]
         execute(context, order)
+        return dg.MaterializeResult()  # Dagster requires a result from an asset that has used Pipes.
 
     try:
         dg.materialize([rehearsal], run_config={"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}})

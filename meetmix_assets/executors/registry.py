@@ -1,5 +1,6 @@
 """The executor that the study file names."""
 
+import warnings
 from importlib import import_module
 
 import dagster as dg
@@ -46,4 +47,5 @@ def execute(context: dg.AssetExecutionContext, order: Order) -> None:
     if order.gpus is None:
         build_here(order)
     else:
+        warnings.filterwarnings("ignore", ".*PipesMessageReader", dg.PreviewWarning)  # Dagster's own use of it.
         executor_of(order.workspace.study).execute(context, order)

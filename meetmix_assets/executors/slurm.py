@@ -1,6 +1,7 @@
 """The Slurm executor. It submits one job for each partition, to nodes that share the study's folder."""
 
 import os
+import re
 import shlex
 import sys
 import time
@@ -149,7 +150,7 @@ class _PartitionsJob:
             additional_parameters={"no-requeue": True},  # This run submits it again, under a new lease.
         )
         try:
-            with submitit.helpers.clean_env(), _without_api_keys(self._order):
+            with _environment_for_a_job(self._order):
                 return str(executor.submit(start_worker, str(self._folder)).job_id)
         except submitit.core.utils.FailedJobError as error:
             raise MeetMixError(f"Slurm refused the job: {error} Check the keys under [executor].") from None
@@ -196,11 +197,16 @@ def _last_saved(order: Order) -> float:
 
 
 @contextmanager
-def _without_api_keys(order: Order) -> Iterator[None]:
-    """Slurm gives a job this process's environment, which has HF_TOKEN for it. No job needs the key of an API."""
-    names = {model.key_variable for model in order.workspace.study.models.values() if model.engine == "openai"}
-    keys = {name: os.environ.pop(name) for name in names if name and name in os.environ and name != "HF_TOKEN"}
+def _environment_for_a_job(order: Order) -> Iterator[None]:
+    """Slurm gives a job this process's environment, with HF_TOKEN. No job needs the key of an API.
+
+    If the run is itself a Slurm job, the variables that describe it would mislead the new job's srun.
+    """
+    keys = {model.key_variable for model in order.workspace.study.models.values() if model.engine == "openai"}
+    describes_this_job = re.compile(r"SLURMD?_(?!CONF|CLUSTERS$)" if "SLURM_JOB_ID" in os.environ else "(?!)")
+    names = [name for name in os.environ if name in keys - {"HF_TOKEN"} or describes_this_job.match(name)]
+    hidden = {name: os.environ.pop(name) for name in names}
     try:
         yield
     finally:
-        os.environ.update(keys)
+        os.environ.update(hidden)

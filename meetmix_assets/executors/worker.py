@@ -33,7 +33,7 @@ def main() -> NoReturn:
         threading.Thread(target=_die_with_the_run, args=[lease], daemon=True).start()
         try:
             order = lease.take_order()
-            log_to_standard_error(f"{order.partition}: ")
+            log_to_standard_error("rehearsal: " if order.rehearsal else f"{order.partition}: ")
             log.addHandler(ForwardTo(pipes.log))
             _choose_devices(order, claims)
             build(order)

@@ -124,6 +124,7 @@ def _build_in_order(
     for copy, original in _same_trainings(workspace, partitions):
         after[copy].append(original)
     running: dict[Future[Attempt], Partition] = {}
+    # Another partition's worker builds these. Each is still launched afterwards, so that Dagster records it.
     followed: set[Partition] = set()
     while waiting or running:
         partition = next((p for p in waiting if all(earlier in tally.attempts for earlier in after[p])), None)
@@ -135,11 +136,7 @@ def _build_in_order(
             publisher.publish_if_due()
         elif any(tally.attempts[upstream].result in ("failed", "skipped") for upstream in waiting.pop(partition)):
             tally.attempts[partition] = Attempt("skipped")
-        elif (state := planner.state(partition)).output and state.is_settled:
-            if partition in followed:  # Another partition's worker built it. Its own run records that in Dagster.
-                found = _attempt(launch, partition, f"[{numbers[partition]}/{len(partitions)}] {partition}", "")
-                tally.attempts[partition] = Attempt("built") if found.result == "current" else found
-                continue
+        elif (state := planner.state(partition)).output and state.is_settled and partition not in followed:
             tally.attempts[partition] = Attempt("current")
             warn_of_failed_checks(partition, state.output)
         else:
@@ -150,7 +147,7 @@ def _build_in_order(
             reason = state.reason if state.fingerprint else ""
             jobs, followers = jobs or choose_jobs(), []
             if engine_of(workspace, partition) and partition not in followed:
-                unready = {p for p in partitions if not planner.state(p).is_settled}
+                unready = {p for p in partitions if not planner.current(p)}
                 unclaimed = (p for p in waiting if p in unready and p not in followed)
                 followers = followers_of(workspace, partition, unclaimed, unready, jobs - len(running))
             for follower in followers:
@@ -165,6 +162,7 @@ def _build_in_order(
             else:
                 running[_in_its_own_process(attempt)] = partition
     publisher.publish()
+    tally.attempts |= {p: Attempt("built") for p in followed if tally.attempts[p].result == "current"}
     return tally
 
 

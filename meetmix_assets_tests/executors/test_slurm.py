@@ -104,7 +104,8 @@ def test_a_run_survives_a_restart_a_cancel_a_preemption_and_a_time_out(on_slurm,
         return on_slurm.start("run", "--only", NEW, "--skip-checks", stderr=subprocess.PIPE)
 
     def wait_for(run, text):
-        assert any(text in line for line in run.stderr), text
+        lines = []
+        assert any(lines.append(line) or text in line for line in run.stderr), "".join(lines)
 
     slurm("scontrol", "update", "PartitionName=gpu", "State=DOWN")
     with start() as run:
