@@ -94,7 +94,7 @@ def file_stem_for(meeting_id: str) -> str:
 
 
 def _plain(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def _items(settings: External, unread: list[str]) -> Iterator[_Item]:

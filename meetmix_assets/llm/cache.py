@@ -72,6 +72,7 @@ class CachedEngine:
         A server's unusable answer is not cached, because the problem may be temporary. A local model's is cached,
         because the model would take just as long to give the same answer again.
         """
-        if answer.finish_reason == "overflow":
+        # The first release left Gemma 4's thinking in its answers, and such an answer may still be in a cache.
+        if answer.finish_reason == "overflow" or answer.text.startswith(("thought\n", "<|channel>")):
             return False
         return self.identity["engine"] != "openai" or request.is_usable is None or request.is_usable(answer)

@@ -20,6 +20,8 @@ from meetmix_assets.store.tables import TABLES
 
 Row = dict[str, Any]
 
+_RESPELT = "Check their ids: a spreadsheet respells one that looks like a date or a number."
+
 
 def _upstream(workspace: Workspace, key: str) -> list[Partition]:
     adapter = [key] if workspace.systems[key].mixture else []
@@ -110,7 +112,7 @@ def _missing(missing: list[str], present: int, unmatched: list[str]) -> Finding:
         False,
         f"There are no minutes for {len(missing):,} of the {len(missing) + present:,} test meetings: "
         f"{some_of(missing)}. Their scores are NULL, and comparisons with this system use the other {present:,}."
-        + (f" These match no test meeting: {some_of(unmatched, 3)}." if unmatched else ""),
+        + (f" These match no test meeting: {some_of(unmatched, 3)}. {_RESPELT}" if unmatched else ""),
     )
 
 
