@@ -37,12 +37,13 @@ class SlurmExecutor:
 
     def gpus_by_machine(self) -> list[int]:
         """This also has Slurm check the partition, the account and the limits, without submitting anything."""
-        asked = (f"--{key.replace('_', '-')}={value}" for key, value in self._resources(0).items())
+        gpus = gpus_by_node(self._settings.partition, self._settings.gpu_type)
+        asked = (f"--{key.replace('_', '-')}={value}" for key, value in self._resources(int(any(gpus))).items())
         try:
-            slurm("sbatch", "--test-only", *asked, *(f"--{k}={v}" for k, v in self._gpus(1).items()), "--wrap=true")
+            slurm("sbatch", "--test-only", *asked, "--wrap=true")
         except SlurmError as error:
             raise SlurmError(f"{error} Check the keys under [executor].") from None
-        return gpus_by_node(self._settings.partition, self._settings.gpu_type)
+        return gpus
 
     def execute(self, context: dg.AssetExecutionContext, order: Order) -> None:
         job, stalled = _PartitionsJob(order, self._resources(order.gpus or 0), self._settings), 0
@@ -67,10 +68,8 @@ class SlurmExecutor:
         settings = self._settings
         stated = settings.model_dump(include={"partition", "account", "qos", "constraint"}, exclude_none=True)
         memory = {"mem": f"{settings.memory_gb}G"} if settings.memory_gb else {}
-        return stated | memory | self._gpus(gpus) | {"time": settings.time_limit, "cpus_per_task": settings.cpus}
-
-    def _gpus(self, count: int) -> dict[str, str]:
-        return {"gres": ":".join(filter(None, ["gpu", self._settings.gpu_type, str(count)]))} if count else {}
+        gres = {"gres": ":".join(filter(None, ["gpu", settings.gpu_type, str(gpus)]))} if gpus else {}
+        return stated | memory | gres | {"time": settings.time_limit, "cpus_per_task": settings.cpus}
 
 
 class _PartitionsJob:
@@ -103,7 +102,8 @@ class _PartitionsJob:
                     with suppress(SlurmError):
                         slurm("scancel", f"--name={self._name}", f"--user={os.getuid()}")
                     raise
-            lease.raise_what_was_reported()
+            if state not in _INTERRUPTED:  # A worker may report the death of vLLM just before its own.
+                lease.raise_what_was_reported()
         return state, bool(waiting)
 
     def explain(self, state: str) -> str:

@@ -14,7 +14,7 @@ def start_worker(folder: str) -> None:
 
     The lease is read now and not at submission, so that a job which waited in the queue can serve a restarted run.
     """
-    signal.signal(signal.SIGUSR2, signal.SIG_IGN)  # Slurm's warning of the time limit, until the worker handles it.
+    signal.signal(signal.SIGUSR2, signal.SIG_IGN)  # Slurm's warning of the time limit. Only training handles it.
     variables = json.loads(Path(folder, INSTRUCTIONS).read_bytes())
     command = [sys.executable, "-u", "-m", "meetmix_assets.executors.worker"]
     os.execve(sys.executable, command, os.environ | variables)

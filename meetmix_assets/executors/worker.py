@@ -20,10 +20,10 @@ from meetmix_assets.core.time_limit import time_is_nearly_up
 from meetmix_assets.executors.gpus import take_gpus
 from meetmix_assets.executors.lease import Lease
 from meetmix_assets.runner.worker import Order, build
+from meetmix_assets.runner.workloads import TRAINING_ASSETS
 
 
 def main() -> NoReturn:
-    signal.signal(signal.SIGUSR2, lambda *_: time_is_nearly_up.set())  # Slurm sends it before a job's time limit.
     # This stack is never closed, because a GPU is free only after the process that used its memory has exited.
     claims = ExitStack()
     with open_dagster_pipes() as pipes:
@@ -36,6 +36,10 @@ def main() -> NoReturn:
             log_to_standard_error("rehearsal: " if order.rehearsal else f"{order.partition}: ")
             log.addHandler(ForwardTo(pipes.log))
             _choose_devices(order, claims)
+            # Slurm sends this to all of a job's processes before its time limit. Any other step leaves it ignored,
+            # because vLLM's processes inherit that, and would otherwise die of it.
+            if order.partition.asset in TRAINING_ASSETS:
+                signal.signal(signal.SIGUSR2, lambda *_: time_is_nearly_up.set())
             build(order)
         except MeetMixError as error:
             lease.report(str(error), is_users_mistake=True)

@@ -7,6 +7,7 @@ from statistics import fmean
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.forecasting.hardware import DEFAULT_GPU, GpuType
 from meetmix_assets.rehearsal.speeds import rehearsed_speed
+from meetmix_assets.runner.engine_sharing import engine_of
 from meetmix_assets.runner.gpu_time import gpu_seconds, rehearsed_seconds
 from meetmix_assets.runner.selection import all_partitions
 from meetmix_assets.runner.sizes import Sizes
@@ -48,13 +49,8 @@ def remaining_costs(
         built = {p: output for p in stage if (output := sizes.current(p)) and _is_timed_whole(output)}
         epochs = {p: _epochs_of(p, output) for p, output in built.items()}
         is_training = asset in TRAINING_ASSETS
-        passes = (
-            fmean(epochs.values())
-            if built
-            else workspace.study.training_of(model).num_train_epochs
-            if is_training
-            else 1
-        )
+        most_passes = workspace.study.training_of(model).num_train_epochs if is_training else 1
+        passes = fmean(epochs.values()) if built else most_passes
         tokens = max(1, round(passes * sum(_tokens_per_pass(workspace, sizes, p) for p in left)))
         if built:
             tokens_done = sum(_tokens_per_pass(workspace, sizes, p) * epochs[p] for p in built)
@@ -68,11 +64,7 @@ def remaining_costs(
         elif on_gpu:
             seconds, starts = gpu_seconds(workspace, sizes, model, left, to_build, gpu, epochs=passes)
             rate, basis = tokens / seconds.middle, f"assumed, from the model's size on the GPU {gpu.name}"
-            basis += (
-                f"; {starts} starts of vLLM"
-                if workspace.study.models[model].engine == "vllm" and not is_training
-                else ""
-            )
+            basis += f"; starts of vLLM: {starts}" if engine_of(workspace, left[0]) else ""
         else:
             rate = _ASSUMED_ON_CPU["training" if is_training else "answering"]
             basis = "assumed, as of a 135M model on 2 cores"

@@ -175,7 +175,7 @@ def test_a_machine_without_slurm_says_so(built, monkeypatch):
     monkeypatch.setenv("PATH", str(built.folder))
     built.edit("seeds = [42]", "seeds = [7]")
     built.append('[executor]\nkind = "slurm"')
-    with pytest.raises(MeetMixError, match="sbatch is not on the PATH"):
+    with pytest.raises(MeetMixError, match="sinfo is not on the PATH"):
         check(built)
 
 

@@ -28,13 +28,13 @@ _MOST_LINES_FOR_A_CUE = 8
 def has_cues(document: Document) -> bool:
     """Whether the file is made of caption cues. In plain text, a stray `10:00 --> 10:30` is only a span of time."""
     lines = document.lines
-    timings = [number for number, line in enumerate(lines) if "-->" in line and TIMING.match(line)]
-    if not timings or document.is_caption_file or lines[0].startswith("WEBVTT"):
-        return bool(timings)
+    timings = (number for number, line in enumerate(lines) if "-->" in line and TIMING.match(line))
+    if document.is_caption_file or lines[0].startswith("WEBVTT"):
+        return next(timings, None) is not None
     bare = [number for number in timings if _CUE_SETTINGS.fullmatch(TIMING.sub("", lines[number], count=1))]
     if bare and not any(map(speech_test(lines), lines[: bare[0]])):
         return True
-    return len(bare) > max(1, sum(map(bool, lines)) / _MOST_LINES_FOR_A_CUE)
+    return len(bare) > 1 and len(bare) > len(document.filled) / _MOST_LINES_FOR_A_CUE
 
 
 def read_cues(document: Document) -> list[Utterance]:
@@ -100,4 +100,4 @@ def _voices(line: str) -> Iterator[Utterance]:
 
 
 def without_markup(text: str) -> str:
-    return html.unescape(_MARKUP.sub("", text)).strip()
+    return html.unescape(_MARKUP.sub("", text) if "<" in text or "{" in text else text).strip()
