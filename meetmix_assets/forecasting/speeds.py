@@ -40,7 +40,7 @@ _SECONDS_FOR_A_LAYER = Span(0.0006, 0.0015)
 
 
 @dataclass(frozen=True)
-class Tokens:
+class TokenCounts:
     read: float
     written: float = 0
     context: float = 0
@@ -51,13 +51,13 @@ class Tokens:
         return self.read + self.written
 
 
-def training_seconds(tokens: Tokens, shape: ModelShape, gpu: GpuType) -> Span:
+def training_seconds(tokens: TokenCounts, shape: ModelShape, gpu: GpuType) -> Span:
     """A token goes forward twice, because of gradient checkpointing, and backward once. The base gets no gradient."""
     flops = 6e9 * shape.billions + 9 * shape.layers * shape.attention_width * tokens.context
     return _at(TRAINING_SHARE, tokens.read * flops / (gpu.teraflops * 1e12))
 
 
-def answering_seconds(tokens: Tokens, shape: ModelShape, gpu: GpuType, gpus: int, batch: int | None) -> Span:
+def answering_seconds(tokens: TokenCounts, shape: ModelShape, gpu: GpuType, gpus: int, batch: int | None) -> Span:
     """`batch` is the batch size of the transformers engine. With None, vLLM takes as many as its memory holds."""
     flops = 2e9 * shape.billions + 2 * shape.layers * shape.attention_width * tokens.context
     cache = shape.cache_bytes_per_token * max(1, tokens.context)

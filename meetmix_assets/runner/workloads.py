@@ -8,7 +8,7 @@ import polars as pl
 
 from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.workspace import Workspace
-from meetmix_assets.forecasting.speeds import Tokens
+from meetmix_assets.forecasting.speeds import TokenCounts
 from meetmix_assets.runner.sizes import Sizes
 from meetmix_assets.store.outputs import Partition
 
@@ -20,8 +20,8 @@ _PRUNING_CONTEXT, _PRUNING_ANSWER_SHARE = 2000, 0.02
 
 @dataclass(frozen=True)
 class EpochSize:
-    train: Tokens
-    dev: Tokens
+    train: TokenCounts
+    dev: TokenCounts
     steps: float
 
 
@@ -53,18 +53,18 @@ def epoch_of(workspace: Workspace, sizes: Sizes, partition: Partition) -> EpochS
     training = study.training_of(model)
     steps = examples / (training.per_device_train_batch_size * training.gradient_accumulation_steps)
     dev = _read(_lengths(sizes, study.training_domains, "dev", condition))
-    return EpochSize(Tokens(tokens, 0, context), dev, max(1, steps))
+    return EpochSize(TokenCounts(tokens, 0, context), dev, max(1, steps))
 
 
-def calls_of(workspace: Workspace, sizes: Sizes, partition: Partition) -> Tokens:
+def calls_of(workspace: Workspace, sizes: Sizes, partition: Partition) -> TokenCounts:
     """Return the tokens of a partition that calls a model. A list of facts is taken to be as long as its minutes."""
     study, (asset, key) = workspace.study, partition
     if asset == "pruned_transcripts":
         read = float(sizes.meetings(key, "train", "dev")["tokens"].sum())
-        return Tokens(read, read * _PRUNING_ANSWER_SHARE, _PRUNING_CONTEXT)
+        return TokenCounts(read, read * _PRUNING_ANSWER_SHARE, _PRUNING_CONTEXT)
     if asset == "reference_facts":
         minutes = _read(sizes.meetings(key, "test")["summary_tokens"])
-        return Tokens(minutes.read, minutes.read, 2 * minutes.context)
+        return TokenCounts(minutes.read, minutes.read, 2 * minutes.context)
     test = pl.concat(sizes.meetings(domain, "test") for domain in study.domains)
     system = workspace.systems[key]
     lengths, written = test["tokens"], test["summary_tokens"].clip(upper_bound=study.generation.max_new_tokens)
@@ -77,13 +77,13 @@ def calls_of(workspace: Workspace, sizes: Sizes, partition: Partition) -> Tokens
         float(written.sum()),
     )
     if asset == "likelihood_scores":
-        return Tokens(read + minutes_tokens, 0, context)
+        return TokenCounts(read + minutes_tokens, 0, context)
     if asset == "judge_scores":
         # It reads the minutes and writes their facts. Its three calls then hold five more texts of that length.
-        return Tokens(read + 5.5 * minutes_tokens, 1.5 * minutes_tokens, context)
+        return TokenCounts(read + 5.5 * minutes_tokens, 1.5 * minutes_tokens, context)
     parts = (lengths / seen).ceil() * (lengths > seen) * reads_all  # Each part's minutes are written and then read.
     of_parts = float((parts.fill_nan(0) * written).sum())
-    return Tokens(read + of_parts, minutes_tokens + of_parts, context)
+    return TokenCounts(read + of_parts, minutes_tokens + of_parts, context)
 
 
 def _lengths(sizes: Sizes, domains: Iterable[str], split: str, condition: str) -> pl.Series:
@@ -91,6 +91,6 @@ def _lengths(sizes: Sizes, domains: Iterable[str], split: str, condition: str) -
     return pl.Series([example["tokens"] for example in examples if example], dtype=pl.Int64)
 
 
-def _read(lengths: pl.Series) -> Tokens:
+def _read(lengths: pl.Series) -> TokenCounts:
     total = float(lengths.sum())
-    return Tokens(total, 0, float((lengths * lengths).sum()) / max(1, total))
+    return TokenCounts(total, 0, float((lengths * lengths).sum()) / max(1, total))

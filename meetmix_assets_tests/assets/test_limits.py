@@ -21,7 +21,7 @@ def test_a_budget_of_millions_of_examples_is_refused(built):
 
 def test_minutes_and_references_of_megabytes_are_refused(built):
     built.add_external(lambda _: "word " * 50_000)
-    with pytest.raises(MeetMixError, match=r"line 1: 'text' has .* over the limit of 200,000"):
+    with pytest.raises(MeetMixError, match=r"line 1 has .* over the limit of 200,000"):
         built.build(only=["external_*"])
     built.edit_meeting("design", "test", summary="word " * 50_000)
     with pytest.raises(MeetMixError, match="design/design-06 are over the limit of 200,000"):

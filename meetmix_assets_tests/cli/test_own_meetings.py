@@ -38,12 +38,14 @@ def test_a_folder_goes_through_init_audit_run_advise_export_and_summarize(tmp_pa
 
     [(name, stored)] = study.sql("SELECT meeting_id, text FROM predictions WHERE domain = 'design' LIMIT 1")
     long = write(tmp_path, {"long.vtt": zoom_vtt("A: We talk and talk and talk.\nB: We do.\n" * 80)}) / "long.vtt"
-    result = study.cli("summarize", best, str(folder / f"Design/{name}.vtt"), str(long), "--json")
+    result = study.cli("summarize", best, str(folder / f"Design/{name}.vtt"), str(long), "--truncate", "--json")
     assert [(row["text"] == stored, row["truncated"]) for row in json.loads(result.stdout)] == [
         (True, False),
         (False, True),
     ]
     assert "long.vtt was cut to fit" in result.stderr
+    [merged] = json.loads(study.cli("summarize", best, str(long), "--json").stdout)
+    assert (merged["truncated"], merged["parts"] > 1) == (False, True)
 
 
 @pytest.mark.parametrize("tier", TIERS, ids=lambda tier: str(tier.least_gpu_gb))
