@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from itertools import accumulate
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 from meetmix_assets.assets.data.corpora import used_meetings_as_read
 from meetmix_assets.assets.data.sources import source_of
@@ -17,6 +17,7 @@ from meetmix_assets.corpora.references import consolidate
 from meetmix_assets.store.files import read_json, write_json
 from meetmix_assets.store.outputs import Partition
 
+T = TypeVar("T")
 MeetingTexts = Sequence[str]
 """A transcript and its minutes."""
 
@@ -89,6 +90,6 @@ def _typical(pairs: list[MeetingTexts], window: int) -> list[MeetingTexts]:
     return [ordered[place] for place in dict.fromkeys(places)]
 
 
-def spread_over(pairs: Sequence[MeetingTexts], count: int) -> list[MeetingTexts]:
+def spread_over(typical: Sequence[T], count: int) -> list[T]:
     """Return up to `count` of the typical meetings, from short to long."""
-    return [pairs[place] for place in dict.fromkeys(int(len(pairs) * (n + 0.5) / count) for n in range(count))]
+    return [typical[place] for place in dict.fromkeys(int(len(typical) * (n + 0.5) / count) for n in range(count))]

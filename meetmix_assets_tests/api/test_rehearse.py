@@ -1,8 +1,13 @@
 """`meetmix rehearse` finds in minutes what a run would find after hours."""
 
 import json
+from types import SimpleNamespace
+
+import pytest
 
 from meetmix_assets import open_study
+from meetmix_assets.rehearsal import measuring
+from meetmix_assets.rehearsal.training import time_steps
 from meetmix_assets.runner.cost import remaining_costs
 from meetmix_assets.runner.selection import select_partitions
 from meetmix_assets.runner.sizes import Sizes
@@ -83,3 +88,15 @@ def test_a_corpus_that_is_not_downloaded_is_rehearsed_with_meetings_that_fill_th
     results = open_study(study.file, study.home).rehearse()
     assert results["problem"].null_count() == len(results)
     assert results["tried"][0].startswith("a step on 400 tokens")
+
+
+@pytest.mark.parametrize(
+    ("seconds_of_steps", "tokens_per_second"),
+    [([8, 2, 2], 300 / 12), ([40, 20, 1], 200 / 60), ([100, 1, 1], 100 / 100)],
+)
+def test_the_training_speed_is_that_of_all_steps_in_the_first_minute(monkeypatch, seconds_of_steps, tokens_per_second):
+    passed = []
+    monkeypatch.setattr(measuring, "time", SimpleNamespace(perf_counter=lambda: sum(passed)))
+    steps = [[SimpleNamespace(tokens=100, seconds=seconds)] for seconds in seconds_of_steps]
+    speed = time_steps(steps, lambda step: passed.append(step[0].seconds), lambda: passed.append(0.5))
+    assert speed == pytest.approx((tokens_per_second, 0.5))
