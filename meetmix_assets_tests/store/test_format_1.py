@@ -3,10 +3,16 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+import torch
 from polars.testing import assert_frame_equal
+from safetensors.torch import load_file
 
+import meetmix_assets as mm
 from meetmix_assets.cli.report import build_report
+from meetmix_assets.training import qlora
 from meetmix_assets_tests.studies import BALANCED, SmallStudy
+
+STOPPED = "tiny_balanced_2K_pruned_s2"
 
 
 def stored_study(name, tmp_path):
@@ -51,3 +57,29 @@ def test_a_lost_table_is_noticed_though_the_manifest_lists_no_files(tmp_path, ha
     study = stored_study("format_1_all_assets", tmp_path)
     harm(next(study.home.glob(f"*/partitions/metric_scores/{BALANCED}/*/score_estimates.parquet")))
     assert study.to_do()[f"metric_scores/{BALANCED}"] == ("missing", "damaged: score_estimates.parquet cannot be read")
+
+
+def test_likelihood_a_custom_metric_a_search_and_an_entailment_judge_stay_current(tmp_path):
+    study = stored_study("format_1_in_progress", tmp_path)
+    assert {status for status, _reason in study.to_do().values()} == {"missing"}
+    assert all(partition.endswith(STOPPED) for partition in study.to_do())
+    current = {asset for (asset,) in study.sql("SELECT asset FROM partitions WHERE status = 'current'")}
+    assert current >= {"likelihood_scores", "custom_scores", "pilots", "searched_shares", "judge_scores"}
+    assert_every_stored_row_is_shown(study)
+
+
+def test_a_stored_folder_opens_without_its_study_file(tmp_path):
+    shared = mm.open_study(stored_study("format_1_in_progress", tmp_path).home / "stored")
+    assert shared.advise().leader.name == "external_vendor"
+    assert "external_vendor" in shared.report().read_text()
+
+
+def test_a_stored_checkpoint_resumes_to_the_adapter_of_an_uninterrupted_training(tmp_path, monkeypatch):
+    study, steps = stored_study("format_1_in_progress", tmp_path), []
+    apply_gradients = qlora.apply_gradients
+    monkeypatch.setattr(qlora, "apply_gradients", lambda *arguments: steps.append(apply_gradients(*arguments)))
+    assert study.build(until="adapters") == [f"adapters/{STOPPED}"]
+    assert len(steps) == 2  # Of six.
+    [resumed] = study.home.glob(f"*/partitions/adapters/{STOPPED}/*/adapter/adapter_model.safetensors")
+    expected = load_file(study.folder / "uninterrupted/adapter_model.safetensors")
+    torch.testing.assert_close(load_file(resumed), expected, atol=1e-3, rtol=0)

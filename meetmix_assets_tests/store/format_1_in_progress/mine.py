@@ -1,0 +1,2 @@
+def length_ratio(minutes, references, transcript):
+    return len(minutes.split()) / len(transcript.split())
