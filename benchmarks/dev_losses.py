@@ -13,12 +13,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from meetmix_assets.analysis.intervals import estimate
-from meetmix_assets.analysis.panel import Panel, Quantity
-from meetmix_assets.analysis.recipes import recipes_of
 from meetmix_assets.assets.step import Job
 from meetmix_assets.assets.training.adapters import ADAPTER_FOLDER, dev_examples
 from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.decision.recipes import recipes_of
+from meetmix_assets.decision.statistics.intervals import estimate
+from meetmix_assets.decision.statistics.noise import Draws
+from meetmix_assets.decision.statistics.panel import Panel, Quantity
 from meetmix_assets.llm.adapter import attach_adapter
 from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.llm.models import load_4bit_model, pick_dtype
@@ -49,7 +50,7 @@ def main() -> None:
     for name, by_seed in runs.items():
         panel = Panel.of(by_seed[0])
         quantity = Quantity((np.array([panel.vector(losses) for losses in by_seed]),))
-        for found in next(estimate(panel, [quantity], metrics.resamples, metrics.seed))[:-2]:
+        for found in estimate(panel, quantity, Draws(metrics.resamples, metrics.seed))[:-2]:
             print(json.dumps({"recipe": name, **asdict(found)}))
 
 

@@ -1,117 +1,192 @@
-"""How often each test finds a gap where there is none (the aim is 5%), and how often it finds one that is there.
+"""How often a verdict is false (the aim is 5%), how often a 95% interval holds the truth, and the test's power.
 
     python -m benchmarks.false_positives
 
-A simulated score is the sum of three parts: the recipe's effect on the meeting, which is the same for every seed; one
-run's effect on the meeting; and the run's "luck", a random shift of all its scores. The size of the luck is given in
-standard errors over meetings.
+A simulated score is the sum of four parts: the recipe's effect on the meeting, which is the same for every seed; its
+effect on the meeting's series; one run's effect on the meeting; and the run's "luck", a random shift of all its scores
+in a domain. The two recipes have the same true mean. With one seed, an interval describes the adapters at hand, so its
+truth includes their luck.
 """
 
 import multiprocessing
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import product, repeat
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
 from benchmarks.measuring import options_parser, show
-from meetmix_assets.analysis.intervals import estimate
-from meetmix_assets.analysis.panel import Floats, Panel, Quantity
-from meetmix_assets.analysis.significance import ALPHA, holm, significance
+from meetmix_assets.decision.gaps import EQUIVALENT, HIGHER, LOWER, Gap, Pairing
+from meetmix_assets.decision.published import TABLE_OF_SEEDS, TEST_SIZES, published_table
+from meetmix_assets.decision.scoreboard import Scoreboard
+from meetmix_assets.decision.statistics.intervals import Estimate, estimate
+from meetmix_assets.decision.statistics.panel import Floats, Panel, Quantity, with_averages
 from meetmix_assets.study.values import SignificanceTest
 
 TRIALS = 4000
-METHODS: tuple[SignificanceTest, ...] = get_args(SignificanceTest)
+METRIC = "rougeLsum"
+MARGIN = 0.5
+"""False `equivalent` verdicts are counted where the true gap is exactly the margin, which is their worst case."""
 
-_ROUNDS = 10
-_POWER_OF_THE_PAIRED_TEST = 0.39
 
-# Each function draws scores for both recipes, with the same mean. The second axis is the recipe.
-SHAPES: dict[str, Callable[[np.random.RandomState, tuple[int, ...]], Floats]] = {
-    "like ROUGE": lambda random, size: random.beta(2, 5, size),
+@dataclass(frozen=True)
+class Shape:
+    draw: Callable[[np.random.RandomState, tuple[int, ...]], Floats]
+    """Draws scores for both recipes, with the same mean. The first axis is the recipe."""
+    mean: float
+    bounds: tuple[float, float] = (-np.inf, np.inf)
+
+
+SHAPES = {
+    "like ROUGE": Shape(lambda random, size: random.beta(2, 5, size), 2 / 7),
     # One recipe is usually a little worse and sometimes much better, so the differences are skewed too.
-    "skewed": lambda random, size: (random.gamma(1, 0.15, size) - 0.15) * np.reshape([1, 0.3], (2, 1, 1)),
-    "tied": lambda random, size: random.binomial(2, 0.7, size) / 2,
-    "heavy-tailed": lambda random, size: 0.1 * random.standard_t(2.5, size),
+    "skewed": Shape(lambda random, size: (random.gamma(1, 0.15, size) - 0.15) * np.reshape([1, 0.3], (2, 1, 1)), 0),
+    "tied": Shape(lambda random, size: random.binomial(2, 0.7, size) / 2, 0.7, (0, 1)),
+    "mostly perfect": Shape(lambda random, size: random.binomial(4, 0.95, size) / 4, 0.95, (0, 1)),
+    "heavy-tailed": Shape(lambda random, size: 0.1 * random.standard_t(2.5, size), 0),
 }
+SERIES = {"ami": (4,) * 5, "icsi": (3, 2, 1), "unequal": (30, 10, 5, 3, 2, 1, 1, 1)}
+PAPERS_SERIES = {"ami": SERIES["ami"], "icsi": SERIES["icsi"], "epm": (1, 2, 3, 5, 11) * 11}
 
 
 @dataclass(frozen=True)
 class Case:
-    shape: str
+    group: str
+    series: Mapping[str, tuple[int, ...]]
+    """The number of meetings in each series, by domain."""
     seeds: int
-    luck: tuple[float, float]
-    """The size of the random shift of each recipe's runs, in standard errors."""
-    meetings: int
-    domains: int = 1
+    shape: str = "like ROUGE"
+    luck: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    """The standard deviation of each recipe's luck, by domain."""
+    correlation: float = 0.0
+    """Between two meetings of one series."""
+    test: SignificanceTest = "welch"
 
-    def rounds(self, trials: int) -> Iterator[tuple[int, Floats]]:
-        """Yield each round's number and its scores, indexed by trial, recipe, seed and meeting.
-
-        Each round is tested with different sign flips, so that no single set of flips decides a rate.
-        """
-        random, draw = np.random.RandomState(self.meetings + self.seeds), SHAPES[self.shape]
-        size = (trials // _ROUNDS, 2, self.seeds, self.domains * self.meetings)
-        for number in range(_ROUNDS):
-            scores = 0.6 * draw(random, (*size[:2], 1, size[3])) + 0.4 * draw(random, size)
-            shifts = random.normal(0, scores.std() / np.sqrt(self.meetings), (*size[:3], 1))
-            yield number, scores + shifts * np.reshape(self.luck, (2, 1, 1))
-
-    @property
+    @cached_property
     def panel(self) -> Panel:
-        return Panel.of((f"domain {d}", f"{n:05}") for d in range(self.domains) for n in range(self.meetings))
+        series = {
+            (domain, f"{number:04}-{meeting:04}"): str(number)
+            for domain, sizes in self.series.items()
+            for number, size in enumerate(sizes)
+            for meeting in range(size)
+        }
+        return Panel.of(series, series)
+
+    def studies(self, trials: int) -> Iterator[tuple[Floats, Floats]]:
+        """Yield each study's scores by recipe, seed and meeting, and its luck by recipe, seed and domain."""
+        random, draw, domains = np.random.RandomState(0), SHAPES[self.shape].draw, self.panel.domains
+        meetings = len(self.panel.meetings)
+        domain_of = np.concatenate([np.full(len(domain.series_of), n) for n, domain in enumerate(domains)])
+        series_of = np.concatenate([domain.series_of + domain.columns.start for domain in domains])
+        series_sd = meeting_sd(self.shape) * np.sqrt(self.correlation / (1 - self.correlation))
+        luck_sd = np.array([self.luck.get(domain.name, (0, 0)) for domain in domains]).T[:, None]
+        for _ in range(trials):
+            scores = 0.6 * draw(random, (2, 1, meetings)) + 0.4 * draw(random, (2, self.seeds, meetings))
+            luck = random.standard_normal((2, self.seeds, len(domains))) * luck_sd
+            of_series = random.normal(0, series_sd, (2, 1, meetings))[..., series_of]
+            yield scores + of_series + luck[..., domain_of], luck
+
+    def gaps(self, a: Floats, b: Floats, margin: float | None = None) -> list[Gap]:
+        """Return the gaps that `contrasts` would hold for a question about two recipes."""
+        board = Scoreboard(self.panel, {}, test=self.test, margins={METRIC: margin} if margin else {})
+        has_one_seed = self.seeds == 1
+        pairing = Pairing(board, METRIC, a, b, True, has_lone_adapter=has_one_seed, needs_seeds=has_one_seed)
+        return pairing.by_domain() + (pairing.averages() if len(self.series) > 1 else [])
 
 
-def verdict_rate(case: Case, method: SignificanceTest, trials: int, gap: float = 0.0) -> float:
-    """The share of trials in which any domain is significant after Holm's adjustment, as in `contrasts`."""
-    found = []
-    for number, scores in case.rounds(trials):
-        gaps = [Quantity((a + gap - b,) if method == "paired" else (a + gap, -b)) for a, b in scores]
-        for tests in significance(case.panel, gaps, number, lambda sizes: np.eye(len(sizes)), method):
-            found.append(min(holm([test.p_value for test in tests if test])) <= ALPHA)
-    return float(np.mean(found))
+def meeting_sd(shape: str) -> float:
+    """Return the standard deviation of one run's score from one meeting to the next."""
+    return float(SHAPES[shape].draw(np.random.RandomState(0), (2, 1, 10_000)).std() * np.hypot(0.6, 0.4))
 
 
-def false_positive_rates(meetings: int, seeds: int, shift: float, trials: int, resamples: int) -> dict[str, float]:
-    """Return the default test's false-positive rate, and how often the bootstrap interval excludes zero."""
-    case, excluded = Case("like ROUGE", seeds, (shift, shift), meetings), []
-    for number, scores in case.rounds(trials):
-        for found, *_ in estimate(case.panel, [Quantity((a - b,)) for a, b in scores], resamples, number):
-            excluded.append(not (found.ci_low or 0) <= 0 <= (found.ci_high or 0))
-    return {"interval_excludes_zero": float(np.mean(excluded)), "verdict": verdict_rate(case, "welch", trials)}
+def plain_case(shape: str, seeds: int, luck: tuple[float, float], meetings: int, domains: int = 1) -> Case:
+    """Return a case without series. `luck` is in standard errors over meetings."""
+    names, error = [f"domain {number}" for number in range(domains)], meeting_sd(shape) / np.sqrt(meetings)
+    luck_sd = dict.fromkeys(names, (luck[0] * error, luck[1] * error))
+    return Case(shape, dict.fromkeys(names, (1,) * meetings), seeds, shape, luck_sd)
 
 
-def power(case: Case, trials: int) -> dict[str, Any]:
-    """Return the power of both tests, at the gap that the paired test finds 39% of the time with three seeds."""
-    with_three, (low, high) = Case(case.shape, 3, case.luck, case.meetings), (0.0, 1.0)
-    for _ in range(11):
-        gap = (low + high) / 2
-        is_too_small = verdict_rate(with_three, "paired", trials // 2, gap) < _POWER_OF_THE_PAIRED_TEST
-        low, high = (gap, high) if is_too_small else (low, gap)
-    return asdict(case) | {"gap": round(gap, 3)} | _rates(case, trials, gap)
+def paper_case(budget: int, seeds: int, correlation: float = 0.0) -> Case:
+    """Return balanced against natural at one budget, with the paper's test sizes and the spreads of its Table 25."""
+    cells = published_table().filter(table=TABLE_OF_SEEDS, metric=METRIC, budget_tokens=budget)
+    spreads = {(scheme, domain): float(std) for scheme, domain, std in cells["scheme", "domain", "std"].rows()}
+    luck = {domain: (spreads["balanced", domain], spreads["natural", domain]) for domain in TEST_SIZES}
+    series = {domain: (1,) * size for domain, size in TEST_SIZES.items()} | (PAPERS_SERIES if correlation else {})
+    group = "the paper's, with series" if correlation else "the paper's"
+    return Case(group, series, seeds, luck=luck, correlation=correlation)
 
 
 def null_cases() -> list[Case]:
-    lucks = ((0, 0), (1, 1), (3, 3), (3, 0))
-    cases = [Case("like ROUGE", 1, luck, n) for luck, n in product(lucks[:2], (6, 20, 242))]
-    cases += [Case(*fields) for fields in product(SHAPES, (2, 3), lucks, (6, 20))]
-    cases += [Case("like ROUGE", seeds, luck, 242) for seeds, luck in product((2, 3), lucks)]
-    return cases + [Case(shape, seeds, (0, 0), 6, domains=3) for shape, seeds in product(SHAPES, (1, 2, 3))]
+    cases = [paper_case(*fields) for fields in product((2_000_000, 8_000_000, 32_000_000), (1, 2, 3), (0, 0.3))]
+    cases += [
+        Case("series", {name: sizes}, seeds, shape, correlation=correlation)
+        for (name, sizes), (seeds, shape), correlation in product(
+            SERIES.items(), ((1, "like ROUGE"), (3, "like ROUGE"), (3, "skewed")), (0.3, 0.8)
+        )
+    ]
+    cases.append(Case("series", {"two series": (4, 4), "none": (1,) * 30}, 3, correlation=0.8))
+    cases += [plain_case(shape, seeds, (0, 0), n) for shape, seeds, n in product(SHAPES, (1, 2, 3), (6, 20))]
+    cases += [plain_case(shape, 3, (0, 0), 6, domains=3) for shape in SHAPES]
+    lucks = ((1, 1), (3, 3), (3, 0), (10, 2))
+    with_luck = [plain_case("like ROUGE", *fields) for fields in product((2, 3), lucks, (6, 20, 242))]
+    paired = [case for case in with_luck if len(case.panel.meetings) == 20] + [paper_case(8_000_000, 3, 0.3)]
+    return cases + with_luck + [replace(case, group="the paired test", test="paired") for case in paired]
 
 
-def _false_positives(case: Case, trials: int) -> dict[str, Any]:
-    return asdict(case) | _rates(case, trials)
+def error_rates(case: Case, trials: int) -> dict[str, Any]:
+    """Return the highest rate of each kind of false verdict, and the lowest coverage of each kind of interval.
+
+    The kinds of verdict are: any of the domains, macro, and micro. Each domain's interval is counted by itself.
+    """
+    shape, domains = SHAPES[case.shape], len(case.series)
+    weights = with_averages(case.panel.sizes()[0])
+    different, equivalent, gap_holds, score_holds = [], [], [], []
+    for (a, b), luck in case.studies(trials):
+        true_a, true_b = (luck[:, 0] if case.seeds == 1 else np.zeros((2, domains))) @ weights.T
+        gaps = case.gaps(a, b)
+        different.append(_by_family([gap.verdict in (HIGHER, LOWER) for gap in gaps], domains))
+        equivalent.append(_by_family([gap.verdict == EQUIVALENT for gap in case.gaps(a + MARGIN, b, MARGIN)], domains))
+        gap_holds.append(list(map(_holds, gaps, true_a - true_b)))
+        bounds = shape.bounds if not case.correlation else (-np.inf, np.inf)
+        scores = estimate(case.panel, Quantity((a,), bounds), Scoreboard(case.panel, {}).draws)
+        score_holds.append(list(map(_holds, scores, shape.mean + true_a)))
+    return {
+        "group": case.group,
+        "meetings": [sum(sizes) for sizes in case.series.values()],
+        "seeds": case.seeds,
+        "correlation": case.correlation,
+        "false_gap": float(np.mean(different, axis=0).max()),
+        "false_equivalent": float(np.mean(equivalent, axis=0).max()),
+        "gap_coverage": _least_coverage(gap_holds),
+        "score_coverage": _least_coverage(score_holds),
+    }
 
 
-def _rates(case: Case, trials: int, gap: float = 0.0) -> dict[str, float]:
-    return {method: verdict_rate(case, method, trials, gap) for method in METHODS}
+def _by_family(found: list[bool], domains: int) -> list[bool]:
+    return [any(found[:domains]), *found[domains:]]
 
 
-def _beside_intervals(case: Case, trials: int) -> dict[str, Any]:
-    return asdict(case) | false_positive_rates(case.meetings, case.seeds, case.luck[0], trials, resamples=2000)
+def _holds(found: Gap | Estimate, truth: float) -> float:
+    return np.nan if found.ci_low is None or found.ci_high is None else float(found.ci_low <= truth <= found.ci_high)
+
+
+def _least_coverage(holds: list[list[float]]) -> float:
+    """An interval that is not given, as for two series, claims nothing and is not counted."""
+    return min(float(np.nanmean(column)) for column in np.array(holds).T if not np.isnan(column).all())
+
+
+def power(case: Case, trials: int, gap: float) -> float:
+    return float(np.mean([case.gaps(a + gap, b)[0].verdict == HIGHER for (a, b), _ in case.studies(trials)]))
+
+
+def _worst(rows: list[dict[str, Any]]) -> dict[str, float]:
+    most = {name: max(row[name] for row in rows) for name in ("false_gap", "false_equivalent")}
+    least = {name: min(row[name] for row in rows) for name in ("gap_coverage", "score_coverage")}
+    return {"cases": len(rows), **most, **least}
 
 
 def main() -> None:
@@ -119,20 +194,22 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=TRIALS)
     parser.add_argument("--processes", type=int, default=os.cpu_count())
     options = parser.parse_args()
-    parts = {
-        "power": (power, [Case("like ROUGE", s, (luck, luck), 20) for s, luck in product((2, 3), (1, 3))]),
-        "intervals": (
-            _beside_intervals,
-            [Case("like ROUGE", s, (k, k), n) for s, k in ((1, 0), (3, 3)) for n in (6, 20)],
-        ),
-        "false_positives": (_false_positives, null_cases()),
-    }
+    to_find = {f"20 meetings, {seeds} seeds": plain_case("like ROUGE", seeds, (1, 1), 20) for seeds in (2, 3, 5)}
+    to_find["5 series of 4, 3 seeds"] = replace(
+        to_find["20 meetings, 3 seeds"], series={"domain 0": SERIES["ami"]}, correlation=0.3
+    )
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     with ProcessPoolExecutor(options.processes, multiprocessing.get_context("spawn")) as pool:
-        started = {name: pool.map(work, cases, repeat(options.trials)) for name, (work, cases) in parts.items()}
-        results = {name: list(rows) for name, rows in started.items()}
-    pooled = [row for row in results["false_positives"] if row["seeds"] > 1]
-    show(results | {"most_with_several_seeds": {m: max(row[m] for row in pooled) for m in METHODS}}, options)
+        rows = list(pool.map(error_rates, null_cases(), repeat(options.trials)))
+        powers = {
+            f"gap {gap}": dict(
+                zip(to_find, pool.map(power, to_find.values(), repeat(options.trials), repeat(gap)), strict=True)
+            )
+            for gap in (0.1, 0.2, 0.3)
+        }
+    groups = {row["group"]: [other for other in rows if other["group"] == row["group"]] for row in rows}
+    worst = {group: _worst(members) for group, members in groups.items()}
+    show({"cases": rows, "power": powers, "worst_by_group": worst, "worst": _worst(rows)}, options)
 
 
 if __name__ == "__main__":

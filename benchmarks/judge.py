@@ -16,11 +16,12 @@ from benchmarks.measuring import options_parser, require, show
 from benchmarks.real_meetings import SMALL_MODEL, extract, from_hub, real_meetings, reference_of
 from meetmix_assets.core.sentences import split_sentences
 from meetmix_assets.evaluation.facts import extract_facts, has_words
-from meetmix_assets.evaluation.judge import DIMENSIONS, Case, judge_dimension
+from meetmix_assets.evaluation.judge import Case, judge_dimension
 from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.llm.engine import Answer, Request
 from meetmix_assets.llm.prompt import load_prompt
 from meetmix_assets.llm.window import Window
+from meetmix_assets.study.metrics import JUDGED_METRICS
 from meetmix_assets.study.settings import JudgeSettings, Tokens
 
 MEETINGS, SYSTEMS = 20, 10
@@ -58,7 +59,7 @@ def judge_all(encoder: ChatEncoder, facts_per_call: int, shares_references: bool
         minutes = [extract(meeting, system) for meeting in meetings]
         minutes_facts = extract_facts(counter, prompt, minutes, JudgeSettings().max_new_tokens)
         cases = list(map(Case, transcripts, references, reference_facts, minutes, minutes_facts))
-        for dimension in DIMENSIONS:
+        for dimension in JUDGED_METRICS:
             judged = judge_dimension(counter, dimension, load_prompt(dimension), cases, facts_per_call)
             checked += [fact for judgement in judged for fact, _ in judgement.verdicts]
     return counter.used, checked

@@ -1,22 +1,24 @@
 """Simulated results of the paper's study, for benchmarks and tests. The scores vary around the published means."""
 
-from collections.abc import Iterable
-from dataclasses import asdict
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from meetmix_assets.analysis.contrasts import contrast_rows
-from meetmix_assets.analysis.intervals import estimate
-from meetmix_assets.analysis.panel import Quantity
-from meetmix_assets.analysis.published import TEST_SIZES, published_scores
-from meetmix_assets.analysis.questions import comparisons_of
-from meetmix_assets.analysis.recipes import recipes_of
-from meetmix_assets.analysis.scoreboard import METRIC_TITLES, Scoreboard
+from meetmix_assets.assets.estimates import Sampling, estimates_of
+from meetmix_assets.decision.contrasts import contrast_rows
+from meetmix_assets.decision.decide import decide_study
+from meetmix_assets.decision.goal import margins_of
+from meetmix_assets.decision.published import TEST_SIZES, published_scores
+from meetmix_assets.decision.questions import comparisons_of
+from meetmix_assets.decision.recipes import recipes_of
+from meetmix_assets.decision.scoreboard import Lack, Scoreboard
 from meetmix_assets.reporting.evidence import Evidence
 from meetmix_assets.store.tables import TABLES
 from meetmix_assets.study import Study, System, mixtures_of, systems_of
+from meetmix_assets.study.metrics import BUILT_IN_METRICS
 
 Tables = dict[str, pl.DataFrame]
 
@@ -45,7 +47,7 @@ def generated_tables(study: Study, scale: float = 1, leave_out: Iterable[str] = 
         cells = published.filter(pl.col(axis).eq_missing(value) for axis, value in axes.items())
         cells = cells.filter(pl.col("condition").eq_missing(system.condition))
         means = {(metric, domain): score for metric, domain, score in cells["metric", "domain", "score"].rows()}
-        for metric in METRIC_TITLES:
+        for metric in BUILT_IN_METRICS:
             spread = 0.2 if metric == "bertscore_f1" else 1
             by_domain = {d: means.get((metric, d), 0.5) + spread * random.normal(0, 0.01) for d in TEST_SIZES}
             noise = spread * (ease + random.normal(0, 0.06, len(meetings)))
@@ -60,32 +62,31 @@ def generated_tables(study: Study, scale: float = 1, leave_out: Iterable[str] = 
     }
 
 
-def evidence_of(study: Study, tables: Tables) -> Evidence:
+def evidence_of(study: Study, tables: Tables, unreliable: Mapping[str, str] | None = None) -> Evidence:
     """Run all the statistics, and add their tables to `tables`."""
-    by_system = tables["meeting_scores"].partition_by("system")
-    board = Scoreboard.of(by_system, None, study.metrics.resamples, study.metrics.seed)
-    estimates = []
-    for system in (scored := next(iter(board.scores.values()))):  # One at a time, as the pipeline scores them.
-        by_metric = {metric: scores[system] for metric, scores in board.scores.items() if system in scores}
-        found = estimate(
-            board.panel, [Quantity((row[None],)) for row in by_metric.values()], board.resamples, board.seed
-        )
-        about = {"asset": "metric_scores", "system": system}
-        estimates += [
-            about | {"metric": m, **asdict(e)} for m, means in zip(by_metric, found, strict=True) for e in means
-        ]
-    systems = systems_of(study)
-    comparisons = comparisons_of(recipes_of(systems.values()), dict.fromkeys(systems, 1_900_000))
-    tables["score_estimates"] = frame("score_estimates", estimates)
+    if "caveat" not in tables["meeting_scores"].columns:
+        tables["meeting_scores"] = tables["meeting_scores"].with_columns(caveat=pl.lit(None, pl.String))
+    by_system, systems = tables["meeting_scores"].partition_by("system"), systems_of(study)
+    scored = set(tables["meeting_scores"]["system"])
+    unscored = [key for key in systems if key not in scored]
+    board = replace(
+        Scoreboard.of(by_system, {}),
+        margins=margins_of(study.decision, BUILT_IN_METRICS),
+        unreliable=unreliable or {},
+        lacking=[Lack(key, tuple(BUILT_IN_METRICS), "missing") for key in unscored],
+    )
+    sampling = Sampling(frozenset(), board.draws)
+    estimates = pl.concat(estimates_of("metric_scores", scores, sampling) for scores in by_system).drop("asset")
+    comparisons = comparisons_of(recipes_of(systems.values()), dict.fromkeys(systems, 1_900_000), study.baseline)
     tables["contrasts"] = frame("contrasts", contrast_rows(board, comparisons))
 
     def read(table: str, keys: Iterable[str]) -> pl.DataFrame:
         rows = tables.get(table, TABLES[table].frame([]))
         return rows.filter(pl.col("system").is_in(list(keys))) if "system" in rows.columns else rows
 
-    unscored = [key for key in systems if key not in scored]
     lacking = [{"asset": "metric_scores", "partition": key, "status": "missing"} for key in unscored]
-    return Evidence(study, board, comparisons, lacking, [], {"built_at": "from generated scores"}, read)
+    record = {"built_at": "from generated scores"}
+    return Evidence(study, board, decide_study(study, board), comparisons, lacking, [], record, read, estimates)
 
 
 def _mixture_rows(study: Study) -> Iterable[dict[str, Any]]:

@@ -19,11 +19,11 @@ import numpy as np
 import polars as pl
 
 from benchmarks.measuring import in_fresh_process, options_parser, peak_gigabytes, show
-from meetmix_assets.analysis.scoreboard import METRIC_TITLES
 from meetmix_assets.core.bundled import BUNDLED
 from meetmix_assets.store.folder import StudyFolder
 from meetmix_assets.store.publishing import write_snapshot
 from meetmix_assets.store.snapshots import publish_snapshot
+from meetmix_assets.study.metrics import BUILT_IN_METRICS
 
 MEETINGS, TEST_MEETINGS, SYSTEMS = 9714, 1168, 50
 LINES, WORDS_IN_A_LINE, LINES_OF_MINUTES = 220, 20, 12
@@ -44,7 +44,7 @@ def generated_tables() -> dict[str, pl.DataFrame]:
         return rows.group_by("meeting_id").agg(pl.col("text").str.join("\n").alias(name))
 
     pruned, minutes = lines(MEETINGS, LINES), joined(lines(TEST_MEETINGS, LINES_OF_MINUTES), "text")
-    scores = minutes.select("meeting_id").join(pl.DataFrame({"metric": list(METRIC_TITLES)}), how="cross")
+    scores = minutes.select("meeting_id").join(pl.DataFrame({"metric": list(BUILT_IN_METRICS)}), how="cross")
     return {
         "meetings": joined(pruned, "transcript"),
         "pruned_transcripts": joined(pruned, "transcript"),

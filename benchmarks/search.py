@@ -1,13 +1,10 @@
-"""Simulate studies whose truth is known, to check the search for a mixture and the forecast of the detectable gap.
+"""Simulate studies whose truth is known, to check the search for a mixture.
 
     python -m benchmarks.search
 
-The search: each domain's loss is a power law in its own tokens plus some of the other domains', which is not the form
+Each domain's loss is a power law in its own tokens plus some of the other domains', which is not the form
 that MeetMix fits. Pilots have a quarter of the budget, and their losses are noisy. The regret is how much higher the
 chosen mixture's true loss is at the full budget than the best allowed mixture's.
-
-The forecast: a study's scores give the forecast. The true figure is the gap that the real test finds in 80% of new
-studies of the same design.
 """
 
 from dataclasses import dataclass
@@ -16,9 +13,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.measuring import options_parser, show
-from meetmix_assets.analysis.detectable import POWER, Design, Variances, detectable_gap
-from meetmix_assets.analysis.panel import Floats, Panel, Quantity
-from meetmix_assets.analysis.significance import ALPHA, holm, significance
+from meetmix_assets.decision.statistics.panel import Floats
 from meetmix_assets.mixing.law import MixtureLaw
 from meetmix_assets.mixing.pilot_design import pilot_shares, share_caps, within_caps
 from meetmix_assets.mixing.search import ShareSearch
@@ -110,54 +105,15 @@ def regrets(domains: int, pilots: int, noise: float, worlds: int) -> dict[str, A
     }
 
 
-def simulated_scores(panel: Panel, seeds: int, seed_sd: float, random: np.random.RandomState) -> Floats:
-    """Return one recipe's scores by seed. A meeting's own difficulty is left out, because pairing removes it."""
-    domain_of = np.repeat(np.arange(len(panel.domains)), list(panel.meetings_by_domain.values()))
-    luck = random.normal(0, seed_sd, (seeds, len(panel.domains)))[:, domain_of]
-    return np.asarray(random.normal(0, 0.06, len(domain_of)) + luck + random.normal(0, 0.06, luck.shape))
-
-
-def forecast_beside_truth(meetings: int, seeds: int, seed_sd: float, studies: int) -> dict[str, Any]:
-    """Return the mean forecast and the simulated gap, for one of three domains and for the macro mean."""
-    panel, random = Panel.of((domain, f"{n:04}") for domain in "abc" for n in range(meetings)), np.random.RandomState(0)
-    pairs = [[simulated_scores(panel, seeds, seed_sd, random) for _ in "ab"] for _ in range(studies)]
-    design, results = Design(np.full(3, meetings), np.full(3, meetings), seeds), {}
-    for name, weights, tests in (("domain", np.eye(3)[0], 3), ("macro", np.full(3, 1 / 3), 1)):
-        forecasts = np.array(
-            [detectable_gap(Variances.of(panel, pair, seed_sd), design, weights, tests) for pair in pairs]
-        )
-        where = np.repeat(weights > 0, meetings)
-
-        def power(gap: float, where: Floats = where, is_macro: bool = tests == 1) -> float:
-            tested = significance(panel, [Quantity((a + gap * where, -b)) for a, b in pairs], seed=0)
-            p_values = ([test.p_value for test in row if test] for row in tested)
-            return float(np.mean([(p[3] if is_macro else holm(p[:3])[0]) <= ALPHA for p in p_values]))
-
-        gaps = forecasts.mean() * np.array([0.5, 0.8, 1, 1.25, 2])
-        truth = float(np.interp(POWER, [power(gap) for gap in gaps], gaps, left=np.nan, right=np.nan))
-        results[name] = {
-            "forecast": round(forecasts.mean(), 4),
-            "simulated": round(truth, 4),
-            "ratio": round(forecasts.mean() / truth, 2),
-            "studies_within_25_percent": round(float((abs(forecasts / truth - 1) <= 0.25).mean()), 2),
-        }
-    return results
-
-
 def main() -> None:
     parser = options_parser(__doc__, rounds=None)
     parser.add_argument("--worlds", type=int, default=50)
-    parser.add_argument("--studies", type=int, default=200)
     options = parser.parse_args()
     searches = {
         f"{domains} domains, {pilots} pilots, noise {noise:.0%}": regrets(domains, pilots, noise, options.worlds)
         for domains, pilots, noise in ((2, 5, 0.01), (3, 12, 0.01), (5, 12, 0.01), (3, 12, 0.03))
     }
-    forecasts = {
-        f"{meetings} meetings, {seeds} seeds, seed sd {sd}": forecast_beside_truth(meetings, seeds, sd, options.studies)
-        for meetings, seeds, sd in ((20, 3, 0.025), (20, 2, 0.025), (100, 5, 0.025), (20, 3, 0.005))
-    }
-    show(searches | forecasts, options)
+    show(searches, options)
 
 
 if __name__ == "__main__":

@@ -11,16 +11,12 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from meetmix_assets import released_names
-
 __all__ = ["Advice", "MeetMixError", "OpenedStudy", "RunFailedError", "RunResult", "fit_mixture_law", "open_study"]
 
 # The Hugging Face libraries read this when they are imported.
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 # For a Dagster instance that does not read our dagster.yaml.
 os.environ.setdefault("DAGSTER_DISABLE_TELEMETRY", "1")
-
-released_names.install()
 
 if TYPE_CHECKING:
     from meetmix_assets.api.study import Advice, MeetMixError, OpenedStudy, RunFailedError, RunResult, open_study
@@ -33,4 +29,4 @@ else:
             return import_module("meetmix_assets.mixing.law").fit_mixture_law
         if name in __all__:
             return getattr(import_module("meetmix_assets.api.study"), name)
-        return released_names.find_released_name("", name)
+        raise AttributeError(f"module '{__name__}' has no attribute '{name}'")

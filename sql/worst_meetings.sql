@@ -6,7 +6,7 @@ SELECT
 FROM meeting_scores AS s
 JOIN meetings AS m USING (domain, meeting_id)
 JOIN systems USING (system)
-WHERE metric = 'rougeLsum' AND status = 'current'
+WHERE metric = 'rougeLsum' AND status = 'current' AND s.caveat IS NULL
 GROUP BY domain, meeting_id, m.tokens, m.summary_tokens
 QUALIFY row_number() OVER (PARTITION BY domain ORDER BY mean_score, meeting_id) <= 5
 ORDER BY domain, mean_score, meeting_id;

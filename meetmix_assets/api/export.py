@@ -10,15 +10,15 @@ import polars as pl
 
 from meetmix_assets.api.exports.mixture import write_mixture
 from meetmix_assets.api.exports.transcripts import TEST_TRANSCRIPTS, write_test_transcripts
-from meetmix_assets.assets.answers.comparing import metrics_of, score_partitions, system_of
+from meetmix_assets.assets.answers.comparing import estimates, score_partitions, scoreboard, system_of
 from meetmix_assets.assets.data.sources import licence_of
 from meetmix_assets.assets.step import Job
 from meetmix_assets.assets.training.adapters import checked_adapter_folder
-from meetmix_assets.assets.validation.probing import judge_cautions
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.exhaustion import explaining_exhaustion
 from meetmix_assets.core.progress import log
+from meetmix_assets.decision.decide import decide_study
 from meetmix_assets.exporting.card import MERGE_PROMPT_FILE, PROMPT_FILE, ModelCard
 from meetmix_assets.runner.chosen_system import chosen_system
 from meetmix_assets.store.outputs import Output, Partition
@@ -92,6 +92,7 @@ def _card(job: Job, adapter: Output, merge: bool) -> ModelCard:
     mixture = [Partition("mixtures", system.mixture.key)] if system.mixture and is_current else []
     trained_on = adapter.read("domain_losses").drop_nulls("train_loss")["domain"].unique().sort()
     ran_in = rows("predictions", Partition("predictions", job.key))["precision"].first() if is_current else None
+    board = scoreboard(job)
     return ModelCard(
         study=job.study,
         system=system,
@@ -102,9 +103,10 @@ def _card(job: Job, adapter: Output, merge: bool) -> ModelCard:
             k.removeprefix("training."): v for k, v in adapter.manifest.fingerprint.items() if k.startswith("training.")
         },
         mixture=rows("mixture_domains", *mixture),
-        scores=rows("score_estimates", *(p for p in score_partitions(workspace) if system_of(p) in scored)),
+        scores=estimates(job, (p for p in score_partitions(workspace) if system_of(p) in scored)),
         licences={domain: licence_of(workspace, domain) for domain in trained_on},
-        unreliable=judge_cautions(workspace, job.inputs)[0],
+        decision=decide_study(job.study, board),
+        unreliable=board.unreliable,
         examples=adapter.read("training_runs", "examples")["examples"].item(),
-        metrics=metrics_of(job.study),
+        metrics=board.metrics,
     )

@@ -5,17 +5,14 @@ from typing import Any
 
 import duckdb
 
-from meetmix_assets.analysis.scoreboard import METRIC_TITLES
 from meetmix_assets.api.sql import connect
 from meetmix_assets.assets.answers.comparing import metrics_of
 from meetmix_assets.assets.validation.probing import judge_cautions
 from meetmix_assets.assets.workspace import Workspace
-from meetmix_assets.evaluation.entailment_judge import ENTAILMENT_CAUTION
-from meetmix_assets.evaluation.judge import DIMENSIONS
 from meetmix_assets.runner.plan import Planner
-from meetmix_assets.study.metrics import BUILT_IN_METRICS, LIKELIHOOD
+from meetmix_assets.study.metrics import BUILT_IN_METRICS, JUDGED_METRICS, LIKELIHOOD
 
-_SHOWN_METRICS = ("rougeLsum", "bertscore_f1", LIKELIHOOD, *DIMENSIONS)
+_SHOWN_METRICS = ("rougeLsum", "bertscore_f1", LIKELIHOOD, *JUDGED_METRICS)
 
 
 @dataclass(frozen=True)
@@ -26,13 +23,13 @@ class ScoreSummary:
 
 
 def score_summary(workspace: Workspace) -> ScoreSummary:
-    study = workspace.study
-    unreliable, unprobed = judge_cautions(workspace, Planner(workspace))
+    unreliable, cautions = judge_cautions(workspace, Planner(workspace))
     with connect(workspace) as database:
         columns, rows, shown = _score_table(workspace, database, set(unreliable))
-        notes = [f"{METRIC_TITLES[metric]} is UNRELIABLE: {why}." for metric, why in unreliable.items()]
-        notes += [ENTAILMENT_CAUTION] * (study.judges_by_entailment and not shown.isdisjoint(DIMENSIONS))
-        notes += [*_notes(database), unprobed or "", study.notice]
+        notes = [f"{BUILT_IN_METRICS[metric].title} is UNRELIABLE: {why}." for metric, why in unreliable.items()]
+        if not shown.isdisjoint(JUDGED_METRICS):
+            notes += cautions
+        notes += [*_notes(database), workspace.study.notice]
     return ScoreSummary(columns, rows, list(filter(None, notes)))
 
 
@@ -53,7 +50,7 @@ def _score_table(
     rows: list[list[Any]] = []
     metrics = metrics_of(workspace.study)
     for metric in (*_SHOWN_METRICS, *(name for name in metrics if name not in BUILT_IN_METRICS)):
-        title = metrics[metric].label + f" ({workspace.study.judge_label})" * (metric in DIMENSIONS)
+        title = metrics[metric].label + f" ({workspace.study.judge_label})" * (metric in JUDGED_METRICS)
         title += ", UNRELIABLE" * (metric in unreliable)
         for position, system in enumerate(s for s in workspace.systems if (metric, s, "macro") in cells):
             rows.append([system, "" if position else title, *(cells.get((metric, system, d)) for d in sizes)])

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from meetmix_assets.analysis.advice import Advice
-from meetmix_assets.api.advise import advice_from_study
+from meetmix_assets.api.advise import Advice, advice_from_study
 from meetmix_assets.api.audit import audit_study
 from meetmix_assets.api.compare import PairComparison, compare_systems
 from meetmix_assets.api.cost import quote_study
@@ -25,6 +24,7 @@ from meetmix_assets.auditing.checks import Flaw
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.exhaustion import explaining_exhaustion
 from meetmix_assets.core.progress import log, log_to_standard_error
+from meetmix_assets.decision.goal import Options
 from meetmix_assets.runner.quote import Quote
 
 __all__ = ["Advice", "MeetMixError", "OpenedStudy", "RunFailedError", "RunResult", "open_study"]
@@ -173,15 +173,21 @@ class OpenedStudy:
         self,
         weights: Mapping[str, float] | str | None = None,
         floors: Mapping[str, float] | str | None = None,
-        metric: str = "rougeLsum",
+        metric: str | None = None,
+        require: Mapping[str, float] | str | None = None,
+        margin: float | None = None,
     ) -> Advice:
         """Rank the systems for your deployment, and say whether the leader is clearly the best.
+
+        Each argument that is given overrides the study's [decision].
 
         Args:
             weights: How much each domain matters; a domain that is left out has weight 0. Or pass "macro" (the default)
                 to weigh every domain the same, or "micro" to weigh every meeting the same.
             floors: The worst score that a system may have in each of these domains.
             metric: A built-in or custom metric.
+            require: The worst weighted score that a system may have on each of these metrics.
+            margin: A gap that is smaller than this does not matter.
 
         Returns:
             The advice. Check that its `verdict` is "clear" before you rely on its `leader`; `reason` and `notes`
@@ -192,7 +198,8 @@ class OpenedStudy:
             >>> advice.verdict, advice.leader.name
         """
         with self._workspace() as workspace:
-            return advice_from_study(workspace, metric, _by_domain(weights), _by_domain(floors))
+            options = Options(metric, _as_typed(weights), _as_typed(floors), _as_typed(require), margin)
+            return advice_from_study(workspace, options)
 
     def compare(self, a: str, b: str) -> PairComparison:
         """Compare any two systems or recipes on every metric that both have. This stores nothing.
@@ -202,7 +209,8 @@ class OpenedStudy:
 
         Returns:
             `contrasts` has the gap, its interval and the verdict for each metric and domain. `meetings` has both
-            scores on each meeting, with the largest gaps first. Read the `notes` too.
+            scores on each meeting, with the largest gaps first. `decision` says which of the two to use. Read the
+            `notes` too.
 
         Example:
             >>> study.compare("mistral-7b_balanced_8M_pruned", "external_vendor").contrasts.filter(domain="macro")
@@ -304,8 +312,8 @@ def _patterns(only: str | Iterable[str]) -> list[str]:
     return [only] if isinstance(only, str) else list(only)
 
 
-def _by_domain(values: Mapping[str, float] | str | None) -> list[str]:
-    """Convert weights or floors to the command line's `domain=value` form, so that one parser checks both."""
+def _as_typed(values: Mapping[str, float] | str | None) -> list[str]:
+    """Convert a mapping to the command line's `name=value` form, so that one parser checks both."""
     if isinstance(values, Mapping):
-        return [f"{domain}={value}" for domain, value in values.items()]
+        return [f"{name}={value}" for name, value in values.items()]
     return [values] if values else []

@@ -1,7 +1,6 @@
 """A study together with the folder that holds its outputs."""
 
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -15,7 +14,7 @@ from meetmix_assets.store.folder import StudyFolder, meetmix_home
 from meetmix_assets.store.last_check import LastCheck, read_last_check
 from meetmix_assets.store.outputs import Outputs
 from meetmix_assets.study import PRESETS, Mixture, Study, System, load_study, mixtures_of, systems_of
-from meetmix_assets.study.grid import likelihood_systems_of
+from meetmix_assets.study.grid import judged_systems_of, likelihood_systems_of
 from meetmix_assets.study.loading import locate_study
 from meetmix_assets.study.problems import describe
 from meetmix_assets.study.searches import Pilot, PilotSeries, Search, searches_of
@@ -124,4 +123,4 @@ class Workspace:
 
     @cached_property
     def judged_systems(self) -> list[str]:
-        return [key for key in self.systems if any(fnmatchcase(key, glob) for glob in self.study.judge.systems)]
+        return judged_systems_of(self.study)

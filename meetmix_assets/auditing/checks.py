@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from meetmix_assets.analysis.significance import ALPHA, holm, least_p_value
 from meetmix_assets.auditing.duplicates import find_twins
 from meetmix_assets.auditing.misreading import MISREADING_CHECKS, signs_of_misreading
 from meetmix_assets.core.errors import Severity
 from meetmix_assets.corpora.meeting import SPLITS
+from meetmix_assets.decision.statistics.significance import can_tell
 from meetmix_assets.evaluation.rouge import is_unseen_by_rouge
-from meetmix_assets.study.values import SignificanceTest
 
 CHECKS = {
     "files_used": "No file is unpaired, empty or of a kind that is not read.",
@@ -58,7 +58,6 @@ def audit(
     left_out: pl.DataFrame,
     domains: Sequence[str],
     by_group: bool,
-    test: SignificanceTest = "welch",
 ) -> list[Flaw]:
     """Run every check, and return the flaws in the order of `CHECKS`.
 
@@ -71,7 +70,7 @@ def audit(
     for row in used.iter_rows(named=True):
         meeting = f"{row['domain']}/{row['meeting_id']}"
         flaws += (Flaw(name, row["domain"], row["origin"], why, to_exclude=meeting) for name, why in _of_meeting(row))
-    flaws += _test_sizes(used, domains, by_group, test)
+    flaws += _test_sizes(used, domains, by_group)
     flaws = [replace(flaw, severity=SEVERITIES.get(flaw.name, "warning")) for flaw in flaws]
     return sorted(flaws, key=lambda flaw: list(CHECKS).index(flaw.name))
 
@@ -108,21 +107,14 @@ def _of_meeting(row: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "rouge_sees_minutes", "ROUGE reads only a-z and 0-9, so its scores would mean nothing"
 
 
-def _test_sizes(
-    meetings: pl.DataFrame, domains: Sequence[str], by_group: bool, test: SignificanceTest
-) -> Iterator[Flaw]:
-    tested = meetings.filter(split="test")
-    unit = (
-        pl.struct(pl.coalesce("group_id", "meeting_id"), alone=pl.col("group_id").is_null())
-        if by_group
-        else pl.col("meeting_id")
-    )
-    sizes = dict(tested.group_by("domain").agg(unit.n_unique()).rows())
-    at_best = dict(zip(sizes, holm([least_p_value(size, test) for size in sizes.values()]), strict=True))
+def _test_sizes(meetings: pl.DataFrame, domains: Sequence[str], by_group: bool) -> Iterator[Flaw]:
     for domain in domains:
-        size, files = sizes.get(domain, 0), "; ".join(tested.filter(domain=domain)["origin"]) or f"corpora.{domain}"
-        counted = f"{size} test {'series' if by_group else 'meetings'}"
-        if at_best.get(domain, 1) > ALPHA:
+        tested = meetings.filter(split="test", domain=domain)
+        groups = tested["group_id"]
+        series = groups.drop_nulls().n_unique() + groups.null_count() if by_group else len(tested)
+        counted = f"{len(tested)} test meetings" + (f" in {series} series" if series < len(tested) else "")
+        files = "; ".join(tested["origin"]) or f"corpora.{domain}"
+        if not can_tell(np.array([len(tested)]), np.array([series])):
             yield Flaw("test_sets_can_tell", domain, files, f"with {counted}, no gap can ever be significant")
-        elif size < _COMFORTABLE_TEST_SIZE:
+        elif series < _COMFORTABLE_TEST_SIZE:
             yield Flaw("test_sets_can_tell", domain, files, f"with {counted}, only a large gap can be told from noise")

@@ -11,7 +11,7 @@ from meetmix_assets.cli.common.options import StudyOption, open_workspace
 from meetmix_assets.core.progress import printable
 
 if TYPE_CHECKING:
-    from meetmix_assets.analysis.advice import Advice
+    from meetmix_assets.api.advise import Advice
 
 
 _ROWS_SHOWN = 8
@@ -26,24 +26,37 @@ def advise_command(
     floors: Annotated[
         list[str] | None, typer.Option("--floor", metavar="icsi=0.4", help="The worst score that a domain may have.")
     ] = None,
-    metric: Annotated[str, typer.Option(metavar="M")] = "rougeLsum",
+    metric: Annotated[str | None, typer.Option(metavar="M", help="Rank by this. By default, ROUGE-Lsum.")] = None,
+    require: Annotated[
+        list[str] | None, typer.Option(metavar="faithfulness=0.8", help="The worst weighted score on another metric.")
+    ] = None,
+    margin: Annotated[float | None, typer.Option(metavar="0.02", help="A smaller gap does not matter.")] = None,
     published: Annotated[bool, typer.Option("--published", help="Use the paper's scores. Needs no run.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
-    """Name the best system for your deployment, how sure that is, and what it costs each domain."""
-    from meetmix_assets.api.advise import advice_from_paper, advice_from_study
+    """Name the best system for your deployment, how sure that is, and what it costs each domain.
 
-    wanted = metric, weights or (), floors or ()
-    advice = advice_from_paper(*wanted) if published else advice_from_study(open_workspace(study), *wanted)
+    An option overrides the same setting in the study file's decision section.
+    """
+    from meetmix_assets.api.advise import advice_from_paper, advice_from_study
+    from meetmix_assets.decision.goal import Options
+
+    options = Options(metric, weights or (), floors or (), require or (), margin)
+    advice = advice_from_paper(options) if published else advice_from_study(open_workspace(study), options)
     (print_advice_as_json if as_json else print_advice)(advice)
 
 
 def print_advice_as_json(advice: "Advice") -> None:
+    goal = advice.goal
     fields = {
         "metric": advice.metric,
         "lower_is_better": advice.lower_is_better,
-        **asdict(advice.deployment),
+        "weights": goal.weights,
+        "floors": goal.floors,
+        "require": goal.require,
+        "margin": goal.margin,
         "verdict": advice.verdict,
+        "headline": advice.headline,
         "unreliable": advice.unreliable,
         "best": asdict(advice.leader) if advice.leader else None,
         "domains": _domain_rows(advice),
@@ -57,38 +70,37 @@ def print_advice_as_json(advice: "Advice") -> None:
 
 
 def print_advice(advice: "Advice") -> None:
-    from meetmix_assets.analysis.scoreboard import METRIC_TITLES
+    print(printable(advice.summary), end="\n\n")
+    if advice.ranking:
+        _print_ranking(advice)
+        rows = _domain_rows(advice)
+        by_column = {name.replace("_", " "): [row[name] for row in rows] for name in rows[0]}
+        _print_columns(by_column, f"What {advice.ranking[0].name} costs each domain")
+    for line in (*_what_would_settle(advice), *advice.notes):
+        print(printable(line))
 
-    title = METRIC_TITLES.get(advice.metric, advice.metric) + " (lower is better)" * advice.lower_is_better
-    print(printable(_headline(advice)), end="\n\n")
+
+def _print_ranking(advice: "Advice") -> None:
     shown = advice.ranking[:_ROWS_SHOWN]
-    shown += [base for base in [advice.zero_shot] if base and base not in shown]
+    if advice.zero_shot and advice.zero_shot not in shown:
+        shown.append(advice.zero_shot)
     columns: dict[str, list[Any]] = {
         "system": [candidate.name for candidate in shown],
         "seeds": [len(candidate.systems) if candidate.condition and candidate.systems else None for candidate in shown],
         "score": [candidate.score for candidate in shown],
         "95% interval": [None if c.ci_low is None else f"{c.ci_low:.4f} to {c.ci_high:.4f}" for c in shown],
-        # Hide the win rate when the test cannot tell: with few meetings or seeds, resampling is overconfident.
-        "wins": [None if c.win_rate is None or advice.is_undecided else f"{c.win_rate:.1%}" for c in shown],
+        "first minus it": [candidate.gap.difference if candidate.gap else None for candidate in shown],
         "p against the first": [candidate.p_value for candidate in shown],
-        "floors": [("met" if c.meets_floors else "not met") if advice.deployment.floors else None for c in shown],
     }
-    _print_columns(columns, f"Weighted {title}: {len(shown)} of {len(advice.ranking)} systems")
-    rows = _domain_rows(advice)
-    by_column = {name.replace("_", " "): [row[name] for row in rows] for name in rows[0]}
-    _print_columns(by_column, f"What {advice.ranking[0].name} costs each domain")
-    cure = {
-        "seeds": "More seeds would help more than more test meetings.",
-        "meetings": "More test meetings would help most.",
-    }
-    hint = None if advice.to_settle else cure.get(advice.limited_by or "")
-    lines = [" ".join(filter(None, [hint, advice.reason])), *_what_would_settle(advice), *advice.notes]
-    for line in filter(None, lines):
-        print(printable(line))
+    if any(candidate.meetings < advice.meetings for candidate in shown):
+        columns["meetings"] = [candidate.meetings for candidate in shown]
+    if advice.goal.floors or advice.goal.require:
+        columns["floors"] = ["met" if candidate.meets_floors else "not met" for candidate in shown]
+    _print_columns(columns, f"Weighted {advice.goal.metric.label}: {len(shown)} of {len(advice.ranking)} systems")
 
 
 def _what_would_settle(advice: "Advice") -> list[str]:
-    from meetmix_assets.analysis.detectable import MEETING_FACTORS, MOST_SEEDS
+    from meetmix_assets.decision.statistics.detectable import MEETING_FACTORS, MOST_SEEDS
 
     if (found := advice.to_settle) is None:
         return []
@@ -117,32 +129,23 @@ def _duration(hours: float) -> str:
     return f"{hours:,.1f} hours" if hours >= 1 else f"{max(2, round(60 * hours))} minutes"
 
 
-def _headline(advice: "Advice") -> str:
-    if (leader := advice.leader) is None:
-        return "No system meets the floors."
-    wins = "" if leader.win_rate is None else f", and wins {leader.win_rate:.1%} of the resamples"
-    if advice.is_undecided:
-        return f"Cannot tell. {leader.name} leads with {leader.score:.4f}, but that may be noise."
-    untrained = " It needs no fine-tuning." if leader.scheme == "zero-shot" else ""
-    basis = ", by the paper's point estimates" if leader.win_rate is None else ""
-    return f"Best{basis}: {leader.name}. It scores {leader.score:.4f}{wins}.{untrained}"
-
-
 def _domain_rows(advice: "Advice") -> list[dict[str, Any]]:
     """Return one row for each domain. `cost` is how far the top-ranked system is behind that domain's best system."""
+    if not advice.ranking:
+        return []
     first, base, rows = advice.ranking[0], advice.zero_shot, []
-    for domain, weight in advice.deployment.weights.items():
+    for domain, weight in advice.goal.weights.items():
         best = advice.best_in(domain)
-        score, top = first.by_domain[domain], best.by_domain[domain]
+        score, top = first.by_domain[domain], best.by_domain[domain] if best else None
         rows.append(
             {
                 "domain": domain,
                 "weight": weight,
-                "floor": advice.deployment.floors.get(domain),
+                "floor": advice.goal.floors.get(domain),
                 "score": score,
                 "zero_shot": base.by_domain[domain] if base else None,
                 "cost": None if score is None or top is None else abs(top - score),
-                "best_there": best.name,
+                "best_there": best.name if best else None,
             }
         )
     return rows

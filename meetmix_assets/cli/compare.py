@@ -1,13 +1,20 @@
 """`meetmix compare`: the gap between any two systems or recipes."""
 
 import json
-from typing import Annotated
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from meetmix_assets.cli.common.console import print_table
 from meetmix_assets.cli.common.options import StudyOption, SystemArgument, open_workspace
+from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.progress import printable
+
+if TYPE_CHECKING:
+    from meetmix_assets.api.compare import PairComparison
+    from meetmix_assets.decision.result import Decision
+    from meetmix_assets.study.metrics import Metric
 
 _MEETINGS_SHOWN = 5
 
@@ -16,21 +23,21 @@ def compare_command(
     a: SystemArgument,
     b: SystemArgument,
     study: StudyOption = None,
-    metric: Annotated[str, typer.Option(metavar="M", help="List the meetings that differ most on this.")] = "rougeLsum",
+    metric: Annotated[str | None, typer.Option(metavar="M", help="List the meetings that differ most on this.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one object.")] = False,
 ) -> None:
     """Compare two systems or recipes by domain and metric, and list the meetings where they differ most."""
-    from meetmix_assets.analysis.deployment import metric_named
     from meetmix_assets.api.compare import compare_systems
     from meetmix_assets.assets.answers.comparing import metrics_of
 
     workspace = open_workspace(study)
     found, metrics = compare_systems(workspace, a, b), metrics_of(workspace.study)
-    metric = metric_named(metric, found.contrasts["metric"].unique(maintain_order=True), metrics)
+    metric = _listed_metric(found, metric, metrics)
     meetings = found.meetings.filter(metric=metric).head(_MEETINGS_SHOWN)
     if as_json:
         tables = {"contrasts": found.contrasts.to_dicts(), "meetings": meetings.to_dicts()}
-        print(json.dumps({"a": found.a, "b": found.b, **tables, "notes": found.notes}, indent=2))
+        decisions = {"decision": _as_json(found.decision), "study_decision": _as_json(found.study_decision)}
+        print(json.dumps({"a": found.a, "b": found.b, **decisions, **tables, "notes": found.notes}, indent=2))
         return
 
     rows = [
@@ -48,5 +55,27 @@ def compare_command(
     print()
     title = f"The meetings that differ most on {metrics[metric].label}"
     print_table(["domain", "meeting", "A", "B", "A - B"], meetings.drop("metric").rows(), title)
-    if found.notes:
-        print(printable("\n".join(["", *found.notes])))
+    lines = ["", f"Of these two: {found.decision.summary}", *found.notes]
+    if len(found.study_decision.ranking) > 2 or found.study_decision.headline != found.decision.headline:
+        lines.append(f"Of the whole study: {found.study_decision.summary}")
+    print(printable("\n".join(lines)))
+
+
+def _listed_metric(found: "PairComparison", written: str | None, metrics: Mapping[str, "Metric"]) -> str:
+    from meetmix_assets.study.metrics import metric_named
+
+    compared: list[str] = found.contrasts["metric"].unique(maintain_order=True).to_list()
+    if written is None:
+        return found.decision.metric if found.decision.metric in compared else compared[0]
+    try:
+        name = metric_named(written, metrics).name
+    except ValueError as error:
+        raise MeetMixError(f"--metric: {error}") from None
+    if name not in compared:
+        raise MeetMixError(f"--metric: the two have no current {name} scores. Choose from: {', '.join(compared)}.")
+    return name
+
+
+def _as_json(decision: "Decision") -> dict[str, str | None]:
+    leader = decision.leader.name if decision.leader else None
+    return {"leader": leader, "verdict": decision.verdict, "headline": decision.headline, "reason": decision.reason}

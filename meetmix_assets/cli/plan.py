@@ -85,10 +85,7 @@ def print_forecast(workspace: "Workspace", partitions: Sequence["Partition"]) ->
         print()
         print_table(
             ("metric", "seeds", *gaps[0].gaps),
-            [
-                (g.metric, g.seeds, *("too few meetings" if gap is None else gap for gap in g.gaps.values()))
-                for g in gaps
-            ],
+            [(g.metric, g.seeds, *(g.why_none if gap is None else gap for gap in g.gaps.values())) for g in gaps],
             "The smallest gap between two recipes that the study is likely to find",
         )
         for metric, basis in {g.metric: g.basis for g in gaps}.items():

@@ -57,9 +57,10 @@ def print_summary(workspace: "Workspace") -> None:
     if summary.rows:
         print_table(summary.columns, summary.rows)
         print()
-    for note in summary.notes:
-        print(printable(note))
     answer, report = answer_and_report(workspace)
+    for note in summary.notes:
+        if note not in (answer or ""):
+            print(printable(note))
     if answer:
         print(printable(f"\n{answer}"))
     if report:

@@ -81,7 +81,7 @@ def _asset(workspace: Workspace, step: Step, keys: Sequence[str] | None = None) 
             followers = [found for name in config.followers for found in planned if str(found) == name]
             outcome = materialize(study, partition, config.rebuild, partial(execute, context), publish, followers)
         return dg.MaterializeResult(
-            metadata=metadata_of(workspace, step.system_of(partition.key), outcome),
+            metadata=metadata_of(study, step, partition.key, outcome),
             data_version=dg.DataVersion(outcome.output.folder.name),
             check_results=[
                 dg.AssetCheckResult(

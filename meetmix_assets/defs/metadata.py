@@ -4,6 +4,8 @@ from typing import Any
 
 import dagster as dg
 
+from meetmix_assets.assets.estimates import Sampling, holds_scores, score_estimates
+from meetmix_assets.assets.step import Step
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.runner.worker import Outcome
 from meetmix_assets.store.outputs import Output
@@ -11,13 +13,17 @@ from meetmix_assets.store.outputs import Output
 _AXES = ("model", "scheme", "budget_tokens", "condition", "seed")
 
 
-def metadata_of(workspace: Workspace, key: str, outcome: Outcome) -> dict[str, Any]:
-    manifest = outcome.output.manifest
+def metadata_of(workspace: Workspace, step: Step, key: str, outcome: Outcome) -> dict[str, Any]:
+    manifest, key = outcome.output.manifest, step.system_of(key)
     recipe = workspace.systems.get(key) or workspace.mixtures.get(key)
     shown = {
         **{axis: getattr(recipe, axis, None) for axis in _AXES},
-        **{name: _table(value) if isinstance(value, list) else value for name, value in manifest.metadata.items()},
-        **_scores(outcome.output),
+        **{
+            name: _table(value) if isinstance(value, list) else value
+            for name, value in manifest.metadata.items()
+            if value != []
+        },
+        **_scores(workspace, step, outcome.output),
         "reused": outcome.reused,
         "seconds to build": manifest.seconds,
         "folder": dg.MetadataValue.path(outcome.output.folder),
@@ -26,11 +32,11 @@ def metadata_of(workspace: Workspace, key: str, outcome: Outcome) -> dict[str, A
     return {name: value for name, value in shown.items() if value is not None}
 
 
-def _scores(output: Output) -> dict[str, Any]:
-    """Return each mean score with its number of meetings and its interval, in place of the manifest's bare means."""
-    if not output.file_of("score_estimates").exists():
+def _scores(workspace: Workspace, step: Step, output: Output) -> dict[str, Any]:
+    """Return each mean score with its number of meetings and its interval."""
+    if not holds_scores(output):
         return {}
-    rows = output.read("score_estimates", "metric", "domain", "score", "ci_low", "ci_high", "n").to_dicts()
+    rows = score_estimates(step.asset, output, Sampling.of(workspace, workspace.outputs.last_used)).to_dicts()
     macro = {f"macro {row['metric']}": _with_interval(row) for row in rows if row["domain"] == "macro"}
     cells = [{"metric": row["metric"], "domain": row["domain"], "score": _with_interval(row)} for row in rows]
     return {**macro, "scores": _table(cells)}

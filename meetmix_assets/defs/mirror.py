@@ -176,7 +176,7 @@ class _AssetMirror:
             dg.AssetMaterialization(
                 self._asset_key,
                 description="This stored output matches the study. Nothing was computed.",
-                metadata=metadata_of(self.workspace, self.step.system_of(key), Outcome(output, reused=True)),
+                metadata=metadata_of(self.workspace, self.step, key, Outcome(output, reused=True)),
                 partition=self._partition_of(key),
                 tags={_DATA_VERSION: output.folder.name},
             )

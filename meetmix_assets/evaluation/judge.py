@@ -10,8 +10,6 @@ from meetmix_assets.llm.engine import Answerer, Request
 from meetmix_assets.llm.prompt import Prompt
 from meetmix_assets.llm.questions import BadAnswerError, Reply, ask, halves_of, object_schema
 
-DIMENSIONS = ("completeness", "faithfulness", "conciseness")
-
 FactCheck = tuple[str, Sequence[str]]
 """A text, and the facts to check against it."""
 

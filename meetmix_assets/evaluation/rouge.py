@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from rouge_score_rs.rouge_scorer import RougeScorer
 
 from meetmix_assets.core.sentences import split_sentences
-
-ROUGE_METRICS = ("rouge1", "rouge2", "rougeL", "rougeLsum")
+from meetmix_assets.study.metrics import ROUGE_METRICS
 
 
 def rouge_scores(minutes: Sequence[str], references: Sequence[Sequence[str]]) -> list[dict[str, float]]:

@@ -8,16 +8,17 @@ import polars as pl
 import yaml
 
 from meetmix_assets.core.progress import printable
-from meetmix_assets.evaluation.judge import DIMENSIONS
+from meetmix_assets.decision.result import Decision
 from meetmix_assets.llm.hub import ModelSource
 from meetmix_assets.study import Study, System
-from meetmix_assets.study.metrics import BUILT_IN_METRICS, Metric
+from meetmix_assets.study.metrics import BUILT_IN_METRICS, JUDGED_METRICS, Metric
 
 PROMPT_FILE = "prompt.txt"
 MERGE_PROMPT_FILE = "merge-prompt.txt"
 
 _NON_COMMERCIAL = re.compile(r"\bNC\b|non[- ]?commercial", re.IGNORECASE)
-_MARKDOWN = re.compile(r"([\\`*_\[\]<>|&#])")
+# An underscore between letters or digits is plain text, and every system's name has some.
+_MARKDOWN = re.compile(r"([\\`*\[\]<>|&#]|(?<![^\W_])_|_(?![^\W_]))")
 
 _USE = """```python
 from pathlib import Path
@@ -53,6 +54,7 @@ class ModelCard:
     """Current rows of `score_estimates`, of the system and of its zero-shot base."""
     licences: Mapping[str, str | None]
     """The licence of each corpus that the adapter was trained on."""
+    decision: Decision
     unreliable: Container[str] = ()
     """The metrics of a judge that failed its probes."""
     examples: int | None = None
@@ -85,6 +87,8 @@ class ModelCard:
             self._long_meetings(),
             "## Mixture",
             self._mixture(),
+            "## The study's verdict",
+            *self._verdict(),
             "## Scores",
             *self._scores(),
             "## Licences",
@@ -149,6 +153,17 @@ class ModelCard:
         ]
         return f"{said}\n\n{_table(['domain', 'tokens', 'share', 'meetings', 'draws'], rows)}"
 
+    def _verdict(self) -> list[str]:
+        decision = self.decision
+        ranked = [candidate for candidate in decision.ranking if self.system.key in candidate.systems]
+        if not ranked:
+            place = "This adapter has no current score to use, so the verdict does not cover it."
+        else:
+            subject = "This adapter" if len(ranked[0].systems) == 1 else f"This adapter's recipe, {ranked[0].name},"
+            number = decision.ranking.index(ranked[0]) + 1
+            place = f"{subject} is number {number} of {len(decision.ranking)} in the ranking."
+        return [_plain(decision.summary), _plain(place), "\n".join(f"- {_plain(line)}" for line in decision.cautions)]
+
     def _scores(self) -> list[str]:
         system_scores = self.scores.filter(system=self.system.key)
         if system_scores.is_empty():
@@ -162,7 +177,7 @@ class ModelCard:
         rows = [
             [
                 title
-                + " (entailment judge)" * (metric in DIMENSIONS and self.study.judges_by_entailment)
+                + " (entailment judge)" * (metric in JUDGED_METRICS and self.study.judges_by_entailment)
                 + " (unreliable judge)" * (metric in self.unreliable),
                 domain,
                 str(n),
@@ -177,7 +192,7 @@ class ModelCard:
         ]
         caveat = " They are the unmerged adapter's; merging can change a word." if self.is_merged else ""
         return [
-            f"On the test meetings, with 95% bootstrap intervals.{caveat} {_plain(self.study.notice)}".strip(),
+            f"On the test meetings, with 95% intervals.{caveat} {_plain(self.study.notice)}".strip(),
             _table(["metric", "domain", "meetings", "score", "interval", "zero-shot"], rows),
         ]
 

@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from meetmix_assets.analysis.contrasts import CANNOT_TELL, HIGHER, LOWER, UNDECIDED, contrasts_of
-from meetmix_assets.analysis.questions import Comparison
+from meetmix_assets.decision.baseline import against_baseline
+from meetmix_assets.decision.cautions import not_scored, untrusted
+from meetmix_assets.decision.gaps import CANNOT_TELL, EQUIVALENT, HIGHER, LOWER, NEEDS_SEEDS, UNDECIDED
+from meetmix_assets.decision.questions import Comparison
 from meetmix_assets.reporting.blocks import number
 from meetmix_assets.reporting.evidence import Evidence
-from meetmix_assets.reporting.findings.baseline import against_baseline
 from meetmix_assets.reporting.findings.budget_curve import budget_curve, curve_steps
 from meetmix_assets.reporting.findings.verdicts import (
     Rows,
@@ -17,20 +18,8 @@ from meetmix_assets.reporting.findings.verdicts import (
     cures,
     disagreements,
     lead_comparison,
-    not_scored,
     seeds_label,
 )
-
-__all__ = [
-    "QUESTIONS",
-    "ResearchAnswer",
-    "ResearchQuestion",
-    "Rows",
-    "answers",
-    "arm_labels",
-    "lead_comparison",
-    "seeds_label",
-]
 
 
 @dataclass(frozen=True)
@@ -70,14 +59,15 @@ def answers(evidence: Evidence) -> list[ResearchAnswer]:
 
 def _answer(evidence: Evidence, name: str) -> ResearchAnswer:
     title, comparisons = QUESTIONS[name].title, [c for c in evidence.comparisons if c.question == name]
-    scored = evidence.board.scores.get(evidence.usual_metric, {})
-    unscored = not_scored(evidence, list(dict.fromkeys(s for c in comparisons for s in c.systems if s not in scored)))
+    systems = {system for comparison in comparisons for system in comparison.systems}
+    lacking = [lack for lack in evidence.board.lacking if evidence.usual_metric in lack.metrics]
+    unscored = not_scored(lack for lack in lacking if lack.system in systems)
     lead = lead_comparison(evidence, comparisons, evidence.usual_metric)
     if lead is None or (name == "rq5" and len(_models(evidence, comparisons, lead, evidence.usual_metric)) < 2):
         return ResearchAnswer(name, title, " ".join(["Cannot tell yet.", *unscored]), [], True)
     stated = {m: found for m in evidence.answer_metrics if (found := _on_metric(evidence, comparisons, lead, m))[0]}
     if not stated:
-        return ResearchAnswer(name, title, " ".join(["Cannot tell.", *evidence.left_out_of_answers]), unscored, True)
+        return ResearchAnswer(name, title, " ".join(["Cannot tell.", *untrusted(evidence.board)]), unscored, True)
 
     metric, *others = stated
     sentence, is_open = stated[metric]
@@ -106,7 +96,7 @@ def _on_metric(
 ) -> tuple[str, bool]:
     """Return the question's answer on one metric, which is empty if it has none, and whether it is open."""
     if lead.question == "baseline":
-        return against_baseline(evidence, metric) if "macro" in evidence.columns_for(metric) else ("", True)
+        return against_baseline(evidence.board, comparisons, evidence.decision.goal.on(evidence.board.metrics[metric]))
     if lead.question == "rq2":
         return budget_curve(evidence, lead, metric)
     if lead.question == "rq5":
@@ -120,10 +110,7 @@ def _on_metric(
 def _about(evidence: Evidence, comparison: Comparison, metric: str) -> list[str]:
     if not (rows := evidence.verdicts(comparison, metric)):
         return []
-    said = [*_seed_by_seed(evidence, comparison, rows, metric), *cures(rows, evidence.domains_for(metric))]
-    is_clear = any(rows[column]["verdict"] not in UNDECIDED for column in evidence.columns_for(metric))
-    if is_clear and rows["macro"]["seeds"] == 1 and comparison.a.recipe.is_trained:
-        said.append("With one seed this is true of these runs; only more seeds can show that it holds for the recipes.")
+    said = cures(rows, evidence.domains_for(metric))
     return said + (_beside_zero_shot(evidence, comparison, rows, metric) if comparison.question != "rq2" else [])
 
 
@@ -131,9 +118,10 @@ def _tally(evidence: Evidence, comparisons: Sequence[Comparison], metric: str) -
     verdicts = Counter(rows["macro"]["verdict"] for c in comparisons if (rows := evidence.headline(c, metric)))
     if verdicts.total() < 2 or "macro" not in evidence.columns_for(metric):
         return []
+    same = f", equivalent in {verdicts[EQUIVALENT]}" if verdicts[EQUIVALENT] else ""
     return [
         f"Over all {verdicts.total()} such comparisons, macro {evidence.board.metrics[metric].title} is higher in "
-        f"{verdicts[HIGHER]}, lower in {verdicts[LOWER]} and undecided in {sum(verdicts[v] for v in UNDECIDED)}."
+        f"{verdicts[HIGHER]}, lower in {verdicts[LOWER]}{same} and undecided in {sum(verdicts[v] for v in UNDECIDED)}."
     ]
 
 
@@ -146,45 +134,32 @@ def _models(
 
 def _across_models(evidence: Evidence, comparisons: dict[str, Comparison], metric: str) -> tuple[str, bool]:
     models = {model: evidence.headline(comparison, metric) for model, comparison in comparisons.items()}
-    found: dict[str, list[str]] = {"balanced leads": [], "natural leads": [], "they disagree": [], CANNOT_TELL: []}
-    leaders = dict(zip(evidence.better_and_worse(metric), ("balanced leads", "natural leads"), strict=True))
+    better, worse = evidence.better_and_worse(metric)
+    leaders = {better: "balanced leads", worse: "natural leads", EQUIVALENT: "the two are equivalent"}
+    found: dict[str, list[str]] = {words: [] for words in (*leaders.values(), "they disagree", CANNOT_TELL)}
     for domain in (columns := evidence.columns_for(metric)):
         verdicts = {rows[domain]["verdict"] for rows in models.values()}
         agreed = leaders.get(min(verdicts)) if len(verdicts) == 1 else None
         found[agreed or ("they disagree" if verdicts >= {HIGHER, LOWER} else CANNOT_TELL)].append(domain)
     named = " and ".join(f"{model} ({seeds_label(rows['macro'])})" for model, rows in models.items())
     label = evidence.board.metrics[metric].label
+    if any(rows["macro"]["verdict"] == NEEDS_SEEDS for rows in models.values()):
+        return f"Cannot tell yet: on {label}, a verdict for {named} needs more seeds.", True
     if len(found[CANNOT_TELL]) == len(columns):
         return f"Cannot tell yet: on {label}, no domain has a clear gap shared by {named}.", True
     clauses = "; ".join(f"{what} in {', '.join(domains)}" for what, domains in found.items() if domains)
     return f"On {label}, for {named}: {clauses}.", False
 
 
-def _seed_by_seed(evidence: Evidence, comparison: Comparison, rows: Rows, metric: str) -> list[str]:
-    """Name the undecided domains in which every single seed gives the same clear verdict.
-
-    Two or three seeds prove little about a recipe, but it is worth knowing where they all agree.
-    """
-    singles = contrasts_of(comparison, evidence.board.scores[metric])[:-1]
-    contrasts = evidence.contrasts.filter(question=comparison.question, metric=metric)
-    verdicts = [dict(contrasts.filter(arm_a=s.names[0], arm_b=s.names[1])["domain", "verdict"].rows()) for s in singles]
-    undecided = [domain for domain in evidence.columns_for(metric) if rows[domain]["verdict"] == CANNOT_TELL]
-    agreed = [
-        f"{verdict} in {', '.join(domains)}"
-        for verdict in (HIGHER, LOWER)
-        if (domains := [d for d in undecided if len(singles) > 1 and all(seed.get(d) == verdict for seed in verdicts)])
-    ]
-    said = f"Each of {len(singles)} seeds alone is {' and '.join(agreed)}, but so few seeds cannot rule out luck."
-    return [said] if agreed else []
-
-
 def _beside_zero_shot(evidence: Evidence, comparison: Comparison, rows: Rows, metric: str) -> list[str]:
     if comparison.question in ("zero-shot", "models") or "macro" not in evidence.columns_for(metric):
         return []
     (a, b, _), macro, model = arm_labels(comparison), rows["macro"], comparison.a.recipe.model
+    if macro["difference"] is None:
+        return []
     if macro["zero_shot"] is None:
         return [f"Zero-shot {model} is not scored, so it is not known whether training helped."]
-    sign = -1 if evidence.board.is_lower_better(metric) else 1
+    sign = evidence.board.metrics[metric].sign
     ahead = [
         d
         for d in evidence.sizes

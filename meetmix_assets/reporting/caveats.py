@@ -20,13 +20,10 @@ def warnings_of(evidence: Evidence) -> list[str]:
         )
     if study.sample.max_test_meetings:
         said.append(f"Each domain is scored on at most {counted(study.sample.max_test_meetings, 'test meeting')}.")
-    if study.metrics.resample_by == "group":
-        said.append("Meetings of one series or sitting are resampled together.")
-    if evidence.unreliable:
-        said.append(
-            f"The judge is near chance on known answers: its {', '.join(evidence.unreliable)} scores are unreliable."
-        )
-    said.append(evidence.unprobed or "")
+    if study.metrics.resample_by == "meeting":
+        said.append("Meetings count as independent, even where they belong to one series or sitting.")
+    if unreliable := ", ".join(evidence.board.unreliable):
+        said.append(f"The judge is near chance on known answers: its {unreliable} scores are unreliable.")
     said += [row["message"] for row in evidence.failed_checks if row["check"] == "deletions_upheld"]
     if evidence.failed_checks:
         errors = sum(row.get("severity") == "error" for row in evidence.failed_checks)

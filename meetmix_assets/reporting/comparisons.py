@@ -2,32 +2,34 @@
 
 from collections.abc import Iterator
 
-from meetmix_assets.analysis.contrasts import HIGHER, LOWER, TOO_FEW, TOO_FEW_SCORES
-from meetmix_assets.analysis.questions import Comparison
-from meetmix_assets.evaluation.judge import DIMENSIONS
+from meetmix_assets.decision.contrasts import Row
+from meetmix_assets.decision.gaps import EQUIVALENT, HIGHER, LOWER, NEEDS_SEEDS, TOO_FEW, TOO_FEW_SCORES
+from meetmix_assets.decision.questions import Comparison
 from meetmix_assets.reporting.answers import QUESTIONS
 from meetmix_assets.reporting.blocks import Cell, ReportSection, ReportTable, number, span
-from meetmix_assets.reporting.evidence import Evidence, Row
+from meetmix_assets.reporting.evidence import Evidence
 from meetmix_assets.reporting.findings.verdicts import arm_labels, seeds_label
+from meetmix_assets.study.metrics import JUDGED_METRICS
 
-_MARKS = {HIGHER: " ▲", LOWER: " ▼"}
+_MARKS = {HIGHER: " ▲", LOWER: " ▼", EQUIVALENT: " ≈"}
 
 
 def comparisons_section(evidence: Evidence) -> ReportSection:
     tables = [table for question in QUESTIONS for table in _tables(evidence, question)]
     guide = (
-        "Each difference is paired by meeting and has its 95% bootstrap interval. ▲ and ▼ mark those that a "
-        "permutation test tells from noise at 5%, after Holm's adjustment over the domains; nothing is adjusted for "
-        "the number of comparisons. Where meetings or seeds are few the intervals are too narrow, so trust the marks."
+        "Each difference is taken on the meetings that both arms have, with its 95% interval over meetings, series and "
+        "seeds. ▲ and ▼ mark those that differ from zero after Holm's adjustment over the domains, and ≈ those within "
+        "the margin. Nothing is adjusted for the number of comparisons. Where a verdict needs seeds, the interval "
+        "describes the systems at hand and not their recipes."
     )
     return ReportSection("comparisons", "Every comparison", [guide, *tables] if tables else [])
 
 
 def _tables(evidence: Evidence, question: str) -> Iterator[ReportTable]:
     comparisons = [comparison for comparison in evidence.comparisons if comparison.question == question]
-    for metric in (*evidence.main_metrics, *DIMENSIONS):
+    for metric in (*evidence.main_metrics, *JUDGED_METRICS):
         # Usually only a few systems are judged, so a comparison with no judge scores is not shown as missing.
-        shown = [c for c in comparisons if metric not in DIMENSIONS or evidence.headline(c, metric)]
+        shown = [c for c in comparisons if metric not in JUDGED_METRICS or evidence.headline(c, metric)]
         shown = [
             c for c in shown if evidence.can_have(metric, c.systems) and evidence.board.can_compare(metric, c.systems)
         ]
@@ -66,6 +68,8 @@ def _difference(row: Row, meetings: int) -> Cell:
     # The arrow shows the sign of the difference, and the colour shows whether that is good for the first arm.
     styles = {HIGHER: LOWER, LOWER: HIGHER} if row.get("lower_is_better") else {HIGHER: HIGHER, LOWER: LOWER}
     detail = row["verdict"] if row["verdict"] in (TOO_FEW, TOO_FEW_SCORES) else span(row["ci_low"], row["ci_high"])
+    if row["verdict"] == NEEDS_SEEDS:
+        detail = f"{detail} {NEEDS_SEEDS}".strip()
     return Cell(
         number(row["difference"], signed=True) + _MARKS.get(row["verdict"], ""),
         detail + (f" n={row['n']:,}" if row["n"] != meetings else ""),

@@ -2,19 +2,16 @@
 
 from collections.abc import Iterator
 
-from meetmix_assets.analysis.contrasts import HIGHER, LOWER, UNDECIDED
-from meetmix_assets.analysis.questions import Comparison
-from meetmix_assets.analysis.recipes import Recipe
+from meetmix_assets.decision.baseline import against_baseline
+from meetmix_assets.decision.gaps import EQUIVALENT, HIGHER, LOWER, NEEDS_SEEDS, UNDECIDED
+from meetmix_assets.decision.questions import Comparison
+from meetmix_assets.decision.recipes import Recipe
 from meetmix_assets.reporting.blocks import counted, number
 from meetmix_assets.reporting.evidence import Evidence
-from meetmix_assets.reporting.findings.baseline import against_baseline
-from meetmix_assets.reporting.findings.choice import choose
 from meetmix_assets.reporting.findings.verdicts import arm_labels, disagreements, lead_comparison, seeds_label
 from meetmix_assets.reporting.search import search_outcome
 from meetmix_assets.study.metrics import LIKELIHOOD
 from meetmix_assets.study.searches import Search, search_for, searches_of
-
-_METRIC = "rougeLsum"
 
 
 def conclusion(evidence: Evidence) -> list[str]:
@@ -22,12 +19,14 @@ def conclusion(evidence: Evidence) -> list[str]:
 
     The other research questions are answered in the report.
     """
-    if _METRIC not in evidence.board.scores:
+    decision = evidence.decision
+    if not evidence.board.scores:
         return []
-    overall = evidence.overall_metric
-    lines = [against_baseline(evidence, overall)[0], *_against_zero_shot(evidence, overall)] if overall else []
+    lines = [against_baseline(evidence.board, evidence.comparisons, decision.goal)[0]]
+    if evidence.overall_metric:
+        lines += _against_zero_shot(evidence, evidence.overall_metric)
     lines += [*_between_mixtures(evidence), *_searched(evidence), *_between_models(evidence)]
-    return [*filter(None, [*lines, evidence.rouge_caution]), *_recommendation(evidence)]
+    return [*filter(None, lines), *decision.answer]
 
 
 def _asked(evidence: Evidence, question: str) -> list[Comparison]:
@@ -42,21 +41,24 @@ def _against_zero_shot(evidence: Evidence, metric: str) -> Iterator[str]:
     title = evidence.board.metrics[metric].title
     if better == total:
         yield f"Fine-tuning helps: every trained mixture beats the untrained model (zero-shot) on macro {title}."
+    elif verdicts.count(NEEDS_SEEDS) == total:
+        yield "Whether fine-tuning helps needs more seeds: each trained mixture has only one."
+    elif verdicts.count(EQUIVALENT) == total:
+        yield f"Fine-tuning makes no difference that matters: every mixture is equivalent to zero-shot on {title}."
     elif not better and not worse:
         yield f"Cannot tell whether fine-tuning helps: no trained mixture clearly differs from zero-shot on {title}."
     else:
         yield (
             f"On macro {title}, the untrained model (zero-shot) is beaten by {better} of "
             f"{counted(total, 'trained mixture')}, and beats {worse}."
-            + " The rest do not clearly differ from it."
-            * (better + worse < total)
+            + (" The rest are not shown to differ from it." if better + worse < total else "")
         )
 
 
 def _between_mixtures(evidence: Evidence) -> Iterator[str]:
     searched = {search.series.scheme for search in searches_of(evidence.study).values()}
     fixed = [comparison for comparison in _asked(evidence, "schemes") if comparison.a.recipe.scheme not in searched]
-    if lead := lead_comparison(evidence, _asked(evidence, "rq1") or fixed, _METRIC):
+    if lead := lead_comparison(evidence, _asked(evidence, "rq1") or fixed, evidence.decision.metric):
         yield from _verdicts(evidence, lead, "The {} mixture against the {} one")
 
 
@@ -67,7 +69,7 @@ def _searched(evidence: Evidence) -> Iterator[str]:
     for search in {search.series.scheme: search for search in searches}.values():
         yield search_outcome(evidence, search) or ""
         confirming = [c for c in _distinct_schemes(evidence) if _search_of(evidence, c.a.recipe) == search]
-        if lead := lead_comparison(evidence, confirming, _METRIC):
+        if lead := lead_comparison(evidence, confirming, evidence.decision.metric):
             yield from _verdicts(evidence, lead, "The searched mixture '{}' against the {} one")
 
 
@@ -88,43 +90,45 @@ def _distinct_schemes(evidence: Evidence) -> list[Comparison]:
 
 def _between_models(evidence: Evidence) -> Iterator[str]:
     """Yield the verdicts on each model that is `like` another, and set its gap beside that between mixtures."""
-    mixtures = lead_comparison(evidence, _asked(evidence, "rq1") or _distinct_schemes(evidence), _METRIC)
+    mixtures = lead_comparison(
+        evidence, _asked(evidence, "rq1") or _distinct_schemes(evidence), evidence.decision.metric
+    )
     for name, model in evidence.study.models.items():
         pairs = [c for c in _asked(evidence, "models") if {c.a.recipe.model, c.b.recipe.model} == {name, model.like}]
-        if lead := lead_comparison(evidence, pairs, _METRIC):
+        if lead := lead_comparison(evidence, pairs, evidence.decision.metric):
             yield from _verdicts(evidence, lead, "The recipe {} against {}")
-            if mixtures and not evidence.unread_by_rouge:
-                of_recipe, of_mixture = _size(evidence, lead), _size(evidence, mixtures)
-                yield f"  On macro ROUGE-Lsum, the recipe makes {of_recipe}, and the mixture {of_mixture}."
+            of_recipe, of_mixture = _size(evidence, lead), mixtures and _size(evidence, mixtures)
+            if of_recipe and of_mixture:
+                title = evidence.decision.goal.metric.title
+                yield f"  On macro {title}, the recipe makes {of_recipe}, and the mixture {of_mixture}."
 
 
-def _size(evidence: Evidence, comparison: Comparison) -> str:
-    macro = evidence.headline(comparison, _METRIC)["macro"]
+def _size(evidence: Evidence, comparison: Comparison) -> str | None:
+    macro = evidence.headline(comparison, evidence.decision.metric)["macro"]
+    if macro["difference"] is None:
+        return None
     doubt = "" if macro["verdict"] in (HIGHER, LOWER) else " (which may be noise)"
     return f"a difference of {number(abs(macro['difference']))}{doubt}"
 
 
 def _verdicts(evidence: Evidence, lead: Comparison, heading: str) -> Iterator[str]:
-    (a, b, shared), macro = arm_labels(lead), evidence.headline(lead, _METRIC)["macro"]
+    (a, b, shared), macro = arm_labels(lead), evidence.headline(lead, evidence.decision.metric)["macro"]
     yield f"{heading.format(a, b)} ({shared}, {seeds_label(macro)}):"
     for metric in evidence.answer_metrics:
         rows, domains = evidence.headline(lead, metric), evidence.domains_for(metric)
-        if not rows or metric not in (_METRIC, evidence.overall_metric, LIKELIHOOD, *evidence.board.added_metrics):
+        if not rows or metric not in (
+            evidence.decision.metric,
+            evidence.overall_metric,
+            LIKELIHOOD,
+            *evidence.board.added_metrics,
+        ):
             continue
         clauses = []
         for verdict, winner in zip(evidence.better_and_worse(metric), (a, b), strict=True):
             won = [f"{d} (by {number(abs(rows[d]['difference']))})" for d in domains if rows[d]["verdict"] == verdict]
             clauses += [f"{winner} is better in {', '.join(won)}"] * bool(won)
-        for verdict in UNDECIDED:
+        for verdict in (EQUIVALENT, *UNDECIDED):
             if undecided := [domain for domain in domains if rows[domain]["verdict"] == verdict]:
                 clauses.append(f"{verdict} in {', '.join(undecided)}")
         yield f"  {evidence.board.metrics[metric].label}: {'; '.join(clauses)}."
     yield from (f"  {sentence}" for sentence in disagreements(evidence, lead))
-
-
-def _recommendation(evidence: Evidence) -> Iterator[str]:
-    if choice := choose(evidence):
-        yield choice.sentence
-        leader = choice.advice.ranking[0]
-        if choice.is_clear and len(leader.systems) == 1 and leader.condition:
-            yield "That is based on one seed. Add seeds to rule out luck, and weigh the domains with `meetmix advise`."

@@ -9,9 +9,8 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from meetmix_assets.analysis.intervals import Estimate, estimate
-from meetmix_assets.analysis.panel import Quantity
-from meetmix_assets.analysis.recipes import Recipe, zero_shot_base
+from meetmix_assets.decision.recipes import Recipe, zero_shot_base
+from meetmix_assets.decision.statistics.intervals import Estimate, estimate
 from meetmix_assets.reporting.blocks import Cell, Chart, ReportSection, ReportTable, number, span
 from meetmix_assets.reporting.evidence import Evidence
 from meetmix_assets.reporting.plotting import (
@@ -50,14 +49,12 @@ def _seeds(evidence: Evidence, recipe: Recipe, metric: str) -> list[str]:
 
 def _points(evidence: Evidence) -> Points:
     board = evidence.board
-    quantities = {
-        (recipe, metric): Quantity((np.array([board.scores[metric][system] for system in systems]),))
+    return {
+        (recipe, metric): {p.domain: p for p in estimate(board.panel, board.pooled(metric, systems), board.draws)}
         for metric in evidence.main_metrics
         for recipe in evidence.recipes
         if (systems := _seeds(evidence, recipe, metric))
     }
-    found = estimate(board.panel, list(quantities.values()), board.resamples, board.seed) if quantities else []
-    return {key: {point.domain: point for point in estimates} for key, estimates in zip(quantities, found, strict=True)}
 
 
 def _charts(evidence: Evidence, points: Points, name: str, axis: str, fewest_lines: int) -> Iterator[Chart]:
@@ -90,8 +87,9 @@ def _chart(evidence: Evidence, points: Points, name: str, shared: Recipe, series
         for axes, domain, title in zip(band, domains, evidence.column_titles, strict=False):
             axes.set(title=wrapped(title, 22), xlim=(-0.5, len(budgets) - 0.5))
             axes.set_xticks(range(len(budgets)), ticks, fontsize=8, rotation=90 if len(" ".join(ticks)) > 18 else 0)
-            if base and (base, metric) in points:
-                axes.axhline(points[base, metric][domain].score or 0, color=GREY, linestyle="--", linewidth=1)
+            untrained = points[base, metric][domain].score if base and (base, metric) in points else None
+            if untrained is not None:
+                axes.axhline(untrained, color=GREY, linestyle="--", linewidth=1)
             for position, line in enumerate(series.values()):
                 shift = _DODGE * (position - (len(series) - 1) / 2)
                 places = {budgets.index(budget) + shift: line[budget] for budget in sorted(line)}
@@ -100,10 +98,11 @@ def _chart(evidence: Evidence, points: Points, name: str, shared: Recipe, series
 
     handles = [Line2D([], [], color=shades[n], marker=marker(n), label=label) for n, label in enumerate(series)]
     caption = (
-        f"{shared.name().replace('_', ', ')}. Bars are 95% bootstrap intervals. A filled point is a mean over seeds, "
-        "and its interval resamples them too; a hollow point is one seed."
+        f"{shared.name().replace('_', ', ')}. Bars are 95% intervals. A filled point is a mean over seeds, "
+        "and its interval allows for them too; a hollow point is one seed."
     )
-    caption += f" ROUGE means nothing in {', '.join(evidence.unread_by_rouge)}." * bool(evidence.unread_by_rouge)
+    if unread := evidence.board.unread_domains:
+        caption += f" ROUGE cannot read {', '.join(unread)}."
     if base and (base, "rougeLsum") in points:
         handles.append(Line2D([], [], color=GREY, linestyle="--", label="zero-shot"))
     else:

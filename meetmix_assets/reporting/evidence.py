@@ -1,33 +1,29 @@
 """The results that a report is made from. Outdated results are never included."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import polars as pl
 
-from meetmix_assets.analysis.contrasts import HIGHER, LOWER, contrast_rows, contrasts_of
-from meetmix_assets.analysis.panel import AVERAGES
-from meetmix_assets.analysis.questions import Comparison
-from meetmix_assets.analysis.recipes import Recipe, recipes_of
-from meetmix_assets.analysis.scoreboard import Scoreboard
-from meetmix_assets.evaluation.judge import DIMENSIONS
+from meetmix_assets.decision.contrasts import Row, contrasts_of, headline_of, rows_of
+from meetmix_assets.decision.gaps import better_and_worse
+from meetmix_assets.decision.questions import Comparison
+from meetmix_assets.decision.recipes import Recipe, recipes_of
+from meetmix_assets.decision.result import Decision
+from meetmix_assets.decision.scoreboard import Scoreboard
+from meetmix_assets.decision.statistics.panel import AVERAGES
 from meetmix_assets.study import Study, System, systems_of
 from meetmix_assets.study.grid import WHOLE_STUDY, likelihood_systems_of
-from meetmix_assets.study.metrics import LIKELIHOOD
-
-Row = dict[str, Any]
-
-MAIN_METRICS = ("rougeLsum", "bertscore_f1", LIKELIHOOD)
-
-_ROUGE = ("rouge1", "rouge2", "rougeL", "rougeLsum")
+from meetmix_assets.study.metrics import JUDGED_METRICS, LIKELIHOOD
 
 
 @dataclass(frozen=True)
 class Evidence:
     study: Study
     board: Scoreboard
+    decision: Decision
     comparisons: list[Comparison]
     lacking: list[Row]
     """The asset, partition and status of each planned score that is missing or outdated."""
@@ -35,19 +31,17 @@ class Evidence:
     record: dict[str, Any]
     read: Callable[[str, Iterable[str]], pl.DataFrame]
     """Given a table's name and partition keys, returns the table's rows from those partitions that are current."""
-    unreliable: Mapping[str, str] = field(default_factory=dict)
-    """The reason for each judge metric that is unreliable because it failed its probes."""
-    unprobed: str | None = None
-    to_retrain: frozenset[str] = frozenset()
-    """The systems whose adapters are outdated."""
+    estimates: pl.DataFrame
+    """The current rows of `score_estimates`."""
     _other_verdicts: dict[tuple[str, ...], dict[str, Row]] = field(default_factory=dict, repr=False)
 
     def title_of(self, metric: str) -> str:
-        by = f", by the {self.study.judge_label}" if metric in DIMENSIONS and self.study.judges_by_entailment else ""
-        caution = f" (UNRELIABLE: {self.unreliable[metric]})" if metric in self.unreliable else ""
-        if metric in _ROUGE and self.unread_by_rouge:
-            caution = f" (MEANINGLESS in {', '.join(self.unread_by_rouge)}, whose script it cannot read)"
-        return self.board.metrics[metric].label + by + caution
+        title = self.board.metrics[metric].label
+        if metric in JUDGED_METRICS and self.study.judges_by_entailment:
+            title += f", by the {self.study.judge_label}"
+        if metric in self.board.unreliable:
+            title += f" (UNRELIABLE: {self.board.unreliable[metric]})"
+        return title
 
     def can_have(self, metric: str, systems: Iterable[str]) -> bool:
         """Whether all these systems can have a score for the metric.
@@ -84,21 +78,12 @@ class Evidence:
 
     @property
     def main_metrics(self) -> list[str]:
-        return [metric for metric in MAIN_METRICS if metric in self.board.scores] + self.board.added_metrics
-
-    @cached_property
-    def unread_by_rouge(self) -> list[str]:
-        """The domains in which at least half of the ROUGE scores are of text in which it sees few or no words."""
-        rows = self.read("meeting_scores", self.systems)
-        if "caveat" not in rows.columns:
-            return []
-        unread = rows.filter(metric="rougeLsum").group_by("domain").agg(pl.col("caveat").is_not_null().mean())
-        found = set(unread.filter(pl.col("caveat") >= 0.5)["domain"])
-        return [domain for domain in self.sizes if domain in found]
+        return self.board.main_metrics
 
     def domains_for(self, metric: str) -> list[str]:
-        """The domains in which the metric's scores may be stated as findings."""
-        return [domain for domain in self.sizes if metric not in _ROUGE or domain not in self.unread_by_rouge]
+        """The domains that have scores to use, in the study file's order."""
+        usable = self.board.domains_for(metric)
+        return [domain for domain in self.sizes if domain in usable]
 
     def columns_for(self, metric: str) -> list[str]:
         """Those domains, with macro and micro unless they would include another domain."""
@@ -107,9 +92,9 @@ class Evidence:
 
     @cached_property
     def answer_metrics(self) -> list[str]:
-        """The metrics that the answers use, the main one first. A judge that failed its probes is left out."""
-        judged = [metric for metric in DIMENSIONS if metric in self.board.scores and metric not in self.unreliable]
-        return [metric for metric in (*self.main_metrics, *judged) if self.domains_for(metric)]
+        """The trusted metrics that the answers speak of, the deciding one first. Of ROUGE, they give only one kind."""
+        shown = dict.fromkeys([self.decision.metric, *self.main_metrics, *JUDGED_METRICS])
+        return [metric for metric in shown if metric in self.decision.metrics]
 
     @property
     def usual_metric(self) -> str:
@@ -118,31 +103,8 @@ class Evidence:
 
     @property
     def overall_metric(self) -> str | None:
-        """The first of those metrics that has a macro score."""
+        """The first of the answers' metrics that has a macro score."""
         return next((metric for metric in self.answer_metrics if "macro" in self.columns_for(metric)), None)
-
-    @property
-    def left_out_of_answers(self) -> list[str]:
-        """A sentence for each metric that the answers leave out, with the reason."""
-        said = [
-            f"{self.board.metrics[m].title} is left out of the answers, because {why}."
-            for m, why in self.unreliable.items()
-            if m in self.board.scores
-        ]
-        return [*said, *filter(None, [self.rouge_caution])]
-
-    @property
-    def rouge_caution(self) -> str | None:
-        if not self.unread_by_rouge:
-            return None
-        return (
-            f"ROUGE is left out of the answers for {', '.join(self.unread_by_rouge)}, and so for macro and micro. It "
-            "reads only a-z and 0-9, and most minutes there are in another script, so its scores mean nothing."
-        )
-
-    @cached_property
-    def estimates(self) -> pl.DataFrame:
-        return self.read("score_estimates", self.systems).drop("asset")
 
     @cached_property
     def contrasts(self) -> pl.DataFrame:
@@ -155,7 +117,7 @@ class Evidence:
 
     def better_and_worse(self, metric: str) -> tuple[str, str]:
         """The verdict which says that the first arm is better, and the one which says that it is worse."""
-        return (LOWER, HIGHER) if self.board.is_lower_better(metric) else (HIGHER, LOWER)
+        return better_and_worse(self.board, metric)
 
     def headline(self, comparison: Comparison, metric: str) -> dict[str, Row]:
         """The comparison's rows of `contrasts` over all its scored seeds, by domain; empty if an arm has none."""
@@ -168,10 +130,9 @@ class Evidence:
             return stored
         key = (comparison.a.name(comparison.a.runs), comparison.b.name(comparison.b.runs), metric)
         if key not in self._other_verdicts:
-            board = replace(self.board, scores={metric: self.board.scores.get(metric, {})})
-            self._other_verdicts[key] = {
-                row["domain"]: row for row in contrast_rows(board, [comparison]) if row["headline"]
-            }
+            contrast = headline_of(self.board, comparison, metric)
+            rows = rows_of(self.board, contrast, metric) if contrast else ()
+            self._other_verdicts[key] = {row["domain"]: row for row in rows}
         return self._other_verdicts[key]
 
     @cached_property

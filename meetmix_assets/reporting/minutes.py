@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from meetmix_assets.analysis.panel import Domain
-from meetmix_assets.reporting.blocks import Block, Cell, ReportSection, ReportTable, number, shortened
+from meetmix_assets.decision.statistics.panel import Domain
+from meetmix_assets.reporting.blocks import Block, Cell, ReportSection, ReportTable, shortened
 from meetmix_assets.reporting.evidence import Evidence
-from meetmix_assets.reporting.specimen import shown_systems
+from meetmix_assets.reporting.specimen import score_label, shown_systems, written_scores
 
 _MEETINGS_OF_EACH_KIND = 2
 _MOST_FACTS = 20
@@ -45,7 +45,9 @@ def _chosen(evidence: Evidence, systems: list[str], domain: Domain) -> tuple[str
     )
     metric = next(usable, "rougeLsum")
     values = np.array([scores[metric][system][domain.columns] for system in systems])
-    badness = values.mean(axis=0) * (1 if evidence.board.is_lower_better(metric) else -1)
+    if np.isnan(values).all():
+        values = np.array([written_scores(evidence, metric, system)[domain.columns] for system in systems])
+    badness = values.mean(axis=0) * -evidence.board.metrics[metric].sign
     gaps, reasons = np.abs(values[0] - values[-1]), dict[int, list[str]]()
     for reason, size in (
         ("among the worst", badness),
@@ -68,10 +70,7 @@ def _table(evidence: Evidence, texts: _Texts, domain: Domain) -> ReportTable:
         )
         several = f"; the first of {len(references)} references" * (len(references) > 1)
         row = [Cell(shortened(references[0]) if len(references) else "", f"{meeting['meeting_id']}: {reason}{several}")]
-        row += [
-            Cell(shortened(minutes[s]), f"{title} {number(evidence.board.scores[metric][s][position])}")
-            for s in texts.systems
-        ]
+        row += [Cell(shortened(minutes[s]), score_label(evidence, metric, s, position)) for s in texts.systems]
         unsupported = [Cell(""), *_unsupported(evidence, texts.verdicts.filter(**meeting), texts.systems)]
         groups.append([row, *[unsupported] * any(cell.text for cell in unsupported)])
         data += [
@@ -91,7 +90,7 @@ def _table(evidence: Evidence, texts: _Texts, domain: Domain) -> ReportTable:
 
 
 def _unsupported(evidence: Evidence, verdicts: pl.DataFrame, systems: list[str]) -> Iterator[Cell]:
-    doubt = ", by a judge that failed its probes" * ("faithfulness" in evidence.unreliable)
+    doubt = ", by a judge that failed its probes" * ("faithfulness" in evidence.board.unreliable)
     for system in systems:
         facts = verdicts.filter(system=system, dimension="faithfulness", verdict=False).sort("fact_id")["fact"]
         label = f"unsupported by the transcript{doubt}" + f" (the first {_MOST_FACTS} of {len(facts)})" * (

@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import polars as pl
 
-from meetmix_assets.analysis.panel import Quantity
-from meetmix_assets.analysis.significance import ALPHA, significance
-from meetmix_assets.evaluation.entailment_judge import ENTAILMENT_CAUTION
-from meetmix_assets.evaluation.judge import DIMENSIONS
+from meetmix_assets.decision.contrasts import Row
+from meetmix_assets.decision.decide import decide
+from meetmix_assets.decision.goal import goal_for
 from meetmix_assets.reporting.blocks import Block, Cell, ReportSection, ReportTable, number, span
-from meetmix_assets.reporting.evidence import Evidence, Row
-from meetmix_assets.study.metrics import LIKELIHOOD
+from meetmix_assets.reporting.evidence import Evidence
+from meetmix_assets.study.decision import DecisionSettings
+from meetmix_assets.study.metrics import JUDGED_METRICS, LIKELIHOOD
 
 _SCREENING_METRICS = ("rougeLsum", "bertscore_f1")
 _LIKELIHOOD_GUIDE = (
@@ -32,7 +31,7 @@ def screen_section(evidence: Evidence) -> ReportSection:
 
 
 def judge_section(evidence: Evidence) -> ReportSection:
-    judged = {system for metric in DIMENSIONS for system in evidence.board.scores.get(metric, {})}
+    judged = {system for metric in JUDGED_METRICS for system in evidence.board.scores.get(metric, {})}
     judged |= {row["partition"] for row in evidence.lacking if row["asset"] == "judge_scores"}
     systems = [key for key in evidence.systems if key in judged]
     blocks: list[Block] = [
@@ -41,16 +40,15 @@ def judge_section(evidence: Evidence) -> ReportSection:
         "share that the reference records. A meeting on which the judge failed is left out, which lowers n. Macro is "
         "NULL if a domain has none left."
     ]
-    if evidence.study.judges_by_entailment:
-        blocks.append(ENTAILMENT_CAUTION)
+    blocks += evidence.board.judge_cautions
     if not any(evidence.systems[key].scheme == "zero-shot" for key in systems):
         blocks.append("No zero-shot system is judged. Add one to judge.systems to see it beside these.")
-    blocks += [_table(evidence, f"judge_{metric}", systems, metric) for metric in DIMENSIONS if evidence.sizes]
+    blocks += [_table(evidence, f"judge_{metric}", systems, metric) for metric in JUDGED_METRICS if evidence.sizes]
     return ReportSection("judge", "The judge", blocks if systems and evidence.sizes else [])
 
 
 def scores_section(evidence: Evidence) -> ReportSection:
-    metrics = [metric for metric in evidence.board.scores if metric not in DIMENSIONS]
+    metrics = [metric for metric in evidence.board.scores if metric not in JUDGED_METRICS]
     tables = [_table(evidence, f"scores_{m}", list(evidence.systems), m, folded=True) for m in metrics]
     return ReportSection(
         "scores", "Every system's scores", [_LIKELIHOOD_GUIDE, *tables] if LIKELIHOOD in metrics else [*tables]
@@ -60,27 +58,19 @@ def scores_section(evidence: Evidence) -> ReportSection:
 def _selection(evidence: Evidence, systems: Sequence[str], metric: str) -> str:
     """Say which zero-shot model the screen selects by its macro score on `metric`. The paper uses BERTScore."""
     board = evidence.board
-    scores = {key: board.scores[metric][key][None] for key in systems if key in board.scores[metric]}
-    if not scores:
+    recipes = [recipe for recipe in evidence.recipes if recipe.is_zero_shot]
+    screen = decide(board, recipes, goal_for(board, DecisionSettings(metric=metric)))
+    if screen.leader is None:
         return "No zero-shot system is scored yet."
-    shared = Quantity(tuple(scores.values())).is_scored  # Minutes made elsewhere may lack some meetings.
-    scores = {key: np.where(shared, values, np.nan) for key, values in scores.items()}
-    macro = {key: float(np.mean(board.panel.means(Quantity((values,))))) for key, values in scores.items()}
-    if np.isnan(list(macro.values())).any():
-        return "The screen selects no model, because in some domain the systems have no meeting in common."
-    best, *others = sorted(macro, key=lambda key: -macro[key])
-    said = f"The screen selects {evidence.systems[best].model}, by its macro {evidence.board.metrics[metric].label} of "
-    said += number(macro[best])
+    others = screen.ranking[1:]
+    said = f"The screen selects {screen.leader.model}, by its macro {board.metrics[metric].label} of "
+    said += number(screen.leader.score)
     if others:
-        test = next(
-            significance(board.panel, [Quantity((scores[best] - scores[others[0]],))], board.seed, method=board.test)
-        )[-2]
-        lead = "is clear" if test and test.p_value <= ALPHA else "may be noise"
-        said += f"; its lead over {evidence.systems[others[0]].model} ({number(macro[others[0]])}) {lead}."
+        said += f". The next is {others[0].model} ({number(others[0].score)}), and the verdict is '{screen.verdict}'."
     else:
         said += ". It is the only model that is scored zero-shot."
-    if len(scores) < len(systems):
-        said += f" Not scored yet: {len(systems) - len(scores)} of the {len(systems)} models."
+    if unscored := [system for system in systems if system not in board.scores[metric]]:
+        said += f" Not scored yet: {len(unscored)} of the {len(systems)} models."
     if evidence.study.sample.screen_on_dev:
         return f"{said} These are the dev meetings, so the choice leaves the test set untouched."
     leak = (
@@ -94,7 +84,7 @@ def _table(evidence: Evidence, name: str, systems: Sequence[str], metric: str, f
     data = evidence.estimates.filter(pl.col("system").is_in(systems), metric=metric)
     found = {(row["system"], row["domain"]): row for row in data.iter_rows(named=True)}
     can_be_ranked = data["system"].n_unique() > 1 and len(evidence.board.comparable(metric)) == 1
-    best_score = pl.min("score") if evidence.board.is_lower_better(metric) else pl.max("score")
+    best_score = pl.min("score") if evidence.board.metrics[metric].lower_is_better else pl.max("score")
     # Means over different numbers of meetings cannot be ranked.
     same_meetings = data.filter((pl.col("n").n_unique() == 1).over("domain"))
     best = dict(same_meetings.group_by("domain").agg(best_score).rows()) if can_be_ranked else {}
@@ -110,7 +100,7 @@ def _table(evidence: Evidence, name: str, systems: Sequence[str], metric: str, f
 
     return ReportTable(
         name,
-        f"{evidence.title_of(metric)}, with 95% bootstrap intervals over the test meetings.",
+        f"{evidence.title_of(metric)}, with 95% intervals over the test meetings.",
         ["system", *evidence.column_titles],
         [[[system, *(cell(system, domain) for domain in evidence.columns)] for system in systems]],
         data,

@@ -5,11 +5,12 @@ from itertools import zip_longest
 import numpy as np
 import polars as pl
 
-from meetmix_assets.analysis.contrasts import contrasts_of
-from meetmix_assets.analysis.panel import MeetingKey
+from meetmix_assets.decision.contrasts import contrasts_of
+from meetmix_assets.decision.statistics.panel import Floats, MeetingKey
 from meetmix_assets.reporting.blocks import Block, Cell, ReportSection, ReportTable, number, shortened
 from meetmix_assets.reporting.evidence import Evidence
 from meetmix_assets.reporting.findings.verdicts import lead_comparison
+from meetmix_assets.study.metrics import ROUGE_METRICS
 
 _TITLE = "The minutes of a typical meeting"
 _WORDS = {
@@ -27,8 +28,7 @@ def specimen_section(evidence: Evidence) -> ReportSection:
     domain, meeting_id = meeting = evidence.board.panel.meetings[position]
     minutes = _of_meeting(evidence.read("predictions", systems), meeting)
     texts = dict(minutes["system", "text"].rows())
-    scores = [f"ROUGE-Lsum {number(evidence.board.scores['rougeLsum'][system][position])}" for system in systems]
-    scores = [""] * len(systems) if domain in evidence.unread_by_rouge else scores
+    scores = [score_label(evidence, "rougeLsum", system, position) for system in systems]
     blocks: list[Block] = [
         f"This is {domain}/{meeting_id}. It was chosen to be typical: of the meetings with the most verdicts, it has "
         "the median gap in ROUGE-Lsum.",
@@ -50,9 +50,9 @@ def specimen_section(evidence: Evidence) -> ReportSection:
         if len(shown := verdicts.filter(pl.col("dimension").is_in(dimensions))):
             rows = zip_longest(*(_facts(shown.filter(system=system)) for system in systems), fillvalue=Cell(""))
             blocks.append(ReportTable(name, caption, systems, [list(rows)], shown, len(systems), is_prose=True))
-    if len(verdicts) and evidence.unreliable:
+    if len(verdicts) and evidence.board.unreliable:
         blocks.append(
-            f"The judge failed its probes, so its verdicts on {', '.join(evidence.unreliable)} are unreliable."
+            f"The judge failed its probes, so its verdicts on {', '.join(evidence.board.unreliable)} are unreliable."
         )
     if unjudged := [system for system in systems if system not in set(verdicts["system"])]:
         blocks.append(f"The judge has no verdicts on this meeting for {' or '.join(unjudged)}.")
@@ -79,9 +79,22 @@ def shown_systems(evidence: Evidence) -> list[str]:
     return list(evidence.board.scores.get("rougeLsum", {}))[:1]
 
 
+def score_label(evidence: Evidence, metric: str, system: str, position: int) -> str:
+    score = evidence.board.scores[metric][system][position]
+    return "" if np.isnan(score) else f"{evidence.board.metrics[metric].title} {number(score)}"
+
+
+def written_scores(evidence: Evidence, metric: str, system: str) -> Floats:
+    """Return the scores that choose which minutes to show. Minutes that ROUGE cannot read can be shown too."""
+    scores = evidence.board.scores[metric][system]
+    is_unread = metric in ROUGE_METRICS and evidence.board.unread.get(system, False)
+    return np.where(is_unread, 0.0, scores)
+
+
 def _typical_meeting(evidence: Evidence, systems: list[str]) -> int | None:
     scores = evidence.board.scores
-    gaps = scores["rougeLsum"][systems[0]] - scores["rougeLsum"][systems[-1]]
+    first, last = (written_scores(evidence, "rougeLsum", system) for system in (systems[0], systems[-1]))
+    gaps = first - last
     judged = [~np.isnan(scores[m][s]) for m in _WORDS for s in systems if s in scores.get(m, {})]
     if np.isnan(gaps).all():  # Minutes made elsewhere may lack some meetings.
         return None

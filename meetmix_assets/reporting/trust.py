@@ -7,6 +7,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
+from meetmix_assets.decision.contrasts import Row
 from meetmix_assets.reporting.blocks import (
     Block,
     Cell,
@@ -18,7 +19,7 @@ from meetmix_assets.reporting.blocks import (
     plain_table,
     span,
 )
-from meetmix_assets.reporting.evidence import Evidence, Row
+from meetmix_assets.reporting.evidence import Evidence
 from meetmix_assets.reporting.plotting import GREY, add_legend, panels
 from meetmix_assets.study.grid import WHOLE_STUDY
 from meetmix_assets.validation.agreement import ALL_DOMAINS, MODEL_RATERS

@@ -1,11 +1,11 @@
 """Finding the system that a user names in `meetmix export` or `meetmix summarize`."""
 
-from meetmix_assets.analysis.recipes import recipe_named, recipes_of
 from meetmix_assets.assets.lengths import window_fields
 from meetmix_assets.assets.step import Job
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.progress import log
+from meetmix_assets.decision.recipes import recipe_named, recipes_of
 from meetmix_assets.runner.plan import Planner
 from meetmix_assets.store.outputs import Output, Partition
 

@@ -12,6 +12,7 @@ from typing import Any
 
 import polars as pl
 
+from meetmix_assets.assets.estimates import Sampling, holds_scores, score_estimates
 from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
@@ -23,6 +24,7 @@ from meetmix_assets.runner.selection import all_partitions
 from meetmix_assets.store.database import build_database, layout_digest
 from meetmix_assets.store.files import locked
 from meetmix_assets.store.last_check import CheckedPartition, write_last_check
+from meetmix_assets.store.migrations import SUPERSEDED_TABLES
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets.store.publishing import write_snapshot
 from meetmix_assets.store.snapshots import newest_contents, publish_snapshot
@@ -44,11 +46,20 @@ class _Contents:
 
     @cached_property
     def digest(self) -> str:
-        return digest([layout_digest(), self.rows])
+        # The series come from the partitions, and the rest of what intervals depend on from these settings.
+        metrics = self.workspace.study.metrics
+        return digest([layout_digest(), self.rows, metrics.resamples, metrics.resample_by, metrics.seed])
 
     @property
     def frames(self) -> dict[str, pl.DataFrame]:
-        return {table: TABLES[table].frame(rows) for table, rows in self.rows.items()}
+        frames = {table: TABLES[table].frame(rows) for table, rows in self.rows.items()}
+        return frames | {"score_estimates": self._score_estimates()}
+
+    def _score_estimates(self) -> pl.DataFrame:
+        outputs = {partition: state.output for partition, state in self.states.items() if state.output}
+        sampling = Sampling.of(self.workspace, outputs.get)
+        found = [score_estimates(p.asset, output, sampling) for p, output in outputs.items() if holds_scores(output)]
+        return pl.concat([TABLES["score_estimates"].frame([]), *found])
 
 
 def refresh_database(workspace: Workspace, anew: bool = False) -> Path:
@@ -116,7 +127,8 @@ def _survey(workspace: Workspace) -> _Contents:
     files = defaultdict(list)
     for state in states.values():
         for file in state.output.table_files() if state.output else ():
-            files[file.stem].append(file)
+            if file.stem not in SUPERSEDED_TABLES:
+                files[file.stem].append(file)
     return _Contents(workspace, states, _plan_rows(workspace, states), files)
 
 

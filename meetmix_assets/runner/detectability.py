@@ -6,8 +6,15 @@ from statistics import fmean
 
 import numpy as np
 
-from meetmix_assets.analysis.advice import Advice, Candidate
-from meetmix_assets.analysis.detectable import (
+from meetmix_assets.assets.answers.comparing import score_partitions, scoreboard, system_of
+from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.decision.gaps import NEEDS_SEEDS, TOO_FEW
+from meetmix_assets.decision.ranking import LEAST_COVERAGE
+from meetmix_assets.decision.recipes import Recipe, recipes_of
+from meetmix_assets.decision.result import Candidate, Decision
+from meetmix_assets.decision.scoreboard import Scoreboard
+from meetmix_assets.decision.statistics.detectable import (
+    ASSUMED_CORRELATION,
     ASSUMED_PAIRED_SD,
     ASSUMED_SEED_SD,
     Design,
@@ -17,12 +24,7 @@ from meetmix_assets.analysis.detectable import (
     detectable_gap,
     remedies_for,
 )
-from meetmix_assets.analysis.panel import Panel, Quantity
-from meetmix_assets.analysis.recipes import Recipe, recipes_of
-from meetmix_assets.analysis.scoreboard import Scoreboard
-from meetmix_assets.analysis.significance import ALPHA
-from meetmix_assets.assets.answers.comparing import score_partitions, scoreboard, system_of
-from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.decision.statistics.panel import Panel, Quantity
 from meetmix_assets.runner.plan import Planner
 from meetmix_assets.runner.sizes import Sizes
 from meetmix_assets.store.outputs import Partition
@@ -39,8 +41,9 @@ class DetectableGaps:
     metric: str
     seeds: int
     gaps: dict[str, float | None]
-    """By domain, and then for `macro`. None where there are too few test meetings for any gap to be significant."""
+    """By domain, and then for `macro`. None where no gap can get a verdict."""
     basis: str
+    why_none: str
 
 
 def detectable_gaps(workspace: Workspace, sizes: Sizes) -> Iterator[DetectableGaps]:
@@ -53,18 +56,17 @@ def detectable_gaps(workspace: Workspace, sizes: Sizes) -> Iterator[DetectableGa
     if not panel.domains:
         return
     trained = [recipe for recipe in recipes if recipe.is_trained]
-    meetings, units = panel.sizes(Quantity((np.zeros((1, len(panel.meetings))),)))
+    meetings, series = panel.sizes()
     count = len(panel.domains)
     for metric in (_ASSUMED_METRIC, LIKELIHOOD):
-        if not (found := _variances(board, recipes, metric, count)):
+        if not (found := _variances(board, recipes, metric, panel)):
             continue
         for seeds in sorted({len(recipe.systems) for recipe in trained} or {1}):
-            design = Design(meetings, units, seeds, min(2, len(trained)), study.metrics.significance_test)
+            design = Design(meetings, series, seeds, min(2, len(trained)), study.metrics.significance_test)
             gaps = {d: detectable_gap(found[0], design, np.eye(count)[n], count) for n, d in enumerate(panel.names)}
             macro = detectable_gap(found[0], design, np.full(count, 1 / count))
-            yield DetectableGaps(
-                metric, seeds, {d: gaps[d] for d in study.domains if d in gaps} | {"macro": macro}, found[1]
-            )
+            in_order = {domain: gaps[domain] for domain in study.domains if domain in gaps} | {"macro": macro}
+            yield DetectableGaps(metric, seeds, in_order, found[1], NEEDS_SEEDS if design.needs_seeds else TOO_FEW)
 
 
 def _planned_panel(workspace: Workspace, sizes: Sizes) -> Panel:
@@ -77,13 +79,18 @@ def _planned_panel(workspace: Workspace, sizes: Sizes) -> Panel:
     return Panel.of(groups, {meeting: group for meeting, group in groups.items() if group and by_group})
 
 
-def _variances(board: Scoreboard, recipes: Sequence[Recipe], metric: str, domains: int) -> tuple[Variances, str] | None:
+def _variances(board: Scoreboard, recipes: Sequence[Recipe], metric: str, panel: Panel) -> tuple[Variances, str] | None:
     """Return the variances and where they come from, or None if they can be neither measured nor assumed."""
     systems = next(iter(board.comparable(metric)), [])
     scored = {
         recipe: np.array([board.scores[metric][recipe.systems[run]] for run in runs])
         for recipe in recipes
         if (runs := recipe.runs_in(systems))
+    }
+    # A partial system would shrink the meetings that all have.
+    most = max((np.isfinite(rows).all(axis=0).sum() for rows in scored.values()), default=0)
+    scored = {
+        r: rows for r, rows in scored.items() if most and np.isfinite(rows).all(axis=0).sum() >= LEAST_COVERAGE * most
     }
     trained = [rows for recipe, rows in scored.items() if recipe.is_trained]
     chosen = trained if len(trained) > 1 else list(scored.values())
@@ -94,30 +101,27 @@ def _variances(board: Scoreboard, recipes: Sequence[Recipe], metric: str, domain
             return variances, f"is based on the scores of {len(chosen)} recipes"
         basis = f"is based on the scores of {len(chosen)} recipes, and assumes {of_seeds}"
     else:
-        variances = Variances.assumed(domains)
+        variances = Variances.assumed(*panel.sizes())
         basis = f"assumes {of_seeds}, and of {ASSUMED_PAIRED_SD} between meetings' paired differences"
+        if (panel.sizes()[1] < panel.sizes()[0]).any():
+            basis += f", with a correlation of {ASSUMED_CORRELATION} within a series"
     return (variances, basis) if metric == _ASSUMED_METRIC else None
 
 
-def settling(workspace: Workspace, planner: Planner, board: Scoreboard, advice: Advice) -> Settling | None:
+def settling(workspace: Workspace, planner: Planner, board: Scoreboard, decision: Decision) -> Settling | None:
     """Say what would settle an open verdict, or return None unless noise in the gap is all that keeps it open."""
-    leader, rivals = advice.leader, [c for c in advice.ranking[1:] if c.p_value is not None and c.p_value > ALPHA]
-    if leader is None or not rivals or advice.limited_by not in ("seeds", "meetings"):
+    leader, rival = decision.leader, decision.open_rival
+    if leader is None or rival is None or rival.gap is None:
         return None
-    sign = -1 if advice.lower_is_better else 1
-    rival = max(rivals, key=lambda candidate: sign * candidate.score)
-    gap = sign * (leader.score - rival.score)
-    if gap < 0 or (leader.floor_rate is not None and leader.floor_rate < 1 - ALPHA):
-        return None
-
-    pair = [np.array([board.scores[advice.metric][system] for system in c.systems]) for c in (leader, rival)]
-    is_assumable = advice.metric.startswith("rouge")
+    gap = abs(rival.gap.difference or 0.0)
+    pair = [np.array([board.scores[decision.metric][system] for system in c.systems]) for c in (leader, rival)]
+    is_assumable = decision.metric.startswith("rouge")
     variances = Variances.of(board.panel, pair, ASSUMED_SEED_SD * is_assumable)
     trained = [c for c in (leader, rival) if c.scheme not in ("zero-shot", "external")]
-    meetings, units = board.panel.sizes(Quantity((np.vstack(pair),)))
+    meetings, series = board.panel.sizes(Quantity((np.vstack(pair),)))
     seeds = min((len(candidate.systems) for candidate in trained), default=1)
-    design = Design(meetings, units, seeds, len(trained), board.test)
-    weights = np.array(list(advice.deployment.weights.values()))
+    design = Design(meetings, series, seeds, len(trained), board.test)
+    weights = decision.goal.weights_over(meetings)
     notes = []
     if trained and not variances.has_measured_seeds:
         notes.append(

@@ -11,6 +11,7 @@ from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.core.hashing import DIGEST_PREFIX
 from meetmix_assets.llm.prompt import Prompt
 from meetmix_assets.store.last_check import LastCheck
+from meetmix_assets.store.migrations import had_other_fields, upgraded_fingerprint
 from meetmix_assets.store.outputs import Damage, Fingerprint, Output, Partition
 
 Status = Literal["current", "missing", "outdated"]
@@ -67,8 +68,14 @@ class Planner:
         """Return the fingerprint that the study asks for, or that of a stored output that is known to be equivalent."""
         step, outputs = STEPS[partition.asset], self._workspace.outputs
         wanted = {"step version": step.version, **step.fingerprint(self.job(partition))}
-        if step.accepts and (stored := outputs.versions(partition)) and not outputs.find(partition, wanted):
-            return next((output.manifest.fingerprint for output in stored if step.accepts(output, wanted)), wanted)
+        if not (step.accepts or had_other_fields(partition.asset)) or outputs.find(partition, wanted):
+            return wanted
+        for output in filter(None, [outputs.last_used(partition), *outputs.versions(partition)]):
+            stored = output.manifest.fingerprint
+            if upgraded_fingerprint(partition.asset, stored) == wanted or (
+                step.accepts and step.accepts(output, wanted)
+            ):
+                return stored
         return wanted
 
     def state(self, partition: Partition) -> State:
@@ -161,6 +168,7 @@ class Planner:
         return "not built yet" + (f" for seed {recipe.seed}" if recipe and recipe.seed is not None else "")
 
     def _why_outdated(self, partition: Partition, stored: Fingerprint, wanted: Fingerprint) -> str:
+        stored = upgraded_fingerprint(partition.asset, stored)
         changes = [
             _describe(field, stored, wanted)
             for field in wanted | stored

@@ -106,6 +106,6 @@ def _grid(domains: Sequence[SurveyedDomain], choices: Choices) -> str:
             f"budgets = {_quoted(list(map(format_budget, choices.budgets)))}"
             f"  # The training meetings hold about {choices.training_tokens:,} tokens in this window.",
             'conditions = ["pruned"]  # Add "unpruned" to see what pruning costs.',
-            "seeds = [42, 2, 15]" if choices.tier.least_gpu_gb else "seeds = [42]  # Add more before you trust a gap.",
+            "seeds = [42, 2, 15]  # One seed gives no verdict on a recipe, and two find only very large gaps.",
         ]
     return "\n".join(lines)

@@ -76,10 +76,14 @@ class Output:
         return self.folder / f"{table}.parquet"
 
     def read(self, table: str, *columns: str) -> pl.DataFrame:
-        try:
-            return pl.read_parquet(self.file_of(table), columns=[*columns] or None, glob=False, hive_partitioning=False)
-        except (OSError, pl.exceptions.PolarsError) as error:
-            raise damaged(self.file_of(table), error) from error
+        return read_table(self.file_of(table), *columns)
+
+
+def read_table(file: Path, *columns: str) -> pl.DataFrame:
+    try:
+        return pl.read_parquet(file, columns=[*columns] or None, glob=False, hive_partitioning=False)
+    except (OSError, pl.exceptions.PolarsError) as error:
+        raise damaged(file, error) from error
 
 
 @dataclass(frozen=True)

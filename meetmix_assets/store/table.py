@@ -38,4 +38,4 @@ def table(comment: str, key: str, status_from: str | None = None, **columns: tup
 DOMAIN = (TEXT, "The corpus, by its name in the study file")
 MEETING = (TEXT, "The meeting's id, unique within its domain")
 STATUS = (TEXT, "current, missing, or outdated: made from other settings or inputs than the study now has")
-CI_HIGH = (FLOAT, "The upper end of the 95% bootstrap interval")
+CI_HIGH = (FLOAT, "The upper end of the 95% interval")

@@ -20,7 +20,7 @@ _METRIC = (
 )
 _ASSET = (TEXT, "The Dagster asset")
 _PARTITION = (TEXT, "The partition's key")
-_CI_LOW = (FLOAT, "The lower end of the 95% bootstrap interval; NULL where there are too few meetings")
+_CI_LOW = (FLOAT, "The lower end of the 95% interval; NULL where there are too few meetings")
 
 TABLES = {
     "meetings": table(
@@ -220,7 +220,7 @@ TABLES = {
             "From 0 to 1, but at most 0 for likelihood, and any number for a custom metric. "
             "ROUGE and BERTScore take the best reference",
         ),
-        caveat=(TEXT, "Why the score may mislead or is NULL; NULL if nothing is known against it"),
+        caveat=(TEXT, "Why the score may mislead or is NULL. A ROUGE score with a caveat is in no mean"),
     ),
     "likelihood_runs": table(
         "How one system's likelihood was computed",
@@ -285,14 +285,17 @@ TABLES = {
         difference=(FLOAT, "arm_a - arm_b"),
         ci_low=_CI_LOW,
         ci_high=CI_HIGH,
-        p_value=(FLOAT, "Two-sided, over meetings and seeds, by metrics.significance_test; unadjusted"),
+        p_value=(
+            FLOAT,
+            "Two-sided, over meetings, series and seeds; unadjusted. NULL where there are too few meetings",
+        ),
         p_adjusted=(FLOAT, "Holm-adjusted over the contrast's domains; for macro and micro, p_value"),
         verdict=(
             TEXT,
-            "What arm_a is: higher or lower, at p_adjusted <= 0.05; cannot tell; too few meetings; "
-            "or too few scores, where they are NULL for empty minutes or failed calls",
+            "What arm_a is: higher or lower, at p_adjusted <= 0.05; equivalent, within decision.margin; cannot tell; "
+            "needs seeds, where a trained arm has one; too few meetings; or too few scores, where they are unusable",
         ),
-        limited_by=(TEXT, "What to add to sharpen the result most: seeds, meetings or scores"),
+        limited_by=(TEXT, "What to add to sharpen the result most: seeds, meetings, scores, or a better judge"),
         score_a=(FLOAT, "arm_a's mean on those meetings"),
         score_b=(FLOAT, "arm_b's mean on those meetings"),
         zero_shot=(FLOAT, "The zero-shot base model's mean on those meetings; NULL if it lacks a score on one"),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from itertools import product
 
 from meetmix_assets.study.budget import format_budget
@@ -69,6 +70,10 @@ def likelihood_systems_of(study: Study) -> list[str]:
     """
     systems = systems_of(study).values() if study.metrics.likelihood else ()
     return [s.key for s in systems if not s.external and study.models[s.model].engine != "openai"]
+
+
+def judged_systems_of(study: Study) -> list[str]:
+    return [key for key in systems_of(study) if any(fnmatchcase(key, glob) for glob in study.judge.systems)]
 
 
 def mixtures_of(study: Study) -> dict[str, Mixture]:

@@ -1,12 +1,15 @@
 """The built-in metrics, and the section of the study file that adds a custom one."""
 
+import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import AfterValidator, Field, ValidationInfo
 
+from meetmix_assets.core.errors import suggest
 from meetmix_assets.study.values import MAX_NAME_LENGTH, FilePath, Section, beside_the_study_file
 
 
@@ -16,6 +19,28 @@ class Metric:
     """The name as it is spelt in the column `metric` and after `--metric`."""
     title: str
     lower_is_better: bool = False
+    bounds: tuple[float, float] = (-math.inf, math.inf)
+    """The least and the most that a score can be."""
+
+    @property
+    def sign(self) -> int:
+        """Multiplying a difference by this makes it positive where it is a gain."""
+        return -1 if self.lower_is_better else 1
+
+    def check_score(self, value: float) -> None:
+        """Raise ValueError if no score could have this value, as when a percentage is written for a share."""
+        least, most = self.bounds
+        if self.bounds == _SHARE and 1 < value <= 100:
+            raise ValueError(f"{self.title} runs from 0 to 1, so write {value / 100:g} for {value:g}%.")
+        if not least <= value <= most:
+            allowed = "is a logarithm, so it is 0 or less" if self.name == LIKELIHOOD else "runs from 0 to 1"
+            raise ValueError(f"{self.title} {allowed}, and cannot be {value:g}.")
+
+    def check_margin(self, margin: float) -> None:
+        if not 0 < margin < math.inf:
+            raise ValueError(f"it must be a number above zero, such as 0.02, not {margin:g}.")
+        if self.bounds == _SHARE and margin >= 1:
+            raise ValueError(f"{self.title} runs from 0 to 1, so write {margin / 100:g} for {margin:g} points.")
 
     @property
     def label(self) -> str:
@@ -23,22 +48,36 @@ class Metric:
         return f"{self.title} (lower is better)" if self.lower_is_better else self.title
 
 
+DEFAULT_METRIC = "rougeLsum"
 LIKELIHOOD = "likelihood"
+
+_SHARE = (0.0, 1.0)
 
 BUILT_IN_METRICS = {
     metric.name: metric
     for metric in (
-        Metric("rougeLsum", "ROUGE-Lsum"),
-        Metric("bertscore_f1", "BERTScore F1"),
-        Metric(LIKELIHOOD, "Likelihood"),
-        Metric("rouge1", "ROUGE-1"),
-        Metric("rouge2", "ROUGE-2"),
-        Metric("rougeL", "ROUGE-L"),
-        Metric("completeness", "Completeness"),
-        Metric("faithfulness", "Faithfulness"),
-        Metric("conciseness", "Conciseness"),
+        Metric("rougeLsum", "ROUGE-Lsum", bounds=_SHARE),
+        Metric("bertscore_f1", "BERTScore F1", bounds=_SHARE),
+        Metric(LIKELIHOOD, "Likelihood", bounds=(-math.inf, 0.0)),
+        Metric("rouge1", "ROUGE-1", bounds=_SHARE),
+        Metric("rouge2", "ROUGE-2", bounds=_SHARE),
+        Metric("rougeL", "ROUGE-L", bounds=_SHARE),
+        Metric("completeness", "Completeness", bounds=_SHARE),
+        Metric("faithfulness", "Faithfulness", bounds=_SHARE),
+        Metric("conciseness", "Conciseness", bounds=_SHARE),
     )
 }
+ROUGE_METRICS = ("rouge1", "rouge2", "rougeL", "rougeLsum")
+JUDGED_METRICS = ("completeness", "faithfulness", "conciseness")
+
+
+def metric_named(written: str, metrics: Mapping[str, Metric]) -> Metric:
+    """Find the metric that a user means, by its name or its title in any letter case. Raise ValueError for none."""
+    spellings = {plain_spelling(text): metric for metric in metrics.values() for text in (metric.name, metric.title)}
+    spellings["bertscore"] = BUILT_IN_METRICS["bertscore_f1"]
+    if plain_spelling(written) not in spellings:
+        raise ValueError(f"'{written}' is unknown. {suggest(written, metrics)}")
+    return spellings[plain_spelling(written)]
 
 
 def plain_spelling(name: str) -> str:

@@ -1,7 +1,7 @@
 """Describes the problems in a study file, using the section and key names that the file uses."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from difflib import SequenceMatcher
 from fnmatch import fnmatchcase
 from types import NoneType
@@ -10,8 +10,16 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 
 from meetmix_assets.core.errors import some_of, suggest
-from meetmix_assets.study.grid import systems_of
-from meetmix_assets.study.metrics import plain_spelling
+from meetmix_assets.study.grid import judged_systems_of, systems_of
+from meetmix_assets.study.metrics import (
+    BUILT_IN_METRICS,
+    DEFAULT_METRIC,
+    JUDGED_METRICS,
+    LIKELIHOOD,
+    Metric,
+    metric_named,
+    plain_spelling,
+)
 from meetmix_assets.study.searches import search_conflicts
 from meetmix_assets.study.settings import BUILT_IN_CORPORA, READING_KEYS, VLLM_LORA_RANKS, Model, ModelGeneration, Study
 from meetmix_assets.study.values import Scheme
@@ -99,6 +107,7 @@ def conflicts_in(study: Study) -> Iterator[str]:
         yield f"grid: {size:,} combinations are over the limit of {MAX_SYSTEMS:,}."
         return
     yield from _baseline_conflicts(study)
+    yield from _decision_conflicts(study)
     if "systems" in study.judge.model_fields_set and (systems := systems_of(study)):
         for glob in study.judge.systems:
             if not any(fnmatchcase(key, glob) for key in systems):
@@ -111,6 +120,37 @@ def _baseline_conflicts(study: Study) -> Iterator[str]:
         recipes = [key.removesuffix(f"_s{system.seed}") for key, system in systems.items() if system.mixture]
         if study.baseline.lower() not in map(str.lower, known := [*systems, *recipes]):
             yield f"baseline: the study has no system '{study.baseline}'. {suggest(study.baseline, known)}"
+
+
+def _decision_conflicts(study: Study) -> Iterator[str]:
+    settings, metrics = study.decision, BUILT_IN_METRICS | study.metrics.custom_metrics
+    if isinstance(settings.weights, dict):
+        for domain in settings.weights:
+            if domain not in study.corpora:
+                yield f"decision.weights: the study has no domain '{domain}'. {suggest(domain, study.corpora)}"
+    place = "decision.metric"
+    try:
+        metric = _scored_metric(study, settings.metric or DEFAULT_METRIC, metrics)
+        if settings.margin is not None:
+            place = "decision.margin"
+            metric.check_margin(settings.margin)
+        for name, value in settings.require.items():
+            place = f"decision.require.{name}"
+            _scored_metric(study, name, metrics).check_score(value)
+    except ValueError as error:
+        yield f"{place}: {error}"
+
+
+def _scored_metric(study: Study, written: str, metrics: Mapping[str, Metric]) -> Metric:
+    """Return the metric, or raise ValueError if the study would never score it."""
+    metric = metric_named(written, metrics)
+    if metric.name == LIKELIHOOD and not study.metrics.likelihood:
+        raise ValueError("likelihood is off. Set likelihood = true under [metrics].")
+    if metric.name == "bertscore_f1" and not study.metrics.bertscore_model:
+        raise ValueError("BERTScore is off. Name a bertscore_model under [metrics].")
+    if metric.name in JUDGED_METRICS and not judged_systems_of(study):
+        raise ValueError(f'no system is judged, so none gets {metric.name}. Set systems = ["*"] under [judge].')
+    return metric
 
 
 def _scheme_conflicts(study: Study) -> Iterator[str]:

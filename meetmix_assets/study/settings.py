@@ -6,8 +6,9 @@ from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field, JsonValue, StringConstraints, model_validator
 
+from meetmix_assets.study.decision import DecisionSettings
 from meetmix_assets.study.executor_kinds import ExecutorKind
-from meetmix_assets.study.metrics import CustomMetric, MetricName
+from meetmix_assets.study.metrics import CustomMetric, Metric, MetricName
 from meetmix_assets.study.values import (
     Address,
     Budget,
@@ -233,11 +234,15 @@ class Metrics(Section):
     bertscore_model: ModelLocation = "roberta-large"
     bertscore_layer: Count | None = None
     resamples: Annotated[int, Field(ge=100, le=1_000_000)] = 10_000
-    resample_by: Literal["meeting", "group"] = "meeting"
+    resample_by: Literal["meeting", "group"] = "group"
     likelihood: bool = False
     significance_test: SignificanceTest = "welch"
     seed: Seed = 42
     custom: dict[MetricName, CustomMetric] = Field(default={}, max_length=50)
+
+    @property
+    def custom_metrics(self) -> dict[str, Metric]:
+        return {name: Metric(name, name, custom.lower_is_better) for name, custom in self.custom.items()}
 
 
 class JudgeSettings(Section):
@@ -341,6 +346,7 @@ class Study(Section):
     generation: Generation = Generation()
     metrics: Metrics = Metrics()
     judge: JudgeSettings = JudgeSettings()
+    decision: DecisionSettings = DecisionSettings()
     executor: ExecutorSettings = ExecutorSettings()
     schemes: dict[Name, CustomScheme] = Field(default={})
     grid: list[Grid] = Field(default=[])

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from meetmix_assets.analysis.panel import Floats
 from meetmix_assets.core.hashing import seed_from
+from meetmix_assets.decision.statistics.panel import Floats
 from meetmix_assets.validation.sampling import Item
 
 RESAMPLES = 4000

@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from meetmix_assets.analysis.bootstrap import interval, resample
-from meetmix_assets.analysis.panel import Floats, MeetingKey, Panel, Quantity, weighted, with_averages
 from meetmix_assets.core.hashing import seed_from
+from meetmix_assets.decision.statistics.noise import Draws, Noise
+from meetmix_assets.decision.statistics.panel import Floats, MeetingKey, Panel, Quantity, weighted, with_averages
+from meetmix_assets.decision.statistics.significance import Mean
 from meetmix_assets.validation.agreement import RESAMPLES, Labels
 from meetmix_assets.validation.sampling import Item
 
@@ -27,7 +28,11 @@ class _Checked(NamedTuple):
 
 
 def corrected_rows(
-    items: Mapping[str, Item], people: Mapping[str, Labels], scores: Mapping[MeetingKey, float | None], seed: int
+    items: Mapping[str, Item],
+    people: Mapping[str, Labels],
+    scores: Mapping[MeetingKey, float | None],
+    seed: int,
+    series: Mapping[MeetingKey, str] | None = None,
 ) -> Iterator[dict[str, Any]]:
     """Yield one dimension's corrected score for each domain, then for macro and micro.
 
@@ -39,15 +44,10 @@ def corrected_rows(
             strata[item.domain, item.model_label].append(_Checked(item.meeting_id, item.weight, fmean(given)))
     if not strata:
         return
-    panel = Panel.of(scores)
-    quantity = Quantity((panel.vector(scores)[None],))
-    judged, sizes = next(resample(panel, [quantity], RESAMPLES, seed)).means, panel.sizes(quantity)[0]
-    judged = np.array(
-        [
-            _widened(means, int(size), seed_from("t", seed, d))
-            for d, means, size in zip(panel.names, judged, sizes, strict=True)
-        ]
-    )
+    panel = Panel.of(scores, series)
+    noise = Noise(panel, Quantity((panel.vector(scores)[None],), bounds=(0, 1)))
+    sizes = noise.meetings
+    judged = np.array([_judged(noise, panel, domain, seed) for domain in panel.names])
     corrected = np.array(
         [_corrected(domain, means, strata, seed) for domain, means in zip(panel.names, judged, strict=True)]
     )
@@ -63,7 +63,8 @@ def corrected_rows(
     )
     for domain, counts, before, after in rows:
         is_known = not np.isnan(after[0])
-        low, high = interval(after) if is_known and sizes[counts].min() > 1 else (None, None)
+        has_interval = is_known and noise.series[counts].min() > 1
+        low, high = np.percentile(after[1:], [2.5, 97.5]).tolist() if has_interval else (None, None)
         yield {
             "domain": domain,
             "n": int(sizes[counts].sum()),
@@ -75,12 +76,13 @@ def corrected_rows(
         }
 
 
-def _widened(means: Floats, meetings: int, seed: int) -> Floats:
-    """Widen bootstrap means to the spread of Student's t, because with few meetings the spread is itself uncertain."""
-    if meetings < 2:
-        return means
-    scales = np.sqrt(meetings / np.random.RandomState(seed).chisquare(meetings - 1, len(means)))
-    return np.asarray(np.clip(means[0] + scales * (means - means[0]), 0, 1))
+def _judged(noise: Noise, panel: Panel, domain: str, seed: int) -> Floats:
+    """Return the judge's mean score in a domain: first as observed, then as it may be on other meetings."""
+    draws = Draws(seed=seed_from("judged", seed, domain))
+    mean = Mean.of(noise, np.array([float(name == domain) for name in panel.names]), draws)
+    if mean is None:
+        return np.full(1 + RESAMPLES, np.nan)
+    return np.asarray(np.clip(mean.value + np.append(0, mean.errors[:RESAMPLES]), 0, 1))
 
 
 def _corrected(domain: str, judged: Floats, strata: Mapping[tuple[str, bool], list[_Checked]], seed: int) -> Floats:

@@ -7,8 +7,8 @@ from statistics import fmean
 
 from meetmix_assets.core.hashing import seed_from, shuffled
 from meetmix_assets.core.sentences import split_sentences
-from meetmix_assets.evaluation.judge import DIMENSIONS
 from meetmix_assets.pruning.lines import Lines, words_of
+from meetmix_assets.study.metrics import JUDGED_METRICS
 
 MEETINGS = 10
 RELIABLE_ACCURACY = 0.75
@@ -73,7 +73,7 @@ def choose_sources(by_domain: Sequence[Sequence[ProbeMeeting]]) -> list[ProbeMee
 
 
 def judge_probes(sources: Sequence[ProbeMeeting], window: int) -> Iterator[ProbeSet]:
-    for task in DIMENSIONS:
+    for task in JUDGED_METRICS:
         materials = [_material(task, source, window) for source in sources]
         sentences = [_statements(material, task) for material in materials]
         for position, (source, material, statements) in enumerate(zip(sources, materials, sentences, strict=True)):

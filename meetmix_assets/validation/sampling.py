@@ -9,7 +9,7 @@ from typing import Any, Self
 import polars as pl
 
 from meetmix_assets.core.hashing import digest, short, shuffled
-from meetmix_assets.evaluation.judge import DIMENSIONS
+from meetmix_assets.study.metrics import JUDGED_METRICS
 from meetmix_assets.validation.tasks import TASKS
 
 JUDGED_MEETINGS = 6
@@ -106,7 +106,7 @@ def sample_judge(system: str, verdicts: pl.DataFrame, materials: Materials, sour
         strata = defaultdict(list)
         for row in in_domain.filter(pl.col("meeting_id").is_in(meetings)).iter_rows(named=True):
             strata[row["dimension"], row["verdict"]].append(row)
-        for task, verdict in ((task, verdict) for task in DIMENSIONS for verdict in (True, False)):
+        for task, verdict in ((task, verdict) for task in JUDGED_METRICS for verdict in (True, False)):
             drawn = shuffled(
                 strata[task, verdict], "annotate", seed, task, key=lambda r: (r["meeting_id"], r["fact_id"])
             )

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from meetmix_assets.decision.advice import advise
 
 import meetmix_assets as mm
-from meetmix_assets.analysis.advice import advise
-from meetmix_assets.analysis.deployment import Deployment
-from meetmix_assets.analysis.panel import Panel
-from meetmix_assets.analysis.recipes import recipes_of
-from meetmix_assets.analysis.scoreboard import Scoreboard
+from meetmix_assets.decision.goal import Deployment
+from meetmix_assets.decision.recipes import recipes_of
+from meetmix_assets.decision.scoreboard import Scoreboard
+from meetmix_assets.decision.statistics.panel import Panel
 from meetmix_assets.evaluation.custom_metric import call_on_meetings
 from meetmix_assets.evaluation.function_source import function_digest
 from meetmix_assets.study import System

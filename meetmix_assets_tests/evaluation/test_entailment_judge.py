@@ -8,12 +8,13 @@ from hypothesis import strategies as st
 from benchmarks.judge_accuracy import halves, measure
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.evaluation.entailment_judge import EntailmentJudge
-from meetmix_assets.evaluation.judge import DIMENSIONS, Case
+from meetmix_assets.evaluation.judge import Case
 from meetmix_assets.evaluation.passages import Passages, sentences_as_facts
 from meetmix_assets.llm.cache import CachedEngine
 from meetmix_assets.llm.entailment_engine import EntailmentEngine, entailment_label, entailment_request
 from meetmix_assets.llm.hub import ModelSource
 from meetmix_assets.runner import preflight
+from meetmix_assets.study.metrics import JUDGED_METRICS
 from meetmix_assets_tests.studies import BALANCED
 
 SMALL_TALK = "".join(f"Clerk: Item {n} on the list was noted without comment.\n" for n in range(300))
@@ -85,7 +86,7 @@ def test_it_gives_all_three_scores_and_treats_empty_minutes_as_the_papers_judge_
         for text in (f"- {ROOF}\n- {vote}\n- The mayor has resigned from office.", "")
         for facts in judge.facts([text])
     ]
-    scores = [[judgement.score for judgement in judge.judge(dimension, cases)] for dimension in DIMENSIONS]
+    scores = [[judgement.score for judgement in judge.judge(dimension, cases)] for dimension in JUDGED_METRICS]
     assert scores == [[1 / 2, 0], [pytest.approx(2 / 3), None], [pytest.approx(1 / 3), None]]
 
 

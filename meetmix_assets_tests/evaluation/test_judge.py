@@ -3,9 +3,10 @@ from dataclasses import replace
 import pytest
 
 from meetmix_assets.evaluation.facts import Facts, extract_facts
-from meetmix_assets.evaluation.judge import DIMENSIONS, Case, judge_dimension
+from meetmix_assets.evaluation.judge import Case, judge_dimension
 from meetmix_assets.llm.engine import Answer
 from meetmix_assets.llm.prompt import load_prompt
+from meetmix_assets.study.metrics import JUDGED_METRICS
 from meetmix_assets_tests.scripted import CUT, ScriptedEngine, listed_facts, literal_judge
 
 TRANSCRIPT = "Chair: The roof leaks. Repairs cost 900. Work starts in May. Tea was cold. The hall shuts."
@@ -25,7 +26,7 @@ def case_of(minutes=MINUTES, reference=REFERENCE):
 def judge(case, script=literal_judge, facts_per_call=40):
     engine = ScriptedEngine(script)
     return {
-        d: judge_dimension(engine, d, load_prompt(d), [case], facts_per_call)[0] for d in DIMENSIONS
+        d: judge_dimension(engine, d, load_prompt(d), [case], facts_per_call)[0] for d in JUDGED_METRICS
     }, engine.prompts
 
 

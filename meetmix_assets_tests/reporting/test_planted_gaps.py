@@ -17,7 +17,7 @@ SIZES = {"council": 40, "design": 40, "standup": 40, "tiny": 3}
 BALANCED, NATURAL = "m_balanced_2M_pruned", "m_natural_2M_pruned"
 
 
-def planted(truth, metrics=("rougeLsum",), unread=(), sizes=SIZES, **grid):
+def planted(truth, metrics=("rougeLsum",), unread=(), sizes=SIZES, unreliable=None, **grid):
     """`truth` gives the true score of a system, metric and domain. Meetings differ much more than the gaps do."""
     grid = {
         "models": ["m"],
@@ -39,7 +39,7 @@ def planted(truth, metrics=("rougeLsum",), unread=(), sizes=SIZES, **grid):
             domain,
             f"{n:02}",
             truth(system, metric, domain) + ease[domain][n] + random.normal(0, 0.005),
-            "unread" if domain in unread else None,
+            "unread" if domain in unread and metric == "rougeLsum" else None,
         )
         for key, system in systems_of(study).items()
         for metric in metrics
@@ -50,7 +50,7 @@ def planted(truth, metrics=("rougeLsum",), unread=(), sizes=SIZES, **grid):
         "score": pl.Float64,
         "caveat": pl.String,
     }
-    return evidence_of(study, {"meeting_scores": pl.DataFrame(rows, schema, orient="row")})
+    return evidence_of(study, {"meeting_scores": pl.DataFrame(rows, schema, orient="row")}, unreliable)
 
 
 def balanced_wins_overall(system, metric, domain):
@@ -82,10 +82,11 @@ def test_each_opening_sentence_states_the_planted_truth(gaps):
     )
     assert all(term in said["compared"] for term in ("A balanced mixture", "ROUGE-Lsum is", "Faithfulness is", "Macro"))
     assert "Likelihood" not in said["compared"]
-    assert said["choice"] == (
-        f"If all domains matter equally, use {BALANCED}: it is clearly best on ROUGE-Lsum. It also leads on BERTScore "
-        f"F1. The metrics disagree: on Faithfulness, {NATURAL} is clearly best."
+    assert said["choice"].startswith(
+        f"If all domains matter equally, the metrics disagree: {BALANCED} is first on ROUGE-Lsum, but the judge finds "
+        f"it clearly less faithful than {NATURAL}"
     )
+    assert f"In council, {BALANCED} is clearly worse than {NATURAL} (ROUGE-Lsum by 0.05" in said["choice"]
     runner_up, zero_shot = said["gains"].split("Against zero-shot, m_zero-shot, ")
     assert [part.partition("(")[0] for part in runner_up.split(")")] == [
         f"Against the runner-up, {NATURAL}, it gains in design ",
@@ -96,8 +97,8 @@ def test_each_opening_sentence_states_the_planted_truth(gaps):
     assert stated == pytest.approx([0.2, -0.05, 0.15, 0.4, 0.2], abs=0.005)
     assert "loses" not in zero_shot
     assert "more test meetings in tiny (six is the least" in said["confidence"]
-    assert "one seed" not in said["confidence"]
-    assert conclusion(gaps)[-1] == said["choice"].partition(" It also")[0]
+    assert "one seed" not in said["choice"]
+    assert " ".join(conclusion(gaps)).endswith(said["choice"])
 
 
 def test_a_question_uses_every_metric_and_says_where_they_disagree(gaps):
@@ -110,23 +111,24 @@ def test_a_question_uses_every_metric_and_says_where_they_disagree(gaps):
     assert [detail.split(" (")[0] for detail in found.details[:2]] == ["On BERTScore F1", "On Faithfulness"]
 
 
-def test_a_judge_that_failed_its_probes_is_left_out_and_the_reason_is_given(gaps):
-    said = sentences(replace(gaps, unreliable={"faithfulness": "the judge is at chance"}))
+def test_a_judge_that_failed_its_probes_is_left_out_and_the_reason_is_given():
+    unreliable = {"faithfulness": "the judge is at chance"}
+    said = sentences(planted(balanced_wins_overall, ("rougeLsum", "faithfulness"), unreliable=unreliable))
     assert "disagree" not in said["choice"]
-    assert "Faithfulness is left out of the answers, because the judge is at chance." in said["confidence"]
+    assert "Faithfulness is UNRELIABLE: the judge is at chance. It is left out of every verdict" in said["choice"]
 
 
 def test_a_study_that_has_only_likelihoods_is_answered_on_them():
     evidence = planted(balanced_wins_overall, ("likelihood",))
     assert answer(evidence, "rq1").sentence.startswith("On Likelihood")
-    assert "Not scored" not in sentences(evidence)["confidence"]
+    assert "not scored" not in sentences(evidence)["choice"]
 
 
 def test_equal_systems_give_no_winner():
     said = sentences(planted(lambda *_: 0.5, schemes=["balanced", "natural"], seeds=[1]))
-    assert said["choice"].endswith("leads on ROUGE-Lsum, but that may be noise.")
+    assert "leads on ROUGE-Lsum, but that may be noise." in said["choice"]
     assert "no clear gain or loss. In council, design, standup, the gap is within noise." in said["gains"]
-    assert "trained with one seed" in said["confidence"]
+    assert "With one seed" in said["choice"]
 
 
 def test_the_budget_answer_describes_every_step_although_the_last_is_flat():
@@ -155,17 +157,17 @@ def test_each_bullet_of_the_second_model_answer_has_one_models_figures():
 def test_rouge_on_a_script_that_it_cannot_read_is_no_finding():
     evidence = planted(balanced_wins_overall, unread=["design"])
     said, rq1 = sentences(evidence), answer(evidence, "rq1")
-    for text in (said["choice"], said["gains"], rq1.sentence, *rq1.details, *conclusion(evidence)[:2]):
+    for text in (evidence.decision.summary, said["gains"], rq1.sentence, *rq1.details, *conclusion(evidence)[:2]):
         assert "design" not in text
         assert "macro" not in text.lower()
     assert said["choice"].startswith("Over council, standup, tiny alone,")
-    assert "ROUGE is left out of the answers for design" in said["confidence"]
+    assert "another script in 40 of the 40 meetings in design" in said["choice"]
 
     nothing_readable = planted(balanced_wins_overall, unread=SIZES)
-    assert "recommends no system" in sentences(nothing_readable)["choice"]
-    assert answer(nothing_readable, "rq1").sentence.startswith("Cannot tell. ROUGE is left out")
+    assert "No system can be recommended" in sentences(nothing_readable)["choice"]
+    assert answer(nothing_readable, "rq1").sentence.startswith("Cannot tell. ROUGE reads only")
     other_metric = planted(balanced_wins_overall, ("rougeLsum", "bertscore_f1"), unread=SIZES)
-    assert sentences(other_metric)["choice"].endswith("clearly best on BERTScore F1.")
+    assert other_metric.decision.headline.endswith("clearly best on BERTScore F1.")
 
 
 def test_the_minutes_shown_are_the_worst_and_the_most_different(gaps):

@@ -24,7 +24,10 @@ def assert_every_stored_row_is_shown(study):
     files = [file for folder in in_use for file in folder.glob("*.parquet")]
     assert files
     for table in {file.stem for file in files}:
-        stored = pl.concat(pl.read_parquet(file) for file in files if file.stem == table).drop("status", strict=False)
+        # The stored intervals were too narrow. They are computed again from the same scores.
+        replaced = ["ci_low", "ci_high"] if table == "score_estimates" else []
+        stored = pl.concat(pl.read_parquet(file) for file in files if file.stem == table)
+        stored = stored.drop("status", *replaced, strict=False)
         columns = ", ".join(f'"{column}"' for column in stored.columns)
         shown = pl.DataFrame(study.sql(f"SELECT {columns} FROM {table}"), stored.schema, orient="row")
         assert_frame_equal(shown, stored, check_row_order=False)

@@ -1,16 +1,22 @@
-"""Gathers the study's current scores for the statistical analysis."""
+"""Gathers the study's current scores, with what is known against them."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from meetmix_assets.analysis.questions import Comparison, comparisons_of
-from meetmix_assets.analysis.recipes import recipes_of
-from meetmix_assets.analysis.scoreboard import Scoreboard
+import polars as pl
+
+from meetmix_assets.assets.estimates import Sampling, score_estimates
 from meetmix_assets.assets.evidence_steps import EVIDENCE_STEPS
-from meetmix_assets.assets.scoring import resampling_groups
 from meetmix_assets.assets.step import Job, partitions
+from meetmix_assets.assets.validation.probing import judge_cautions
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.decision.goal import margins_of
+from meetmix_assets.decision.questions import Comparison, comparisons_of
+from meetmix_assets.decision.recipes import recipes_of
+from meetmix_assets.decision.scoreboard import Lack, Scoreboard
 from meetmix_assets.store.outputs import Fingerprint, Partition
+from meetmix_assets.store.tables import TABLES
 from meetmix_assets.study import Study
 from meetmix_assets.study.metrics import BUILT_IN_METRICS, Metric
 
@@ -41,16 +47,49 @@ def direction_fields(study: Study) -> Fingerprint:
 
 def scoreboard(job: Job) -> Scoreboard:
     outputs = {p: output for p in score_partitions(job.workspace) if (output := job.inputs.current(p))}
-    groups, metrics = resampling_groups(job) if outputs else None, job.study.metrics
-    frames = (output.read("meeting_scores") for output in outputs.values())
+    sampling = Sampling.for_verdicts(job) if outputs else Sampling.of(job.workspace, job.inputs.current)
+    unreliable, cautions = judge_cautions(job.workspace, job.inputs)
+    metrics = metrics_of(job.study)
     return replace(
-        Scoreboard.of(frames, groups, metrics.resamples, metrics.seed),
-        test=metrics.significance_test,
-        metrics=metrics_of(job.study),
+        Scoreboard.of((output.read("meeting_scores") for output in outputs.values()), dict(sampling.series)),
+        draws=sampling.draws,
+        test=job.study.metrics.significance_test,
         tokenizers={
             p.key: o.manifest.metadata["tokenizer"] for p, o in outputs.items() if p.asset == "likelihood_scores"
         },
+        metrics=metrics,
+        margins=margins_of(job.study.decision, metrics),
+        unreliable=unreliable,
+        judge_cautions=cautions,
+        lacking=list(_lacking(job)),
     )
+
+
+def estimates(job: Job, wanted: Iterable[Partition]) -> pl.DataFrame:
+    """Return the rows of `score_estimates` for those of these partitions that are current."""
+    outputs = {partition: output for partition in wanted if (output := job.inputs.current(partition))}
+    found = [TABLES["score_estimates"].frame([])]
+    if outputs:
+        sampling = Sampling.for_verdicts(job)
+        found += [score_estimates(partition.asset, output, sampling) for partition, output in outputs.items()]
+    return pl.concat(found).drop("asset")
+
+
+def _lacking(job: Job) -> Iterator[Lack]:
+    def is_outdated(partition: Partition) -> bool:
+        return not job.inputs.current(partition) and job.workspace.outputs.last_used(partition) is not None
+
+    for partition in score_partitions(job.workspace):
+        if job.inputs.current(partition):
+            continue
+        system = system_of(partition)
+        names = [metric.name for metric in EVIDENCE_STEPS[partition.asset].metrics(job.study)]
+        # A step with a partition for each metric and system has keys of the form `<metric>.<system>`.
+        metrics = tuple(name for name in names if partition.key in (system, f"{name}.{system}"))
+        if job.workspace.systems[system].mixture and is_outdated(Partition("adapters", system)):
+            yield Lack(system, metrics, "adapter outdated")
+        else:
+            yield Lack(system, metrics, "outdated" if is_outdated(partition) else "missing")
 
 
 def example_tokens(job: Job) -> dict[str, int]:

@@ -2,36 +2,41 @@
 
 from dataclasses import astuple
 
-from meetmix_assets.analysis.contrasts import TOO_FEW, contrast_rows
+import polars as pl
+
 from meetmix_assets.assets.answers.comparing import (
     comparisons,
     direction_fields,
     example_tokens,
+    metrics_of,
     score_partitions,
     scoreboard,
 )
-from meetmix_assets.assets.scoring import interval_fields, significance_fields
-from meetmix_assets.assets.step import Built, Job, Step, finding, partitions, whole_study
+from meetmix_assets.assets.estimates import sampling_fields
+from meetmix_assets.assets.step import Built, Job, Step, finding, whole_study
+from meetmix_assets.assets.validation.probing import JUDGE_PROBES
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.hashing import digest
+from meetmix_assets.decision.contrasts import contrast_rows
+from meetmix_assets.decision.goal import margins_of
 from meetmix_assets.store.outputs import Draft, Fingerprint, Partition
 
 
-def _upstream(workspace: Workspace, _key: str) -> list[Partition]:
-    return partitions("corpora", workspace.study.domains if workspace.study.metrics.resample_by == "group" else [])
+def _draws_on(workspace: Workspace) -> list[Partition]:
+    return [*score_partitions(workspace), *([JUDGE_PROBES] if workspace.judged_systems else [])]
 
 
 def _fingerprint(job: Job) -> Fingerprint:
+    margins = margins_of(job.study.decision, metrics_of(job.study))
     return {
-        **significance_fields(job),
+        "metrics.significance_test": job.study.metrics.significance_test,
         **direction_fields(job.study),
+        **{f"margin of {metric}": margin for metric, margin in margins.items()},
         **({"baseline": job.study.baseline} if job.study.baseline else {}),
-        # Contrasts that were stored before the question `models` existed lack its rows.
-        **({"questions": "with models"} if len({s.model for s in job.workspace.systems.values()}) > 1 else {}),
         "systems": digest(list(map(astuple, job.workspace.systems.values()))),
         "example mixtures": digest(example_tokens(job)),
-        **interval_fields(job),
-        **job.draws_on(score_partitions(job.workspace)),
+        **sampling_fields(job),
+        **job.draws_on(_draws_on(job.workspace)),
     }
 
 
@@ -40,6 +45,7 @@ def _build(job: Job, draft: Draft) -> Built:
     lacking = [str(partition) for partition in score_partitions(job.workspace) if not job.inputs.current(partition)]
     shown = rows.filter("headline", metric="rougeLsum")
     macro = shown.filter(domain="macro")["question", "arm_a", "arm_b", "seeds", "difference", "p_value", "verdict"]
+    too_few = shown.filter(pl.col("p_value").is_null(), limited_by="meetings")
     return Built(
         findings={
             "every_system_scored": finding(
@@ -48,7 +54,7 @@ def _build(job: Job, draft: Draft) -> Built:
                 "{n} planned scores are missing or outdated, and are left out: {which}.",
             ),
             "enough_test_meetings": finding(
-                shown.filter(verdict=TOO_FEW)["domain"].unique(maintain_order=True).to_list(),
+                too_few["domain"].unique(maintain_order=True).to_list(),
                 "Every domain has enough test meetings for a verdict.",
                 "There are too few test meetings for any gap to be significant in: {which}.",
             ),
@@ -65,11 +71,11 @@ STEP = Step(
     ),
     group="answers",
     kinds=("duckdb", "numpy"),
-    version=1,
+    version=2,
     keys=whole_study,
     is_partitioned=False,
-    upstream=_upstream,
-    draws_on=score_partitions,
+    upstream=lambda _workspace, _key: [],
+    draws_on=_draws_on,
     fingerprint=_fingerprint,
     build=_build,
     checks={

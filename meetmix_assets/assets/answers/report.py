@@ -10,12 +10,12 @@ from typing import Any
 import polars as pl
 
 from meetmix_assets.assets.answers import contrasts
-from meetmix_assets.assets.answers.comparing import comparisons, score_partitions, scoreboard, system_of
+from meetmix_assets.assets.answers.comparing import comparisons, estimates, score_partitions, scoreboard, system_of
 from meetmix_assets.assets.evidence_steps import EVIDENCE_STEPS
 from meetmix_assets.assets.step import Built, Job, Step, partitions, whole_study
-from meetmix_assets.assets.validation.probing import judge_cautions
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.hashing import digest
+from meetmix_assets.decision.decide import decide_study
 from meetmix_assets.reporting.evidence import Evidence
 from meetmix_assets.store.outputs import Draft, Fingerprint, Output, Partition
 from meetmix_assets.store.tables import TABLES
@@ -24,7 +24,7 @@ from meetmix_assets.study.grid import WHOLE_STUDY
 REPORT = Partition("report", WHOLE_STUDY)
 PAGE = "report.html"
 
-_SHOWN_SETTINGS = {"name", "notice", "sample", "metrics"}
+_SHOWN_SETTINGS = {"name", "notice", "sample", "metrics", "decision"}
 _MODEL_FIELDS = ("model", "tokenizer", "metrics.bertscore_model")
 
 
@@ -48,10 +48,11 @@ def _build(job: Job, draft: Draft) -> Built:
 
     planned = [*_draws_on(job.workspace), Partition("contrasts", WHOLE_STUDY)]
     outputs = {partition: output for partition in planned if (output := job.inputs.current(partition))}
-    unreliable, unprobed = judge_cautions(job.workspace, job.inputs)
+    board = scoreboard(job)
     evidence = Evidence(
         study=job.study,
-        board=scoreboard(job),
+        board=board,
+        decision=decide_study(job.study, board),
         comparisons=comparisons(job),
         lacking=[
             {
@@ -75,17 +76,12 @@ def _build(job: Job, draft: Draft) -> Built:
         ],
         record=_record(job, outputs),
         read=partial(_read, outputs),
-        unreliable=unreliable,
-        unprobed=unprobed,
-        to_retrain=frozenset(_outdated(job, partitions("adapters", EVIDENCE_STEPS["adapters"].keys(job.workspace)))),
+        estimates=estimates(job, score_partitions(job.workspace)),
     )
     answers = write_report(evidence, draft.folder / PAGE)
-    shown = [{"question": answer.title, "answer": answer.sentence} for answer in answers]
+    shown = [{"question": "Which system should we use?", "answer": " ".join(evidence.decision.answer)}]
+    shown += [{"question": answer.title, "answer": answer.sentence} for answer in answers]
     return Built(metadata={"conclusion": "\n".join(conclusion(evidence)), "answers": shown})
-
-
-def _outdated(job: Job, wanted: list[Partition]) -> list[str]:
-    return [p.key for p in wanted if not job.inputs.current(p) and job.workspace.outputs.last_used(p)]
 
 
 def _severity(partition: Partition, check: str) -> str:
@@ -126,7 +122,7 @@ STEP = Step(
     ),
     group="answers",
     kinds=("html", "matplotlib"),
-    version=3,
+    version=4,
     keys=whole_study,
     is_partitioned=False,
     upstream=lambda _workspace, _key: [Partition("contrasts", WHOLE_STUDY)],

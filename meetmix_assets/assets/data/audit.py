@@ -7,7 +7,6 @@ import polars as pl
 
 from meetmix_assets.assets.data.sources import source_of
 from meetmix_assets.assets.lengths import prompt_tokens, window_fields
-from meetmix_assets.assets.scoring import significance_fields
 from meetmix_assets.assets.step import Built, Job, Step, finding, partitions
 from meetmix_assets.auditing.checks import CHECKS, SEVERITIES, Flaw, audit, window_room
 from meetmix_assets.store.outputs import Draft, Fingerprint, Output
@@ -34,16 +33,13 @@ def audit_domains(job: Job, domains: Domains) -> tuple[pl.DataFrame, list[Flaw]]
         window_room(job.study.tokens.window, prompt_tokens(job)),
     )
     by_group = job.study.metrics.resample_by == "group"
-    return meetings, audit(
-        meetings, files.drop_nulls("problem"), list(domains), by_group, job.study.metrics.significance_test
-    )
+    return meetings, audit(meetings, files.drop_nulls("problem"), list(domains), by_group)
 
 
 def _fingerprint(job: Job) -> Fingerprint:
     return {
         **window_fields(job),
         "metrics.resample_by": job.study.metrics.resample_by,
-        **significance_fields(job),
         **job.draws_on(partitions("corpora", job.study.domains)),
     }
 
@@ -76,7 +72,7 @@ STEP = Step(
     description="Checks on all the domains' meetings together. A row of `audit_findings` is one flaw, with its files.",
     group="data",
     kinds=("duckdb", "python"),
-    version=2,
+    version=3,
     keys=lambda _workspace: [WHOLE_STUDY],
     is_partitioned=False,
     upstream=lambda workspace, _key: partitions("corpora", workspace.study.domains),

@@ -9,7 +9,6 @@ from meetmix_assets.core.hashing import digest
 from meetmix_assets.evaluation.custom_metric import call_on_meetings
 from meetmix_assets.evaluation.function_source import function_digest
 from meetmix_assets.store.outputs import Draft, Fingerprint
-from meetmix_assets.study.metrics import Metric
 
 
 def _metric_of(key: str) -> str:
@@ -39,7 +38,8 @@ def _build(job: Job, draft: Draft) -> Built:
     meetings = {"/".join(meeting): arguments for meeting, arguments in texts.items()}
     values = call_on_meetings(settings.file, settings.function_name, meetings, draft.scratch)
     scores = [MeetingScore(meeting, metric, value) for meeting, value in zip(texts, values, strict=True)]
-    return Built(metadata=write_scores(job, draft, job.asset, scores, system))
+    write_scores(job, draft, scores, system)
+    return Built()
 
 
 STEP = Step(
@@ -56,5 +56,5 @@ STEP = Step(
     fingerprint=_fingerprint,
     build=_build,
     checks={},
-    metrics=lambda study: [Metric(name, name, custom.lower_is_better) for name, custom in study.metrics.custom.items()],
+    metrics=lambda study: list(study.metrics.custom_metrics.values()),
 )

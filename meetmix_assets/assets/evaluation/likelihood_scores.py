@@ -3,7 +3,7 @@
 from meetmix_assets.assets.evaluation import predictions
 from meetmix_assets.assets.evaluation.minutes import generation_window_fields
 from meetmix_assets.assets.lengths import window_fields
-from meetmix_assets.assets.scoring import MeetingScore, interval_fields, with_caveat, write_scores
+from meetmix_assets.assets.scoring import MeetingScore, with_caveat, write_scores
 from meetmix_assets.assets.splits import MeetingKey, used_meetings
 from meetmix_assets.assets.step import Built, Job, Step, finding, needs_to_load
 from meetmix_assets.assets.training.adapters import adapter_of
@@ -23,7 +23,6 @@ def _fingerprint(job: Job) -> Fingerprint:
         "generation.precision": job.study.generation.precision,
         **window_fields(job),
         **generation_window_fields(job),
-        **interval_fields(job),
         **job.reads("adapters", [job.key] if job.system.mixture else [], "weights"),
         **job.reads("corpora", job.study.domains, "test transcripts", "test summaries"),
     }
@@ -45,6 +44,7 @@ def _build(job: Job, draft: Draft) -> Built:
     tokenizer = short(digest([list(example.reply_ids[:-1]) for example in examples.values()]))
     about = {"tokenizer": tokenizer, "precision": precision_name(nf4)}
     draft.write("likelihood_runs", [{"system": job.key, **about}])
+    write_scores(job, draft, scores)
     return Built(
         findings={
             "references_fit_context": finding(
@@ -53,7 +53,7 @@ def _build(job: Job, draft: Draft) -> Built:
                 f"In {{n}} meetings {_CUT}: {{which}}.",
             )
         },
-        metadata=about | write_scores(job, draft, "likelihood_scores", scores),
+        metadata=about,
     )
 
 

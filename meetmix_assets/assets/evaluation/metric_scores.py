@@ -2,7 +2,7 @@
 
 import math
 
-from meetmix_assets.assets.scoring import MeetingScore, interval_fields, with_caveat, write_scores
+from meetmix_assets.assets.scoring import MeetingScore, with_caveat, write_scores
 from meetmix_assets.assets.splits import MeetingKey, scored_references
 from meetmix_assets.assets.step import Built, Job, Needs, Step, finding, partitions
 from meetmix_assets.core.errors import MeetMixError, some_of
@@ -11,7 +11,8 @@ from meetmix_assets.core.progress import Progress
 from meetmix_assets.evaluation.rouge import defining_rouge_scores, is_unseen_by_rouge, rouge_scores
 from meetmix_assets.formats.text import MAX_SCORED_CHARACTERS
 from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Partition
-from meetmix_assets.study.metrics import BUILT_IN_METRICS
+from meetmix_assets.study import Study
+from meetmix_assets.study.metrics import BUILT_IN_METRICS, Metric
 
 _RESCORED_MEETINGS = 4
 # rouge-score, which is pure Python, takes about ten seconds for a meeting of this size.
@@ -27,7 +28,6 @@ def _fingerprint(job: Job) -> Fingerprint:
     return {
         "metrics.bertscore_model": metrics.bertscore_model and job.pins.source(metrics.bertscore_model).identity,
         "metrics.bertscore_layer": metrics.bertscore_layer,
-        **interval_fields(job),
         **job.reads("predictions", [job.key], "minutes"),
         **job.reads("corpora", job.study.domains, "test references"),
     }
@@ -46,10 +46,8 @@ def _build(job: Job, draft: Draft) -> Built:
         )
     rouge, rouge_findings = _rouge(job, minutes, references)
     bertscore, bertscore_findings = _bertscore(job, minutes, references)
-    return Built(
-        findings=rouge_findings | bertscore_findings,
-        metadata=write_scores(job, draft, "metric_scores", rouge + bertscore),
-    )
+    write_scores(job, draft, rouge + bertscore)
+    return Built(findings=rouge_findings | bertscore_findings)
 
 
 def _rouge(job: Job, minutes: Minutes, references: References) -> Scored:
@@ -75,7 +73,7 @@ def _rouge(job: Job, minutes: Minutes, references: References) -> Scored:
             with_caveat(scores, "rouge1"),
             "ROUGE sees the words of every text.",
             "ROUGE sees few or no words in {n} meetings, because it reads only a-z and 0-9; their ROUGE scores "
-            "mean nothing: {which}.",
+            "mean nothing, and are in no mean: {which}.",
         ),
     }
 
@@ -108,6 +106,11 @@ def _bertscore(job: Job, minutes: Minutes, references: References) -> Scored:
     }
 
 
+def _metrics(study: Study) -> list[Metric]:
+    bertscore = ["bertscore_f1"] if study.metrics.bertscore_model else []
+    return [BUILT_IN_METRICS[name] for name in ("rougeLsum", *bertscore, "rouge1", "rouge2", "rougeL")]
+
+
 STEP = Step(
     asset="metric_scores",
     description=(
@@ -133,7 +136,5 @@ STEP = Step(
         "bertscore_layer_known": "The layer is the tuned one for the model, or is stated in the study file.",
     },
     needs=lambda workspace, _key: Needs(1 if workspace.study.metrics.bertscore_model else None),
-    metrics=lambda _study: [
-        BUILT_IN_METRICS[name] for name in ("rougeLsum", "bertscore_f1", "rouge1", "rouge2", "rougeL")
-    ],
+    metrics=_metrics,
 )

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from meetmix_assets.assets.scoring import MeetingScore, interval_fields, write_scores
+from meetmix_assets.assets.scoring import MeetingScore, write_scores
 from meetmix_assets.assets.splits import MeetingKey, scored_references, scored_transcripts
 from meetmix_assets.assets.step import Built, Job, Step, partitions
 from meetmix_assets.assets.workspace import Workspace
@@ -37,7 +37,6 @@ def texts_upstream(workspace: Workspace, system: str) -> list[Partition]:
 
 def text_fields(job: Job, system: str) -> Fingerprint:
     return {
-        **interval_fields(job),
         **job.reads("predictions", [system], "minutes"),
         **job.reads("corpora", job.study.domains, "test references", "test transcripts"),
     }
@@ -56,4 +55,5 @@ def texts_to_score(job: Job, system: str) -> dict[MeetingKey, tuple[str, list[st
 def _build(metric: Metric, function: MetricFunction, job: Job, draft: Draft) -> Built:
     texts = texts_to_score(job, job.key)
     scores = [MeetingScore(meeting, metric.name, float(function(*arguments))) for meeting, arguments in texts.items()]
-    return Built(metadata=write_scores(job, draft, job.asset, scores))
+    write_scores(job, draft, scores)
+    return Built()

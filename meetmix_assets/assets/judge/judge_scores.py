@@ -1,14 +1,14 @@
 """One system's completeness, faithfulness and conciseness, with every fact and verdict behind them."""
 
 from meetmix_assets.assets.judge.judging import extraction_fields, judging, verdict_fields
-from meetmix_assets.assets.scoring import MeetingScore, interval_fields, write_scores
+from meetmix_assets.assets.scoring import MeetingScore, write_scores
 from meetmix_assets.assets.splits import MeetingKey, used_meetings
 from meetmix_assets.assets.step import Built, Job, Step, finding, needs_to_ask, partitions
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.evaluation.facts import Facts
-from meetmix_assets.evaluation.judge import DIMENSIONS, Case, Judge, Judgement
+from meetmix_assets.evaluation.judge import Case, Judge, Judgement
 from meetmix_assets.store.outputs import Draft, Fingerprint, Partition
-from meetmix_assets.study.metrics import BUILT_IN_METRICS
+from meetmix_assets.study.metrics import BUILT_IN_METRICS, JUDGED_METRICS
 
 
 def _upstream(workspace: Workspace, key: str) -> list[Partition]:
@@ -21,7 +21,6 @@ def _fingerprint(job: Job) -> Fingerprint:
         **extraction_fields(job),
         **verdict_fields(job),
         **({} if job.study.judges_by_entailment else {"judge.facts_per_call": job.study.judge.facts_per_call}),
-        **interval_fields(job),
         **job.reads("predictions", [job.key], "minutes", "transcript cuts"),
         **job.reads("reference_facts", job.study.domains, "facts"),
         **job.reads("corpora", job.study.domains, "test transcripts", "test summaries"),
@@ -32,7 +31,7 @@ def _build(job: Job, draft: Draft) -> Built:
     judgements: dict[tuple[MeetingKey, str], Judgement] = {}
     with judging(job, draft) as judge:
         cases = _cases(job, judge)
-        for dimension in DIMENSIONS:
+        for dimension in JUDGED_METRICS:
             judged = judge.judge(dimension, list(cases.values()))
             judgements |= {(meeting, dimension): judgement for meeting, judgement in zip(cases, judged, strict=True)}
 
@@ -56,6 +55,7 @@ def _build(job: Job, draft: Draft) -> Built:
         MeetingScore(meeting, dimension, j.score, j.failure or ("the minutes are empty" if j.score is None else None))
         for (meeting, dimension), j in judgements.items()
     ]
+    write_scores(job, draft, scores)
     failed = [f"{dimension} of {'/'.join(meeting)}" for (meeting, dimension), j in judgements.items() if j.failure]
     return Built(
         findings={
@@ -70,7 +70,6 @@ def _build(job: Job, draft: Draft) -> Built:
             "judge": job.study.judge_label,
             "verdicts": len(verdicts),
             "failed scores": len(failed),
-            **write_scores(job, draft, "judge_scores", scores),
         },
     )
 
@@ -120,5 +119,5 @@ STEP = Step(
     failed_calls=lambda _job, output: output.manifest.metadata["failed scores"],
     needs=lambda workspace, _key: needs_to_ask(workspace.study, workspace.study.judge.model),
     runs_last=True,
-    metrics=lambda _study: [BUILT_IN_METRICS[name] for name in DIMENSIONS],
+    metrics=lambda _study: [BUILT_IN_METRICS[name] for name in JUDGED_METRICS],
 )

@@ -7,10 +7,11 @@ from meetmix_assets.assets.engines import answering, engine_fields
 from meetmix_assets.assets.step import Job
 from meetmix_assets.evaluation.entailment_judge import METHOD_VERSION, EntailmentJudge
 from meetmix_assets.evaluation.facts import Facts
-from meetmix_assets.evaluation.judge import DIMENSIONS, ChatJudge, Judge
+from meetmix_assets.evaluation.judge import ChatJudge, Judge
 from meetmix_assets.llm.engine import Answerer
 from meetmix_assets.llm.entailment_engine import EntailmentEngine
 from meetmix_assets.store.outputs import Draft, Fingerprint
+from meetmix_assets.study.metrics import JUDGED_METRICS
 
 
 def extraction_fields(job: Job) -> Fingerprint:
@@ -27,7 +28,7 @@ def extraction_fields(job: Job) -> Fingerprint:
 def verdict_fields(job: Job) -> Fingerprint:
     if job.study.judges_by_entailment:
         return {**extraction_fields(job), "judge.threshold": job.study.judge.threshold}
-    return {**engine_fields(job, job.study.judge.model), **job.prompt_fields(*DIMENSIONS)}
+    return {**engine_fields(job, job.study.judge.model), **job.prompt_fields(*JUDGED_METRICS)}
 
 
 @contextmanager

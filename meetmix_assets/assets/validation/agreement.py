@@ -7,15 +7,16 @@ from typing import Any
 import polars as pl
 
 from meetmix_assets.assets.data import pruned_transcripts
+from meetmix_assets.assets.estimates import Sampling, sampling_fields
 from meetmix_assets.assets.judge import judge_scores
 from meetmix_assets.assets.step import Built, Job, Step, finding, partitions
 from meetmix_assets.assets.validation import single_verdicts
 from meetmix_assets.assets.validation.samples import current_source, stored_samples
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.hashing import path_digest
-from meetmix_assets.evaluation.judge import DIMENSIONS
 from meetmix_assets.store.outputs import Draft, Fingerprint, Partition
 from meetmix_assets.study.grid import WHOLE_STUDY
+from meetmix_assets.study.metrics import JUDGED_METRICS
 from meetmix_assets.validation.agreement import (
     ALL_DOMAINS,
     BATCHED,
@@ -52,7 +53,7 @@ def _fingerprint(job: Job) -> Fingerprint:
     files = {sample: job.workspace.annotations.labels_file(sample) for sample in job.workspace.annotations.samples()}
     return {
         **{f"labels of {sample}": path_digest(file) if file.exists() else None for sample, file in files.items()},
-        "metrics.seed": job.study.metrics.seed,
+        **sampling_fields(job),
         **job.draws_on(_draws_on(job.workspace)),
     }
 
@@ -106,12 +107,13 @@ def _rows_of(job: Job, name: str, sample: Sample) -> Iterator[tuple[str, Row]]:
     yield from (("model_errors", row) for row in error_rows(items, people, models))
     if sample.system and is_current:  # The error rate of outdated verdicts cannot correct the current scores.
         judged = job.input("judge_scores", sample.system).read("meeting_scores")
-        for metric in DIMENSIONS:
+        series = dict(Sampling.for_verdicts(job).series)
+        for metric in JUDGED_METRICS:
             scores = {
                 (d, m): score for d, m, score in judged.filter(metric=metric)["domain", "meeting_id", "score"].rows()
             }
             facts = {item_id: item for item_id, item in items.items() if item.task == metric}
-            for row in corrected_rows(facts, people, scores, job.study.metrics.seed):
+            for row in corrected_rows(facts, people, scores, job.study.metrics.seed, series):
                 yield "corrected_scores", {"system": sample.system, "metric": metric, **row}
 
 

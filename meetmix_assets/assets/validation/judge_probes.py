@@ -3,9 +3,9 @@
 from meetmix_assets.assets.judge.judging import judging, verdict_fields
 from meetmix_assets.assets.step import Built, Job, Step, needs_to_ask, partitions
 from meetmix_assets.assets.validation.probing import probe_sources, store_probes
-from meetmix_assets.evaluation.judge import DIMENSIONS
 from meetmix_assets.store.outputs import Draft, Fingerprint
 from meetmix_assets.study.grid import WHOLE_STUDY
+from meetmix_assets.study.metrics import JUDGED_METRICS
 from meetmix_assets.validation.probes import RELIABLE_ACCURACY, judge_probes
 
 _SPLITS = ("dev", "test")
@@ -24,14 +24,14 @@ def _build(job: Job, draft: Draft) -> Built:
     sets = list(judge_probes(probe_sources(job, job.study.domains, *_SPLITS), job.study.tokens.window))
     answers = []
     with judging(job, draft) as judge:
-        for task in DIMENSIONS:
+        for task in JUDGED_METRICS:
             questions = [
                 (probe_set.material, [p.text for p in probe_set.probes.values()])
                 for probe_set in sets
                 if probe_set.task == task
             ]
             answers += judge.verdicts(task, questions)
-    return store_probes(job, draft, DIMENSIONS, sets, answers)
+    return store_probes(job, draft, JUDGED_METRICS, sets, answers)
 
 
 STEP = Step(
@@ -48,9 +48,10 @@ STEP = Step(
     upstream=lambda workspace, _key: partitions("corpora", workspace.study.domains),
     fingerprint=_fingerprint,
     build=_build,
-    severities={f"{dimension}_probes": "error" for dimension in DIMENSIONS},
+    severities={f"{dimension}_probes": "error" for dimension in JUDGED_METRICS},
     checks={
-        f"{task}_probes": f"The judge gets {RELIABLE_ACCURACY:.0%} of the {task} probes right." for task in DIMENSIONS
+        f"{task}_probes": f"The judge gets {RELIABLE_ACCURACY:.0%} of the {task} probes right."
+        for task in JUDGED_METRICS
     },
     failed_calls=lambda _job, output: output.read("probes", "answer")["answer"].null_count(),
     needs=lambda workspace, _key: needs_to_ask(workspace.study, workspace.study.judge.model),

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from meetmix_assets.assets.splits import used_meetings
 from meetmix_assets.assets.step import Built, Inputs, Job
 from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.evaluation.entailment_judge import ENTAILMENT_CAUTION
 from meetmix_assets.store.outputs import Draft, Finding, Partition
 from meetmix_assets.study.grid import WHOLE_STUDY
 from meetmix_assets.validation.probes import RELIABLE_ACCURACY, ProbeMeeting, ProbeSet, accuracy_of, choose_sources
@@ -58,20 +59,21 @@ def store_probes(
     return Built(findings=findings, metadata={"accuracy": table.drop("asset").to_dicts()})
 
 
-def judge_cautions(workspace: Workspace, inputs: Inputs) -> tuple[dict[str, str], str | None]:
-    """Return the reason for each unreliable judge metric, and a message to show if the reliability is unknown."""
+def judge_cautions(workspace: Workspace, inputs: Inputs) -> tuple[dict[str, str], list[str]]:
+    """Return the reason for each of the judge's metrics that is unreliable, and what else limits the judge."""
     if not workspace.judged_systems:
-        return {}, None
-    if (output := inputs.current(JUDGE_PROBES)) is None:
-        return {}, "The judge has not been probed with its current setup. Run `meetmix run --until judge_probes`."
+        return {}, []
+    cautions = [ENTAILMENT_CAUTION] if workspace.study.judges_by_entailment else []
+    output = inputs.current(JUDGE_PROBES)
+    if output is None:
+        unprobed = "The judge has not been probed with its current setup. Run `meetmix run --until judge_probes`."
+        return {}, [*cautions, unprobed]
     rows = output.read("probe_results")["task", "accuracy", "reliable"].rows()
     unreliable = {
         task: f"the judge gets {accuracy:.0%} of its known-answer probes right, where chance is 50%"
         for task, accuracy, reliable in rows
         if reliable is False
     }
-    unknown = [task for task, _, reliable in rows if reliable is None]
-    return (
-        unreliable,
-        f"The meetings give too few probes to test the judge's {', '.join(unknown)}." if unknown else None,
-    )
+    if unknown := [task for task, _, reliable in rows if reliable is None]:
+        cautions.append(f"The meetings give too few probes to test the judge's {', '.join(unknown)}.")
+    return unreliable, cautions

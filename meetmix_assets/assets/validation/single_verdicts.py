@@ -2,8 +2,8 @@
 
 from meetmix_assets.assets.judge.judging import judging, verdict_fields
 from meetmix_assets.assets.step import Built, Job, Step, finding, needs_to_ask
-from meetmix_assets.evaluation.judge import DIMENSIONS
 from meetmix_assets.store.outputs import Draft, Fingerprint
+from meetmix_assets.study.metrics import JUDGED_METRICS
 from meetmix_assets.validation.sampling import Sample
 
 
@@ -15,7 +15,7 @@ def _build(job: Job, draft: Draft) -> Built:
     sample = Sample.from_json(job.workspace.annotations.key(job.key))
     verdicts: dict[str, bool | None] = {}
     with judging(job, draft) as judge:
-        for task in DIMENSIONS:
+        for task in JUDGED_METRICS:
             items = {item_id: item for item_id, item in sample.by_id.items() if item.task == task}
             questions = [(sample.materials[item.material], [item.text]) for item in items.values()]
             found = judge.verdicts(task, questions)

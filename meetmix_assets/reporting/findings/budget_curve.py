@@ -3,8 +3,8 @@
 from dataclasses import replace
 from itertools import pairwise
 
-from meetmix_assets.analysis.contrasts import HIGHER, LOWER
-from meetmix_assets.analysis.questions import Arm, Comparison
+from meetmix_assets.decision.gaps import EQUIVALENT, HIGHER, LOWER
+from meetmix_assets.decision.questions import Arm, Comparison
 from meetmix_assets.reporting.blocks import number
 from meetmix_assets.reporting.evidence import Evidence
 from meetmix_assets.reporting.findings.verdicts import WHY_UNDECIDED, arm_labels, places
@@ -38,7 +38,7 @@ def budget_curve(evidence: Evidence, lead: Comparison, metric: str) -> tuple[str
         start = f"{'From' if step in steps else 'Over the whole curve, from'} {smaller} to {larger} tokens"
         if clear := [
             f"{verb} in {where}"
-            for v, verb in ((HIGHER, "rises"), (LOWER, "falls"))
+            for v, verb in ((HIGHER, "rises"), (LOWER, "falls"), (EQUIVALENT, "stays within the margin"))
             if (where := places(rows, columns, v))
         ]:
             said.append(f"{start}, it {' and '.join(clear)}.")

@@ -5,14 +5,12 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from meetmix_assets.analysis.contrasts import CANNOT_TELL, TOO_FEW, TOO_FEW_SCORES
-from meetmix_assets.analysis.questions import CHOSEN_PAIR, Arm, Comparison
-from meetmix_assets.analysis.recipes import Recipe
+from meetmix_assets.decision.baseline import against_baseline
+from meetmix_assets.decision.gaps import CANNOT_TELL, Gap
+from meetmix_assets.decision.result import Decision
 from meetmix_assets.reporting.blocks import Block, Cell, ReportSection, ReportTable, counted, number
 from meetmix_assets.reporting.evidence import Evidence
-from meetmix_assets.reporting.findings.baseline import against_baseline
-from meetmix_assets.reporting.findings.choice import Choice, choose
-from meetmix_assets.reporting.findings.verdicts import cures, not_scored, places, undecided_places
+from meetmix_assets.reporting.findings.verdicts import Rows, cures, equivalent_places, places, undecided_places
 from meetmix_assets.study.metrics import LIKELIHOOD
 
 _KINDS = {
@@ -33,17 +31,15 @@ _SCHEMES = {
     "natural": "A natural mixture follows the domains' sizes.",
     "example": "An example mixture gives each domain the same number of meetings.",
 }
-_IN_A_CELL = {CANNOT_TELL: "within noise", TOO_FEW: "too few meetings", TOO_FEW_SCORES: "too few scores"}
+_GAINS_COLUMNS = ("arm_a", "arm_b", "metric", "domain", "n", "score_a", "score_b", "difference", "ci_low", "ci_high")
 
 
 def opening_sections(evidence: Evidence) -> list[ReportSection]:
-    choice = choose(evidence)
-    rivals = _rivals(evidence, choice) if choice else {}
     sections = [
         ReportSection("compared", "What was compared", list(_what_was_compared(evidence))),
-        ReportSection("choice", "Which system to use", list(_which_to_use(evidence, choice))),
-        ReportSection("gains", "What each domain gains or loses", list(_gains(choice, rivals)) if choice else []),
-        ReportSection("confidence", "How far to trust this", list(_trust(evidence, choice, rivals))),
+        ReportSection("choice", "Which system to use", list(_which_to_use(evidence))),
+        ReportSection("gains", "What each domain gains or loses", list(_gains(evidence))),
+        ReportSection("confidence", "How far to trust this", list(_trust(evidence.decision))),
     ]
     return [section for section in sections if section.blocks]
 
@@ -87,104 +83,58 @@ def _what_was_compared(evidence: Evidence) -> Iterator[str]:
         yield f"{said}. Macro is the mean of the domains' scores, and micro is the mean over all meetings."
 
 
-def _which_to_use(evidence: Evidence, choice: Choice | None) -> Iterator[str]:
-    if choice:
-        yield " ".join([choice.sentence, *choice.other_metrics()])
-        if evidence.overall_metric:
-            yield from filter(None, [against_baseline(evidence, evidence.overall_metric)[0]])
-    elif not evidence.board.scores:
-        yield "No system has a current score, so this report recommends none."
-    elif not evidence.answer_metrics:
-        yield "No metric of this study can be trusted on these minutes, so this report recommends no system."
-    else:
-        yield "Fewer than two systems can be compared, so this report recommends none."
+def _which_to_use(evidence: Evidence) -> Iterator[str]:
+    yield from evidence.decision.answer
+    baseline, _ = against_baseline(evidence.board, evidence.comparisons, evidence.decision.goal)
+    if baseline:
+        yield baseline
 
 
-def _rivals(evidence: Evidence, choice: Choice) -> dict[str, Comparison]:
-    """Return the comparisons of the chosen system with the baseline, the runner-up and zero-shot, by their labels."""
-    chosen, base = choice.recipe(choice.name), choice.advice.zero_shot
-    named = {
-        "the baseline": evidence.study.baseline,
-        "the runner-up": choice.advice.ranking[1].name,
-        "zero-shot": base and base.name,
-    }
-    taken, rivals = set(chosen.systems.values()), {}
-    for role, name in named.items():
-        rival: Recipe | None = choice.recipe(name) if name else None
-        if rival and taken.isdisjoint(rival.systems.values()):
-            taken |= set(rival.systems.values())
-            comparison = Comparison(CHOSEN_PAIR, Arm((chosen,)), Arm((rival,)), None)
-            if evidence.verdicts(comparison, choice.advice.metric):
-                rivals[f"{role}, {comparison.b.name(comparison.b.runs)}"] = comparison
-    return rivals
+def _rows(gaps: dict[str, Gap]) -> Rows:
+    return {domain: vars(gap) for domain, gap in gaps.items()}
 
 
-def _gains(choice: Choice, rivals: dict[str, Comparison]) -> Iterator[Block]:
-    evidence, metric = choice.evidence, choice.advice.metric
-    domains, (better, worse) = evidence.domains_for(metric), evidence.better_and_worse(metric)
-    found = {label: evidence.verdicts(comparison, metric) for label, comparison in rivals.items()}
-    for label, rows in found.items():
+def _gains(evidence: Evidence) -> Iterator[Block]:
+    decision = evidence.decision
+    if decision.leader is None or not decision.gains:
+        return
+    domains, (better, worse) = evidence.domains_for(decision.metric), evidence.better_and_worse(decision.metric)
+    for gains in decision.gains:
+        rows = _rows(gains.by_domain)
         clear = [
             f"{verb} in {where}"
-            for v, verb in ((better, "gains"), (worse, "loses"))
-            if (where := places(rows, domains, v))
+            for verdict, verb in ((better, "gains"), (worse, "loses"))
+            if (where := places(rows, domains, verdict))
         ]
-        start = f"Against {label}, it {' and '.join(clear) or 'has no clear gain or loss'}."
-        yield " ".join([start, *undecided_places(rows, domains)])
+        start = f"Against {gains.role}, {gains.rival}, it {' and '.join(clear) or 'has no clear gain or loss'}."
+        yield " ".join([start, *equivalent_places(rows, domains), *undecided_places(rows, domains)])
 
-    def cell(row: dict[str, object]) -> Cell:
-        word, style = {better: ("gain", "higher"), worse: ("loss", "lower")}.get(str(row["verdict"])) or (
-            _IN_A_CELL[str(row["verdict"])],
-            "",
-        )
-        return Cell(number(row["difference"], signed=True), word, style)  # type: ignore[arg-type]
+    words = {better: ("gain", "higher"), worse: ("loss", "lower"), CANNOT_TELL: ("within noise", "")}
 
-    if found:
-        scores = choice.advice.ranking[0].by_domain
-        yield ReportTable(
-            "gains",
-            f"{evidence.board.metrics[metric].label} of {choice.name}, and how far it is from the others.",
-            ["domain", "score", *(f"minus {label.partition(',')[0]}" for label in found)],
-            [
-                [
-                    [domain, number(scores[domain]), *(cell(rows[domain]) for rows in found.values())]
-                    for domain in domains
-                ]
-            ],
-            pl.DataFrame([rows[d] for rows in found.values() for d in domains], infer_schema_length=None)[
-                "arm_a",
-                "arm_b",
-                "metric",
-                "domain",
-                "n",
-                "score_a",
-                "score_b",
-                "difference",
-                "ci_low",
-                "ci_high",
-                "verdict",
-            ],
-        )
+    def cell(gap: Gap) -> Cell:
+        return Cell(number(gap.difference, signed=True), *words.get(gap.verdict, (gap.verdict, "")))
 
-
-def _trust(evidence: Evidence, choice: Choice | None, rivals: dict[str, Comparison]) -> Iterator[str]:
-    if choice:
-        said = [
-            "A gap is called clear, a gain or a loss only if chance alone would give it less than one time in twenty."
-        ]
-        leader = choice.advice.ranking[0]
-        if choice.recipe(choice.name).is_trained and len(leader.systems) == 1:
-            said.append(
-                "The chosen system was trained with one seed, so it may have been lucky. Add two more to be sure."
-            )
-        if rivals:
-            metric = choice.advice.metric
-            said += cures(evidence.verdicts(next(iter(rivals.values())), metric), evidence.domains_for(metric))
-        said += ["`meetmix advise` says how many more seeds or meetings would settle the choice."] * (
-            not choice.is_clear
-        )
-        yield " ".join(said)
-    yield from evidence.left_out_of_answers
-    yield from not_scored(
-        evidence, [key for key in evidence.systems if key not in evidence.board.scores.get(evidence.usual_metric, {})]
+    leader = decision.leader
+    data = [
+        {"arm_a": leader.name, "arm_b": gains.rival, "metric": decision.metric, **vars(gains.by_domain[domain])}
+        for gains in decision.gains
+        for domain in domains
+    ]
+    yield ReportTable(
+        "gains",
+        f"{decision.goal.metric.label} of {leader.name}, and how far it is from the others.",
+        ["domain", "score", *(f"minus {gains.role}" for gains in decision.gains)],
+        [[[d, number(leader.by_domain[d]), *(cell(g.by_domain[d]) for g in decision.gains)] for d in domains]],
+        pl.DataFrame(data, infer_schema_length=None).select(*_GAINS_COLUMNS, "verdict"),
     )
+
+
+def _trust(decision: Decision) -> Iterator[str]:
+    if not decision.gains:
+        return
+    closest = decision.gains[0].by_domain
+    said = ["A gap is called clear, a gain or a loss only if chance alone would give it less than one time in twenty."]
+    said += cures(_rows(closest), list(closest))
+    if decision.open_rival:
+        said.append("`meetmix advise` says how many more seeds or meetings would settle the choice.")
+    yield " ".join(said)

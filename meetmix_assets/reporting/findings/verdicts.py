@@ -3,17 +3,27 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from meetmix_assets.analysis.contrasts import CANNOT_TELL, HIGHER, LOWER, TOO_FEW, TOO_FEW_SCORES, UNDECIDED
-from meetmix_assets.analysis.questions import Arm, Comparison
-from meetmix_assets.core.errors import some_of
+from meetmix_assets.decision.contrasts import Row
+from meetmix_assets.decision.gaps import (
+    CANNOT_TELL,
+    EQUIVALENT,
+    HIGHER,
+    LOWER,
+    NEEDS_SEEDS,
+    TOO_FEW,
+    TOO_FEW_SCORES,
+    UNDECIDED,
+)
+from meetmix_assets.decision.questions import Arm, Comparison
 from meetmix_assets.reporting.blocks import number, span_in_words
-from meetmix_assets.reporting.evidence import Evidence, Row
+from meetmix_assets.reporting.evidence import Evidence
 from meetmix_assets.study.budget import format_budget
 
 Rows = dict[str, Row]
 
 WHY_UNDECIDED = {
     CANNOT_TELL: "the gap is within noise",
+    NEEDS_SEEDS: "a verdict on the recipes needs more seeds",
     TOO_FEW: "there are too few test meetings to tell",
     TOO_FEW_SCORES: "too few meetings have a score to tell",
 }
@@ -77,23 +87,29 @@ def undecided_places(rows: Rows, columns: Sequence[str]) -> list[str]:
     return [f"In {where}, {why}." for v, why in WHY_UNDECIDED.items() if (where := places(rows, columns, v))]
 
 
+def equivalent_places(rows: Rows, columns: Sequence[str]) -> list[str]:
+    where = places(rows, columns, EQUIVALENT)
+    return [f"In {where}, they are equivalent: the gap is shown to be within the margin."] if where else []
+
+
 def between_arms(evidence: Evidence, comparison: Comparison, metric: str) -> tuple[str, bool]:
     """Return the comparison's result on one metric, and whether it is still open."""
     rows, (a, b, shared) = evidence.headline(comparison, metric), arm_labels(comparison)
     macro, columns = rows["macro"], evidence.columns_for(metric)
     setting = f"{evidence.board.metrics[metric].label} ({shared}, {seeds_label(macro)})"
-    undecided = undecided_places(rows, columns)
+    same, undecided = equivalent_places(rows, columns), undecided_places(rows, columns)
     if clear := [f"{verdict} in {where}" for verdict in (HIGHER, LOWER) if (where := places(rows, columns, verdict))]:
-        return " ".join([f"On {setting}, compared with {b}, {a} scores {' and '.join(clear)}.", *undecided]), False
-    interval = span_in_words(macro["ci_low"], macro["ci_high"])
-    gap = f"The macro gap is {number(macro['difference'], signed=True)}{interval}."
-    return " ".join(
-        [
-            f"Cannot tell yet between {a} and {b} on {setting}.",
-            *undecided,
-            *[gap] * ("macro" in columns and macro["difference"] is not None),
-        ]
-    ), True
+        return " ".join(
+            [f"On {setting}, compared with {b}, {a} scores {' and '.join(clear)}.", *same, *undecided]
+        ), False
+    if same:
+        return " ".join([f"On {setting}, neither {a} nor {b} is clearly better.", *same, *undecided]), False
+    said = [f"Cannot tell yet between {a} and {b} on {setting}.", *undecided]
+    if "macro" in columns and macro["difference"] is not None:
+        gap = f"{number(macro['difference'], signed=True)}{span_in_words(macro['ci_low'], macro['ci_high'])}"
+        scope = ", which describes the systems at hand and not their recipes" if macro["verdict"] == NEEDS_SEEDS else ""
+        said.append(f"The macro gap is {gap}{scope}.")
+    return " ".join(said), True
 
 
 def disagreements(evidence: Evidence, comparison: Comparison) -> Iterator[str]:
@@ -115,8 +131,10 @@ def cures(rows: Rows, domains: Sequence[str]) -> list[str]:
     remedies: dict[str, list[str]] = {}
     for domain in (domain for domain in domains if rows[domain]["verdict"] in UNDECIDED):
         verdict, limit = rows[domain]["verdict"], rows[domain]["limited_by"]
-        if verdict == TOO_FEW:
-            remedy = "more test meetings in {} (six is the least, and more seeds cannot make up for them)"
+        if limit == "meetings" and rows[domain]["p_value"] is None:
+            remedy = (
+                "more test meetings in {} (six is the least, from three series, and more seeds cannot make up for them)"
+            )
         elif verdict == TOO_FEW_SCORES:
             remedy = "scores for the empty minutes or failed calls in {}"
         else:
@@ -124,17 +142,3 @@ def cures(rows: Rows, domains: Sequence[str]) -> list[str]:
         remedies.setdefault(remedy, []).append(domain)
     said = "; ".join(remedy.format(", ".join(where)) for remedy, where in remedies.items())
     return [f"What would help most: {said}."] if said else []
-
-
-def not_scored(evidence: Evidence, systems: Sequence[str]) -> list[str]:
-    """Return a sentence for each reason that some of these systems have no current score, with the command to run."""
-    groups: dict[str, list[str]] = {}
-    for system in systems:
-        if system in evidence.to_retrain:
-            why = "Outdated by a change that affects training: {}. Undo the change, or run `meetmix run --rebuild`."
-        elif evidence.status_of(system) == "outdated":
-            why = "Outdated by a change since they were scored: {}. Run `meetmix run`, which retrains nothing."
-        else:
-            why = "Not scored yet: {}. Run `meetmix run`."
-        groups.setdefault(why, []).append(system)
-    return [why.format(some_of(names, 4)) for why, names in groups.items()]

@@ -1,1 +1,0 @@
-"""Statistics over meetings' scores: intervals, contrasts and advice."""

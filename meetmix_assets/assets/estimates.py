@@ -1,0 +1,103 @@
+"""Mean scores with their intervals. They are computed from `meeting_scores` whenever they are shown.
+
+They are not stored, so that a new series or a better interval never repeats the scoring or a call to the judge.
+"""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from meetmix_assets.assets.step import Job
+from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.decision.scoreboard import meaningful_scores
+from meetmix_assets.decision.statistics.intervals import estimate
+from meetmix_assets.decision.statistics.noise import Draws
+from meetmix_assets.decision.statistics.panel import MeetingKey, Panel, Quantity
+from meetmix_assets.store.outputs import Fingerprint, Output, Partition, read_table
+from meetmix_assets.store.tables import TABLES
+from meetmix_assets.study.metrics import BUILT_IN_METRICS, Metric
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """What intervals and tests depend on, apart from the scores."""
+
+    series: frozenset[tuple[MeetingKey, str]]
+    draws: Draws
+
+    @classmethod
+    def of(cls, workspace: Workspace, find: Callable[[Partition], Output | None]) -> Self:
+        """`find` gives the output of `corpora` whose series are used."""
+        series: list[tuple[MeetingKey, str]] = []
+        for domain in _domains_with_series(workspace):
+            if corpus := find(Partition("corpora", domain)):
+                tested = corpus.read("meetings", "meeting_id", "group_id", "split").filter(split="test").drop_nulls()
+                series += [((domain, meeting), group) for meeting, group, _ in tested.rows()]
+        return cls(frozenset(series), Draws(workspace.study.metrics.resamples, workspace.study.metrics.seed))
+
+    @classmethod
+    def for_verdicts(cls, job: Job) -> Self:
+        """As `of`, but raise an error if the stored series are not those that the corpora now have."""
+
+        def with_todays_series(partition: Partition) -> Output:
+            output = job.inputs.current(partition) or job.workspace.outputs.last_used(partition)
+            if output and output.manifest.digests.get("test groups") in (
+                None,
+                job.inputs.digest(partition, "test groups"),
+            ):
+                return output
+            raise MeetMixError(
+                f"A verdict must allow for the series in {partition.key}, whose meetings are not stored as they now "
+                "are. Read them again with `meetmix run --until corpora`."
+            )
+
+        return cls.of(job.workspace, with_todays_series)
+
+
+def sampling_fields(job: Job) -> Fingerprint:
+    """Return the fingerprint fields of `Sampling`."""
+    metrics = job.study.metrics
+    return {
+        "metrics.resamples": metrics.resamples,
+        "metrics.resample_by": metrics.resample_by,
+        "metrics.seed": metrics.seed,
+        **job.reads("corpora", _domains_with_series(job.workspace), "test groups"),
+    }
+
+
+def holds_scores(output: Output) -> bool:
+    return output.file_of("meeting_scores").exists()
+
+
+def score_estimates(asset: str, output: Output, sampling: Sampling) -> pl.DataFrame:
+    """Return the rows of the table `score_estimates` for an output that holds scores."""
+    return _of_file(asset, output.file_of("meeting_scores"), output.contents_digest, sampling)
+
+
+def estimates_of(asset: str, meeting_scores: pl.DataFrame, sampling: Sampling) -> pl.DataFrame:
+    """Return the rows of `score_estimates` for one system's rows of `meeting_scores`."""
+    scores = meaningful_scores(meeting_scores).sort("domain", "meeting_id")
+    panel = Panel.of(scores["domain", "meeting_id"].unique().rows(), dict(sampling.series))
+    rows = []
+    for (system, metric), of_metric in scores.group_by("system", "metric", maintain_order=True):
+        bounds = BUILT_IN_METRICS.get(metric, Metric(metric, metric)).bounds
+        quantity = Quantity((np.array([of_metric["score"].to_numpy()], dtype=float),), bounds)
+        about = {"asset": asset, "system": system, "metric": metric}
+        rows += [about | asdict(mean) for mean in estimate(panel, quantity, sampling.draws)]
+    return TABLES["score_estimates"].frame(rows)
+
+
+@lru_cache(maxsize=16_384)
+def _of_file(asset: str, file: Path, _contents: str, sampling: Sampling) -> pl.DataFrame:
+    """A run updates the database after each partition, and most scores are the same as the time before."""
+    return estimates_of(asset, read_table(file), sampling)
+
+
+def _domains_with_series(workspace: Workspace) -> list[str]:
+    return workspace.study.domains if workspace.study.metrics.resample_by == "group" else []

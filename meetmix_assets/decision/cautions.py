@@ -1,0 +1,179 @@
+"""What a verdict leaves out, how to bring that back, and whatever else a reader must know to rely on it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from meetmix_assets.core.errors import some_of
+from meetmix_assets.decision.gaps import EQUIVALENT, better_and_worse
+from meetmix_assets.decision.ranking import Contest, Entry
+from meetmix_assets.decision.recipes import Recipe
+from meetmix_assets.decision.result import Loss
+from meetmix_assets.decision.scoreboard import Lack, Scoreboard
+from meetmix_assets.study.metrics import BUILT_IN_METRICS, JUDGED_METRICS, LIKELIHOOD, ROUGE_METRICS
+
+_HOW_TO_BRING_BACK = {
+    "missing": "{what} not scored yet: {which}. Run `meetmix run`.",
+    "outdated": "{what} outdated by a change since scoring: {which}. Run `meetmix run`, which retrains nothing.",
+    "adapter outdated": (
+        "{what} outdated by a change that affects training: {which}. Undo the change, or run `meetmix run --rebuild`."
+    ),
+}
+
+
+def cautions_on(
+    contest: Contest, recipes: Sequence[Recipe], entries: Sequence[Entry], losses: Sequence[Loss]
+) -> list[str]:
+    board, metric = contest.board, contest.goal.metric.name
+    systems = [system for recipe in recipes for system in recipe.systems.values()]
+    return [
+        *_losses(board, entries, losses),
+        *_systems_left_out(contest, systems, entries),
+        *_coverage(contest, entries),
+        *_domains_left_out(contest),
+        *_metrics_left_out(board, metric, systems),
+        *_facts_unchecked(contest, entries),
+        *_one_seed(contest, entries),
+    ]
+
+
+def not_scored(lacking: Iterable[Lack], what: str = "Left out, as") -> list[str]:
+    """Return a sentence for each reason that these scores are not current, with the command that builds them."""
+    systems: dict[str, dict[str, None]] = {}
+    for lack in lacking:
+        systems.setdefault(lack.why, {})[lack.system] = None
+    return [_HOW_TO_BRING_BACK[why].format(what=what, which=some_of(list(names))) for why, names in systems.items()]
+
+
+def untrusted(board: Scoreboard) -> list[str]:
+    """Return a sentence for each kind of score that is stored, but is in no verdict."""
+    said = [
+        f"{board.metrics[metric].title} is UNRELIABLE: {why}. It is left out of every verdict until a judge passes."
+        for metric, why in board.unreliable.items()
+        if metric in board.scores
+    ]
+    if board.unread:
+        counts = board.panel.count(np.any(list(board.unread.values()), axis=0))
+        where = [
+            f"{count:,} of the {size:,} meetings in {domain}"
+            for (domain, size), count in zip(board.panel.meetings_by_domain.items(), counts, strict=True)
+            if count
+        ]
+        said.append(
+            f"ROUGE reads only a-z and 0-9. Minutes or references are in another script in {', '.join(where)}, so "
+            "those ROUGE scores are in no mean and no verdict. Use another metric for them."
+        )
+    return said
+
+
+def _losses(board: Scoreboard, entries: Sequence[Entry], losses: Sequence[Loss]) -> Iterator[str]:
+    by_domain: dict[str, dict[str, list[str]]] = {}
+    for loss in losses:
+        size = f"{board.metrics[loss.metric].title} by {abs(loss.gap.difference or 0):.3f}"
+        by_domain.setdefault(loss.gap.domain, {}).setdefault(loss.rival, []).append(size)
+    for domain, by_rival in by_domain.items():
+        than = " and than ".join(f"{rival} ({', '.join(sizes)})" for rival, sizes in by_rival.items())
+        where = f"In {domain}" if domain in board.panel.names else "Overall"
+        yield f"{where}, {entries[0].name} is clearly worse than {than}."
+
+
+def _systems_left_out(contest: Contest, systems: Sequence[str], entries: Sequence[Entry]) -> Iterator[str]:
+    board, metric = contest.board, contest.goal.metric
+    lacking = [lack for lack in board.lacking if metric.name in lack.metrics and lack.system in systems]
+    yield from not_scored(lacking)
+
+    accounted = {lack.system for lack in lacking} | {s for entry in entries for s in entry.candidate.systems}
+    scores, comparable = board.scores.get(metric.name, {}), next(iter(board.comparable(metric.name)), [])
+    others: dict[str, list[str]] = {}
+    for system in (system for system in systems if system not in accounted):
+        if system in comparable:
+            why = f"Left out, for want of a usable {metric.title} score where there is weight: {{}}."
+        elif system in scores:
+            why = "Left out, since likelihood compares only systems that share a tokenizer: {}."
+        elif metric.name == LIKELIHOOD:
+            why = "Left out, since models behind an API and minutes made elsewhere have no likelihood: {}."
+        else:
+            why = "Left out, as not judged: {}. Add them to judge.systems, and run `meetmix run`."
+        others.setdefault(why, []).append(system)
+    yield from (why.format(some_of(names)) for why, names in others.items())
+
+
+def _coverage(contest: Contest, entries: Sequence[Entry]) -> Iterator[str]:
+    """Yield a sentence for each candidate that lacks some of the scores that others have."""
+    board, metric = contest.board, contest.goal.metric.name
+    weights = contest.weights_for(metric)
+    tested = board.panel.sizes()[0]
+    if metric in ROUGE_METRICS and board.unread:  # `untrusted` speaks of the meetings that ROUGE reads for nobody.
+        tested = board.panel.count(board.scored_meetings(metric))
+    total = int(tested[weights > 0].sum())
+    better, worse = better_and_worse(board, metric)
+    on_those = {better: "is clearly better", worse: "is clearly worse", EQUIVALENT: "is equivalent"}
+    short = [entry for entry in entries if entry.candidate.meetings < total]
+    for entry in short[:5]:
+        said = f"{entry.name} has a usable score on only {entry.candidate.meetings:,} of {total:,} test meetings"
+        if absent := [d for d, w, n in zip(board.panel.names, weights, entry.meetings, strict=True) if w and not n]:
+            said += f", and on none in {', '.join(absent)}"
+        said += ". It is compared with each system on the meetings that both have"
+        if entry.candidate.is_partial and entry.candidate.gap:
+            outcome = on_those.get(entry.candidate.gap.verdict, "cannot be told from it")
+            said += f", and there {entries[0].name} {outcome}"
+        yield f"{said}. The column meeting_scores.caveat says why the others lack one."
+    if rest := [entry.name for entry in short[5:]]:
+        yield f"These lack some scores too: {some_of(rest)}."
+
+
+def _domains_left_out(contest: Contest) -> Iterator[str]:
+    board, goal = contest.board, contest.goal
+    if goal.untested and board.scores:
+        yield f"Left out, as having no test meetings: {', '.join(goal.untested)}."
+    explained = [
+        *board.domains_for(goal.metric.name),
+        *(board.unread_domains if goal.metric.name in ROUGE_METRICS else []),
+    ]
+    unscored = [domain for domain, weight in goal.weights.items() if weight and domain not in explained]
+    if unscored and goal.metric.name in board.scores:
+        yield (
+            f"No system has a {goal.metric.title} score in {', '.join(unscored)}, which is left out. The column "
+            "meeting_scores.caveat says why."
+        )
+
+
+def _metrics_left_out(board: Scoreboard, deciding: str, systems: Sequence[str]) -> Iterator[str]:
+    yield from untrusted(board)
+    said = {lack.system for lack in board.lacking if deciding in lack.metrics}
+    by_metrics: dict[str, list[Lack]] = {}
+    for lack in board.lacking:
+        if lack.system in systems and lack.system not in said:
+            titles = ", ".join(board.metrics[metric].title for metric in lack.metrics)
+            by_metrics.setdefault(titles, []).append(lack)
+    for titles, lacking in by_metrics.items():
+        yield from not_scored(lacking, f"{titles}: left out where")
+
+
+def _facts_unchecked(contest: Contest, entries: Sequence[Entry]) -> Iterator[str]:
+    board = contest.board
+    if len(entries) < 2:
+        return
+    judged = [metric for metric in JUDGED_METRICS[:2] if metric in board.usable_metrics]
+    unjudged = [
+        entry.name for entry in entries if not any(entry.recipe.runs_in(board.scores[metric]) for metric in judged)
+    ]
+    is_wording = contest.goal.metric.name in BUILT_IN_METRICS and contest.goal.metric.name not in JUDGED_METRICS
+    what = "Only wording was compared" if is_wording else "The facts were not compared"
+    risk = "minutes that reverse a decision can score well"
+    if entries[0].name in unjudged or len(unjudged) == len(entries) - 1:
+        if contest.goal.metric.name not in JUDGED_METRICS:
+            yield f"{what}, and {risk}. To check the facts, list the systems in judge.systems, with a reliable judge."
+    elif unjudged:
+        yield f"{what} with {some_of(unjudged)}, which the judge has not scored."
+    if any(metric in board.scores for metric in JUDGED_METRICS):
+        yield from board.judge_cautions
+
+
+def _one_seed(contest: Contest, entries: Sequence[Entry]) -> Iterator[str]:
+    lone = [entry.name for entry in entries if entry.recipe.is_trained and len(entry.candidate.systems) == 1]
+    if lone and len(entries) > 1:
+        yield (
+            f"With one seed, a verdict describes that adapter and not its recipe: {some_of(lone, 3)}. Another seed may "
+            "do better or worse."
+        )

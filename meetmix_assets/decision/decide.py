@@ -1,0 +1,134 @@
+"""Making the decision: rank the systems, rule on the first, and find what it gains and loses."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from meetmix_assets.decision.cautions import cautions_on
+from meetmix_assets.decision.gaps import better_and_worse
+from meetmix_assets.decision.goal import Goal, Options, goal_for
+from meetmix_assets.decision.ranking import Contest, Entry, ranked
+from meetmix_assets.decision.recipes import Recipe, recipe_named, recipes_of
+from meetmix_assets.decision.result import NONE_MEETS_FLOORS, Decision, Gains, Loss, zero_shot_in
+from meetmix_assets.decision.scoreboard import Scoreboard
+from meetmix_assets.decision.verdict import Ruling, ruling_on
+from meetmix_assets.study import Study, systems_of
+
+
+def decide_study(study: Study, board: Scoreboard, options: Options | None = None) -> Decision:
+    """Decide which of all the study's systems to use."""
+    recipes = recipes_of(systems_of(study).values())
+    baseline = recipe_named(study.baseline, recipes) if study.baseline else None
+    return decide(board, recipes, goal_for(board, study.decision, options), baseline)
+
+
+def decide(
+    board: Scoreboard,
+    recipes: Sequence[Recipe],
+    goal: Goal,
+    baseline: Recipe | None = None,
+    is_about_recipes: bool = False,
+) -> Decision:
+    """Decide which of `recipes` to use.
+
+    By default, the question is which system to deploy, and a recipe with one seed stands for its one adapter. With
+    `is_about_recipes`, such a recipe gets no verdict.
+    """
+    contest = Contest(replace(board, margins=goal.margins), goal, is_about_recipes)
+    entries = _with_gaps(contest, ranked(contest, recipes))
+    ruling = ruling_on(contest, entries)
+    ranking = [entry.candidate for entry in entries]
+    has_leader = bool(entries) and ruling.verdict != NONE_MEETS_FLOORS
+    losses = _losses(contest, entries) if has_leader else []
+    domains, meetings = _scope(contest)
+    return Decision(
+        goal=goal,
+        metrics=board.usable_metrics,
+        domains=domains,
+        meetings=meetings,
+        ranking=ranking,
+        leader=ranking[0] if has_leader else None,
+        verdict=ruling.verdict,
+        headline=_headline(goal, domains, ruling, recipes, entries),
+        reason=ruling.reason,
+        limited_by=ruling.limited_by,
+        open_rival=next((candidate for candidate in ranking if candidate.name == ruling.open_rival), None),
+        unreliable=goal.metric.name in board.unreliable,
+        gains=list(_gains(contest, entries, baseline)) if has_leader else [],
+        losses=losses,
+        cautions=cautions_on(contest, recipes, entries, losses),
+    )
+
+
+def _with_gaps(contest: Contest, entries: list[Entry]) -> list[Entry]:
+    found = entries[:1]
+    for entry in entries[1:]:
+        gap = contest.gap(entries[0], entry)
+        found.append(replace(entry, candidate=replace(entry.candidate, gap=gap, p_value=gap.p_value)))
+    return found
+
+
+def _scope(contest: Contest) -> tuple[list[str], int]:
+    """Return the domains that have both weight and scores, and the number of their scored meetings."""
+    board, metric = contest.board, contest.goal.metric.name
+    if not board.panel.meetings:
+        return [], 0
+    has_weight = contest.weights_for(metric) > 0
+    domains = [domain for domain, counts in zip(board.panel.names, has_weight, strict=True) if counts]
+    return domains, int(board.panel.count(board.scored_meetings(metric))[has_weight].sum())
+
+
+def _headline(
+    goal: Goal, domains: list[str], ruling: Ruling, recipes: Sequence[Recipe], entries: Sequence[Entry]
+) -> str:
+    if not entries:
+        return f"{ruling.claim[0].upper()}{ruling.claim[1:]}."
+    if goal.untested or domains != [domain for domain, weight in goal.weights.items() if weight]:
+        opening = f"Over {', '.join(domains)} alone"
+    elif goal.weighting == "weighted":
+        opening = "With the weights " + ", ".join(f"{domain} {goal.weights[domain]:.0%}" for domain in domains)
+    else:
+        opening = f"If all {'meetings' if goal.weighting == 'micro' else 'domains'} matter equally"
+    planned = sum(len(recipe.systems) for recipe in recipes)
+    scored = sum(len(entry.candidate.systems) for entry in entries)
+    if scored < planned:
+        opening += f", and of only {scored} of the {planned} systems"
+    return f"{opening}, {ruling.claim}."
+
+
+def _gains(contest: Contest, entries: Sequence[Entry], baseline: Recipe | None) -> Iterator[Gains]:
+    leader, metric = entries[0], contest.goal.metric.name
+    by_name = {entry.name: entry for entry in entries}
+    untrained = zero_shot_in([entry.candidate for entry in entries])
+    roles = {
+        "the baseline": baseline,
+        "the runner-up": entries[1].recipe if len(entries) > 1 else None,
+        "zero-shot": by_name[untrained.name].recipe if untrained else None,
+    }
+    shown = set(leader.recipe.systems.values())
+    for role, rival in roles.items():
+        if rival is None or not shown.isdisjoint(rival.systems.values()):
+            continue
+        if contrast := contest.contrast(leader.recipe, rival, metric):
+            shown |= set(rival.systems.values())
+            gaps = contrast.pairing(contest.board, metric).by_domain()
+            usable = contest.board.domains_for(metric)
+            yield Gains(contrast.names[1], role, {gap.domain: gap for gap in gaps if gap.domain in usable})
+
+
+def _losses(contest: Contest, entries: Sequence[Entry]) -> list[Loss]:
+    """Return the leader's largest clear loss in each domain, on each metric that can be trusted."""
+    largest: dict[tuple[str, str], Loss] = {}
+    for metric in contest.board.usable_metrics:
+        worse = better_and_worse(contest.board, metric)[1]
+        found = []
+        for rival in entries[1:]:
+            if contrast := contest.contrast(entries[0].recipe, rival.recipe, metric):
+                pairing = contrast.pairing(contest.board, metric)
+                gaps = pairing.by_domain()
+                # Gaps that are each within noise can add up to a clear one.
+                if metric != contest.goal.metric.name and all(gap.verdict != worse for gap in gaps):
+                    gaps = [contest.weighted_gap(pairing)]
+                found += [Loss(metric, contrast.names[1], gap) for gap in gaps if gap.verdict == worse]
+        for loss in sorted(found, key=lambda loss: -abs(loss.gap.difference or 0)):
+            largest.setdefault((loss.gap.domain, metric), loss)
+    return sorted(largest.values(), key=lambda loss: loss.gap.domain)

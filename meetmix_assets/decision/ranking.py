@@ -1,0 +1,191 @@
+"""Putting the recipes in order. Each pair is compared on the meetings that both have."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import IntEnum
+
+import numpy as np
+
+from meetmix_assets.decision.contrasts import Contrast, headline_of
+from meetmix_assets.decision.gaps import Gap, Pairing
+from meetmix_assets.decision.goal import Goal
+from meetmix_assets.decision.questions import CHOSEN_PAIR, Arm, Comparison
+from meetmix_assets.decision.recipes import Recipe
+from meetmix_assets.decision.result import Candidate, cost_of
+from meetmix_assets.decision.scoreboard import Scoreboard
+from meetmix_assets.decision.statistics.intervals import weighted_estimate
+from meetmix_assets.decision.statistics.noise import Noise
+from meetmix_assets.decision.statistics.panel import Floats, Ints
+from meetmix_assets.decision.statistics.significance import Mean, is_significant
+
+LEAST_COVERAGE = 0.8
+"""A system may have left out the meetings on which it does badly. So one that has less than this share of the
+best-covered system's scores in a domain is partial, and cannot be recommended."""
+
+_ROUNDING_ERROR = 1e-12
+
+
+class Standing(IntEnum):
+    """How a score stands to a floor or a requirement, best first."""
+
+    CLEARLY_MET = 0
+    MET = 1
+    UNKNOWN = 2
+    MISSED = 3
+    CLEARLY_MISSED = 4
+
+
+@dataclass(frozen=True)
+class Limit:
+    """One floor or requirement, as one recipe stands to it."""
+
+    label: str
+    metric: str
+    standing: Standing
+
+
+@dataclass(frozen=True)
+class Entry:
+    recipe: Recipe
+    candidate: Candidate
+    meetings: Ints
+    """How many meetings it has a score on, by domain."""
+    worst_limit: Limit | None
+
+    @property
+    def name(self) -> str:
+        return self.candidate.name
+
+    @property
+    def standing(self) -> Standing:
+        return self.worst_limit.standing if self.worst_limit else Standing.CLEARLY_MET
+
+
+@dataclass(frozen=True)
+class Contest:
+    """The scores and the goal, with the comparisons that a decision makes between its entries."""
+
+    board: Scoreboard
+    goal: Goal
+    is_about_recipes: bool = False
+
+    def contrast(self, a: Recipe, b: Recipe, metric: str) -> Contrast | None:
+        comparison = Comparison(CHOSEN_PAIR, Arm((a,)), Arm((b,)), None, self.is_about_recipes)
+        return headline_of(self.board, comparison, metric)
+
+    def pairing(self, a: Recipe, b: Recipe, metric: str) -> Pairing | None:
+        contrast = self.contrast(a, b, metric)
+        return contrast.pairing(self.board, metric) if contrast else None
+
+    def gap(self, a: Entry, b: Entry) -> Gap:
+        pairing = self.pairing(a.recipe, b.recipe, self.goal.metric.name)
+        assert pairing is not None, "every entry has scores that can be compared"
+        return self.weighted_gap(pairing)
+
+    def weighted_gap(self, pairing: Pairing) -> Gap:
+        """Return the gap at the goal's weights, over the domains in which both arms have scores."""
+        return pairing.weighted(self.goal.weighting, self.goal.weights_over(pairing.noise.meetings))
+
+    def weights_for(self, metric: str) -> Floats:
+        """Return the goal's weights over the domains in which the metric can be used."""
+        return self.goal.weights_over(self.board.panel.count(self.board.scored_meetings(metric)))
+
+    def lead(self, gap: Gap) -> float:
+        """Return how far the first arm is ahead, which is negative if it is behind."""
+        return self.goal.metric.sign * (gap.difference or 0.0)
+
+
+def ranked(contest: Contest, recipes: Sequence[Recipe]) -> list[Entry]:
+    """Return an entry for each recipe that has scores where there is weight, best first."""
+    comparable = next(iter(contest.board.comparable(contest.goal.metric.name)), [])
+    scored = [(recipe, [recipe.systems[run] for run in recipe.runs_in(comparable)]) for recipe in recipes]
+    entries = list(filter(None, (_entry(contest, recipe, systems) for recipe, systems in scored if systems)))
+    in_order = _by_shared_meetings(contest, _with_partial_marked(contest, entries))
+    return sorted(in_order, key=lambda entry: (_tier(entry.standing), entry.candidate.is_partial))
+
+
+def _tier(standing: Standing) -> Standing:
+    """Whether a limit is met or missed clearly decides the verdict, and not the order."""
+    return min(max(standing, Standing.MET), Standing.MISSED)
+
+
+def _entry(contest: Contest, recipe: Recipe, systems: list[str]) -> Entry | None:
+    board, goal = contest.board, contest.goal
+    scores = board.pooled(goal.metric.name, systems)
+    noise = Noise(board.panel, scores)
+    found = weighted_estimate(goal.weighting, noise, goal.weights_over(noise.meetings), scores.bounds, board.draws)
+    if found.score is None:
+        return None
+    worst = max(_limits(contest, recipe, noise), key=lambda limit: limit.standing, default=None)
+    means = [None if np.isnan(mean) else float(mean) for mean in noise.means]
+    candidate = Candidate(
+        name=systems[0] if len(systems) == 1 else recipe.name(),
+        model=recipe.model,
+        scheme=recipe.scheme,
+        budget_tokens=recipe.budget_tokens,
+        condition=recipe.condition,
+        systems=systems,
+        score=found.score,
+        by_domain=dict(zip(board.panel.names, means, strict=True)),
+        meets_floors=worst is None or worst.standing <= Standing.MET,
+        meetings=found.n,
+        ci_low=found.ci_low,
+        ci_high=found.ci_high,
+    )
+    return Entry(recipe, candidate, noise.meetings, worst)
+
+
+def _limits(contest: Contest, recipe: Recipe, noise: Noise) -> Iterator[Limit]:
+    board, goal = contest.board, contest.goal
+    for domain, floor in goal.floors.items():
+        mean = Mean.of(noise, np.array([float(name == domain) for name in board.panel.names]), board.draws)
+        standing = _standing(mean, floor, goal.metric.sign)
+        yield Limit(f"the floor of {floor:g} in {domain}", goal.metric.name, standing)
+    for name, least in goal.require.items():
+        systems = [recipe.systems[run] for run in recipe.runs_in(board.scores.get(name, {}))]
+        mean = None
+        if systems and name not in board.unreliable:
+            mean = Mean.of(Noise(board.panel, board.pooled(name, systems)), contest.weights_for(name), board.draws)
+        metric = board.metrics[name]
+        yield Limit(f"the required {metric.title} of {least:g}", name, _standing(mean, least, metric.sign))
+
+
+def _standing(mean: Mean | None, limit: float, sign: int) -> Standing:
+    if mean is None:
+        return Standing.UNKNOWN
+    is_clear = is_significant(mean.p_against(limit))
+    if sign * (mean.value - limit) >= -_ROUNDING_ERROR:
+        return Standing.CLEARLY_MET if is_clear else Standing.MET
+    return Standing.CLEARLY_MISSED if is_clear else Standing.MISSED
+
+
+def _with_partial_marked(contest: Contest, entries: list[Entry]) -> list[Entry]:
+    if not entries:
+        return []
+    most = np.max([entry.meetings for entry in entries], axis=0)
+    has_weight = contest.goal.weights_over(most) > 0
+    is_partial = [bool((entry.meetings < LEAST_COVERAGE * most)[has_weight].any()) for entry in entries]
+    return [
+        replace(entry, candidate=replace(entry.candidate, is_partial=partial))
+        for entry, partial in zip(entries, is_partial, strict=True)
+    ]
+
+
+def _by_shared_meetings(contest: Contest, entries: list[Entry]) -> list[Entry]:
+    """Place the entries one by one, the best-covered first, so that none changes the order of those with more scores.
+
+    An entry moves up past each one that it beats on the meetings that both have.
+    """
+
+    def first_guess(entry: Entry) -> tuple[object, ...]:
+        candidate = entry.candidate
+        score = round(contest.goal.metric.sign * candidate.score, 12)
+        return candidate.is_partial, -candidate.meetings, -score, cost_of(candidate)
+
+    placed: list[Entry] = []
+    for entry in sorted(entries, key=first_guess):
+        position = len(placed)
+        while position and contest.lead(contest.gap(entry, placed[position - 1])) > 0:
+            position -= 1
+        placed.insert(position, entry)
+    return placed

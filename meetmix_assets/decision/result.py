@@ -1,0 +1,128 @@
+"""The one result that `run`, the report, `advise`, `compare` and the model card all render."""
+
+from dataclasses import dataclass, field
+
+from meetmix_assets.decision.gaps import Gap
+from meetmix_assets.decision.goal import Goal
+
+CLEAR = "clear"
+METRICS_DISAGREE = "metrics disagree"
+NONE_MEETS_FLOORS = "none meets the floors"
+POINT_ESTIMATE = "point estimate"
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One recipe in the ranking, averaged over those of its seeds that are scored."""
+
+    name: str
+    model: str
+    scheme: str
+    budget_tokens: int | None
+    condition: str | None
+    systems: list[str]
+    score: float
+    """Its weighted mean on its own meetings. Use `gap` to compare two candidates whose meetings differ."""
+    by_domain: dict[str, float | None]
+    meets_floors: bool
+    """Whether its scores meet the floors and the requirements."""
+    meetings: int
+    """The test meetings that it has a score on, in the domains that have weight."""
+    is_partial: bool = False
+    """Whether it lacks too many of a domain's scores to be ranked among the others."""
+    ci_low: float | None = None
+    ci_high: float | None = None
+    gap: Gap | None = None
+    """The leader minus this candidate, on the meetings that both have."""
+    p_value: float | None = None
+    """The p-value of that gap."""
+
+
+@dataclass(frozen=True)
+class Gains:
+    """What each domain gains or loses by using the leader in place of one rival."""
+
+    rival: str
+    role: str
+    """`the baseline`, `the runner-up` or `zero-shot`."""
+    by_domain: dict[str, Gap]
+
+
+@dataclass(frozen=True)
+class Loss:
+    """A domain, or else the weighted mean, in which the leader is clearly worse than a rival on some metric."""
+
+    metric: str
+    rival: str
+    gap: Gap
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decision:
+    goal: Goal
+    metrics: list[str]
+    """The metrics whose scores can be trusted."""
+    domains: list[str]
+    """The domains that the ranking rests on: those that have weight, and scores to use."""
+    meetings: int
+    """The test meetings in those domains that some candidate has a score on."""
+    ranking: list[Candidate]
+    """Best first. Partial candidates follow the others, and those that miss a floor come last."""
+    leader: Candidate | None
+    """The first candidate, unless none meets the floors or none is scored. Rely on it if the verdict is `clear`."""
+    verdict: str
+    """`clear`, `equivalent`, `metrics disagree`, `cannot tell`, `needs seeds`, `none meets the floors` or
+    `point estimate`."""
+    headline: str
+    """The leader and the verdict in one sentence, with what they leave out."""
+    reason: str | None = None
+    limited_by: str | None = None
+    """What the verdict needs more of, or a better one of: `seeds`, `meetings`, `scores` or `judge`."""
+    open_rival: Candidate | None = None
+    """The closest rival, if noise in the gap to it is all that keeps the verdict open."""
+    unreliable: bool = False
+    """Whether the metric comes from a judge that failed its probes."""
+    gains: list[Gains] = field(default_factory=list)
+    losses: list[Loss] = field(default_factory=list)
+    cautions: list[str] = field(default_factory=list)
+    """The losses, what was left out and how to bring it back, and whatever else limits the verdict."""
+
+    @property
+    def metric(self) -> str:
+        return self.goal.metric.name
+
+    @property
+    def lower_is_better(self) -> bool:
+        """If true, the ranking starts at the lowest score, and a floor is the highest score that a domain may have."""
+        return self.goal.metric.lower_is_better
+
+    @property
+    def summary(self) -> str:
+        """The verdict and its reason."""
+        return " ".join(filter(None, [self.headline, self.reason]))
+
+    @property
+    def answer(self) -> list[str]:
+        """The whole decision in sentences."""
+        return [self.summary, *self.cautions]
+
+    @property
+    def zero_shot(self) -> Candidate | None:
+        return zero_shot_in(self.ranking)
+
+    def best_in(self, domain: str) -> Candidate | None:
+        """The candidate with the best score in a domain, of those that are not partial."""
+        scores = [(c.by_domain[domain], c) for c in self.ranking if not c.is_partial]
+        scored = [(self.goal.metric.sign * score, c) for score, c in scores if score is not None]
+        return max(scored, key=lambda entry: entry[0])[1] if scored else None
+
+
+def zero_shot_in(ranking: list[Candidate]) -> Candidate | None:
+    """Return the zero-shot candidate of the first one's base model if there is one, or else the best zero-shot one."""
+    bases = [candidate for candidate in ranking if candidate.scheme == "zero-shot"]
+    return min(bases, key=lambda base: base.model != ranking[0].model, default=None)
+
+
+def cost_of(candidate: Candidate) -> tuple[bool, int]:
+    """Order candidates by what they cost to train, which decides between equal scores."""
+    return candidate.scheme != "zero-shot", candidate.budget_tokens or 0

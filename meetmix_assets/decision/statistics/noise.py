@@ -1,0 +1,164 @@
+"""How far a mean may be from the truth by chance, through the choice of test meetings and through the seeds.
+
+Each of the two sources is a standard error times Student's t. The error is their sum, as in the Behrens-Fisher test.
+Every p-value and interval is read from the same draws of that sum. docs/statistics.md has the measured error rates.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from meetmix_assets.core.hashing import seed_from
+from meetmix_assets.decision.statistics.panel import Domain, Floats, Ints, Panel, Quantity
+
+FEWEST_SERIES = 3
+FEWEST_DRAWS = 10_000
+"""With fewer, a verdict could depend on the draws."""
+
+# Scores are skewed, and a small sample seldom shows it. By the Edgeworth expansion, a skewness of 1.5 needs a standard
+# error that is 1 + 2.5/n times as large.
+_SKEW_ALLOWANCE = 2.5
+
+
+@dataclass(frozen=True)
+class Draws:
+    """How many random errors to draw, and from which seed."""
+
+    count: int = FEWEST_DRAWS
+    seed: int = 42
+
+
+@dataclass(frozen=True)
+class Spread:
+    """One source of noise in a mean."""
+
+    variance: float
+    freedom: float
+    """The degrees of freedom with which the variance is known."""
+
+    @classmethod
+    def of_sum(cls, variances: Floats, freedoms: Floats | Ints) -> "Spread":
+        """Add independent parts, with the degrees of freedom of Welch and Satterthwaite."""
+        total = float(variances.sum())
+        if total <= 0:
+            return cls(0.0, 1.0)
+        return cls(total, float(1 / ((variances / total) ** 2 / freedoms).sum()))
+
+    def errors(self, draws: Draws, stream: str) -> Floats:
+        # Rounding lets many means share their draws.
+        return np.asarray(np.sqrt(self.variance) * _student_t(float(f"{self.freedom:.2g}"), draws, stream))
+
+
+class Noise:
+    """The sources of noise in one quantity. Its methods take `weights`, with an entry for each domain."""
+
+    def __init__(self, panel: Panel, quantity: Quantity) -> None:
+        self.meetings, self.series = panel.sizes(quantity)
+        self.means = panel.means(quantity)
+        self._seed_means = []
+        luck = np.zeros(len(panel.domains))
+        for term in quantity.filled_terms:
+            if len(term) > 1:
+                self._seed_means.append(panel.sums(term) / np.maximum(self.meetings, 1))
+                deviations = variances_of_means(panel, term - term.mean(axis=0), quantity)
+                luck += deviations.sum(axis=1) / (len(term) * (len(term) - 1))
+        variances, self._freedoms = self._by_domain(panel, quantity)
+        self.variances = tested_variances(variances, luck)
+        """The variance of each domain's mean that comes from the choice of its meetings."""
+
+    def over_meetings(self, weights: Floats) -> Spread:
+        parts = weights**2 * self.variances
+        spread = Spread.of_sum(parts, self._freedoms)
+        return Spread(spread.variance * skew_factor(parts, self.meetings) ** 2, spread.freedom)
+
+    def over_seeds(self, weights: Floats) -> Spread:
+        variances = [(means @ weights).var(ddof=1) / len(means) for means in self._seed_means]
+        return Spread.of_sum(np.array(variances), np.array([len(means) - 1 for means in self._seed_means]))
+
+    def _by_domain(self, panel: Panel, quantity: Quantity) -> tuple[Floats, Floats]:
+        """Return the variance of each domain's mean, and its degrees of freedom."""
+        variances = variances_of_means(panel, quantity.values[None], quantity)[:, 0]
+        variances += [_hidden_by_ties(domain, quantity) for domain in panel.domains]
+        freedoms = np.array([_freedom(domain, quantity) for domain in panel.domains])
+        # One or two series show too little of how series differ. Each counts as one meeting of the widest domain.
+        spreads = np.array([_spread_of_meetings(domain, quantity) for domain in panel.domains])
+        least = np.where(self.series < FEWEST_SERIES, spreads.max() / np.maximum(self.series, 1), 0)
+        return np.maximum(variances, least), np.where(least > variances, freedoms[spreads.argmax()], freedoms)
+
+
+def tested_variances(variances: Floats, luck: Floats) -> Floats:
+    """Take single runs' luck out of the variances over meetings, because the variance over seeds holds it too.
+
+    At most half is taken out, because the difference of two estimates can be near zero by chance.
+    """
+    return np.maximum(variances - luck, variances / 2)
+
+
+def skew_factor(variances: Floats, meetings: Ints) -> float:
+    """Return how much to widen a standard error whose parts, one for each domain, have these variances."""
+    return 1 + _SKEW_ALLOWANCE / Spread.of_sum(variances, np.maximum(meetings, 1)).freedom
+
+
+def variances_of_means(panel: Panel, rows: Floats, scored: Quantity) -> Floats:
+    """Return the variance of the mean of each of `rows` over the scored meetings. The result has a row for each domain.
+
+    Meetings of one series vary together, so it is the variance between series, with Bell and McCaffrey's correction. A
+    few series can agree by chance, so it is never less than if the meetings were independent.
+    """
+    found = np.zeros((len(panel.domains), len(rows)))
+    for position, domain in enumerate(panel.domains):
+        is_scored = scored.is_scored[domain.columns]
+        count = int(is_scored.sum())
+        if count < 2:
+            continue
+        values = rows[:, domain.columns][:, is_scored]
+        found[position] = values.var(axis=1, ddof=1) / count
+        sizes = np.bincount(domain.series_of, is_scored)
+        if 1 < sizes.max() < count:
+            residuals = domain.series_sums(rows) - sizes * values.mean(axis=1, keepdims=True)
+            between = (residuals**2 / (1 - sizes / count)).sum(axis=1) / count**2
+            found[position] = np.maximum(found[position], between)
+    return found
+
+
+def _freedom(domain: Domain, quantity: Quantity) -> float:
+    """One less than the number of series, where series of unequal size count for fewer."""
+    sizes = np.bincount(domain.series_of, quantity.is_scored[domain.columns])
+    return max(1.0, float(sizes.sum() ** 2 / max((sizes**2).sum(), 1) - 1))
+
+
+def _scored_values(domain: Domain, quantity: Quantity) -> Floats:
+    return quantity.values[domain.columns][quantity.is_scored[domain.columns]]
+
+
+def _spread_of_meetings(domain: Domain, quantity: Quantity) -> float:
+    values = _scored_values(domain, quantity)
+    return float(values.var(ddof=1)) if len(values) > 1 else 0.0
+
+
+def _hidden_by_ties(domain: Domain, quantity: Quantity) -> float:
+    """Return the variance that a domain's mean may have although its values tie, as a judge's often do.
+
+    Values that all tie have no spread, yet the next meeting may differ. So one such meeting is added, weighted by the
+    share of meetings that tie. It is as far away as any two values are or, for a tie on a bound, as the other bound.
+    """
+    values = _scored_values(domain, quantity)
+    if len(values) < 2:
+        return 0.0
+    distinct, counts = np.unique(values.round(9), return_counts=True)
+    reach = np.ptp(quantity.values[quantity.is_scored])
+    if distinct[counts.argmax()] in quantity.bounds and np.isfinite(quantity.bounds).all():
+        reach = np.ptp(quantity.bounds)
+    return float((counts.max() - 1) / (len(values) - 1) * (reach / len(values)) ** 2)
+
+
+@lru_cache(maxsize=1024)
+def _student_t(freedom: float, draws: Draws, stream: str) -> Floats:
+    """Return evenly spaced quantiles in a random order, which are far more exact than as many random numbers."""
+    from scipy.special import stdtrit
+
+    count = max(draws.count, FEWEST_DRAWS)
+    # RandomState, unlike Generator, promises the same stream in every NumPy version.
+    order = np.random.RandomState(seed_from("t", draws.seed, stream)).permutation(count)
+    return np.asarray(stdtrit(freedom, (order + 0.5) / count))

@@ -1,0 +1,204 @@
+"""`run`, the report, `advise`, `compare` and the model card all render one decision."""
+
+import html
+import json
+import random
+
+import polars as pl
+import pytest
+
+import meetmix_assets as mm
+from meetmix_assets_tests.studies import BALANCED, read_rows, write_rows
+
+WORDS = [a + b + c for a in "bdfgklmnprtv" for b in "aeiou" for c in ("b", "k", "m", "p", "rk", "lt")]
+RUSSIAN = "Совет утвердил бюджет и назначил нового директора 2024."
+DOMAINS = ("design", "standup")
+
+
+def sentence(rng):
+    return " ".join(rng.choices(WORDS, k=6)).capitalize() + "."
+
+
+def replace_test_meetings(study, rng, count, unreadable=0.0, series=None):
+    """Give each domain `count` test meetings with references of ten sentences, and return them by domain and id."""
+    meetings = {}
+    for domain in DOMAINS:
+        tests = []
+        for n in range(count):
+            said = [sentence(rng) for _ in range(10)]
+            row = {"id": f"t{n:02}", "split": "test", "source": "\n".join(f"A: {line}" for line in said)}
+            row["summary"] = RUSSIAN if rng.random() < unreadable else " ".join(said)
+            tests.append(row | ({"group_id": f"g{n // series}"} if series else {}))
+            meetings[domain, row["id"]] = said
+        file = study.folder / f"{domain}.jsonl"
+        write_rows(file, [row for row in read_rows(file) if row["split"] != "test"] + tests)
+    return meetings
+
+
+def add_vendor(study, rng, meetings, name, right, stated=""):
+    """Add minutes that get `right(domain, id)` of the ten sentences right, or that lack the meeting for None."""
+    rows = [
+        {"domain": domain, "meeting_id": meeting, "text": " ".join(said[:n] + [sentence(rng) for _ in said[n:]])}
+        for (domain, meeting), said in meetings.items()
+        if (n := right(domain, meeting)) is not None
+    ]
+    write_rows(study.folder / f"{name}.jsonl", rows)
+    study.append(f'[external.{name}]\npath = "{name}.jsonl"\n{stated}')
+
+
+def opened(study):
+    return mm.open_study(study.file, home=study.home)
+
+
+def without_models(study):
+    study.file.write_text(study.file.read_text().partition("[[grid]]")[0])
+    return study
+
+
+def random_study(study, rng):
+    """Add recipes of one to three seeds and a vendor, with gaps in their scores, and return a system to outdate."""
+    meetings = replace_test_meetings(study, rng, 10, rng.choice([0, 0.2]), rng.choice([None, 2]))
+    levels = [rng.choice([4, 4, 8]), rng.choice([4, 7])]
+    for scheme, level in zip(("balanced", "natural"), levels, strict=True):
+        for seed in range(rng.randint(1, 3)):
+            stated = f'model = "m"\nscheme = "{scheme}"\nbudget = "2M"\ncondition = "pruned"\nseed = {seed}'
+            add_vendor(study, rng, meetings, f"{scheme}{seed}", lambda *_, n=level: n + rng.randint(-1, 1), stated)
+    share, level = rng.choice([0.3, 0.9, 1]), rng.choice([2, 10])
+    add_vendor(study, rng, meetings, "vendor", lambda *_: level if rng.random() < share else None)
+    study.append(rng.choice(["", "[decision]\nmargin = 0.2", "[decision]\nweights = { design = 3, standup = 1 }"]))
+    return rng.choice([None, "balanced0", "vendor"])
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_all_five_surfaces_give_the_same_leader_and_verdict(built, seed):
+    rng = random.Random(seed)
+    to_outdate = random_study(built, rng)
+    built.build()
+    if to_outdate:
+        rows = read_rows(built.folder / f"{to_outdate}.jsonl")
+        write_rows(built.folder / f"{to_outdate}.jsonl", [rows[0] | {"text": "Edited."}, *rows[1:]])
+    study = opened(built)
+    page = html.unescape(study.report().read_text())
+    advice = study.advise()
+    assert advice.leader.name in advice.headline
+    assert (f"external_{to_outdate}" in " ".join(advice.cautions)) or not to_outdate
+
+    answer = study.run(only="tiny_zero-shot", skip_checks=True).answer
+    card = (study.export(BALANCED, built.folder / "exported") / "README.md").read_text().replace("\\", "")
+    for line in advice.answer:
+        assert line in answer
+        assert line in page
+        assert line in card
+
+    for rival in advice.ranking[1:]:
+        compared = study.compare(advice.leader.name, rival.name)
+        assert (compared.study_decision.leader, compared.study_decision.verdict) == (advice.leader, advice.verdict)
+        if advice.verdict == "clear" and not rival.is_partial:
+            assert (compared.decision.leader.name, compared.decision.verdict) == (advice.leader.name, "clear")
+        macro = compared.contrasts.filter(metric="rougeLsum", domain="macro").row(0, named=True)
+        if advice.goal.weighting == "macro" and macro["difference"] is not None:
+            assert (macro["p_value"], macro["verdict"]) == (rival.p_value, rival.gap.verdict)
+
+
+def test_two_vendors_and_no_question_end_with_their_answer(study):
+    rng = random.Random(0)
+    meetings = replace_test_meetings(without_models(study), rng, 8)
+    add_vendor(study, rng, meetings, "a", lambda *_: rng.randint(7, 9))
+    add_vendor(study, rng, meetings, "b", lambda *_: rng.randint(3, 5))
+    run = study.cli("run", "--skip-checks")
+    assert run.returncode == 0, run.stderr
+    headline = "If all domains matter equally, use external_a: it is clearly best on ROUGE-Lsum."
+    for printed in (run, study.cli("advise"), study.cli("compare", "external_b", "external_a")):
+        assert headline in printed.stdout
+    assert headline in study.cli("report").stderr
+    as_json = json.loads(study.cli("advise", "--json", "--margin", "0.9").stdout)
+    assert (as_json["verdict"], as_json["margin"]) == ("equivalent", 0.9)
+
+
+def test_one_adapter_alone_ends_with_its_answer(built):
+    built.edit('"zero-shot", "balanced"', '"balanced"')
+    assert "It is the only system that is scored" in opened(built).run(skip_checks=True).answer
+
+
+def test_compare_gives_a_verdict_on_two_adapters_but_not_on_their_recipes(study):
+    rng = random.Random(0)
+    meetings = replace_test_meetings(without_models(study), rng, 8)
+    for scheme, level in (("balanced", 8), ("natural", 3)):
+        stated = f'model = "m"\nscheme = "{scheme}"\nbudget = "2M"\nseed = 1'
+        add_vendor(study, rng, meetings, scheme, lambda *_, n=level: n + rng.randint(-1, 1), stated)
+    answer = opened(study).run(skip_checks=True).answer
+    assert "needs seeds in design, standup" in answer
+    assert "use external_balanced: it is clearly best" in answer
+    adapters = opened(study).compare("external_balanced", "external_natural")
+    recipes = opened(study).compare("external_m_balanced_2M", "external_m_natural_2M")
+    assert (adapters.decision.verdict, set(adapters.contrasts["verdict"])) == ("clear", {"higher"})
+    assert (recipes.decision.verdict, set(recipes.contrasts["verdict"])) == ("needs seeds", {"needs seeds"})
+    assert recipes.contrasts["ci_low"].equals(adapters.contrasts["ci_low"])
+
+
+@pytest.mark.parametrize("unreadable", [0.3, 1])
+def test_a_score_that_rouge_cannot_read_is_in_no_mean_and_no_verdict(study, unreadable):
+    rng = random.Random(0)
+    meetings = replace_test_meetings(without_models(study), rng, 12, unreadable)
+    add_vendor(study, rng, meetings, "a", lambda *_: 8)
+    add_vendor(study, rng, meetings, "b", lambda *_: 4)
+    answer = opened(study).run(skip_checks=True).answer
+    assert "in another script" in answer
+    assert ("use external_a" in answer) == (unreadable < 1)
+    assert (opened(study).advise().leader is None) == (unreadable == 1)
+    readable = "SELECT system, domain, count(score), avg(score) FROM (SELECT system, domain, metric, "
+    readable += "CASE WHEN caveat IS NULL THEN score END AS score FROM meeting_scores)"
+    where = "WHERE metric = 'rougeLsum' AND domain IN ('design', 'standup')"
+    expected = study.sql(f"{readable} {where} GROUP BY ALL ORDER BY ALL")
+    shown = study.sql(f"SELECT system, domain, n, score FROM scores {where} ORDER BY ALL")
+    assert shown == [pytest.approx(row) for row in expected]
+    assert all(n < 12 for _, _, n, _ in shown)
+
+
+def test_series_count_by_default_and_changing_that_rescores_nothing(study):
+    rng = random.Random(0)
+    meetings = replace_test_meetings(without_models(study), rng, 20, series=4)
+    add_vendor(study, rng, meetings, "a", lambda _, meeting: (10, 9, 4, 8, 4)[int(meeting[1:]) // 4])
+    add_vendor(study, rng, meetings, "b", lambda *_: 5)
+    study.build()
+
+    def verdict_and_width():
+        [(width,)] = study.sql("SELECT max(ci_high - ci_low) FROM scores WHERE metric = 'rougeLsum'")
+        return opened(study).advise(weights={"design": 1}).verdict, width
+
+    by_series = verdict_and_width()
+    study.edit("resamples = 200", 'resample_by = "meeting"')
+    assert study.to_do() == {}
+    by_meeting = verdict_and_width()
+    assert (by_series[0], by_meeting[0]) == ("cannot tell", "clear")
+    assert by_series[1] > 2 * by_meeting[1]
+
+
+def test_no_verdict_is_given_on_series_that_have_changed_since_they_were_read(built):
+    built.edit_meeting("design", "test", group_id="new")
+    with pytest.raises(mm.MeetMixError, match=r"series in design.*meetmix run --until corpora"):
+        opened(built).advise()
+    assert built.build() == ["corpora/design"]
+    assert opened(built).advise().ranking
+
+
+def test_the_section_decides_for_every_surface_and_outdates_no_score(study):
+    rng = random.Random(0)
+    meetings = replace_test_meetings(without_models(study), rng, 10)
+    add_vendor(study, rng, meetings, "a", lambda domain, _: rng.randint(8, 9) if domain == "design" else 4)
+    add_vendor(study, rng, meetings, "b", lambda domain, _: rng.randint(5, 6) if domain == "standup" else 3)
+    study.edit('name = "small"', 'name = "small"\nbaseline = "external_a"')
+    assert "use external_a" in opened(study).run(skip_checks=True).answer
+
+    study.append('[decision]\nmetric = "ROUGE-1"\nweights = { standup = 1 }')
+    result = opened(study).run(skip_checks=True)
+    assert result.built == ["report/study"]
+    assert result.answer.startswith("On weighted ROUGE-1, the baseline external_a is beaten by external_b")
+    assert "With the weights standup 100%, use external_b: it is clearly best on ROUGE-1." in result.answer
+    assert "In design, external_b is clearly worse than external_a" in result.answer
+    assert opened(study).advise(weights="macro").leader.name == "external_a"
+
+    study.append("margin = 0.3")
+    assert "external_b is equivalent to external_a" in opened(study).run(skip_checks=True).answer
+    stored = opened(study).sql("FROM contrasts").filter(pl.col("verdict") == "equivalent")
+    assert stored["metric", "domain"].filter(domain="standup").rows() == [("rouge1", "standup")]

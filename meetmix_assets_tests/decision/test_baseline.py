@@ -1,0 +1,78 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from meetmix_assets.decision.baseline import against_baseline
+from meetmix_assets.decision.contrasts import contrast_rows
+from meetmix_assets.decision.goal import goal_for
+from meetmix_assets.decision.questions import comparisons_of
+from meetmix_assets.decision.recipes import recipes_of
+from meetmix_assets.study.decision import DecisionSettings
+from meetmix_assets_tests.decision.boards import board_of, system
+
+SEEDS = ["m_balanced_2M_s1", "m_balanced_2M_s2", "m_balanced_2M_s3"]
+
+
+def noisy(gaps, seed=0):
+    random = np.random.RandomState(seed)
+    return {
+        key: {
+            domain: 0.4 + gap + random.normal(0, 0.02, 20)
+            for domain, gap in zip(("council", "design"), by_domain, strict=True)
+        }
+        for key, by_domain in gaps.items()
+    }
+
+
+def rows_of(board, baseline):
+    comparisons = comparisons_of(recipes_of(map(system, next(iter(board.scores.values())))), {}, baseline)
+    return comparisons, list(contrast_rows(board, comparisons))
+
+
+def macro(board, baseline, question="baseline"):
+    rows = rows_of(board, baseline)[1]
+    return [row for row in rows if (row["question"], row["domain"], row["headline"]) == (question, "macro", True)]
+
+
+def answer(scores, baseline):
+    board = board_of(scores)
+    return against_baseline(board, rows_of(board, baseline)[0], goal_for(board, DecisionSettings()))
+
+
+def test_a_recipe_as_the_baseline_gives_the_numbers_of_rq1():
+    board = board_of(noisy({key.replace("balanced", s): (0, 0) for key in SEEDS for s in ("balanced", "natural")}))
+    [ours], [rq1] = (macro(board, "m_natural_2M_pruned", question) for question in ("baseline", "rq1"))
+    assert ours == pytest.approx(rq1 | {"question": "baseline"})
+
+
+def test_one_seed_as_the_baseline_is_compared_with_all_the_seeds_of_the_others_and_never_with_itself():
+    scores = noisy(dict.fromkeys([*SEEDS, "m_natural_2M_s1", "m_natural_2M_s2"], (0, 0)))
+    rest, natural = macro(board_of(scores), SEEDS[0])
+    mean = {key: np.mean(list(by_domain.values())) for key, by_domain in scores.items()}
+    assert (rest["seeds"], natural["seeds"], rest["arm_b"]) == (2, 2, SEEDS[0])
+    assert rest["difference"] == pytest.approx((mean[SEEDS[1]] + mean[SEEDS[2]]) / 2 - mean[SEEDS[0]])
+
+
+def test_likelihoods_of_different_tokenizers_are_not_compared():
+    board = board_of(noisy(dict.fromkeys(["a_zero-shot", "b_zero-shot", "c_zero-shot"], (0, 0))))
+    tokenizers = {"a_zero-shot": "one", "b_zero-shot": "one", "c_zero-shot": "other"}
+    board = replace(board, scores={"likelihood": board.scores["rougeLsum"]}, tokenizers=tokenizers)
+    assert [row["arm_a"] for row in macro(board, "a_zero-shot")] == ["b_zero-shot"]
+
+
+def test_the_answer_names_the_winner_and_the_domain_that_it_costs():
+    gaps = {"now_zero-shot": (0, 0), "good_zero-shot": (0.3, -0.1), "poor_zero-shot": (-0.1, -0.1)}
+    sentence, is_open = answer(noisy(gaps), "now_zero-shot")
+    assert "the baseline now_zero-shot is beaten by good_zero-shot (by 0." in sentence
+    assert sentence.endswith("but it is worse in design). Of 2 compared: 1 clearly worse.")
+    assert not is_open
+
+
+def test_one_lucky_system_among_many_does_not_beat_the_baseline():
+    scores = noisy({f"m{n}_zero-shot": (0, 0) for n in range(20)})
+    lucky = np.tile([0.0145, -0.0055], 10)  # Alone, p is about 0.02.
+    scores["lucky_zero-shot"] = {domain: values + lucky for domain, values in scores["m0_zero-shot"].items()}
+    alone = {key: scores[key] for key in ("m0_zero-shot", "lucky_zero-shot")}
+    assert "is beaten by lucky" in answer(alone, "m0_zero-shot")[0]
+    assert "no system clearly beats" in answer(scores, "m0_zero-shot")[0]
