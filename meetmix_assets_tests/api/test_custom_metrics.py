@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from meetmix_assets.decision.advice import advise
 
 import meetmix_assets as mm
-from meetmix_assets.decision.goal import Deployment
+from meetmix_assets.decision.decide import decide
+from meetmix_assets.decision.goal import Goal
 from meetmix_assets.decision.recipes import recipes_of
 from meetmix_assets.decision.scoreboard import Scoreboard
 from meetmix_assets.decision.statistics.panel import Panel
@@ -156,10 +156,13 @@ def test_a_mistake_in_the_section_stops_the_run_before_it_starts(measured, secti
 def test_advice_where_lower_is_better_mirrors_advice_on_the_negated_scores(seed, scale):
     random, panel = np.random.RandomState(seed), Panel.of(("a", f"{n:02}") for n in range(12))
     scores = {name: random.randint(5, size=12) / 10 + random.randint(3) / 10 for name in "xyz"}
-    recipes, deployment = recipes_of(System(n, n, "zero-shot") for n in scores), Deployment({"a": 1.0}, {})
-    plain = advise(Scoreboard(panel, {"m": scores}, 200, 0), recipes, "m", deployment)
-    costs, metrics = {name: -scale * values for name, values in scores.items()}, {"m": Metric("m", "m", True)}
-    mirrored = advise(Scoreboard(panel, {"m": costs}, 200, 0, metrics=metrics), recipes, "m", deployment)
+    costs = {name: -scale * values for name, values in scores.items()}
+
+    def decision(metric, by_system):
+        board = Scoreboard(panel, {"m": by_system}, metrics={"m": metric})
+        return decide(board, recipes_of(System(n, n, "zero-shot") for n in scores), Goal(metric, {"a": 1.0}))
+
+    plain, mirrored = decision(Metric("m", "m"), scores), decision(Metric("m", "m", lower_is_better=True), costs)
     assert mirrored.verdict == plain.verdict
     assert [c.score for c in mirrored.ranking] == pytest.approx([-scale * c.score for c in plain.ranking])
     assert all(candidate.ci_low <= candidate.score <= candidate.ci_high for candidate in mirrored.ranking)
