@@ -10,7 +10,7 @@ from typing import Any
 
 from benchmarks.measuring import in_fresh_process, options_parser, peak_gigabytes, show
 from benchmarks.paper_size import evidence_of, generated_tables
-from meetmix_assets.reporting.page import write_report
+from meetmix_assets.report.page import write_report
 from meetmix_assets.study import load_study
 
 

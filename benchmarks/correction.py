@@ -10,8 +10,8 @@ import json
 import numpy as np
 import polars as pl
 
-from meetmix_assets.validation.correction import corrected_rows
-from meetmix_assets.validation.sampling import sample_judge
+from meetmix_assets.decision.correction import corrected_rows
+from meetmix_assets.evaluation.validation.sampling import sample_judge
 
 TRUE_SCORES = {"small": 0.7, "middle": 0.5, "large": 0.35}
 SIZES = {"small": 6, "middle": 20, "large": 242}

@@ -14,16 +14,15 @@ import numpy as np
 import torch
 
 from meetmix_assets.assets.step import Job
-from meetmix_assets.assets.training.adapters import ADAPTER_FOLDER, dev_examples
+from meetmix_assets.assets.training.adapters import ADAPTER_FOLDER
+from meetmix_assets.assets.training.training_run import dev_texts, encode, training_window
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.decision.recipes import recipes_of
 from meetmix_assets.decision.statistics.intervals import estimate
 from meetmix_assets.decision.statistics.noise import Draws
 from meetmix_assets.decision.statistics.panel import Panel, Quantity
 from meetmix_assets.llm.adapter import attach_adapter
-from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.llm.models import load_4bit_model, pick_dtype
-from meetmix_assets.llm.window import Window
 from meetmix_assets.runner.plan import Planner
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets.training.loss import example_losses
@@ -35,7 +34,8 @@ def losses_by_meeting(job: Job, trained: bool) -> dict[tuple[str, str], float]:
     model: Any = load_4bit_model(source, dtype, training.bnb_4bit_quant_type, training.bnb_4bit_use_double_quant)
     if trained:
         model = attach_adapter(model, job.input("adapters", job.key).folder / ADAPTER_FOLDER)
-    examples, _ = dev_examples(job, Window(ChatEncoder.load(source), job.prompt("summary"), job.study.tokens.window))
+    assert job.system.mixture
+    examples, _ = encode(training_window(job, job.system.model), dev_texts(job, job.system.mixture))
     with torch.no_grad():
         return {(e.domain, f"{n:06}"): float(example_losses(model.eval(), [e])) for n, e in enumerate(examples)}
 

@@ -23,13 +23,13 @@ from meetmix_assets.assets.engines import open_engine
 from meetmix_assets.assets.judge.judging import judge_on
 from meetmix_assets.assets.workspace import DEFAULT_STUDY, Workspace
 from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.formats.text import read_text
 from meetmix_assets.core.hashing import shuffled
 from meetmix_assets.core.progress import log_to_standard_error
-from meetmix_assets.corpora.public.catalogue import corpora_folder
 from meetmix_assets.evaluation.entailment_judge import EntailmentJudge
-from meetmix_assets.formats.text import read_text
+from meetmix_assets.forecast.sizes import asking_job
 from meetmix_assets.llm.cache import CachedEngine
-from meetmix_assets.runner.plan import asking_job
+from meetmix_assets.meetings.corpora.public.catalogue import corpora_folder
 
 Meeting = dict[str, Any]
 

@@ -15,7 +15,7 @@ from meetmix_assets.decision.published import TEST_SIZES, published_scores
 from meetmix_assets.decision.questions import comparisons_of
 from meetmix_assets.decision.recipes import recipes_of
 from meetmix_assets.decision.scoreboard import Lack, Scoreboard
-from meetmix_assets.reporting.evidence import Evidence
+from meetmix_assets.report.evidence import Evidence
 from meetmix_assets.store.tables import TABLES
 from meetmix_assets.study import Study, System, mixtures_of, systems_of
 from meetmix_assets.study.metrics import BUILT_IN_METRICS

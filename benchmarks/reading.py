@@ -15,7 +15,7 @@ from typing import Any
 
 from benchmarks.audit import write_meetings
 from benchmarks.measuring import options_parser, seconds_of, show
-from meetmix_assets.corpora.user_corpus import read_user_corpus
+from meetmix_assets.meetings.corpora.user_corpus import read_user_corpus
 from meetmix_assets.study.settings import Corpus
 
 

@@ -4,9 +4,9 @@ import sys
 from functools import cache
 
 from meetmix_assets.core.hashing import shuffled
-from meetmix_assets.corpora.meeting import Meeting
-from meetmix_assets.corpora.public.catalogue import CATALOGUE, corpora_folder
 from meetmix_assets.llm.hub import ModelSource, resolve_commit
+from meetmix_assets.meetings.corpora.meeting import Meeting
+from meetmix_assets.meetings.corpora.public.catalogue import CATALOGUE, corpora_folder
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 

@@ -35,7 +35,7 @@ from meetmix_assets.llm.hub import ModelSource
 from meetmix_assets.llm.models import dtype_name, load_4bit_model, pick_device, pick_training_dtype, release_memory
 from meetmix_assets.llm.prompt import load_prompt
 from meetmix_assets.llm.window import Window
-from meetmix_assets.study.settings import Training
+from meetmix_assets.study.training import Training
 from meetmix_assets.training.loss import accumulate_gradients
 from meetmix_assets.training.qlora import build_model, build_optimiser
 from meetmix_assets.training.recipe import Example, TrainingSettings

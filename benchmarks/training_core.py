@@ -23,7 +23,7 @@ from meetmix_assets.llm.engine import Request
 from meetmix_assets.llm.hub import ModelSource
 from meetmix_assets.llm.models import pick_device, pick_dtype, release_memory
 from meetmix_assets.llm.transformers_engine import TransformersEngine
-from meetmix_assets.study.settings import Training
+from meetmix_assets.study.training import Training
 from meetmix_assets.training.qlora import train_adapter
 from meetmix_assets.training.recipe import Example, TrainingSettings
 

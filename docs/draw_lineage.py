@@ -13,7 +13,7 @@ from matplotlib.patches import Patch
 
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.defs import build_definitions
-from meetmix_assets.reporting.plotting import GREY, colour
+from meetmix_assets.report.plotting import GREY, colour
 
 STUDY = """
 extends = "short-meetings"

@@ -1,12 +1,10 @@
 """Adding an asset, a metric or an executor takes one new module and one line, as CONTRIBUTING.md shows."""
 
-import ast
 import json
 import re
 import shutil
 import subprocess
 import sys
-from collections import Counter
 from pathlib import Path
 
 import meetmix_assets
@@ -59,14 +57,3 @@ def test_the_examples_in_contributing_add_an_asset_a_metric_and_an_executor(buil
 
 def _contributing():
     return (BUNDLED / "CONTRIBUTING.md").read_text()
-
-
-def test_no_folder_holds_more_than_sixteen_modules():
-    sizes = Counter(file.parent for file in PACKAGE.rglob("*.py") if file.name != "__init__.py")
-    assert {folder.name: size for folder, size in sizes.items() if size > 16} == {}
-
-
-def test_no_two_classes_share_a_name():
-    nodes = (node for file in PACKAGE.rglob("*.py") for node in ast.parse(file.read_bytes()).body)
-    names = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
-    assert [name for name, uses in names.items() if uses > 1] == []

@@ -11,7 +11,7 @@ from meetmix_assets.decision.goal import Options
 from meetmix_assets.decision.published import published_decision
 from meetmix_assets.decision.result import Decision
 from meetmix_assets.decision.statistics.detectable import Settling
-from meetmix_assets.runner.detectability import settling
+from meetmix_assets.forecast.detectability import settling
 from meetmix_assets.runner.plan import Planner
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets.study.grid import WHOLE_STUDY
@@ -34,8 +34,7 @@ def advice_from_paper(options: Options) -> Advice:
 
 
 def advice_from_study(workspace: Workspace, options: Options) -> Advice:
-    planner = Planner(workspace)
-    board = scoreboard(planner.job(Partition("contrasts", WHOLE_STUDY)))
+    board = scoreboard(Planner(workspace).job(Partition("contrasts", WHOLE_STUDY)))
     if not board.scores:
         raise no_scores_error(workspace, ", or ask for the paper's advice with --published")
     decision = decide_study(workspace.study, board, options)
@@ -45,4 +44,4 @@ def advice_from_study(workspace: Workspace, options: Options) -> Advice:
             f"--metric: no system has a current {decision.metric} score.{how} Choose from: {', '.join(board.scores)}."
         )
     notes = list(filter(None, [*decision.cautions, workspace.study.notice]))
-    return Advice(**vars(decision), notes=notes, to_settle=settling(workspace, planner, board, decision))
+    return Advice(**vars(decision), notes=notes, to_settle=settling(workspace, board, decision))

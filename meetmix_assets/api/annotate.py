@@ -8,14 +8,14 @@ from meetmix_assets.assets.validation.agreement import AGREEMENT
 from meetmix_assets.assets.validation.samples import draw_judge_sample, draw_pruning_sample
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError, some_of
-from meetmix_assets.formats.text import RowError
+from meetmix_assets.core.formats.text import RowError
+from meetmix_assets.evaluation.validation.returned import annotator_name
+from meetmix_assets.evaluation.validation.sampling import Sample
+from meetmix_assets.evaluation.validation.sheets import sheet_files
 from meetmix_assets.runner.plan import Planner
 from meetmix_assets.runner.scheduling import Tally
 from meetmix_assets.store.files import write_bytes
 from meetmix_assets.store.outputs import Partition
-from meetmix_assets.validation.returned import annotator_name
-from meetmix_assets.validation.sampling import Sample
-from meetmix_assets.validation.sheets import sheet_files
 
 
 def write_sheets(
@@ -53,7 +53,7 @@ def write_sheets(
 def update_agreement(workspace: Workspace, new_sample: Sample | None = None) -> Tally:
     """Build the `agreement` asset. For a new judge sample, first ask the judge about each sampled fact separately."""
     first = [Partition("single_verdicts", new_sample.name)] if new_sample and new_sample.kind == "judge" else []
-    return build_partitions(workspace, [*first, AGREEMENT], jobs=1, rebuild=False)
+    return build_partitions(workspace, [*first, AGREEMENT])
 
 
 def _names(written: str) -> list[str]:

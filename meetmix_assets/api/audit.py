@@ -8,12 +8,12 @@ from meetmix_assets.assets.data.audit import audit_domains, stored_rows
 from meetmix_assets.assets.data.corpora import require_splits, rows_of_reading
 from meetmix_assets.assets.data.sources import source_of
 from meetmix_assets.assets.workspace import Workspace
-from meetmix_assets.auditing.checks import Flaw
-from meetmix_assets.auditing.misreading import signs_of_misreading
 from meetmix_assets.core.errors import MeetMixError, some_of, suggest
 from meetmix_assets.core.progress import log
-from meetmix_assets.corpora.excluding import entries_named
-from meetmix_assets.corpora.references import consolidate
+from meetmix_assets.meetings.audit.checks import Flaw
+from meetmix_assets.meetings.audit.misreading import signs_of_misreading
+from meetmix_assets.meetings.corpora.excluding import entries_named
+from meetmix_assets.meetings.corpora.references import consolidate
 from meetmix_assets.runner.plan import Planner
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets.store.tables import TABLES
@@ -26,7 +26,8 @@ def audit_study(workspace: Workspace) -> tuple[pl.DataFrame, list[Flaw]]:
     workspace.require_study_file("audit its meetings")
     planner, domains, fatal = Planner(workspace, "ask"), {}, []
     for domain in workspace.study.domains:
-        job, source = planner.job(partition := Partition("corpora", domain)), source_of(workspace, domain)
+        partition = Partition("corpora", domain)
+        job, source = planner.job(partition), source_of(workspace, domain)
         if workspace.outputs.last_used(partition) and (stored := planner.current(partition)):
             domains[domain] = stored_rows(stored)
             continue
@@ -64,7 +65,8 @@ def show_meeting(workspace: Workspace, written: str) -> ShownMeeting:
     written, domains = written.strip(), workspace.study.domains
     known, shown, unreadable = [], [], []
     for domain in domains:
-        reading = (source := source_of(workspace, domain)).reading()
+        source = source_of(workspace, domain)
+        reading = source.reading()
         unreadable += reading.unreadable
         known += [f"{domain}/{entry.meeting.id}" for entry in reading.entries]
         for entry in entries_named(domain, written, reading.entries):

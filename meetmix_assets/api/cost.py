@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.forecasting.hardware import gpu_type_named
-from meetmix_assets.runner.quote import Quote, Quoter
+from meetmix_assets.forecast.hardware import gpu_type_named
+from meetmix_assets.forecast.quote import Quote, Quoter
 from meetmix_assets.store.outputs import Partition
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
+from meetmix_assets.api.chosen_system import chosen_system
 from meetmix_assets.api.exports.mixture import write_mixture
 from meetmix_assets.api.exports.transcripts import TEST_TRANSCRIPTS, write_test_transcripts
 from meetmix_assets.assets.answers.comparing import estimates, score_partitions, scoreboard, system_of
@@ -19,8 +20,7 @@ from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.exhaustion import explaining_exhaustion
 from meetmix_assets.core.progress import log
 from meetmix_assets.decision.decide import decide_study
-from meetmix_assets.exporting.card import MERGE_PROMPT_FILE, PROMPT_FILE, ModelCard
-from meetmix_assets.runner.chosen_system import chosen_system
+from meetmix_assets.report.card import MERGE_PROMPT_FILE, PROMPT_FILE, ModelCard
 from meetmix_assets.store.outputs import Output, Partition
 from meetmix_assets.store.tables import TABLES
 
@@ -47,7 +47,7 @@ def export_system(workspace: Workspace, system: str, folder: Path, merge: bool =
     job, adapter = chosen_system(workspace, system)
     if adapter is None:
         raise MeetMixError(f"{job.key} has no adapter to export. Serve {job.study.models[job.system.model].id} itself.")
-    from meetmix_assets.exporting.weights import write_model_files
+    from meetmix_assets.api.exports.weights import write_model_files
 
     with _whole_or_absent(folder) as unfinished:
         card = _card(job, adapter, merge)

@@ -3,12 +3,12 @@
 from importlib.util import find_spec
 from pathlib import Path
 
+from meetmix_assets.api.starting.choices import choose
+from meetmix_assets.api.starting.study_file import study_text
+from meetmix_assets.api.starting.survey import name_for, survey
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.progress import log
 from meetmix_assets.executors.gpus import smallest_gpu_gb
-from meetmix_assets.starting.choices import choose
-from meetmix_assets.starting.study_file import study_text
-from meetmix_assets.starting.survey import name_for, survey
 from meetmix_assets.study import PRESETS
 from meetmix_assets.study.budget import format_budget
 

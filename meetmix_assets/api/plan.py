@@ -8,12 +8,13 @@ from typing import Any
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.executors.gpus import gpu_product_name, usable_gpus
-from meetmix_assets.forecasting.hardware import DEFAULT_GPU, find_gpu_type
-from meetmix_assets.runner.cost import StageCost, remaining_costs
-from meetmix_assets.runner.detectability import DetectableGaps, detectable_gaps
+from meetmix_assets.forecast.detectability import DetectableGaps, detectable_gaps
+from meetmix_assets.forecast.estimate import Estimator, Stage
+from meetmix_assets.forecast.hardware import DEFAULT_GPU, find_gpu_type
+from meetmix_assets.forecast.memory import memory_verdict
+from meetmix_assets.forecast.sizes import OfflineSizes, Sizes
 from meetmix_assets.runner.plan import Planner, State
 from meetmix_assets.runner.selection import select_partitions
-from meetmix_assets.runner.sizes import OfflineSizes, Sizes
 from meetmix_assets.store.outputs import Partition
 
 PLAN_COLUMNS = ("asset", "partition", "status", "reason")
@@ -28,7 +29,9 @@ class Forecast:
     mixture_rows: list[tuple[Any, ...]]
     """One row for each mixture, followed by one row for each of its domains. The columns are MIXTURE_COLUMNS."""
     awaits_pruning: bool
-    costs: list[StageCost]
+    costs: list[Stage]
+    memory: list[str]
+    """For each model that is trained, the memory that it needs and whether that fits."""
     detectable: list[DetectableGaps]
     caveat: str = ""
     """Why the meetings' lengths are only estimates, if they are."""
@@ -51,7 +54,8 @@ def forecast(workspace: Workspace, partitions: Sequence[Partition]) -> Forecast:
     try:
         return _forecast(workspace, Sizes(workspace), partitions)
     except MeetMixError as error:
-        found = _forecast(workspace, sizes := OfflineSizes(workspace), partitions)
+        sizes = OfflineSizes(workspace)
+        found = _forecast(workspace, sizes, partitions)
         return replace(found, caveat=f"{' '.join(sizes.assumptions)} They could not be counted: {error}".strip())
 
 
@@ -64,8 +68,10 @@ def _forecast(workspace: Workspace, sizes: Sizes, partitions: Sequence[Partition
     on_gpu = not study.executor.is_local or uses_vllm or bool(usable_gpus())
     awaits_pruning = any(sizes.mixture(key).awaits_pruning for key in keys)
     gpu = find_gpu_type(study.executor.gpu_type or gpu_product_name()) or DEFAULT_GPU
-    costs = remaining_costs(workspace, sizes, partitions, on_gpu, gpu)
-    return Forecast(rows, awaits_pruning, costs, list(detectable_gaps(workspace, sizes)))
+    card = gpu if on_gpu else None
+    costs = Estimator(workspace, sizes, card).remaining(partitions)
+    memory = {stage.model: memory_verdict(stage.model, stage.memory, card) for stage in costs if stage.memory}
+    return Forecast(rows, awaits_pruning, costs, list(memory.values()), list(detectable_gaps(workspace, sizes)))
 
 
 def _mixture_rows(workspace: Workspace, sizes: Sizes, key: str) -> Iterator[tuple[Any, ...]]:
@@ -74,8 +80,12 @@ def _mixture_rows(workspace: Workspace, sizes: Sizes, key: str) -> Iterator[tupl
     columns = ("domain", "tokens", "draws", "token_share", "example_share", weight, "oversampling", "truncated")
     tokens, draws, truncated = size.domains["tokens", "draws", "truncated"].sum().row(0)
     steps = math.ceil(draws / (training.per_device_train_batch_size * training.gradient_accumulation_steps))
-    figures = "as built" if size.is_built else "estimated, unpruned" if size.awaits_pruning else "estimated"
-    figures = "balanced, until the search chooses" if size.awaits_search else figures
+    if size.awaits_search:
+        figures = "balanced, until the search chooses"
+    elif size.is_built:
+        figures = "as built"
+    else:
+        figures = "estimated, unpruned" if size.awaits_pruning else "estimated"
     yield key, "(all)", tokens, draws, "", "", "", "", truncated, steps, figures
     for row in size.domains.iter_rows(named=True):
         yield "", *(row[column] for column in columns), "", ""

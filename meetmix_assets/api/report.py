@@ -32,14 +32,14 @@ def update_report(
         if not workspace.outputs.last_used(REPORT):
             raise no_scores_error(workspace, "; `meetmix plan` says what is missing or outdated")
         # The old page must not go on showing numbers that are all outdated.
-        tally = build_partitions(workspace, with_upstreams(workspace, [REPORT]), jobs=1, rebuild=False)
+        tally = build_partitions(workspace, with_upstreams(workspace, [REPORT]))
         replaced = "" if tally.failures else " The report has been replaced by one that says so."
         raise MeetMixError(
             f"{no_scores_error(workspace, '; `meetmix plan` says what is missing or outdated')}{replaced}"
         )
     if copy_to and copy_to.is_dir() and any(copy_to.iterdir()):
         raise MeetMixError(f"--out: {copy_to} is not empty, and old tables must not mix with new. Name another folder.")
-    tally = build_partitions(workspace, with_upstreams(workspace, [AGREEMENT, REPORT]), jobs=1, rebuild=False)
+    tally = build_partitions(workspace, with_upstreams(workspace, [AGREEMENT, REPORT]))
     if tally.failures:
         return tally, None
     if not workspace.last_check:
@@ -47,7 +47,7 @@ def update_report(
         refresh_database(workspace)
     output = workspace.outputs.last_used(REPORT)
     assert output is not None, "it has just been built"
-    from meetmix_assets.reporting.page import PAGE_WITHOUT_MEETING_TEXT
+    from meetmix_assets.report.page import PAGE_WITHOUT_MEETING_TEXT
 
     name = PAGE if meeting_text else PAGE_WITHOUT_MEETING_TEXT
     folder = (

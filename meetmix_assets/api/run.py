@@ -6,15 +6,12 @@ from functools import partial
 from pathlib import Path
 
 from meetmix_assets.assets.answers.report import PAGE, REPORT
-from meetmix_assets.assets.data.sources import notice_edits_to_folders
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.executors.before_running import check_before_running, failed_errors, warn_of_small_pilots
+from meetmix_assets.executors.running import RunOptions, run
 from meetmix_assets.runner.database import refresh_database
 from meetmix_assets.runner.plan import Planner
 from meetmix_assets.runner.scheduling import Tally, build_in_order
-from meetmix_assets.runner.selection import select_partitions
-from meetmix_assets.runner.study_files import warn_of_other_study_files
 from meetmix_assets.runner.worker import materialize
 from meetmix_assets.store.outputs import Partition
 
@@ -47,50 +44,13 @@ class RunFailedError(MeetMixError):
         self.result = result
 
 
-def run_study(
-    workspace: Workspace,
-    until: str | None = None,
-    seeds: Sequence[int] = (),
-    only: Sequence[str] = (),
-    jobs: int | None = None,
-    rebuild: bool = False,
-    skip_checks: bool = False,
-    strict: bool = False,
-) -> Tally:
-    """Check that the chosen partitions can be built, and build them with their upstreams.
-
-    With `strict`, failed checks of the severity `error` count as problems. The meetings are then audited first, and an
-    error there ends the run before any GPU time is spent.
-    """
-    workspace.require_study_file("run it")
-    if jobs is not None and jobs < 1:
-        raise MeetMixError(f"jobs must be 1 or more, not {jobs}.")
-    warn_of_other_study_files(workspace)
-    partitions = select_partitions(workspace, until, seeds, only)
-    warn_of_small_pilots(workspace, partitions)
-    planner = Planner(workspace)
-    if not all(planner.state(partition).is_settled for partition in partitions):
-        notice_edits_to_folders()
-    if not skip_checks:
-        check_before_running(workspace, partitions)
-    if not strict:
-        return build_partitions(workspace, partitions, jobs, rebuild)
-    tally = Tally()
-    for stage in (select_partitions(workspace, "audit"), partitions):
-        tally.attempts = build_partitions(workspace, stage, jobs, rebuild).attempts | tally.attempts
-        tally.failed_errors = failed_errors(workspace, stage)
-        if tally.exit_code:
-            break
-    return tally
+def run_study(workspace: Workspace, options: RunOptions, rebuild: bool = False) -> Tally:
+    return run(workspace, options, partial(_launch, workspace, rebuild))
 
 
-def build_partitions(workspace: Workspace, partitions: Sequence[Partition], jobs: int | None, rebuild: bool) -> Tally:
-    """Build the partitions that are not current, `jobs` at a time.
-
-    `partitions` must be in dependency order and include every upstream. `jobs` defaults to the executor's slots.
-    """
-    launch = partial(_launch, workspace, rebuild)
-    return build_in_order(workspace, partitions, launch, lambda: jobs or _executor_slots(workspace))
+def build_partitions(workspace: Workspace, partitions: Sequence[Partition]) -> Tally:
+    """Build those that are not current, one at a time. They must be in dependency order, with every upstream."""
+    return build_in_order(workspace, partitions, partial(_launch, workspace, False), lambda: 1)
 
 
 def result_of(workspace: Workspace, tally: Tally) -> RunResult:
@@ -110,9 +70,12 @@ def result_of(workspace: Workspace, tally: Tally) -> RunResult:
 
 def answer_and_report(workspace: Workspace) -> tuple[str | None, Path | None]:
     """Return the study's answer in plain words and the report's path. Both are None unless the report is current."""
-    if report := Planner(workspace).current(REPORT) if workspace.systems else None:
-        return report.manifest.metadata["conclusion"] or None, workspace.outputs.link("report", report) / PAGE
-    return None, None
+    if not workspace.systems:
+        return None, None
+    report = Planner(workspace).current(REPORT)
+    if report is None:
+        return None, None
+    return report.manifest.metadata["conclusion"] or None, workspace.outputs.link("report", report) / PAGE
 
 
 def _launch(workspace: Workspace, rebuild: bool, partition: Partition, followers: Sequence[Partition] = ()) -> bool:
@@ -122,9 +85,3 @@ def _launch(workspace: Workspace, rebuild: bool, partition: Partition, followers
     from meetmix_assets.defs.launch import launch
 
     return launch(workspace, partition, rebuild, publish=False, followers=followers)
-
-
-def _executor_slots(workspace: Workspace) -> int:
-    from meetmix_assets.executors.registry import slots_of
-
-    return slots_of(workspace.study)

@@ -50,8 +50,11 @@ def _score_table(
     rows: list[list[Any]] = []
     metrics = metrics_of(workspace.study)
     for metric in (*_SHOWN_METRICS, *(name for name in metrics if name not in BUILT_IN_METRICS)):
-        title = metrics[metric].label + f" ({workspace.study.judge_label})" * (metric in JUDGED_METRICS)
-        title += ", UNRELIABLE" * (metric in unreliable)
+        title = metrics[metric].label
+        if metric in JUDGED_METRICS:
+            title += f" ({workspace.study.judge_label})"
+        if metric in unreliable:
+            title += ", UNRELIABLE"
         for position, system in enumerate(s for s in workspace.systems if (metric, s, "macro") in cells):
             rows.append([system, "" if position else title, *(cells.get((metric, system, d)) for d in sizes)])
     return headers, rows, {metric for metric, _, _ in cells}

@@ -14,8 +14,8 @@ from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.bundled import BUNDLED
 from meetmix_assets.core.errors import MeetMixError, suggest
+from meetmix_assets.core.formats.text import read_text
 from meetmix_assets.core.progress import log
-from meetmix_assets.formats.text import read_text
 from meetmix_assets.runner.database import refresh_database, temporary_database
 from meetmix_assets.store.database import fill_database, open_database
 from meetmix_assets.store.guarding import refuse_writing_to_studies

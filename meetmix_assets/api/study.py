@@ -20,12 +20,13 @@ from meetmix_assets.api.sql import query_frame
 from meetmix_assets.api.summarize import summarize_files
 from meetmix_assets.assets.data.sources import reading_folders_once
 from meetmix_assets.assets.workspace import DEFAULT_STUDY, Workspace
-from meetmix_assets.auditing.checks import Flaw
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.exhaustion import explaining_exhaustion
 from meetmix_assets.core.progress import log, log_to_standard_error
 from meetmix_assets.decision.goal import Options
-from meetmix_assets.runner.quote import Quote
+from meetmix_assets.executors.running import RunOptions
+from meetmix_assets.forecast.quote import Quote
+from meetmix_assets.meetings.audit.checks import Flaw
 
 __all__ = ["Advice", "MeetMixError", "OpenedStudy", "RunFailedError", "RunResult", "open_study"]
 
@@ -154,8 +155,8 @@ class OpenedStudy:
             >>> print(study.run(seeds=[42]).answer)
         """
         with self._workspace() as workspace, reading_folders_once():
-            tally = run_study(workspace, until, _seeds(seeds), _patterns(only), jobs, rebuild, skip_checks, strict)
-            return result_of(workspace, tally)
+            options = RunOptions(until, _seeds(seeds), _patterns(only), jobs, skip_checks, strict)
+            return result_of(workspace, run_study(workspace, options, rebuild))
 
     def sql(self, query: str | Path) -> pl.DataFrame:
         """Query the results, read-only. docs/sql.md lists the tables and the named queries.

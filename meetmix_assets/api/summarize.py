@@ -9,6 +9,7 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
+from meetmix_assets.api.chosen_system import chosen_system
 from meetmix_assets.assets.engines import open_engine
 from meetmix_assets.assets.evaluation.minutes import write_minutes
 from meetmix_assets.assets.step import needs_to_ask
@@ -17,11 +18,10 @@ from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.core.exhaustion import explaining_exhaustion
 from meetmix_assets.core.progress import log
-from meetmix_assets.corpora.new_transcripts import NewTranscript, read_new_transcripts
 from meetmix_assets.evaluation.looping import is_looping
 from meetmix_assets.executors.gpus import take_gpus, usable_gpus
 from meetmix_assets.llm.cache import CachedEngine
-from meetmix_assets.runner.chosen_system import chosen_system
+from meetmix_assets.meetings.corpora.new_transcripts import NewTranscript, read_new_transcripts
 
 _MOST_NAME_BYTES = 200
 

@@ -7,8 +7,10 @@ from meetmix_assets.store.tables import TABLES
 
 
 def load_steps(*modules: str) -> dict[str, Step]:
-    """Import the `STEP` of each module under `assets/`, and add the tables that it defines to the database."""
-    steps: list[Step] = [import_module(f"meetmix_assets.assets.{module}").STEP for module in modules]
+    """Import the step that each module under `assets/` is named after, and add its tables to the database."""
+    steps: list[Step] = [
+        getattr(import_module(f"meetmix_assets.assets.{module}"), module.rpartition(".")[2]) for module in modules
+    ]
     for step in steps:
         TABLES.update(step.tables)
     return {step.asset: step for step in steps}

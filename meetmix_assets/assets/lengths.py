@@ -57,7 +57,8 @@ def measured_lengths(job: Job, condition: str, domain: str) -> Lengths:
     lengths: Lengths | None = read_derived_json(file)
     if lengths is None:
         file.parent.mkdir(parents=True, exist_ok=True)
-        write_json(file, lengths := _measure(job, condition, domain))
+        lengths = _measure(job, condition, domain)
+        write_json(file, lengths)
     return lengths
 
 

@@ -1,8 +1,8 @@
 """Defines `Step`, which says how to build an asset, and `Job`, a step's view of the study for one partition."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Concatenate, ParamSpec, Protocol
 
 from meetmix_assets.assets.pins import Pins
 from meetmix_assets.assets.workspace import Workspace
@@ -10,6 +10,7 @@ from meetmix_assets.core.errors import Severity, some_of
 from meetmix_assets.core.hashing import digest
 from meetmix_assets.llm.hub import ModelSource
 from meetmix_assets.llm.prompt import Prompt, load_prompt
+from meetmix_assets.store.migrations import without_earlier_values
 from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Output, Partition
 from meetmix_assets.store.table import Table
 from meetmix_assets.study import Study, System
@@ -104,88 +105,135 @@ class Needs:
     """The number of GPUs. It is None if the step loads no model itself, and 0 if the model stays on the CPU."""
     model: str | None = None
     """The model that the step trains or queries, by its name under [models]."""
+    uses_engine: bool = False
+    """Whether the model is queried through its engine. If not, it is loaded with transformers."""
+    has_adapter: bool = False
+    makes_few_calls: bool = False
+    """True if the model is called so rarely that the forecast of hours leaves it out."""
 
 
-def needs_to_ask(study: Study, name: str) -> Needs:
+def needs_to_ask(study: Study, name: str, has_adapter: bool = False, makes_few_calls: bool = False) -> Needs:
     model = study.models[name]
-    return Needs(None if model.engine == "openai" else model.gpus, name)
+    return Needs(None if model.engine == "openai" else model.gpus, name, True, has_adapter, makes_few_calls)
 
 
-def needs_to_load(workspace: Workspace, system: str) -> Needs:
-    """Return the needs of a step that loads a system's model with transformers, whatever its engine: 1 GPU at most."""
-    name = workspace.systems[system].model
-    return Needs(min(1, workspace.study.models[name].gpus), name)
+def needs_to_load(study: Study, name: str) -> Needs:
+    """Return the needs of a step that loads a model with transformers, whatever its engine: one GPU at most."""
+    return Needs(min(1, study.models[name].gpus), name)
+
+
+@dataclass(frozen=True)
+class Check:
+    description: str
+    severity: Severity = "warning"
+    """It is not stored, so changing it rebuilds nothing."""
+
+
+Build = Callable[[Job, Draft], Built]
 
 
 @dataclass(frozen=True)
 class Step:
+    """How to build one asset. Declare it by putting `@step` on the function that builds a partition."""
+
     asset: str
+    description: str
+    """What the Dagster UI shows: what one partition is, and what one row of its tables is."""
+    group: str
+    build: Build
+    _: KW_ONLY
     version: int
     """Increase this when the step's code would give a different result. That outdates everything the step built."""
     keys: Callable[[Workspace], Sequence[str]]
-    upstream: Callable[[Workspace, str], Sequence[Partition]]
     fingerprint: Callable[[Job], Fingerprint]
     """Every setting and input that shapes the output, and nothing else."""
-    build: Callable[[Job, Draft], Built]
-    checks: Mapping[str, str]
-    """The description of each finding that `build` reports, by name."""
-    prepare: Callable[[Workspace, str], None] | None = None
-    """Fetches what the fingerprint of a partition that is not current will need."""
-    preview: Callable[[Job], dict[str, str]] | None = None
-    """Returns the digests that `build` would report. Set it only if the step can compute them cheaply."""
-    needs: Callable[[Workspace, str], Needs] = lambda _workspace, _key: Needs()
-    needs_rebuild_flag: bool = False
-    is_partitioned: bool = True
-    """If False, the step has the single key WHOLE_STUDY, and its asset has no partitions in Dagster."""
+    upstream: Callable[[Workspace, str], Sequence[Partition]] = lambda _workspace, _key: ()
     draws_on: Callable[[Workspace], Sequence[Partition]] | None = None
     """The optional inputs of a whole-study step. It reads those that are current and runs without the others."""
-    link: str | None = None
-    """The name of a link in the study's folder that points to the most recently used output."""
-    accepts: Callable[[Output, Fingerprint], bool] | None = None
-    """Tells whether a stored output can be reused although its fingerprint differs, as a build would give the same."""
-    failed_calls: Callable[[Job, Output], int] | None = None
-    """Counts an output's results that lack a usable answer. If a server was queried, the next run retries them."""
-    description: str = ""
-    """What the Dagster UI shows: what one partition is, and what one row of its tables is."""
-    group: str = "evaluation"
-    kinds: Sequence[str] = ("python", "duckdb")
-    """The tools whose icons the Dagster UI shows, three at most."""
+    is_partitioned: bool = True
+    """If False, the step has the single key WHOLE_STUDY, and its asset has no partitions in Dagster."""
+    system_of: Callable[[str], str] = lambda key: key
+    """The system that a partition belongs to, for a step whose keys are not the systems' keys."""
+
+    checks: Mapping[str, Check] = field(default_factory=dict)
+    """The findings that `build` reports, by name."""
     tables: Mapping[str, Table] = field(default_factory=dict)
     """The tables that the step writes, by name, if `store/tables.py` does not define them."""
     metrics: Callable[[Study], Sequence[Metric]] = lambda _study: ()
     """The metrics that the step stores with `write_scores`. They reach the contrasts, the advice and the report."""
-    system_of: Callable[[str], str] = lambda key: key
-    """The system that a partition belongs to, for a step whose keys are not the systems' keys."""
+    is_linked: bool = False
+    """Whether the study's folder has a link, named after the asset, to the output that was used last."""
+
+    needs: Callable[[Workspace, str], Needs] = lambda _workspace, _key: Needs()
+    training: Callable[[Workspace, str], Hashable] | None = None
+    """Set for a step that trains, whose outdated partitions are built again only on request. It returns the same value
+    for partitions that train alike, so that one of them is trained and the others are copied."""
     runs_last: bool = False
     """Wait until every system is trained and scored. The judge's steps do, because its model is slow to load."""
-    makes_few_calls: bool = False
-    """True if the step calls its model so rarely that the estimate of hours leaves it out."""
-    uses_engine: bool = True
-    """False for a step that loads its model with transformers, whichever engine the study file names."""
-    severities: Mapping[str, Severity] = field(default_factory=dict)
-    """The severity of each check that is not a warning. It is not stored, so changing it rebuilds nothing."""
+    brings_along: Sequence[Partition] = ()
+    """What a user needs in order to interpret this step's output. It is chosen whenever this step is."""
+
+    prepare: Callable[[Workspace, str], None] | None = None
+    """Fetches what the fingerprint of a partition that is not current will need."""
+    preview: Callable[[Job], dict[str, str]] | None = None
+    """Returns the digests that `build` would report. Set it only if the step can compute them cheaply."""
+    accepts: Callable[[Output, Fingerprint], bool] | None = None
+    """Tells whether a stored output can be reused although its fingerprint differs, as a build would give the same."""
+    rejects: Callable[[Job, Output], str | None] | None = None
+    """Gives the reason why a stored output is outdated although its fingerprint matches, if there is one."""
+    failed_calls: Callable[[Job, Output], int] | None = None
+    """Counts an output's results that lack a usable answer. If a server was queried, the next run retries them."""
 
     def severity_of(self, check: str) -> Severity:
-        return self.severities.get(check, "warning")
+        """An older output may hold the result of a check that the step no longer has."""
+        return self.checks[check].severity if check in self.checks else "warning"
+
+
+Declared = ParamSpec("Declared")
+
+
+def _as_decorator(
+    make: Callable[Concatenate[str, str, str, Build, Declared], Step],
+) -> Callable[Declared, Callable[[Build], Step]]:
+    def declare(*args: Declared.args, **kwargs: Declared.kwargs) -> Callable[[Build], Step]:
+        return lambda build: make(build.__name__, *described(build), build, *args, **kwargs)
+
+    return declare
+
+
+step = _as_decorator(Step)
+"""Turns a function into the step of the same name. Its docstring is the description, and its folder is the group."""
+
+
+def described(function: Callable[..., object]) -> tuple[str, str]:
+    """Return the description and the group of the asset that a function builds."""
+    return " ".join((function.__doc__ or "").split()), function.__module__.split(".")[-2]
 
 
 def whole_study(workspace: Workspace) -> list[str]:
     return [WHOLE_STUDY] if workspace.systems else []
 
 
+def every_system(workspace: Workspace) -> list[str]:
+    return list(workspace.systems)
+
+
+def every_corpus(workspace: Workspace, _key: str) -> list[Partition]:
+    return partitions("corpora", workspace.study.domains)
+
+
+def its_corpus(_workspace: Workspace, domain: str) -> list[Partition]:
+    return [Partition("corpora", domain)]
+
+
 def partitions(asset: str, keys: Sequence[str]) -> list[Partition]:
     return [Partition(asset, key) for key in keys]
 
 
-def settings_of(name: str, section: Section, leave_out: Sequence[str] = (), later: Sequence[str] = ()) -> Fingerprint:
-    """Return a section's settings as fingerprint fields, spelt as in the study file.
-
-    A setting in `later` is included only when it differs from its default, so that outputs which were stored before
-    the setting existed stay current.
-    """
-    defaults = [key for key in later if getattr(section, key) == type(section).model_fields[key].default]
-    values = section.model_dump(mode="json", exclude={*leave_out, *defaults})
-    return {f"{name}.{key}": value for key, value in values.items()}
+def settings_of(name: str, section: Section, leave_out: Sequence[str] = ()) -> Fingerprint:
+    """Return a section's settings as fingerprint fields, spelt as in the study file."""
+    values = section.model_dump(mode="json", exclude=set(leave_out))
+    return without_earlier_values({f"{name}.{key}": value for key, value in values.items()})
 
 
 def differing_fields(output: Output, wanted: Fingerprint) -> set[str]:

@@ -9,6 +9,7 @@ import typer
 from meetmix_assets.cli.common.console import print_table
 from meetmix_assets.cli.common.options import StudyOption, open_workspace
 from meetmix_assets.core.progress import printable
+from meetmix_assets.core.wording import counted
 
 if TYPE_CHECKING:
     from meetmix_assets.api.advise import Advice
@@ -115,13 +116,14 @@ def _what_would_settle(advice: "Advice") -> list[str]:
         ]
     lines = [f"{start}. If the true gap is that large, this would probably settle it:"]
     for position, remedy in enumerate(found.remedies):
-        seeds = f"{remedy.more_seeds} more seed{'s' * (remedy.more_seeds > 1)} of each trained recipe of the two"
-        meetings = (
-            f"{remedy.more_meetings:,} more test meetings ({remedy.meetings_times:g} times as many in each domain)"
-        )
-        what = " and ".join([seeds] * bool(remedy.more_seeds) + [meetings] * bool(remedy.more_meetings))
+        needed = []
+        if remedy.more_seeds:
+            needed.append(f"{counted(remedy.more_seeds, 'more seed')} of each trained recipe of the two")
+        if remedy.more_meetings:
+            times = f"{remedy.meetings_times:g} times as many in each domain"
+            needed.append(f"{remedy.more_meetings:,} more test meetings ({times})")
         cost = "" if remedy.hours is None else f", which takes about {_duration(remedy.hours)}"
-        lines.append(f"  {'or ' * bool(position)}{what}{cost}")
+        lines.append(f"  {'or ' if position else ''}{' and '.join(needed)}{cost}")
     return [*lines, *found.notes]
 
 

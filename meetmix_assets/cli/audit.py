@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from meetmix_assets.assets.workspace import Workspace
-    from meetmix_assets.auditing.checks import Flaw
+    from meetmix_assets.meetings.audit.checks import Flaw
 
 
 _SHOWN_OF_A_CHECK = 20
@@ -44,8 +44,8 @@ def print_audit(workspace: "Workspace", as_json: bool, show_all: bool, strict: b
     With `strict`, any finding of the severity `error` makes it 2.
     """
     from meetmix_assets.api.audit import UNREADABLE, audit_study
-    from meetmix_assets.auditing.checks import CHECKS
-    from meetmix_assets.auditing.misreading import MISREADING_CHECKS
+    from meetmix_assets.meetings.audit.checks import CHECKS
+    from meetmix_assets.meetings.audit.misreading import MISREADING_CHECKS
 
     meetings, flaws = audit_study(workspace)
     if as_json:
@@ -75,14 +75,23 @@ def _print_meeting(workspace: "Workspace", written: str, as_json: bool, show_all
     if as_json:
         print(json.dumps(asdict(meeting), indent=2))
         return
-    lines = [f"meeting: {meeting.name} ({meeting.split})", *[f"from:    {meeting.origin}"] * bool(meeting.origin)]
+    lines = [f"meeting: {meeting.name} ({meeting.split})"]
+    if meeting.origin:
+        lines.append(f"from:    {meeting.origin}")
     lines += [f"layout:  {meeting.layout}", *(f"warning: {doubt}" for doubt in meeting.doubts)]
     for title, text in (("The transcript, as the model sees it", meeting.transcript), ("The minutes", meeting.minutes)):
-        whole = text.split("\n")
-        start = [line[:_SHOWN_CHARACTERS] + " ..." * (len(line) > _SHOWN_CHARACTERS) for line in whole[:_SHOWN_TURNS]]
-        rest = [f"and {len(whole) - len(start):,} more lines, which --all prints"] * (len(whole) > len(start))
-        lines += ["", f"{title}:", *(f"  {line}" for line in (whole if show_all else start + rest))]
+        shown = text.split("\n") if show_all else _start_of(text.split("\n"))
+        lines += ["", f"{title}:", *(f"  {line}" for line in shown)]
     print(printable("\n".join(lines)))
+
+
+def _start_of(lines: list[str]) -> list[str]:
+    start = [
+        f"{line[:_SHOWN_CHARACTERS]} ..." if len(line) > _SHOWN_CHARACTERS else line for line in lines[:_SHOWN_TURNS]
+    ]
+    if len(lines) > len(start):
+        start.append(f"and {len(lines) - len(start):,} more lines, which --all prints")
+    return start
 
 
 def _print_exclusions(workspace: "Workspace", flaws: list["Flaw"]) -> None:
@@ -97,7 +106,7 @@ def _print_exclusions(workspace: "Workspace", flaws: list["Flaw"]) -> None:
 
 
 def _print_sizes(workspace: "Workspace", meetings: "pl.DataFrame") -> None:
-    from meetmix_assets.corpora.meeting import SPLITS
+    from meetmix_assets.meetings.corpora.meeting import SPLITS
 
     rows = []
     for domain in workspace.study.domains:

@@ -50,7 +50,7 @@ def plan_command(
         (print_json if as_json else print_table)(PLAN_COLUMNS, plan_rows(states))
     statuses = [state.status for state in states.values()]
     log.info(", ".join(f"{statuses.count(status)} {status}" for status in ("current", "missing", "outdated")))
-    if any(state.status == "outdated" and STEPS[p.asset].needs_rebuild_flag for p, state in states.items()):
+    if any(state.status == "outdated" and STEPS[p.asset].training for p, state in states.items()):
         log.info("Outdated adapters and pilots are trained again only with `meetmix run --rebuild`.")
     warn_of_small_pilots(workspace, list(states))
     if not (as_json or brief or gpu or workspace.last_check):
@@ -94,8 +94,13 @@ def print_forecast(workspace: "Workspace", partitions: Sequence["Partition"]) ->
         print()
         print_table(
             ("asset", "model", "partitions", "tokens", "tokens a second", "hours", "rate"),
-            [(c.asset, c.model, c.partitions, c.tokens, round(c.tokens_per_second), c.hours, c.basis) for c in costs],
+            [
+                (c.asset, c.model, len(c.partitions), c.tokens, round(c.tokens_per_second), c.hours, c.basis)
+                for c in costs
+            ],
             "Work left",
         )
         tokens, hours = sum(cost.tokens for cost in costs), sum(cost.hours for cost in costs)
         print(f"About {tokens:,} tokens and {hours:,.2f} hours, one partition at a time.")
+    for sentence in found.memory:
+        print(sentence)

@@ -31,11 +31,12 @@ def run_command(
     """Build what is missing or outdated, with its upstreams, then print the scores by domain and the answer."""
     from meetmix_assets.api.run import run_study
     from meetmix_assets.assets.data.sources import reading_folders_once
+    from meetmix_assets.executors.running import RunOptions
 
     workspace = open_workspace(study)
     with reading_folders_once():
         with progress_on_one_line() if quiet else nullcontext():
-            tally = run_study(workspace, until, seeds or (), only or (), jobs, rebuild, skip_checks, strict)
+            tally = run_study(workspace, RunOptions(until, seeds or (), only or (), jobs, skip_checks, strict), rebuild)
         # The last lines are the failures if there are any, and otherwise the answer.
         if not tally.exit_code:
             tally.report()

@@ -10,8 +10,8 @@ from meetmix_assets.store.outputs import Finding, Output
 UP_TO_DATE = "up_to_date"
 """The check that every asset has. Dagster cannot mark a partition as outdated, so this check fails in its place."""
 
-# Dagster needs a result for every check, even for an output built by an earlier release that lacked the check.
-_NOT_CHECKED = Finding(True, "Not checked: this output is older than the check.")
+# Dagster needs a result for every check, and has none for "unknown". A pass would claim what nobody has looked at.
+_NOT_CHECKED = Finding(False, "Not checked: this output is older than the check.")
 _CURRENT = Finding(True, "The output matches the study's settings and inputs.")
 
 
@@ -32,10 +32,16 @@ class CheckResult:
 
 
 def check_descriptions(step: Step) -> dict[str, str]:
-    return {UP_TO_DATE: "The output is not outdated or damaged. If it is, the message says why.", **step.checks}
+    declared = {name: check.description for name, check in step.checks.items()}
+    return {UP_TO_DATE: "The output is not outdated or damaged. If it is, the message says why.", **declared}
 
 
 def check_results(step: Step, current: Output) -> list[CheckResult]:
     findings = current.manifest.findings
-    stored = [CheckResult(name, findings.get(name, _NOT_CHECKED), step.severity_of(name)) for name in step.checks]
+    stored = [
+        CheckResult(name, findings[name], check.severity)
+        if name in findings
+        else CheckResult(name, _NOT_CHECKED, "note")
+        for name, check in step.checks.items()
+    ]
     return [CheckResult(UP_TO_DATE, _CURRENT, "error"), *stored]

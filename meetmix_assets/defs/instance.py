@@ -53,7 +53,8 @@ def _open_instance(folder: StudyFolder, max_runs: int | None) -> dg.DagsterInsta
     # Two processes would conflict if they created the instance's tables at the same time.
     with locked(folder.lock("dagster")):
         folder.dagster.mkdir(exist_ok=True)
-        if not (settings := folder.dagster / "dagster.yaml").exists():
+        settings = folder.dagster / "dagster.yaml"
+        if not settings.exists():
             write_text(settings, (BUNDLED / "dagster.yaml").read_text(encoding="utf-8"))
         # Read the settings here: Dagster treats their path as a glob pattern, and misses them if it contains a `[`.
         overrides = yaml.safe_load(settings.read_bytes()) or {}

@@ -14,10 +14,7 @@ from meetmix_assets.core.progress import log
 from meetmix_assets.defs.assets import reporting_to
 from meetmix_assets.defs.launch import launch
 from meetmix_assets.defs.ui_advice import BUILD_JOB, RETRAIN_JOB
-from meetmix_assets.executors.before_running import check_before_running, warn_of_small_pilots
-from meetmix_assets.executors.registry import slots_of
-from meetmix_assets.runner.scheduling import build_in_order
-from meetmix_assets.runner.selection import select_partitions
+from meetmix_assets.executors.running import RunOptions, run
 
 _MOST_SEED_JOBS = 20
 
@@ -26,18 +23,16 @@ class BuildConfig(dg.Config):
     seeds: list[int] = Field(default=[], description="Build only these seeds. If it is empty, build all.")
     retrain: bool = Field(default=False, description="Train outdated adapters and pilots again, which costs GPU time.")
     skip_checks: bool = Field(default=False, description="Skip the checks of the models, GPUs and disk.")
+    strict: bool = Field(default=False, description="Fail if a check of the severity error fails. Audit first.")
 
 
 @dg.op(required_resource_keys={"study"}, description="Launches a run for each partition that is not current.")
 def build_partitions(context: dg.OpExecutionContext, config: BuildConfig) -> None:
     workspace: Workspace = context.resources.study
     with reporting_to(context):
-        partitions = select_partitions(workspace, seeds=config.seeds)
-        warn_of_small_pilots(workspace, partitions)
-        if not config.skip_checks:
-            check_before_running(workspace, partitions, remedy="set skip_checks to true in the Launchpad")
+        options = RunOptions(seeds=config.seeds, skip_checks=config.skip_checks, strict=config.strict)
         build = partial(launch, workspace, rebuild=config.retrain, publish=False, from_ui=True)
-        tally = build_in_order(workspace, partitions, build, partial(slots_of, workspace.study))
+        tally = run(workspace, options, build, remedy="set skip_checks to true in the Launchpad")
         log.info(tally.summary)
         if tally.problems:
             raise MeetMixError("\n".join(tally.problems))

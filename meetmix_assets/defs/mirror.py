@@ -3,26 +3,22 @@
 Dagster knows only what its runs have reported. It does not see an edited setting, an undone edit, a damaged file, or
 results that were built before its history began. Each call compares the two afresh, so a race with a run is put right
 by the next call.
-
-The results of checks are read and replaced through private parts of Dagster. `test_mirror.py` guards those.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+import time
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import dagster as dg
-from dagster._core.definitions.asset_checks.asset_check_evaluation import (
-    AssetCheckEvaluationTargetMaterializationData,
-)
-from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable
-from dagster._core.storage.event_log.sql_event_log import SqlEventLogStorage
 
 from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.step import Step
 from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.core.errors import some_of
 from meetmix_assets.core.hashing import digest, short
-from meetmix_assets.defs.checks import UP_TO_DATE, CheckResult, check_descriptions, check_results
+from meetmix_assets.defs.checks import UP_TO_DATE, CheckResult, check_results
+from meetmix_assets.defs.history import DATA_VERSION, History
 from meetmix_assets.defs.instance import UNDER_WAY
 from meetmix_assets.defs.metadata import metadata_of
 from meetmix_assets.defs.partitions import partitions_of
@@ -31,192 +27,137 @@ from meetmix_assets.runner.plan import Planner, State
 from meetmix_assets.runner.worker import Outcome
 from meetmix_assets.store.outputs import Finding, Output, Partition
 
-_DATA_VERSION = "dagster/data_version"
-_MATERIALIZATION = dg.DagsterEventType.ASSET_MATERIALIZATION
-_NEVER_BUILT = Finding(True, "Nothing is outdated.")
+# Dagster times a check to the second, and hides one that does not seem later than the asset's newest run.
+_SECONDS_AFTER_A_RUN = 1.1
 
 
 def mirror_study(
-    instance: dg.DagsterInstance, workspace: Workspace, reported_reasons: Mapping[str, str]
+    instance: dg.DagsterInstance, workspace: Workspace, history: History, reported: Mapping[str, str]
 ) -> dict[str, str]:
-    """Report what Dagster has wrong. Return a digest of why each partition is not current, for the next call."""
-    planner, reasons, last_events = Planner(workspace), dict[str, str](), dict[Partition, int]()
-    is_idle = not instance.get_runs_count(dg.RunsFilter(statuses=[*UNDER_WAY, dg.DagsterRunStatus.QUEUED]))
+    """Report what Dagster has wrong. Return a digest of each thing that was said, to pass as `reported` next time."""
+    busy = dg.RunsFilter(statuses=[*UNDER_WAY, dg.DagsterRunStatus.QUEUED])
+    mirror = _Mirror(instance, workspace, history, reported, Planner(workspace), not instance.get_run_records(busy, 1))
     for step in STEPS.values():
-        if keys := step.keys(workspace):
-            mirror = _AssetMirror(instance, workspace, step, keys)
-            # A backfill reports its upstreams again and again, so those downstream are left until it has ended.
-            behind = mirror.older_than_upstreams(last_events) if is_idle else set()
-            reasons |= mirror.update(planner, reported_reasons, behind)
-            last_events |= mirror.last_events()
-    return reasons
+        if step.keys(workspace):
+            mirror.update(step)
+    return mirror.said
 
 
 @dataclass(frozen=True)
-class _AssetMirror:
+class _Mirror:
     instance: dg.DagsterInstance
     workspace: Workspace
-    step: Step
-    keys: Sequence[str]
+    history: History
+    reported: Mapping[str, str]
+    planner: Planner
+    is_idle: bool
+    said: dict[str, str] = field(default_factory=dict)
 
-    def last_events(self) -> dict[Partition, int]:
-        """Return the place in Dagster's history of each partition's newest materialization."""
-        if not self.step.is_partitioned:
-            return {Partition(self.step.asset, key): r.storage_id for key in self.keys for r in self._newest(key)}
-        found = self.instance.get_latest_storage_id_by_partition(self._asset_key, _MATERIALIZATION)
-        return {Partition(self.step.asset, key): place for key, place in found.items()}
-
-    def older_than_upstreams(self, upstream_events: Mapping[Partition, int]) -> set[str]:
-        """Return the keys that Dagster may call unsynced, because it has a newer event for one of their upstreams."""
-        events, drawn_on = self.last_events(), self.step.draws_on(self.workspace) if self.step.draws_on else ()
-        return {
-            key
-            for key in self.keys
-            for upstream in (*self.step.upstream(self.workspace, key), *drawn_on)
-            if upstream_events.get(upstream, 0) > events.get(Partition(self.step.asset, key), 0)
-        }
-
-    def update(self, planner: Planner, reported_reasons: Mapping[str, str], behind: set[str]) -> dict[str, str]:
-        reasons, wanted = {}, {}
-        statuses, versions, passed = self._statuses(), self._data_versions(), self._check_outcomes()
-        for key in self.keys:
-            if statuses.get(key) == "IN_PROGRESS":
-                continue
-            state, name = planner.state(partition := Partition(self.step.asset, key)), str(partition)
-            if state.status == "current" and state.output:
-                is_shown = versions.get(key) == state.output.folder.name and statuses.get(key) != "FAILED"
-                if is_news := not is_shown or key in behind or passed.get((UP_TO_DATE, key)) is False:
-                    self._report_output(key, state.output)
-                wanted[key] = check_results(self.step, state.output)
-            elif state.output or state.damage or key in versions:
-                reasons[name] = short(digest(state.reason))
-                is_news = reported_reasons.get(name) != reasons[name]
-                wanted[key] = [_not_current(self.step, state)]
-                if is_news:  # The page of a partition shows an observation, but not a check.
-                    note = {state.status.upper(): wanted[key][0].finding.message}
-                    self.instance.report_runless_asset_event(
-                        dg.AssetObservation(self._asset_key, partition=self._partition_of(key), metadata=note)
-                    )
-            else:
-                continue
-            for result in wanted[key]:
-                if is_news or passed.get((result.name, key)) != result.finding.passed:
-                    self._report_check(key, result)
+    def update(self, step: Step) -> None:
+        self.history.catch_up(self.instance, step.asset)
+        last_run = self._last_run(step)
+        statuses = self._statuses(step, last_run)
+        results: dict[str, dict[str, CheckResult]] = defaultdict(dict)
+        for key in step.keys(self.workspace):
+            if statuses.get(key) != "IN_PROGRESS":
+                for result in self._update_partition(step, Partition(step.asset, key), statuses.get(key)):
+                    results[result.name][key] = result
+        self.history.catch_up(self.instance, step.asset)
         if "IN_PROGRESS" not in statuses.values():
-            self._show_failures_last(wanted)
-        return reasons
+            if not results and f"{step.asset} {UP_TO_DATE}" in self.reported:  # What was outdated has left the study.
+                results[UP_TO_DATE][""] = CheckResult(UP_TO_DATE, Finding(True, "Nothing is outdated."), "error")
+            for by_key in results.values():
+                self._sum_up(step, by_key, last_run)
 
-    def _show_failures_last(self, wanted: Mapping[str, list[CheckResult]]) -> None:
-        """Make each check's newest result a failure if any partition fails it, and a pass if none does.
+    def _update_partition(self, step: Step, partition: Partition, status: str | None) -> list[CheckResult]:
+        """Show the partition's current output, or why it has none. Return the results of its checks."""
+        state, shown = self.planner.state(partition), self.history.shown.get(partition)
+        if state.status == "current" and state.output:
+            is_shown = shown and shown.version == state.output.folder.name and status != "FAILED"
+            if not is_shown or str(partition) in self.reported or self._is_behind(step, partition):
+                self._report_output(step, partition, state.output)
+            return check_results(step, state.output)
+        if not (state.output or state.damage or shown):
+            return []
+        result = _not_current(step, state)
+        if self._is_news(str(partition), state.reason):  # A partition's page shows an observation, but not a check.
+            note = {state.status.upper(): result.finding.message}
+            key = partition.key if step.is_partitioned else None
+            self.instance.report_runless_asset_event(dg.AssetObservation(step.asset, partition=key, metadata=note))
+        return [result]
 
-        Dagster's overview and lineage show only the newest result of a check, whichever partition it is for.
+    def _is_behind(self, step: Step, partition: Partition) -> bool:
+        """Whether Dagster may call the partition unsynced, because it has a newer event for one of its upstreams.
+
+        A backfill reports its upstreams again and again, so those downstream are left until it has ended.
         """
-        newest = self.instance.event_log_storage.get_latest_asset_check_execution_by_key(self._check_keys)
-        for check, record in newest.items():
-            results = [(key, result) for key, found in wanted.items() for result in found if result.name == check.name]
-            if not results and check.name == UP_TO_DATE:
-                results = [(self.keys[0], CheckResult(UP_TO_DATE, _NEVER_BUILT, "error"))]
-            if worst := min(results, key=lambda pair: pair[1].finding.passed, default=None):
-                shown = self._key_of(record.partition), record.status.value
-                status = "SUCCEEDED" if worst[1].finding.passed else "FAILED"
-                if shown[1] != status or (status == "FAILED" and shown[0] not in wanted):
-                    self._report_check(*worst)
+        drawn_on = step.draws_on(self.workspace) if step.draws_on else ()
+        upstream = (*step.upstream(self.workspace, partition.key), *drawn_on)
+        return self.is_idle and max(map(self.history.event_of, upstream), default=0) > self.history.event_of(partition)
 
-    @cached_property
-    def _asset_key(self) -> dg.AssetKey:
-        return dg.AssetKey(self.step.asset)
-
-    @cached_property
-    def _check_keys(self) -> list[dg.AssetCheckKey]:
-        return [dg.AssetCheckKey(self._asset_key, name) for name in check_descriptions(self.step)]
-
-    def _partition_of(self, key: str) -> str | None:
-        return key if self.step.is_partitioned else None
-
-    def _key_of(self, partition: str | None) -> str:
-        return partition or self.keys[0]
-
-    def _statuses(self) -> dict[str, str]:
-        if (partitions := partitions_of(self.workspace, self.step, self.keys)) is None:
-            records = self.instance.get_asset_records([self._asset_key])
-            run_id = records[0].asset_entry.last_run_id if records else None
-            run = self.instance.get_run_by_id(run_id) if run_id else None
-            return {self.keys[0]: "IN_PROGRESS"} if run and not run.is_finished else {}
-        found = self.instance.get_status_by_partition(self._asset_key, self.keys, partitions) or {}
-        return {key: status.value for key, status in found.items() if status}
-
-    def _data_versions(self) -> dict[str, str | None]:
-        """Return the output that Dagster shows for each partition that it has seen built."""
-        if not self.step.is_partitioned:
-            event = self.instance.get_latest_materialization_event(self._asset_key)
-            shown = event.asset_materialization if event else None
-            return {self.keys[0]: (shown.tags or {}).get(_DATA_VERSION)} if shown else {}
-        tags = self.instance.event_log_storage.get_latest_tags_by_partition(
-            self._asset_key, _MATERIALIZATION, [_DATA_VERSION]
-        )
-        return {key: found.get(_DATA_VERSION) for key, found in tags.items()}
-
-    def _check_outcomes(self) -> dict[tuple[str, str], bool | None]:
-        outcomes = {"SUCCEEDED": True, "FAILED": False}
-        return {
-            (info.check_key.name, self._key_of(info.partition_key)): outcomes.get(info.latest_execution_status.value)
-            for info in self.instance.event_log_storage.get_asset_check_partition_info(self._check_keys)
-        }
-
-    def _newest(self, key: str) -> Sequence[dg.EventLogRecord]:
-        partitions = [key] if self.step.is_partitioned else None
-        return self.instance.fetch_materializations(dg.AssetRecordsFilter(self._asset_key, partitions), 1).records
-
-    def _report_output(self, key: str, output: Output) -> None:
+    def _report_output(self, step: Step, partition: Partition, output: Output) -> None:
         # If it becomes outdated later, the reason must describe this output and not the one that was last built.
         self.workspace.outputs.mark_used(output)
-        if self.step.link:
-            self.workspace.outputs.link(self.step.link, output)
+        if step.is_linked:
+            self.workspace.outputs.link(step.asset, output)
         self.instance.report_runless_asset_event(
             dg.AssetMaterialization(
-                self._asset_key,
+                step.asset,
                 description="This stored output matches the study. Nothing was computed.",
-                metadata=metadata_of(self.workspace, self.step, key, Outcome(output, reused=True)),
-                partition=self._partition_of(key),
-                tags={_DATA_VERSION: output.folder.name},
+                metadata=metadata_of(self.workspace, step, partition.key, Outcome(output, reused=True)),
+                partition=partition.key if step.is_partitioned else None,
+                tags={DATA_VERSION: output.folder.name},
             )
         )
 
-    def _forget_earlier_report(self, key: str, check: str) -> None:
-        """Dagster keeps one result for a check, partition and run, and counts all results without a run as one run."""
-        storage, columns = self.instance.event_log_storage, AssetCheckExecutionsTable.c
-        if isinstance(storage, SqlEventLogStorage):
-            same = (
-                columns.asset_key == self._asset_key.to_string(),
-                columns.check_name == check,
-                columns.partition == key,
-            )
-            with storage.index_connection() as connection:
-                connection.execute(AssetCheckExecutionsTable.delete().where(*same, columns.run_id == ""))
+    def _sum_up(self, step: Step, by_key: Mapping[str, CheckResult], last_run: str | None) -> None:
+        """Report one result of a check for the whole asset, which fails if any partition fails.
 
-    def _report_check(self, key: str, result: CheckResult) -> None:
-        self._forget_earlier_report(key, result.name)
-        targets = (
-            AssetCheckEvaluationTargetMaterializationData(
-                storage_id=record.storage_id, run_id=record.run_id, timestamp=record.timestamp
-            )
-            for record in self._newest(key)
-        )
+        Dagster's overview and lineage show only a check's newest result, whichever partition it is for.
+        """
+        failed = [key for key, result in by_key.items() if not result.finding.passed]
+        key = next(iter(failed or by_key))
+        result, description = by_key[key], by_key[key].finding.message
+        if step.is_partitioned and failed:
+            description = f"{key}: {description}"
+            description += f" It fails for {some_of(failed[1:])} too." if failed[1:] else ""
+        elif step.is_partitioned:
+            description = "It passes for every partition that is built."
+        events = [shown for partition, shown in self.history.shown.items() if partition.asset == step.asset]
+        newest = max(events, key=lambda shown: shown.event, default=None)
+        if not self._is_news(f"{step.asset} {result.name}", [description, last_run, newest and newest.event]):
+            return
+        if newest and last_run:
+            time.sleep(max(0, newest.timestamp + _SECONDS_AFTER_A_RUN - time.time()))
         self.instance.report_runless_asset_event(
             dg.AssetCheckEvaluation(
-                self._asset_key,
+                dg.AssetKey(step.asset),
                 result.name,
                 result.finding.passed,
                 metadata=result.metadata,
-                target_materialization_data=next(targets, None),
                 severity=result.dagster_severity,
-                description=f"{key}: {result.finding.message}" if self.step.is_partitioned else result.finding.message,
-                partition=self._partition_of(key),
+                description=description,
             )
         )
 
+    def _is_news(self, subject: str, content: object) -> bool:
+        self.said[subject] = short(digest(content))
+        return self.reported.get(subject) != self.said[subject]
+
+    def _last_run(self, step: Step) -> str | None:
+        records = self.instance.get_asset_records([dg.AssetKey(step.asset)])
+        return records[0].asset_entry.last_run_id if records else None
+
+    def _statuses(self, step: Step, last_run: str | None) -> dict[str, str]:
+        keys, partitions = step.keys(self.workspace), partitions_of(self.workspace, step)
+        if partitions is None:
+            run = self.instance.get_run_by_id(last_run) if last_run else None
+            return {keys[0]: "IN_PROGRESS"} if run and not run.is_finished else {}
+        found = self.instance.get_status_by_partition(dg.AssetKey(step.asset), keys, partitions) or {}
+        return {key: status.value for key, status in found.items() if status}
+
 
 def _not_current(step: Step, state: State) -> CheckResult:
-    needs_retraining = step.needs_rebuild_flag and (state.status == "outdated" or state.damage is not None)
+    needs_retraining = bool(step.training) and (state.status == "outdated" or state.damage is not None)
     message = f"It is {state.status}: {state.reason.rstrip('.')}. {advice_for(needs_retraining)}"
     return CheckResult(UP_TO_DATE, Finding(False, message), "error")

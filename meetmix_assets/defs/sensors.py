@@ -7,6 +7,7 @@ import dagster as dg
 from meetmix_assets.assets.data.sources import reading_folders_once
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.defs.history import History
 from meetmix_assets.defs.instance import fail_dead_runs
 from meetmix_assets.defs.mirror import mirror_study
 
@@ -23,9 +24,11 @@ def build_dead_run_sensor(workspace: Workspace) -> dg.SensorDefinition:
 
 
 def build_mirror_sensor(workspace: Workspace) -> dg.SensorDefinition:
+    history = History()
+
     @dg.sensor(
         description=(
-            "Fails the check up_to_date on each outdated partition, and shows the current output of every other. It "
+            "Marks each outdated partition and fails its asset's check up_to_date. Shows every current output, and "
             "builds nothing."
         ),
         minimum_interval_seconds=10,
@@ -39,8 +42,8 @@ def build_mirror_sensor(workspace: Workspace) -> dg.SensorDefinition:
         if latest.folder != workspace.folder:
             return dg.SkipReason("The study has another name now. Start `meetmix ui` again.")
         with reading_folders_once():
-            reasons = mirror_study(context.instance, latest, json.loads(context.cursor or "{}"))
-        context.update_cursor(json.dumps(reasons))
+            reported = mirror_study(context.instance, latest, history, json.loads(context.cursor or "{}"))
+        context.update_cursor(json.dumps(reported))
         return None
 
     return mark_outdated_partitions

@@ -77,7 +77,8 @@ class BertScorer:
             return load_file(file)["states"]
         if (states := self._embed(text)) is not None:
             self._cache.mkdir(parents=True, exist_ok=True)
-            save_file({"states": states}, unfinished := file.with_suffix(f".{os.getpid()}"))
+            unfinished = file.with_suffix(f".{os.getpid()}")
+            save_file({"states": states}, unfinished)
             unfinished.replace(file)
         return states
 

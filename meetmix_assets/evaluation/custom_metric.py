@@ -10,17 +10,26 @@ import sys
 import time
 from collections.abc import Mapping
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.formats.text import read_bytes
+from meetmix_assets.core.hashing import digest, path_digest
 
+MAX_SOURCE_MB = 1
+
+_MOST_BYTES_TO_HASH = 8_000_000
 _SCRIPT = Path(__file__).with_name("custom_metric_process.py")
 
 
 def call_on_meetings(
     file: Path, name: str, meetings: Mapping[str, tuple[str, list[str], str]], scratch: Path
-) -> list[float]:
-    """Return the function's score for each meeting's minutes, references and transcript, in order."""
+) -> tuple[list[float], dict[str, str | None]]:
+    """Return the function's score for each meeting's minutes, references and transcript, in order.
+
+    Also return a stamp of each file that it read or imported, by its path from the function's folder.
+    """
     arguments, results = scratch / "arguments.json", scratch / "results.jsonl"
     arguments.write_text(json.dumps(list(meetings.values())), encoding="utf-8")
     results.write_bytes(b"")
@@ -36,7 +45,36 @@ def call_on_meetings(
     for meeting, call in zip(meetings, calls, strict=False):
         if "problem" in call:
             raise MeetMixError(f"On the meeting {meeting}, the metric {file}:{name} {call['problem']}")
-    return [call["score"] for call in calls[: len(meetings)]]
+    last = calls[len(meetings)]
+    if "problem" in last:
+        raise MeetMixError(f"The metric {file}:{name} {last['problem']}")
+    stamps = {path: _stamp(file.parent / path) for path in last["read"]}
+    return [call["score"] for call in calls[: len(meetings)]], stamps
+
+
+def require_function(file: Path, name: str) -> None:
+    """Raise an error unless the function can be loaded."""
+    read_bytes(file, MAX_SOURCE_MB)
+    with TemporaryDirectory() as scratch:
+        call_on_meetings(file, name, {}, Path(scratch))
+
+
+def changed_files(folder: Path, stamps: Mapping[str, str | None]) -> list[str]:
+    return [path for path, stamp in stamps.items() if _stamp(folder / path) != stamp]
+
+
+def installed_libraries() -> str:
+    """Return a digest that changes when any library is installed, upgraded or removed."""
+    return digest(sorted({found.name for folder in sys.path if folder for found in Path(folder).glob("*.dist-info")}))
+
+
+def _stamp(file: Path) -> str | None:
+    """A large file, such as a model's weights, counts by its size and time, because every command checks this."""
+    try:
+        stat = file.stat()
+        return path_digest(file) if stat.st_size <= _MOST_BYTES_TO_HASH else f"{stat.st_size} {stat.st_mtime_ns}"
+    except OSError:
+        return None
 
 
 def _run(command: list[str], file: Path) -> int:

@@ -1,14 +1,19 @@
 """The script that calls a custom metric's function. It imports nothing from MeetMix, so that it starts at once.
 
-It writes a line of JSON once the function is loaded, and then one for each meeting, up to the first problem.
+It writes a line of JSON once the function is loaded, then one for each meeting up to the first problem, and last
+one with the files that were read.
 """
 
+import difflib
 import json
 import math
+import os
 import reprlib
+import site
 import sys
+import sysconfig
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 from typing import Any, SupportsFloat
@@ -17,11 +22,53 @@ from typing import Any, SupportsFloat
 MAX_SCORE = 1e15
 
 
+class _OpenedFiles:
+    """Records every file that Python opens from now on, which includes each module however it is imported."""
+
+    def __init__(self) -> None:
+        self._read: set[str] = set()
+        self._written: set[str] = set()
+
+    def note(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open" and not isinstance(arguments[0], int):
+            is_written = arguments[2] & (os.O_WRONLY | os.O_RDWR)
+            (self._written if is_written else self._read).add(os.path.abspath(os.fsdecode(arguments[0])))  # noqa: PTH100
+        elif event == "sqlite3.connect":
+            self._read.add(os.path.abspath(os.fsdecode(arguments[0])))  # noqa: PTH100
+
+    def own_files(self, folder: Path) -> list[str]:
+        """Return the files that were only read, apart from the system's and the libraries', relative to `folder`."""
+        modules = {getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())}
+        elsewhere = [
+            *map(sysconfig.get_path, ("stdlib", "platstdlib")),
+            *site.getsitepackages(),
+            "/proc",
+            "/sys",
+            "/dev",
+        ]
+        files = map(Path, filter(None, (self._read | modules) - self._written - {__file__}))
+        return sorted(
+            os.path.relpath(file, folder)
+            for file in files
+            if file.suffix != ".pyc" and not file.is_dir() and not any(map(file.is_relative_to, elsewhere))
+        )
+
+
 def _results(file: Path, name: str, meetings: list[list[Any]]) -> Iterator[dict[str, Any]]:
+    opened = _OpenedFiles()
+    sys.addaudithook(opened.note)
     try:
-        function = _load(file, name)
+        names = _load(file)
     except (Exception, SystemExit) as error:
         yield {"problem": f"could not be loaded. Its file raised {_describe(error, file)}"}
+        return
+    function = names.get(name)
+    if not callable(function):
+        close = difflib.get_close_matches(name, [key for key, value in names.items() if callable(value)], 1)
+        yield {
+            "problem": f"could not be loaded: its file has no function '{name}'."
+            + "".join(f" Did you mean '{c}'?" for c in close)
+        }
         return
     yield {}
     for arguments in meetings:
@@ -35,15 +82,15 @@ def _results(file: Path, name: str, meetings: list[list[Any]]) -> Iterator[dict[
             yield {"problem": f"returned {reprlib.repr(value)}. It must return a number within ±{MAX_SCORE:g}."}
             return
         yield {"score": score}
+    yield {"read": opened.own_files(file.parent)}
 
 
-def _load(file: Path, name: str) -> Callable[..., object]:
+def _load(file: Path) -> dict[str, Any]:
     sys.path.insert(0, str(file.parent))
     module = sys.modules["custom_metric"] = ModuleType("custom_metric")
     module.__file__ = str(file)
     exec(compile(file.read_bytes(), file, "exec"), vars(module))
-    function: Callable[..., object] = getattr(module, name)
-    return function
+    return vars(module)
 
 
 def _describe(error: BaseException, file: Path) -> str:

@@ -46,7 +46,8 @@ class Passages:
     def __init__(self, text: str, count_tokens: CountTokens, most_sentence_tokens: int) -> None:
         self._sentences: list[_Sentence] = []
         for number, line in enumerate(_unwrapped_lines(text)):
-            label = match[0] if (match := _LABEL.match(line)) else ""
+            match = _LABEL.match(line)
+            label = match[0] if match else ""
             self._sentences += [
                 _Sentence(number, label, part, tokens)
                 for sentence in split_sentences(line.removeprefix(label))
@@ -132,7 +133,8 @@ def _in_parts(text: str, count_tokens: CountTokens, most_tokens: int) -> Iterato
         yield text, tokens
         return
     middle = len(text) // 2
-    cut = space if (space := text.rfind(" ", middle // 2 + 1, middle + 1)) > 0 else middle
+    space = text.rfind(" ", middle // 2 + 1, middle + 1)
+    cut = space if space > 0 else middle
     for half in (text[:cut], text[cut:]):
         yield from _in_parts(half.strip(), count_tokens, most_tokens)
 

@@ -1,21 +1,18 @@
-"""The checks of the models, GPUs and disk that a run makes before it builds anything, and those of `--strict`."""
+"""The checks of the models, GPUs and disk that a run makes before it builds anything."""
 
 from collections.abc import Iterator, Sequence
 
-from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.progress import log
-from meetmix_assets.runner import preflight
+from meetmix_assets.executors import preflight
 from meetmix_assets.runner.plan import Planner
 from meetmix_assets.store.outputs import Partition
 
+SKIP_THE_CHECKS = "choose it with --only or --until, or pass --skip-checks"
 
-def check_before_running(
-    workspace: Workspace,
-    partitions: Sequence[Partition],
-    remedy: str = "choose it with --only or --until, or pass --skip-checks",
-) -> None:
+
+def check_before_running(workspace: Workspace, partitions: Sequence[Partition], remedy: str = SKIP_THE_CHECKS) -> None:
     workspace.require_study_file("check its models")
     if problems := problems_before_running(workspace, partitions):
         raise MeetMixError(
@@ -39,18 +36,6 @@ def warn_of_small_pilots(workspace: Workspace, partitions: Sequence[Partition]) 
         pilots = [Partition("pilots", pilot.key) for pilot in search.series.pilots]
         if search.size_warning and any(pilot in chosen and not planner.current(pilot) for pilot in pilots):
             log.warning(search.size_warning)
-
-
-def failed_errors(workspace: Workspace, partitions: Sequence[Partition]) -> list[str]:
-    """Return the message of each failed check of the severity `error` on those of the partitions that are current."""
-    planner = Planner(workspace)
-    return [
-        f"{partition}: {name}: {finding.message}"
-        for partition in partitions
-        if (output := planner.current(partition))
-        for name, finding in output.manifest.findings.items()
-        if not finding.passed and STEPS[partition.asset].severity_of(name) == "error"
-    ]
 
 
 def _problems(workspace: Workspace, work: preflight.Work) -> Iterator[str]:

@@ -45,6 +45,7 @@ class Lease:
             "corpora": str(Path(corpora).expanduser().absolute()) if corpora else "",
             "partition": order.partition,
             "fingerprint": order.fingerprint,
+            "replaces": order.replaces,
             "followers": order.followers,
             "rehearsal": order.rehearsal and str(order.rehearsal),
         }
@@ -61,6 +62,7 @@ class Lease:
             workspace,
             Partition(*fields["partition"]),
             fields["fingerprint"],
+            replaces=fields["replaces"],
             followers=[Partition(*follower) for follower in fields["followers"]],
             rehearsal=Path(fields["rehearsal"]) if fields["rehearsal"] else None,
         )

@@ -13,7 +13,8 @@ from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.exhaustion import MEMORY_ADVICE
 from meetmix_assets.executors.gpus import usable_gpus
 from meetmix_assets.executors.lease import WORKER_MODULE, leased
-from meetmix_assets.runner.worker import Order, build_here
+from meetmix_assets.executors.orders import carry_out_here
+from meetmix_assets.runner.worker import Order
 from meetmix_assets.study.settings import ExecutorSettings
 
 
@@ -23,7 +24,7 @@ class LocalExecutor:
 
     def execute(self, context: dg.AssetExecutionContext, order: Order) -> None:
         if not usable_gpus():
-            build_here(order)
+            carry_out_here(order)
             return
         with leased(order) as lease:
             channels = (dg.PipesEnvContextInjector(), dg.PipesTempFileMessageReader())

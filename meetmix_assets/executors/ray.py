@@ -43,7 +43,8 @@ class RayExecutor:
                 return
             if job.error_type == JobErrorType.JOB_SUPERVISOR_ACTOR_START_TIMEOUT:
                 log.info(f"still waiting for {order.gpus} free GPUs on one node")  # Ray gives up after 15 minutes.
-            elif job.error_type == JobErrorType.JOB_SUPERVISOR_ACTOR_DIED and (lost := lost + 1) < _MAX_LOST_WORKERS:
+            elif job.error_type == JobErrorType.JOB_SUPERVISOR_ACTOR_DIED and lost + 1 < _MAX_LOST_WORKERS:
+                lost += 1
                 log.warning("the worker's node was lost; a new worker continues from the last checkpoint")
             else:
                 raise MeetMixError(

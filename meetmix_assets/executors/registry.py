@@ -6,8 +6,9 @@ from importlib import import_module
 import dagster as dg
 
 from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.executors.orders import carry_out_here
 from meetmix_assets.executors.protocol import Executor
-from meetmix_assets.runner.worker import Order, build_here
+from meetmix_assets.runner.worker import Order
 from meetmix_assets.study import Study
 from meetmix_assets.study.executor_kinds import EXECUTOR_MODULES
 
@@ -45,7 +46,7 @@ def execute(context: dg.AssetExecutionContext, order: Order) -> None:
     API keys therefore never leave this process.
     """
     if order.gpus is None:
-        build_here(order)
+        carry_out_here(order)
     else:
         warnings.filterwarnings("ignore", ".*PipesMessageReader", dg.PreviewWarning)  # Dagster's own use of it.
         executor_of(order.workspace.study).execute(context, order)

@@ -178,7 +178,8 @@ class _PartitionsJob:
     def _show_log(self, start: int) -> int:
         with suppress(FileNotFoundError), self._log.open("rb") as file:
             file.seek(start)
-            sys.stderr.write((text := file.read()).decode(errors="replace"))
+            text = file.read()
+            sys.stderr.write(text.decode(errors="replace"))
             return start + len(text)
         return start
 
@@ -191,7 +192,7 @@ def _last_saved(order: Order) -> float:
     """Return when the partition last saved a checkpoint or, if it calls a model, when an answer was last cached."""
     workspace = order.workspace
     files = [scratch / "checkpoint.pt" for scratch in workspace.outputs.scratch_folders(order.partition)]
-    if STEPS[order.partition.asset].uses_engine:
+    if STEPS[order.partition.asset].needs(workspace, order.partition.key).uses_engine:
         files += workspace.folder.cache.glob("answers/*.sqlite")
     return max((file.stat().st_mtime for file in files if file.exists()), default=0)
 

@@ -14,13 +14,14 @@ from typing import NoReturn
 import psutil
 from dagster_pipes import open_dagster_pipes
 
+from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.progress import ForwardTo, log, log_to_standard_error
 from meetmix_assets.core.time_limit import time_is_nearly_up
 from meetmix_assets.executors.gpus import take_gpus
 from meetmix_assets.executors.lease import Lease
-from meetmix_assets.runner.worker import Order, build
-from meetmix_assets.runner.workloads import TRAINING_ASSETS
+from meetmix_assets.executors.orders import carry_out
+from meetmix_assets.runner.worker import Order
 
 
 def main() -> NoReturn:
@@ -38,9 +39,9 @@ def main() -> NoReturn:
             _choose_devices(order, claims)
             # Slurm sends this to all of a job's processes before its time limit. Any other step leaves it ignored,
             # because vLLM's processes inherit that, and would otherwise die of it.
-            if order.partition.asset in TRAINING_ASSETS:
+            if STEPS[order.partition.asset].training:
                 signal.signal(signal.SIGUSR2, lambda *_: time_is_nearly_up.set())
-            build(order)
+            carry_out(order)
         except MeetMixError as error:
             lease.report(str(error), is_users_mistake=True)
         except Exception:

@@ -1,5 +1,6 @@
 """Locates and loads a model from the hub or a folder, and explains to the user why loading failed."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -29,6 +30,26 @@ class ModelSource:
         with explaining_failures(self.location):
             revision = None if self.is_folder else self.revision
             return auto_class.from_pretrained(self.location, revision=revision, trust_remote_code=False, **options)
+
+
+def config_at_hand(location: str, revision: str | None = None) -> dict[str, Any]:
+    """Return a model's config.json if it is on this machine, or else nothing. This needs no network and no torch."""
+    from huggingface_hub import try_to_load_from_cache
+
+    try:
+        if Path(location).is_absolute():
+            file = Path(location, "config.json")
+        else:
+            file = Path(str(try_to_load_from_cache(location, "config.json", revision=revision)))
+        return dict(json.loads(file.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
+def has_longrope(source: ModelSource) -> bool:
+    config = config_at_hand(source.location, source.revision)
+    rope = config.get("rope_parameters") or config.get("rope_scaling") or {}
+    return "longrope" in (rope.get("rope_type"), rope.get("type"))
 
 
 def resolve_commit(hub_name: str, revision: str | None) -> str:

@@ -17,7 +17,7 @@ from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.progress import log
 from meetmix_assets.core.rate_limit import RateLimit
 from meetmix_assets.llm.engine import THINKING_TAGS, Answer, Request
-from meetmix_assets.study.settings import Model
+from meetmix_assets.study.models import Model
 
 _OPENAI = "https://api.openai.com/v1"
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.formats.text import read_text
+from meetmix_assets.core.formats.text import read_text
 
 Chat = list[dict[str, str]]
 

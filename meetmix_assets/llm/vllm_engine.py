@@ -17,7 +17,8 @@ from meetmix_assets.llm.engine import JSON_SPACING, Answer, Request
 from meetmix_assets.llm.hub import ModelSource
 from meetmix_assets.llm.models import context_length, dtype_name, empty_model, pick_dtype
 from meetmix_assets.llm.vllm_process import ENVIRONMENT, VllmProcess
-from meetmix_assets.study.settings import VLLM_LORA_RANKS, Model
+from meetmix_assets.study.models import Model
+from meetmix_assets.study.settings import VLLM_LORA_RANKS
 
 # vLLM does its own batching. These limits only bound the work that a crash loses, to some minutes for the largest
 # model.

@@ -194,7 +194,8 @@ def _numbers(name: str, frame: pl.DataFrame) -> Floats:
     for column in frame:
         if not column.dtype.is_numeric():
             raise MeetMixError(f"{name}: the column '{column.name}' holds {column.dtype}, and must hold numbers.")
-        if len(bad := (~column.cast(pl.Float64).is_finite()).fill_null(True).arg_true()):
+        bad = (~column.cast(pl.Float64).is_finite()).fill_null(True).arg_true()
+        if len(bad):
             raise MeetMixError(f"{name}: row {bad[0] + 1} of '{column.name}' is empty or not a finite number.")
     return frame.cast(pl.Float64).to_numpy()
 
@@ -202,9 +203,11 @@ def _numbers(name: str, frame: pl.DataFrame) -> Floats:
 def _share_rows(shares: pl.DataFrame, domains: Sequence[str]) -> Floats:
     rows = _numbers("shares", shares[list(domains)])
     totals = rows.sum(axis=1)
-    if len(bad := np.flatnonzero((rows < 0).any(axis=1))):
+    bad = np.flatnonzero((rows < 0).any(axis=1))
+    if len(bad):
         raise MeetMixError(f"shares: row {bad[0] + 1} has a negative share.")
-    if len(bad := np.flatnonzero(np.abs(totals - 1) > _SUM_TOLERANCE)):
+    bad = np.flatnonzero(np.abs(totals - 1) > _SUM_TOLERANCE)
+    if len(bad):
         raise MeetMixError(
             f"shares: row {bad[0] + 1} adds up to {totals[bad[0]]:g}, and must add up to 1. Convert percentages or "
             "tokens to shares, and drop any column that is not a domain."

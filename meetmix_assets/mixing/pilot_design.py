@@ -15,7 +15,8 @@ _SPREAD_EVENLY = 0.1
 
 def share_caps(pool_tokens: Mapping[str, int], budget: int, max_repeats: float) -> Floats:
     """Return the largest share of `budget` that each domain may have."""
-    if (total := sum(pool_tokens.values())) * max_repeats < budget:
+    total = sum(pool_tokens.values())
+    if total * max_repeats < budget:
         raise MeetMixError(
             f"The training meetings hold {total:,} tokens, so a budget of {budget:,} needs more than max_repeats = "
             f"{max_repeats:g}. Raise the scheme's max_repeats to {np.ceil(budget / total):g} or more, or lower the "

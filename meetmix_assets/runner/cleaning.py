@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from meetmix_assets.assets.training.same_adapters import is_same_training
+from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.progress import log
 from meetmix_assets.runner.plan import Planner
@@ -20,7 +20,7 @@ def clean(workspace: Workspace, unplanned: bool = False, dry_run: bool = False) 
     for other in others:
         log.info(f"{other.origin} uses the same folder, so what that study needs is kept too.")
     plans = [(study, set(all_partitions(study))) for study in (workspace, *others)]
-    to_copy = [fingerprint for study, planned in plans for fingerprint in _adapters_to_build(study, planned)]
+    to_copy = [training for study, planned in plans for training in _trainings_to_do(study, planned)]
     for partition in outputs.stored_partitions():
         with locked_if_free(outputs.lock_of(partition)) as free:
             planning = [study for study, planned in plans if partition in planned]
@@ -33,14 +33,15 @@ def clean(workspace: Workspace, unplanned: bool = False, dry_run: bool = False) 
                 yield folder, size
 
 
-def _adapters_to_build(workspace: Workspace, planned: set[Partition]) -> list[Fingerprint]:
+def _trainings_to_do(workspace: Workspace, planned: set[Partition]) -> list[tuple[str, Fingerprint]]:
+    """Return the asset and fingerprint of each training that is not current. A stored one may be copied to it."""
     planner = Planner(workspace)
-    states = [planner.state(partition) for partition in planned if partition.asset == "adapters"]
-    return [state.fingerprint for state in states if state.status != "current" and state.fingerprint]
+    states = [(partition.asset, planner.state(partition)) for partition in planned if STEPS[partition.asset].training]
+    return [(asset, state.fingerprint) for asset, state in states if state.status != "current" and state.fingerprint]
 
 
 def _unneeded(
-    workspace: Workspace, partition: Partition, planning: list[Workspace], to_copy: list[Fingerprint]
+    workspace: Workspace, partition: Partition, planning: list[Workspace], to_copy: list[tuple[str, Fingerprint]]
 ) -> list[Path]:
     """Return the partition's superseded outputs and checkpoints.
 
@@ -49,9 +50,11 @@ def _unneeded(
     current = [Planner(study).current(partition) for study in planning]
     if None in current:
         return []
+    accepts = STEPS[partition.asset].accepts
+    wanted = [fingerprint for asset, fingerprint in to_copy if asset == partition.asset]
     folders = [
         output.folder
         for output in workspace.outputs.versions(partition)
-        if output not in current and not any(is_same_training(output, wanted) for wanted in to_copy)
+        if output not in current and not (accepts and any(accepts(output, fingerprint) for fingerprint in wanted))
     ]
     return folders + workspace.outputs.scratch_folders(partition)

@@ -13,13 +13,14 @@ from typing import Any
 import polars as pl
 
 from meetmix_assets.assets.estimates import Sampling, holds_scores, score_estimates
+from meetmix_assets.assets.grid_tables import grid_rows
 from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.exhaustion import explaining_exhaustion
 from meetmix_assets.core.hashing import digest, short
 from meetmix_assets.llm.prompt import load_prompt
-from meetmix_assets.runner.plan import Planner, State, Status
+from meetmix_assets.runner.plan import Planner, State
 from meetmix_assets.runner.selection import all_partitions
 from meetmix_assets.store.database import build_database, layout_digest
 from meetmix_assets.store.files import locked
@@ -96,7 +97,8 @@ def temporary_database(workspace: Workspace) -> Path:
     if not path.exists():
         path.parent.mkdir(exist_ok=True)
         with explaining_exhaustion(path.parent):
-            build_database(unfinished := path.with_name(f"{uuid.uuid4().hex}.duckdb"), contents.frames, contents.files)
+            unfinished = path.with_name(f"{uuid.uuid4().hex}.duckdb")
+            build_database(unfinished, contents.frames, contents.files)
         unfinished.replace(path)
     return path
 
@@ -146,20 +148,7 @@ def _as_the_file_now_stands(workspace: Workspace) -> Workspace:
 
 def _plan_rows(workspace: Workspace, states: States) -> Rows:
     return {
-        "mixtures": [
-            {"mixture": key, **asdict(mixture), "status": states[Partition("mixtures", key)].status}
-            for key, mixture in workspace.mixtures.items()
-        ],
-        "systems": [
-            asdict(system)
-            | {
-                "system": key,
-                "status": _system_status(key, states),
-                "kind": system.kind,
-                "mixture": system.mixture and system.mixture.key,
-            }
-            for key, system in workspace.systems.items()
-        ],
+        **grid_rows(workspace, {partition: state.status for partition, state in states.items()}),
         "partitions": [_partition_row(workspace, partition, state) for partition, state in states.items()],
         "checks": [
             {"asset": partition.asset, "partition": partition.key, "name": name, **asdict(finding)}
@@ -169,13 +158,6 @@ def _plan_rows(workspace: Workspace, states: States) -> Rows:
             for name, finding in state.output.manifest.findings.items()
         ],
     }
-
-
-def _system_status(key: str, states: States) -> Status:
-    """Return a system's status: current once it is scored, and outdated if its adapter, minutes or scores are."""
-    system_states = [states.get(Partition(asset, key)) for asset in ("adapters", "predictions", "metric_scores")]
-    statuses = {state.status for state in system_states if state}
-    return "outdated" if "outdated" in statuses else "missing" if "missing" in statuses else "current"
 
 
 def _partition_row(workspace: Workspace, partition: Partition, state: State) -> dict[str, Any]:

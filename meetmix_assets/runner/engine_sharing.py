@@ -10,12 +10,13 @@ from meetmix_assets.store.outputs import Partition
 
 def engine_of(workspace: Workspace, partition: Partition) -> Hashable | None:
     """Return what tells the partition's vLLM engine from others, or None if it uses none."""
-    step = STEPS[partition.asset]
-    name = step.needs(workspace, partition.key).model if step.uses_engine else None
-    if name is None or (model := workspace.study.models[name]).engine != "vllm":
+    needs = STEPS[partition.asset].needs(workspace, partition.key)
+    if needs.model is None or not needs.uses_engine:
         return None
-    has_adapter = partition.asset == "predictions" and workspace.systems[partition.key].mixture is not None
-    return model.id, model.revision, model.gpus, model.gpu_memory_utilization, model.enforce_eager, has_adapter
+    model = workspace.study.models[needs.model]
+    if model.engine != "vllm":
+        return None
+    return model.id, model.revision, model.gpus, model.gpu_memory_utilization, model.enforce_eager, needs.has_adapter
 
 
 def followers_of(

@@ -11,15 +11,12 @@ from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.core.hashing import DIGEST_PREFIX
 from meetmix_assets.llm.prompt import Prompt
 from meetmix_assets.store.last_check import LastCheck
-from meetmix_assets.store.migrations import had_other_fields, upgraded_fingerprint
+from meetmix_assets.store.migrations import DIGEST_NOT_STORED, had_other_fields, upgraded_fingerprint
 from meetmix_assets.store.outputs import Damage, Fingerprint, Output, Partition
 
 Status = Literal["current", "missing", "outdated"]
 
 _UNKNOWN = "(not known until it is built)"
-# Stands in for a digest that an output from an earlier release lacks. A change to that part of the output rebuilds the
-# output, which then has the digest.
-_OLDER = "(as first stored)"
 
 
 class NotCurrentError(MeetMixError):
@@ -89,7 +86,7 @@ class Planner:
             raise NotCurrentError(
                 f"The upstream partition {partition} is {state.status} ({state.reason}).",
                 "Materialize it first, or use `meetmix run`, which builds upstreams.",
-                STEPS[partition.asset].needs_rebuild_flag and bool(state.output or state.damage),
+                bool(STEPS[partition.asset].training and (state.output or state.damage)),
             )
         return state.output
 
@@ -99,7 +96,7 @@ class Planner:
 
     def digest(self, partition: Partition, part: str) -> str:
         digests = self._expected_digests(partition)
-        return _UNKNOWN if digests is None else digests.get(part, _OLDER)
+        return _UNKNOWN if digests is None else digests.get(part, DIGEST_NOT_STORED)
 
     def _judge(self, partition: Partition) -> State:
         outputs, last_check = self._workspace.outputs, self._workspace.last_check
@@ -112,6 +109,9 @@ class Planner:
         except MeetMixError as error:
             return State("outdated" if last_used else "missing", str(error), last_used)
         if match := outputs.find(partition, wanted):
+            rejects = STEPS[partition.asset].rejects
+            if rejects and (why := rejects(self.job(partition), match)):
+                return State("outdated", why, match, wanted)
             restored = last_used is not None and match.folder != last_used.folder
             reason = "up to date with what is built" if STEPS[partition.asset].draws_on else "up to date"
             if failed := self._failed_calls(partition, match):
@@ -181,11 +181,6 @@ class Planner:
             unless = "" if changes else ", and is reused if what it reads there stays the same"
             changes.append(f"waits for {some_of(undecided, most=3)}{unless}")
         return "; ".join(changes)
-
-
-def asking_job(workspace: Workspace, domain: str | None = None) -> Job:
-    """Return a `corpora` job that may look up a model's revision on the hub, but does not record it."""
-    return Planner(workspace, "ask").job(Partition("corpora", domain or workspace.study.domains[0]))
 
 
 def _describe(field: str, stored: Fingerprint, wanted: Fingerprint) -> str:

@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
@@ -23,6 +23,7 @@ from meetmix_assets.core.progress import log, log_to_standard_error
 from meetmix_assets.runner.database import refresh_database
 from meetmix_assets.runner.engine_sharing import engine_of, followers_of
 from meetmix_assets.runner.plan import Planner
+from meetmix_assets.runner.selection import copied_trainings
 from meetmix_assets.runner.worker import warn_of_failed_checks
 from meetmix_assets.store.outputs import Partition
 
@@ -121,8 +122,8 @@ def _build_in_order(
     numbers = {partition: number for number, partition in enumerate(partitions, start=1)}
     waiting = {p: STEPS[p.asset].upstream(workspace, p.key) for p in partitions}
     after = {p: [*needed, *_drawn_on(workspace, p, partitions)] for p, needed in waiting.items()}
-    for copy, original in _same_trainings(workspace, partitions):
-        after[copy].append(original)
+    for copy, original in copied_trainings(workspace, partitions).items():
+        after[copy].append(original)  # Side by side, both would train.
     running: dict[Future[Attempt], Partition] = {}
     # Another partition's worker builds these. Each is still launched afterwards, so that Dagster records it.
     followed: set[Partition] = set()
@@ -192,17 +193,6 @@ def _drawn_on(workspace: Workspace, partition: Partition, chosen: Sequence[Parti
     """Return the partition's optional inputs among `chosen`. It waits for them, but is built even if they fail."""
     draws_on = STEPS[partition.asset].draws_on
     return set(draws_on(workspace)) & set(chosen) if draws_on else set()
-
-
-def _same_trainings(workspace: Workspace, chosen: Sequence[Partition]) -> Iterator[tuple[Partition, Partition]]:
-    """Yield each adapter that can be copied from an earlier one, with that one. Side by side, both would train."""
-    first: dict[object, Partition] = {}
-    for partition in (partition for partition in chosen if partition.asset == "adapters"):
-        system = workspace.systems[partition.key]
-        model, training = workspace.study.models[system.model], workspace.study.training_of(system.model)
-        alike = (model.id, model.revision, model.prompt, training.model_dump_json(), system.mixture)
-        if (earlier := first.setdefault(alike, partition)) != partition:
-            yield partition, earlier
 
 
 def _in_its_own_process(attempt: Callable[[], Attempt]) -> Future[Attempt]:

@@ -1,14 +1,13 @@
 """Selecting the partitions that a command applies to, in build order."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError, suggest
 from meetmix_assets.store.outputs import Partition
-from meetmix_assets.study.grid import WHOLE_STUDY
 
 
 def all_partitions(workspace: Workspace) -> list[Partition]:
@@ -39,10 +38,20 @@ def select_partitions(
                 f"--only: no partition matches '{pattern}'. {suggest(pattern, [p.key for p in targets])}"
             )
     targets = [p for p in targets if not only or any(_matches(p, pattern) for pattern in only)]
-    # Judge scores cannot be interpreted without the judge's probes.
-    if any(target.asset == "judge_scores" for target in targets):
-        targets.append(Partition("judge_probes", WHOLE_STUDY))
+    targets += [companion for target in targets for companion in STEPS[target.asset].brings_along]
     return with_upstreams(workspace, targets)
+
+
+def copied_trainings(workspace: Workspace, chosen: Iterable[Partition]) -> dict[Partition, Partition]:
+    """Return each training that can be copied from an earlier one, with that one."""
+    first: dict[Hashable, Partition] = {}
+    copies = {}
+    for partition in chosen:
+        if training := STEPS[partition.asset].training:
+            original = first.setdefault((partition.asset, training(workspace, partition.key)), partition)
+            if original != partition:
+                copies[partition] = original
+    return copies
 
 
 def upstream_closure(workspace: Workspace, targets: Sequence[Partition]) -> set[Partition]:
@@ -62,12 +71,13 @@ def with_upstreams(workspace: Workspace, targets: Sequence[Partition]) -> list[P
     position = {key: number for number, key in enumerate(workspace.systems)}
     in_order = [partition for partition in all_partitions(workspace) if partition in chosen]
     scoring_turn = _scoring_turns(workspace)
-    searching = _pilots_and_downstream(workspace, in_order)
+    searching = _trainings_and_downstream(workspace, in_order)
 
     def turn(partition: Partition) -> tuple[bool, bool, int, bool]:
         step = STEPS[partition.asset]
         system = position.get(_system_of(partition), -1)
-        system = system if partition.asset == "adapters" else scoring_turn.get(_system_of(partition), system)
+        if not step.training:
+            system = scoring_turn.get(_system_of(partition), system)
         return bool(step.draws_on), step.runs_last, system, system < 0 and partition in searching
 
     return sorted(in_order, key=turn)
@@ -87,12 +97,11 @@ def _scoring_turns(workspace: Workspace) -> dict[str, int]:
     return {key: group[-1][1] for group in groups.values() for key, _ in group}
 
 
-def _pilots_and_downstream(workspace: Workspace, in_order: Sequence[Partition]) -> set[Partition]:
+def _trainings_and_downstream(workspace: Workspace, in_order: Sequence[Partition]) -> set[Partition]:
     found: set[Partition] = set()
     for partition in in_order if workspace.pilots else ():
-        if partition.asset == "pilots" or not found.isdisjoint(
-            STEPS[partition.asset].upstream(workspace, partition.key)
-        ):
+        step = STEPS[partition.asset]
+        if step.training or not found.isdisjoint(step.upstream(workspace, partition.key)):
             found.add(partition)
     return found
 

@@ -17,7 +17,8 @@ def record_study_file(workspace: Workspace) -> None:
     # The relative path stays valid when the file and the folder are moved or copied together.
     entry = [origin] if origin in PRESETS else [os.path.relpath(origin, folder.root), origin]
     with locked(folder.lock("study-files")):
-        if entry not in (entries := read_derived_json(folder.study_files) or []):
+        entries = read_derived_json(folder.study_files) or []
+        if entry not in entries:
             write_json(folder.study_files, [*entries, entry])
 
 
@@ -33,7 +34,8 @@ def other_study_files(workspace: Workspace) -> list[Workspace]:
     others = {}
     for origin in filter(None, origins):
         with suppress(MeetMixError):  # Skip TOML files that are not study files.
-            if (other := Workspace.open(origin, root.parent)).folder == workspace.folder:
+            other = Workspace.open(origin, root.parent)
+            if other.folder == workspace.folder:
                 others[os.path.realpath(origin)] = other
     others.pop(os.path.realpath(workspace.origin), None)
     return list(others.values())

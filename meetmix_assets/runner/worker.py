@@ -37,6 +37,8 @@ class Order:
     fingerprint: Fingerprint
     asks_again: bool = False
     """True to retry the stored output's failed calls. The output is replaced if fewer calls fail this time."""
+    replaces: str | None = None
+    """When the stored output with this fingerprint was built, if its step rejects it."""
     followers: Sequence[Partition] = ()
     """The partitions to build next with the same vLLM engine. If one fails, it is left to its own run."""
     rehearsal: Path | None = None
@@ -45,14 +47,16 @@ class Order:
     @property
     def name(self) -> str:
         """A name that only one worker of the study has at a time."""
-        return "rehearsal." * bool(self.rehearsal) + f"{self.partition.asset}.{self.partition.key}"
+        name = f"{self.partition.asset}.{self.partition.key}"
+        return f"rehearsal.{name}" if self.rehearsal else name
 
     @property
     def gpus(self) -> int | None:
         return STEPS[self.partition.asset].needs(self.workspace, self.partition.key).gpus
 
     def output(self) -> Output | None:
-        return self.workspace.outputs.find(self.partition, self.fingerprint)
+        found = self.workspace.outputs.find(self.partition, self.fingerprint)
+        return found if found and found.manifest.built_at != self.replaces else None
 
 
 @dataclass(frozen=True)
@@ -62,7 +66,7 @@ class Outcome:
 
 
 def build_here(order: Order) -> None:
-    with nullcontext() if order.gpus is None else _one_model_at_a_time(order.workspace):
+    with one_model_at_a_time(order):
         build(order)
 
 
@@ -92,8 +96,8 @@ def materialize(
                     f"{partition} was built, but is not in {workspace.folder.root}. Is it a shared folder?"
                 )
             workspace.outputs.mark_used(output)
-            if link := STEPS[partition.asset].link:
-                workspace.outputs.link(link, output)
+            if STEPS[partition.asset].is_linked:
+                workspace.outputs.link(partition.asset, output)
         warn_of_failed_checks(partition, output)
         if publish and not workspace.last_check:
             refresh_database(workspace)
@@ -109,11 +113,6 @@ def _ask_again(order: Order, execute: Callable[[Order], None]) -> None:
 
 def build(order: Order) -> None:
     """Build the order in this process. The caller must already hold the GPU or CPU lock."""
-    if order.rehearsal:
-        from meetmix_assets.rehearsal.trials import run_trial
-
-        run_trial(Planner(order.workspace, "ask").job(order.partition), order.rehearsal)
-        return
     with sharing_vllm() if order.followers else nullcontext():
         _build_partition(order)
         for follower in order.followers:
@@ -146,7 +145,8 @@ def _build_partition(order: Order) -> None:
             )
 
     with explaining_exhaustion(workspace.folder.root), locked(outputs.draft_lock_of(partition), "an earlier worker"):
-        if (stored := order.output()) and not order.asks_again:
+        stored = order.output()
+        if stored and not order.asks_again:
             return
         require_same_inputs()
         started = time.monotonic()
@@ -185,19 +185,21 @@ def _order(workspace: Workspace, partition: Partition, rebuild: bool) -> Order:
         planner.output(upstream)
     order = Order(workspace, partition, planner.fingerprint(partition))
     state = planner.state(partition)
-    if step.needs_rebuild_flag and not rebuild and state.damage:
+    if step.training and not rebuild and state.damage:
         raise NotCurrentError(
             f"{partition} is {state.reason}. Restore it from a copy.",
             "Training it again costs GPU time, so ask for that with `meetmix run --rebuild`.",
             needs_retraining=True,
         )
-    if step.needs_rebuild_flag and not rebuild and state.status == "outdated":
+    if step.training and not rebuild and state.status == "outdated":
         raise NotCurrentError(
             f"{partition} is outdated: {state.reason}.",
             "Training it again costs GPU time, so ask for it with `meetmix run --rebuild`, or undo the change.",
             needs_retraining=True,
         )
-    return replace(order, asks_again=state.failed_calls > 0)
+    is_rejected = state.status == "outdated" and state.output == order.output()
+    replaces = state.output.manifest.built_at if state.output and is_rejected else None
+    return replace(order, asks_again=state.failed_calls > 0, replaces=replaces)
 
 
 def _library_versions() -> Iterator[tuple[str, str]]:
@@ -207,9 +209,12 @@ def _library_versions() -> Iterator[tuple[str, str]]:
 
 
 @contextmanager
-def _one_model_at_a_time(workspace: Workspace) -> Iterator[None]:
+def one_model_at_a_time(order: Order) -> Iterator[None]:
     """Hold the compute lock while a model is loaded. Two models on a CPU would slow each other down tenfold."""
-    with locked(workspace.folder.compute_lock, "another step that has a model loaded"):
+    if order.gpus is None:
+        yield
+        return
+    with locked(order.workspace.folder.compute_lock, "another step that has a model loaded"):
         _release_memory()  # A failed step keeps its model in memory until its exception has been handled.
         try:
             yield

@@ -84,7 +84,8 @@ def _load(database: duckdb.DuckDBPyConnection, frames: Mapping[str, pl.DataFrame
         if name in frames:
             _insert(database, name, frames[name].to_arrow())
         for file in files.get(name, ()):
-            _insert(database, name, rows := _read_parquet(file))
+            rows = _read_parquet(file)
+            _insert(database, name, rows)
             # Commit early, because DuckDB holds a transaction's rows in memory. Nobody reads the unfinished file.
             if (uncommitted := uncommitted + rows.nbytes) > _BYTES_IN_A_TRANSACTION:
                 database.execute("COMMIT; CHECKPOINT; BEGIN")

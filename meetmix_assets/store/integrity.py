@@ -9,34 +9,10 @@ import pyarrow.parquet
 
 from meetmix_assets.core.hashing import digest, path_digest, short, visible_files
 from meetmix_assets.store.files import read_derived_json, write_json
+from meetmix_assets.store.migrations import TABLES_OF_UNLISTED_OUTPUTS
 
 # Hashing every adapter for every command would take minutes, so a file over this size is read again only if it changes.
 _ALWAYS_READ_BYTES = 8_000_000
-
-# Manifests from before `files` was added list no files. These are the tables that every such output has.
-_TABLES_OF_OLDER_OUTPUTS = {
-    "corpora": ("meetings", "reference_minutes"),
-    "audit": ("audit_findings", "window_room"),
-    "pruned_transcripts": ("pruned_lines", "pruned_transcripts", "pruning_chunks"),
-    "mixtures": ("mixture_items", "mixture_domains"),
-    "adapters": ("training_runs", "training_epochs", "domain_losses"),
-    "predictions": ("predictions",),
-    "metric_scores": ("meeting_scores",),
-    "reference_facts": ("reference_facts", "reference_fact_failures"),
-    "judge_scores": ("meeting_scores", "fact_verdicts"),
-    "pruner_probes": ("probes", "probe_results"),
-    "judge_probes": ("probes", "probe_results"),
-    "single_verdicts": ("single_verdicts",),
-    "agreement": (
-        "annotation_samples",
-        "annotation_items",
-        "annotation_labels",
-        "agreement",
-        "model_errors",
-        "corrected_scores",
-    ),
-    "contrasts": ("contrasts",),
-}
 
 
 def file_digests(folder: Path) -> dict[str, str]:
@@ -56,7 +32,7 @@ def changed_files(folder: Path, recorded: Mapping[str, str], cache: Path) -> Ite
 
 def unreadable_tables(folder: Path, asset: str) -> Iterator[str]:
     """Yield a message for each missing, truncated or invalid Parquet file of an output with no recorded digests."""
-    expected = {folder / f"{table}.parquet" for table in _TABLES_OF_OLDER_OUTPUTS.get(asset, ())}
+    expected = {folder / f"{table}.parquet" for table in TABLES_OF_UNLISTED_OUTPUTS.get(asset, ())}
     for file in sorted(expected | set(folder.glob("*.parquet"))):
         try:
             pyarrow.parquet.read_metadata(file)
@@ -69,7 +45,8 @@ def _remembered_digest(file: Path, cache: Path) -> str:
     if stat.st_size <= _ALWAYS_READ_BYTES:
         return path_digest(file)
     stamp, record = [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns], cache / f"{short(digest(str(file)))}.json"
-    if (known := read_derived_json(record)) and known["stamp"] == stamp:
+    known = read_derived_json(record)
+    if known and known["stamp"] == stamp:
         return str(known["digest"])
     found = path_digest(file)
     with suppress(OSError):  # A study on a read-only disk can be checked too, only more slowly.

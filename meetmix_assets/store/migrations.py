@@ -1,15 +1,67 @@
-"""What a study that was stored by an earlier release needs in order to open.
+"""What a study that was stored by an earlier release needs in order to open, and which of its outputs are wrong.
 
 Nothing here rewrites the disk: folders are named after their fingerprints, and a read-only folder must open too.
 """
 
+from collections.abc import Callable
+from fnmatch import fnmatchcase
 from typing import Any
+
+import polars as pl
+
+# A setting that is newer than a step stays out of its fingerprint while it has the value that was implied before.
+_VALUES_BEFORE_THEY_EXISTED: dict[str, Any] = {
+    "training.packing": False,
+    "sample.screen_on_dev": False,
+    "corpora.*.max_train_meetings": None,
+    "corpora.*.columns": {},
+    "corpora.*.encoding": None,
+    "corpora.*.layout": None,
+    "corpora.*.series": None,
+    "corpora.*.test_share": 0.1,
+    "corpora.*.dev_share": 0.1,
+    "corpora.*.split_seed": 0,
+}
+# Scores were once stored with their intervals, so these shaped them. Intervals are now computed when they are read.
+_INTERVAL_FIELDS = ("metrics.resamples", "metrics.resample_by", "metrics.seed", "test groups of ")
 
 SUPERSEDED_TABLES = ("score_estimates",)
 """The tables of older outputs that are not shown. These intervals were too narrow, and ignored series."""
+DIGEST_NOT_STORED = "(as first stored)"
+"""Stands in for a digest that an older output lacks. A change to that part rebuilds the output, which then has it."""
 
-# Scores were once stored with their intervals, so these shaped them. Intervals are now computed when they are read.
-_INTERVAL_FIELDS = ("metrics.resamples", "metrics.resample_by", "metrics.seed", "test groups of ")
+# Manifests from before `files` was added list no files. These are the tables that every such output has.
+TABLES_OF_UNLISTED_OUTPUTS = {
+    "corpora": ("meetings", "reference_minutes"),
+    "audit": ("audit_findings", "window_room"),
+    "pruned_transcripts": ("pruned_lines", "pruned_transcripts", "pruning_chunks"),
+    "mixtures": ("mixture_items", "mixture_domains"),
+    "adapters": ("training_runs", "training_epochs", "domain_losses"),
+    "predictions": ("predictions",),
+    "metric_scores": ("meeting_scores",),
+    "reference_facts": ("reference_facts", "reference_fact_failures"),
+    "judge_scores": ("meeting_scores", "fact_verdicts"),
+    "pruner_probes": ("probes", "probe_results"),
+    "judge_probes": ("probes", "probe_results"),
+    "single_verdicts": ("single_verdicts",),
+    "agreement": (
+        "annotation_samples",
+        "annotation_items",
+        "annotation_labels",
+        "agreement",
+        "model_errors",
+        "corrected_scores",
+    ),
+    "contrasts": ("contrasts",),
+}
+
+
+def without_earlier_values(fields: dict[str, Any]) -> dict[str, Any]:
+    def is_implied(field: str) -> bool:
+        earlier = _VALUES_BEFORE_THEY_EXISTED.items()
+        return any(fnmatchcase(field, pattern) and fields[field] == value for pattern, value in earlier)
+
+    return {field: value for field, value in fields.items() if not is_implied(field)}
 
 
 def had_other_fields(asset: str) -> bool:
@@ -21,3 +73,12 @@ def upgraded_fingerprint(asset: str, stored: dict[str, Any]) -> dict[str, Any]:
     if not had_other_fields(asset):
         return stored
     return {field: value for field, value in stored.items() if not field.startswith(_INTERVAL_FIELDS)}
+
+
+def fault_in_first_minutes(minutes: pl.DataFrame, has_longrope: Callable[[], bool]) -> str | None:
+    """Return what is wrong with a system's rows of `predictions` that the first release wrote, if anything."""
+    if any(text.startswith(("thought\n", "<|channel>")) for text in minutes["text"]):
+        return "an earlier release left the model's thinking in these minutes"
+    if len(minutes) > 1 and minutes["engine"][0] == "transformers" and has_longrope():
+        return "an earlier release could write these minutes in batches, which changes a LongRoPE model's answers"
+    return None

@@ -63,6 +63,10 @@ class Output:
         return cls(folder, Manifest(**fields | {"findings": findings}))
 
     @property
+    def is_from_first_release(self) -> bool:
+        return not self.manifest.files
+
+    @property
     def contents_digest(self) -> str:
         """A digest that tells apart two outputs with the same fingerprint, as after failed calls were retried."""
         return digest([self.folder.name, self.manifest.files] if self.manifest.files else self.folder.name)
@@ -138,7 +142,8 @@ class Outputs:
         return sorted(outputs, key=lambda output: output.manifest.built_at)
 
     def last_used(self, partition: Partition) -> Output | None:
-        if not (home := self._home(partition)).exists():
+        home = self._home(partition)
+        if not home.exists():
             return None
         with suppress(OSError, ValueError):  # If the `in_use` file cannot be read, the newest output is the best guess.
             if output := self._whole(home / (home / _IN_USE).read_text().strip()):
@@ -194,7 +199,8 @@ class Outputs:
             folder.rename(self._folder.damaged / f"{partition.asset}.{partition.key}.{uuid.uuid4().hex[:8]}")
         # The folder is an output whose failed calls were retried, or was left by an interrupted `meetmix clean`.
         elif folder.exists():
-            shutil.rmtree(replaced := draft.scratch / "replaced", ignore_errors=True)
+            replaced = draft.scratch / "replaced"
+            shutil.rmtree(replaced, ignore_errors=True)
             folder.rename(replaced)
         draft.folder.rename(folder)
         flush_to_disk(folder.parent)
@@ -206,7 +212,8 @@ class Outputs:
         shutil.rmtree(folder)
 
     def _whole(self, folder: Path) -> Output | None:
-        return found if isinstance(found := self._inspect(folder), Output) else None
+        found = self._inspect(folder)
+        return found if isinstance(found, Output) else None
 
     def _inspect(self, folder: Path) -> Output | Damage | None:
         """Return the output in `folder`, a Damage if it is damaged, or None if no output is stored there."""
@@ -222,7 +229,8 @@ class Outputs:
             problems = changed_files(folder, output.manifest.files, self._folder.cache / "digests")
         else:
             problems = unreadable_tables(folder, asset=folder.parent.parent.name)
-        return Damage(problem, output.manifest) if (problem := next(problems, None)) else output
+        problem = next(problems, None)
+        return Damage(problem, output.manifest) if problem else output
 
     def _home(self, partition: Partition) -> Path:
         return self._folder.partitions.joinpath(*partition)

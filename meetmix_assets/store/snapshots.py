@@ -58,7 +58,8 @@ def publish_snapshot(folder: StudyFolder, contents: str, build: Callable[[Path],
     file = building / folder.database.name
     sources = build(file)
     flush_to_disk(file)
-    os.utime(file, (earlier := time.time() - _COARSEST_CLOCK_SECONDS, earlier))
+    earlier = time.time() - _COARSEST_CLOCK_SECONDS
+    os.utime(file, (earlier, earlier))
     about = {"contents": contents, "file": path_digest(file), "stamp": _stamp(file), "sources": sources}
     write_json(building / _RECORD, about)
     snapshot = building.rename(folder.snapshots / _new_name())

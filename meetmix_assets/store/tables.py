@@ -1,9 +1,7 @@
 """Every table of the DuckDB file, with a comment on each column. Parquet files hold the same columns."""
 
-from meetmix_assets.store.table import BOOL, CI_HIGH, DOMAIN, FLOAT, INT, MEETING, STATUS, TEXT, Table, table
+from meetmix_assets.store.table import BOOL, CI_HIGH, DOMAIN, FLOAT, INT, MEETING, STATUS, TEXT, table
 from meetmix_assets.store.validation_tables import VALIDATION_TABLES
-
-__all__ = ["BOOL", "FLOAT", "INT", "TABLES", "TEXT", "Table"]
 
 _DOMAIN_OR_AVERAGE = (TEXT, "A domain; or macro (domains weigh the same) or micro (meetings weigh the same)")
 _SYSTEM = (TEXT, "The system's partition key")

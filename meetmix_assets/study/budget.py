@@ -26,7 +26,8 @@ def format_budget(tokens: int) -> str:
 
 
 def _advice(written: str) -> str:
-    if (near := _NEARLY_A_BUDGET.match(written.strip().upper())) and near[1].strip("0., "):
+    near = _NEARLY_A_BUDGET.match(written.strip().upper())
+    if near and near[1].strip("0., "):
         number, unit = near.groups()
         guess = number.replace(",", ".") + unit if unit else re.sub(r"\D", "", number)
         if _BUDGET.fullmatch(guess) and guess != written.strip().upper():

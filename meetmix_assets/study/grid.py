@@ -40,7 +40,9 @@ class System:
 
     @property
     def kind(self) -> str:
-        return "external" if self.external else "adapter" if self.mixture else "zero-shot"
+        if self.external:
+            return "external"
+        return "adapter" if self.mixture else "zero-shot"
 
 
 def systems_of(study: Study) -> dict[str, System]:

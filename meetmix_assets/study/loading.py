@@ -8,17 +8,16 @@ from pydantic import ValidationError
 
 from meetmix_assets.core.bundled import BUNDLED
 from meetmix_assets.core.errors import MeetMixError, problems_in, suggest
-from meetmix_assets.formats.text import read_text
+from meetmix_assets.core.formats.text import read_text
+from meetmix_assets.study.models import PAPER_MODELS
 from meetmix_assets.study.problems import conflicts_in, describe
 from meetmix_assets.study.recipes import with_whole_recipes
-from meetmix_assets.study.settings import PAPER_MODELS, Study
+from meetmix_assets.study.settings import Study
 
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.toml"))}
 
 MAX_STUDY_FILE_MB = 1
 _NOT_INHERITED = ("name", "notice", "corpora", "grid", "external")
-# A study that extends a preset keeps the settings that it was built with, even after the preset is redesigned.
-_INHERITED_FROM = {"demo": "demo-1"}
 
 
 def locate_study(name_or_file: str | Path) -> str:
@@ -46,7 +45,7 @@ def load_study(name_or_file: str | Path) -> Study:
         study = Study.model_validate(settings, context={"folder": BUNDLED if origin in PRESETS else path.parent})
     except ValidationError as error:
         raise problems_in(path, describe(error)) from None
-    if conflicts := list(conflicts_in(study)):
+    if conflicts := list(conflicts_in(study, "systems" in file_settings.get("judge", {}))):
         raise problems_in(path, conflicts)
     return study
 
@@ -64,8 +63,10 @@ def _inherited(file_settings: dict[str, Any], path: Path) -> dict[str, Any]:
         return defaults
     if (preset := str(file_settings["extends"]).lower()) not in PRESETS:
         raise MeetMixError(f"{path}: extends: unknown preset '{file_settings['extends']}'. {suggest(preset, PRESETS)}")
-    written = _read(PRESETS[_INHERITED_FROM.get(preset, preset)])
+    written = _read(PRESETS[preset])
     settings = {key: value for key, value in written.items() if key not in _NOT_INHERITED}
+    # A preset's prompts are bundled with it, and are not beside the file that extends it.
+    settings["prompts"] = {name: str(BUNDLED / path) for name, path in settings.get("prompts", {}).items()}
     return _merged(defaults, settings)
 
 

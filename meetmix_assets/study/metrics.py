@@ -109,7 +109,9 @@ class CustomMetric(Section):
     """A section [metrics.custom.NAME]. Reading the section never imports the metric's Python file."""
 
     function: Annotated[str, AfterValidator(_locate_function)]
+    """A Python file and a function in it, as in "mine.py:brevity"."""
     lower_is_better: bool = False
+    """Whether a lower score is the better one."""
     files: list[FilePath] = Field(default=[])
     """The data files or folders that the function reads. An edit to one of them rescores the metric."""
 

@@ -20,8 +20,9 @@ from meetmix_assets.study.metrics import (
     metric_named,
     plain_spelling,
 )
+from meetmix_assets.study.models import Model, ModelGeneration
 from meetmix_assets.study.searches import search_conflicts
-from meetmix_assets.study.settings import BUILT_IN_CORPORA, READING_KEYS, VLLM_LORA_RANKS, Model, ModelGeneration, Study
+from meetmix_assets.study.settings import BUILT_IN_CORPORA, READING_KEYS, VLLM_LORA_RANKS, Study
 from meetmix_assets.study.values import Scheme
 
 MAX_SYSTEMS = 5000
@@ -56,7 +57,7 @@ def describe(error: ValidationError) -> list[str]:
     return problems
 
 
-def conflicts_in(study: Study) -> Iterator[str]:
+def conflicts_in(study: Study, states_judged_systems: bool) -> Iterator[str]:
     """Yield the problems that only show when several sections are checked together."""
     if not study.corpora:
         yield f"corpora: none is named. Add one of {', '.join(BUILT_IN_CORPORA)}, as in [corpora.ami]."
@@ -108,7 +109,8 @@ def conflicts_in(study: Study) -> Iterator[str]:
         return
     yield from _baseline_conflicts(study)
     yield from _decision_conflicts(study)
-    if "systems" in study.judge.model_fields_set and (systems := systems_of(study)):
+    # A pattern that comes from a preset may be for systems that this study does not have.
+    if states_judged_systems and (systems := systems_of(study)):
         for glob in study.judge.systems:
             if not any(fnmatchcase(key, glob) for key in systems):
                 yield f"judge.systems: no system matches '{glob}'. {suggest(glob, systems)}"
@@ -118,7 +120,8 @@ def _baseline_conflicts(study: Study) -> Iterator[str]:
     if study.baseline:
         systems = systems_of(study)
         recipes = [key.removesuffix(f"_s{system.seed}") for key, system in systems.items() if system.mixture]
-        if study.baseline.lower() not in map(str.lower, known := [*systems, *recipes]):
+        known = [*systems, *recipes]
+        if study.baseline.lower() not in map(str.lower, known):
             yield f"baseline: the study has no system '{study.baseline}'. {suggest(study.baseline, known)}"
 
 

@@ -1,14 +1,15 @@
-"""The sections of a study file. Every default is the paper's."""
+"""A study file and its smaller sections. Every default is the paper's."""
 
 from pathlib import Path
 from typing import Annotated, Literal, Self
-from urllib.parse import urlsplit
 
-from pydantic import BeforeValidator, Field, JsonValue, StringConstraints, model_validator
+from pydantic import Field, JsonValue, StringConstraints, model_validator
 
 from meetmix_assets.study.decision import DecisionSettings
 from meetmix_assets.study.executor_kinds import ExecutorKind
 from meetmix_assets.study.metrics import CustomMetric, Metric, MetricName
+from meetmix_assets.study.models import PAPER_MODELS, LongMeetings, Model
+from meetmix_assets.study.training import Training
 from meetmix_assets.study.values import (
     Address,
     Budget,
@@ -29,7 +30,6 @@ from meetmix_assets.study.values import (
     SignificanceTest,
     SlurmName,
     StudyName,
-    VariableName,
 )
 
 BUILT_IN_CORPORA = ("ami", "icsi", "elitr", "epm", "mb")
@@ -38,25 +38,37 @@ UNBUDGETED_SCHEMES = ("example", "zero-shot")
 VLLM_LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
 MAX_PILOTS = 200
 
-LongMeetings = Annotated[Literal["truncate", "merge"], BeforeValidator(lambda value: str(value).strip().lower())]
-
 
 class Corpus(Section):
     path: FilePath | None = None
+    """A table, folder or archive of meetings. A built-in corpus needs none."""
     test_only: bool = False
+    """Whether the domain is scored but never trained on."""
     prune: bool = True
+    """With false, the domain stays whole in the pruned condition too."""
     licence: str | None = None
+    """For the model card. A built-in corpus has its own."""
     max_train_meetings: Cap = None
+    """A seeded cap on the training meetings. Raising it keeps those already chosen."""
     fit_window: bool | None = None
+    """`sample.fit_window`, for this corpus alone."""
     exclude: list[MeetingName] = Field(default=[], max_length=100_000)
+    """Meetings to leave out of every split, by id or by file."""
 
     columns: dict[Literal["id", "transcript", "summary", "split", "group_id", "subset"], str] = Field(default={})
+    """The name of each column, where it is not one that MeetMix recognises."""
     encoding: Encoding | None = None
+    """The encoding of text files that are not Unicode."""
     layout: Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)] | None = None
+    """The layout of the transcripts. By default it is recognised in each file."""
     series: Pattern | None = None
+    """A regular expression. Meetings whose ids give the same match stay in one split."""
     test_share: Annotated[float, Field(ge=0, lt=1)] = 0.1
+    """The share of meetings to test on, where the files give no split."""
     dev_share: Annotated[float, Field(ge=0, lt=1)] = 0.1
+    """The share of meetings that choose the best epoch, where the files give no split."""
     split_seed: Seed = 0
+    """Chooses which meetings fall in which split."""
 
     @model_validator(mode="after")
     def _leaves_some_to_train(self) -> Self:
@@ -71,174 +83,86 @@ READING_KEYS = ("columns", "encoding", "layout", "series", "test_share", "dev_sh
 
 class SampleSettings(Section):
     max_dev_meetings: Cap = None
+    """A seeded cap on each domain's dev meetings."""
     max_test_meetings: Cap = None
+    """A seeded cap on each domain's test meetings."""
     seed: Seed = 42
+    """Chooses the meetings that the caps keep."""
     screen_on_dev: bool = False
+    """For a study of zero-shot models alone: score the dev meetings in place of the test meetings."""
     fit_window: bool = False
+    """Use only the meetings whose prompt, whole transcript and minutes fit `tokens.window` together."""
 
 
 class Tokens(Section):
     tokenizer: Annotated[ModelLocation, Field(min_length=1)] = "mistralai/Mistral-7B-Instruct-v0.3"
+    """Budgets are counted with this tokenizer and its chat template, for every model."""
     revision: str | None = None
+    """The tokenizer's revision. By default the newest is pinned at first use."""
     window: Count = 16_384
-
-
-class Training(Section):
-    bnb_4bit_quant_type: Literal["nf4", "fp4"] = "nf4"
-    bnb_4bit_use_double_quant: bool = True
-    bnb_4bit_compute_dtype: Literal["auto", "bfloat16", "float32"] = "auto"
-    r: Count = 32
-    lora_alpha: Count = 16
-    lora_dropout: Annotated[float, Field(ge=0, lt=1)] = 0.05
-    target_modules: list[str] = Field(
-        default=["q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"], min_length=1
-    )
-    optim: Literal["paged_adamw_8bit", "adamw_8bit", "adamw_torch"] = "paged_adamw_8bit"
-    learning_rate: Annotated[float, Field(gt=0)] = 1e-4
-    lr_scheduler_type: Literal["cosine", "linear", "constant", "constant_with_warmup"] = "cosine"
-    warmup_ratio: Annotated[float, Field(ge=0, lt=1)] = 0.03
-    weight_decay: Annotated[float, Field(ge=0)] = 0.01
-    max_grad_norm: Annotated[float, Field(gt=0)] = 0.3
-    per_device_train_batch_size: Count = 1
-    gradient_accumulation_steps: Count = 16
-    num_train_epochs: Count = 5
-    early_stopping_patience: Count = 2
-    loss_mean: Literal["examples", "tokens"] = "examples"
-    select_on: Literal["pooled", "macro"] = "pooled"
-    gradient_checkpointing: bool = True
-    spare_memory: Annotated[Number, Field(ge=0, le=0.9)] = 0.4
-    packing: bool = False
-
-
-class ModelGeneration(Section):
-    """The keys of [generation] that one model can have its own values for."""
-
-    window: Count | None = None
-    long_meetings: LongMeetings | None = None
-
-
-class Model(Section):
-    id: Annotated[ModelLocation, Field(min_length=1)]
-    revision: str | None = None
-    engine: Literal["transformers", "vllm", "openai", "entailment"] = "transformers"
-
-    like: str | None = None
-    training: Training | None = None
-    """The model's whole training recipe: the keys that the file states for it, completed from [training]."""
-    prompt: FilePath | None = None
-    generation: ModelGeneration = ModelGeneration()
-
-    gpus: Annotated[int, Field(ge=0, le=64)] = 1
-    gpu_memory_utilization: Annotated[float, Field(gt=0, le=1)] = 0.9
-    enforce_eager: bool = False
-
-    base_url: Address | None = None
-    api_key_env: VariableName | None = None
-    concurrency: Annotated[Count, Field(le=512)] = 8
-    timeout: Annotated[float, Field(gt=0)] = 600
-    max_retries: Annotated[int, Field(ge=0, le=100)] = 8
-    extra_body: dict[str, JsonValue] | None = None
-    api_style: Literal["openai", "vllm"] | None = None
-    reasoning_effort: Annotated[str, StringConstraints(pattern=r"^[a-z]{1,20}$")] | None = None
-    reasoning_tokens: Annotated[int, Field(ge=0, le=1_000_000)] = 8192
-
-    @model_validator(mode="after")
-    def _suits_its_engine(self) -> Self:
-        if self.engine != "openai" and self.base_url:
-            raise ValueError('base_url is for a server. Add engine = "openai".')
-        if self.engine != "openai" and self.reasoning_effort:
-            raise ValueError("reasoning_effort is for a model behind an API. Any other model is told not to think.")
-        if self.engine in ("openai", "entailment") and self.training:
-            raise ValueError(f'a model with engine = "{self.engine}" is never trained. Remove training.')
-        if self.engine in ("transformers", "entailment") and self.gpus > 1:
-            raise ValueError('only vLLM spreads a model over several GPUs. Add engine = "vllm", or remove gpus.')
-        return self
-
-    @property
-    def key_variable(self) -> str | None:
-        """The name of the API key's variable. OpenAI's key goes to another server only if api_key_env says so."""
-        return self.api_key_env or (None if self.base_url else "OPENAI_API_KEY")
-
-    @property
-    def served_identity(self) -> str:
-        """The identity of a model on a server: its name with its revision, or with the address if it has no revision.
-
-        The name alone is not enough, because a server can serve any model under any name.
-        """
-        return f"{self.id}@{self.revision or self.base_url or 'api'}"
-
-    @property
-    def takes_openais_parameters(self) -> bool:
-        """OpenAI and Azure reject any parameter that they do not know, unlike `vllm serve` and llama.cpp."""
-        if self.api_style or not self.base_url:
-            return self.api_style != "vllm"
-        return (urlsplit(self.base_url).hostname or "").endswith((".azure.com", ".azure.us", ".openai.com"))
-
-    @property
-    def reasoning(self) -> dict[str, JsonValue]:
-        """The settings that shape a reasoning model's answers. There are none for any other model."""
-        settings = {"reasoning_effort": self.reasoning_effort, "reasoning_tokens": self.reasoning_tokens}
-        return dict(settings) if self.reasoning_effort else {}
-
-    @property
-    def request_extras(self) -> dict[str, JsonValue]:
-        """The extra fields to send with each request.
-
-        Unless told otherwise, `vllm serve` and llama.cpp let a model think and apply its publisher's repetition
-        penalty, so the default for such a server turns both off.
-        """
-        if self.extra_body is None and not self.takes_openais_parameters:
-            return {"chat_template_kwargs": {"enable_thinking": False}, "repetition_penalty": 1.0}
-        return self.extra_body or {}
-
-
-PAPER_MODELS = {
-    "mistral-7b": Model(id="mistralai/Mistral-7B-Instruct-v0.3", engine="vllm"),
-    "llama-3.2-3b": Model(id="meta-llama/Llama-3.2-3B-Instruct", engine="vllm"),
-    "llama-3.1-8b": Model(id="meta-llama/Llama-3.1-8B-Instruct", engine="vllm"),
-    "qwen3-8b": Model(id="Qwen/Qwen3-8B", engine="vllm"),
-    "gemma-4-12b": Model(id="google/gemma-4-12B-it", engine="vllm"),
-    "gpt-4o": Model(id="gpt-4o-2024-11-20", engine="openai"),
-    "gemma-3-27b": Model(id="google/gemma-3-27b-it", engine="vllm"),
-    "qwen2.5-72b": Model(id="Qwen/Qwen2.5-72B-Instruct-AWQ", engine="vllm"),
-}
+    """The longest training sequence and, by default, test prompt."""
 
 
 class Prompts(Section):
     summary: FilePath | None = None
+    """Asks for the minutes of `{transcript}`."""
     merge: FilePath | None = None
+    """Asks to merge the `{minutes}` of a long meeting's parts."""
     pruning: FilePath | None = None
+    """Asks which `{lines}` are filler."""
     facts: FilePath | None = None
+    """Asks for the facts in `{minutes}`."""
     completeness: FilePath | None = None
+    """Asks which of the reference's `{facts}` are in `{minutes}`."""
     faithfulness: FilePath | None = None
+    """Asks which `{facts}` the `{transcript}` supports."""
     conciseness: FilePath | None = None
+    """Asks which `{facts}` are in the `{reference}`."""
 
 
 class Pruning(Section):
     method: Literal["llm", "lexicon"] = "llm"
+    """Whether a model or a list of filler words chooses the lines to delete."""
     model: str = "gemma-3-27b"
+    """The pruner's name under [models]."""
     chunk_lines: Annotated[int, Field(ge=2, le=1000)] = 60
+    """The most lines in one call."""
     max_deleted_share: Annotated[float, Field(gt=0, le=1)] = 0.5
+    """An answer that deletes more of its chunk is distrusted."""
 
 
 class Generation(Section):
     max_new_tokens: Count = 2048
+    """The longest minutes."""
     precision: Literal["16-bit", "nf4"] = "16-bit"
+    """Of the base model's weights. A CPU computes either in float32."""
     batch_size: Count = 16
+    """The most sequences in a batch of the transformers engine."""
     batch_tokens: Count = 65_536
+    """The most tokens in such a batch, with padding."""
     window: Count | None = None
+    """The longest prompt for minutes and likelihood. By default it is `tokens.window`."""
     long_meetings: LongMeetings = "truncate"
+    """Whether a transcript that does not fit is cut, or summarised in parts that are then merged."""
 
 
 class Metrics(Section):
     bertscore_model: ModelLocation = "roberta-large"
+    """A hub name or a folder. "" turns BERTScore off."""
     bertscore_layer: Count | None = None
+    """By default, the layer that was tuned for the model or, if none is known, the last."""
     resamples: Annotated[int, Field(ge=100, le=1_000_000)] = 10_000
+    """The draws behind each p-value and interval. At least 10,000 are made."""
     resample_by: Literal["meeting", "group"] = "group"
+    """With group, meetings of one series vary together. With meeting, they count as independent."""
     likelihood: bool = False
+    """Whether to score the likelihood that each model gives the references."""
     significance_test: SignificanceTest = "welch"
+    """With paired, runs with the same seed are compared with each other."""
     seed: Seed = 42
+    """The seed of the draws."""
     custom: dict[MetricName, CustomMetric] = Field(default={}, max_length=50)
+    """Your own metrics, by name."""
 
     @property
     def custom_metrics(self) -> dict[str, Metric]:
@@ -247,29 +171,47 @@ class Metrics(Section):
 
 class JudgeSettings(Section):
     model: str = "qwen2.5-72b"
+    """The judge's name under [models]: a chat model or an entailment model."""
     max_new_tokens: Count = 2048
+    """The token limit for a chat model's list of facts."""
     facts_per_call: Annotated[int, Field(ge=1, le=200)] = 40
+    """The most facts that a chat model checks in one call."""
     threshold: Annotated[Number, Field(gt=0, lt=1)] = 0.05
+    """For an entailment judge: the least probability of entailment that counts as a yes."""
     systems: list[str] = Field(
         default=[f"mistral-7b_{scheme}_{size}_pruned_s42" for size in ("2M", "32M") for scheme in BUDGETED_SCHEMES]
     )
+    """Globs over the keys of the systems to judge. [] turns the judge off."""
 
 
 class ExecutorSettings(Section):
     kind: ExecutorKind = "local"
+    """Where the steps that load a model run."""
     address: Address = "http://127.0.0.1:8265"
+    """Ray's dashboard. RAY_ADDRESS overrides it."""
     python: str | None = None
+    """A Python on the cluster's nodes that has the same MeetMix. By default, the one that runs `meetmix`."""
     slots: Annotated[Count, Field(le=256)] | None = None
+    """The partitions to build at once. By default, one for each GPU."""
 
     partition: SlurmName | None = None
+    """As for sbatch."""
     account: SlurmName | None = None
+    """As for sbatch."""
     qos: SlurmName | None = None
+    """As for sbatch."""
     constraint: SlurmName | None = None
+    """As for sbatch."""
     gpu_type: SlurmName | None = None
+    """The type in `--gres=gpu:TYPE:N`."""
     time_limit: Minutes = 8 * 60
+    """Of one Slurm job. A longer training takes several jobs."""
     cpus: Annotated[Count, Field(le=1024)] = 4
+    """For each Slurm job."""
     memory_gb: Annotated[int, Field(ge=0)] = 64
+    """For each Slurm job. With 0, no memory is requested."""
     setup: list[str] = Field(default=[], max_length=100)
+    """Shell lines that each Slurm job runs first. They are written to its script, so keep secrets out."""
 
     @property
     def is_local(self) -> bool:
@@ -279,12 +221,19 @@ class ExecutorSettings(Section):
 
 class CustomScheme(Section):
     kind: Literal["temperature", "capped", "weights", "search"]
+    """How the shares are chosen."""
     alpha: Annotated[Number, Field(ge=0, le=10)] | None = None
+    """For temperature: shares are in proportion to `tokens ** alpha`, so 0 is balanced and 1 is natural."""
     max_repeats: Annotated[Number, Field(gt=0)] | None = None
+    """For capped and search: the most times that a domain's training meetings are repeated."""
     weights: dict[str, Annotated[Number, Field(ge=0)]] | None = None
+    """For weights, each training domain's share. For search, how much its dev loss matters."""
     model: str | None = None
+    """For search: the model that the pilots train. By default it is the grid's."""
     pilots: Annotated[Count, Field(le=MAX_PILOTS)] | None = None
+    """For search: the number of pilots. By default 12, or twice the domains if that is more."""
     pilot_budget: Budget | None = None
+    """For search: the tokens of each pilot. By default, a quarter of each budget."""
 
     @property
     def parameters(self) -> dict[str, JsonValue]:
@@ -304,10 +253,15 @@ class CustomScheme(Section):
 
 class Grid(Section):
     models: list[str] = Field(min_length=1)
+    """Names under [models]."""
     schemes: list[SchemeName] = Field(min_length=1)
+    """Each is balanced, natural, example, zero-shot or a name under [schemes]."""
     budgets: list[Budget] = Field(default=[])
+    """Training tokens, as in "64K". The schemes example and zero-shot ignore them."""
     conditions: list[Condition] = Field(default=["pruned"], min_length=1)
+    """Whether the training transcripts are pruned."""
     seeds: list[Seed] = Field(default=[42], min_length=1)
+    """Each seed draws its own mixture and trains its own adapter. One seed gives no verdict on a recipe."""
 
     @model_validator(mode="after")
     def _budgets_are_given(self) -> Self:
@@ -318,13 +272,21 @@ class Grid(Section):
 
 class External(Section):
     path: FilePath
+    """A table or folder of minutes that were made elsewhere."""
     columns: dict[Literal["id", "domain", "minutes"], str] = Field(default={})
+    """The name of each column, where it is not one that MeetMix recognises."""
     encoding: Encoding | None = None
+    """The encoding of text files that are not Unicode."""
     model: Name | None = None
+    """Labels the system, so that it takes part in the contrasts."""
     scheme: Name | None = None
+    """The scheme that it was trained with."""
     budget: Budget | None = None
+    """The tokens that it was trained on."""
     condition: Condition | None = None
+    """Whether its training transcripts were pruned."""
     seed: Seed | None = None
+    """Systems whose labels differ only in this are seeds of one recipe."""
 
 
 def model_prompt_name(model: str) -> str:
@@ -333,9 +295,13 @@ def model_prompt_name(model: str) -> str:
 
 class Study(Section):
     name: StudyName
+    """The folder under MEETMIX_HOME. By default it is the file's name."""
     extends: str | None = None
+    """A preset whose settings this file takes, except for its corpora, grids and external systems."""
     notice: str = ""
+    """A line that `meetmix run` prints under the scores."""
     baseline: Annotated[str, StringConstraints(strip_whitespace=True)] | None = None
+    """The system that every other is compared with."""
     corpora: dict[Name, Corpus] = Field(default={})
     sample: SampleSettings = SampleSettings()
     tokens: Tokens = Tokens()

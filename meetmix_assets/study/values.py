@@ -18,7 +18,7 @@ MAX_NAME_LENGTH = 64
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
 
     @field_validator("*", mode="before")
     @classmethod
@@ -109,7 +109,8 @@ def _check_pattern(pattern: str) -> str:
 
 
 def _check_slurm_name(name: str) -> str:
-    if not re.fullmatch(r"[\w.,&|*+@/\[\]()-]{1,200}", name := name.strip()):
+    name = name.strip()
+    if not re.fullmatch(r"[\w.,&|*+@/\[\]()-]{1,200}", name):
         raise ValueError(f"{name!r} is not a name that Slurm takes.")
     return name
 
@@ -119,8 +120,8 @@ def _parse_minutes(written: Any) -> Any:
     if type(written) is int:
         return written
     text = str(written).strip().lower()
-    if found := re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:(d)(?:ays?)?|(h)(?:ours?)?|m|min|minutes?)?", text):
-        return math.ceil(float(found[1]) * (1440 if found[2] else 60 if found[3] else 1))
+    if found := re.fullmatch(r"(\d+(?:\.\d+)?) ?(d|days?|h|hours?|m|min|minutes?|)", text):
+        return math.ceil(float(found[1]) * {"d": 24 * 60, "h": 60}.get(found[2][:1], 1))
     if found := re.fullmatch(
         r"(\d+)-(\d+)(?::(\d\d)(?::(\d\d))?)?", text if "-" in text or text.count(":") < 2 else f"0-{text}"
     ):

@@ -7,9 +7,7 @@ import torch
 from torch.nn.functional import cross_entropy
 from torch.utils.checkpoint import checkpoint
 
-BYTES_PER_LOGIT = 12
-"""A logit in 16 bits and in 32, its log-probability, and their gradients."""
-MOST_LOGITS = 2**26
+from meetmix_assets.training.recipe import MOST_LOGITS
 
 Forward = Callable[[], torch.Tensor]
 """Runs the model and returns the logits of the last positions."""

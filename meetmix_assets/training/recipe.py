@@ -5,6 +5,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+BYTES_PER_LOGIT = 12
+"""A logit in 16 bits and in 32, its log-probability, and their gradients."""
+MOST_LOGITS = 2**26
+"""The most logits that the loss holds at once."""
+MOST_SPARE_BYTES_ON_A_CPU = 4e9
+"""A container or a batch job may be allowed far less memory than its machine has free."""
+
 
 @dataclass(frozen=True)
 class TrainingSettings:

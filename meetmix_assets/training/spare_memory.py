@@ -11,12 +11,16 @@ import psutil
 import torch
 
 from meetmix_assets.core.progress import log
-from meetmix_assets.training.logits import BYTES_PER_LOGIT, MOST_LOGITS, vocabulary_size
+from meetmix_assets.training.logits import vocabulary_size
 from meetmix_assets.training.loss import LENGTH_MULTIPLES, example_losses
-from meetmix_assets.training.recipe import Example, TrainingSettings
+from meetmix_assets.training.recipe import (
+    BYTES_PER_LOGIT,
+    MOST_LOGITS,
+    MOST_SPARE_BYTES_ON_A_CPU,
+    Example,
+    TrainingSettings,
+)
 
-# A container or a batch job may be allowed far less memory than its machine has free.
-_MOST_SPARE_BYTES_ON_A_CPU = 4e9
 _PROBE_LENGTHS = (16, 32, 48)
 
 
@@ -24,7 +28,7 @@ def use_spare_memory(model: Any, recipe: TrainingSettings) -> None:
     if model.device.type == "cuda":
         spare = recipe.spare_memory * torch.cuda.mem_get_info(model.device)[0]
     else:
-        spare = min(recipe.spare_memory * psutil.virtual_memory().available, _MOST_SPARE_BYTES_ON_A_CPU)
+        spare = min(recipe.spare_memory * psutil.virtual_memory().available, MOST_SPARE_BYTES_ON_A_CPU)
     quantised = {name: m for name, m in model.named_modules() if isinstance(m, bitsandbytes.nn.Linear4bit)}
     unpacked = sum(m.in_features * m.out_features for m in quantised.values()) * model.dtype.itemsize
     if unpacked <= spare / 2:

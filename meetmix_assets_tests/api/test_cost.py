@@ -10,13 +10,13 @@ from meetmix_assets import open_study
 from meetmix_assets.api.plan import forecast
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.forecasting.corpus_sizes import typical_lengths
-from meetmix_assets.forecasting.hardware import find_gpu_type
-from meetmix_assets.forecasting.model_shapes import BUNDLED_SHAPES, _from_config, shape_of
+from meetmix_assets.forecast.corpus_sizes import typical_lengths
+from meetmix_assets.forecast.hardware import find_gpu_type
+from meetmix_assets.forecast.model_shapes import BUNDLED_SHAPES, _from_config, shape_of
 from meetmix_assets.runner.engine_sharing import engine_of, engine_starts, followers_of
 from meetmix_assets.runner.plan import Planner
 from meetmix_assets.runner.selection import select_partitions
-from meetmix_assets.study.settings import PAPER_MODELS
+from meetmix_assets.study.models import PAPER_MODELS
 
 
 @pytest.fixture
@@ -116,3 +116,33 @@ def test_only_what_is_left_is_charged_for(built):
     assert total()["partitions"] == 2
     assert "It assumes:" in built.cli("plan", "--gpu", "a100").stdout
     assert "need a type of GPU" in built.cli("plan", "--price", "2").stderr
+
+
+def training_hours(study, gpu):
+    stages = open_study(study.file, study.home).cost(gpu).stages
+    return sum(stage.gpu_hours.middle for stage in stages if stage.asset == "adapters")
+
+
+def test_an_adapter_that_is_only_copied_is_not_charged_for(study):
+    alone = training_hours(study, "h100")
+    study.append('[models.merging]\nlike = "tiny"\ngeneration = { long_meetings = "merge" }')
+    study.edit('models = ["tiny"]', 'models = ["tiny", "merging"]')
+    assert training_hours(study, "h100") == alone
+
+
+def test_a_training_that_finished_on_a_gpu_corrects_the_price_on_that_card_and_on_others(built):
+    built.edit("seeds = [42]", "seeds = [42, 7]")
+    assert training_hours(built, "a100") < 0.1  # Its time on a CPU says nothing.
+    [file] = built.home.glob("*/partitions/adapters/*/*/manifest.json")
+    manifest = json.loads(file.read_text())
+    manifest["metadata"] |= {"device": "NVIDIA A100-SXM4-80GB", "seconds": 7200}
+    file.write_text(json.dumps(manifest))
+    assert training_hours(built, "a100") == pytest.approx(2, rel=0.1)
+    assert 0.5 < training_hours(built, "h100") < 1.5
+
+
+@pytest.mark.usefixtures("_no_network")
+def test_the_plan_says_whether_training_fits_the_card():
+    pilot = open_study("paper-pilot")
+    assert any("Training mistral-7b needs" in line and "which fits" in line for line in pilot.cost("h100").assumptions)
+    assert any("Training mistral-7b needs" in line and "does not fit" in line for line in pilot.cost("l4").warnings)

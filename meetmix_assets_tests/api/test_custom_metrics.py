@@ -9,11 +9,10 @@ from meetmix_assets.decision.goal import Goal
 from meetmix_assets.decision.recipes import recipes_of
 from meetmix_assets.decision.scoreboard import Scoreboard
 from meetmix_assets.decision.statistics.panel import Panel
-from meetmix_assets.evaluation.custom_metric import call_on_meetings
-from meetmix_assets.evaluation.function_source import function_digest
+from meetmix_assets.evaluation.custom_metric import call_on_meetings, changed_files
 from meetmix_assets.study import System
 from meetmix_assets.study.metrics import Metric
-from meetmix_assets_tests.studies import BALANCED, ZERO_SHOT
+from meetmix_assets_tests.studies import BALANCED, read_rows, write_rows
 
 MINE = """
 import helper
@@ -64,10 +63,17 @@ def test_a_custom_metric_flows_through_scores_contrasts_advice_and_the_report(me
     assert "length (lower is better)" in card.read_text()
 
 
-def test_editing_a_function_rescores_that_metric_and_nothing_else(measured):
+@pytest.mark.parametrize(
+    ("file", "old", "new"), [("mine.py", "len(text) *", "2 * len(text) *"), ("helper.py", "1", "2")]
+)
+def test_an_edit_rescores_the_metrics_that_may_use_it_and_nothing_else(measured, file, old, new):
+    total = "SELECT sum(score) FROM meeting_scores WHERE metric = 'text_length'"
     measured.build()
-    (measured.folder / "mine.py").write_text(MINE.replace("len(text) *", "2 * len(text) *") + "# A comment.\n")
-    assert measured.build() == [f"custom_scores/text_length.{system}" for system in (ZERO_SHOT, BALANCED)]
+    [(before,)] = measured.sql(total)
+    (measured.folder / file).write_text((measured.folder / file).read_text().replace(old, new))
+    assert {partition.partition("/")[0] for partition in measured.build()} == {"custom_scores"}
+    assert measured.sql(total) == [(2 * before,)]
+    (measured.folder / "unrelated.txt").write_text("A log of the run.")
     measured.edit("lower_is_better = true", "")
     assert measured.to_do() == {}
     assert f"custom_scores/heard.{BALANCED}" in map(str, measured.partitions(only=["tiny_b*"], seeds=[42]))
@@ -82,29 +88,48 @@ def test_a_data_file_that_the_metric_names_rescores_it(measured):
 
 
 @pytest.mark.parametrize(
-    ("source", "old", "new"),
+    ("source", "file"),
     [
-        ("LIMIT = 1\ndef f(*_): return LIMIT", "= 1", "= 2"),
-        ("def g(): return 1\ndef h(): return g()\nf = lambda *_: h()", "return 1", "return 2"),
-        ("def score_a(): return 1\ndef f(*_): return globals()['score_' + 'a']()", "return 1", "return 2"),
-        ("RULES = []\n@RULES.append\ndef g(): return 1\ndef f(*_): return RULES[0]()", "return 1", "return 2"),
+        ("import importlib\ndef f(*_): return importlib.import_module('rules.' + 'words').value", "rules/words.py"),
+        ("def f(*_):\n    from rules.words import value\n    return value", "rules/words.py"),
+        (
+            "import pathlib\ndef f(*_): return len((pathlib.Path(__file__).parent / 'terms.txt').read_text())",
+            "terms.txt",
+        ),
+        ("TERMS = open('../above.txt').read()\ndef f(*_): return len(TERMS)", "../above.txt"),
     ],
 )
-def test_an_edit_to_anything_that_the_function_can_reach_changes_its_digest(tmp_path, source, old, new):
-    (file := tmp_path / "mine.py").write_text(source)
-    before = function_digest(file, "f")
-    file.write_text(source.replace(old, new))
-    assert function_digest(file, "f") != before
+def test_a_file_that_the_function_reads_or_imports_is_watched(tmp_path, source, file):
+    (folder := tmp_path / "metric").mkdir()
+    (folder / "rules").mkdir()
+    (folder / "mine.py").write_text(source)
+    (folder / file).write_text("value = 1")
+    _, stamps = call_on_meetings(folder / "mine.py", "f", {"one": ("", [], "")}, tmp_path)
+    assert (set(stamps), changed_files(folder, stamps)) == ({"mine.py", file}, [])
+    (folder / file).write_text("value = 2")
+    assert changed_files(folder, stamps) == [file]
 
 
-def test_an_edit_to_a_module_that_is_imported_indirectly_changes_the_digest(tmp_path):
-    (file := tmp_path / "mine.py").write_text("def f(*_):\n    from first import value\n    return value")
-    (tmp_path / "first.py").write_text("from rules.second import value")
-    (tmp_path / "rules").mkdir()
-    (second := tmp_path / "rules/second.py").write_text("value = 1")
-    before = function_digest(file, "f")
-    second.write_text("value = 2")
-    assert function_digest(file, "f") != before
+def test_a_new_version_of_a_library_rescores(measured, tmp_path, monkeypatch):
+    measured.build()
+    (tmp_path / "libraries/words-2.0.dist-info").mkdir(parents=True)
+    monkeypatch.syspath_prepend(tmp_path / "libraries")
+    assert set(measured.to_do().values()) == {("outdated", "installed libraries changed")}
+
+
+def test_another_order_of_the_references_rescores(measured):
+    measured.build()
+    rows = read_rows(measured.folder / "standup.jsonl")
+    turned = [row | {"summary": row["summary"][::-1]} if isinstance(row["summary"], list) else row for row in rows]
+    write_rows(measured.folder / "standup.jsonl", turned)
+    assert f"custom_scores/heard.{BALANCED}" in measured.to_do()
+
+
+def test_a_very_long_expression_is_a_metric_like_any_other(measured):
+    (measured.folder / "long.py").write_text("def f(minutes, *_): return " + " + ".join(["0.01"] * 400))
+    measured.append('[metrics.custom.long]\nfunction = "long.py:f"')
+    measured.build()
+    assert measured.sql("SELECT DISTINCT round(score, 6) FROM scores WHERE metric = 'long'") == [(4,)]
 
 
 @pytest.mark.parametrize(
@@ -128,7 +153,7 @@ def test_an_exception_or_a_value_that_is_no_number_names_the_meeting(tmp_path, b
 def test_numbers_of_other_types_are_scores_and_prints_stay_off_standard_output(tmp_path, capfd):
     (file := tmp_path / "mine.py").write_text("import numpy\ndef f(m, r, t):\n    print(m)\n    return eval(m)")
     meetings = {text: (text, [], "") for text in ("True", "-3", "numpy.float32(0.5)")}
-    assert call_on_meetings(file, "f", meetings, tmp_path) == [1, -3, 0.5]
+    assert call_on_meetings(file, "f", meetings, tmp_path)[0] == [1, -3, 0.5]
     assert capfd.readouterr().out == ""
 
 

@@ -6,11 +6,11 @@ from types import SimpleNamespace
 import pytest
 
 from meetmix_assets import open_study
-from meetmix_assets.rehearsal import measuring
-from meetmix_assets.rehearsal.training import time_steps
-from meetmix_assets.runner.cost import remaining_costs
+from meetmix_assets.forecast.estimate import Estimator
+from meetmix_assets.forecast.rehearsal import measuring
+from meetmix_assets.forecast.rehearsal.training import time_steps
+from meetmix_assets.forecast.sizes import Sizes
 from meetmix_assets.runner.selection import select_partitions
-from meetmix_assets.runner.sizes import Sizes
 from meetmix_assets_tests.scripted import literal_judge
 from meetmix_assets_tests.servers import completion, serve_api
 
@@ -28,7 +28,7 @@ def serve_pruner_and_judge(study, address):
 
 
 def bases(study):
-    costs = remaining_costs(study.workspace, Sizes(study.workspace), select_partitions(study.workspace), on_gpu=False)
+    costs = Estimator(study.workspace, Sizes(study.workspace), None).remaining(select_partitions(study.workspace))
     return {cost.asset: cost.basis.split()[0] for cost in costs}
 
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 import pytest
 
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.corpora.public.catalogue import CATALOGUE
-from meetmix_assets_tests.corpora.archives import ami_files, meetingbank_lines, zipped
+from meetmix_assets.meetings.corpora.public.catalogue import CATALOGUE
+from meetmix_assets_tests.meetings.corpora.archives import ami_files, meetingbank_lines, zipped
 from meetmix_assets_tests.servers import serve
 
 AMI = zipped(ami_files())

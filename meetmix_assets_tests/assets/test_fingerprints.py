@@ -191,7 +191,7 @@ def test_pruning_by_the_first_guard_stays_current_unless_it_deleted_a_decision(s
     from dataclasses import replace
 
     from meetmix_assets.assets.registry import STEPS
-    from meetmix_assets.pruning import guard
+    from meetmix_assets.meetings.pruning import guard
 
     study.edit_meeting("design", "train", source=f"Ana: We begin.\n{line}")
     with monkeypatch.context() as first_release:

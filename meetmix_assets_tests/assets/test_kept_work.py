@@ -12,7 +12,7 @@ from meetmix_assets.core.hashing import path_digest
 from meetmix_assets.runner.cleaning import clean
 from meetmix_assets.runner.study_files import other_study_files, warn_of_other_study_files
 from meetmix_assets.store.folder import StudyFolder
-from meetmix_assets.study.settings import Training
+from meetmix_assets.study.training import Training
 from meetmix_assets.training import qlora
 from meetmix_assets_tests.studies import BALANCED, SmallStudy
 

@@ -14,8 +14,8 @@ from meetmix_assets.assets.validation.samples import stored_samples
 from meetmix_assets.cli.annotate import export_sheets, import_sheets
 from meetmix_assets.cli.run import print_summary
 from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.evaluation.validation.tasks import TASKS
 from meetmix_assets.runner.cleaning import clean
-from meetmix_assets.validation.tasks import TASKS
 from meetmix_assets_tests.scripted import ScriptedEngine, listed_facts, literal_judge
 
 

@@ -10,12 +10,13 @@ from safetensors.torch import load_file
 
 from meetmix_assets.cli.plan import print_forecast
 from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.executors import preflight
 from meetmix_assets.executors.before_running import check_before_running
+from meetmix_assets.forecast.estimate import Estimator
+from meetmix_assets.forecast.hardware import DEFAULT_GPU
+from meetmix_assets.forecast.sizes import Sizes
 from meetmix_assets.llm.encoding import ChatEncoder
-from meetmix_assets.runner import preflight
-from meetmix_assets.runner.cost import remaining_costs
 from meetmix_assets.runner.selection import select_partitions
-from meetmix_assets.runner.sizes import Sizes
 from meetmix_assets_tests.servers import free_port
 
 
@@ -30,7 +31,10 @@ def check(study):
 
 def test_before_pruning_the_figures_are_unpruned_and_the_rates_assumed(study, capsys):
     said = forecast(study, capsys)
-    assert all(text in said for text in ("estimated, unpruned", "Pruning has not run", "assumed", "loss weight"))
+    assert all(
+        text in said
+        for text in ("estimated, unpruned", "Pruning has not run", "assumed", "loss weight", "GB of memory")
+    )
     check(study)
     assert not study.home.exists()
 
@@ -56,8 +60,10 @@ def test_with_the_corpora_built_the_same_plan_needs_no_tokenizer(study, capsys, 
 
 def test_the_hours_of_a_new_seed_come_from_this_studys_own_rates(built):
     built.edit("seeds = [42]", "seeds = [42, 7]")
-    costs = remaining_costs(built.workspace, Sizes(built.workspace), select_partitions(built.workspace), on_gpu=True)
-    assert [(c.asset, c.partitions, c.basis) for c in costs] == [
+    costs = Estimator(built.workspace, Sizes(built.workspace), DEFAULT_GPU).remaining(
+        select_partitions(built.workspace)
+    )
+    assert [(c.asset, len(c.partitions), c.basis) for c in costs] == [
         ("adapters", 1, "measured on 1; 2 epochs"),
         ("predictions", 1, "measured on 2"),
     ]
@@ -86,8 +92,8 @@ def test_a_disk_too_small_for_the_adapters_is_named(built, monkeypatch):
     [file] = built.home.rglob("adapter_model.safetensors")
     size = sum(weight.nbytes for weight in load_file(file).values())
     built.edit("seeds = [42]", "seeds = [42, 1, 2, 3]")
-    monkeypatch.setattr(preflight, "_BYTES_FOR_TABLES", 0)
-    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=(3 + 8) * size))
+    monkeypatch.setattr(preflight, "_SPARE_GB", 0)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=(3 + 8) * size + 1))
     check(built)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=(3 + 8) * size - 1))
     with pytest.raises(MeetMixError, match="larger disk"):

@@ -8,14 +8,14 @@ import sys
 import pytest
 
 from meetmix_assets.api.audit import audit_study
+from meetmix_assets.api.chosen_system import chosen_system
 from meetmix_assets.api.export import export_system
+from meetmix_assets.api.starting.choices import TIERS, choose
+from meetmix_assets.api.starting.study_file import study_text
+from meetmix_assets.api.starting.survey import survey
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.runner.chosen_system import chosen_system
-from meetmix_assets.starting.choices import TIERS, choose
-from meetmix_assets.starting.study_file import study_text
-from meetmix_assets.starting.survey import survey
 from meetmix_assets.study import load_study
-from meetmix_assets_tests.corpora.exports import export_folder, sample, teams_vtt, word, write, zoom_vtt
+from meetmix_assets_tests.meetings.corpora.exports import export_folder, sample, teams_vtt, word, write, zoom_vtt
 from meetmix_assets_tests.studies import BALANCED, ZERO_SHOT, SmallStudy, read_rows, write_rows
 
 
@@ -151,7 +151,7 @@ def test_own_schemes_are_drawn_and_compared(built):
 
 
 def test_init_says_which_folders_are_no_domain_or_are_left_out_of_the_mixtures(tmp_path):
-    from meetmix_assets.starting.survey import survey
+    from meetmix_assets.api.starting.survey import survey
 
     sizes = {"board": 5, "sales": 2}
     files = {f"{d}/{n}{kind}.txt": f"A: {d} {n}" for d in sizes for n in range(sizes[d]) for kind in ("", ".minutes")}

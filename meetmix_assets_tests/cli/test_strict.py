@@ -4,12 +4,7 @@ import re
 import pytest
 
 import meetmix_assets as mm
-from meetmix_assets.assets.registry import STEPS
 from meetmix_assets_tests.studies import read_rows
-
-
-def test_a_severity_is_given_only_to_a_check_that_exists():
-    assert [name for step in STEPS.values() for name in step.severities if name not in step.checks] == []
 
 
 def test_strict_stops_at_a_leak_before_training_until_the_audits_exclude_is_pasted_in(study):

@@ -8,6 +8,7 @@ import pytest
 
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.defs import build_definitions
+from meetmix_assets.defs.history import History
 from meetmix_assets.defs.instance import open_instance
 from meetmix_assets.defs.launch import launch
 from meetmix_assets.defs.mirror import mirror_study
@@ -21,13 +22,13 @@ pytestmark = pytest.mark.services
 
 class Mirror:
     def __init__(self, study, instance):
-        self.study, self.instance, self.reasons = study, instance, {}
+        self.study, self.instance, self.reasons, self.history = study, instance, {}, History()
 
     def tick(self):
         """Also checks that a second tick finds nothing more to report."""
-        self.reasons = mirror_study(self.instance, self.study.workspace, self.reasons)
+        self.reasons = mirror_study(self.instance, self.study.workspace, self.history, self.reasons)
         events = self.instance.event_log_storage.get_maximum_record_id()
-        assert mirror_study(self.instance, self.study.workspace, self.reasons) == self.reasons
+        assert mirror_study(self.instance, self.study.workspace, self.history, self.reasons) == self.reasons
         assert self.instance.event_log_storage.get_maximum_record_id() == events
 
     def check(self, asset, name):
@@ -107,6 +108,16 @@ def test_only_the_job_that_says_so_retrains(built, mirror):
     assert built.to_do()[f"adapters/{BALANCED}"][0] == "outdated"
     assert run("retrain_outdated_adapters").success
     assert built.sql("SELECT DISTINCT status FROM partitions") == [("current",)]
+
+
+def test_a_job_can_be_strict_and_warns_of_a_shared_folder(built, mirror):
+    (built.folder / "copy.toml").write_text(built.file.read_text())
+    built.add_external(lambda row: "")
+    config = {"ops": {"build_partitions": {"config": {"strict": True, "skip_checks": True}}}}
+    job = build_definitions(built.workspace).resolve_job_def("build_what_is_missing")
+    result = job.execute_in_process(config, instance=mirror.instance, raise_on_error=False)
+    assert "no_empty_minutes" in result.failure_data_for_node("build_partitions").user_failure_data.description
+    assert "copy.toml has the same name" in built.run_logs()
 
 
 def _never_ends(_partition):

@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 
 from meetmix_assets import open_study
 from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.evaluation.summarising.parts import split_transcript
+from meetmix_assets.evaluation.summarising.summariser import Summariser
 from meetmix_assets.llm.cache import CachedEngine
 from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.llm.engine import Answer
 from meetmix_assets.llm.prompt import Prompt
-from meetmix_assets.summarising.parts import split_transcript
-from meetmix_assets.summarising.summariser import Summariser
 from meetmix_assets_tests.scripted import ScriptedEngine
 from meetmix_assets_tests.servers import completion, serve_api
 from meetmix_assets_tests.studies import BALANCED, ZERO_SHOT

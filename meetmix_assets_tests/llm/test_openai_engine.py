@@ -16,7 +16,7 @@ from meetmix_assets.llm.openai_engine import OpenAIEngine
 from meetmix_assets.llm.prompt import load_prompt
 from meetmix_assets.llm.questions import object_schema
 from meetmix_assets.llm.transformers_engine import TransformersEngine
-from meetmix_assets.study.settings import Model
+from meetmix_assets.study.models import Model
 from meetmix_assets_tests.llm.llama_server import convert_smollm2, llama_server
 from meetmix_assets_tests.llm.test_transformers_engine import answers, request
 from meetmix_assets_tests.servers import completion, free_port, serve_api

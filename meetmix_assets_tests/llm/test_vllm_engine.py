@@ -22,7 +22,8 @@ from meetmix_assets.llm.questions import object_schema
 from meetmix_assets.llm.transformers_engine import TransformersEngine
 from meetmix_assets.llm.vllm_engine import VllmEngine
 from meetmix_assets.runner.engine_sharing import engine_starts
-from meetmix_assets.study.settings import VLLM_LORA_RANKS, Model
+from meetmix_assets.study.models import Model
+from meetmix_assets.study.settings import VLLM_LORA_RANKS
 from meetmix_assets_tests import tiny_models
 from meetmix_assets_tests.llm.test_transformers_engine import REQUESTS, answers, request, save_adapter
 

@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 
@@ -6,11 +7,13 @@ import pytest
 import torch
 from polars.testing import assert_frame_equal
 from safetensors.torch import load_file
+from transformers import Phi3Config
 
 import meetmix_assets as mm
 from meetmix_assets.cli.report import build_report
 from meetmix_assets.training import qlora
-from meetmix_assets_tests.studies import BALANCED, SmallStudy
+from meetmix_assets_tests.studies import BALANCED, ZERO_SHOT, SmallStudy
+from meetmix_assets_tests.tiny_models import SMALL, save_model
 
 STOPPED = "tiny_balanced_2K_pruned_s2"
 
@@ -62,12 +65,14 @@ def test_a_lost_table_is_noticed_though_the_manifest_lists_no_files(tmp_path, ha
     assert study.to_do()[f"metric_scores/{BALANCED}"] == ("missing", "damaged: score_estimates.parquet cannot be read")
 
 
-def test_likelihood_a_custom_metric_a_search_and_an_entailment_judge_stay_current(tmp_path):
+def test_likelihood_a_search_and_an_entailment_judge_stay_current_and_a_custom_metric_opens(tmp_path):
     study = stored_study("format_1_in_progress", tmp_path)
-    assert {status for status, _reason in study.to_do().values()} == {"missing"}
-    assert all(partition.endswith(STOPPED) for partition in study.to_do())
+    # Custom metrics are scored again, because the libraries and files behind the stored scores are not known.
+    to_do = {name: status for name, (status, _) in study.to_do().items() if not name.startswith("custom_scores/")}
+    assert set(to_do.values()) == {"missing"}
+    assert all(partition.endswith(STOPPED) for partition in to_do)
     current = {asset for (asset,) in study.sql("SELECT asset FROM partitions WHERE status = 'current'")}
-    assert current >= {"likelihood_scores", "custom_scores", "pilots", "searched_shares", "judge_scores"}
+    assert current >= {"likelihood_scores", "pilots", "searched_shares", "judge_scores"}
     assert_every_stored_row_is_shown(study)
 
 
@@ -86,3 +91,42 @@ def test_a_stored_checkpoint_resumes_to_the_adapter_of_an_uninterrupted_training
     [resumed] = study.home.glob(f"*/partitions/adapters/{STOPPED}/*/adapter/adapter_model.safetensors")
     expected = load_file(study.folder / "uninterrupted/adapter_model.safetensors")
     torch.testing.assert_close(load_file(resumed), expected, atol=1e-3, rtol=0)
+
+
+def test_a_stored_judge_score_gets_an_interval_that_allows_for_series(tmp_path):
+    study = stored_study("format_1_in_progress", tmp_path)
+    [file] = study.home.glob("*/partitions/judge_scores/external_vendor/*/score_estimates.parquet")
+    stored = pl.read_parquet(file).filter(metric="completeness", domain="design").row(0, named=True)
+    where = "system = 'external_vendor' AND metric = 'completeness' AND domain = 'design'"
+    [(status, score, high)] = study.sql(f"SELECT status, score, ci_high FROM scores WHERE {where}")
+    assert (status, score) == ("current", pytest.approx(stored["score"]))
+    assert high > stored["ci_high"]
+
+
+def as_the_first_release_stored_it(study, change, system=ZERO_SHOT):
+    """Rewrite the zero-shot minutes, with a manifest that lists no files."""
+    [file] = study.home.glob(f"*/partitions/predictions/{system}/*/predictions.parquet")
+    change(pl.read_parquet(file, glob=False)).write_parquet(file)
+    manifest = json.loads(file.with_name("manifest.json").read_text())
+    file.with_name("manifest.json").write_text(json.dumps(manifest | {"files": {}}))
+
+
+def test_minutes_with_thinking_text_are_outdated_and_written_again(built):
+    as_the_first_release_stored_it(built, lambda rows: rows)
+    assert built.to_do() == {}
+    as_the_first_release_stored_it(built, lambda rows: rows.with_columns(text="thought\n" + pl.col("text")))
+    assert "left the model's thinking" in built.to_do()[f"predictions/{ZERO_SHOT}"][1]
+    assert built.build() == [f"predictions/{ZERO_SHOT}"]
+    assert (built.to_do(), built.sql("FROM predictions WHERE text LIKE 'thought%'")) == ({}, [])
+
+
+def test_minutes_that_a_longrope_model_may_have_written_in_batches_are_outdated(study, tmp_path):
+    rope = {"rope_type": "longrope", "rope_theta": 1e4, "short_factor": [1.0] * 8, "long_factor": [2.0] * 8}
+    lengths = {"max_position_embeddings": 2048, "original_max_position_embeddings": 64}
+    config = Phi3Config(**SMALL, **lengths, vocab_size=768, pad_token_id=0, eos_token_id=1, rope_parameters=rope)
+    study.append(f'[models.phi]\nid = "{save_model(tmp_path / "phi", config)}"')
+    study.edit('models = ["tiny"]\nschemes = ["zero-shot", "balanced"]', 'models = ["phi"]\nschemes = ["zero-shot"]')
+    study.build(until="predictions")
+    assert "predictions/phi_zero-shot" not in study.to_do()
+    as_the_first_release_stored_it(study, lambda rows: rows, "phi_zero-shot")
+    assert "LongRoPE" in study.to_do()["predictions/phi_zero-shot"][1]

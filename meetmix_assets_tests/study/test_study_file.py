@@ -49,8 +49,15 @@ def test_the_demo_says_that_it_is_no_evidence():
     assert [corpus.path.is_file() for corpus in study.corpora.values()] == [True] * 3
 
 
-def test_a_study_that_extends_the_demo_keeps_the_settings_that_were_released(tmp_path):
-    (tmp_path / "ours.toml").write_text('extends = "demo"\n[corpora.ami]')
+def test_a_study_that_extends_the_demo_has_the_demos_settings(tmp_path):
+    grid = '[[grid]]\nmodels = ["smollm2-135m"]\nschemes = ["zero-shot"]'
+    (tmp_path / "ours.toml").write_text(f'extends = "demo"\n[corpora.ami]\n{grid}')
+    own = {"name", "extends", "notice", "corpora", "grid"}
+    assert load_study(tmp_path / "ours.toml").model_dump(exclude=own) == load_study("demo").model_dump(exclude=own)
+
+
+def test_a_study_that_extends_demo_1_keeps_the_settings_that_were_released(tmp_path):
+    (tmp_path / "ours.toml").write_text('extends = "demo-1"\n[corpora.ami]')
     ours = load_study(tmp_path / "ours.toml")
     assert ours.training.model_dump(exclude_unset=True) == {
         "learning_rate": 1e-3,
@@ -189,3 +196,11 @@ def test_a_study_reaches_a_worker_unchanged():
 @pytest.mark.parametrize(("written", "name"), [("re\u0301union", "r\xe9union"), ("बैठक", "बैठक")])
 def test_a_study_name_may_have_combining_marks(load, written, name):
     assert load(f'name = "{written}"\n{AMI}').name == name
+
+
+def test_the_schema_of_a_study_file_describes_every_setting():
+    sections = Study.model_json_schema()["$defs"]
+    settings = {f"{name}.{key}": of for name, section in sections.items() for key, of in section["properties"].items()}
+
+    assert "4 bits" in settings["Training.bnb_4bit_quant_type"]["description"]
+    assert [name for name, setting in settings.items() if not setting.get("description")] == []

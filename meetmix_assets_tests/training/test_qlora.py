@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.llm.models import pick_dtype
-from meetmix_assets.study.settings import Training
+from meetmix_assets.study.training import Training
 from meetmix_assets.training import cpu_lora, qlora, spare_memory
 from meetmix_assets.training.loss import accumulate_gradients, example_losses
 from meetmix_assets.training.recipe import Epoch, Example, History, Losses, TrainingSettings

@@ -25,7 +25,8 @@ def write_mixture(workspace: Workspace, key: str, folder: Path) -> None:
     """Write `train.jsonl`, `dev.jsonl` and `manifest.json` to the existing `folder`."""
     workspace.require_study_file("export a mixture")
     planner, partition = Planner(workspace, "ask"), Partition("mixtures", key)
-    if (state := planner.state(partition)).status != "current":
+    state = planner.state(partition)
+    if state.status != "current":
         raise MeetMixError(
             f"The mixture {key} is {state.status} ({state.reason}). Build it with "
             f"`meetmix run --until mixtures --only {key}`."
@@ -34,7 +35,8 @@ def write_mixture(workspace: Workspace, key: str, folder: Path) -> None:
     from meetmix_assets.llm.window import Window
 
     job, mixture, study = planner.job(partition), workspace.mixtures[key], workspace.study
-    window = Window(ChatEncoder.load(job.tokenizer()), prompt := job.prompt("summary"), study.tokens.window)
+    prompt = job.prompt("summary")
+    window = Window(ChatEncoder.load(job.tokenizer()), prompt, study.tokens.window)
     items = planner.output(partition).read("mixture_items")
     manifest = {
         "study": study.name,

@@ -7,7 +7,7 @@ from meetmix_assets.assets.data.sources import licence_of
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.progress import log
-from meetmix_assets.corpora.external import file_stem_for
+from meetmix_assets.meetings.corpora.external import file_stem_for
 from meetmix_assets.runner.plan import Planner
 from meetmix_assets.store.outputs import Partition
 
@@ -29,7 +29,8 @@ def write_test_transcripts(workspace: Workspace, folder: Path) -> None:
     workspace.require_study_file("export its transcripts")
     planner, count, licences = Planner(workspace, "ask"), 0, []
     for domain in workspace.study.domains:
-        stored = planner.current(partition := Partition("corpora", domain))
+        partition = Partition("corpora", domain)
+        stored = planner.current(partition)
         rows = stored.read("meetings").iter_rows(named=True) if stored else meeting_rows(planner.job(partition))
         for row in (row for row in rows if row["used"] and row["split"] == "test"):
             (folder / domain).mkdir(exist_ok=True)

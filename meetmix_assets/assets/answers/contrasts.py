@@ -13,7 +13,14 @@ from meetmix_assets.assets.answers.comparing import (
     scoreboard,
 )
 from meetmix_assets.assets.estimates import sampling_fields
-from meetmix_assets.assets.step import Built, Job, Step, finding, whole_study
+from meetmix_assets.assets.step import (
+    Built,
+    Check,
+    Job,
+    finding,
+    step,
+    whole_study,
+)
 from meetmix_assets.assets.validation.probing import JUDGE_PROBES
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.hashing import digest
@@ -40,7 +47,23 @@ def _fingerprint(job: Job) -> Fingerprint:
     }
 
 
-def _build(job: Job, draft: Draft) -> Built:
+@step(
+    version=2,
+    keys=whole_study,
+    is_partitioned=False,
+    draws_on=_draws_on,
+    fingerprint=_fingerprint,
+    checks={
+        "every_system_scored": Check("No planned score is missing or outdated."),
+        "enough_test_meetings": Check(
+            "Every domain has enough test meetings for a gap to be able to reach significance."
+        ),
+    },
+)
+def contrasts(job: Job, draft: Draft) -> Built:
+    """Compares the systems that have been scored so far. A row of `contrasts` is one paired difference between two
+    systems, or two recipes pooled over their seeds, on one metric and domain.
+    """
     rows = draft.write("contrasts", contrast_rows(scoreboard(job), comparisons(job)))
     lacking = [str(partition) for partition in score_partitions(job.workspace) if not job.inputs.current(partition)]
     shown = rows.filter("headline", metric="rougeLsum")
@@ -61,25 +84,3 @@ def _build(job: Job, draft: Draft) -> Built:
         },
         metadata={"rows": len(rows), **({"macro ROUGE-Lsum": macro.to_dicts()} if len(macro) else {})},
     )
-
-
-STEP = Step(
-    asset="contrasts",
-    description=(
-        "Compares the systems that have been scored so far. A row of `contrasts` is one paired difference between "
-        "two systems, or two recipes pooled over their seeds, on one metric and domain."
-    ),
-    group="answers",
-    kinds=("duckdb", "numpy"),
-    version=2,
-    keys=whole_study,
-    is_partitioned=False,
-    upstream=lambda _workspace, _key: [],
-    draws_on=_draws_on,
-    fingerprint=_fingerprint,
-    build=_build,
-    checks={
-        "every_system_scored": "No planned score is missing or outdated.",
-        "enough_test_meetings": "Every domain has enough test meetings for a gap to be able to reach significance.",
-    },
-)

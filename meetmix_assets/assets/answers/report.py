@@ -9,14 +9,20 @@ from typing import Any
 
 import polars as pl
 
-from meetmix_assets.assets.answers import contrasts
 from meetmix_assets.assets.answers.comparing import comparisons, estimates, score_partitions, scoreboard, system_of
+from meetmix_assets.assets.answers.contrasts import contrasts
 from meetmix_assets.assets.evidence_steps import EVIDENCE_STEPS
-from meetmix_assets.assets.step import Built, Job, Step, partitions, whole_study
+from meetmix_assets.assets.step import (
+    Built,
+    Job,
+    partitions,
+    step,
+    whole_study,
+)
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.hashing import digest
 from meetmix_assets.decision.decide import decide_study
-from meetmix_assets.reporting.evidence import Evidence
+from meetmix_assets.report.evidence import Evidence
 from meetmix_assets.store.outputs import Draft, Fingerprint, Output, Partition
 from meetmix_assets.store.tables import TABLES
 from meetmix_assets.study.grid import WHOLE_STUDY
@@ -29,7 +35,9 @@ _MODEL_FIELDS = ("model", "tokenizer", "metrics.bertscore_model")
 
 
 def _draws_on(workspace: Workspace) -> list[Partition]:
-    return [partition for step in EVIDENCE_STEPS.values() for partition in partitions(step.asset, step.keys(workspace))]
+    return [
+        partition for asset, source in EVIDENCE_STEPS.items() for partition in partitions(asset, source.keys(workspace))
+    ]
 
 
 def _fingerprint(job: Job) -> Fingerprint:
@@ -42,9 +50,55 @@ def _fingerprint(job: Job) -> Fingerprint:
     }
 
 
-def _build(job: Job, draft: Draft) -> Built:
-    from meetmix_assets.reporting.conclusion import conclusion
-    from meetmix_assets.reporting.page import write_report
+def _severity(partition: Partition, check: str) -> str:
+    return (EVIDENCE_STEPS.get(partition.asset) or contrasts).severity_of(check)
+
+
+def _read(outputs: dict[Partition, Output], table: str, keys: Iterable[str]) -> pl.DataFrame:
+    wanted = set(keys)
+    frames = [
+        output.read(table) for p, output in outputs.items() if system_of(p) in wanted and output.file_of(table).exists()
+    ]
+    return pl.concat([TABLES[table].frame([]), *frames], how="diagonal")
+
+
+def _record(job: Job, outputs: dict[Partition, Output]) -> dict[str, Any]:
+    versions: dict[str, set[str]] = defaultdict(set, {name: {version(name)} for name in ("numpy", "matplotlib")})
+    models: dict[str, set[str]] = defaultdict(set)
+    for partition, output in outputs.items():
+        for library, number in output.manifest.libraries.items():
+            versions[library].add(number)
+        for model in filter(None, map(output.manifest.fingerprint.get, _MODEL_FIELDS)):
+            models[model].add(partition.asset)
+    return {
+        "built_at": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
+        "settings": job.study.model_dump(mode="json"),
+        "prompts": {name: job.prompt_text(name) for name in job.study.prompt_files},
+        "model_revisions": {model: sorted(assets) for model, assets in models.items()},
+        "versions": {library: sorted(numbers) for library, numbers in sorted(versions.items())},
+        "partitions": {str(partition): output.folder.name for partition, output in outputs.items()},
+    }
+
+
+def _upstream(_workspace: Workspace, _key: str) -> list[Partition]:
+    return [Partition("contrasts", WHOLE_STUDY)]
+
+
+@step(
+    version=4,
+    keys=whole_study,
+    is_partitioned=False,
+    upstream=_upstream,
+    draws_on=_draws_on,
+    fingerprint=_fingerprint,
+    is_linked=True,
+)
+def report(job: Job, draft: Draft) -> Built:
+    """One HTML page that answers each question from the results built so far. Its tables and figures are also saved as
+    files.
+    """
+    from meetmix_assets.report.conclusion import conclusion
+    from meetmix_assets.report.page import write_report
 
     planned = [*_draws_on(job.workspace), Partition("contrasts", WHOLE_STUDY)]
     outputs = {partition: output for partition in planned if (output := job.inputs.current(partition))}
@@ -82,53 +136,3 @@ def _build(job: Job, draft: Draft) -> Built:
     shown = [{"question": "Which system should we use?", "answer": " ".join(evidence.decision.answer)}]
     shown += [{"question": answer.title, "answer": answer.sentence} for answer in answers]
     return Built(metadata={"conclusion": "\n".join(conclusion(evidence)), "answers": shown})
-
-
-def _severity(partition: Partition, check: str) -> str:
-    return (EVIDENCE_STEPS.get(partition.asset) or contrasts.STEP).severity_of(check)
-
-
-def _read(outputs: dict[Partition, Output], table: str, keys: Iterable[str]) -> pl.DataFrame:
-    wanted = set(keys)
-    frames = [
-        output.read(table) for p, output in outputs.items() if system_of(p) in wanted and output.file_of(table).exists()
-    ]
-    return pl.concat([TABLES[table].frame([]), *frames], how="diagonal")
-
-
-def _record(job: Job, outputs: dict[Partition, Output]) -> dict[str, Any]:
-    versions: dict[str, set[str]] = defaultdict(set, {name: {version(name)} for name in ("numpy", "matplotlib")})
-    models: dict[str, set[str]] = defaultdict(set)
-    for partition, output in outputs.items():
-        for library, number in output.manifest.libraries.items():
-            versions[library].add(number)
-        for model in filter(None, map(output.manifest.fingerprint.get, _MODEL_FIELDS)):
-            models[model].add(partition.asset)
-    return {
-        "built_at": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
-        "settings": job.study.model_dump(mode="json"),
-        "prompts": {name: job.prompt_text(name) for name in job.study.prompt_files},
-        "model_revisions": {model: sorted(assets) for model, assets in models.items()},
-        "versions": {library: sorted(numbers) for library, numbers in sorted(versions.items())},
-        "partitions": {str(partition): output.folder.name for partition, output in outputs.items()},
-    }
-
-
-STEP = Step(
-    asset="report",
-    description=(
-        "One HTML page that answers each question from the results built so far. Its tables and figures are also "
-        "saved as files."
-    ),
-    group="answers",
-    kinds=("html", "matplotlib"),
-    version=4,
-    keys=whole_study,
-    is_partitioned=False,
-    upstream=lambda _workspace, _key: [Partition("contrasts", WHOLE_STUDY)],
-    draws_on=_draws_on,
-    fingerprint=_fingerprint,
-    build=_build,
-    checks={},
-    link="report",
-)

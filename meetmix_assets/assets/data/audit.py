@@ -1,17 +1,31 @@
 """The `audit` asset: finds problems in the study's meetings, across all its domains."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 
+import numpy as np
 import polars as pl
 
 from meetmix_assets.assets.data.sources import source_of
 from meetmix_assets.assets.lengths import prompt_tokens, window_fields
-from meetmix_assets.assets.step import Built, Job, Step, finding, partitions
-from meetmix_assets.auditing.checks import CHECKS, SEVERITIES, Flaw, audit, window_room
+from meetmix_assets.assets.step import (
+    Built,
+    Check,
+    Job,
+    every_corpus,
+    finding,
+    partitions,
+    step,
+)
+from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.decision.statistics.significance import can_tell
+from meetmix_assets.meetings.audit.checks import CHECKS, SEVERITIES, Flaw, find_flaws, window_room
 from meetmix_assets.store.outputs import Draft, Fingerprint, Output
 from meetmix_assets.store.tables import TABLES
 from meetmix_assets.study.grid import WHOLE_STUDY
+
+# With fewer test meetings, only a gap of over two thirds of their standard deviation is likely to be found.
+_COMFORTABLE_TEST_SIZE = 20
 
 Domains = Mapping[str, tuple[pl.DataFrame, pl.DataFrame]]
 """Maps each domain to its rows of `meetings` and of `corpus_files`."""
@@ -33,7 +47,21 @@ def audit_domains(job: Job, domains: Domains) -> tuple[pl.DataFrame, list[Flaw]]
         window_room(job.study.tokens.window, prompt_tokens(job)),
     )
     by_group = job.study.metrics.resample_by == "group"
-    return meetings, audit(meetings, files.drop_nulls("problem"), list(domains), by_group)
+    small_tests = _test_sizes(meetings.filter("used"), list(domains), by_group)
+    return meetings, find_flaws(meetings, files.drop_nulls("problem"), small_tests)
+
+
+def _test_sizes(meetings: pl.DataFrame, domains: Sequence[str], by_group: bool) -> Iterator[Flaw]:
+    for domain in domains:
+        tested = meetings.filter(split="test", domain=domain)
+        groups = tested["group_id"]
+        series = groups.drop_nulls().n_unique() + groups.null_count() if by_group else len(tested)
+        counted = f"{len(tested)} test meetings" + (f" in {series} series" if series < len(tested) else "")
+        files = "; ".join(tested["origin"]) or f"corpora.{domain}"
+        if not can_tell(np.array([len(tested)]), np.array([series])):
+            yield Flaw("test_sets_can_tell", domain, files, f"with {counted}, no gap can ever be significant")
+        elif series < _COMFORTABLE_TEST_SIZE:
+            yield Flaw("test_sets_can_tell", domain, files, f"with {counted}, only a large gap can be told from noise")
 
 
 def _fingerprint(job: Job) -> Fingerprint:
@@ -44,7 +72,20 @@ def _fingerprint(job: Job) -> Fingerprint:
     }
 
 
-def _build(job: Job, draft: Draft) -> Built:
+def _keys(_workspace: Workspace) -> list[str]:
+    return [WHOLE_STUDY]
+
+
+@step(
+    version=3,
+    keys=_keys,
+    is_partitioned=False,
+    upstream=every_corpus,
+    fingerprint=_fingerprint,
+    checks={name: Check(description, SEVERITIES.get(name, "warning")) for name, description in CHECKS.items()},
+)
+def audit(job: Job, draft: Draft) -> Built:
+    """Checks on all the domains' meetings together. A row of `audit_findings` is one flaw, with its files."""
     meetings, flaws = audit_domains(job, {d: stored_rows(job.input("corpora", d)) for d in job.study.domains})
     draft.write("audit_findings", (asdict(flaw) | {"status": "current"} for flaw in flaws))
     rooms = meetings.select("domain", "meeting_id", "room", status=pl.lit("current"))
@@ -65,19 +106,3 @@ def _build(job: Job, draft: Draft) -> Built:
         },
         metadata={"meetings": len(meetings), "findings": len(flaws)},
     )
-
-
-STEP = Step(
-    asset="audit",
-    description="Checks on all the domains' meetings together. A row of `audit_findings` is one flaw, with its files.",
-    group="data",
-    kinds=("duckdb", "python"),
-    version=3,
-    keys=lambda _workspace: [WHOLE_STUDY],
-    is_partitioned=False,
-    upstream=lambda workspace, _key: partitions("corpora", workspace.study.domains),
-    fingerprint=_fingerprint,
-    build=_build,
-    severities=SEVERITIES,
-    checks=CHECKS,
-)

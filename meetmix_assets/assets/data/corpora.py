@@ -12,16 +12,24 @@ import polars as pl
 
 from meetmix_assets.assets.data.sources import download_if_absent, source_of
 from meetmix_assets.assets.lengths import keep_prompt_tokens, window_fields
-from meetmix_assets.assets.step import Built, Job, Step, finding, settings_of
+from meetmix_assets.assets.step import (
+    Built,
+    Check,
+    Job,
+    finding,
+    settings_of,
+    step,
+)
+from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import digest, rows_digest, shuffled
-from meetmix_assets.corpora.excluding import excluded_ids
-from meetmix_assets.corpora.meeting import SPLITS, Meeting
-from meetmix_assets.corpora.public.catalogue import BuiltIn
-from meetmix_assets.corpora.references import consolidate
-from meetmix_assets.corpora.rows import holds_captions
-from meetmix_assets.corpora.transcripts import READER_VERSION
-from meetmix_assets.corpora.user_corpus import Reading
+from meetmix_assets.meetings.corpora.excluding import excluded_ids
+from meetmix_assets.meetings.corpora.meeting import SPLITS, Meeting
+from meetmix_assets.meetings.corpora.public.catalogue import BuiltIn
+from meetmix_assets.meetings.corpora.references import consolidate
+from meetmix_assets.meetings.corpora.rows import holds_captions
+from meetmix_assets.meetings.corpora.transcripts import READER_VERSION
+from meetmix_assets.meetings.corpora.user_corpus import Reading
 from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Partition, damaged
 from meetmix_assets.study.settings import READING_KEYS, Corpus
 
@@ -46,9 +54,9 @@ def _fingerprint(job: Job) -> Fingerprint:
             if (names := job.study.corpora[job.key].exclude)
             else {}
         ),
-        **settings_of(f"corpora.{job.key}", source.settings, _OTHER_KEYS, later=_SHAPING_KEYS),
+        **settings_of(f"corpora.{job.key}", source.settings, _OTHER_KEYS),
         "tokenizer": job.tokenizer().identity,
-        **settings_of("sample", job.study.sample, leave_out=["fit_window"], later=["screen_on_dev"]),
+        **settings_of("sample", job.study.sample, leave_out=["fit_window"]),
         **({"sample.fit_window": True, **window_fields(job)} if job.study.keeps_only_fitting(job.key) else {}),
     }
 
@@ -58,7 +66,7 @@ def _had_captions_in_cells(job: Job) -> bool:
     stored = job.workspace.outputs.versions(Partition("corpora", job.key))
     return any(
         "transcript reader" in output.manifest.fingerprint
-        or (not output.manifest.files and _stores_captions(output.file_of("meetings")))
+        or (output.is_from_first_release and _stores_captions(output.file_of("meetings")))
         for output in stored
     )
 
@@ -144,6 +152,7 @@ def _digests(used: dict[str, list[Meeting]]) -> dict[str, str]:
         "test ids": rows_digest(meeting.id for meeting in used["test"]),
         "test groups": rows_digest((meeting.id, meeting.group_id) for meeting in used["test"]),
         "test references": rows_digest((m.id, sorted(m.references.values())) for m in used["test"]),
+        "test references in order": rows_digest((m.id, sorted(m.references.items())) for m in used["test"]),
     }
     for split, meetings in used.items():
         digests[f"{split} transcripts"] = rows_digest((m.id, m.transcript) for m in meetings)
@@ -205,7 +214,59 @@ def _count_tokens(job: Job, texts: list[str]) -> list[int]:
     return ChatEncoder.load(job.tokenizer()).count_tokens(texts)
 
 
-def _build(job: Job, draft: Draft) -> Built:
+def _split_sizes(sizes: Counter[str], built_in: BuiltIn | None) -> Finding:
+    actual = "/".join(str(sizes[split]) for split in SPLITS)
+    if built_in:
+        paper = "/".join(map(str, built_in.paper_sizes))
+        return Finding(actual == paper, f"train/dev/test is {actual}; the paper's Table 15 has {paper}.")
+    lacking = ["dev"] if sizes["train"] and not sizes["dev"] else []
+    lacking += [] if sizes["test"] else ["test"]
+    return finding(lacking, f"train/dev/test is {actual}.", f"train/dev/test is {actual}: no {{which}} meetings.")
+
+
+def _overlap(meetings: list[Meeting]) -> Finding:
+    same_text = defaultdict(list)
+    for meeting in meetings:
+        same_text[" ".join(meeting.transcript.casefold().split())].append(meeting)
+    leaks = [
+        " = ".join(f"{meeting.id} ({meeting.split})" for meeting in twins)
+        for twins in same_text.values()
+        if len({meeting.split for meeting in twins}) > 1
+    ]
+    return finding(
+        leaks,
+        "No transcript is in two splits.",
+        "{n} transcripts are in more than one split, which inflates the scores: {which}.",
+    )
+
+
+def _keys(workspace: Workspace) -> list[str]:
+    return workspace.study.domains
+
+
+def _preview(job: Job) -> dict[str, str]:
+    return _digests(_read(job)[2])
+
+
+@step(
+    version=1,
+    keys=_keys,
+    fingerprint=_fingerprint,
+    prepare=download_if_absent,
+    preview=_preview,
+    checks={
+        "split_sizes": Check(
+            "A public corpus has the sizes of the paper's Table 15; any other has dev and test meetings."
+        ),
+        "no_meeting_in_two_splits": Check(
+            "No transcript is in two splits, whatever its id, spacing or letter case.", "error"
+        ),
+    },
+)
+def corpora(job: Job, draft: Draft) -> Built:
+    """A partition is a domain. A row of `meetings` is one meeting, and a row of `reference_minutes` is one of its
+    references.
+    """
     reading, meetings, used = _read(job)
     draft.write("corpus_files", _file_rows(job, reading))
     tokens = draft.write("meetings", _meeting_rows(job, meetings, used))["tokens"]
@@ -233,52 +294,3 @@ def _build(job: Job, draft: Draft) -> Built:
             **({"licence": built_in.licence} if built_in else {}),
         },
     )
-
-
-def _split_sizes(sizes: Counter[str], built_in: BuiltIn | None) -> Finding:
-    actual = "/".join(str(sizes[split]) for split in SPLITS)
-    if built_in:
-        paper = "/".join(map(str, built_in.paper_sizes))
-        return Finding(actual == paper, f"train/dev/test is {actual}; the paper's Table 15 has {paper}.")
-    lacking = ["dev"] if sizes["train"] and not sizes["dev"] else []
-    lacking += [] if sizes["test"] else ["test"]
-    return finding(lacking, f"train/dev/test is {actual}.", f"train/dev/test is {actual}: no {{which}} meetings.")
-
-
-def _overlap(meetings: list[Meeting]) -> Finding:
-    same_text = defaultdict(list)
-    for meeting in meetings:
-        same_text[" ".join(meeting.transcript.casefold().split())].append(meeting)
-    leaks = [
-        " = ".join(f"{meeting.id} ({meeting.split})" for meeting in twins)
-        for twins in same_text.values()
-        if len({meeting.split for meeting in twins}) > 1
-    ]
-    return finding(
-        leaks,
-        "No transcript is in two splits.",
-        "{n} transcripts are in more than one split, which inflates the scores: {which}.",
-    )
-
-
-STEP = Step(
-    asset="corpora",
-    description=(
-        "A partition is a domain. A row of `meetings` is one meeting, and a row of `reference_minutes` is one of "
-        "its references."
-    ),
-    group="data",
-    kinds=("duckdb", "python"),
-    version=1,
-    keys=lambda workspace: workspace.study.domains,
-    upstream=lambda _workspace, _key: [],
-    fingerprint=_fingerprint,
-    build=_build,
-    prepare=download_if_absent,
-    preview=lambda job: _digests(_read(job)[2]),
-    severities={"no_meeting_in_two_splits": "error"},
-    checks={
-        "split_sizes": "A public corpus has the sizes of the paper's Table 15; any other has dev and test meetings.",
-        "no_meeting_in_two_splits": "No transcript is in two splits, whatever its id, spacing or letter case.",
-    },
-)

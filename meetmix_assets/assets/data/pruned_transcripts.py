@@ -7,13 +7,24 @@ import polars as pl
 
 from meetmix_assets.assets.engines import answering, engine_fields
 from meetmix_assets.assets.splits import domains_to_prune, used_meetings
-from meetmix_assets.assets.step import Built, Job, Needs, Step, differing_fields, needs_to_ask, partitions, settings_of
+from meetmix_assets.assets.step import (
+    Built,
+    Check,
+    Job,
+    Needs,
+    differing_fields,
+    its_corpus,
+    needs_to_ask,
+    partitions,
+    settings_of,
+    step,
+)
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.hashing import rows_digest
-from meetmix_assets.pruning.guard import decide, labels_with_content
-from meetmix_assets.pruning.lexicon import propose_filler
-from meetmix_assets.pruning.lines import Lines
-from meetmix_assets.pruning.llm_pruner import ChunkVerdict, accepted_deletions, judge_chunks
+from meetmix_assets.core.lines import Lines
+from meetmix_assets.meetings.pruning.guard import decide, labels_with_content
+from meetmix_assets.meetings.pruning.lexicon import propose_filler
+from meetmix_assets.meetings.pruning.llm_pruner import ChunkVerdict, accepted_deletions, judge_chunks
 from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Output
 
 _SPLITS = ("train", "dev")
@@ -77,7 +88,58 @@ def _failed_calls(job: Job, output: Output) -> int:
     return 0 if is_trained_on else int(failed)
 
 
-def _build(job: Job, draft: Draft) -> Built:
+def _token_counts(job: Job, meetings: pl.DataFrame, pruned: list[str]) -> list[int]:
+    """Return each pruned transcript's token count. A transcript that lost no line keeps its stored count."""
+    from meetmix_assets.llm.encoding import ChatEncoder
+
+    known = dict(meetings["transcript", "tokens"].iter_rows())
+    changed = [transcript for transcript in pruned if transcript not in known]
+    known.update(zip(changed, ChatEncoder.load(job.tokenizer()).count_tokens(changed), strict=True))
+    return [known[transcript] for transcript in pruned]
+
+
+def propose(job: Job, draft: Draft, transcripts: list[Lines]) -> tuple[list[set[int]], list[list[ChunkVerdict]]]:
+    """Return, for each transcript, the lines proposed for deletion and the model's verdict on each chunk, if any."""
+    pruning = job.study.pruning
+    if pruning.method == "lexicon":
+        return list(map(propose_filler, transcripts)), [[] for _ in transcripts]
+    with answering(job, draft, pruning.model) as engine:
+        chunks = judge_chunks(
+            engine, job.prompt("pruning"), transcripts, pruning.chunk_lines, pruning.max_deleted_share
+        )
+    return list(map(accepted_deletions, chunks)), chunks
+
+
+def _write_chunks(job: Job, draft: Draft, names: list[str], chunks: list[list[ChunkVerdict]]) -> pl.DataFrame:
+    return draft.write(
+        "pruning_chunks",
+        (
+            {"domain": job.key, "meeting_id": name, **asdict(chunk)}
+            | {"lines_listed": None if chunk.listed is None else len(chunk.listed)}
+            for name, meeting_chunks in zip(names, chunks, strict=True)
+            for chunk in meeting_chunks
+        ),
+    )
+
+
+@step(
+    version=2,
+    keys=domains_to_prune,
+    upstream=its_corpus,
+    fingerprint=_fingerprint,
+    checks={
+        "pruner_answers_used": Check(
+            "Every answer of the pruning model was usable and within pruning.max_deleted_share."
+        ),
+    },
+    accepts=_accepts,
+    failed_calls=_failed_calls,
+    needs=_needs,
+)
+def pruned_transcripts(job: Job, draft: Draft) -> Built:
+    """A partition is a domain's train and dev transcripts without their filler; test transcripts are never pruned. A
+    row of `pruned_lines` is the decision on one line.
+    """
     meetings = used_meetings(job, job.key, *_SPLITS)
     names = meetings["meeting_id"].to_list()
     transcripts = [Lines.of(transcript) for transcript in meetings["transcript"]]
@@ -131,59 +193,3 @@ def _build(job: Job, draft: Draft) -> Built:
             "share of tokens removed": round(1 - sum(tokens) / max(1, sum(meetings["tokens"])), 4),
         },
     )
-
-
-def _token_counts(job: Job, meetings: pl.DataFrame, pruned: list[str]) -> list[int]:
-    """Return each pruned transcript's token count. A transcript that lost no line keeps its stored count."""
-    from meetmix_assets.llm.encoding import ChatEncoder
-
-    known = dict(meetings["transcript", "tokens"].iter_rows())
-    changed = [transcript for transcript in pruned if transcript not in known]
-    known.update(zip(changed, ChatEncoder.load(job.tokenizer()).count_tokens(changed), strict=True))
-    return [known[transcript] for transcript in pruned]
-
-
-def propose(job: Job, draft: Draft, transcripts: list[Lines]) -> tuple[list[set[int]], list[list[ChunkVerdict]]]:
-    """Return, for each transcript, the lines proposed for deletion and the model's verdict on each chunk, if any."""
-    pruning = job.study.pruning
-    if pruning.method == "lexicon":
-        return list(map(propose_filler, transcripts)), [[] for _ in transcripts]
-    with answering(job, draft, pruning.model) as engine:
-        chunks = judge_chunks(
-            engine, job.prompt("pruning"), transcripts, pruning.chunk_lines, pruning.max_deleted_share
-        )
-    return list(map(accepted_deletions, chunks)), chunks
-
-
-def _write_chunks(job: Job, draft: Draft, names: list[str], chunks: list[list[ChunkVerdict]]) -> pl.DataFrame:
-    return draft.write(
-        "pruning_chunks",
-        (
-            {"domain": job.key, "meeting_id": name, **asdict(chunk)}
-            | {"lines_listed": None if chunk.listed is None else len(chunk.listed)}
-            for name, meeting_chunks in zip(names, chunks, strict=True)
-            for chunk in meeting_chunks
-        ),
-    )
-
-
-STEP = Step(
-    asset="pruned_transcripts",
-    description=(
-        "A partition is a domain's train and dev transcripts without their filler; test transcripts are never "
-        "pruned. A row of `pruned_lines` is the decision on one line."
-    ),
-    group="data",
-    kinds=("duckdb", "python"),
-    version=2,
-    keys=domains_to_prune,
-    upstream=lambda _workspace, domain: partitions("corpora", [domain]),
-    fingerprint=_fingerprint,
-    build=_build,
-    checks={
-        "pruner_answers_used": "Every answer of the pruning model was usable and within pruning.max_deleted_share."
-    },
-    accepts=_accepts,
-    failed_calls=_failed_calls,
-    needs=_needs,
-)

@@ -9,12 +9,12 @@ from pathlib import Path
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import digest, path_digest
-from meetmix_assets.corpora.archive import ARCHIVE_SUFFIXES
-from meetmix_assets.corpora.files import READ_SUFFIXES, is_archive, paths_in
-from meetmix_assets.corpora.meeting import Meeting
-from meetmix_assets.corpora.public.catalogue import CATALOGUE, BuiltIn, corpora_folder
-from meetmix_assets.corpora.tables import Entry
-from meetmix_assets.corpora.user_corpus import Reading, read_user_corpus
+from meetmix_assets.meetings.corpora.archive import ARCHIVE_SUFFIXES
+from meetmix_assets.meetings.corpora.files import READ_SUFFIXES, is_archive, paths_in
+from meetmix_assets.meetings.corpora.meeting import Meeting
+from meetmix_assets.meetings.corpora.public.catalogue import CATALOGUE, BuiltIn, corpora_folder
+from meetmix_assets.meetings.corpora.tables import Entry
+from meetmix_assets.meetings.corpora.user_corpus import Reading, read_user_corpus
 from meetmix_assets.store.files import locked
 from meetmix_assets.study.settings import Corpus
 
@@ -106,7 +106,7 @@ def licence_of(workspace: Workspace, domain: str) -> str | None:
 
 
 def download_if_absent(workspace: Workspace, domain: str) -> None:
-    from meetmix_assets.corpora.public.download import download_corpus
+    from meetmix_assets.meetings.corpora.public.download import download_corpus
 
     if not source_of(workspace, domain).paths:
         with locked(workspace.folder.downloads / ".lock", "another download"):

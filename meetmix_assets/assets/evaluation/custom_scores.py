@@ -3,12 +3,14 @@
 from meetmix_assets.assets.data.sources import file_digest
 from meetmix_assets.assets.evaluation.text_metrics import text_fields, texts_to_score, texts_upstream
 from meetmix_assets.assets.scoring import MeetingScore, write_scores
-from meetmix_assets.assets.step import Built, Job, Step
+from meetmix_assets.assets.step import Built, Job, step
 from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.core.errors import some_of
 from meetmix_assets.core.hashing import digest
-from meetmix_assets.evaluation.custom_metric import call_on_meetings
-from meetmix_assets.evaluation.function_source import function_digest
-from meetmix_assets.store.outputs import Draft, Fingerprint
+from meetmix_assets.evaluation.custom_metric import call_on_meetings, changed_files, installed_libraries
+from meetmix_assets.store.outputs import Draft, Fingerprint, Output, Partition
+from meetmix_assets.study import Study
+from meetmix_assets.study.metrics import Metric
 
 
 def _metric_of(key: str) -> str:
@@ -26,35 +28,44 @@ def _keys(workspace: Workspace) -> list[str]:
 def _fingerprint(job: Job) -> Fingerprint:
     settings = job.study.metrics.custom[_metric_of(job.key)]
     return {
-        "function": function_digest(settings.file, settings.function_name),
+        "function": digest([settings.function_name, file_digest(settings.file)]),
+        "installed libraries": installed_libraries(),
         "files": digest([file_digest(file) for file in settings.files]),
         **text_fields(job, _system_of(job.key)),
     }
 
 
-def _build(job: Job, draft: Draft) -> Built:
-    metric, system = _metric_of(job.key), _system_of(job.key)
-    settings, texts = job.study.metrics.custom[metric], texts_to_score(job, system)
-    meetings = {"/".join(meeting): arguments for meeting, arguments in texts.items()}
-    values = call_on_meetings(settings.file, settings.function_name, meetings, draft.scratch)
-    scores = [MeetingScore(meeting, metric, value) for meeting, value in zip(texts, values, strict=True)]
-    write_scores(job, draft, scores, system)
-    return Built()
+def _upstream(workspace: Workspace, key: str) -> list[Partition]:
+    return texts_upstream(workspace, _system_of(key))
 
 
-STEP = Step(
-    asset="custom_scores",
-    description=(
-        "A partition is one metric under [metrics.custom] for one system. A row of `meeting_scores` is what the "
-        "metric's function returned for one test meeting."
-    ),
-    group="evaluation",
+def _metrics(study: Study) -> list[Metric]:
+    return list(study.metrics.custom_metrics.values())
+
+
+def _read_files_that_changed(job: Job, output: Output) -> str | None:
+    settings = job.study.metrics.custom[_metric_of(job.key)]
+    changed = changed_files(settings.file.parent, output.manifest.metadata["files read"])
+    return f"{some_of(changed, 3)} changed" if changed else None
+
+
+@step(
     version=1,
     keys=_keys,
     system_of=_system_of,
-    upstream=lambda workspace, key: texts_upstream(workspace, _system_of(key)),
+    upstream=_upstream,
     fingerprint=_fingerprint,
-    build=_build,
-    checks={},
-    metrics=lambda study: list(study.metrics.custom_metrics.values()),
+    metrics=_metrics,
+    rejects=_read_files_that_changed,
 )
+def custom_scores(job: Job, draft: Draft) -> Built:
+    """A partition is one metric under [metrics.custom] for one system. A row of `meeting_scores` is what the metric's
+    function returned for one test meeting.
+    """
+    metric, system = _metric_of(job.key), _system_of(job.key)
+    settings, texts = job.study.metrics.custom[metric], texts_to_score(job, system)
+    meetings = {"/".join(meeting): arguments for meeting, arguments in texts.items()}
+    values, files_read = call_on_meetings(settings.file, settings.function_name, meetings, draft.scratch)
+    scores = [MeetingScore(meeting, metric, value) for meeting, value in zip(texts, values, strict=True)]
+    write_scores(job, draft, scores, system)
+    return Built(metadata={"files read": files_read})

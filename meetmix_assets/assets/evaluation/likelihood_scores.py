@@ -1,17 +1,19 @@
 """The likelihood that one system gives each test meeting's reference. It needs the model but no generated minutes."""
 
-from meetmix_assets.assets.evaluation import predictions
 from meetmix_assets.assets.evaluation.minutes import generation_window_fields
+from meetmix_assets.assets.evaluation.predictions import predictions
 from meetmix_assets.assets.lengths import window_fields
 from meetmix_assets.assets.scoring import MeetingScore, with_caveat, write_scores
 from meetmix_assets.assets.splits import MeetingKey, used_meetings
-from meetmix_assets.assets.step import Built, Job, Step, finding, needs_to_load
+from meetmix_assets.assets.step import Built, Check, Job, Needs, finding, needs_to_load, step
 from meetmix_assets.assets.training.adapters import adapter_of
+from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import digest, short
 from meetmix_assets.core.progress import Progress
 from meetmix_assets.store.outputs import Draft, Fingerprint
-from meetmix_assets.study.metrics import BUILT_IN_METRICS, LIKELIHOOD
+from meetmix_assets.study import Study
+from meetmix_assets.study.metrics import BUILT_IN_METRICS, LIKELIHOOD, Metric
 from meetmix_assets.training.recipe import Example
 
 _CUT = "the reference goes on past the model's context, so only its start is scored"
@@ -26,35 +28,6 @@ def _fingerprint(job: Job) -> Fingerprint:
         **job.reads("adapters", [job.key] if job.system.mixture else [], "weights"),
         **job.reads("corpora", job.study.domains, "test transcripts", "test summaries"),
     }
-
-
-def _build(job: Job, draft: Draft) -> Built:
-    from meetmix_assets.evaluation.likelihood import likelihoods
-    from meetmix_assets.llm.models import precision_name
-
-    examples, nf4 = _examples(job), job.study.generation.precision == "nf4"
-    adapter = adapter_of(job)
-    found = likelihoods(job.model(job.system.model), list(examples.values()), adapter, nf4)
-    progress, scores = Progress("likelihood", len(examples), "meetings"), []
-    for meeting, likelihood in zip(examples, found, strict=True):
-        scores.append(MeetingScore(meeting, LIKELIHOOD, likelihood.per_token, _CUT if likelihood.cut else None))
-        progress.advance()
-
-    # For these scores, two models count as having the same tokenizer if they split the references into the same tokens.
-    tokenizer = short(digest([list(example.reply_ids[:-1]) for example in examples.values()]))
-    about = {"tokenizer": tokenizer, "precision": precision_name(nf4)}
-    draft.write("likelihood_runs", [{"system": job.key, **about}])
-    write_scores(job, draft, scores)
-    return Built(
-        findings={
-            "references_fit_context": finding(
-                with_caveat(scores, LIKELIHOOD),
-                "Every reference is scored whole.",
-                f"In {{n}} meetings {_CUT}: {{which}}.",
-            )
-        },
-        metadata=about,
-    )
 
 
 def _examples(job: Job) -> dict[MeetingKey, Example]:
@@ -81,22 +54,56 @@ def _examples(job: Job) -> dict[MeetingKey, Example]:
     return examples
 
 
-STEP = Step(
-    asset="likelihood_scores",
-    description=(
-        "A partition is an adapter or a zero-shot model. A row of `meeting_scores` is the mean log-probability that "
-        "it gives the tokens of one test meeting's reference."
-    ),
-    group="evaluation",
-    kinds=("duckdb", "huggingface", "pytorch"),
+def _keys(workspace: Workspace) -> list[str]:
+    return workspace.likelihood_systems
+
+
+def _metrics(_study: Study) -> list[Metric]:
+    return [BUILT_IN_METRICS[LIKELIHOOD]]
+
+
+def _needs(workspace: Workspace, key: str) -> Needs:
+    return needs_to_load(workspace.study, workspace.systems[key].model)
+
+
+@step(
     version=1,
-    keys=lambda workspace: workspace.likelihood_systems,
-    upstream=predictions.STEP.upstream,
+    keys=_keys,
+    upstream=predictions.upstream,
     fingerprint=_fingerprint,
-    build=_build,
-    severities={"references_fit_context": "note"},
-    checks={"references_fit_context": "Every reference fits the model's context after its prompt."},
-    needs=needs_to_load,
-    uses_engine=False,
-    metrics=lambda _study: [BUILT_IN_METRICS[LIKELIHOOD]],
+    checks={
+        "references_fit_context": Check("Every reference fits the model's context after its prompt.", "note"),
+    },
+    needs=_needs,
+    metrics=_metrics,
 )
+def likelihood_scores(job: Job, draft: Draft) -> Built:
+    """A partition is an adapter or a zero-shot model. A row of `meeting_scores` is the mean log-probability that it
+    gives the tokens of one test meeting's reference.
+    """
+    from meetmix_assets.evaluation.likelihood import likelihoods
+    from meetmix_assets.llm.models import precision_name
+
+    examples, nf4 = _examples(job), job.study.generation.precision == "nf4"
+    adapter = adapter_of(job)
+    found = likelihoods(job.model(job.system.model), list(examples.values()), adapter, nf4)
+    progress, scores = Progress("likelihood", len(examples), "meetings"), []
+    for meeting, likelihood in zip(examples, found, strict=True):
+        scores.append(MeetingScore(meeting, LIKELIHOOD, likelihood.per_token, _CUT if likelihood.cut else None))
+        progress.advance()
+
+    # For these scores, two models count as having the same tokenizer if they split the references into the same tokens.
+    tokenizer = short(digest([list(example.reply_ids[:-1]) for example in examples.values()]))
+    about = {"tokenizer": tokenizer, "precision": precision_name(nf4)}
+    draft.write("likelihood_runs", [{"system": job.key, **about}])
+    write_scores(job, draft, scores)
+    return Built(
+        findings={
+            "references_fit_context": finding(
+                with_caveat(scores, LIKELIHOOD),
+                "Every reference is scored whole.",
+                f"In {{n}} meetings {_CUT}: {{which}}.",
+            )
+        },
+        metadata=about,
+    )

@@ -4,12 +4,22 @@ import math
 
 from meetmix_assets.assets.scoring import MeetingScore, with_caveat, write_scores
 from meetmix_assets.assets.splits import MeetingKey, scored_references
-from meetmix_assets.assets.step import Built, Job, Needs, Step, finding, partitions
+from meetmix_assets.assets.step import (
+    Built,
+    Check,
+    Job,
+    Needs,
+    every_system,
+    finding,
+    partitions,
+    step,
+)
+from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError, some_of
+from meetmix_assets.core.formats.text import MAX_SCORED_CHARACTERS
 from meetmix_assets.core.hashing import shuffled
 from meetmix_assets.core.progress import Progress
 from meetmix_assets.evaluation.rouge import defining_rouge_scores, is_unseen_by_rouge, rouge_scores
-from meetmix_assets.formats.text import MAX_SCORED_CHARACTERS
 from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Partition
 from meetmix_assets.study import Study
 from meetmix_assets.study.metrics import BUILT_IN_METRICS, Metric
@@ -33,23 +43,6 @@ def _fingerprint(job: Job) -> Fingerprint:
     }
 
 
-def _build(job: Job, draft: Draft) -> Built:
-    predictions = job.input("predictions", job.key).read("predictions")
-    minutes = {(domain, name): text for domain, name, text in predictions["domain", "meeting_id", "text"].rows()}
-    references = scored_references(job)
-    if too_long := [
-        "/".join(m) for m in minutes if max(map(len, [minutes[m], *references[m]])) > MAX_SCORED_CHARACTERS
-    ]:
-        raise MeetMixError(
-            f"The minutes or a reference of {some_of(too_long)} are over the limit of {MAX_SCORED_CHARACTERS:,} "
-            "characters for scoring. Check that the file does not hold a transcript in their place."
-        )
-    rouge, rouge_findings = _rouge(job, minutes, references)
-    bertscore, bertscore_findings = _bertscore(job, minutes, references)
-    write_scores(job, draft, rouge + bertscore)
-    return Built(findings=rouge_findings | bertscore_findings)
-
-
 def _rouge(job: Job, minutes: Minutes, references: References) -> Scored:
     values = dict(zip(minutes, rouge_scores(list(minutes.values()), [references[m] for m in minutes]), strict=True))
     quick = [m for m in minutes if len(minutes[m]) * sum(map(len, references[m])) <= _RESCORED_PAIRS_OF_CHARACTERS]
@@ -68,7 +61,6 @@ def _rouge(job: Job, minutes: Minutes, references: References) -> Scored:
         for metric, value in by_metric.items()
     ]
     return scores, {
-        "rouge_matches_rouge_score": Finding(True, f"rouge-score gives the same on {len(sample)} sampled meetings."),
         "rouge_sees_words": finding(
             with_caveat(scores, "rouge1"),
             "ROUGE sees the words of every text.",
@@ -111,30 +103,44 @@ def _metrics(study: Study) -> list[Metric]:
     return [BUILT_IN_METRICS[name] for name in ("rougeLsum", *bertscore, "rouge1", "rouge2", "rougeL")]
 
 
-STEP = Step(
-    asset="metric_scores",
-    description=(
-        "A partition is a system's ROUGE and BERTScore. A row of `meeting_scores` is one metric on one meeting, and "
-        "a row of `scores` is a mean over a domain, with its interval."
-    ),
-    group="evaluation",
-    kinds=("duckdb", "pytorch"),
+def _upstream(workspace: Workspace, key: str) -> list[Partition]:
+    return [*partitions("corpora", workspace.study.domains), Partition("predictions", key)]
+
+
+def _needs(workspace: Workspace, _key: str) -> Needs:
+    return Needs(1 if workspace.study.metrics.bertscore_model else None)
+
+
+@step(
     version=1,
-    keys=lambda workspace: list(workspace.systems),
-    upstream=lambda workspace, key: [*partitions("corpora", workspace.study.domains), Partition("predictions", key)],
+    keys=every_system,
+    upstream=_upstream,
     fingerprint=_fingerprint,
-    build=_build,
-    severities={
-        "rouge_matches_rouge_score": "error",
-        "rouge_sees_words": "error",
-        "bertscore_reads_whole_texts": "note",
-    },
     checks={
-        "rouge_matches_rouge_score": "rouge-score confirms the values on a seeded sample, or no score is stored.",
-        "rouge_sees_words": "No minutes or references are mostly in letters that ROUGE drops.",
-        "bertscore_reads_whole_texts": "All minutes and references fit the input limit of BERTScore's model.",
-        "bertscore_layer_known": "The layer is the tuned one for the model, or is stated in the study file.",
+        "rouge_sees_words": Check("No minutes or references are mostly in letters that ROUGE drops.", "error"),
+        "bertscore_reads_whole_texts": Check(
+            "All minutes and references fit the input limit of BERTScore's model.", "note"
+        ),
+        "bertscore_layer_known": Check("The layer is the tuned one for the model, or is stated in the study file."),
     },
-    needs=lambda workspace, _key: Needs(1 if workspace.study.metrics.bertscore_model else None),
+    needs=_needs,
     metrics=_metrics,
 )
+def metric_scores(job: Job, draft: Draft) -> Built:
+    """A partition is a system's ROUGE and BERTScore. A row of `meeting_scores` is one metric on one meeting, and a row
+    of `scores` is a mean over a domain, with its interval.
+    """
+    predictions = job.input("predictions", job.key).read("predictions")
+    minutes = {(domain, name): text for domain, name, text in predictions["domain", "meeting_id", "text"].rows()}
+    references = scored_references(job)
+    if too_long := [
+        "/".join(m) for m in minutes if max(map(len, [minutes[m], *references[m]])) > MAX_SCORED_CHARACTERS
+    ]:
+        raise MeetMixError(
+            f"The minutes or a reference of {some_of(too_long)} are over the limit of {MAX_SCORED_CHARACTERS:,} "
+            "characters for scoring. Check that the file does not hold a transcript in their place."
+        )
+    rouge, rouge_findings = _rouge(job, minutes, references)
+    bertscore, bertscore_findings = _bertscore(job, minutes, references)
+    write_scores(job, draft, rouge + bertscore)
+    return Built(findings=rouge_findings | bertscore_findings)

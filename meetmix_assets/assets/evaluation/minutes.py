@@ -9,7 +9,7 @@ from meetmix_assets.llm.cache import CachedEngine
 from meetmix_assets.store.outputs import Fingerprint
 
 if TYPE_CHECKING:
-    from meetmix_assets.summarising.summariser import Summariser
+    from meetmix_assets.evaluation.summarising.summariser import Summariser
 
 
 def is_served(job: Job) -> bool:
@@ -34,16 +34,17 @@ def merging_fields(job: Job) -> Fingerprint:
 
 def summariser_of(job: Job, model: str, merge: bool | None = None) -> "Summariser":
     """`merge` says whether long meetings are summarised in parts. By default, the study file says."""
+    from meetmix_assets.evaluation.summarising.summariser import Summariser
     from meetmix_assets.llm.encoding import ChatEncoder
     from meetmix_assets.llm.models import require_context
-    from meetmix_assets.summarising.summariser import Summariser
 
     study = job.study
     window, max_new_tokens = study.generation_window(model), study.generation.max_new_tokens
     if study.models[model].engine == "openai":
         source = job.tokenizer()
     else:
-        require_context(source := job.model(model), window, max_new_tokens, study.generation_window_key(model))
+        source = job.model(model)
+        require_context(source, window, max_new_tokens, study.generation_window_key(model))
     merges = study.merges_long_meetings(model) if merge is None else merge
     prompt, merge_prompt = job.summary_prompt_of(model), job.prompt("merge") if merges else None
     return Summariser(ChatEncoder.load(source), prompt, window, max_new_tokens, merge_prompt)
@@ -53,7 +54,7 @@ def write_minutes(
     job: Job, engine: CachedEngine, transcripts: Sequence[str], merge: bool | None = None
 ) -> list[dict[str, Any]]:
     """Generate minutes for each transcript, and return them as columns of the table `predictions`."""
-    from meetmix_assets.summarising.summariser import PromptTooLongError
+    from meetmix_assets.evaluation.summarising.summariser import PromptTooLongError
 
     model = job.system.model
     try:

@@ -8,13 +8,26 @@ from meetmix_assets.assets.engines import answering, engine_fields
 from meetmix_assets.assets.evaluation.minutes import generation_window_fields, is_served, merging_fields, write_minutes
 from meetmix_assets.assets.lengths import window_fields
 from meetmix_assets.assets.splits import MeetingKey, scored_transcripts
-from meetmix_assets.assets.step import Built, Job, Needs, Step, finding, needs_to_ask, partitions, settings_of
+from meetmix_assets.assets.step import (
+    Built,
+    Check,
+    Job,
+    Needs,
+    every_system,
+    finding,
+    needs_to_ask,
+    partitions,
+    settings_of,
+    step,
+)
 from meetmix_assets.assets.training.adapters import adapter_of
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.core.hashing import rows_digest
-from meetmix_assets.corpora.external import match_external_minutes
 from meetmix_assets.evaluation.looping import is_looping
+from meetmix_assets.llm.hub import has_longrope
+from meetmix_assets.meetings.corpora.external import match_external_minutes
+from meetmix_assets.store.migrations import fault_in_first_minutes
 from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Output, Partition
 from meetmix_assets.store.tables import TABLES
 
@@ -30,7 +43,9 @@ def _upstream(workspace: Workspace, key: str) -> list[Partition]:
 
 def _needs(workspace: Workspace, key: str) -> Needs:
     system = workspace.systems[key]
-    return Needs() if system.external else needs_to_ask(workspace.study, system.model)
+    if system.external:
+        return Needs()
+    return needs_to_ask(workspace.study, system.model, has_adapter=system.mixture is not None)
 
 
 def _fingerprint(job: Job) -> Fingerprint:
@@ -54,7 +69,74 @@ def _fingerprint(job: Job) -> Fingerprint:
     }
 
 
-def _build(job: Job, draft: Draft) -> Built:
+def _missing(missing: list[str], present: int, unmatched: list[str]) -> Finding:
+    if not missing:
+        return Finding(True, "No test meeting is missing.")
+    return Finding(
+        False,
+        f"There are no minutes for {len(missing):,} of the {len(missing) + present:,} test meetings: "
+        f"{some_of(missing)}. Their scores are NULL, and comparisons with this system use the other {present:,}."
+        + (f" These match no test meeting: {some_of(unmatched, 3)}. {_RESPELT}" if unmatched else ""),
+    )
+
+
+def _failed_calls(_job: Job, output: Output) -> int:
+    """Count the empty minutes of meetings and of their parts. A refused meeting is a result and not a failure."""
+    parts = int(output.manifest.metadata.get("empty parts", 0))
+    if output.manifest.findings["no_empty_minutes"].passed:
+        return parts
+    return parts + len(output.read("predictions", "text", "finish_reason").filter(text="", finish_reason="stop"))
+
+
+def _generated(job: Job, draft: Draft, transcripts: list[str]) -> list[Row]:
+    adapter = adapter_of(job)
+    with answering(job, draft, job.system.model, adapter, nf4=job.study.generation.precision == "nf4") as engine:
+        return write_minutes(job, engine, transcripts)
+
+
+def _external(job: Job, name: str, meetings: list[MeetingKey]) -> tuple[dict[MeetingKey, Row], list[str]]:
+    """Return the rows of the meetings that have minutes, and the files and rows that match no test meeting."""
+    from meetmix_assets.llm.encoding import ChatEncoder
+
+    found = match_external_minutes(job.study.external[name], meetings)
+    texts = {meeting: found.texts[meeting] for meeting in meetings if meeting in found.texts}
+    lengths = ChatEncoder.load(job.tokenizer()).count_tokens(list(texts.values()))
+    unknown = dict.fromkeys(TABLES["predictions"].columns.keys() - {"system", "domain", "meeting_id"})
+    return {
+        meeting: unknown | {"text": text, "tokens": tokens, "finish_reason": "external"}
+        for (meeting, text), tokens in zip(texts.items(), lengths, strict=True)
+    }, found.unmatched
+
+
+def _known_to_be_wrong(job: Job, output: Output) -> str | None:
+    if job.system.external or not output.is_from_first_release:
+        return None
+    minutes = output.read("predictions", "text", "engine")
+    return fault_in_first_minutes(minutes, lambda: has_longrope(job.model(job.system.model)))
+
+
+@step(
+    version=1,
+    keys=every_system,
+    upstream=_upstream,
+    fingerprint=_fingerprint,
+    checks={
+        "no_missing_meetings": Check("Minutes made elsewhere cover every test meeting."),
+        "no_empty_minutes": Check("No minutes are empty.", "error"),
+        "no_refusals": Check("Neither the model nor a content filter refused a meeting."),
+        "no_looping_minutes": Check("No minutes consist mostly of repeated four-word sequences."),
+        "no_capped_minutes": Check("No minutes were cut at generation.max_new_tokens."),
+        "no_empty_parts": Check("In chunk-and-merge, the model wrote minutes for every part."),
+        "no_cut_parts": Check("In chunk-and-merge, no part's minutes were cut at their limit."),
+    },
+    rejects=_known_to_be_wrong,
+    failed_calls=_failed_calls,
+    needs=_needs,
+)
+def predictions(job: Job, draft: Draft) -> Built:
+    """A partition is a system: an adapter, a zero-shot model or an external file. A row of `predictions` is its minutes
+    of one test meeting.
+    """
     transcripts = scored_transcripts(job)
     if not transcripts:
         raise MeetMixError("No corpus of the study has test meetings, so there is nothing to summarise.")
@@ -103,70 +185,3 @@ def _build(job: Job, draft: Draft) -> Built:
             "precision": rows[0]["precision"],
         },
     )
-
-
-def _missing(missing: list[str], present: int, unmatched: list[str]) -> Finding:
-    if not missing:
-        return Finding(True, "No test meeting is missing.")
-    return Finding(
-        False,
-        f"There are no minutes for {len(missing):,} of the {len(missing) + present:,} test meetings: "
-        f"{some_of(missing)}. Their scores are NULL, and comparisons with this system use the other {present:,}."
-        + (f" These match no test meeting: {some_of(unmatched, 3)}. {_RESPELT}" if unmatched else ""),
-    )
-
-
-def _failed_calls(_job: Job, output: Output) -> int:
-    """Count the empty minutes of meetings and of their parts. A refused meeting is a result and not a failure."""
-    parts = int(output.manifest.metadata.get("empty parts", 0))
-    if output.manifest.findings["no_empty_minutes"].passed:
-        return parts
-    return parts + len(output.read("predictions", "text", "finish_reason").filter(text="", finish_reason="stop"))
-
-
-def _generated(job: Job, draft: Draft, transcripts: list[str]) -> list[Row]:
-    adapter = adapter_of(job)
-    with answering(job, draft, job.system.model, adapter, nf4=job.study.generation.precision == "nf4") as engine:
-        return write_minutes(job, engine, transcripts)
-
-
-def _external(job: Job, name: str, meetings: list[MeetingKey]) -> tuple[dict[MeetingKey, Row], list[str]]:
-    """Return the rows of the meetings that have minutes, and the files and rows that match no test meeting."""
-    from meetmix_assets.llm.encoding import ChatEncoder
-
-    found = match_external_minutes(job.study.external[name], meetings)
-    texts = {meeting: found.texts[meeting] for meeting in meetings if meeting in found.texts}
-    lengths = ChatEncoder.load(job.tokenizer()).count_tokens(list(texts.values()))
-    unknown = dict.fromkeys(TABLES["predictions"].columns.keys() - {"system", "domain", "meeting_id"})
-    return {
-        meeting: unknown | {"text": text, "tokens": tokens, "finish_reason": "external"}
-        for (meeting, text), tokens in zip(texts.items(), lengths, strict=True)
-    }, found.unmatched
-
-
-STEP = Step(
-    asset="predictions",
-    description=(
-        "A partition is a system: an adapter, a zero-shot model or an external file. A row of `predictions` is its "
-        "minutes of one test meeting."
-    ),
-    group="evaluation",
-    kinds=("duckdb", "huggingface", "pytorch"),
-    version=1,
-    keys=lambda workspace: list(workspace.systems),
-    upstream=_upstream,
-    fingerprint=_fingerprint,
-    build=_build,
-    severities={"no_empty_minutes": "error"},
-    checks={
-        "no_missing_meetings": "Minutes made elsewhere cover every test meeting.",
-        "no_empty_minutes": "No minutes are empty.",
-        "no_refusals": "Neither the model nor a content filter refused a meeting.",
-        "no_looping_minutes": "No minutes consist mostly of repeated four-word sequences.",
-        "no_capped_minutes": "No minutes were cut at generation.max_new_tokens.",
-        "no_empty_parts": "In chunk-and-merge, the model wrote minutes for every part.",
-        "no_cut_parts": "In chunk-and-merge, no part's minutes were cut at their limit.",
-    },
-    failed_calls=_failed_calls,
-    needs=_needs,
-)

@@ -5,7 +5,7 @@ from functools import partial
 
 from meetmix_assets.assets.scoring import MeetingScore, write_scores
 from meetmix_assets.assets.splits import MeetingKey, scored_references, scored_transcripts
-from meetmix_assets.assets.step import Built, Job, Step, partitions
+from meetmix_assets.assets.step import Built, Job, Step, described, every_system, partitions
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.store.outputs import Draft, Fingerprint, Partition
 from meetmix_assets.study.metrics import Metric
@@ -13,22 +13,25 @@ from meetmix_assets.study.metrics import Metric
 MetricFunction = Callable[[str, list[str], str], float]
 
 
-def text_metric_step(metric: Metric, function: MetricFunction, version: int, description: str) -> Step:
-    """Make the step `<metric>_scores`, which calls `function(minutes, references, transcript)` on each test meeting.
+def text_metric(metric: Metric, version: int) -> Callable[[MetricFunction], Step]:
+    """Turn a function of one meeting's minutes, references and transcript into the step `<metric>_scores`.
 
     Increase `version` whenever the function would give different scores. CONTRIBUTING.md has an example.
     """
-    return Step(
-        asset=f"{metric.name}_scores",
-        description=description,
-        version=version,
-        keys=lambda workspace: list(workspace.systems),
-        upstream=texts_upstream,
-        fingerprint=lambda job: text_fields(job, job.key),
-        build=partial(_build, metric, function),
-        checks={},
-        metrics=lambda _study: [metric],
-    )
+
+    def declare(function: MetricFunction) -> Step:
+        return Step(
+            f"{metric.name}_scores",
+            *described(function),
+            partial(_build, metric, function),
+            version=version,
+            keys=every_system,
+            upstream=texts_upstream,
+            fingerprint=lambda job: text_fields(job, job.key),
+            metrics=lambda _study: [metric],
+        )
+
+    return declare
 
 
 def texts_upstream(workspace: Workspace, system: str) -> list[Partition]:
@@ -38,7 +41,7 @@ def texts_upstream(workspace: Workspace, system: str) -> list[Partition]:
 def text_fields(job: Job, system: str) -> Fingerprint:
     return {
         **job.reads("predictions", [system], "minutes"),
-        **job.reads("corpora", job.study.domains, "test references", "test transcripts"),
+        **job.reads("corpora", job.study.domains, "test references", "test references in order", "test transcripts"),
     }
 
 

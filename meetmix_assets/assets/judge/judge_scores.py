@@ -3,12 +3,14 @@
 from meetmix_assets.assets.judge.judging import extraction_fields, judging, verdict_fields
 from meetmix_assets.assets.scoring import MeetingScore, write_scores
 from meetmix_assets.assets.splits import MeetingKey, used_meetings
-from meetmix_assets.assets.step import Built, Job, Step, finding, needs_to_ask, partitions
+from meetmix_assets.assets.step import Built, Check, Job, Needs, finding, needs_to_ask, partitions, step
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.evaluation.facts import Facts
 from meetmix_assets.evaluation.judge import Case, Judge, Judgement
-from meetmix_assets.store.outputs import Draft, Fingerprint, Partition
-from meetmix_assets.study.metrics import BUILT_IN_METRICS, JUDGED_METRICS
+from meetmix_assets.store.outputs import Draft, Fingerprint, Output, Partition
+from meetmix_assets.study import Study
+from meetmix_assets.study.grid import WHOLE_STUDY
+from meetmix_assets.study.metrics import BUILT_IN_METRICS, JUDGED_METRICS, Metric
 
 
 def _upstream(workspace: Workspace, key: str) -> list[Partition]:
@@ -27,7 +29,67 @@ def _fingerprint(job: Job) -> Fingerprint:
     }
 
 
-def _build(job: Job, draft: Draft) -> Built:
+def _cases(job: Job, judge: Judge) -> dict[MeetingKey, Case]:
+    predictions = job.input("predictions", job.key).read("predictions")
+    minutes_facts = judge.facts(predictions["text"].to_list())
+    sources = {domain: _sources(job, domain) for domain in job.study.domains}
+    cases = {}
+    for row, facts in zip(predictions.iter_rows(named=True), minutes_facts, strict=True):
+        transcript, reference, reference_facts = sources[row["domain"]][row["meeting_id"]]
+        # The judge gets the transcript as truncated for the summariser. What an external system saw is unknown, so its
+        # minutes are judged against the whole transcript.
+        seen = transcript[: row["transcript_chars"]]
+        cases[row["domain"], row["meeting_id"]] = Case(seen, reference, reference_facts, row["text"], facts)
+    return cases
+
+
+def _sources(job: Job, domain: str) -> dict[str, tuple[str, str, Facts]]:
+    """Return each test meeting's transcript, reference and reference facts, by meeting id."""
+    output = job.input("reference_facts", domain)
+    facts = dict(output.read("reference_facts").sort("fact_id").group_by("meeting_id").agg("fact").rows())
+    problems = dict(output.read("reference_fact_failures")["meeting_id", "problem"].rows())
+    return {
+        name: (transcript, summary, Facts(tuple(facts.get(name, ())), problems.get(name)))
+        for name, transcript, summary in used_meetings(job, domain, "test")[
+            "meeting_id", "transcript", "summary"
+        ].rows()
+    }
+
+
+def _keys(workspace: Workspace) -> list[str]:
+    return workspace.judged_systems
+
+
+def _failed_calls(_job: Job, output: Output) -> int:
+    return int(output.manifest.metadata["failed scores"])
+
+
+def _needs(workspace: Workspace, _key: str) -> Needs:
+    return needs_to_ask(workspace.study, workspace.study.judge.model)
+
+
+def _metrics(_study: Study) -> list[Metric]:
+    return [BUILT_IN_METRICS[name] for name in JUDGED_METRICS]
+
+
+@step(
+    version=1,
+    keys=_keys,
+    upstream=_upstream,
+    fingerprint=_fingerprint,
+    checks={
+        "no_failed_calls": Check("The judge gave usable facts and verdicts for every meeting.", "error"),
+    },
+    failed_calls=_failed_calls,
+    needs=_needs,
+    runs_last=True,
+    brings_along=[Partition("judge_probes", WHOLE_STUDY)],
+    metrics=_metrics,
+)
+def judge_scores(job: Job, draft: Draft) -> Built:
+    """A partition is a system's completeness, faithfulness and conciseness. A row of `fact_verdicts` is the verdict on
+    one fact; the scores join those of `metric_scores` in `meeting_scores` and `scores`.
+    """
     judgements: dict[tuple[MeetingKey, str], Judgement] = {}
     with judging(job, draft) as judge:
         cases = _cases(job, judge)
@@ -72,52 +134,3 @@ def _build(job: Job, draft: Draft) -> Built:
             "failed scores": len(failed),
         },
     )
-
-
-def _cases(job: Job, judge: Judge) -> dict[MeetingKey, Case]:
-    predictions = job.input("predictions", job.key).read("predictions")
-    minutes_facts = judge.facts(predictions["text"].to_list())
-    sources = {domain: _sources(job, domain) for domain in job.study.domains}
-    cases = {}
-    for row, facts in zip(predictions.iter_rows(named=True), minutes_facts, strict=True):
-        transcript, reference, reference_facts = sources[row["domain"]][row["meeting_id"]]
-        # The judge gets the transcript as truncated for the summariser. What an external system saw is unknown, so its
-        # minutes are judged against the whole transcript.
-        seen = transcript[: row["transcript_chars"]]
-        cases[row["domain"], row["meeting_id"]] = Case(seen, reference, reference_facts, row["text"], facts)
-    return cases
-
-
-def _sources(job: Job, domain: str) -> dict[str, tuple[str, str, Facts]]:
-    """Return each test meeting's transcript, reference and reference facts, by meeting id."""
-    output = job.input("reference_facts", domain)
-    facts = dict(output.read("reference_facts").sort("fact_id").group_by("meeting_id").agg("fact").rows())
-    problems = dict(output.read("reference_fact_failures")["meeting_id", "problem"].rows())
-    return {
-        name: (transcript, summary, Facts(tuple(facts.get(name, ())), problems.get(name)))
-        for name, transcript, summary in used_meetings(job, domain, "test")[
-            "meeting_id", "transcript", "summary"
-        ].rows()
-    }
-
-
-STEP = Step(
-    asset="judge_scores",
-    description=(
-        "A partition is a system's completeness, faithfulness and conciseness. A row of `fact_verdicts` is the "
-        "verdict on one fact; the scores join those of `metric_scores` in `meeting_scores` and `scores`."
-    ),
-    group="judge",
-    kinds=("duckdb", "huggingface", "pytorch"),
-    version=1,
-    keys=lambda workspace: workspace.judged_systems,
-    upstream=_upstream,
-    fingerprint=_fingerprint,
-    build=_build,
-    severities={"no_failed_calls": "error"},
-    checks={"no_failed_calls": "The judge gave usable facts and verdicts for every meeting."},
-    failed_calls=lambda _job, output: output.manifest.metadata["failed scores"],
-    needs=lambda workspace, _key: needs_to_ask(workspace.study, workspace.study.judge.model),
-    runs_last=True,
-    metrics=lambda _study: [BUILT_IN_METRICS[name] for name in JUDGED_METRICS],
-)

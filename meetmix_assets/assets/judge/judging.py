@@ -1,12 +1,11 @@
 """Shared code for the judge's steps: it opens the study's judge and lists the settings that affect its results."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from meetmix_assets.assets.engines import answering, engine_fields
 from meetmix_assets.assets.step import Job
 from meetmix_assets.evaluation.entailment_judge import METHOD_VERSION, EntailmentJudge
-from meetmix_assets.evaluation.facts import Facts
 from meetmix_assets.evaluation.judge import ChatJudge, Judge
 from meetmix_assets.llm.engine import Answerer
 from meetmix_assets.llm.entailment_engine import EntailmentEngine
@@ -43,7 +42,3 @@ def judge_on(job: Job, engine: Answerer) -> Judge:
     if job.study.judges_by_entailment:
         return EntailmentJudge(engine, EntailmentEngine(job.model(settings.model)).count_tokens, settings.threshold)
     return ChatJudge(engine, job.prompt, settings.max_new_tokens, settings.facts_per_call)
-
-
-def facts_of(job: Job, engine: Answerer, texts: Sequence[str]) -> list[Facts]:
-    return judge_on(job, engine).facts(texts)

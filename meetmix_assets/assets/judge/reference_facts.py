@@ -2,10 +2,10 @@
 
 from meetmix_assets.assets.judge.judging import extraction_fields, judging
 from meetmix_assets.assets.splits import used_meetings
-from meetmix_assets.assets.step import Built, Job, Needs, Step, finding, needs_to_ask, partitions
+from meetmix_assets.assets.step import Built, Check, Job, Needs, finding, its_corpus, needs_to_ask, step
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.hashing import rows_digest
-from meetmix_assets.store.outputs import Draft, Fingerprint
+from meetmix_assets.store.outputs import Draft, Fingerprint, Output
 
 
 def _needs(workspace: Workspace, _key: str) -> Needs:
@@ -18,7 +18,28 @@ def _fingerprint(job: Job) -> Fingerprint:
     return extraction_fields(job) | job.reads("corpora", [job.key], "test summaries")
 
 
-def _build(job: Job, draft: Draft) -> Built:
+def _keys(workspace: Workspace) -> list[str]:
+    return workspace.study.domains if workspace.judged_systems else []
+
+
+def _failed_calls(_job: Job, output: Output) -> int:
+    return int(output.manifest.metadata["failed meetings"])
+
+
+@step(
+    version=1,
+    keys=_keys,
+    upstream=its_corpus,
+    fingerprint=_fingerprint,
+    checks={
+        "no_failed_calls": Check("The judge gave a usable list of facts for every reference.", "error"),
+    },
+    failed_calls=_failed_calls,
+    needs=_needs,
+    runs_last=True,
+)
+def reference_facts(job: Job, draft: Draft) -> Built:
+    """A partition is a domain. A row of `reference_facts` is one atomic fact of a test meeting's reference."""
     meetings = used_meetings(job, job.key, "test")
     with judging(job, draft) as judge:
         extracted = judge.facts(meetings["summary"].to_list())
@@ -51,21 +72,3 @@ def _build(job: Job, draft: Draft) -> Built:
         },
         metadata={"meetings": len(meetings), "facts": len(facts), "failed meetings": len(failures)},
     )
-
-
-STEP = Step(
-    asset="reference_facts",
-    description="A partition is a domain. A row of `reference_facts` is one atomic fact of a test meeting's reference.",
-    group="judge",
-    kinds=("duckdb", "huggingface", "pytorch"),
-    version=1,
-    keys=lambda workspace: workspace.study.domains if workspace.judged_systems else [],
-    upstream=lambda _workspace, domain: partitions("corpora", [domain]),
-    fingerprint=_fingerprint,
-    build=_build,
-    severities={"no_failed_calls": "error"},
-    checks={"no_failed_calls": "The judge gave a usable list of facts for every reference."},
-    failed_calls=lambda _job, output: output.manifest.metadata["failed meetings"],
-    needs=_needs,
-    runs_last=True,
-)

@@ -3,7 +3,14 @@
 import polars as pl
 
 from meetmix_assets.assets.search.pilot_mixtures import PILOT
-from meetmix_assets.assets.step import Built, Job, Step, finding, partitions
+from meetmix_assets.assets.step import (
+    Built,
+    Check,
+    Job,
+    finding,
+    partitions,
+    step,
+)
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.hashing import rows_digest
 from meetmix_assets.mixing.law import MixtureLaw, fit_mixture_law
@@ -31,7 +38,49 @@ def _fingerprint(job: Job) -> Fingerprint:
     return job.draws_on(_upstream(job.workspace, job.key))
 
 
-def _build(job: Job, draft: Draft) -> Built:
+def _keys(workspace: Workspace) -> list[str]:
+    return list(workspace.pilot_series)
+
+
+_TABLES = {
+    "law_points": table(
+        "One pilot's share and dev loss in one domain, which a law is fitted to",
+        key="pilot domain",
+        law=LAW,
+        pilot=PILOT,
+        domain=DOMAIN,
+        share=(FLOAT, "The domain's share of the pilot's tokens"),
+        dev_loss=(FLOAT, "The measured dev loss; NULL for a domain without dev meetings"),
+        predicted_loss=(FLOAT, "The dev loss that a law fitted to the other pilots predicts"),
+    ),
+    "law_errors": table(
+        "How well one law predicts one domain's dev loss",
+        key="law domain",
+        law=LAW,
+        domain=DOMAIN,
+        pilots=(INT, "The pilots that it is fitted to"),
+        leave_one_out_error=(FLOAT, "The root mean square error in predicting each pilot from the others"),
+        error_of_the_mean=(FLOAT, "The same error if the shares are ignored, and the others' mean is predicted"),
+    ),
+}
+
+
+@step(
+    version=1,
+    keys=_keys,
+    upstream=_upstream,
+    fingerprint=_fingerprint,
+    checks={
+        "law_predicts_pilots": Check(
+            "The law predicts a left-out pilot better than the other pilots' mean does.", "note"
+        ),
+    },
+    tables=_TABLES,
+)
+def mixture_laws(job: Job, draft: Draft) -> Built:
+    """A partition is the law fitted to one series of pilots: each domain's dev loss as a function of the shares. A row
+    of `law_errors` is its leave-one-out error in one domain.
+    """
     pilots = [pilot.key for pilot in job.workspace.pilot_series[job.key].pilots]
     shares = pl.concat(job.input("pilot_mixtures", key).read("pilot_domains") for key in pilots)
     losses = pl.concat(job.input("pilots", key).read("pilot_losses") for key in pilots)
@@ -65,42 +114,3 @@ def _build(job: Job, draft: Draft) -> Built:
         },
         metadata={"errors": errors.drop("law").to_dicts()},
     )
-
-
-STEP = Step(
-    asset="mixture_laws",
-    description=(
-        "A partition is the law fitted to one series of pilots: each domain's dev loss as a function of the shares. "
-        "A row of `law_errors` is its leave-one-out error in one domain."
-    ),
-    group="search",
-    kinds=("duckdb", "numpy"),
-    version=1,
-    keys=lambda workspace: list(workspace.pilot_series),
-    upstream=_upstream,
-    fingerprint=_fingerprint,
-    build=_build,
-    severities={"law_predicts_pilots": "note"},
-    checks={"law_predicts_pilots": "The law predicts a left-out pilot better than the other pilots' mean does."},
-    tables={
-        "law_points": table(
-            "One pilot's share and dev loss in one domain, which a law is fitted to",
-            key="pilot domain",
-            law=LAW,
-            pilot=PILOT,
-            domain=DOMAIN,
-            share=(FLOAT, "The domain's share of the pilot's tokens"),
-            dev_loss=(FLOAT, "The measured dev loss; NULL for a domain without dev meetings"),
-            predicted_loss=(FLOAT, "The dev loss that a law fitted to the other pilots predicts"),
-        ),
-        "law_errors": table(
-            "How well one law predicts one domain's dev loss",
-            key="law domain",
-            law=LAW,
-            domain=DOMAIN,
-            pilots=(INT, "The pilots that it is fitted to"),
-            leave_one_out_error=(FLOAT, "The root mean square error in predicting each pilot from the others"),
-            error_of_the_mean=(FLOAT, "The same error if the shares are ignored, and the others' mean is predicted"),
-        ),
-    },
-)

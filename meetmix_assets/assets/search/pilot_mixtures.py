@@ -6,12 +6,13 @@ import numpy as np
 
 from meetmix_assets.assets.lengths import Lengths, measured_lengths, window_fields
 from meetmix_assets.assets.splits import training_fields, training_upstream, used_meetings
-from meetmix_assets.assets.step import Built, Job, Step
+from meetmix_assets.assets.step import Built, Job, step
 from meetmix_assets.assets.training.mixtures import domain_rows, examples_digest, item_rows, pools_of
+from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.mixing.pilot_design import pilot_shares, share_caps
 from meetmix_assets.mixing.schemes import draw_mixture
-from meetmix_assets.store.outputs import Draft, Fingerprint
+from meetmix_assets.store.outputs import Draft, Fingerprint, Partition
 from meetmix_assets.store.table import DOMAIN, FLOAT, INT, MEETING, TEXT, table
 from meetmix_assets.study.searches import PilotSeries
 
@@ -40,7 +41,61 @@ def _fingerprint(job: Job) -> Fingerprint:
     return {"max_repeats": series.max_repeats, **pool_fields(job, series.condition)}
 
 
-def _build(job: Job, draft: Draft) -> Built:
+def _refuse_a_search_that_must_fail(job: Job, series: PilotSeries, tokens: Mapping[str, int]) -> None:
+    """Raise now the errors that would otherwise come only after every pilot is trained."""
+    for search in job.workspace.searches.values():
+        if search.series == series:
+            share_caps(tokens, search.budget_tokens, series.max_repeats)
+    weights = job.study.schemes[series.scheme].weights
+    for domain in job.study.training_domains:
+        if (weights is None or weights[domain]) and used_meetings(job, domain, "dev").is_empty():
+            raise MeetMixError(
+                f"The search '{series.scheme}' judges a mixture by its dev loss, and {domain} has no dev meetings. "
+                f"Give it some, or give it a weight of 0 under schemes.{series.scheme}.weights."
+            )
+
+
+def _keys(workspace: Workspace) -> list[str]:
+    return list(workspace.pilots)
+
+
+def _upstream(workspace: Workspace, key: str) -> list[Partition]:
+    return training_upstream(workspace.study, workspace.pilots[key].series.condition)
+
+
+_TABLES = {
+    "pilot_items": table(
+        "One draw of a meeting into a pilot's mixture",
+        key="pilot position",
+        pilot=PILOT,
+        position=(INT, "The place in the first epoch's training order, from 0"),
+        domain=DOMAIN,
+        meeting_id=MEETING,
+        tokens=(INT, "What the budget counts: template, transcript after truncation, summary and end token"),
+        transcript_chars=(INT, "How many characters of the transcript were kept"),
+    ),
+    "pilot_domains": table(
+        "What one domain contributes to one pilot's mixture",
+        key="pilot domain",
+        pilot=PILOT,
+        domain=DOMAIN,
+        quota_tokens=(INT, "The domain's part of the pilot's budget"),
+        tokens=(INT, "The tokens drawn"),
+        draws=(INT, "The examples drawn, repeats included"),
+        token_share=(FLOAT, "The share of the pilot's tokens. The law is fitted to this"),
+    ),
+}
+
+
+@step(
+    version=1,
+    keys=_keys,
+    upstream=_upstream,
+    fingerprint=_fingerprint,
+    tables=_TABLES,
+)
+def pilot_mixtures(job: Job, draft: Draft) -> Built:
+    """A partition is one pilot of a searched scheme. A row of `pilot_items` is one draw of a meeting."""
     pilot = job.workspace.pilots[job.key]
     series, lengths = pilot.series, training_lengths(job, pilot.series.condition)
     tokens = pool_tokens(lengths)
@@ -60,52 +115,3 @@ def _build(job: Job, draft: Draft) -> Built:
         digests={"examples": examples_digest(items)},
         metadata={"tokens": sum(m.tokens for m in drawn), "shares": rows.drop("pilot").to_dicts()},
     )
-
-
-def _refuse_a_search_that_must_fail(job: Job, series: PilotSeries, tokens: Mapping[str, int]) -> None:
-    """Raise now the errors that would otherwise come only after every pilot is trained."""
-    for search in job.workspace.searches.values():
-        if search.series == series:
-            share_caps(tokens, search.budget_tokens, series.max_repeats)
-    weights = job.study.schemes[series.scheme].weights
-    for domain in job.study.training_domains:
-        if (weights is None or weights[domain]) and used_meetings(job, domain, "dev").is_empty():
-            raise MeetMixError(
-                f"The search '{series.scheme}' judges a mixture by its dev loss, and {domain} has no dev meetings. "
-                f"Give it some, or give it a weight of 0 under schemes.{series.scheme}.weights."
-            )
-
-
-STEP = Step(
-    asset="pilot_mixtures",
-    description="A partition is one pilot of a searched scheme. A row of `pilot_items` is one draw of a meeting.",
-    group="search",
-    version=1,
-    keys=lambda workspace: list(workspace.pilots),
-    upstream=lambda workspace, key: training_upstream(workspace.study, workspace.pilots[key].series.condition),
-    fingerprint=_fingerprint,
-    build=_build,
-    checks={},
-    tables={
-        "pilot_items": table(
-            "One draw of a meeting into a pilot's mixture",
-            key="pilot position",
-            pilot=PILOT,
-            position=(INT, "The place in the first epoch's training order, from 0"),
-            domain=DOMAIN,
-            meeting_id=MEETING,
-            tokens=(INT, "What the budget counts: template, transcript after truncation, summary and end token"),
-            transcript_chars=(INT, "How many characters of the transcript were kept"),
-        ),
-        "pilot_domains": table(
-            "What one domain contributes to one pilot's mixture",
-            key="pilot domain",
-            pilot=PILOT,
-            domain=DOMAIN,
-            quota_tokens=(INT, "The domain's part of the pilot's budget"),
-            tokens=(INT, "The tokens drawn"),
-            draws=(INT, "The examples drawn, repeats included"),
-            token_share=(FLOAT, "The share of the pilot's tokens. The law is fitted to this"),
-        ),
-    },
-)

@@ -1,10 +1,19 @@
 """One pilot: a short training whose dev losses are kept and whose weights are not."""
 
+from collections.abc import Hashable
+
 import polars as pl
 
 from meetmix_assets.assets.search.pilot_mixtures import PILOT
 from meetmix_assets.assets.splits import training_upstream
-from meetmix_assets.assets.step import Built, Job, Needs, Step
+from meetmix_assets.assets.step import (
+    Built,
+    Check,
+    Job,
+    Needs,
+    needs_to_load,
+    step,
+)
 from meetmix_assets.assets.training.same_adapters import is_same_training, same_trainings
 from meetmix_assets.assets.training.training_run import TRAINING_CHECKS, recipe_fields, train
 from meetmix_assets.assets.workspace import Workspace
@@ -19,8 +28,12 @@ def _upstream(workspace: Workspace, key: str) -> list[Partition]:
 
 
 def _needs(workspace: Workspace, key: str) -> Needs:
-    name = workspace.pilots[key].series.model
-    return Needs(min(1, workspace.study.models[name].gpus), name)
+    return needs_to_load(workspace.study, workspace.pilots[key].series.model)
+
+
+def _training(_workspace: Workspace, key: str) -> Hashable:
+    """Two searches' pilots may turn out to be the same, but only once their mixtures are drawn."""
+    return key
 
 
 def _fingerprint(job: Job) -> Fingerprint:
@@ -30,8 +43,52 @@ def _fingerprint(job: Job) -> Fingerprint:
     return {**recipe_fields(job, pilot.series.model, pilot.mixture), "examples": examples}
 
 
-def _build(job: Job, draft: Draft) -> Built:
-    for partition, stored in same_trainings(job, {"step version": STEP.version, **_fingerprint(job)}):
+def _keys(workspace: Workspace) -> list[str]:
+    return list(workspace.pilots)
+
+
+_TABLES = {
+    "pilot_runs": table(
+        "One pilot's training",
+        key="pilot",
+        pilot=PILOT,
+        base_model=(TEXT, "The hub name and commit, or the digest of a model folder"),
+        examples=(INT, "Examples in one epoch"),
+        tokens=(INT, "Tokens in one epoch, by the model's own tokenizer"),
+        epochs=(INT, "The epochs that ran"),
+        selected_epoch=(INT, "The epoch whose dev losses are kept"),
+        device=(TEXT, "cpu, or the GPU's name"),
+        precision=(TEXT, "The base's quantisation and the type that it computed in"),
+        seconds=(FLOAT, "Time spent on the epochs and their dev passes"),
+    ),
+    "pilot_losses": table(
+        "One pilot's dev loss in one domain",
+        key="pilot domain",
+        pilot=PILOT,
+        domain=DOMAIN,
+        before_training=(FLOAT, "The untrained model's dev loss"),
+        dev_loss=(FLOAT, "The dev loss at the epoch that was kept"),
+    ),
+}
+
+
+@step(
+    version=1,
+    keys=_keys,
+    upstream=_upstream,
+    fingerprint=_fingerprint,
+    # One poor pilot is only a point for the law to fit.
+    checks={name: Check(check.description) for name, check in TRAINING_CHECKS.items()},
+    needs=_needs,
+    accepts=is_same_training,
+    training=_training,
+    tables=_TABLES,
+)
+def pilots(job: Job, draft: Draft) -> Built:
+    """A partition is a short training on one pilot mixture. It writes no minutes, reads no test meeting and keeps no
+    weights. A row of `pilot_losses` is its dev loss in one domain.
+    """
+    for partition, stored in same_trainings(job, {"step version": pilots.version, **_fingerprint(job)}):
         log.info(f"{partition} was trained in the same way, so its losses are copied and nothing is trained.")
         for file in stored.table_files():
             stored.read(file.stem).with_columns(pilot=pl.lit(job.key)).write_parquet(draft.folder / file.name)
@@ -49,47 +106,3 @@ def _build(job: Job, draft: Draft) -> Built:
         ),
     )
     return Built(findings=run.findings, metadata={**about, "losses by domain": losses.drop("pilot").to_dicts()})
-
-
-STEP = Step(
-    asset="pilots",
-    description=(
-        "A partition is a short training on one pilot mixture. It writes no minutes, reads no test meeting and keeps "
-        "no weights. A row of `pilot_losses` is its dev loss in one domain."
-    ),
-    group="search",
-    kinds=("duckdb", "huggingface", "pytorch"),
-    version=1,
-    keys=lambda workspace: list(workspace.pilots),
-    upstream=_upstream,
-    fingerprint=_fingerprint,
-    build=_build,
-    checks=TRAINING_CHECKS,
-    needs=_needs,
-    accepts=is_same_training,
-    needs_rebuild_flag=True,
-    uses_engine=False,
-    tables={
-        "pilot_runs": table(
-            "One pilot's training",
-            key="pilot",
-            pilot=PILOT,
-            base_model=(TEXT, "The hub name and commit, or the digest of a model folder"),
-            examples=(INT, "Examples in one epoch"),
-            tokens=(INT, "Tokens in one epoch, by the model's own tokenizer"),
-            epochs=(INT, "The epochs that ran"),
-            selected_epoch=(INT, "The epoch whose dev losses are kept"),
-            device=(TEXT, "cpu, or the GPU's name"),
-            precision=(TEXT, "The base's quantisation and the type that it computed in"),
-            seconds=(FLOAT, "Time spent on the epochs and their dev passes"),
-        ),
-        "pilot_losses": table(
-            "One pilot's dev loss in one domain",
-            key="pilot domain",
-            pilot=PILOT,
-            domain=DOMAIN,
-            before_training=(FLOAT, "The untrained model's dev loss"),
-            dev_loss=(FLOAT, "The dev loss at the epoch that was kept"),
-        ),
-    },
-)

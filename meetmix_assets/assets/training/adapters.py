@@ -1,20 +1,23 @@
 """One QLoRA adapter: a model trained on a mixture."""
 
+from collections.abc import Hashable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from meetmix_assets.assets.splits import training_upstream
-from meetmix_assets.assets.step import Built, Job, Step, needs_to_load
+from meetmix_assets.assets.step import (
+    Built,
+    Job,
+    Needs,
+    needs_to_load,
+    step,
+)
 from meetmix_assets.assets.training.same_adapters import copy_same_adapter, is_same_training
-from meetmix_assets.assets.training.training_run import TRAINING_CHECKS, dev_texts, encode, recipe_fields, train
+from meetmix_assets.assets.training.training_run import TRAINING_CHECKS, recipe_fields, train, training_identity
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.llm.adapter import adapter_digest
 from meetmix_assets.store.outputs import Draft, Fingerprint, Output, Partition, damaged
 from meetmix_assets.study import Mixture
-from meetmix_assets.training.recipe import Example, History, Losses
-
-if TYPE_CHECKING:
-    from meetmix_assets.llm.window import Window
+from meetmix_assets.training.recipe import History, Losses
 
 ADAPTER_FOLDER = "adapter"
 
@@ -51,10 +54,6 @@ def _fingerprint(job: Job) -> Fingerprint:
     return recipe_fields(job, job.system.model, mixture) | job.reads("mixtures", [mixture.key], "examples")
 
 
-def _build(job: Job, draft: Draft) -> Built:
-    return copy_same_adapter(job, draft, {"step version": STEP.version, **_fingerprint(job)}) or _train(job, draft)
-
-
 def _train(job: Job, draft: Draft) -> Built:
     mixture, folder = _mixture_of(job.workspace, job.key), draft.folder / ADAPTER_FOLDER
     items = job.input("mixtures", mixture.key).read("mixture_items")
@@ -66,10 +65,6 @@ def _train(job: Job, draft: Draft) -> Built:
         findings=run.findings,
         metadata={**run.summary, "selected epoch": run.best.number, "dev loss": run.best.dev.pooled, **losses},
     )
-
-
-def dev_examples(job: Job, window: "Window") -> tuple[list[Example], list[str]]:
-    return encode(window, dev_texts(job, _mixture_of(job.workspace, job.key)))
 
 
 def _write_losses(job: Job, draft: Draft, history: History, selected: int) -> dict[str, object]:
@@ -107,23 +102,31 @@ def _write_losses(job: Job, draft: Draft, history: History, selected: int) -> di
     return {"losses": epochs.drop("system").to_dicts(), "losses by domain": domains.drop("system").to_dicts()}
 
 
-STEP = Step(
-    asset="adapters",
-    description=(
-        "A partition is a model trained on a mixture with QLoRA, kept at its best epoch. A row of `training_epochs` "
-        "is one epoch's losses. An outdated adapter is trained again only by the job `retrain_outdated_adapters`."
-    ),
-    group="training",
-    kinds=("duckdb", "huggingface", "pytorch"),
+def _keys(workspace: Workspace) -> list[str]:
+    return [key for key, system in workspace.systems.items() if system.mixture]
+
+
+def _needs(workspace: Workspace, key: str) -> Needs:
+    return needs_to_load(workspace.study, workspace.systems[key].model)
+
+
+def _training(workspace: Workspace, key: str) -> Hashable:
+    system = workspace.systems[key]
+    return training_identity(workspace.study, system.model, system.mixture)
+
+
+@step(
     version=1,
-    keys=lambda workspace: [key for key, system in workspace.systems.items() if system.mixture],
+    keys=_keys,
     upstream=_upstream,
     fingerprint=_fingerprint,
-    build=_build,
-    severities={"dev_loss_fell": "error"},
     checks=TRAINING_CHECKS,
-    needs=needs_to_load,
+    needs=_needs,
     accepts=is_same_training,
-    needs_rebuild_flag=True,
-    uses_engine=False,
+    training=_training,
 )
+def adapters(job: Job, draft: Draft) -> Built:
+    """A partition is a model trained on a mixture with QLoRA, kept at its best epoch. A row of `training_epochs` is one
+    epoch's losses. An outdated adapter is trained again only by the job `retrain_outdated_adapters`.
+    """
+    return copy_same_adapter(job, draft, {"step version": adapters.version, **_fingerprint(job)}) or _train(job, draft)

@@ -6,7 +6,14 @@ from typing import Any
 
 from meetmix_assets.assets.lengths import Lengths, measured_lengths, window_fields
 from meetmix_assets.assets.splits import training_fields, training_upstream
-from meetmix_assets.assets.step import Built, Job, Step, finding, partitions
+from meetmix_assets.assets.step import (
+    Built,
+    Check,
+    Job,
+    finding,
+    partitions,
+    step,
+)
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import rows_digest
@@ -44,44 +51,6 @@ def _fingerprint(job: Job) -> Fingerprint:
     for domain in job.study.training_domains:
         fields |= training_fields(job, mixture.condition, "train", domain)
     return fields
-
-
-def _build(job: Job, draft: Draft) -> Built:
-    mixture = job.workspace.mixtures[job.key]
-    lengths = {domain: measured_lengths(job, mixture.condition, domain) for domain in job.study.training_domains}
-    custom_scheme = job.study.schemes.get(mixture.scheme)
-    search = search_for(job.study, mixture)
-    searched = searched_quotas(job.input("searched_shares", search.key)) if search else None
-    pools, quotas, drawn = draw(mixture, lengths, custom_scheme, searched)
-    weights = searched or (custom_scheme.weights if custom_scheme else None)
-    wanted = {domain: quota for domain, quota in (quotas or {}).items() if not weights or weights[domain]}
-    if not drawn:
-        raise MeetMixError(f"The mixture {job.key} is empty: {'; '.join(_unmet(pools, wanted, []))}. Raise the budget.")
-    items = item_rows(job.key, lengths, drawn)
-    draft.write("mixture_items", items)
-    shares = draft.write("mixture_domains", domain_rows(job.key, lengths, quotas, drawn))
-    left_out = [f"{d}/{name}" for d, measured in lengths.items() for name, fit in measured.items() if not fit]
-    return Built(
-        digests={"examples": examples_digest(items)},
-        findings={
-            "quotas_met": finding(
-                _unmet(pools, wanted, drawn),
-                "Every domain has its share.",
-                "The shares are not the scheme's: {which}. Raise the budget or lower tokens.window.",
-            ),
-            "budget_allotted": _budget_allotted(mixture.budget_tokens, quotas),
-            "summaries_fit_window": finding(
-                left_out,
-                "Every training summary leaves room for its transcript.",
-                "{n} training meetings are left out, because their summary fills the window: {which}.",
-            ),
-        },
-        metadata={
-            "tokens": sum(candidate.tokens for candidate in drawn),
-            "examples": len(drawn),
-            "shares": shares.drop("mixture").to_dicts(),
-        },
-    )
 
 
 def _budget_allotted(budget: int | None, quotas: dict[str, int] | None) -> Finding:
@@ -182,22 +151,55 @@ def _unmet(pools: Pools, quotas: dict[str, int], drawn: list[TrainingMeeting]) -
     return sorted(unmet, key=lambda line: "NO MEETINGS" not in line)
 
 
-STEP = Step(
-    asset="mixtures",
-    description=(
-        "A partition is a scheme, budget, condition and seed. A row of `mixture_items` is one draw of a meeting."
-    ),
-    group="training",
-    kinds=("duckdb", "python"),
+def _keys(workspace: Workspace) -> list[str]:
+    return list(workspace.mixtures)
+
+
+@step(
     version=1,
-    keys=lambda workspace: list(workspace.mixtures),
+    keys=_keys,
     upstream=_upstream,
     fingerprint=_fingerprint,
-    build=_build,
-    severities={"summaries_fit_window": "note"},
     checks={
-        "quotas_met": f"Every domain has a meeting, and at least {_QUOTA_MET:.0%} of its quota.",
-        "budget_allotted": "The quotas add up to the budget and are not held below it by max_repeats.",
-        "summaries_fit_window": "No training meeting is left out because its summary fills the window.",
+        "quotas_met": Check(f"Every domain has a meeting, and at least {_QUOTA_MET:.0%} of its quota."),
+        "budget_allotted": Check("The quotas add up to the budget and are not held below it by max_repeats."),
+        "summaries_fit_window": Check("No training meeting is left out because its summary fills the window.", "note"),
     },
 )
+def mixtures(job: Job, draft: Draft) -> Built:
+    """A partition is a scheme, budget, condition and seed. A row of `mixture_items` is one draw of a meeting."""
+    mixture = job.workspace.mixtures[job.key]
+    lengths = {domain: measured_lengths(job, mixture.condition, domain) for domain in job.study.training_domains}
+    custom_scheme = job.study.schemes.get(mixture.scheme)
+    search = search_for(job.study, mixture)
+    searched = searched_quotas(job.input("searched_shares", search.key)) if search else None
+    pools, quotas, drawn = draw(mixture, lengths, custom_scheme, searched)
+    weights = searched or (custom_scheme.weights if custom_scheme else None)
+    wanted = {domain: quota for domain, quota in (quotas or {}).items() if not weights or weights[domain]}
+    if not drawn:
+        raise MeetMixError(f"The mixture {job.key} is empty: {'; '.join(_unmet(pools, wanted, []))}. Raise the budget.")
+    items = item_rows(job.key, lengths, drawn)
+    draft.write("mixture_items", items)
+    shares = draft.write("mixture_domains", domain_rows(job.key, lengths, quotas, drawn))
+    left_out = [f"{d}/{name}" for d, measured in lengths.items() for name, fit in measured.items() if not fit]
+    return Built(
+        digests={"examples": examples_digest(items)},
+        findings={
+            "quotas_met": finding(
+                _unmet(pools, wanted, drawn),
+                "Every domain has its share.",
+                "The shares are not the scheme's: {which}. Raise the budget or lower tokens.window.",
+            ),
+            "budget_allotted": _budget_allotted(mixture.budget_tokens, quotas),
+            "summaries_fit_window": finding(
+                left_out,
+                "Every training summary leaves room for its transcript.",
+                "{n} training meetings are left out, because their summary fills the window: {which}.",
+            ),
+        },
+        metadata={
+            "tokens": sum(candidate.tokens for candidate in drawn),
+            "examples": len(drawn),
+            "shares": shares.drop("mixture").to_dicts(),
+        },
+    )

@@ -1,6 +1,6 @@
 """One training run on a mixture's meetings. Adapters and pilots both train through this module."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,10 +9,10 @@ import polars as pl
 
 from meetmix_assets.assets.lengths import window_fields
 from meetmix_assets.assets.splits import training_fields, training_meetings
-from meetmix_assets.assets.step import Job, finding, settings_of
+from meetmix_assets.assets.step import Check, Job, finding, settings_of
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.store.outputs import Finding, Fingerprint
-from meetmix_assets.study import Mixture
+from meetmix_assets.study import Mixture, Study
 from meetmix_assets.training.recipe import Epoch, Example, History, TrainingSettings
 
 if TYPE_CHECKING:
@@ -22,8 +22,8 @@ MeetingText = tuple[str, str, str, str]
 """Domain, meeting id, transcript and summary."""
 
 TRAINING_CHECKS = {
-    "dev_loss_fell": "The kept epoch's dev loss is below the untrained model's.",
-    "examples_fit_window": "With this model's tokenizer, no summary fills the window.",
+    "dev_loss_fell": Check("The kept epoch's dev loss is below the untrained model's.", "error"),
+    "examples_fit_window": Check("With this model's tokenizer, no summary fills the window."),
 }
 
 
@@ -36,6 +36,12 @@ class TrainingRun:
     findings: dict[str, Finding]
 
 
+def training_identity(study: Study, name: str, mixture: Mixture | None) -> Hashable:
+    """Return a value that two trainings share if the study file alone shows that they give the same weights."""
+    model = study.models[name]
+    return model.id, model.revision, model.prompt, study.training_of(name).model_dump_json(), mixture
+
+
 def recipe_fields(job: Job, model: str, mixture: Mixture) -> Fingerprint:
     """Return the fingerprint fields for everything that shapes a training run, apart from its training examples."""
     fields = {
@@ -46,7 +52,6 @@ def recipe_fields(job: Job, model: str, mixture: Mixture) -> Fingerprint:
             "training",
             job.study.training_of(model),
             leave_out=["gradient_checkpointing", "spare_memory"],
-            later=["packing"],
         ),
         **window_fields(job),
     }

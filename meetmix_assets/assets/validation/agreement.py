@@ -6,18 +6,23 @@ from typing import Any
 
 import polars as pl
 
-from meetmix_assets.assets.data import pruned_transcripts
+from meetmix_assets.assets.data.pruned_transcripts import pruned_transcripts
 from meetmix_assets.assets.estimates import Sampling, sampling_fields
-from meetmix_assets.assets.judge import judge_scores
-from meetmix_assets.assets.step import Built, Job, Step, finding, partitions
-from meetmix_assets.assets.validation import single_verdicts
+from meetmix_assets.assets.judge.judge_scores import judge_scores
+from meetmix_assets.assets.step import (
+    Built,
+    Check,
+    Job,
+    finding,
+    partitions,
+    step,
+)
 from meetmix_assets.assets.validation.samples import current_source, stored_samples
+from meetmix_assets.assets.validation.single_verdicts import single_verdicts
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.hashing import path_digest
-from meetmix_assets.store.outputs import Draft, Fingerprint, Partition
-from meetmix_assets.study.grid import WHOLE_STUDY
-from meetmix_assets.study.metrics import JUDGED_METRICS
-from meetmix_assets.validation.agreement import (
+from meetmix_assets.decision.correction import corrected_rows
+from meetmix_assets.evaluation.validation.agreement import (
     ALL_DOMAINS,
     BATCHED,
     PRUNER,
@@ -27,8 +32,10 @@ from meetmix_assets.validation.agreement import (
     error_rows,
     overruled_deletions,
 )
-from meetmix_assets.validation.correction import corrected_rows
-from meetmix_assets.validation.sampling import Sample
+from meetmix_assets.evaluation.validation.sampling import Sample
+from meetmix_assets.store.outputs import Draft, Fingerprint, Partition
+from meetmix_assets.study.grid import WHOLE_STUDY
+from meetmix_assets.study.metrics import JUDGED_METRICS
 
 AGREEMENT = Partition("agreement", WHOLE_STUDY)
 
@@ -45,8 +52,8 @@ Row = dict[str, Any]
 
 
 def _draws_on(workspace: Workspace) -> list[Partition]:
-    steps = (pruned_transcripts.STEP, judge_scores.STEP, single_verdicts.STEP)
-    return [partition for step in steps for partition in partitions(step.asset, step.keys(workspace))]
+    sources = (pruned_transcripts, judge_scores, single_verdicts)
+    return [partition for source in sources for partition in partitions(source.asset, source.keys(workspace))]
 
 
 def _fingerprint(job: Job) -> Fingerprint:
@@ -56,32 +63,6 @@ def _fingerprint(job: Job) -> Fingerprint:
         **sampling_fields(job),
         **job.draws_on(_draws_on(job.workspace)),
     }
-
-
-def _build(job: Job, draft: Draft) -> Built:
-    rows = defaultdict(list)
-    for name, sample in stored_samples(job.workspace).items():
-        for table, row in _rows_of(job, name, sample):
-            rows[table].append({"sample": name, "status": "current", **row})
-    tables = {table: draft.write(table, rows[table]) for table in _TABLES}
-    samples = tables["annotation_samples"]
-    pooled = tables["agreement"].filter(pl.col("n") > 0, domain=ALL_DOMAINS)["task", "rater_a", "rater_b", "n", "kappa"]
-    return Built(
-        findings={
-            "deletions_upheld": finding(
-                overruled_deletions(tables["model_errors"], samples),
-                "In no domain did the annotators overrule most deletions.",
-                "The annotators overruled most of the pruner's deletions in {which}. Consider prune = false there.",
-            ),
-            "samples_current": finding(
-                samples.filter(~pl.col("source_is_current"))["sample"].to_list(),
-                "Every sample is of the study's current decisions.",
-                "{which} was drawn from decisions that have changed since. Its labels are kept, and describe the "
-                "earlier ones.",
-            ),
-        },
-        metadata={"labels": len(tables["annotation_labels"]), **({"kappa": pooled.to_dicts()} if len(pooled) else {})},
-    )
 
 
 def _rows_of(job: Job, name: str, sample: Sample) -> Iterator[tuple[str, Row]]:
@@ -118,29 +99,52 @@ def _rows_of(job: Job, name: str, sample: Sample) -> Iterator[tuple[str, Row]]:
 
 
 def _single_verdicts(job: Job, sample: str) -> Labels:
-    is_planned = sample in single_verdicts.STEP.keys(job.workspace)
+    is_planned = sample in single_verdicts.keys(job.workspace)
     output = job.inputs.current(Partition("single_verdicts", sample)) if is_planned else None
     return dict(output.read("single_verdicts")["item_id", "verdict"].drop_nulls().rows()) if output else {}
 
 
-STEP = Step(
-    asset="agreement",
-    description=(
-        "Uses the labels that `meetmix annotate import` stored. A row of `agreement` is Cohen's kappa for two "
-        "raters, and a row of `corrected_scores` is a judge score corrected for the measured error."
-    ),
-    group="validation",
-    kinds=("duckdb", "numpy"),
+def _keys(workspace: Workspace) -> list[str]:
+    return [WHOLE_STUDY] if workspace.annotations.samples() else []
+
+
+@step(
     version=1,
-    keys=lambda workspace: [WHOLE_STUDY] if workspace.annotations.samples() else [],
+    keys=_keys,
     is_partitioned=False,
-    upstream=lambda _workspace, _key: [],
     draws_on=_draws_on,
     fingerprint=_fingerprint,
-    build=_build,
-    severities={"deletions_upheld": "error"},
     checks={
-        "deletions_upheld": "The annotators did not overrule most of the pruner's deletions in any domain.",
-        "samples_current": "Every sample was drawn from the decisions that the study now has.",
+        "deletions_upheld": Check(
+            "The annotators did not overrule most of the pruner's deletions in any domain.", "error"
+        ),
+        "samples_current": Check("Every sample was drawn from the decisions that the study now has."),
     },
 )
+def agreement(job: Job, draft: Draft) -> Built:
+    """Uses the labels that `meetmix annotate import` stored. A row of `agreement` is Cohen's kappa for two raters, and
+    a row of `corrected_scores` is a judge score corrected for the measured error.
+    """
+    rows = defaultdict(list)
+    for name, sample in stored_samples(job.workspace).items():
+        for table, row in _rows_of(job, name, sample):
+            rows[table].append({"sample": name, "status": "current", **row})
+    tables = {table: draft.write(table, rows[table]) for table in _TABLES}
+    samples = tables["annotation_samples"]
+    pooled = tables["agreement"].filter(pl.col("n") > 0, domain=ALL_DOMAINS)["task", "rater_a", "rater_b", "n", "kappa"]
+    return Built(
+        findings={
+            "deletions_upheld": finding(
+                overruled_deletions(tables["model_errors"], samples),
+                "In no domain did the annotators overrule most deletions.",
+                "The annotators overruled most of the pruner's deletions in {which}. Consider prune = false there.",
+            ),
+            "samples_current": finding(
+                samples.filter(~pl.col("source_is_current"))["sample"].to_list(),
+                "Every sample is of the study's current decisions.",
+                "{which} was drawn from decisions that have changed since. Its labels are kept, and describe the "
+                "earlier ones.",
+            ),
+        },
+        metadata={"labels": len(tables["annotation_labels"]), **({"kappa": pooled.to_dicts()} if len(pooled) else {})},
+    )

@@ -1,12 +1,14 @@
 """Tests the judge on facts whose correct verdicts are known."""
 
 from meetmix_assets.assets.judge.judging import judging, verdict_fields
-from meetmix_assets.assets.step import Built, Job, Step, needs_to_ask, partitions
+from meetmix_assets.assets.step import Built, Check, Job, Needs, every_corpus, needs_to_ask, step
 from meetmix_assets.assets.validation.probing import probe_sources, store_probes
-from meetmix_assets.store.outputs import Draft, Fingerprint
+from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.evaluation.validation import probes
+from meetmix_assets.evaluation.validation.probes import RELIABLE_ACCURACY
+from meetmix_assets.store.outputs import Draft, Fingerprint, Output
 from meetmix_assets.study.grid import WHOLE_STUDY
 from meetmix_assets.study.metrics import JUDGED_METRICS
-from meetmix_assets.validation.probes import RELIABLE_ACCURACY, judge_probes
 
 _SPLITS = ("dev", "test")
 
@@ -20,8 +22,37 @@ def _fingerprint(job: Job) -> Fingerprint:
     }
 
 
-def _build(job: Job, draft: Draft) -> Built:
-    sets = list(judge_probes(probe_sources(job, job.study.domains, *_SPLITS), job.study.tokens.window))
+def _keys(workspace: Workspace) -> list[str]:
+    return [WHOLE_STUDY] if workspace.judged_systems else []
+
+
+def _failed_calls(_job: Job, output: Output) -> int:
+    return output.read("probes", "answer")["answer"].null_count()
+
+
+def _needs(workspace: Workspace, _key: str) -> Needs:
+    return needs_to_ask(workspace.study, workspace.study.judge.model, makes_few_calls=True)
+
+
+@step(
+    version=1,
+    keys=_keys,
+    is_partitioned=False,
+    upstream=every_corpus,
+    fingerprint=_fingerprint,
+    checks={
+        f"{task}_probes": Check(f"The judge gets {RELIABLE_ACCURACY:.0%} of the {task} probes right.", "error")
+        for task in JUDGED_METRICS
+    },
+    failed_calls=_failed_calls,
+    needs=_needs,
+    runs_last=True,
+)
+def judge_probes(job: Job, draft: Draft) -> Built:
+    """Tests the judge on facts whose correct verdicts are known. A row of `probes` is one fact. If the judge's accuracy
+    is near chance, its scores are marked unreliable.
+    """
+    sets = list(probes.judge_probes(probe_sources(job, job.study.domains, *_SPLITS), job.study.tokens.window))
     answers = []
     with judging(job, draft) as judge:
         for task in JUDGED_METRICS:
@@ -32,29 +63,3 @@ def _build(job: Job, draft: Draft) -> Built:
             ]
             answers += judge.verdicts(task, questions)
     return store_probes(job, draft, JUDGED_METRICS, sets, answers)
-
-
-STEP = Step(
-    asset="judge_probes",
-    description=(
-        "Tests the judge on facts whose correct verdicts are known. A row of `probes` is one fact. If the judge's "
-        "accuracy is near chance, its scores are marked unreliable."
-    ),
-    group="validation",
-    kinds=("duckdb", "pytorch"),
-    version=1,
-    keys=lambda workspace: [WHOLE_STUDY] if workspace.judged_systems else [],
-    is_partitioned=False,
-    upstream=lambda workspace, _key: partitions("corpora", workspace.study.domains),
-    fingerprint=_fingerprint,
-    build=_build,
-    severities={f"{dimension}_probes": "error" for dimension in JUDGED_METRICS},
-    checks={
-        f"{task}_probes": f"The judge gets {RELIABLE_ACCURACY:.0%} of the {task} probes right."
-        for task in JUDGED_METRICS
-    },
-    failed_calls=lambda _job, output: output.read("probes", "answer")["answer"].null_count(),
-    needs=lambda workspace, _key: needs_to_ask(workspace.study, workspace.study.judge.model),
-    runs_last=True,
-    makes_few_calls=True,
-)

@@ -8,10 +8,10 @@ from pathlib import Path
 from meetmix_assets.assets.validation.samples import stored_samples
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError, some_of
-from meetmix_assets.formats.text import read_bytes
+from meetmix_assets.core.formats.text import read_bytes
+from meetmix_assets.evaluation.validation.returned import MAX_SHEET_MB, Label, SheetReader
 from meetmix_assets.store.annotations import StoredLabels
 from meetmix_assets.store.files import locked
-from meetmix_assets.validation.returned import MAX_SHEET_MB, Label, SheetReader
 
 
 @dataclass(frozen=True)

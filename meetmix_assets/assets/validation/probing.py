@@ -7,9 +7,15 @@ from meetmix_assets.assets.splits import used_meetings
 from meetmix_assets.assets.step import Built, Inputs, Job
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.evaluation.entailment_judge import ENTAILMENT_CAUTION
+from meetmix_assets.evaluation.validation.probes import (
+    RELIABLE_ACCURACY,
+    ProbeMeeting,
+    ProbeSet,
+    accuracy_of,
+    choose_sources,
+)
 from meetmix_assets.store.outputs import Draft, Finding, Partition
 from meetmix_assets.study.grid import WHOLE_STUDY
-from meetmix_assets.validation.probes import RELIABLE_ACCURACY, ProbeMeeting, ProbeSet, accuracy_of, choose_sources
 
 JUDGE_PROBES = Partition("judge_probes", WHOLE_STUDY)
 
@@ -53,9 +59,9 @@ def store_probes(
         if result.accuracy is not None:
             said = f"It gets {result.accuracy:.0%} of {result.n} {task} probes with known answers right"
             said += "." if result.reliable else f", where chance is 50% and {RELIABLE_ACCURACY:.0%} is needed."
-        findings[f"{task}_probes"] = Finding(
-            result.reliable is not False, said + f" {result.failed} calls failed." * bool(result.failed)
-        )
+        if result.failed:
+            said += f" {result.failed} calls failed."
+        findings[f"{task}_probes"] = Finding(result.reliable is not False, said)
     return Built(findings=findings, metadata={"accuracy": table.drop("asset").to_dicts()})
 
 

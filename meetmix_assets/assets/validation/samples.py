@@ -5,8 +5,8 @@ from meetmix_assets.assets.step import Job, partitions
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError, suggest
 from meetmix_assets.core.hashing import digest, rows_digest
+from meetmix_assets.evaluation.validation.sampling import Sample, sample_judge, sample_pruning
 from meetmix_assets.store.outputs import Partition
-from meetmix_assets.validation.sampling import Sample, sample_judge, sample_pruning
 
 
 def stored_samples(workspace: Workspace) -> dict[str, Sample]:

@@ -1,17 +1,42 @@
 """The judge's verdicts on a sample's facts, asked one at a time as the annotators see them."""
 
 from meetmix_assets.assets.judge.judging import judging, verdict_fields
-from meetmix_assets.assets.step import Built, Job, Step, finding, needs_to_ask
-from meetmix_assets.store.outputs import Draft, Fingerprint
+from meetmix_assets.assets.step import Built, Check, Job, Needs, finding, needs_to_ask, step
+from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.evaluation.validation.sampling import Sample
+from meetmix_assets.store.outputs import Draft, Fingerprint, Output
 from meetmix_assets.study.metrics import JUDGED_METRICS
-from meetmix_assets.validation.sampling import Sample
 
 
 def _fingerprint(job: Job) -> Fingerprint:
     return {"sample": job.key, **verdict_fields(job)}
 
 
-def _build(job: Job, draft: Draft) -> Built:
+def _keys(workspace: Workspace) -> list[str]:
+    return workspace.annotations.samples("judge") if workspace.judged_systems else []
+
+
+def _failed_calls(_job: Job, output: Output) -> int:
+    return output.read("single_verdicts", "verdict")["verdict"].null_count()
+
+
+def _needs(workspace: Workspace, _key: str) -> Needs:
+    return needs_to_ask(workspace.study, workspace.study.judge.model, makes_few_calls=True)
+
+
+@step(
+    version=1,
+    keys=_keys,
+    fingerprint=_fingerprint,
+    checks={
+        "no_failed_calls": Check("The judge gave a usable verdict on every sampled fact."),
+    },
+    failed_calls=_failed_calls,
+    needs=_needs,
+    runs_last=True,
+)
+def single_verdicts(job: Job, draft: Draft) -> Built:
+    """A partition is a sample that was exported for annotators. A row is the judge's verdict on one fact alone."""
     sample = Sample.from_json(job.workspace.annotations.key(job.key))
     verdicts: dict[str, bool | None] = {}
     with judging(job, draft) as judge:
@@ -31,23 +56,3 @@ def _build(job: Job, draft: Draft) -> Built:
         },
         metadata={"facts": len(verdicts)},
     )
-
-
-STEP = Step(
-    asset="single_verdicts",
-    description=(
-        "A partition is a sample that was exported for annotators. A row is the judge's verdict on one fact alone."
-    ),
-    group="validation",
-    kinds=("duckdb", "pytorch"),
-    version=1,
-    keys=lambda workspace: workspace.annotations.samples("judge") if workspace.judged_systems else [],
-    upstream=lambda _workspace, _key: [],
-    fingerprint=_fingerprint,
-    build=_build,
-    checks={"no_failed_calls": "The judge gave a usable verdict on every sampled fact."},
-    failed_calls=lambda _job, output: output.read("single_verdicts", "verdict")["verdict"].null_count(),
-    needs=lambda workspace, _key: needs_to_ask(workspace.study, workspace.study.judge.model),
-    runs_last=True,
-    makes_few_calls=True,
-)

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
+from meetmix_assets.core.formats.spreadsheets import write_csv
 from meetmix_assets.core.progress import printable
-from meetmix_assets.formats.spreadsheets import write_csv
 
 Rows = Sequence[Sequence[Any]]
 

@@ -1,0 +1,111 @@
+"""The commented study file that `meetmix init` writes."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from meetmix_assets.api.starting.choices import Choices
+from meetmix_assets.api.starting.survey import SurveyedDomain
+from meetmix_assets.study.budget import format_budget
+from meetmix_assets.study.training import Training
+
+# With fewer training steps than this, the paper's learning rate and batch size would hardly change an adapter.
+_FEW_STEPS = 100
+
+
+def study_text(
+    name: str, file: Path, domains: Sequence[SurveyedDomain], choices: Choices, machine: str, vllm: bool
+) -> str:
+    sections = [
+        "# Written by `meetmix init`. Other settings have the paper's values; docs/study-file.md lists them all.\n"
+        "# Next: meetmix audit, meetmix plan, meetmix run and meetmix advise, each with --study and this file.\n"
+        f"name = {_quoted(name)}",
+        *(_corpus(domain, file) for domain in domains),
+        *_models(choices, machine, vllm),
+        *_training(choices),
+        _grid(domains, choices),
+    ]
+    return "\n\n".join(sections) + "\n"
+
+
+def _quoted(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def _corpus(domain: SurveyedDomain, file: Path) -> str:
+    corpus = domain.corpus
+    lines = [
+        f"# {domain.count('train')} train, {domain.count('dev')} dev and {domain.count('test')} test meetings.",
+        f"[corpora.{domain.name}]",
+        f"path = {_quoted(os.path.relpath(domain.path.resolve(), file.resolve().parent))}",
+    ]
+    if corpus.test_only:
+        lines.append("test_only = true  # It has too few meetings to train on.")
+    elif not domain.reading.entries[0].split_is_stated:
+        lines += [
+            "# If you keep these three settings, adding meetings never moves an old one to another split.",
+            *(f"{key} = {getattr(corpus, key)}" for key in ("test_share", "dev_share", "split_seed")),
+            "# series = '^[^0-9]+'  # Keeps meetings in one split if this part of their names is the same.",
+        ]
+    return "\n".join([*lines, '# licence = "..."  # For the model card.'])
+
+
+def _models(choices: Choices, machine: str, vllm: bool) -> Iterator[str]:
+    tier = choices.tier
+    engine = "vllm" if vllm and tier.least_gpu_gb else "transformers"
+    gated = "" if "SmolLM" in tier.id else "\n# The model is gated: request access on huggingface.co, and set HF_TOKEN."
+    yield (
+        f"# Chosen for {machine}: {tier.why}.{gated}\n"
+        f'[models.{_quoted(tier.name)}]\nid = "{tier.id}"\nengine = "{engine}"'
+    )
+    yield (
+        f'[tokens]\ntokenizer = "{tier.id}"\n'
+        f"window = {choices.window}  # Enough for most meetings, or the most the machine allows. The paper has 16384."
+    )
+    yield f"[generation]\nmax_new_tokens = {choices.max_new_tokens}  # Based on the length of your minutes."
+    if tier.prunes_and_judges and vllm:
+        yield '[pruning]\nmethod = "llm"  # The paper\'s: gemma-3-27b, which is gated.'
+        largest = f"*_{format_budget(choices.budgets[-1])}_pruned_s42" if choices.budgets else None
+        yield f"[judge]  # The paper's: qwen2.5-72b.\nsystems = {_quoted(list(filter(None, ['*_zero-shot', largest])))}"
+    else:
+        needs = "vLLM and a GPU of 80 GB, or a server"
+        yield f'[pruning]\nmethod = "lexicon"  # The paper\'s "llm" needs {needs}.'
+        yield '[models.nli]\nid = "cross-encoder/nli-deberta-v3-base"\nengine = "entailment"'
+        yield (
+            f"[judge]  # The paper's judge needs {needs}. This entailment model also runs on a CPU.\n"
+            'model = "nli"\nsystems = []  # Off. ["*"] judges every system.'
+        )
+    if not tier.least_gpu_gb:
+        yield '[metrics]\nbertscore_model = "FacebookAI/roberta-base"  # The paper\'s roberta-large is slow on a CPU.'
+
+
+def _training(choices: Choices) -> Iterator[str]:
+    paper, lines = Training(), []
+    if choices.examples * paper.num_train_epochs / paper.gradient_accumulation_steps < _FEW_STEPS:
+        lines += [
+            f"# The smallest budget holds about {choices.examples} examples, too few for the paper's 16 in each step.",
+            "gradient_accumulation_steps = 2",
+        ]
+    if not choices.tier.least_gpu_gb:
+        lines += [
+            "learning_rate = 1e-3  # The paper's 1e-4 is meant for a larger model and many more steps.",
+            "num_train_epochs = 2  # The paper has up to 5. Two cores train about 100 tokens a second.",
+        ]
+    if choices.budgets and lines:
+        yield "\n".join(["[training]", *lines])
+
+
+def _grid(domains: Sequence[SurveyedDomain], choices: Choices) -> str:
+    trained = sum(not domain.corpus.test_only for domain in domains)
+    # With one domain there is nothing to balance.
+    schemes = ["zero-shot", *(["balanced"] if trained > 1 else []), *(["natural"] if trained else [])]
+    lines = ["[[grid]]", f"models = {_quoted([choices.tier.name])}", f"schemes = {_quoted(schemes)}"]
+    if trained:
+        lines += [
+            f"budgets = {_quoted(list(map(format_budget, choices.budgets)))}"
+            f"  # The training meetings hold about {choices.training_tokens:,} tokens in this window.",
+            'conditions = ["pruned"]  # Add "unpruned" to see what pruning costs.',
+            "seeds = [42, 2, 15]  # One seed gives no verdict on a recipe, and two find only very large gaps.",
+        ]
+    return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""What a study will cost in hours, money, disk and memory, what it can detect, and the rehearsal."""

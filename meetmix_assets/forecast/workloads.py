@@ -1,0 +1,89 @@
+"""The tokens that a partition reads and writes. Minutes are taken to be as long as their references."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import polars as pl
+
+from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.forecast.sizes import Sizes
+from meetmix_assets.forecast.speeds import TokenCounts
+from meetmix_assets.store.outputs import Partition
+
+# A call to the pruner has about this many tokens, and its answer lists a few line numbers.
+_PRUNING_CONTEXT, _PRUNING_ANSWER_SHARE = 2000, 0.02
+
+
+@dataclass(frozen=True)
+class EpochSize:
+    train: TokenCounts
+    dev: TokenCounts
+    steps: float
+
+
+def longest_example(workspace: Workspace, sizes: Sizes) -> tuple[int, int]:
+    """Return the tokens of the longest training example before pruning, and those of the longest minutes."""
+    by_domain = [sizes.examples(domain, "train", "unpruned") for domain in workspace.study.training_domains]
+    examples = [example for lengths in by_domain for example in lengths.values() if example]
+    return max((e["tokens"] for e in examples), default=0), max((e["summary_tokens"] for e in examples), default=0)
+
+
+def epoch_of(workspace: Workspace, sizes: Sizes, partition: Partition) -> EpochSize:
+    study, key = workspace.study, partition.key
+    if partition.asset == "pilots":
+        series, drawn = workspace.pilots[key].series, sizes.current(Partition("pilot_mixtures", key))
+        model, condition = series.model, series.condition
+        shares = dict.fromkeys(study.training_domains, 1 / len(study.training_domains))
+        tokens = float(drawn.manifest.metadata["tokens"] if drawn else series.budget_tokens)
+    else:
+        system = workspace.systems[key]
+        assert system.mixture
+        model, condition, domains = system.model, system.mixture.condition, sizes.mixture(system.mixture.key).domains
+        shares, tokens = dict(domains["domain", "token_share"].rows()), float(domains["tokens"].sum())
+    train = {domain: _lengths(sizes, [domain], "train", condition) for domain in shares}
+    context = sum(share * _read(train[domain]).context for domain, share in shares.items())
+    examples = sum(tokens * share * len(train[d]) / max(1, int(train[d].sum())) for d, share in shares.items())
+    training = study.training_of(model)
+    steps = examples / (training.per_device_train_batch_size * training.gradient_accumulation_steps)
+    dev = _read(_lengths(sizes, study.training_domains, "dev", condition))
+    return EpochSize(TokenCounts(tokens, 0, context), dev, max(1, steps))
+
+
+def calls_of(workspace: Workspace, sizes: Sizes, partition: Partition) -> TokenCounts:
+    """Return the tokens of a partition that calls a model. A list of facts is taken to be as long as its minutes."""
+    study, (asset, key) = workspace.study, partition
+    if asset == "pruned_transcripts":
+        read = float(sizes.meetings(key, "train", "dev")["tokens"].sum())
+        return TokenCounts(read, read * _PRUNING_ANSWER_SHARE, _PRUNING_CONTEXT)
+    if asset == "reference_facts":
+        minutes = _read(sizes.meetings(key, "test")["summary_tokens"])
+        return TokenCounts(minutes.read, minutes.read, 2 * minutes.context)
+    test = pl.concat(sizes.meetings(domain, "test") for domain in study.domains)
+    system = workspace.systems[key]
+    lengths, written = test["tokens"], test["summary_tokens"].clip(upper_bound=study.generation.max_new_tokens)
+    window = None if system.external else study.generation_window(system.model)
+    seen = lengths.clip(upper_bound=window)
+    reads_all = window is None or (asset != "likelihood_scores" and study.merges_long_meetings(system.model))
+    read, context, minutes_tokens = (
+        float((lengths if reads_all else seen).sum()),
+        _read(seen).context,
+        float(written.sum()),
+    )
+    if asset == "likelihood_scores":
+        return TokenCounts(read + minutes_tokens, 0, context)
+    if asset == "judge_scores":
+        # It reads the minutes and writes their facts. Its three calls then hold five more texts of that length.
+        return TokenCounts(read + 5.5 * minutes_tokens, 1.5 * minutes_tokens, context)
+    parts = (lengths / seen).ceil() * (lengths > seen) * reads_all  # Each part's minutes are written and then read.
+    of_parts = float((parts.fill_nan(0) * written).sum())
+    return TokenCounts(read + of_parts, minutes_tokens + of_parts, context)
+
+
+def _lengths(sizes: Sizes, domains: Iterable[str], split: str, condition: str) -> pl.Series:
+    examples = (example for domain in domains for example in sizes.examples(domain, split, condition).values())
+    return pl.Series([example["tokens"] for example in examples if example], dtype=pl.Int64)
+
+
+def _read(lengths: pl.Series) -> TokenCounts:
+    total = float(lengths.sum())
+    return TokenCounts(total, 0, float((lengths * lengths).sum()) / max(1, total))

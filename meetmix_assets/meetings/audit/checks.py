@@ -1,0 +1,97 @@
+"""The audit's checks. Each finding names its files."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import polars as pl
+
+from meetmix_assets.core.errors import Severity
+from meetmix_assets.evaluation.rouge import is_unseen_by_rouge
+from meetmix_assets.meetings.audit.duplicates import find_twins
+from meetmix_assets.meetings.audit.misreading import MISREADING_CHECKS, signs_of_misreading
+from meetmix_assets.meetings.corpora.meeting import SPLITS
+
+CHECKS = {
+    "files_used": "No file is unpaired, empty or of a kind that is not read.",
+    **MISREADING_CHECKS,
+    "no_duplicates_across": "No transcript, or near copy of one, is in two splits or two domains.",
+    "no_duplicates_within": "No transcript, or near copy of one, is twice in one split.",
+    "minutes_shorter_than_transcript": "No minutes are longer than their transcript, as when the two are swapped.",
+    "transcripts_fit_window": "No transcript is cut to fit tokens.window.",
+    "rouge_sees_minutes": "No minutes are mostly in letters that ROUGE drops.",
+    "test_sets_can_tell": "Each domain has enough test meetings for a gap to be significant.",
+}
+SEVERITIES: dict[str, Severity] = {
+    "no_duplicates_across": "error",
+    "rouge_sees_minutes": "error",
+    "transcripts_fit_window": "note",
+}
+"""Any other check is a warning."""
+
+
+@dataclass(frozen=True)
+class Flaw:
+    name: str
+    """The name of the check that found the flaw."""
+    domain: str
+    files: str
+    message: str
+    severity: Severity = "warning"
+    to_exclude: str | None = None
+    """The meeting, as `domain/id`, that `exclude` can leave out to remove the flaw."""
+
+
+def window_room(window: int, prompt_tokens: int) -> pl.Expr:
+    """The tokens of the window that are left for a transcript. A test meeting's minutes take no room in the window."""
+    reply = pl.when(pl.col("split") == "test").then(0).otherwise(pl.col("summary_tokens") + 1)
+    return (window - prompt_tokens - reply).alias("room")
+
+
+def find_flaws(meetings: pl.DataFrame, left_out: pl.DataFrame, others: Iterable[Flaw]) -> list[Flaw]:
+    """Run every check, and return the flaws, with the `others`, in the order of `CHECKS`.
+
+    `meetings` has the columns of the table `meetings`, plus `origin` and `room`. `left_out` has the columns `domain`,
+    `origin` and `problem`.
+    """
+    flaws = [Flaw("files_used", *row) for row in left_out["domain", "origin", "problem"].rows()]
+    used = meetings.filter("used")
+    flaws += _duplicates(used)
+    for row in used.iter_rows(named=True):
+        meeting = f"{row['domain']}/{row['meeting_id']}"
+        flaws += (Flaw(name, row["domain"], row["origin"], why, to_exclude=meeting) for name, why in _of_meeting(row))
+    flaws += others
+    flaws = [replace(flaw, severity=SEVERITIES.get(flaw.name, "warning")) for flaw in flaws]
+    return sorted(flaws, key=lambda flaw: list(CHECKS).index(flaw.name))
+
+
+def _duplicates(meetings: pl.DataFrame) -> Iterator[Flaw]:
+    kinds, origins = meetings["domain", "split"].rows(), meetings["origin"]
+    for twins in find_twins(meetings["transcript"], kinds):  # type: ignore[arg-type]
+        first, second = kinds[twins.earlier], kinds[twins.later]
+        how = "the same words" if twins.overlap == 1 else f"{twins.overlap:.0%} of their text"
+        files = f"{origins[twins.earlier]}; {origins[twins.later]}"
+        # Keep the test meeting, so that the test set stays comparable with other studies'.
+        dropped = min(twins.later, twins.earlier, key=lambda row: SPLITS.index(kinds[row][1]))
+        meeting = f"{kinds[dropped][0]}/{meetings['meeting_id'][dropped]}"
+        if first == second:
+            yield Flaw("no_duplicates_within", first[0], files, f"they share {how}, in {first[1]}", to_exclude=meeting)
+        else:
+            where = f"{' '.join(first)} and {' '.join(second)}"
+            yield Flaw(
+                "no_duplicates_across", second[0], files, f"they share {how}, across {where}", to_exclude=meeting
+            )
+
+
+def _of_meeting(row: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    if row.get("is_users_own", True):  # The public corpora have readers of their own.
+        yield from signs_of_misreading(row["transcript"], row["summary"], row.get("share_read"))
+    tokens, room, minutes = row["tokens"], row["room"], row["summary_tokens"]
+    if minutes > tokens:
+        yield "minutes_shorter_than_transcript", f"the minutes have {minutes:,} tokens, and the transcript {tokens:,}"
+    if room <= 0:
+        yield "transcripts_fit_window", f"it is left out of {row['split']}: its minutes alone fill the window"
+    elif tokens > room:
+        yield "transcripts_fit_window", f"the window holds {room / tokens:.0%} of its {tokens:,} tokens, before pruning"
+    if is_unseen_by_rouge(row["summary"]):
+        yield "rouge_sees_minutes", "ROUGE reads only a-z and 0-9, so its scores would mean nothing"

@@ -1,0 +1,64 @@
+"""Transcripts that have no minutes yet, in any form that a corpus may have."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.meetings.corpora.files import READ_SUFFIXES, File, file_at, files_of, is_archive
+from meetmix_assets.meetings.corpora.pairing import pair_up, place_of, states_its_role
+from meetmix_assets.meetings.corpora.rows import RowReader
+from meetmix_assets.meetings.corpora.tables import TABLE_SUFFIXES, read_table
+from meetmix_assets.meetings.corpora.transcripts import read_transcript
+from meetmix_assets.meetings.corpora.user_corpus import holds_one_transcript
+from meetmix_assets.study.settings import Corpus
+
+
+@dataclass(frozen=True)
+class NewTranscript:
+    name: str
+    origin: str
+    text: str
+
+
+def read_new_transcripts(paths: Sequence[Path]) -> list[NewTranscript]:
+    """Read the transcripts at `paths`, or raise one error that lists every file that cannot be read."""
+    transcripts: list[NewTranscript] = []
+    problems = []
+    for file in (file for path in paths for file in _files(path)):
+        try:
+            transcripts += _read(file)
+        except MeetMixError as error:
+            problems.append(str(error))
+    if problems or not transcripts:
+        raise MeetMixError("\n".join(problems) or f"{', '.join(map(str, paths))} holds no transcripts.")
+    return transcripts
+
+
+def _files(path: Path) -> list[File]:
+    if not (path.is_dir() or is_archive(path)):
+        return [file_at(path)]
+    files = [f for f in files_of(path) if f.suffix in READ_SUFFIXES and (f.suffix != ".pdf" or states_its_role(f))]
+    tables = {file.name: file for file in files if _is_table(file)}
+    pairs = [pair for pair in pair_up(file for file in files if file.name not in tables) if pair.transcripts]
+    transcribed = {pair.name for pair in pairs}
+    # Whisper writes each transcript as a .tsv too, with a row for each sentence.
+    meetings = [file for file in tables.values() if file.suffix != ".tsv" or place_of(file)[0] not in transcribed]
+    return meetings + [pair.transcripts[0] for pair in pairs]
+
+
+def _is_table(file: File) -> bool:
+    return file.suffix in TABLE_SUFFIXES and not holds_one_transcript(file)
+
+
+def _read(file: File) -> Iterator[NewTranscript]:
+    data = file.read()
+    if _is_table(file):
+        entries = read_table(file.name, data, RowReader(Corpus(), needs_minutes=False))
+        yield from (NewTranscript(entry.meeting.id, entry.origin, entry.meeting.transcript) for entry in entries)
+    elif file.suffix not in READ_SUFFIXES:
+        raise MeetMixError(f"{file.name} is not of a kind that MeetMix reads: {', '.join(READ_SUFFIXES)}.")
+    elif data and (text := read_transcript(file.name, data)):
+        yield NewTranscript(place_of(file)[0], file.name, text)
+    else:
+        raise MeetMixError(f"{file.name} holds no text.")

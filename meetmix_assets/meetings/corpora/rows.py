@@ -1,0 +1,173 @@
+"""Converting a row of a table, in any supported format, to a meeting."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from meetmix_assets.core.errors import MeetMixError, suggest
+from meetmix_assets.core.formats.spreadsheets import column_name
+from meetmix_assets.core.formats.text import RowError, as_filled_text, as_id, as_text
+from meetmix_assets.core.hashing import digest, short
+from meetmix_assets.meetings.corpora.meeting import SPLIT_SPELLINGS, SPLITS, Meeting, Split, join_turns
+from meetmix_assets.meetings.corpora.splitting import seeded_split, series_of
+from meetmix_assets.meetings.corpora.transcripts import transcript_of
+from meetmix_assets.study.settings import Corpus
+
+Row = dict[str, Any]
+
+# The column names accepted for each field. The first one that a table has is used. A row may have both of the first two
+# names for the transcript or the summary only if their values agree.
+_NAMES = {
+    "id": ("id", "meeting_id", "uid", "meeting", "name", "file", "filename"),
+    "transcript": ("source", "transcript", "meeting_transcripts", "dialogue", "text"),
+    "summary": ("summary", "minutes", "general_query_list", "summaries", "reference", "references"),
+    "split": ("split",),
+    "group_id": ("group_id",),
+    "subset": ("subset",),
+}
+_NUMBERED_REFERENCE = re.compile(r"(?:summary|minutes|reference)_?(\d{1,2})")
+_ALPACA = {"instruction", "input", "output"}
+_CHAT_ROLES = {"user": "transcript", "human": "transcript", "assistant": "summary", "gpt": "summary"}
+_CAPTIONS = re.compile(r"\ufeff?WEBVTT\b|\d+\n\d+:\d\d:\d\d,\d+ --> ")
+_QMSUM_TAG = re.compile(r"\{(?:vocalsound|nonvocalsound|disfmarker|gap|pause|comment)\}")
+
+
+@dataclass(frozen=True)
+class RowReader:
+    corpus: Corpus
+    needs_minutes: bool = True
+
+    @property
+    def wanted(self) -> str:
+        fields = ("transcript", "summary") if self.needs_minutes else ("transcript",)
+        named = " and ".join(" or ".join(f"'{name}'" for name in self._names(field)[:2]) for field in fields)
+        return f"the columns {named} (the study file can name others under `columns`)"
+
+    def is_header(self, columns: Sequence[str]) -> bool:
+        has = {field: not set(columns).isdisjoint(self._names(field)) for field in ("transcript", "summary")}
+        has["summary"] |= any(map(_NUMBERED_REFERENCE.fullmatch, columns))
+        has = dict.fromkeys(has, True) if set(columns) >= _ALPACA else has
+        return has["transcript"] and (has["summary"] or not self.needs_minutes)
+
+    def states_split(self, row: Row) -> bool:
+        return self._label(row, "split") is not None
+
+    def has_id(self, row: Row) -> bool:
+        return self._find(row, "id")[0] is not None
+
+    def meeting(self, row: Row, default_id: str | None, default_split: Split | None) -> Meeting:
+        """Convert a row to a meeting.
+
+        With neither an id nor `default_id`, the meeting is named by a hash of its transcript, because a row's number
+        could change.
+        """
+        name = as_id(self._find(row, "id")[1], self._names("id")[0]) if self.has_id(row) else default_id
+        try:
+            row = row if self._find(row, "transcript")[0] else row | _fine_tuning_example(row)
+            for field, column in self.corpus.columns.items():
+                if self._find(row, field)[0] is None and field in ("id", "split", "group_id"):
+                    raise RowError(f"it has no '{column}', which `columns` names. {suggest(column, row)}")
+            transcript = self._transcript(row)
+            name = name or short(digest(transcript))
+            group_id = self._label(row, "group_id") or series_of(name, self.corpus)
+            return Meeting(
+                id=name,
+                split=self._split(row, default_split) or seeded_split(group_id or name, self.corpus),
+                transcript=transcript,
+                references=self._references(row) if self.needs_minutes else {},
+                subset=self._label(row, "subset"),
+                group_id=group_id,
+            )
+        except RowError as error:
+            raise RowError(f"meeting '{name}': {error}" if name else str(error)) from None
+
+    def _names(self, field: str) -> tuple[str, ...]:
+        return (column_name(self.corpus.columns[field]),) if field in self.corpus.columns else _NAMES[field]
+
+    def _find(self, row: Row, field: str) -> tuple[str | None, Any]:
+        names = self._names(field)
+        present = [name for name in names if name in row]
+        are_synonyms = field in ("transcript", "summary") and len(present) > 1 and tuple(present[:2]) == names[:2]
+        if are_synonyms and row[names[0]] != row[names[1]]:
+            raise RowError(f"'{names[0]}' and '{names[1]}' mean the same here, but differ. Name one under `columns`.")
+        return (present[0], row[present[0]]) if present else (None, None)
+
+    def _label(self, row: Row, field: str) -> str | None:
+        value = self._find(row, field)[1]
+        return None if value is None or not str(value).strip() else as_id(value, self._names(field)[0])
+
+    def _transcript(self, row: Row) -> str:
+        column, value = self._find(row, "transcript")
+        column = column or self._names("transcript")[0]
+        if isinstance(value, list):
+            value = join_turns([_turn(turn, column) for turn in value])
+        text = as_filled_text(value, column)
+        if holds_captions(text):
+            try:
+                return as_filled_text(transcript_of(f"{column}.vtt", text.lstrip("\ufeff"), self.corpus.layout), column)
+            except MeetMixError as error:
+                raise RowError(str(error)) from None
+        return text
+
+    def _references(self, row: Row) -> dict[str, str]:
+        column, value = self._find(row, "summary")
+        if column == "general_query_list" and isinstance(value, list):  # QMSum asks other general questions too.
+            queries = [_fields(query, column) for query in value]
+            summaries = [query for query in queries if "summar" in str(query.get("query")).lower()]
+            value = [query.get("answer") for query in (summaries or queries)[:1]]
+        if column is None:
+            numbered = {int(found[1]): row[key] for key in row if (found := _NUMBERED_REFERENCE.fullmatch(key))}
+            value = [numbered[number] for number in sorted(numbered) if numbered[number] not in (None, "")] or None
+        texts = (value or [""]) if isinstance(value, list) else [value]
+        return {str(n): as_filled_text(text, column or self._names("summary")[0]) for n, text in enumerate(texts, 1)}
+
+    def _split(self, row: Row, default: Split | None) -> Split | None:
+        if (written := self._label(row, "split")) is None:
+            # A split that the user meant to state must not be replaced by a seeded one.
+            for key, value in row.items() if default is None else ():
+                if isinstance(value, str) and len(value) < 20 and value.lower() in SPLIT_SPELLINGS:
+                    raise RowError(f"'split' is missing, but '{key}' is '{value}'. Rename that key to 'split'.")
+            return default
+        if (split := SPLIT_SPELLINGS.get(written.lower())) is None:
+            raise RowError(f"unknown split '{written}'. {suggest(written, SPLITS)}")
+        if default not in (None, split):
+            raise RowError(f"its split is '{written}', but it is stored with the {default} meetings.")
+        return split
+
+
+def holds_captions(cell: str) -> bool:
+    """Whether a table's cell holds a whole .vtt or .srt file."""
+    return bool(_CAPTIONS.match(cell))
+
+
+def _fine_tuning_example(row: Row) -> Row:
+    """Return the transcript and summary of a row in chat or Alpaca format. It is empty for any other row."""
+    if _ALPACA - {"input"} <= row.keys():
+        return {"transcript": row.get("input") or row["instruction"], "summary": row["output"]}
+    column = next((name for name in ("messages", "conversations") if isinstance(row.get(name), list)), None)
+    found: Row = {}
+    for message in (_fields(message, column) for message in row[column]) if column else ():
+        if field := _CHAT_ROLES.get(str(message.get("role", message.get("from"))).lower()):
+            if field in found:
+                raise RowError(
+                    f"'{column}' has several turns. It needs one transcript, and one reply with the minutes."
+                )
+            found[field] = message.get("content", message.get("value"))
+    return found
+
+
+def _fields(value: object, column: str) -> Row:
+    """JSON's objects come as tuples of pairs, and Parquet's as dicts."""
+    if not isinstance(value, tuple | dict):
+        raise RowError(f"'{column}' must be text, or a list of objects.")
+    return {key.lower(): item for key, item in dict(value).items()}
+
+
+def _turn(turn: object, column: str) -> tuple[str | None, str]:
+    if isinstance(turn, str):
+        return None, as_text(turn, column)
+    fields = _fields(turn, column)
+    text = as_text(fields.get("content", fields.get("text")), f"{column}: text")
+    speaker = None if fields.get("speaker") in (None, "") else as_id(fields["speaker"], f"{column}: speaker")
+    return speaker, " ".join(_QMSUM_TAG.sub(" ", text).split())

@@ -1,0 +1,186 @@
+"""A user's own corpus: a table, or a folder or archive of transcripts, minutes and tables."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+from meetmix_assets.core.errors import MeetMixError, problems_in, some_of, suggest
+from meetmix_assets.meetings.corpora.files import READ_SUFFIXES, File, file_at, files_of, is_archive
+from meetmix_assets.meetings.corpora.layouts.registry import LAYOUTS
+from meetmix_assets.meetings.corpora.meeting import Meeting, Split
+from meetmix_assets.meetings.corpora.pairing import Pair, pair_up, place_of, splits_of_tables, states_its_role
+from meetmix_assets.meetings.corpora.rows import RowReader
+from meetmix_assets.meetings.corpora.splitting import seeded_split, series_of
+from meetmix_assets.meetings.corpora.tables import TABLE_SUFFIXES, Entry, read_table
+from meetmix_assets.meetings.corpora.transcripts import (
+    CAPTION_SUFFIXES,
+    ReadTranscript,
+    document_text,
+    is_recogniser_json,
+    read_transcript_file,
+)
+from meetmix_assets.study.settings import Corpus
+
+_NOT_TABLES = (*CAPTION_SUFFIXES, ".docx", ".xls", ".ods", ".doc", ".pdf")
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    file: str
+    kind: Literal["unpaired", "empty", "not read"]
+    reason: str
+
+
+@dataclass
+class Reading:
+    entries: list[Entry] = field(default_factory=list)
+    left_out: list[LeftOut] = field(default_factory=list)
+    unreadable: list[str] = field(default_factory=list)
+    """One message for each problem, which names the file and the cause."""
+
+    @property
+    def meetings(self) -> list[Meeting]:
+        return [entry.meeting for entry in self.entries]
+
+    def require_whole(self) -> "Reading":
+        """Raise an error if any file was unreadable, because silently skipping a file would change the results."""
+        if len(self.unreadable) > 1:
+            raise MeetMixError(f"{len(self.unreadable)} files cannot be used:\n  " + "\n  ".join(self.unreadable))
+        if self.unreadable:
+            raise MeetMixError(self.unreadable[0])
+        return self
+
+
+def read_user_corpus(path: Path, corpus: Corpus) -> Reading:
+    """Read a user's corpus. Unreadable files are recorded and skipped, so that they can all be reported at once."""
+    if corpus.layout and corpus.layout not in LAYOUTS:
+        return Reading(
+            unreadable=[f"{path}: the layout '{corpus.layout}' is unknown. {suggest(corpus.layout, LAYOUTS)}"]
+        )
+    reading = Reading()
+    is_table = not (path.is_dir() or is_archive(path))
+    try:
+        if is_table and path.suffix.lower() in _NOT_TABLES:
+            raise MeetMixError(f"{path} is not a table that MeetMix reads. Name its folder, or save it as CSV or xlsx.")
+        files = [file_at(path)] if is_table else files_of(path)
+    except MeetMixError as error:
+        return Reading(unreadable=[str(error)])
+    if is_table:
+        _read_tables(files, {}, set(), corpus, reading)
+    else:
+        _read_folder(files, corpus, reading)
+    if problems := list(_conflicts(reading.entries, is_table)):
+        reading.unreadable.append(str(problems_in(path, problems)))
+    if not reading.entries and not reading.unreadable:
+        reading.unreadable.append(_why_empty(path, reading.left_out))
+    return reading
+
+
+def _read_folder(files: list[File], corpus: Corpus, reading: Reading) -> None:
+    documents, tables = [], []
+    for file in files:
+        if file.suffix not in READ_SUFFIXES:
+            reading.left_out.append(LeftOut(file.name, "not read", "MeetMix does not read this kind of file"))
+        elif file.suffix == ".pdf" and not states_its_role(file):  # It may be an agenda or slides.
+            reading.left_out.append(
+                LeftOut(file.name, "not read", "a PDF is read if its name says minutes or transcript")
+            )
+        elif file.suffix in TABLE_SUFFIXES and not holds_one_transcript(file, corpus.encoding):
+            tables.append(file)
+        else:
+            documents.append(file)
+    pairs = pair_up(documents)
+    _read_tables(tables, splits_of_tables(tables), {pair.name for pair in pairs if pair.transcripts}, corpus, reading)
+    for pair in pairs:
+        _read_pair(_without_copies_as_pdf(pair, reading), corpus, reading)
+
+
+def holds_one_transcript(file: File, encoding: str | None = None) -> bool:
+    """Whether the file is a speech recogniser's JSON, and so a transcript and not a table of meetings."""
+    try:
+        return file.suffix == ".json" and is_recogniser_json(file.name, file.read(), encoding)
+    except MeetMixError:  # Reading it as a table reports the same problem.
+        return False
+
+
+def _read_tables(
+    tables: list[File], splits: Mapping[str, Split | None], transcribed: set[str], corpus: Corpus, reading: Reading
+) -> None:
+    for file in tables:
+        try:
+            reading.entries += read_table(file.name, file.read(), RowReader(corpus), splits.get(file.name))
+        except MeetMixError as error:
+            if place_of(file)[0] in transcribed:  # Whisper writes each transcript as a .tsv too.
+                reading.left_out.append(
+                    LeftOut(file.name, "not read", "it is beside a transcript, and is no table of meetings")
+                )
+            else:
+                reading.unreadable.append(str(error))
+
+
+def _without_copies_as_pdf(pair: Pair, reading: Reading) -> Pair:
+    """Leave out minutes as a PDF where there are other minutes, of which it is probably a copy."""
+    others = [file for file in pair.minutes if file.suffix != ".pdf"]
+    for file in (file for file in pair.minutes if others and file not in others):
+        reading.left_out.append(LeftOut(file.name, "not read", f"{others[0].within.name} is read in its place"))
+    return replace(pair, minutes=others or pair.minutes)
+
+
+def _read_pair(pair: Pair, corpus: Corpus, reading: Reading) -> None:
+    found: ReadTranscript | None = None
+
+    def text_of(file: File, read: Callable[[str, bytes, str | None], str]) -> str:
+        try:
+            data = file.read()
+            text = data and read(file.name, data, corpus.encoding)
+        except MeetMixError as error:
+            reading.unreadable.append(str(error))
+            return ""
+        if not text:
+            reading.left_out.append(LeftOut(file.name, "empty", "it holds no text, so its meeting is left out"))
+        return text or ""
+
+    def transcript_text(name: str, data: bytes, encoding: str | None) -> str:
+        nonlocal found
+        found = read_transcript_file(name, data, encoding, corpus.layout)
+        return found.text
+
+    transcript = text_of(pair.transcripts[0], transcript_text) if pair.transcripts else ""
+    references = list(filter(None, dict.fromkeys(text_of(file, document_text) for file in pair.minutes)))
+    if not (pair.transcripts and pair.minutes):
+        stem = pair.name.rpartition("/")[2]
+        reason = f"it has no minutes, such as {stem}.minutes.docx" if pair.transcripts else "it has no transcript"
+        if len(pair.transcripts) > 1:
+            reason += "; if it is the minutes, give it that name"
+        reading.left_out += [LeftOut(file.name, "unpaired", reason) for file in (*pair.transcripts, *pair.minutes)]
+    elif found and transcript and references:
+        first, *others = pair.transcripts
+        reading.left_out += [LeftOut(f.name, "not read", f"{first.within.name} is read in its place") for f in others]
+        series = series_of(pair.name, corpus)
+        split = pair.split or seeded_split(series or pair.name, corpus)
+        meeting = Meeting(pair.name, split, transcript, {str(n): t for n, t in enumerate(references, 1)}, None, series)
+        names = " + ".join([first.name, *(str(file.within) for file in pair.minutes)])
+        reading.entries.append(Entry(meeting, names, "", pair.split is not None, found.layout, found.share_read))
+
+
+def _conflicts(entries: list[Entry], is_table: bool) -> Iterator[str]:
+    def where(entry: Entry) -> str:
+        return entry.place if is_table else entry.origin
+
+    first: dict[str, Entry] = {}
+    some_state_a_split = any(entry.split_is_stated for entry in entries)
+    for entry in entries:
+        name = entry.meeting.id
+        if first.setdefault(name, entry) is not entry:
+            yield f"{where(entry)}: duplicate id '{name}', first used on {where(first[name])}. Ids must be unique."
+        if some_state_a_split and not entry.split_is_stated:
+            yield f"{where(entry)}: meeting '{name}': 'split' is missing, though others have one. Give it one."
+
+
+def _why_empty(path: Path, left_out: list[LeftOut]) -> str:
+    found = f" Left out: {some_of([f'{item.file} ({item.reason})' for item in left_out], 3)}." if left_out else ""
+    return (
+        f"{path} holds no meetings. Pair each transcript with its minutes, as NAME.vtt and NAME.minutes.docx, or "
+        f"under one name in transcripts/ and minutes/.{found}"
+    )

@@ -1,0 +1,140 @@
+"""The top of the report, for a reader who has one minute and has not read the paper."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import polars as pl
+
+from meetmix_assets.core.wording import counted
+from meetmix_assets.decision.baseline import against_baseline
+from meetmix_assets.decision.gaps import CANNOT_TELL, Gap
+from meetmix_assets.decision.result import Decision
+from meetmix_assets.report.blocks import Block, Cell, ReportSection, ReportTable, number
+from meetmix_assets.report.evidence import Evidence
+from meetmix_assets.report.findings.verdicts import Rows, cures, equivalent_places, places, undecided_places
+from meetmix_assets.study.metrics import LIKELIHOOD
+
+_KINDS = {
+    "adapter": ("fine-tuned model", "trained on a mixture of the domains"),
+    "zero-shot": ("zero-shot model", "which got no fine-tuning"),
+    "external": ("set", "of minutes made elsewhere"),
+}
+_METRICS = {
+    "rougeLsum": "the overlap in wording with the reference, which is the minutes that a person wrote",
+    "bertscore_f1": "the overlap in meaning with the reference",
+    LIKELIHOOD: "how probable the model finds the reference minutes",
+    "completeness": "the share of the reference's facts that the minutes capture, as a model judges it",
+    "faithfulness": "the share of the minutes' facts that the transcript supports, as a model judges it",
+    "conciseness": "the share of the minutes' facts that the reference also records, as a model judges it",
+}
+_SCHEMES = {
+    "balanced": "A balanced mixture gives each domain the same number of training tokens.",
+    "natural": "A natural mixture follows the domains' sizes.",
+    "example": "An example mixture gives each domain the same number of meetings.",
+}
+_GAINS_COLUMNS = ("arm_a", "arm_b", "metric", "domain", "n", "score_a", "score_b", "difference", "ci_low", "ci_high")
+
+
+def opening_sections(evidence: Evidence) -> list[ReportSection]:
+    sections = [
+        ReportSection("compared", "What was compared", list(_what_was_compared(evidence))),
+        ReportSection("choice", "Which system to use", list(_which_to_use(evidence))),
+        ReportSection("gains", "What each domain gains or loses", list(_gains(evidence))),
+        ReportSection("confidence", "How far to trust this", list(_trust(evidence.decision))),
+    ]
+    return [section for section in sections if section.blocks]
+
+
+def _what_was_compared(evidence: Evidence) -> Iterator[str]:
+    scored = [evidence.systems[key] for key in evidence.board.scores.get(evidence.usual_metric, {})]
+    if not scored:
+        return
+    kinds = Counter(system.kind for system in scored)
+    parts = [
+        f"{counted(kinds[kind], noun)}{' ' if kind == 'external' else ', '}{more}"
+        for kind, (noun, more) in _KINDS.items()
+        if kinds[kind]
+    ]
+    domains = ", ".join(f"{domain} ({size:,})" for domain, size in evidence.sizes.items())
+    systems = f"{counted(len(scored), 'system')} {'was' if len(scored) == 1 else 'were'}"
+    yield (
+        f"{systems} scored on {counted(sum(evidence.sizes.values()), 'test meeting')} in "
+        f"{counted(len(evidence.sizes), 'domain')} (a domain is one kind of meeting): {domains}. "
+        f"The systems are: {'; '.join(parts)}."
+    )
+    if adapters := [system for system in scored if system.mixture]:
+        schemes, conditions = {system.scheme for system in adapters}, {system.condition for system in adapters}
+        terms = [sentence for scheme, sentence in _SCHEMES.items() if scheme in schemes]
+        if "pruned" in conditions:
+            terms.append("Pruned means that filler lines were removed from the training transcripts.")
+        yield " ".join(
+            [
+                f"A name such as {adapters[0].key} gives the model, the mixture, the training tokens, the transcripts "
+                "and the seed, which is the number that decides a run's luck. A name without a seed stands for the "
+                "mean over its seeds.",
+                *terms,
+            ]
+        )
+    measures = (
+        f"{evidence.board.metrics[m].title} is {_METRICS.get(m, 'a metric of this study')}"
+        for m in evidence.answer_metrics
+    )
+    if said := ". ".join(measures):
+        yield f"{said}. Macro is the mean of the domains' scores, and micro is the mean over all meetings."
+
+
+def _which_to_use(evidence: Evidence) -> Iterator[str]:
+    yield from evidence.decision.answer
+    baseline, _ = against_baseline(evidence.board, evidence.comparisons, evidence.decision.goal)
+    if baseline:
+        yield baseline
+
+
+def _rows(gaps: dict[str, Gap]) -> Rows:
+    return {domain: vars(gap) for domain, gap in gaps.items()}
+
+
+def _gains(evidence: Evidence) -> Iterator[Block]:
+    decision = evidence.decision
+    if decision.leader is None or not decision.gains:
+        return
+    domains, (better, worse) = evidence.domains_for(decision.metric), evidence.better_and_worse(decision.metric)
+    for gains in decision.gains:
+        rows = _rows(gains.by_domain)
+        clear = [
+            f"{verb} in {where}"
+            for verdict, verb in ((better, "gains"), (worse, "loses"))
+            if (where := places(rows, domains, verdict))
+        ]
+        start = f"Against {gains.role}, {gains.rival}, it {' and '.join(clear) or 'has no clear gain or loss'}."
+        yield " ".join([start, *equivalent_places(rows, domains), *undecided_places(rows, domains)])
+
+    words = {better: ("gain", "higher"), worse: ("loss", "lower"), CANNOT_TELL: ("within noise", "")}
+
+    def cell(gap: Gap) -> Cell:
+        return Cell(number(gap.difference, signed=True), *words.get(gap.verdict, (gap.verdict, "")))
+
+    leader = decision.leader
+    data = [
+        {"arm_a": leader.name, "arm_b": gains.rival, "metric": decision.metric, **vars(gains.by_domain[domain])}
+        for gains in decision.gains
+        for domain in domains
+    ]
+    yield ReportTable(
+        "gains",
+        f"{decision.goal.metric.label} of {leader.name}, and how far it is from the others.",
+        ["domain", "score", *(f"minus {gains.role}" for gains in decision.gains)],
+        [[[d, number(leader.by_domain[d]), *(cell(g.by_domain[d]) for g in decision.gains)] for d in domains]],
+        pl.DataFrame(data, infer_schema_length=None).select(*_GAINS_COLUMNS, "verdict"),
+    )
+
+
+def _trust(decision: Decision) -> Iterator[str]:
+    if not decision.gains:
+        return
+    closest = decision.gains[0].by_domain
+    said = ["A gap is called clear, a gain or a loss only if chance alone would give it less than one time in twenty."]
+    said += cures(_rows(closest), list(closest))
+    if decision.open_rival:
+        said.append("`meetmix advise` says how many more seeds or meetings would settle the choice.")
+    yield " ".join(said)

@@ -1,0 +1,119 @@
+"""One meeting's minutes from two systems, side by side with the judge's verdicts."""
+
+from itertools import zip_longest
+
+import numpy as np
+import polars as pl
+
+from meetmix_assets.decision.contrasts import contrasts_of
+from meetmix_assets.decision.statistics.panel import Floats, MeetingKey
+from meetmix_assets.report.blocks import Block, Cell, ReportSection, ReportTable, number, shortened
+from meetmix_assets.report.evidence import Evidence
+from meetmix_assets.report.findings.verdicts import lead_comparison
+from meetmix_assets.study.metrics import ROUGE_METRICS
+
+_TITLE = "The minutes of a typical meeting"
+_WORDS = {
+    "completeness": ("captured", "not captured"),
+    "faithfulness": ("supported", "unsupported"),
+    "conciseness": ("in the reference", "not in the reference"),
+}
+
+
+def specimen_section(evidence: Evidence) -> ReportSection:
+    if not (systems := shown_systems(evidence)):
+        return ReportSection("minutes", _TITLE)
+    if (position := _typical_meeting(evidence, systems)) is None:
+        return ReportSection("minutes", _TITLE)
+    domain, meeting_id = meeting = evidence.board.panel.meetings[position]
+    minutes = _of_meeting(evidence.read("predictions", systems), meeting)
+    texts = dict(minutes["system", "text"].rows())
+    scores = [score_label(evidence, "rougeLsum", system, position) for system in systems]
+    blocks: list[Block] = [
+        f"This is {domain}/{meeting_id}. It was chosen to be typical: of the meetings with the most verdicts, it has "
+        "the median gap in ROUGE-Lsum.",
+        ReportTable(
+            "minutes",
+            f"The minutes of {domain}/{meeting_id}.",
+            systems,
+            [[[Cell(shortened(texts[system]), score) for system, score in zip(systems, scores, strict=True)]]],
+            minutes.select("system", "domain", "meeting_id", "text"),
+            label_columns=len(systems),
+            is_prose=True,
+        ),
+    ]
+    verdicts = _of_meeting(evidence.read("fact_verdicts", systems), meeting).sort("fact_id")
+    for name, caption, dimensions in (
+        ("facts_of_minutes", "The facts of the minutes, with the judge's verdicts.", ("faithfulness", "conciseness")),
+        ("facts_of_reference", "The facts of the reference, and whether the minutes capture them.", ("completeness",)),
+    ):
+        shown = verdicts.filter(pl.col("dimension").is_in(dimensions))
+        if len(shown):
+            rows = zip_longest(*(_facts(shown.filter(system=system)) for system in systems), fillvalue=Cell(""))
+            blocks.append(ReportTable(name, caption, systems, [list(rows)], shown, len(systems), is_prose=True))
+    if len(verdicts) and evidence.board.unreliable:
+        blocks.append(
+            f"The judge failed its probes, so its verdicts on {', '.join(evidence.board.unreliable)} are unreliable."
+        )
+    if unjudged := [system for system in systems if system not in set(verdicts["system"])]:
+        blocks.append(f"The judge has no verdicts on this meeting for {' or '.join(unjudged)}.")
+    return ReportSection("minutes", _TITLE, blocks, has_meeting_text=True)
+
+
+def shown_systems(evidence: Evidence) -> list[str]:
+    """Choose the systems whose minutes are shown.
+
+    Judged systems are preferred if there are at least two. Among those, the choice is the two arms of the first
+    question that has scores.
+    """
+    for metric in ("completeness", "rougeLsum"):
+        scores = evidence.board.scores.get(metric, {})
+        for question in dict.fromkeys(comparison.question for comparison in evidence.comparisons):
+            asked = [comparison for comparison in evidence.comparisons if comparison.question == question]
+            if lead := lead_comparison(evidence, asked, metric):
+                first = contrasts_of(lead, scores)[0]
+                pair = [lead.a.systems(first.runs_a[0])[0], lead.b.systems(first.runs_b[0])[0]]
+                if set(pair) <= evidence.board.scores.get("rougeLsum", {}).keys():
+                    return pair
+        both = [system for system in scores if system in evidence.board.scores.get("rougeLsum", {})]
+        if len(both) > 1:
+            return both[:2]
+    return list(evidence.board.scores.get("rougeLsum", {}))[:1]
+
+
+def score_label(evidence: Evidence, metric: str, system: str, position: int) -> str:
+    score = evidence.board.scores[metric][system][position]
+    return "" if np.isnan(score) else f"{evidence.board.metrics[metric].title} {number(score)}"
+
+
+def written_scores(evidence: Evidence, metric: str, system: str) -> Floats:
+    """Return the scores that choose which minutes to show. Minutes that ROUGE cannot read can be shown too."""
+    scores = evidence.board.scores[metric][system]
+    is_unread = metric in ROUGE_METRICS and evidence.board.unread.get(system, False)
+    return np.where(is_unread, 0.0, scores)
+
+
+def _typical_meeting(evidence: Evidence, systems: list[str]) -> int | None:
+    scores = evidence.board.scores
+    first, last = (written_scores(evidence, "rougeLsum", system) for system in (systems[0], systems[-1]))
+    gaps = first - last
+    judged = [~np.isnan(scores[m][s]) for m in _WORDS for s in systems if s in scores.get(m, {})]
+    if np.isnan(gaps).all():  # Minutes made elsewhere may lack some meetings.
+        return None
+    verdicts = np.where(np.isnan(gaps), -1, np.sum([np.zeros(len(gaps)), *judged], axis=0))
+    candidates = np.flatnonzero(verdicts == verdicts.max())
+    return int(candidates[np.argsort(gaps[candidates], kind="stable")[len(candidates) // 2]])
+
+
+def _of_meeting(rows: pl.DataFrame, meeting: MeetingKey) -> pl.DataFrame:
+    return rows.filter(domain=meeting[0], meeting_id=meeting[1])
+
+
+def _facts(verdicts: pl.DataFrame) -> list[Cell]:
+    cells = []
+    for _, rows in verdicts.group_by("fact_id", maintain_order=True):
+        found = dict(rows["dimension", "verdict"].rows())
+        words = ["no verdict" if found[d] is None else _WORDS[d][not found[d]] for d in _WORDS if d in found]
+        main = found.get("faithfulness", found.get("completeness"))
+        cells.append(Cell(rows["fact"][0], ", ".join(words), {True: "higher", False: "lower"}.get(main, "")))  # type: ignore[arg-type]
+    return cells

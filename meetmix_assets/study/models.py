@@ -1,0 +1,132 @@
+"""A section [models.NAME], and the paper's models, which need none."""
+
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import BeforeValidator, Field, JsonValue, StringConstraints, model_validator
+
+from meetmix_assets.study.training import Training
+from meetmix_assets.study.values import (
+    Address,
+    Count,
+    FilePath,
+    ModelLocation,
+    Section,
+    VariableName,
+)
+
+LongMeetings = Annotated[Literal["truncate", "merge"], BeforeValidator(lambda value: str(value).strip().lower())]
+
+
+class ModelGeneration(Section):
+    """The keys of [generation] that one model can have its own values for."""
+
+    window: Count | None = None
+    """`generation.window`, for this model alone."""
+    long_meetings: LongMeetings | None = None
+    """`generation.long_meetings`, for this model alone."""
+
+
+class Model(Section):
+    id: Annotated[ModelLocation, Field(min_length=1)]
+    """A hub name, a folder or, for a server, the name that it serves. The model needs a chat template."""
+    revision: str | None = None
+    """By default the newest is pinned at first use. For a server, it is your own label for what is served."""
+    engine: Literal["transformers", "vllm", "openai", "entailment"] = "transformers"
+    """What runs the model. An entailment model can only be the judge."""
+
+    like: str | None = None
+    """Another model, whose keys this one takes unless it states its own."""
+    training: Training | None = None
+    """The model's whole training recipe: the keys that the file states for it, completed from [training]."""
+    prompt: FilePath | None = None
+    """This model's summary prompt."""
+    generation: ModelGeneration = ModelGeneration()
+    """This model's own window, and what it does with long meetings."""
+
+    gpus: Annotated[int, Field(ge=0, le=64)] = 1
+    """The GPUs of one machine to spread the model over. With 0, it stays on the CPU."""
+    gpu_memory_utilization: Annotated[float, Field(gt=0, le=1)] = 0.9
+    """The share of each GPU's memory that vLLM takes."""
+    enforce_eager: bool = False
+    """With true, vLLM starts sooner and decodes more slowly."""
+
+    base_url: Address | None = None
+    """The server's address. By default it is OpenAI's."""
+    api_key_env: VariableName | None = None
+    """The environment variable that holds the server's key."""
+    concurrency: Annotated[Count, Field(le=512)] = 8
+    """The most simultaneous calls to the server in each step."""
+    timeout: Annotated[float, Field(gt=0)] = 600
+    """The seconds to wait for the server's answer."""
+    max_retries: Annotated[int, Field(ge=0, le=100)] = 8
+    """How often a call is repeated after a time-out or a server error."""
+    extra_body: dict[str, JsonValue] | None = None
+    """Fields to add to each request."""
+    api_style: Literal["openai", "vllm"] | None = None
+    """Which parameters the server takes. By default, openai for OpenAI and Azure, and vllm for any other."""
+    reasoning_effort: Annotated[str, StringConstraints(pattern=r"^[a-z]{1,20}$")] | None = None
+    """For a reasoning model behind an API, such as "low"."""
+    reasoning_tokens: Annotated[int, Field(ge=0, le=1_000_000)] = 8192
+    """The further tokens that a reasoning model may use in each call."""
+
+    @model_validator(mode="after")
+    def _suits_its_engine(self) -> Self:
+        if self.engine != "openai" and self.base_url:
+            raise ValueError('base_url is for a server. Add engine = "openai".')
+        if self.engine != "openai" and self.reasoning_effort:
+            raise ValueError("reasoning_effort is for a model behind an API. Any other model is told not to think.")
+        if self.engine in ("openai", "entailment") and self.training:
+            raise ValueError(f'a model with engine = "{self.engine}" is never trained. Remove training.')
+        if self.engine in ("transformers", "entailment") and self.gpus > 1:
+            raise ValueError('only vLLM spreads a model over several GPUs. Add engine = "vllm", or remove gpus.')
+        return self
+
+    @property
+    def key_variable(self) -> str | None:
+        """The name of the API key's variable. OpenAI's key goes to another server only if api_key_env says so."""
+        return self.api_key_env or (None if self.base_url else "OPENAI_API_KEY")
+
+    @property
+    def served_identity(self) -> str:
+        """The identity of a model on a server: its name with its revision, or with the address if it has no revision.
+
+        The name alone is not enough, because a server can serve any model under any name.
+        """
+        return f"{self.id}@{self.revision or self.base_url or 'api'}"
+
+    @property
+    def takes_openais_parameters(self) -> bool:
+        """OpenAI and Azure reject any parameter that they do not know, unlike `vllm serve` and llama.cpp."""
+        if self.api_style or not self.base_url:
+            return self.api_style != "vllm"
+        return (urlsplit(self.base_url).hostname or "").endswith((".azure.com", ".azure.us", ".openai.com"))
+
+    @property
+    def reasoning(self) -> dict[str, JsonValue]:
+        """The settings that shape a reasoning model's answers. There are none for any other model."""
+        settings = {"reasoning_effort": self.reasoning_effort, "reasoning_tokens": self.reasoning_tokens}
+        return dict(settings) if self.reasoning_effort else {}
+
+    @property
+    def request_extras(self) -> dict[str, JsonValue]:
+        """The extra fields to send with each request.
+
+        Unless told otherwise, `vllm serve` and llama.cpp let a model think and apply its publisher's repetition
+        penalty, so the default for such a server turns both off.
+        """
+        if self.extra_body is None and not self.takes_openais_parameters:
+            return {"chat_template_kwargs": {"enable_thinking": False}, "repetition_penalty": 1.0}
+        return self.extra_body or {}
+
+
+PAPER_MODELS = {
+    "mistral-7b": Model(id="mistralai/Mistral-7B-Instruct-v0.3", engine="vllm"),
+    "llama-3.2-3b": Model(id="meta-llama/Llama-3.2-3B-Instruct", engine="vllm"),
+    "llama-3.1-8b": Model(id="meta-llama/Llama-3.1-8B-Instruct", engine="vllm"),
+    "qwen3-8b": Model(id="Qwen/Qwen3-8B", engine="vllm"),
+    "gemma-4-12b": Model(id="google/gemma-4-12B-it", engine="vllm"),
+    "gpt-4o": Model(id="gpt-4o-2024-11-20", engine="openai"),
+    "gemma-3-27b": Model(id="google/gemma-3-27b-it", engine="vllm"),
+    "qwen2.5-72b": Model(id="Qwen/Qwen2.5-72B-Instruct-AWQ", engine="vllm"),
+}

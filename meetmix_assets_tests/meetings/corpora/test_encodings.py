@@ -1,0 +1,40 @@
+import json
+
+import pytest
+from pydantic import ValidationError
+
+from meetmix_assets.core.formats.text import decode
+from meetmix_assets.meetings.corpora.user_corpus import read_user_corpus
+from meetmix_assets.study.settings import Corpus
+
+SAID, NOTED = "Иван: Бюджет утверждён.", "Решено."
+
+
+def test_the_encoding_key_reads_documents_and_tables_and_leaves_unicode_alone(tmp_path, caplog):
+    (tmp_path / "a.txt").write_text(SAID, "windows-1251")
+    (tmp_path / "a.minutes.txt").write_text(NOTED, "utf-16")
+    (tmp_path / "b.csv").write_text(f"id;source;summary\nb;{SAID};{NOTED}\n", "windows-1251")
+    row = json.dumps({"id": "c", "source": SAID, "summary": NOTED}, ensure_ascii=False)
+    (tmp_path / "c.jsonl").write_text(row, "windows-1251")
+    meetings = read_user_corpus(tmp_path, Corpus(encoding="Windows-1251")).require_whole().meetings
+    assert [(meeting.transcript, meeting.references) for meeting in meetings] == [(SAID, {"1": NOTED})] * 3
+    assert not caplog.text
+
+
+def test_a_stray_byte_names_the_key_and_is_refused_where_the_key_says_utf_8(tmp_path, caplog):
+    (tmp_path / "a.txt").write_bytes("Zoé: Café.".encode() + b"\xff")
+    (tmp_path / "a.minutes.txt").write_text("Coffee.")
+    assert read_user_corpus(tmp_path, Corpus()).meetings
+    assert "the key `encoding`" in caplog.text
+    assert "a.txt is not text in utf-8" in read_user_corpus(tmp_path, Corpus(encoding="UTF-8")).unreadable[0]
+
+
+@pytest.mark.parametrize("name", ["cyrilic", "base64", ""])
+def test_an_unknown_encoding_is_refused(name):
+    with pytest.raises(ValidationError, match="is not a text encoding"):
+        Corpus(encoding=name)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_an_empty_file_is_empty_text(encoding):
+    assert decode("".encode(encoding), "empty.txt") == ""
