@@ -33,6 +33,7 @@ def cautions_on(
         *_domains_left_out(contest),
         *_metrics_left_out(board, metric, systems),
         *_facts_unchecked(contest, entries),
+        *(board.judge_cautions if any(judged in board.scores for judged in JUDGED_METRICS) else []),
         *_one_seed(contest, entries),
     ]
 
@@ -166,8 +167,6 @@ def _facts_unchecked(contest: Contest, entries: Sequence[Entry]) -> Iterator[str
             yield f"{what}, and {risk}. To check the facts, list the systems in judge.systems, with a reliable judge."
     elif unjudged:
         yield f"{what} with {some_of(unjudged)}, which the judge has not scored."
-    if any(metric in board.scores for metric in JUDGED_METRICS):
-        yield from board.judge_cautions
 
 
 def _one_seed(contest: Contest, entries: Sequence[Entry]) -> Iterator[str]:

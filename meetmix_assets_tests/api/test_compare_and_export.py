@@ -20,7 +20,7 @@ def test_a_baseline_leads_the_answer_and_compare_gives_the_same_numbers(built):
     assert result.answer.startswith("On macro ROUGE-Lsum, no system clearly beats the baseline external_vendor.")
     assert "Does anything beat the baseline?" in result.report.read_text()
 
-    found = study.compare(BALANCED.removesuffix("_s42"), "external_vendor")
+    found = study.compare(BALANCED, "external_vendor")
     stored = study.sql(f"FROM contrasts WHERE question = 'baseline' AND arm_a = '{BALANCED}'")
     assert found.contrasts.equals(stored.select(found.contrasts.columns))
     scores = "SELECT meeting_id, score FROM meeting_scores WHERE metric = 'rougeLsum' AND system = '{}'"
@@ -35,7 +35,7 @@ def test_a_baseline_leads_the_answer_and_compare_gives_the_same_numbers(built):
 def test_a_mistake_in_a_comparison_is_named(built):
     built.edit("seeds = [42]", "seeds = [42, 7]")
     study, recipe = mm.open_study(built.file, home=built.home), BALANCED.removesuffix("_s42")
-    assert f"Left out, as not scored or outdated: {recipe}_s7." in study.compare(recipe, ZERO_SHOT).notes
+    assert f"Left out, as not scored yet: {recipe}_s7. Run `meetmix run`." in study.compare(recipe, ZERO_SHOT).notes
     for a, b, message in [
         (recipe, BALANCED, "Both sides include"),
         (f"{recipe}_s7", ZERO_SHOT, f"no current scores for {recipe}_s7"),

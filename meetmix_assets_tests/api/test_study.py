@@ -23,7 +23,7 @@ def test_the_examples_of_the_python_page_run_in_order(built, monkeypatch, capsys
                 stream.write(code)
         elif language == "python":
             exec(code, names)
-    assert "Fine-tuning" in (printed := capsys.readouterr().out) or "Cannot tell" in printed
+    assert "Whether fine-tuning helps" in capsys.readouterr().out
     assert names["shared"].sql(names["query"]).equals(names["study"].sql(names["query"]))
     assert (built.folder / "our-summariser/adapter_config.json").exists()
     assert names["minutes"]["id"].to_list() == ["meeting"]
@@ -40,7 +40,7 @@ def test_the_methods_print_nothing_and_return_frames(built, capfd):
     assert result.report == study.report() == study.folder / "report/report.html"
     assert study.sql("SELECT 1 AS a, 2 AS a").to_dicts() == [{"a": 1, "a_1": 2}]
     assert isinstance(study.sql("rq1"), pl.DataFrame)
-    assert study.advise({"design": 3, "standup": 1}).deployment.weights == {"design": 0.75, "standup": 0.25}
+    assert study.advise({"design": 3, "standup": 1}).goal.weights == {"design": 0.75, "standup": 0.25}
     assert study.audit().columns == ["name", "domain", "files", "message", "severity", "to_exclude"]
     assert capfd.readouterr().out == ""
 

@@ -34,7 +34,7 @@ def fill_with_noise(file):
 @pytest.mark.parametrize(
     ("name", "harm"),
     [
-        ("score_estimates.parquet", os.remove),
+        ("meeting_scores.parquet", os.remove),
         ("meeting_scores.parquet", flip_a_byte),
         ("manifest.json", fill_with_noise),
     ],

@@ -169,12 +169,11 @@ def test_contrasts_are_marked_as_soon_as_a_score_changes_and_an_outdated_system_
     assert built.sql("FROM contrasts") == []
 
 
-def test_resampling_by_group_redoes_the_scores_alone(built):
+def test_putting_meetings_in_a_series_redoes_no_score(built):
+    built.build(until="contrasts")
     for name in ("design", "standup"):
         write_rows(file := built.folder / f"{name}.jsonl", [row | {"group_id": "one"} for row in read_rows(file)])
-    assert {name.partition("/")[0] for name in built.build()} == {"corpora"}
-    built.edit("resamples = 200", 'resamples = 200\nresample_by = "group"')
-    assert {name.partition("/")[0] for name in built.build(until="contrasts")} == {"metric_scores", "contrasts"}
+    assert {name.partition("/")[0] for name in built.build(until="contrasts")} == {"corpora", "contrasts"}
     assert built.sql("SELECT ci_low FROM scores UNION SELECT ci_low FROM contrasts") == [(None,)]
 
 

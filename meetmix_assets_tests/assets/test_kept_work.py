@@ -25,7 +25,8 @@ def test_cleaning_one_study_file_keeps_what_another_of_that_name_needs(built, pl
     variant.file.parent.mkdir(exist_ok=True)
     text = built.file.read_text().replace('path = "', f'path = "{built.folder}/')
     variant.file.write_text(text.replace("resamples = 200", "resamples = 300").replace('"zero-shot", ', ""))
-    variant.build()
+    built.build(until="contrasts")
+    variant.build(until="contrasts")
     warn_of_other_study_files(variant.workspace)
     assert f"{built.file} has the same name" in caplog.text
     assert list(clean(variant.workspace, unplanned=True)) == list(clean(built.workspace, unplanned=True)) == []

@@ -6,7 +6,7 @@ import torch
 from peft import PeftModel
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from meetmix_assets.api.advise import advice_from_study
+from meetmix_assets import open_study
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.llm.prompt import load_prompt
 from meetmix_assets_tests import tiny_models
@@ -60,11 +60,12 @@ def test_it_reaches_contrasts_advice_and_the_report_and_no_external_system_is_mi
         assert "missing" not in written
         assert "external" not in written
 
-    advice = advice_from_study(scored.workspace, "Likelihood", (), ["design=-50"])
+    study = open_study(scored.file, home=scored.home)
+    advice = study.advise(metric="Likelihood", floors={"design": -50})
     assert [candidate.name for candidate in advice.ranking] == [BALANCED, ZERO_SHOT]
     assert "have no likelihood: external_baseline" in advice.notes[0]
     with pytest.raises(MeetMixError, match="0 or less"):
-        advice_from_study(scored.workspace, "likelihood", (), ["design=0.4"])
+        study.advise(metric="likelihood", floors={"design": 0.4})
 
 
 def test_only_models_that_share_a_tokenizer_are_ranked_together(scored, tiny_model):
@@ -79,7 +80,7 @@ def test_only_models_that_share_a_tokenizer_are_ranked_together(scored, tiny_mod
         '[[grid]]\nmodels = ["sibling", "stranger", "api"]\nschemes = ["zero-shot"]'
     )
     assert len(scored.build(until="likelihood_scores")) == 4
-    advice = advice_from_study(scored.workspace, "likelihood", (), ())
+    advice = open_study(scored.file, home=scored.home).advise(metric="likelihood")
     assert {candidate.name for candidate in advice.ranking} == {BALANCED, ZERO_SHOT, "sibling_zero-shot"}
     assert "share a tokenizer: stranger_zero-shot" in advice.notes[0]
 

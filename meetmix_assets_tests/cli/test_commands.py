@@ -34,9 +34,11 @@ def test_a_quiet_run_shows_warnings_but_no_progress_and_ends_with_the_answer(bui
         "4 built, 10 already current."
     ]
     assert "too few test meetings" in run.stderr
-    *_, training, choice, report = run.stdout.splitlines()
-    assert training.startswith("Cannot tell whether fine-tuning helps")
-    assert json.loads(built.cli("advise", "--json").stdout)["best"]["name"] + " leads on ROUGE-Lsum" in choice
+    *_, training, choice, wording, one_seed, report = run.stdout.splitlines()
+    assert training.startswith("Whether fine-tuning helps needs more seeds")
+    assert choice.startswith(json.loads(built.cli("advise", "--json").stdout)["headline"])
+    assert wording.startswith("Only wording was compared")
+    assert one_seed.startswith("With one seed")
     assert report.endswith("report.html")
 
 

@@ -29,7 +29,7 @@ def test_a_folder_goes_through_init_audit_run_advise_export_and_summarize(tmp_pa
     study.edit("FacebookAI/roberta-base", "")
     assert "no gap can ever be significant" in study.cli("audit").stdout
 
-    assert study.cli("run", "--only", "*balanced*").returncode == 0
+    assert study.cli("run", "--only", "*balanced*_s42").returncode == 0
     read = dict(study.sql("SELECT meeting_id, transcript FROM meetings"))
     assert (len(read), read["design-01"]) == (15, sample("design")[0]["source"])
     best = json.loads(study.cli("advise", "--json").stdout)["best"]["name"]

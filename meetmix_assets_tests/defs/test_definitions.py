@@ -45,7 +45,7 @@ def test_the_papers_graph():
         "metric_scores": (50, ["corpora", "predictions"]),
         "reference_facts": (5, ["corpora"]),
         "judge_scores": (4, ["corpora", "predictions", "reference_facts"]),
-        "contrasts": (None, ["judge_scores", "metric_scores"]),
+        "contrasts": (None, ["judge_probes", "judge_scores", "metric_scores"]),
         "report": (
             None,
             sorted(

@@ -31,7 +31,8 @@ def test_the_papers_findings_come_out_of_scores_like_its_own(paper):
     assert "8M, pruned, 3 seeds" in higher
     assert all(domain in higher for domain in ("ami", "elitr", "macro"))
     assert "epm" in lower
-    assert by_question["rq4"].sentence.startswith("Cannot tell yet. Left out, as not scored yet: mistral-7b_example")
+    assert by_question["rq4"].sentence.startswith("Cannot tell yet. Left out, as not scored yet: ")
+    assert "mistral-7b_example_pruned_s2" in by_question["rq4"].sentence
     assert "selects" in screen_section(found).blocks[0]
 
 

@@ -121,9 +121,9 @@ def test_a_report_whose_every_score_is_outdated_is_replaced(built):
         mm.open_study(built.file, home=built.home).report()
     text = page.read_text()
     assert 'id="scores_rougeLsum"' not in text
-    assert "No system has a current score" in text
+    assert "No system can be recommended" in text
     assert f"affects training: {BALANCED}. Undo the change, or run `meetmix run --rebuild`" in text
-    assert f"since they were scored: {ZERO_SHOT}. Run `meetmix run`" in text
+    assert f"since scoring: {ZERO_SHOT}. Run `meetmix run`" in text
 
 
 def test_minutes_stay_text_in_csv(reported):

@@ -61,8 +61,8 @@ def test_all_fifteen_assets_and_the_labels_open_and_every_costly_result_is_curre
 @pytest.mark.parametrize("harm", [Path.unlink, lambda file: file.write_bytes(file.read_bytes()[:-20])])
 def test_a_lost_table_is_noticed_though_the_manifest_lists_no_files(tmp_path, harm):
     study = stored_study("format_1_all_assets", tmp_path)
-    harm(next(study.home.glob(f"*/partitions/metric_scores/{BALANCED}/*/score_estimates.parquet")))
-    assert study.to_do()[f"metric_scores/{BALANCED}"] == ("missing", "damaged: score_estimates.parquet cannot be read")
+    harm(next(study.home.glob(f"*/partitions/metric_scores/{BALANCED}/*/meeting_scores.parquet")))
+    assert study.to_do()[f"metric_scores/{BALANCED}"] == ("missing", "damaged: meeting_scores.parquet cannot be read")
 
 
 def test_likelihood_a_search_and_an_entailment_judge_stay_current_and_a_custom_metric_opens(tmp_path):
