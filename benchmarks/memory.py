@@ -37,7 +37,7 @@ def measured_peak(model_name: str, tokens: int) -> float:
 
 def main() -> None:
     parser = options_parser(__doc__, rounds=None)
-    parser.add_argument("--tokens", type=int, nargs="+", default=[512, 2048])
+    parser.add_argument("--tokens", type=int, nargs="+", default=[512, 1280, 2048])
     options, results = parser.parse_args(), {}
     for model in MODELS:
         for tokens in options.tokens:

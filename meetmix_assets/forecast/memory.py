@@ -9,6 +9,8 @@ from meetmix_assets.training.recipe import BYTES_PER_LOGIT, MOST_LOGITS, MOST_SP
 
 _RUNTIME_BYTES = 1e9
 """Python with torch and transformers, or CUDA's context and kernels."""
+_FRAGMENTED_SHARE = 1 / 6
+"""On a CPU, malloc does not reuse all that a checkpointed layer frees. This share was fitted at 2,048 tokens."""
 _BYTES_IN_4_BITS = 0.53
 # A LoRA weight has its gradient and the best epoch's copy in 32 bits, and two moments in the optimiser.
 _BYTES_PER_LORA_WEIGHT = {"adamw_torch": 20, "adamw_8bit": 14, "paged_adamw_8bit": 14}
@@ -41,6 +43,8 @@ def training_memory(
     all_kept = shape.layers * one_layer
     # With checkpointing, each layer keeps only its input, and one layer at a time has its tensors and their gradients.
     checkpointed = shape.layers * rows * tokens * shape.width * size + 2 * one_layer
+    if gpu is None:
+        checkpointed += round(_FRAGMENTED_SHARE * all_kept)
     least = checkpointed if training.gradient_checkpointing else all_kept
 
     # These are the choices that training/spare_memory.py makes.
