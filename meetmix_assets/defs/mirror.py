@@ -55,8 +55,7 @@ class _Mirror:
 
     def update(self, step: Step) -> None:
         self.history.catch_up(self.instance, step.asset)
-        last_run = self._last_run(step)
-        statuses = self._statuses(step, last_run)
+        statuses = self._statuses(step, self._last_run(step))
         results: dict[str, dict[str, CheckResult]] = defaultdict(dict)
         for key in step.keys(self.workspace):
             if statuses.get(key) != "IN_PROGRESS":
@@ -66,6 +65,7 @@ class _Mirror:
         if "IN_PROGRESS" not in statuses.values():
             if not results and f"{step.asset} {UP_TO_DATE}" in self.reported:  # What was outdated has left the study.
                 results[UP_TO_DATE][""] = CheckResult(UP_TO_DATE, Finding(True, "Nothing is outdated."), "error")
+            last_run = self._last_run(step)  # Reporting an output changes it.
             for by_key in results.values():
                 self._sum_up(step, by_key, last_run)
 

@@ -73,6 +73,9 @@ class Planner:
                 step.accepts and step.accepts(output, wanted)
             ):
                 return stored
+        for stored in outputs.fingerprints_of_damaged(partition):
+            if upgraded_fingerprint(partition.asset, stored) == wanted:
+                return stored
         return wanted
 
     def state(self, partition: Partition) -> State:

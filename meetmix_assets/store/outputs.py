@@ -136,6 +136,10 @@ class Outputs:
         found = self._inspect(self._home(partition) / version_name(fingerprint))
         return found if isinstance(found, Damage) else None
 
+    def fingerprints_of_damaged(self, partition: Partition) -> list[Fingerprint]:
+        found = map(self._inspect, self._home(partition).glob("*/"))
+        return [damage.manifest.fingerprint for damage in found if isinstance(damage, Damage) and damage.manifest]
+
     def versions(self, partition: Partition) -> list[Output]:
         """Return the partition's undamaged outputs, oldest first."""
         outputs = filter(None, map(self._whole, self._home(partition).glob("*/")))

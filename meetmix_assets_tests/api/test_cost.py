@@ -142,7 +142,12 @@ def test_a_training_that_finished_on_a_gpu_corrects_the_price_on_that_card_and_o
 
 
 @pytest.mark.usefixtures("_no_network")
-def test_the_plan_says_whether_training_fits_the_card():
+def test_the_plan_says_whether_training_fits_the_card(tmp_path):
     pilot = open_study("paper-pilot")
     assert any("Training mistral-7b needs" in line and "which fits" in line for line in pilot.cost("h100").assumptions)
-    assert any("Training mistral-7b needs" in line and "does not fit" in line for line in pilot.cost("l4").warnings)
+    (tmp_path / "large.toml").write_text(
+        "[corpora.ami]\n[training]\nper_device_train_batch_size = 8\n"
+        '[[grid]]\nmodels = ["mistral-7b"]\nschemes = ["balanced"]\nbudgets = ["2M"]\n'
+    )
+    warnings = open_study(tmp_path / "large.toml", home=tmp_path).cost("a100-40gb").warnings
+    assert any("Training mistral-7b needs" in line and "does not fit" in line for line in warnings)

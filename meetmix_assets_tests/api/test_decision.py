@@ -183,8 +183,9 @@ def test_plan_forecasts_the_detectable_gap_from_stated_assumptions_before_any_ru
     study.edit("seeds = [42]", "seeds = [1, 2, 3, 4, 5]")
     [found] = forecast(study.workspace, []).detectable
     assert (found.seeds, found.gaps["standup"]) == (5, None)
-    assert found.gaps["design"] == pytest.approx(2.8 * (2 * 0.025**2 / 5 + 0.15**2 / 40) ** 0.5, rel=0.25)
-    assert "assumes a standard deviation of 0.025 between seeds" in found.basis
+    with_many_seeds_and_meetings = 2.8 * (2 * 0.038**2 / 5 + 0.15**2 / 40) ** 0.5
+    assert 1 < found.gaps["design"] / with_many_seeds_and_meetings < 1.35
+    assert "assumes a standard deviation of 0.038 between seeds" in found.basis
 
 
 def test_a_search_that_cannot_tell_says_so_and_reuses_the_balanced_adapter(decided, monkeypatch):

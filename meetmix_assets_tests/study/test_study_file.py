@@ -199,7 +199,7 @@ def test_a_study_name_may_have_combining_marks(load, written, name):
 
 
 def test_the_schema_of_a_study_file_describes_every_setting():
-    sections = Study.model_json_schema()["$defs"]
+    sections = {name: of for name, of in Study.model_json_schema()["$defs"].items() if "properties" in of}
     settings = {f"{name}.{key}": of for name, section in sections.items() for key, of in section["properties"].items()}
 
     assert "4 bits" in settings["Training.bnb_4bit_quant_type"]["description"]
