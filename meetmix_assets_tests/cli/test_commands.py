@@ -51,7 +51,7 @@ def test_a_long_name_in_a_wide_script_is_cut_to_what_a_file_system_takes(built):
 def test_a_runs_mixtures_reach_the_database_file_with_no_later_step(study):
     study.edit("seeds = [42]", "seeds = [42, 7]")
     workspace = study.workspace
-    build_partitions(workspace, select_partitions(workspace, until="mixtures"), jobs=1, rebuild=False)
+    build_partitions(workspace, select_partitions(workspace, until="mixtures"))
     with duckdb.connect(workspace.folder.database, read_only=True) as database:
         assert database.execute("SELECT count(DISTINCT mixture) FROM mixture_items").fetchall() == [(2,)]
 

@@ -23,4 +23,4 @@ def test_the_wheel_works_away_from_the_checkout(tmp_path):
     assert (bundled / "workspace.yaml").is_file()
     python("-m", "meetmix_assets", "run", "--until", "mixtures")
     rows = python("-m", "meetmix_assets", "sql", "SELECT count(*) AS n FROM mixture_domains", "--format", "json")
-    assert json.loads(rows) == [{"n": 2 * 3}]
+    assert json.loads(rows) == [{"n": 2 * 3 * 3}]  # Schemes, seeds and domains.

@@ -10,10 +10,10 @@ from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.evaluation.entailment_judge import EntailmentJudge
 from meetmix_assets.evaluation.judge import Case
 from meetmix_assets.evaluation.passages import Passages, sentences_as_facts
+from meetmix_assets.executors import preflight
 from meetmix_assets.llm.cache import CachedEngine
 from meetmix_assets.llm.entailment_engine import EntailmentEngine, entailment_label, entailment_request
 from meetmix_assets.llm.hub import ModelSource
-from meetmix_assets.runner import preflight
 from meetmix_assets.study.metrics import JUDGED_METRICS
 from meetmix_assets_tests.studies import BALANCED
 

@@ -7,7 +7,7 @@ import pytest
 from meetmix_assets_tests.servers import serve
 
 RESOLVE = """
-from meetmix_assets.errors import MeetMixError
+from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.llm.hub import resolve_commit
 try:
     resolve_commit("some-lab/some-model", None)

@@ -204,3 +204,10 @@ def test_the_schema_of_a_study_file_describes_every_setting():
 
     assert "4 bits" in settings["Training.bnb_4bit_quant_type"]["description"]
     assert [name for name, setting in settings.items() if not setting.get("description")] == []
+
+
+def test_what_the_second_demo_stored_is_current_in_todays():
+    second, now = load_study("demo-2"), load_study("demo")
+    differing = {"grid": True, "metrics": {"likelihood"}, "judge": {"systems"}}
+    assert second.model_dump(exclude=differing) == now.model_dump(exclude=differing)
+    assert systems_of(second).keys() < systems_of(now).keys()

@@ -141,7 +141,7 @@ def test_spending_spare_memory_changes_nothing(tiny_model, tmp_path, dtype):
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="it sets the limit of a CPU")
 def test_only_a_sequence_that_would_not_fit_is_checkpointed(tiny_model, monkeypatch):
-    monkeypatch.setattr(spare_memory, "_MOST_SPARE_BYTES_ON_A_CPU", 5e6)
+    monkeypatch.setattr(spare_memory, "MOST_SPARE_BYTES_ON_A_CPU", 5e6)
     model, passes = qlora.build_model(tiny_model, RECIPE, seed=0).train(), []
     assert not any(isinstance(module, bitsandbytes.nn.Linear4bit) for module in model.modules())
     model.get_decoder().layers[0].self_attn.register_forward_pre_hook(lambda *_: passes.append(1))

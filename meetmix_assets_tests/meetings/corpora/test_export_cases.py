@@ -5,8 +5,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from meetmix_assets.corpora.user_corpus import read_user_corpus
 
+from meetmix_assets.meetings.corpora.user_corpus import read_user_corpus
 from meetmix_assets.study.settings import Corpus
 
 CASES = sorted(folder for folder in (Path(__file__).parent / "export_cases").iterdir() if folder.is_dir())
