@@ -108,10 +108,15 @@ def _accepted(facts: Sequence[_Checked]) -> float:
 
 def _effective_count(facts: Sequence[_Checked]) -> float:
     """Return the effective sample size, which is lower if weights are unequal or the judge's errors vary by meeting."""
+    from scipy.special import ndtri, stdtrit
+
     rate, total = _accepted(facts), sum(fact.weight for fact in facts)
     count = total**2 / sum(fact.weight**2 for fact in facts)
     residuals: dict[str, float] = defaultdict(float)
     for fact in facts:
         residuals[fact.meeting_id] += fact.weight * (fact.accepted - rate) / total
     variance = sum(residual**2 for residual in residuals.values()) * len(residuals) / max(1, len(residuals) - 1)
-    return min(count, rate * (1 - rate) / variance) if variance > 1e-12 else count
+    if variance > 1e-12:
+        count = min(count, rate * (1 - rate) / variance)
+    # Korn and Graubard's allowance for a variance that is known from few meetings.
+    return count * float(ndtri(0.975) / stdtrit(max(1, len(residuals) - 1), 0.975)) ** 2

@@ -109,7 +109,7 @@ def _keys(workspace: Workspace) -> list[str]:
 
 
 @step(
-    version=1,
+    version=2,
     keys=_keys,
     is_partitioned=False,
     draws_on=_draws_on,
