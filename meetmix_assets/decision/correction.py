@@ -14,8 +14,16 @@ import numpy as np
 
 from meetmix_assets.core.hashing import seed_from
 from meetmix_assets.decision.statistics.noise import Draws, Noise
-from meetmix_assets.decision.statistics.panel import Floats, MeetingKey, Panel, Quantity, weighted, with_averages
-from meetmix_assets.decision.statistics.significance import Mean
+from meetmix_assets.decision.statistics.panel import (
+    AVERAGES,
+    Floats,
+    MeetingKey,
+    Panel,
+    Quantity,
+    weighted,
+    with_averages,
+)
+from meetmix_assets.decision.statistics.significance import ALPHA, Mean
 from meetmix_assets.evaluation.validation.agreement import RESAMPLES, Labels
 from meetmix_assets.evaluation.validation.sampling import Item
 
@@ -55,7 +63,7 @@ def corrected_rows(
 
     weights = with_averages(sizes)
     rows = zip(
-        [*panel.names, "macro", "micro"],
+        [*panel.names, *AVERAGES],
         weights > 0,
         weighted(weights, judged),
         weighted(weights, corrected),
@@ -79,7 +87,7 @@ def corrected_rows(
 def _judged(noise: Noise, panel: Panel, domain: str, seed: int) -> Floats:
     """Return the judge's mean score in a domain: first as observed, then as it may be on other meetings."""
     draws = Draws(seed=seed_from("judged", seed, domain))
-    mean = Mean.of(noise, np.array([float(name == domain) for name in panel.names]), draws)
+    mean = Mean.of(noise, panel.only(domain), draws)
     if mean is None:
         return np.full(1 + RESAMPLES, np.nan)
     return np.asarray(np.clip(mean.value + np.append(0, mean.errors[:RESAMPLES]), 0, 1))
@@ -119,4 +127,5 @@ def _effective_count(facts: Sequence[_Checked]) -> float:
     if variance > 1e-12:
         count = min(count, rate * (1 - rate) / variance)
     # Korn and Graubard's allowance for a variance that is known from few meetings.
-    return count * float(ndtri(0.975) / stdtrit(max(1, len(residuals) - 1), 0.975)) ** 2
+    level = 1 - ALPHA / 2
+    return count * float(ndtri(level) / stdtrit(max(1, len(residuals) - 1), level)) ** 2

@@ -16,13 +16,11 @@ from meetmix_assets.decision.scoreboard import Scoreboard
 from meetmix_assets.decision.statistics.intervals import weighted_estimate
 from meetmix_assets.decision.statistics.noise import Noise
 from meetmix_assets.decision.statistics.panel import Floats, Ints
-from meetmix_assets.decision.statistics.significance import Mean, is_significant
+from meetmix_assets.decision.statistics.significance import ROUNDING_ERROR, Mean, is_significant
 
 LEAST_COVERAGE = 0.8
 """A system may have left out the meetings on which it does badly. So one that has less than this share of the
 best-covered system's scores in a domain is partial, and cannot be recommended."""
-
-_ROUNDING_ERROR = 1e-12
 
 
 class Standing(IntEnum):
@@ -138,7 +136,7 @@ def _entry(contest: Contest, recipe: Recipe, systems: list[str]) -> Entry | None
 def _limits(contest: Contest, recipe: Recipe, noise: Noise) -> Iterator[Limit]:
     board, goal = contest.board, contest.goal
     for domain, floor in goal.floors.items():
-        mean = Mean.of(noise, np.array([float(name == domain) for name in board.panel.names]), board.draws)
+        mean = Mean.of(noise, board.panel.only(domain), board.draws)
         standing = _standing(mean, floor, goal.metric.sign)
         yield Limit(f"the floor of {floor:g} in {domain}", goal.metric.name, standing)
     for name, least in goal.require.items():
@@ -154,7 +152,7 @@ def _standing(mean: Mean | None, limit: float, sign: int) -> Standing:
     if mean is None:
         return Standing.UNKNOWN
     is_clear = is_significant(mean.p_against(limit))
-    if sign * (mean.value - limit) >= -_ROUNDING_ERROR:
+    if sign * (mean.value - limit) >= -ROUNDING_ERROR:
         return Standing.CLEARLY_MET if is_clear else Standing.MET
     return Standing.CLEARLY_MISSED if is_clear else Standing.MISSED
 

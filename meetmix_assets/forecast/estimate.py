@@ -83,7 +83,7 @@ class Estimator:
         asset, is_training = partitions[0].asset, bool(STEPS[partitions[0].asset].training)
         built = self._timed(asset, model)
         epochs = self._epochs(model, built) if is_training else Span(1, 1)
-        is_on_vllm = engine_of(self.workspace, partitions[0]) is not None
+        is_on_vllm = self._is_vllm(partitions[0])
         starts = len(starting.intersection(partitions)) if is_on_vllm else len(partitions)
         seconds, basis = self._seconds(model, partitions, epochs, starts, built)
         if is_on_vllm:

@@ -91,6 +91,10 @@ class Panel:
         """Count the chosen meetings in each domain."""
         return self.sums(chosen.astype(float)).astype(np.int64)
 
+    def only(self, domain: str) -> Floats:
+        """Return the weights of a mean over that domain alone."""
+        return np.array([float(name == domain) for name in self.names])
+
     def sizes(self, quantity: Quantity | None = None) -> tuple[Ints, Ints]:
         """Count the meetings and the series in each domain: all of them, or those on which `quantity` is scored."""
         scored = np.ones(len(self.meetings), bool) if quantity is None else quantity.is_scored

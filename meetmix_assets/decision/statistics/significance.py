@@ -13,7 +13,7 @@ ALPHA = 0.05
 FEWEST_MEETINGS = 6
 """Five differences have the same sign by chance more than 5% of the time, so five are never enough."""
 
-_ROUNDING_ERROR = 1e-12
+ROUNDING_ERROR = 1e-12
 
 
 def can_tell(meetings: Ints, series: Ints) -> bool:
@@ -40,7 +40,7 @@ class Mean:
             return None
         value = float(weights[counted] @ noise.means[counted])
         return cls(
-            value=0.0 if abs(value) < _ROUNDING_ERROR else value,
+            value=0.0 if abs(value) < ROUNDING_ERROR else value,
             meetings=int(noise.meetings[counted].sum()),
             is_testable=can_tell(noise.meetings[counted], noise.series[counted]),
             over_meetings=noise.over_meetings(weights),

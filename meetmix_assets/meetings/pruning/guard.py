@@ -34,7 +34,7 @@ _FUNCTION_WORDS = frozenset(
 
 
 @dataclass(frozen=True)
-class Ruling:
+class LineDecision:
     kept: bool
     guarded: bool
     overridden: bool
@@ -60,11 +60,11 @@ def labels_with_content(lines: Lines) -> set[int]:
     return {position for position, label in enumerate(labels) if label in telling}
 
 
-def decide(lines: Lines, proposed: Set[int]) -> list[Ruling]:
+def decide(lines: Lines, proposed: Set[int]) -> list[LineDecision]:
     """Decide whether to keep each line. `proposed` holds the zero-based positions that a pruner would delete."""
     telling = labels_with_content(lines)
     guarded = [position in telling or is_guarded(speech) for position, speech in enumerate(lines.speech())]
     kept = [guard or position not in proposed for position, guard in enumerate(guarded)]
     if not lines.joined(kept):  # Training on an empty transcript would teach a model to invent minutes.
         kept = [True] * len(kept)
-    return [Ruling(keep, guarded[n], overridden=keep and n in proposed) for n, keep in enumerate(kept)]
+    return [LineDecision(keep, guarded[n], overridden=keep and n in proposed) for n, keep in enumerate(kept)]
