@@ -21,7 +21,7 @@ def measure(scale: int) -> dict[str, Any]:
     evidence = evidence_of(study, tables)
     statistics_done = time.perf_counter()
     with tempfile.TemporaryDirectory() as folder:
-        write_report(evidence, page := Path(folder) / "report.html")
+        write_report(evidence, evidence, page := Path(folder) / "report.html")
         page_mb = round(page.stat().st_size / 1e6, 1)
     return {
         "systems": len(evidence.systems),

@@ -17,6 +17,10 @@ __all__ = ["Advice", "MeetMixError", "OpenedStudy", "RunFailedError", "RunResult
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 # For a Dagster instance that does not read our dagster.yaml.
 os.environ.setdefault("DAGSTER_DISABLE_TELEMETRY", "1")
+# torch's threads spin while they wait for each other, which is several times slower if another process has a core.
+# A short spin is fast in both cases. OpenMP reads this when torch is imported.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "2000")
 
 if TYPE_CHECKING:
     from meetmix_assets.api.study import Advice, MeetMixError, OpenedStudy, RunFailedError, RunResult, open_study

@@ -68,3 +68,17 @@ def _serving(handler):
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+@contextmanager
+def serve_script(script):
+    """`script` goes from a prompt to text, JSON or a whole response. Yields the base URL and the requests."""
+    requests = []
+
+    def respond(body, _headers):
+        requests.append(body)
+        said = script(body["messages"][-1]["content"])
+        return said if isinstance(said, tuple) else completion(said if isinstance(said, str) else json.dumps(said))
+
+    with serve_api(respond) as address:
+        yield address, requests

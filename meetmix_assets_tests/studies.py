@@ -9,6 +9,7 @@ import time
 
 import duckdb
 
+from meetmix_assets import open_study
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.bundled import BUNDLED
 from meetmix_assets.defs.instance import open_instance
@@ -97,6 +98,18 @@ class SmallStudy:
         row.update(changes)
         write_rows(self.folder / f"{domain}.jsonl", rows)
         return row["id"]
+
+    def remove_meetings(self, domain, *ids):
+        rows = read_rows(self.folder / f"{domain}.jsonl")
+        write_rows(self.folder / f"{domain}.jsonl", [row for row in rows if row["id"] not in ids])
+
+    def add_served(self, address, name="api", stated=""):
+        """Adds a zero-shot model behind an API."""
+        self.append(f'[models.{name}]\nid = "{name}"\nengine = "openai"\nbase_url = "{address}"\n{stated}')
+        self.append(f'[[grid]]\nmodels = ["{name}"]\nschemes = ["zero-shot"]')
+
+    def open(self):
+        return open_study(self.file, self.home)
 
     def add_external(self, text_of, name="baseline", stated=""):
         rows = [

@@ -1,9 +1,5 @@
 """Exporting a trained adapter with its prompt and a model card, a mixture's examples, or the test transcripts."""
 
-import shutil
-import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import polars as pl
@@ -12,12 +8,13 @@ from meetmix_assets.api.chosen_system import chosen_system
 from meetmix_assets.api.exports.mixture import write_mixture
 from meetmix_assets.api.exports.transcripts import TEST_TRANSCRIPTS, write_test_transcripts
 from meetmix_assets.assets.answers.comparing import estimates, score_partitions, scoreboard, system_of
-from meetmix_assets.assets.data.sources import licence_of
+from meetmix_assets.assets.data.sources import licence_of, source_of
 from meetmix_assets.assets.step import Job
 from meetmix_assets.assets.training.adapters import checked_adapter_folder
+from meetmix_assets.assets.training.trained_on import meetings_behind
 from meetmix_assets.assets.workspace import Workspace
-from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.core.exhaustion import explaining_exhaustion
+from meetmix_assets.core.errors import MeetMixError, some_of
+from meetmix_assets.core.paths import filling
 from meetmix_assets.core.progress import log
 from meetmix_assets.decision.decide import decide_study
 from meetmix_assets.report.card import MERGE_PROMPT_FILE, PROMPT_FILE, ModelCard
@@ -25,31 +22,37 @@ from meetmix_assets.store.outputs import Output, Partition
 from meetmix_assets.store.tables import TABLES
 
 
-def export_system_or_mixture(workspace: Workspace, name: str, folder: Path, merge: bool = False) -> None:
+def export_system_or_mixture(
+    workspace: Workspace, name: str, folder: Path, merge: bool = False, allow_removed_meetings: bool = False
+) -> None:
     if name.strip().lower() == TEST_TRANSCRIPTS:
         if merge:
             raise MeetMixError("--merge is for an adapter. Leave it out to export the transcripts.")
-        with _whole_or_absent(folder) as unfinished:
+        with filling(folder) as unfinished:
             write_test_transcripts(workspace, unfinished)
         return
     mixture = next((key for key in workspace.mixtures if key.lower() == name.strip().lower()), None)
     if mixture is None:
-        export_system(workspace, name, folder, merge)
+        export_system(workspace, name, folder, merge, allow_removed_meetings)
         return
     if merge:
         raise MeetMixError(f"--merge is for an adapter, and {mixture} is a mixture. Put a model's name before it.")
-    with _whole_or_absent(folder) as unfinished:
+    with filling(folder) as unfinished:
         write_mixture(workspace, mixture, unfinished)
 
 
-def export_system(workspace: Workspace, system: str, folder: Path, merge: bool = False) -> None:
+def export_system(
+    workspace: Workspace, system: str, folder: Path, merge: bool = False, allow_removed_meetings: bool = False
+) -> None:
     """Write a system's adapter, prompt and model card to `folder`. A failed export leaves no partial folder."""
     job, adapter = chosen_system(workspace, system)
     if adapter is None:
         raise MeetMixError(f"{job.key} has no adapter to export. Serve {job.study.models[job.system.model].id} itself.")
+    if not allow_removed_meetings:
+        _refuse_if_trained_on_removed_meetings(job, adapter)
     from meetmix_assets.api.exports.weights import write_model_files
 
-    with _whole_or_absent(folder) as unfinished:
+    with filling(folder) as unfinished:
         card = _card(job, adapter, merge)
         write_model_files(
             card.base, checked_adapter_folder(adapter), unfinished, merge, job.study.generation.max_new_tokens
@@ -61,22 +64,27 @@ def export_system(workspace: Workspace, system: str, folder: Path, merge: bool =
         log.warning(card.licence_warning)
 
 
-@contextmanager
-def _whole_or_absent(folder: Path) -> Iterator[Path]:
-    """Yield a folder to write to, which takes the place of the new or empty `folder` if all goes well."""
-    folder = folder.expanduser().resolve()
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise MeetMixError(f"{folder} is not an empty folder. Name a new one.")
-    unfinished = folder.with_name(f".{folder.name}.{uuid.uuid4().hex}")
-    try:
-        with explaining_exhaustion(folder.parent):
-            unfinished.mkdir(parents=True)
-            yield unfinished
-            unfinished.replace(folder)
-    except OSError as error:
-        raise MeetMixError(f"{folder} cannot be written: {error.strerror}.") from error
-    finally:
-        shutil.rmtree(unfinished, ignore_errors=True)
+def _refuse_if_trained_on_removed_meetings(job: Job, adapter: Output) -> None:
+    if job.inputs.current(Partition("adapters", job.key)):
+        return
+    present = {(domain, name) for domain in job.study.domains for name in _meeting_ids(job, domain)}
+    if removed := sorted(map("/".join, meetings_behind(job.workspace.outputs, adapter) - present)):
+        raise MeetMixError(
+            f"{job.key} was trained on meetings that the study no longer has ({some_of(removed)}), and could repeat "
+            "their text. Train it again with `meetmix run --rebuild`, or pass --allow-removed-meetings."
+        )
+
+
+def _meeting_ids(job: Job, domain: str) -> list[str]:
+    """The files are read if they have changed, since a meeting may have been removed after the last run."""
+    partition = Partition("corpora", domain)
+    stored = job.inputs.current(partition)
+    if stored is None:
+        try:
+            return [meeting.id for meeting in source_of(job.workspace, domain).read()]
+        except MeetMixError:
+            stored = job.workspace.outputs.last_used(partition)
+    return stored.read("meetings", "meeting_id")["meeting_id"].to_list() if stored else []
 
 
 def _card(job: Job, adapter: Output, merge: bool) -> ModelCard:

@@ -40,9 +40,11 @@ def rehearse_study(workspace: Workspace, only: Sequence[str] = ()) -> list[Trial
     if not (trials := trials_for(workspace, partitions)):
         raise MeetMixError("There is nothing to rehearse, because the study uses no model.")
     problems = problems_before_running(workspace, partitions)
-    material = gather_material([planner.job(Partition("corpora", domain)) for domain in workspace.study.domains])
+    material = gather_material(
+        [planner.job(Partition("corpora", domain)) for domain in workspace.study.domains], partitions
+    )
     workspace.folder.create()
-    folder = workspace.folder.cache / "rehearsal"  # A cluster's nodes can reach it here.
+    folder = workspace.folder.rehearsal  # A cluster's nodes can reach it here.
     with locked(workspace.folder.lock("rehearsal"), "another rehearsal"):
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)

@@ -10,6 +10,8 @@ from meetmix_assets.assets.answers.report import PAGE, REPORT
 from meetmix_assets.assets.validation.agreement import AGREEMENT
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.hashing import visible_files
+from meetmix_assets.core.paths import filling
 from meetmix_assets.runner.database import refresh_database
 from meetmix_assets.runner.plan import Planner
 from meetmix_assets.runner.scheduling import Tally
@@ -66,11 +68,10 @@ def no_scores_error(workspace: Workspace, or_else: str) -> MeetMixError:
 
 
 def _copy(report: Path, folder: Path, only: str | None) -> Path:
-    def left_out(_folder: str, names: list[str]) -> list[str]:
-        return [name for name in names if name == "manifest.json" or only not in (None, name)]
-
-    try:
-        shutil.copytree(report, folder, ignore=left_out, dirs_exist_ok=True)
-    except OSError as error:
-        raise MeetMixError(f"--out: {folder} cannot be written: {error}") from error
+    """Files are copied without their permissions, so that they get those of any new file in `folder`."""
+    names = [only] if only else [str(file.relative_to(report)) for file in visible_files(report)]
+    with filling(folder) as unfinished:
+        for name in (name for name in names if name != "manifest.json"):
+            (unfinished / name).parent.mkdir(exist_ok=True)
+            shutil.copyfile(report / name, unfinished / name)
     return folder

@@ -78,6 +78,10 @@ def answer_and_report(workspace: Workspace) -> tuple[str | None, Path | None]:
     return report.manifest.metadata["conclusion"] or None, workspace.outputs.link("report", report) / PAGE
 
 
+def report_is_outdated(workspace: Workspace) -> bool:
+    return bool(workspace.systems) and Planner(workspace).state(REPORT).status == "outdated"
+
+
 def _launch(workspace: Workspace, rebuild: bool, partition: Partition, followers: Sequence[Partition] = ()) -> bool:
     if workspace.last_check:
         # Bypass Dagster, because it would import any class that the folder's dagster.yaml names.

@@ -22,6 +22,7 @@ from meetmix_assets.assets.data.sources import reading_folders_once
 from meetmix_assets.assets.workspace import DEFAULT_STUDY, Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.exhaustion import explaining_exhaustion
+from meetmix_assets.core.paths import local_path
 from meetmix_assets.core.progress import log, log_to_standard_error
 from meetmix_assets.decision.goal import Options
 from meetmix_assets.executors.running import RunOptions
@@ -248,7 +249,9 @@ class OpenedStudy:
             written = summarize_files(workspace, system, paths, None if out is None else _path(out), truncate)
         return pl.DataFrame([minutes.row for minutes in written], infer_schema_length=None)
 
-    def export(self, system: str, folder: str | Path, merge: bool = False) -> Path:
+    def export(
+        self, system: str, folder: str | Path, merge: bool = False, allow_removed_meetings: bool = False
+    ) -> Path:
         """Write an adapter as a standard PEFT folder, with its prompt and a model card, and return that folder.
 
         Args:
@@ -257,12 +260,13 @@ class OpenedStudy:
                 the test meetings' transcripts are written without their references, to send to a vendor.
             folder: A new or empty folder.
             merge: Write a whole model with the adapter merged in.
+            allow_removed_meetings: Export an adapter even if it was trained on meetings that have been removed.
 
         Example:
             >>> study.export("mistral-7b_balanced_8M_pruned", "our-summariser")
         """
         with self._workspace() as workspace:
-            export_system_or_mixture(workspace, system, _path(folder), merge)
+            export_system_or_mixture(workspace, system, _path(folder), merge, allow_removed_meetings)
         return _path(folder)
 
     def report(self, out: str | Path | None = None, meeting_text: bool = True) -> Path:
@@ -293,16 +297,13 @@ class OpenedStudy:
 
     @contextmanager
     def _workspace(self) -> Iterator[Workspace]:
-        if self._latest.last_check:
-            self._latest = Workspace.open_folder(self._latest.folder)
-        else:
-            self._latest = Workspace.open(self._latest.origin, self.folder.parent)
+        self._latest = self._latest.reopened()
         with explaining_exhaustion(self.folder):
             yield self._latest
 
 
 def _path(written: str | Path) -> Path:
-    return Path(written).expanduser().absolute()
+    return local_path(written).absolute()
 
 
 def _seeds(seeds: int | Iterable[int]) -> list[int]:

@@ -51,7 +51,7 @@ def summarize_files(
             held.enter_context(take_gpus(needs_to_ask(study, job.system.model).gpus or 0))
         folder, nf4 = checked_adapter_folder(adapter) if adapter else None, study.generation.precision == "nf4"
         engine = held.enter_context(closing(open_engine(job, job.system.model, folder, nf4)))
-        cached = CachedEngine(engine, workspace.folder.cache / "answers")
+        cached = CachedEngine(engine, workspace.folder.answers)
         rows = write_minutes(job, cached, [transcript.text for transcript in transcripts], merge=not truncate)
 
     for transcript, row in zip(transcripts, rows, strict=True):

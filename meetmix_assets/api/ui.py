@@ -4,18 +4,18 @@ import glob
 import os
 import signal
 import socket
-import subprocess
 import sys
-import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NoReturn
 
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.bundled import BUNDLED
+from meetmix_assets.core.children import run_kept, temporary_folder
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.progress import log
-from meetmix_assets.defs import keeper
 from meetmix_assets.defs.instance import fail_dead_runs, open_instance
 from meetmix_assets.defs.report_server import HOST, REPORT_URL_VARIABLE, serving_report
 from meetmix_assets.executors.registry import slots_of
@@ -33,10 +33,11 @@ def serve_ui(workspace: Workspace, port: int) -> NoReturn:
         open_instance(folder, max_runs=slots_of(workspace.study) + 1) as instance,
         locked_if_free(folder.lock("ui")) as is_the_only_ui,
         serving_report(workspace, port + 1) as report_url,
+        _without_wildcards(folder.dagster) as dagster_home,
     ):
         fail_dead_runs(instance, folder, no_ui_is_up=is_the_only_ui)
         environment = os.environ | {
-            "DAGSTER_HOME": str(_without_wildcards(folder.dagster)),
+            "DAGSTER_HOME": str(dagster_home),
             "MEETMIX_HOME": str(folder.root.parent),
             "MEETMIX_STUDY": workspace.origin,
             REPORT_URL_VARIABLE: report_url,
@@ -62,24 +63,21 @@ def _require_free(port: int) -> None:
 
 
 def _run_until_stopped(command: list[str], environment: dict[str, str]) -> int:
-    """Run the command under `keeper`, which ends it and its children when this process ends, however that happens."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     # Dagster cancels a run with SIGINT. A script's background job ignores that signal, and its children would too.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    words = [sys.executable, "-I", keeper.__file__, *command]
-    with subprocess.Popen(words, env=environment, stdin=subprocess.PIPE, start_new_session=True) as process:
-        while process.poll() is None:  # Once polars is imported, Ctrl-C does not interrupt a plain wait().
-            time.sleep(0.2)
-    return process.returncode
+    return run_kept(command, env=environment)
 
 
-def _without_wildcards(folder: Path) -> Path:
-    """Return `folder`, or a temporary symlink to it if its path contains glob wildcards.
+@contextmanager
+def _without_wildcards(folder: Path) -> Iterator[Path]:
+    """Yield `folder`, or a temporary symlink to it if its path contains glob wildcards.
 
     Dagster treats the path of its settings file as a glob pattern. It would miss the file and use its defaults.
     """
     if glob.escape(str(folder)) == str(folder):
-        return folder
-    link = Path(tempfile.mkdtemp(prefix="meetmix-")) / folder.name
-    link.symlink_to(folder)
-    return link
+        yield folder
+        return
+    with temporary_folder() as links:
+        (links / folder.name).symlink_to(folder)
+        yield links / folder.name

@@ -22,11 +22,9 @@ _shared_vllm: ContextVar[VllmProcess | None] = ContextVar("shared_vllm", default
 def engine_fields(job: Job, name: str) -> Fingerprint:
     model = job.study.models[name]
     if model.engine == "openai":
-        return {
-            "model": model.served_identity,
-            "engine": model.engine,
-            "extra_body": model.extra_body,
-        } | model.reasoning
+        served = {"model": model.served_identity, "engine": model.engine, "extra_body": model.extra_body}
+        style = job.pins.changed_style(model)
+        return served | model.reasoning | ({"api_style": style} if style else {})
     return {"model": job.model(name).identity, "engine": model.engine}
 
 
@@ -35,7 +33,7 @@ def open_engine(job: Job, name: str, adapter: Path | None, nf4: bool) -> Engine:
     if model.engine == "openai":
         from meetmix_assets.llm.openai_engine import OpenAIEngine
 
-        return OpenAIEngine(name, model)
+        return OpenAIEngine(name, model, job.pins.changed_style(model))
     if model.engine == "entailment":
         return EntailmentEngine(job.model(name))
     if model.engine == "vllm":
@@ -59,7 +57,8 @@ def _usual_length(job: Job, name: str) -> int:
     """Return the length that a step will reach in its later rounds, or 0 if its first requests are its longest."""
     study = job.study
     if job.asset == "predictions":
-        return study.merges_long_meetings(name) * (study.generation_window(name) + study.generation.max_new_tokens)
+        longest = study.generation_window(name) + study.generation.max_new_tokens
+        return longest if study.merges_long_meetings(name) else 0
     return 0 if job.asset in ("pruned_transcripts", "pruner_probes") else study.tokens.window + _ROOM_FOR_JUDGING
 
 
@@ -80,7 +79,7 @@ def answering(
 ) -> Iterator[CachedEngine]:
     """Yield a cached engine for the `with` block, then write its calls and tokens to the table `model_usage`."""
     with closing(open_engine(job, name, adapter, nf4)) as engine:
-        cached = CachedEngine(engine, job.workspace.folder.cache / "answers")
+        cached = CachedEngine(engine, job.workspace.folder.answers)
         yield cached
     about = {"asset": job.asset, "partition": job.key, "model": name, "engine": cached.identity["engine"]}
     draft.write("model_usage", (about | {"system_fingerprint": build, **used} for build, used in cached.usage.items()))

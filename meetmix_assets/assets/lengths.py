@@ -10,7 +10,7 @@ from meetmix_assets.assets.step import Job
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import digest, short
 from meetmix_assets.core.progress import Progress
-from meetmix_assets.store.files import read_derived_json, write_json
+from meetmix_assets.store.files import read_checked_json, write_checked_json
 from meetmix_assets.store.outputs import Fingerprint
 
 Lengths = dict[str, dict[str, Any] | None]
@@ -25,7 +25,7 @@ def window_fields(job: Job) -> Fingerprint:
 
 def prompt_tokens(job: Job) -> int:
     """Return the number of tokens in the summary prompt and the chat template, without a transcript."""
-    if tokens := read_derived_json(_prompt_tokens_file(job)):
+    if tokens := read_checked_json(_prompt_tokens_file(job)):
         return int(tokens)
     from meetmix_assets.llm.encoding import ChatEncoder
 
@@ -38,9 +38,7 @@ def keep_prompt_tokens(job: Job) -> None:
     `plan` stores nothing, so without this cache it would spend seconds loading the tokenizer.
     """
     with suppress(MeetMixError):  # The steps that need the prompt report any problem with it.
-        tokens, file = prompt_tokens(job), _prompt_tokens_file(job)
-        file.parent.mkdir(parents=True, exist_ok=True)
-        write_json(file, tokens)
+        write_checked_json(_prompt_tokens_file(job), prompt_tokens(job))
 
 
 def _prompt_tokens_file(job: Job) -> Path:
@@ -54,11 +52,10 @@ def _cache_file(job: Job, *inputs: Fingerprint) -> Path:
 
 def measured_lengths(job: Job, condition: str, domain: str) -> Lengths:
     file = _cache_file(job, window_fields(job), training_fields(job, condition, "train", domain))
-    lengths: Lengths | None = read_derived_json(file)
+    lengths: Lengths | None = read_checked_json(file)
     if lengths is None:
-        file.parent.mkdir(parents=True, exist_ok=True)
         lengths = _measure(job, condition, domain)
-        write_json(file, lengths)
+        write_checked_json(file, lengths)
     return lengths
 
 
@@ -87,7 +84,7 @@ def _measure(job: Job, condition: str, domain: str) -> Lengths:
     # This cache is keyed by content, so a meeting is not measured again when pruning leaves it unchanged or when a
     # larger corpus contains it too.
     file = _cache_file(job, window_fields(job), {"by content": domain})
-    known: Lengths = read_derived_json(file) or {}
+    known: Lengths = read_checked_json(file) or {}
     contents = [digest(texts) for texts in meetings["transcript", "summary"].iter_rows()]
     new = {content: row for content, row in zip(contents, meetings.to_dicts(), strict=True) if content not in known}
     progress = Progress(f"measuring {domain}", len(new), "meetings")
@@ -95,5 +92,5 @@ def _measure(job: Job, condition: str, domain: str) -> Lengths:
         for content, length in zip(new, threads.map(measure, new.values()), strict=True):
             known[content] = length
             progress.advance()
-    write_json(file, known)
+    write_checked_json(file, known)
     return {name: known[content] for name, content in zip(meetings["meeting_id"], contents, strict=True)}

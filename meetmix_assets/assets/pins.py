@@ -2,14 +2,19 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
+
+from pydantic import ValidationError
 
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import digest, path_digest, visible_files
 from meetmix_assets.llm.hub import ModelSource, resolve_commit
 from meetmix_assets.store.files import locked, read_json, write_json
 from meetmix_assets.store.folder import StudyFolder
+from meetmix_assets.store.last_check import read_last_check
+from meetmix_assets.study.models import Model
 
 NOT_PINNED = "(pinned at first use)"
 
@@ -36,24 +41,47 @@ class Pins:
     def __init__(self, folder: StudyFolder, pinning: Pinning) -> None:
         self._folder, self._pinning = folder, pinning
         self._sources: dict[tuple[str, str | None], ModelSource] = {}
+        self._styles: dict[str, str] = {}
 
     def source(self, location: str, revision: str | None = None) -> ModelSource:
         if (location, revision) not in self._sources:
             self._sources[location, revision] = self._look_up(location, revision)
         return self._sources[location, revision]
 
+    def changed_style(self, model: Model) -> str | None:
+        """Return a served model's API style if it is not the one that the study first used the model with.
+
+        Earlier releases recorded no style, so what they stored counts as made in the style that they last saw.
+        """
+        name = f"api_style of {model.served_identity}"
+        if name not in self._styles:
+            known = self._read().get(name)
+            self._styles[name] = known["style"] if known else self._style_at_last_check(model)
+            if not known and self._pinning == "pin":
+                self._store(name, {"style": self._styles[name]})
+        return None if model.request_style == self._styles[name] else model.request_style
+
+    def _style_at_last_check(self, model: Model) -> str:
+        with suppress(MeetMixError, ValidationError):
+            earlier = map(Model.model_validate, read_last_check(self._folder).settings.get("models", {}).values())
+            return next((m for m in earlier if m.served_identity == model.served_identity), model).request_style
+        return model.request_style
+
+    def _store(self, name: str, pin: Pin) -> None:
+        with locked(self._folder.lock("models")):
+            write_json(self._folder.pins, self._read() | {name: pin})
+
     def _look_up(self, location: str, revision: str | None) -> ModelSource:
         name, pins = f"{location}@{revision}" if revision else location, self._read()
         known = pins.get(name)
         if ModelSource(location).is_folder:
-            pin = _folder_pin(Path(location), known, pins.values())
+            pin = _folder_pin(Path(location), known, [pin for pin in pins.values() if "revision" in pin])
         elif known or self._pinning == "never":
             pin = known or {"revision": NOT_PINNED}
         else:
             pin = {"revision": resolve_commit(location, revision)}
         if pin != known and self._pinning == "pin":
-            with locked(self._folder.lock("models")):
-                write_json(self._folder.pins, self._read() | {name: pin})
+            self._store(name, pin)
         return ModelSource(location, pin["revision"])
 
     def _read(self) -> dict[str, Pin]:

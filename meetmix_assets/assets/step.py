@@ -19,6 +19,8 @@ from meetmix_assets.study.metrics import Metric
 from meetmix_assets.study.settings import model_prompt_name
 from meetmix_assets.study.values import Section
 
+UNKNOWN = "(not known until it is built)"
+
 
 class Inputs(Protocol):
     def digest(self, partition: Partition, part: str) -> str: ...
@@ -57,6 +59,10 @@ class Job:
     def draws_on(self, wanted: Sequence[Partition]) -> Fingerprint:
         """Return a fingerprint field for each `wanted` partition that is current, with its whole output's digest."""
         return {str(p): output.contents_digest for p in wanted if (output := self.inputs.current(p))}
+
+    def reads_whole(self, needed: Sequence[Partition]) -> Fingerprint:
+        """As `draws_on`, for upstreams. While one is not current, the fingerprint matches no stored output."""
+        return dict.fromkeys(map(str, needed), UNKNOWN) | self.draws_on(needed)
 
     def tokenizer(self) -> ModelSource:
         return self.pins.source(self.study.tokens.tokenizer, self.study.tokens.revision)
@@ -170,9 +176,10 @@ class Step:
     for partitions that train alike, so that one of them is trained and the others are copied."""
     runs_last: bool = False
     """Wait until every system is trained and scored. The judge's steps do, because its model is slow to load."""
-    brings_along: Sequence[Partition] = ()
-    """What a user needs in order to interpret this step's output. It is chosen whenever this step is."""
-
+    is_built_on_demand: bool = False
+    """Whether a step that has this one upstream builds it first, where any other upstream must already be current."""
+    held_back: Callable[[Job], str | None] | None = None
+    """Gives the reason why a partition is not worth building, if there is one."""
     prepare: Callable[[Workspace, str], None] | None = None
     """Fetches what the fingerprint of a partition that is not current will need."""
     preview: Callable[[Job], dict[str, str]] | None = None

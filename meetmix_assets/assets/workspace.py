@@ -8,6 +8,7 @@ from typing import Self
 from pydantic import ValidationError
 
 from meetmix_assets.core.errors import MeetMixError, problems_in, some_of
+from meetmix_assets.core.paths import local_path
 from meetmix_assets.core.progress import log
 from meetmix_assets.store.annotations import Annotations
 from meetmix_assets.store.folder import StudyFolder, meetmix_home
@@ -16,6 +17,7 @@ from meetmix_assets.store.outputs import Outputs
 from meetmix_assets.study import PRESETS, Mixture, Study, System, load_study, mixtures_of, systems_of
 from meetmix_assets.study.grid import judged_systems_of, likelihood_systems_of
 from meetmix_assets.study.loading import locate_study
+from meetmix_assets.study.models import Model
 from meetmix_assets.study.problems import describe
 from meetmix_assets.study.searches import Pilot, PilotSeries, Search, searches_of
 
@@ -34,10 +36,15 @@ class Workspace:
     @classmethod
     def open(cls, name_or_file: str | Path, home: Path | None = None) -> Self:
         """Open a preset, a study file or a study's folder, without writing. `home` defaults to MEETMIX_HOME."""
-        named = StudyFolder(Path(name_or_file).expanduser().resolve())
+        named = StudyFolder(local_path(name_or_file).resolve())
+        home = (home or meetmix_home()).absolute()
+        if str(name_or_file) in PRESETS:
+            preset = cls.at(str(name_or_file), home)
+            _refuse_to_hide(preset, named)
+            return preset
         # `--study ours` also matches ours.toml. A study's folder takes precedence, because that file may also have come
         # from someone else.
-        if named.exists and str(name_or_file) not in PRESETS:
+        if named.exists:
             return cls.open_folder(named)
         try:
             origin = locate_study(name_or_file)
@@ -45,10 +52,19 @@ class Workspace:
             if not named.root.is_dir():
                 raise
             return cls.open_folder(named)
+        return cls.at(origin, home)
+
+    @classmethod
+    def at(cls, origin: str, home: Path) -> Self:
+        """Open a preset, or a study file by its absolute path."""
         study = load_study(origin)
-        folder = StudyFolder((home or meetmix_home()).absolute() / study.name)
+        folder = StudyFolder(home / study.name)
         folder.check_format()
         return cls(origin, study, folder)
+
+    def reopened(self) -> Self:
+        """Return the study as its file now stands."""
+        return self.open_folder(self.folder) if self.last_check else self.at(self.origin, self.folder.root.parent)
 
     @classmethod
     def open_folder(cls, folder: StudyFolder) -> Self:
@@ -124,3 +140,21 @@ class Workspace:
     @cached_property
     def judged_systems(self) -> list[str]:
         return judged_systems_of(self.study)
+
+    @property
+    def served_models(self) -> list[Model]:
+        """The models behind an API that the study uses."""
+        study = self.study
+        used = {study.judge.model, study.pruning.model, *(name for grid in study.grid for name in grid.models)}
+        return [model for name, model in study.models.items() if name in used and model.engine == "openai"]
+
+
+def _refuse_to_hide(preset: Workspace, named: StudyFolder) -> None:
+    name = preset.origin
+    own = [f"./{file}" for file in (f"{name}.toml", name) if Path(file).is_file()]
+    if named.exists and named.root != preset.folder.root.resolve():
+        own.append(f"./{name}")
+    if own:
+        raise MeetMixError(
+            f"'{name}' could be the preset or your {own[0]}. For yours, write {own[0]}. For the preset, rename yours."
+        )

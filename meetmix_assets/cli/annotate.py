@@ -10,6 +10,7 @@ import typer
 
 from meetmix_assets.cli.common.console import print_table
 from meetmix_assets.cli.common.options import StudyOption, open_workspace
+from meetmix_assets.core.paths import local_path
 from meetmix_assets.core.progress import log
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ class Checked(StrEnum):
 
 def annotate_export_command(
     kind: Annotated[Checked, typer.Argument(metavar="pruning|judge", case_sensitive=False)],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to hand to the annotators.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", parser=local_path, help="The folder to hand to the annotators.")],
     study: StudyOption = None,
     system: Annotated[
         str | None,
@@ -47,7 +48,9 @@ def annotate_export_command(
 
 
 def annotate_import_command(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Filled sheets, as xlsx or CSV.")],
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", parser=local_path, help="Filled sheets, as xlsx or CSV.")
+    ],
     study: StudyOption = None,
     annotator: Annotated[
         str | None,

@@ -15,11 +15,18 @@ def clean_command(
     ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would be removed.")] = False,
 ) -> None:
-    """Remove outputs and checkpoints that a current output has superseded."""
-    from meetmix_assets.runner.cleaning import clean
+    """Remove what current outputs have superseded, and erase the text of meetings that have left the study."""
+    from meetmix_assets.api.cleaning.clean import clean
 
-    sizes = []
-    for folder, size in clean(open_workspace(study), unplanned, dry_run):
+    done = clean(open_workspace(study), unplanned, dry_run)
+    for folder in done.removed:
         print(folder)
-        sizes.append(size)
-    log.info(f"{'Would remove' if dry_run else 'Removed'} {len(sizes)} folders, {sum(sizes) / 1e6:,.1f} MB.")
+    if done.erased_meetings:
+        log.info(
+            f"Meetings were removed or edited. Their old text {'would be' if dry_run else 'is'} erased from the "
+            "outputs, caches and database, along with Dagster's history of runs."
+        )
+    for sentence in done.kept:
+        log.warning(f"Kept: {sentence}")
+    megabytes = sum(done.removed.values()) / 1e6
+    log.info(f"{'Would remove' if dry_run else 'Removed'} {len(done.removed)} folders, {megabytes:,.1f} MB.")

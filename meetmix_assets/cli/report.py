@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from meetmix_assets.cli.common.options import StudyOption, open_workspace
+from meetmix_assets.core.paths import local_path
 from meetmix_assets.core.progress import log
 
 if TYPE_CHECKING:
@@ -14,7 +15,9 @@ if TYPE_CHECKING:
 
 def report_command(
     study: StudyOption = None,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Also copy the report to this empty folder.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", parser=local_path, help="Also copy the report to this empty folder.")
+    ] = None,
     no_meeting_text: Annotated[
         bool, typer.Option("--no-meeting-text", help="Give the page that has no text from any meeting, for sharing.")
     ] = False,

@@ -49,7 +49,7 @@ def run_command(
 
 
 def print_summary(workspace: "Workspace") -> None:
-    from meetmix_assets.api.run import answer_and_report
+    from meetmix_assets.api.run import answer_and_report, report_is_outdated
     from meetmix_assets.api.scores import score_summary
 
     if not workspace.folder.exists:
@@ -66,3 +66,5 @@ def print_summary(workspace: "Workspace") -> None:
         print(printable(f"\n{answer}"))
     if report:
         print(f"The report: {report}")
+    elif report_is_outdated(workspace):
+        print("The report is outdated. `meetmix report` builds it again, and trains nothing.")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from meetmix_assets.cli.common.options import StudyOption, SystemArgument, open_workspace
+from meetmix_assets.core.paths import local_path
 from meetmix_assets.core.progress import printable
 
 if TYPE_CHECKING:
@@ -16,9 +17,13 @@ if TYPE_CHECKING:
 
 def summarize_command(
     system: SystemArgument,
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Transcripts, tables or folders.")],
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", parser=local_path, help="Transcripts, tables or folders.")
+    ],
     study: StudyOption = None,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write one minutes file per transcript here.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", parser=local_path, help="Write one minutes file per transcript here.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list of objects.")] = False,
     truncate: Annotated[bool, typer.Option("--truncate", help="Cut off what does not fit the window.")] = False,
 ) -> None:

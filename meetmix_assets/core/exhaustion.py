@@ -44,19 +44,19 @@ def explaining_exhaustion(study_folder: Path) -> Iterator[None]:
 
 def causes_of(error: BaseException) -> str:
     """Return the type names and messages of an error and of the errors that caused it."""
-    return " ".join(f"{type(cause).__name__}: {cause}" for cause in _chain(error))
+    return " ".join(f"{type(cause).__name__}: {cause}" for cause in chain_of(error))
 
 
 def was_interrupted(error: BaseException) -> bool:
     """Return whether Ctrl-C caused the error."""
-    return any(isinstance(cause, KeyboardInterrupt) or "Query interrupted" in str(cause) for cause in _chain(error))
+    return any(isinstance(cause, KeyboardInterrupt) or "Query interrupted" in str(cause) for cause in chain_of(error))
 
 
 def _is_full(folder: Path) -> bool:
     return folder.exists() and shutil.disk_usage(folder).free < 1_000_000
 
 
-def _chain(error: BaseException | None) -> Iterator[BaseException]:
+def chain_of(error: BaseException | None) -> Iterator[BaseException]:
     # Dagster raises a step's error again while it handles its own wrapper of that error, which makes the chain a loop.
     seen = set()
     while error and id(error) not in seen:

@@ -20,6 +20,7 @@ from meetmix_assets.defs.instance import COMMAND_TAG, PUBLISH_LATER_TAG
 from meetmix_assets.defs.metadata import metadata_of
 from meetmix_assets.defs.partitions import dependencies_of, partitions_of
 from meetmix_assets.defs.report_server import REPORT_URL_VARIABLE
+from meetmix_assets.defs.terminating import stopping_when_terminated
 from meetmix_assets.defs.ui_advice import message_in_the_ui
 from meetmix_assets.executors.registry import execute
 from meetmix_assets.runner.selection import all_partitions, upstream_closure
@@ -100,12 +101,13 @@ def _asset(workspace: Workspace, step: Step, keys: Sequence[str] | None = None) 
 
 @contextmanager
 def reporting_to(context: dg.AssetExecutionContext | dg.OpExecutionContext) -> Iterator[None]:
-    """Send a step's progress to the Dagster run's log, and turn a MeetMixError into the run's failure message."""
+    """Send a step's progress to the run's log, stop it with the run, and make a MeetMixError the run's message."""
     handler = ForwardTo(context.log)
     log.setLevel(logging.INFO)
     log.addHandler(handler)
     try:
-        yield
+        with stopping_when_terminated(context.instance, context.run):
+            yield
     except MeetMixError as error:
         # A run that is re-executed in the UI inherits the tags of the command that first launched it.
         is_from_a_command = COMMAND_TAG in context.run.tags and context.run.parent_run_id is None

@@ -24,6 +24,9 @@ MARKER_TAG = "meetmix/marker"
 PUBLISH_LATER_TAG = "meetmix/publish-later"
 # This tag is set on a run that a command or the Python API launched, and not the UI.
 COMMAND_TAG = "meetmix/command"
+# This tag names the run of the job that launched this one.
+JOB_TAG = "meetmix/job"
+_RUN_LAUNCHER = {"module": "meetmix_assets.defs.terminating", "class": "RunLauncher"}
 # A run without MARKER_TAG has no marker while its process starts or ends. It counts as dead after this much silence.
 _SECONDS_WITHOUT_MARKER = 180
 
@@ -59,11 +62,17 @@ def _open_instance(folder: StudyFolder, max_runs: int | None) -> dg.DagsterInsta
         # Read the settings here: Dagster treats their path as a glob pattern, and misses them if it contains a `[`.
         overrides = yaml.safe_load(settings.read_bytes()) or {}
         if max_runs:
+            overrides.setdefault("run_launcher", _RUN_LAUNCHER)
             overrides.setdefault("concurrency", {}).setdefault("runs", {})["max_concurrent_runs"] = max_runs
             write_text(settings, yaml.safe_dump(overrides))
         instance = dg.DagsterInstance.local_temp(str(folder.dagster), overrides)
     fail_dead_runs(instance, folder)
     return instance
+
+
+def marker_of(run: dg.DagsterRun) -> str | None:
+    """Return the marker of a run that a job or command launched. One that is re-executed only inherits the tag."""
+    return None if run.parent_run_id else run.tags.get(MARKER_TAG)
 
 
 @contextmanager
@@ -83,18 +92,24 @@ def fail_dead_runs(instance: dg.DagsterInstance, folder: StudyFolder, no_ui_is_u
 
     With `no_ui_is_up`, nothing can still be starting a run for the UI, so such a run is failed without waiting.
     """
-    for run in instance.get_runs(dg.RunsFilter(statuses=UNDER_WAY)):
-        name = run.tags.get(MARKER_TAG, run.run_id)
+    for run in instance.get_runs(dg.RunsFilter(statuses=[*UNDER_WAY, dg.DagsterRunStatus.NOT_STARTED])):
+        name = marker_of(run) or run.run_id
         if _marker(name, folder).exists():
             with locked_if_free(folder.lock(f"run.{name}")) as dead:
                 if dead and _marker(name, folder).exists():
-                    instance.report_run_failed(run, "The run's process is gone. Its finished work is kept.")
+                    _close(instance, run, "The run's process is gone. Its finished work is kept.")
                     for owner in {name, run.run_id}:
                         _marker(owner, folder).unlink(missing_ok=True)
-        elif (no_ui_is_up and MARKER_TAG not in run.tags) or _seconds_of_silence(
-            instance, run
-        ) > _SECONDS_WITHOUT_MARKER:
-            instance.report_run_failed(run, "The run's process never started, or is gone.")
+        elif marker_of(run) or no_ui_is_up or _seconds_of_silence(instance, run) > _SECONDS_WITHOUT_MARKER:
+            _close(instance, run, "The run's process never started, or is gone.")
+
+
+def _close(instance: dg.DagsterInstance, run: dg.DagsterRun, why: str) -> None:
+    latest = instance.get_run_by_id(run.run_id)  # It may have ended since it was listed.
+    if latest and latest.status == dg.DagsterRunStatus.CANCELING:
+        instance.report_run_canceled(latest)
+    elif latest and not latest.is_finished:
+        instance.report_run_failed(latest, why)
 
 
 def _seconds_of_silence(instance: dg.DagsterInstance, run: dg.DagsterRun) -> float:

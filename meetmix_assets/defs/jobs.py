@@ -31,7 +31,7 @@ def build_partitions(context: dg.OpExecutionContext, config: BuildConfig) -> Non
     workspace: Workspace = context.resources.study
     with reporting_to(context):
         options = RunOptions(seeds=config.seeds, skip_checks=config.skip_checks, strict=config.strict)
-        build = partial(launch, workspace, rebuild=config.retrain, publish=False, from_ui=True)
+        build = partial(launch, workspace, rebuild=config.retrain, publish=False, job=context.run.run_id)
         tally = run(workspace, options, build, remedy="set skip_checks to true in the Launchpad")
         log.info(tally.summary)
         if tally.problems:

@@ -8,10 +8,11 @@ import dagster as dg
 from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.core.exhaustion import explaining_exhaustion
+from meetmix_assets.core.exhaustion import chain_of, explaining_exhaustion
 from meetmix_assets.defs.assets import build_assets_for
 from meetmix_assets.defs.instance import (
     COMMAND_TAG,
+    JOB_TAG,
     MARKER_TAG,
     PUBLISH_LATER_TAG,
     explaining_damaged_history,
@@ -19,6 +20,7 @@ from meetmix_assets.defs.instance import (
     running,
 )
 from meetmix_assets.defs.resources import build_resources
+from meetmix_assets.defs.terminating import PartitionTerminatedError, left_to_the_partition
 from meetmix_assets.store.outputs import Partition
 
 
@@ -27,18 +29,19 @@ def launch(
     partition: Partition,
     rebuild: bool = False,
     publish: bool = True,
-    from_ui: bool = False,
+    job: str | None = None,
     followers: Sequence[Partition] = (),
 ) -> bool:
     """Materialize one partition in a Dagster run, and return whether a stored output was reused.
 
-    With `from_ui`, an error says what to click and not what to type.
+    `job` is the run of the UI's job that asks for it. An error then says what to click and not what to type.
     """
     marker = uuid.uuid4().hex
-    tags = {MARKER_TAG: marker} | {
-        tag: "true" for tag, on in ((PUBLISH_LATER_TAG, not publish), (COMMAND_TAG, not from_ui)) if on
-    }
+    tags = {MARKER_TAG: marker} | ({JOB_TAG: job} if job else {COMMAND_TAG: "true"})
+    if not publish:
+        tags[PUBLISH_LATER_TAG] = "true"
     with (
+        left_to_the_partition(),
         explaining_exhaustion(workspace.folder.root),
         explaining_damaged_history(workspace.folder),
         open_instance(workspace.folder) as instance,
@@ -59,6 +62,12 @@ def launch(
             )
         except dg.Failure as failure:
             raise MeetMixError(failure.description) from failure
-        except dg.DagsterExecutionInterruptedError:
+        except (KeyboardInterrupt, dg.DagsterExecutionInterruptedError) as error:
+            # An interrupt between the creation of the run and its start leaves it open.
+            for run in instance.get_runs(dg.RunsFilter(tags={MARKER_TAG: marker})):
+                if not run.is_finished:
+                    instance.report_run_canceled(run)
+            if any(isinstance(cause, PartitionTerminatedError) for cause in chain_of(error)):
+                raise MeetMixError("Its run was terminated in the UI. Finished work is kept.") from None
             raise KeyboardInterrupt from None
     return bool(result.asset_materializations_for_node(partition.asset)[0].metadata["reused"].value)

@@ -23,7 +23,9 @@ from meetmix_assets.defs.instance import UNDER_WAY
 from meetmix_assets.defs.metadata import metadata_of
 from meetmix_assets.defs.partitions import partitions_of
 from meetmix_assets.defs.ui_advice import advice_for
+from meetmix_assets.runner.database import refresh_database
 from meetmix_assets.runner.plan import Planner, State
+from meetmix_assets.runner.selection import all_partitions
 from meetmix_assets.runner.worker import Outcome
 from meetmix_assets.store.outputs import Finding, Output, Partition
 
@@ -40,6 +42,7 @@ def mirror_study(
     for step in STEPS.values():
         if step.keys(workspace):
             mirror.update(step)
+    mirror.update_database()
     return mirror.said
 
 
@@ -68,6 +71,15 @@ class _Mirror:
             last_run = self._last_run(step)  # Reporting an output changes it.
             for by_key in results.values():
                 self._sum_up(step, by_key, last_run)
+
+    def update_database(self) -> None:
+        """An edit changes the statuses without any run, and a SQL client reads the file without asking MeetMix."""
+        if not self.is_idle:  # A run updates it.
+            return
+        states = map(self.planner.state, all_partitions(self.workspace))
+        seen = [(state.status, state.reason, state.output and state.output.folder.name) for state in states]
+        if self._is_news("database", seen) and self.workspace.folder.database.exists():
+            refresh_database(self.workspace)
 
     def _update_partition(self, step: Step, partition: Partition, status: str | None) -> list[CheckResult]:
         """Show the partition's current output, or why it has none. Return the results of its checks."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import dagster as dg
 
+from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.step import Step
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.study.grid import WHOLE_STUDY
@@ -26,5 +27,7 @@ def dependencies_of(workspace: Workspace, step: Step, keys: Sequence[str] | None
             readers[upstream.asset][upstream.key].append(key)
     return [
         dg.AssetDep(asset, partition_mapping=dg.StaticPartitionMapping(dict(by_key)))
+        if STEPS[asset].is_partitioned
+        else dg.AssetDep(asset)
         for asset, by_key in readers.items()
     ]

@@ -54,7 +54,7 @@ def serving_report(workspace: Workspace, preferred_port: int) -> Iterator[str]:
 
 
 def _current_page(workspace: Workspace) -> bytes:
-    state = Planner(Workspace.open(workspace.origin, workspace.folder.root.parent)).state(REPORT)
+    state = Planner(workspace.reopened()).state(REPORT)
     if state.status != "current" or state.output is None:
         raise MeetMixError(f"The report is {state.status}: {state.reason}. {advice_for(needs_retraining=False)}")
     return (state.output.folder / PAGE).read_bytes()

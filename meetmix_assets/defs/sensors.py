@@ -36,7 +36,7 @@ def build_mirror_sensor(workspace: Workspace) -> dg.SensorDefinition:
     )
     def mark_outdated_partitions(context: dg.SensorEvaluationContext) -> dg.SkipReason | None:
         try:
-            latest = Workspace.open(workspace.origin, workspace.folder.root.parent)
+            latest = workspace.reopened()
         except MeetMixError as error:
             return dg.SkipReason(str(error))
         if latest.folder != workspace.folder:

@@ -1,6 +1,7 @@
 """BERTScore F1 (Zhang et al. 2020) with no idf weights and no rescaling."""
 
 import os
+import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -72,13 +73,15 @@ class BertScorer:
     def _embed_reference(self, text: str) -> torch.Tensor | None:
         if self._cache is None:
             return self._embed(text)
-        file = self._cache / f"{short(digest(text))}.safetensors"
+        file = self._cache / f"{short(digest(text))}.safetensors"  # `meetmix clean` knows a text's file by this name.
         with suppress(FileNotFoundError, SafetensorError):  # A file that a crash left incomplete is rebuilt.
-            return load_file(file)["states"]
+            stored = load_file(file)
+            if (states := stored.get("states")) is not None and stored.get("checksum") == _checksum(states):
+                return states
         if (states := self._embed(text)) is not None:
             self._cache.mkdir(parents=True, exist_ok=True)
             unfinished = file.with_suffix(f".{os.getpid()}")
-            save_file({"states": states}, unfinished)
+            save_file({"states": states, "checksum": _checksum(states)}, unfinished)
             unfinished.replace(file)
         return states
 
@@ -90,6 +93,10 @@ class BertScorer:
             return None
         states = self._model(torch.tensor([ids], device=self._model.device), output_hidden_states=True)
         return torch.nn.functional.normalize(states.hidden_states[self.layer][0], dim=-1)
+
+
+def _checksum(states: torch.Tensor) -> torch.Tensor:
+    return torch.tensor(zlib.crc32(states.numpy().tobytes()))
 
 
 def _f1(candidate: torch.Tensor | None, reference: torch.Tensor | None) -> float:

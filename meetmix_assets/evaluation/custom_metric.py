@@ -5,14 +5,13 @@ keeps the function's prints, exits and changes of directory away from MeetMix.
 """
 
 import json
-import subprocess
 import sys
-import time
 from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from meetmix_assets.core.children import run_kept
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.formats.text import read_bytes
 from meetmix_assets.core.hashing import digest, path_digest
@@ -34,7 +33,8 @@ def call_on_meetings(
     arguments.write_text(json.dumps(list(meetings.values())), encoding="utf-8")
     results.write_bytes(b"")
     try:
-        status = _run([sys.executable, "-B", "-P", str(_SCRIPT), str(file), name, str(arguments), str(results)], file)
+        command = [sys.executable, "-B", "-P", str(_SCRIPT), str(file), name, str(arguments), str(results)]
+        status = run_kept(command, cwd=file.parent, stdout=2)  # Standard output is for results.
     finally:
         arguments.unlink()
 
@@ -75,14 +75,3 @@ def _stamp(file: Path) -> str | None:
         return path_digest(file) if stat.st_size <= _MOST_BYTES_TO_HASH else f"{stat.st_size} {stat.st_mtime_ns}"
     except OSError:
         return None
-
-
-def _run(command: list[str], file: Path) -> int:
-    # What the function prints goes to standard error, because standard output is for results.
-    with subprocess.Popen(command, cwd=file.parent, stdin=subprocess.DEVNULL, stdout=2) as process:
-        try:
-            while process.poll() is None:  # With polars loaded, Ctrl-C would not end a plain wait.
-                time.sleep(0.02)
-        finally:
-            process.kill()
-    return process.returncode

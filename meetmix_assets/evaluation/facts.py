@@ -28,6 +28,7 @@ class Facts:
 @dataclass(frozen=True)
 class _Passage:
     prompt: Prompt
+    whole_text: str
     sentences: Sequence[str]
     max_new_tokens: int
 
@@ -39,7 +40,8 @@ class _Passage:
     def request(self) -> Request:
         fact = {"type": "string", "pattern": _FACT}
         schema = object_schema({"facts": {"type": "array", "items": fact, "minItems": 1, "maxItems": self._bound}})
-        return Request(self.prompt.chat(minutes="".join(self.sentences).strip()), self.max_new_tokens, schema)
+        chat = self.prompt.chat(minutes="".join(self.sentences).strip())
+        return Request(chat, self.max_new_tokens, schema, source=self.whole_text)
 
     def parse(self, answer: dict[str, Any]) -> list[str]:
         facts = answer.get("facts")
@@ -56,7 +58,7 @@ class _Passage:
 
 def extract_facts(engine: Answerer, prompt: Prompt, texts: Sequence[str], max_new_tokens: int) -> list[Facts]:
     """Extract the facts of each text. A text with no words has no facts, and is not sent to the model."""
-    passages = [_short_passages(_Passage(prompt, _sentences(text), max_new_tokens)) for text in texts]
+    passages = [_short_passages(_Passage(prompt, text, _sentences(text), max_new_tokens)) for text in texts]
     extracted = []
     for replies in ask(engine, passages, "facts"):
         problem = next((reply.problem for reply in replies if reply.problem), None)

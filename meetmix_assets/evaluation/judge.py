@@ -13,6 +13,7 @@ from meetmix_assets.llm.questions import BadAnswerError, Reply, ask, halves_of, 
 FactCheck = tuple[str, Sequence[str]]
 """A text, and the facts to check against it."""
 
+NO_WORDS = "no facts were extracted: the reference has no words"
 _MATERIALS = {"completeness": "minutes", "faithfulness": "transcript", "conciseness": "reference"}
 _VERDICTS = {"yes": True, "no": False}
 _TOKENS_PER_VERDICT = 14  # Enough for `"200": "yes", ` at a token a character.
@@ -137,7 +138,7 @@ def judgement_from(dimension: str, case: Case, verdicts: Sequence[bool | None], 
     if not has_words(case.minutes):
         return Judgement(0.0 if dimension == "completeness" else None, tuple((fact, False) for fact in facts.items))
     if not facts.items:
-        return Judgement(None, failure=f"no facts were extracted: {facts.problem or 'the reference has no words'}")
+        return Judgement(None, failure=f"no facts were extracted: {facts.problem}" if facts.problem else NO_WORDS)
     return Judgement(
         None if failure else fmean(map(bool, verdicts)), tuple(zip(facts.items, verdicts, strict=True)), failure
     )

@@ -16,6 +16,7 @@ _LABEL = re.compile(r"[^:.!?]{1,40}: |\(PERSON\d+\) ")
 _WORD = re.compile(r"\w+")
 _WRAPPED_LINE_CHARACTERS = range(55, 101)
 _STEM_LETTERS = 5
+_MOST_WORDS_IN_A_HEADING = 4
 # Once the passage contains a word of the fact, that word's weight is multiplied by this for further sentences.
 _WEIGHT_OF_A_REPEAT = 0.3
 
@@ -23,12 +24,34 @@ _WEIGHT_OF_A_REPEAT = 0.3
 def sentences_as_facts(minutes: str, count_tokens: CountTokens, most_tokens: int) -> list[str]:
     """Return each distinct sentence or bullet as a fact.
 
-    Headings and bare numbers are skipped, unless the minutes have nothing else.
+    Nothing is left out. A heading may make a claim, so it joins the sentence under it, and a bare number joins the
+    sentence before it.
     """
-    lines = list(_unwrapped_lines(minutes))
-    sentences = [s.strip() for line in lines if not _is_heading(line) for s in split_sentences(line)]
-    facts = [s for s in sentences if any(map(str.isalpha, s))] or list(filter(has_words, lines))
+    facts: list[str] = []
+    lead: list[str] = []
+    for line in filter(has_words, _unwrapped_lines(minutes)):
+        if _is_heading(line):
+            lead.append(f"{line.strip('#*: ')}:")
+            continue
+        for sentence in filter(has_words, map(str.strip, split_sentences(line))):
+            if facts and not lead and not _has_letters(sentence):
+                facts[-1] += f" {sentence}"
+            else:
+                facts.append(" ".join([*lead, sentence]))
+                lead = []
+    if lead:
+        facts.append(" ".join(lead).removesuffix(":"))
     return list(dict.fromkeys(part for fact in facts for part, _ in _in_parts(fact, count_tokens, most_tokens)))
+
+
+def has_headings_or_bare_numbers(minutes: str) -> bool:
+    lines = list(filter(has_words, _unwrapped_lines(minutes)))
+    sentences = (sentence for line in lines for sentence in split_sentences(line) if has_words(sentence))
+    return any(line.startswith("#") or _is_heading(line) for line in lines) or not all(map(_has_letters, sentences))
+
+
+def _has_letters(text: str) -> bool:
+    return any(map(str.isalpha, text))
 
 
 @dataclass(frozen=True)
@@ -120,7 +143,9 @@ def _unwrapped_lines(text: str) -> Iterator[str]:
 
 
 def _is_heading(line: str) -> bool:
-    return line.startswith("#") or (line.rstrip("*").endswith(":") and len(line.split()) <= 4)
+    return (
+        bool(re.match(r"#+ ", line) or line.rstrip("*").endswith(":")) and len(line.split()) <= _MOST_WORDS_IN_A_HEADING
+    )
 
 
 def _in_parts(text: str, count_tokens: CountTokens, most_tokens: int) -> Iterator[tuple[str, int]]:

@@ -49,7 +49,8 @@ def model_problems(workspace: Workspace, work: Work) -> Iterator[str]:
     for name in dict.fromkeys(needs.model for needs in work.values() if needs.model):
         assets = {p.asset for p, needs in work.items() if needs.model == name}
         if name in _served_by_vllm(workspace, work):
-            checks.append(partial(_check_vllm, job, name))
+            has_adapter = any(needs.has_adapter for needs in work.values() if needs.model == name)
+            checks.append(partial(_check_vllm, job, name, has_adapter))
         checks.append(partial(_check_model, job, name, assets))
     for check in checks:
         try:
@@ -102,11 +103,15 @@ def _load_tokenizer(source: ModelSource) -> Any:
     return ChatEncoder.load(source)
 
 
-def _check_vllm(job: Job, name: str) -> None:
+def _check_vllm(job: Job, name: str, has_adapter: bool) -> None:
     if job.study.executor.is_local:  # On a cluster, only the nodes need vLLM.
+        from transformers import AutoConfig
+
+        from meetmix_assets.llm.vllm_engine import vllm_dtype
         from meetmix_assets.llm.vllm_process import require_vllm
 
         require_vllm(name)
+        vllm_dtype(job.model(name).load(AutoConfig), has_adapter)
 
 
 def _check_model(job: Job, name: str, assets: set[str]) -> None:

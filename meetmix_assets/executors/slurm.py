@@ -19,7 +19,15 @@ from meetmix_assets.core.exhaustion import MEMORY_ADVICE
 from meetmix_assets.core.hashing import digest, short
 from meetmix_assets.core.progress import log
 from meetmix_assets.executors.lease import leased
-from meetmix_assets.executors.slurm_commands import QueuedJob, SlurmError, gpus_by_node, jobs_named, slurm
+from meetmix_assets.executors.slurm_commands import (
+    QueuedJob,
+    SlurmError,
+    changes_a_command,
+    gpus_by_node,
+    jobs_named,
+    slurm,
+    users_defaults,
+)
 from meetmix_assets.executors.slurm_start import INSTRUCTIONS, start_worker
 from meetmix_assets.runner.worker import Order
 from meetmix_assets.store.files import write_json
@@ -37,7 +45,7 @@ class SlurmExecutor:
 
     def gpus_by_machine(self) -> list[int]:
         """This also has Slurm check the partition, the account and the limits, without submitting anything."""
-        gpus = gpus_by_node(self._settings.partition, self._settings.gpu_type)
+        gpus = gpus_by_node(self._resources(0).get("partition"), self._settings.gpu_type)
         asked = (f"--{key.replace('_', '-')}={value}" for key, value in self._resources(int(any(gpus))).items())
         try:
             slurm("sbatch", "--test-only", *asked, "--wrap=true")
@@ -69,7 +77,7 @@ class SlurmExecutor:
         stated = settings.model_dump(include={"partition", "account", "qos", "constraint"}, exclude_none=True)
         memory = {"mem": f"{settings.memory_gb}G"} if settings.memory_gb else {}
         gres = {"gres": ":".join(filter(None, ["gpu", settings.gpu_type, str(gpus)]))} if gpus else {}
-        return stated | memory | gres | {"time": settings.time_limit, "cpus_per_task": settings.cpus}
+        return users_defaults() | stated | memory | gres | {"time": settings.time_limit, "cpus_per_task": settings.cpus}
 
 
 class _PartitionsJob:
@@ -80,7 +88,7 @@ class _PartitionsJob:
         self._order, self._resources, self._settings = order, resources, settings
         self._name = f"meetmix.{order.name}.{short(digest(str(root.resolve())))}"
         self._comment = short(digest([resources, settings.setup, settings.python or sys.executable]))
-        self._folder = root / "slurm" / order.name
+        self._folder = order.workspace.folder.slurm / order.name
         self.id = ""
 
     def run(self, context: dg.AssetExecutionContext) -> tuple[str, bool]:
@@ -137,17 +145,18 @@ class _PartitionsJob:
         settings = self._settings
         slurm("sinfo", "--version")  # This explains a machine without Slurm, which submitit would not.
         executor = submitit.SlurmExecutor(self._folder, python=shlex.quote(settings.python or sys.executable))
+        resources = dict(self._resources)
+        reservation = {"reservation": resources.pop("reservation")} if "reservation" in resources else {}
         executor.update_parameters(
-            **self._resources,
+            **{"wckey": None} | resources,
             job_name=self._name,
             comment=self._comment,
             setup=list(settings.setup),
             stderr_to_stdout=True,
-            wckey=None,
-            # Newer versions of srun do not take the number of CPUs from sbatch.
-            srun_args=[f"--cpus-per-task={settings.cpus}"],
+            # Newer versions of srun do not take the CPUs from sbatch, and on a whole node it would start many tasks.
+            srun_args=["--ntasks=1", f"--cpus-per-task={settings.cpus}"],
             signal_delay_s=min(_SECONDS_OF_WARNING, settings.time_limit * 15),
-            additional_parameters={"no-requeue": True},  # This run submits it again, under a new lease.
+            additional_parameters={"no-requeue": True, **reservation},  # This run submits it again, under a new lease.
         )
         try:
             with _environment_for_a_job(self._order):
@@ -193,7 +202,7 @@ def _last_saved(order: Order) -> float:
     workspace = order.workspace
     files = [scratch / "checkpoint.pt" for scratch in workspace.outputs.scratch_folders(order.partition)]
     if STEPS[order.partition.asset].needs(workspace, order.partition.key).uses_engine:
-        files += workspace.folder.cache.glob("answers/*.sqlite")
+        files += workspace.folder.answers.glob("*.sqlite")
     return max((file.stat().st_mtime for file in files if file.exists()), default=0)
 
 
@@ -206,7 +215,7 @@ def _environment_for_a_job(order: Order) -> Iterator[None]:
     keys = {model.key_variable for model in order.workspace.study.models.values() if model.engine == "openai"}
     describes_this_job = re.compile(r"SLURMD?_(?!CONF|CLUSTERS$)" if "SLURM_JOB_ID" in os.environ else "(?!)")
     names = [name for name in os.environ if name in keys - {"HF_TOKEN"} or describes_this_job.match(name)]
-    hidden = {name: os.environ.pop(name) for name in names}
+    hidden = {name: os.environ.pop(name) for name in {*names, *filter(changes_a_command, os.environ)}}
     try:
         yield
     finally:

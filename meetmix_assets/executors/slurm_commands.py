@@ -1,6 +1,7 @@
 """Asking Slurm about nodes and jobs. `sacct` is never used, because many clusters keep no accounts."""
 
 import getpass
+import os
 import re
 import subprocess
 from dataclasses import dataclass
@@ -30,9 +31,23 @@ class QueuedJob:
         return self.state in _ENDED
 
 
+def changes_a_command(variable: str) -> bool:
+    """Such a variable would override a line of a job's script, or hide a job from `squeue` and `scancel`."""
+    return variable.startswith(("SBATCH_", "SRUN_", "SQUEUE_", "SCANCEL_", "SINFO_"))
+
+
+def users_defaults() -> dict[str, str]:
+    """Return the options that the user's variables give. They apply where the study file is silent."""
+    options = ("partition", "account", "qos", "constraint", "reservation", "wckey")
+    return {option: value for option in options if (value := os.environ.get(f"SBATCH_{option.upper()}"))}
+
+
 def slurm(*command: str) -> str:
     try:
-        result = subprocess.run(command, capture_output=True, text=True, timeout=_SECONDS_TO_ANSWER, check=False)
+        environment = {name: value for name, value in os.environ.items() if not changes_a_command(name)}
+        result = subprocess.run(
+            command, capture_output=True, text=True, timeout=_SECONDS_TO_ANSWER, check=False, env=environment
+        )
     except FileNotFoundError:
         raise SlurmError(
             f'executor.kind is "slurm", but {command[0]} is not on the PATH. Run MeetMix on the cluster\'s login node.'

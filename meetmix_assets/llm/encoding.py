@@ -5,14 +5,15 @@ import json
 import re
 from collections.abc import Sequence
 from datetime import date
+from itertools import groupby
 from typing import Any
 
 from tokenizers import AddedToken, Tokenizer
 
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.llm.engine import THINKING_TAGS
 from meetmix_assets.llm.hub import ModelSource
 from meetmix_assets.llm.prompt import Chat
+from meetmix_assets.llm.thinking import THINKING_TAGS, without_thinking
 
 # Unicode noncharacters, which are set aside for a program's own use.
 _MARK = "\ufdd0"
@@ -84,17 +85,15 @@ class ChatEncoder:
 
     def decode_reply(self, ids: Sequence[int]) -> str:
         """Decode a reply, leaving out control tokens and the thinking that a reasoning model does before it answers."""
-        answer: list[int] = []
-        thinking = False
-        starts, ends = ({self._control_ids.get(tag) for tag in tags} for tags in zip(*THINKING_TAGS, strict=True))
-        for token in ids:
-            if token in ends:
-                answer, thinking = [], False
-            elif token in starts:
-                thinking = True
-            elif not thinking:
-                answer.append(token)
-        return str(self.tokenizer.backend_tokenizer.decode(answer, skip_special_tokens=True)).strip()
+        # Decoding would drop a tag that is a control token, so those are spelt out.
+        tags = {self._control_ids[tag]: tag for pair in THINKING_TAGS for tag in pair if tag in self._control_ids}
+        text = ""
+        for is_tag, run in groupby(ids, key=tags.__contains__):
+            if is_tag:
+                text += "".join(tags[token] for token in run)
+            else:
+                text += self.tokenizer.backend_tokenizer.decode(list(run), skip_special_tokens=True)
+        return without_thinking(text)
 
     def count_tokens(self, texts: Sequence[str]) -> list[int]:
         counts: list[int] = []

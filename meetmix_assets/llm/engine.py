@@ -11,15 +11,14 @@ Schema = dict[str, Any]
 # JSON spacing options for llguidance. Without fixed spacing, a model could fill its whole token limit with whitespace.
 JSON_SPACING: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 
-THINKING_TAGS = (("<think>", "</think>"), ("<|channel>", "<channel|>"), ("[THINK]", "[/THINK]"))
-"""What Qwen and DeepSeek, Gemma 4, and Mistral put around the thinking that comes before an answer."""
-
 
 @dataclass(frozen=True)
 class Request:
     chat: Chat
     max_new_tokens: int
     schema: Schema | None = None
+    source: str | None = field(default=None, compare=False, repr=False)
+    """The transcript or minutes that the answer may quote. It is None if the answer holds only numbers or verdicts."""
     is_usable: Callable[["Answer"], bool] | None = field(default=None, compare=False, repr=False)
     """A server's answer is cached only if this returns True, so that a temporary failure is not kept."""
 
@@ -33,6 +32,13 @@ class Answer:
     """`overflow` means the prompt plus the answer's limit exceeds the model's context, so nothing was generated."""
     system_fingerprint: str | None = None
     """The server's identifier for the build that gave the answer."""
+
+    def __post_init__(self) -> None:
+        """Answers come from servers and from the cache, and neither can be trusted to give the right types."""
+        if not all(type(count) is int and count >= 0 for count in (self.prompt_tokens, self.tokens)):
+            raise ValueError("it does not count the prompt's and the answer's tokens")
+        if not isinstance(self.text, str) or not isinstance(self.system_fingerprint, str | None):
+            raise ValueError("its content or its system_fingerprint is not text")
 
 
 class Engine(Protocol):

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from email.utils import mktime_tz, parsedate_tz
 from queue import Empty, SimpleQueue
-from typing import Any
+from typing import Any, Literal
 
 import openai
 from openai.types.chat import ChatCompletion
@@ -16,7 +16,8 @@ from openai.types.chat import ChatCompletion
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.progress import log
 from meetmix_assets.core.rate_limit import RateLimit
-from meetmix_assets.llm.engine import THINKING_TAGS, Answer, Request
+from meetmix_assets.llm.engine import Answer, Request, Schema
+from meetmix_assets.llm.thinking import without_thinking
 from meetmix_assets.study.models import Model
 
 _OPENAI = "https://api.openai.com/v1"
@@ -26,18 +27,20 @@ _OPENAI = "https://api.openai.com/v1"
 _CONTROL_TOKEN = re.compile(
     r"<\|[^|<>\s]{1,40}\|?>|<\w{1,40}\|>|</?(?:s|bos|eos|think)>|<(?:start|end)_of_turn>|\[/?(?:INST|THINK)\]"
 )
-_THINKING = re.compile(
-    "|".join(rf"\A\s*{re.escape(start)}.*?(?:{re.escape(end)}|\Z)" for start, end in THINKING_TAGS), re.DOTALL
-)
 # Waiting does not help with an empty account, or with one request that is larger than a whole minute's allowance.
 _LASTING_LIMIT = re.compile(r"insufficient_quota|request too large", re.IGNORECASE)
 _OVERFLOW = re.compile(r"context[ _](?:length|size|window)|maximum model length", re.IGNORECASE)
 _FILTERED = ("content_filter", "content_policy_violation")
+# Together and Hugging Face's server have their own words for an answer that ended by itself.
+_FINISHED = ("stop", "eos", "eos_token", "stop_sequence")
+# Azure refuses a strict schema that has one of these. Each question checks its answer anyway.
+_NOT_IN_AZURES_SCHEMAS = ("pattern", "minItems", "maxItems", "minimum", "maximum")
 
 
 class OpenAIEngine:
-    def __init__(self, name: str, model: Model) -> None:
-        self._name, self._model = name, model
+    def __init__(self, name: str, model: Model, changed_style: str | None = None) -> None:
+        """`changed_style` is the model's API style, if the study first used it with the other one."""
+        self._name, self._model, self._changed_style = name, model, changed_style
         self._address = model.base_url or _OPENAI
         self._key = _read_key(name, model)
         self._client = openai.OpenAI(
@@ -53,7 +56,7 @@ class OpenAIEngine:
     def identity(self) -> dict[str, Any]:
         model = self._model
         served = {"engine": "openai", "precision": None, "model": model.served_identity, "extra_body": model.extra_body}
-        return served | model.reasoning
+        return served | model.reasoning | ({"api_style": self._changed_style} if self._changed_style else {})
 
     def generate(self, requests: Sequence[Request]) -> Iterator[dict[int, Answer]]:
         waiting = deque(range(len(requests)))
@@ -132,7 +135,10 @@ class OpenAIEngine:
             raise self._explained(error) from None
         except ValueError:
             completion = None
-        return self._answer(completion)
+        try:
+            return self._answer(completion)
+        except (ValueError, TypeError, AttributeError, KeyError) as error:
+            raise self._error(f"gave an answer that cannot be read: {error}. The other answers are kept.") from None
 
     def _arguments(self, request: Request) -> dict[str, Any]:
         model = self._model
@@ -150,7 +156,8 @@ class OpenAIEngine:
         if model.reasoning_effort:
             arguments["reasoning_effort"] = model.reasoning_effort
         if request.schema:
-            schema = {"name": "answer", "schema": request.schema, "strict": True}
+            allowed = _without_limits(request.schema) if model.takes_openais_parameters else request.schema
+            schema = {"name": "answer", "schema": allowed, "strict": True}
             arguments["response_format"] = {"type": "json_schema", "json_schema": schema}
         return arguments
 
@@ -161,13 +168,12 @@ class OpenAIEngine:
         counts = (usage.prompt_tokens, usage.completion_tokens)
         if choice.finish_reason in _FILTERED or choice.message.refusal:
             return Answer("", *counts, "refusal", completion.system_fingerprint)
-        if choice.finish_reason not in ("stop", "length"):
+        if choice.finish_reason not in (*_FINISHED, "length"):
             raise self._error(f"broke off an answer ({choice.finish_reason}). Run again.")
-        if choice.message.content is None and choice.finish_reason == "stop":
+        if choice.message.content is None and choice.finish_reason != "length":
             raise self._error("gave an answer with no content. Run again: the other answers are kept.")
-        # Half of a surrogate pair, as from an emoji that was cut in two, cannot be stored.
-        text = _THINKING.sub("", choice.message.content or "").strip().encode(errors="replace").decode()
-        return Answer(text, *counts, choice.finish_reason, completion.system_fingerprint)
+        ending: Literal["length", "stop"] = "length" if choice.finish_reason == "length" else "stop"
+        return Answer(_text_of(choice.message.content), *counts, ending, completion.system_fingerprint)
 
     def _explained(self, error: openai.APIError) -> MeetMixError:
         if isinstance(error, openai.APITimeoutError):
@@ -222,6 +228,23 @@ def _read_key(name: str, model: Model) -> str | None:
     if key and key.isascii() and key.isprintable():
         return key
     raise MeetMixError(f"models.{name}: the environment variable {model.key_variable} must hold the API key.")
+
+
+def _without_limits(schema: Schema) -> Schema:
+    plain = {keyword: value for keyword, value in schema.items() if keyword not in _NOT_IN_AZURES_SCHEMAS}
+    if "items" in schema:
+        plain["items"] = _without_limits(schema["items"])
+    if "properties" in schema:
+        plain["properties"] = {name: _without_limits(inner) for name, inner in schema["properties"].items()}
+    return plain
+
+
+def _text_of(content: str | list[dict[str, Any]] | None) -> str:
+    """Mistral's API gives a list of parts, among which is the thinking."""
+    if isinstance(content, list):
+        content = "".join(part["text"] for part in content if part["type"] == "text")
+    # Half of a surrogate pair, as from an emoji that was cut in two, cannot be stored.
+    return without_thinking(content or "").encode(errors="replace").decode()
 
 
 def _as_text(content: str) -> str:

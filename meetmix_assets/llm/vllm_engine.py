@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import torch
 from transformers import AutoConfig
 
 from meetmix_assets.core.errors import MeetMixError
@@ -27,6 +28,8 @@ _BATCH_TOKENS = 1_000_000
 # The length is rounded up to a multiple of this, so that a slightly longer request needs no restart.
 _LENGTH_STEP = 2048
 
+# vLLM refuses float16 for these types of model.
+_OVERFLOW_IN_FLOAT16 = ("gemma2", "gemma3", "gemma3_text", "glm4", "shieldgemma2")
 _PROBE = [{"role": "user", "content": "Write the minutes of this meeting.\nChair: The budget is approved."}]
 
 
@@ -52,8 +55,7 @@ class VllmEngine:
         self._context = context_length(source) or math.inf
         config = source.load(AutoConfig)
         self._quantisation = (getattr(config, "quantization_config", None) or {}).get("quant_method")
-        # AWQ's kernels compute in float16.
-        self._dtype = "float16" if self._quantisation == "awq" else dtype_name(pick_dtype())
+        self._dtype = vllm_dtype(config, has_adapter=adapter is not None)
         self._is_multimodal = config.get_text_config() is not config
         self._process, self._is_shared, self._is_proven = shared or VllmProcess(), shared is not None, False
 
@@ -165,6 +167,22 @@ class VllmEngine:
         if reply and reply[-1] in (output.stop_reason, self.encoder.end_of_turn, self.encoder.tokenizer.eos_token_id):
             reply.pop()
         return Answer(self.encoder.decode_reply(reply), prompt_tokens, len(reply), output.finish_reason)
+
+
+def vllm_dtype(config: Any, has_adapter: bool) -> str:
+    """AWQ's kernels compute in float16. So does a GPU without bfloat16, since the LoRA kernels take no float32."""
+    if (getattr(config, "quantization_config", None) or {}).get("quant_method") == "awq":
+        return "float16"
+    if pick_dtype() == torch.bfloat16 or not torch.cuda.is_available():
+        return dtype_name(pick_dtype())
+    if config.model_type not in _OVERFLOW_IN_FLOAT16:
+        return "float16"
+    if has_adapter:
+        raise MeetMixError(
+            f"This GPU has no bfloat16, without which vLLM cannot use an adapter of a {config.model_type} model. Set "
+            'engine = "transformers" for it.'
+        )
+    return "float32"
 
 
 def _batches(lengths: dict[int, int]) -> Iterator[list[int]]:

@@ -59,8 +59,6 @@ class ReportSection:
     name: str
     title: str
     blocks: Sequence[Block] = field(default_factory=list)
-    has_meeting_text: bool = False
-    """If true, the section is left out of the report that is meant for sharing."""
 
 
 def shortened(text: str) -> str:

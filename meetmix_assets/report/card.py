@@ -112,12 +112,13 @@ class ModelCard:
 
     def _use(self) -> str:
         imports = "from transformers import AutoModelForCausalLM, AutoTokenizer, GenerationConfig"
-        load = "model = AutoModelForCausalLM.from_pretrained(folder)"
+        load = 'model = AutoModelForCausalLM.from_pretrained(folder, device_map="auto")'
         if not self.is_merged:
             imports = f"from peft import PeftModel\n{imports}"
             revision = "" if self.base.is_folder else f", revision={self.base.revision!r}"
             load = (
-                f"base = AutoModelForCausalLM.from_pretrained({self.base.location!r}{revision}, dtype={self.dtype!r})\n"
+                "base = AutoModelForCausalLM.from_pretrained(\n"
+                f'    {self.base.location!r}{revision}, dtype={self.dtype!r}, device_map="auto"\n)\n'
                 "model = PeftModel.from_pretrained(base, folder)"
             )
         return _USE.format(imports=imports, load=load, prompt_file=PROMPT_FILE)

@@ -2,9 +2,12 @@
 
 import polars as pl
 
+from meetmix_assets.core.errors import some_of
 from meetmix_assets.core.wording import counted
+from meetmix_assets.evaluation.validation.agreement import overruled_deletions
 from meetmix_assets.report.blocks import Block, ReportSection, plain_table
 from meetmix_assets.report.evidence import Evidence
+from meetmix_assets.study.grid import WHOLE_STUDY
 
 
 def warnings_of(evidence: Evidence) -> list[str]:
@@ -25,10 +28,12 @@ def warnings_of(evidence: Evidence) -> list[str]:
         said.append("Meetings count as independent, even where they belong to one series or sitting.")
     if unreliable := ", ".join(evidence.board.unreliable):
         said.append(f"The judge is near chance on known answers: its {unreliable} scores are unreliable.")
-    said += [row["message"] for row in evidence.failed_checks if row["check"] == "deletions_upheld"]
+    errors, samples = (evidence.read(table, [WHOLE_STUDY]) for table in ("model_errors", "annotation_samples"))
+    if overruled := overruled_deletions(errors, samples):
+        said.append(f"The annotators overruled most of the pruner's deletions in {some_of(overruled)}.")
     if evidence.failed_checks:
-        errors = sum(row.get("severity") == "error" for row in evidence.failed_checks)
-        of_them = f", {errors} of them with the severity error" if errors else ""
+        grave = sum(row.get("severity") == "error" for row in evidence.failed_checks)
+        of_them = f", {grave} of them with the severity error" if grave else ""
         said.append(f"{counted(len(evidence.failed_checks), 'check')} failed{of_them}. See the list at the end.")
     return list(filter(None, said))
 

@@ -17,7 +17,7 @@ _MOST_FACTS = 20
 def minutes_section(evidence: Evidence) -> ReportSection:
     title, systems = "The worst minutes, and the largest disagreements", shown_systems(evidence)
     if not systems:
-        return ReportSection("extremes", title, has_meeting_text=True)
+        return ReportSection("extremes", title)
     texts = _Texts(evidence, systems)
     blocks: list[Block] = [
         "For each domain, these are the meetings on which the systems score worst, and those on which they differ "
@@ -25,7 +25,7 @@ def minutes_section(evidence: Evidence) -> ReportSection:
         "judge found no support for in the transcript."
     ]
     blocks += [_table(evidence, texts, domain) for domain in evidence.board.panel.domains]
-    return ReportSection("extremes", title, blocks, has_meeting_text=True)
+    return ReportSection("extremes", title, blocks)
 
 
 class _Texts:

@@ -30,20 +30,24 @@ PAGE_WITHOUT_MEETING_TEXT = "report-without-meeting-text.html"
 _TEMPLATE = Path(__file__).with_name("page.html")
 
 
-def write_report(evidence: Evidence, page: Path) -> list[ResearchAnswer]:
+def write_report(evidence: Evidence, with_text: Evidence, page: Path) -> list[ResearchAnswer]:
     """Write the report as one self-contained HTML page, and return its answers to the research questions.
 
-    `tables/`, `figures/`, `record.json` and the page without meeting text are written beside it.
+    `tables/`, `figures/`, `record.json` and the page without meeting text are written beside it. That page is
+    made from `evidence` alone, which holds no such text.
     """
     with matplotlib.rc_context(STYLE):
-        opening, sections = opening_sections(evidence), [section for section in _sections(evidence) if section.blocks]
+        opening, early, late = opening_sections(evidence), _early_sections(evidence), _late_sections(evidence)
+        quoting = [minutes_section(with_text), specimen_section(with_text)]
+        sections = [section for section in (*early, *quoting, *late, caveats_section(with_text)) if section.blocks]
+        to_share = [section for section in (*early, *late, caveats_section(evidence)) if section.blocks]
         blocks = [block for section in (*opening, *sections) for block in section.blocks]
         images = {
             chart.name: _write_chart(chart, page.parent / "figures") for chart in blocks if isinstance(chart, Chart)
         }
     for table in (block for block in blocks if isinstance(block, ReportTable)):
         _write_table(table, page.parent / "tables")
-    record = json.dumps(evidence.record, indent=2, ensure_ascii=False)
+    record = json.dumps(with_text.record, indent=2, ensure_ascii=False)
     page.with_name("record.json").write_text(record + "\n", encoding="utf-8")
 
     found = answers(evidence)
@@ -57,18 +61,17 @@ def write_report(evidence: Evidence, page: Path) -> list[ResearchAnswer]:
         "images": images,
     }
     page.write_text(printable(template.render(**shared, sections=sections, record=record)), encoding="utf-8")
-    # The record is left out too, because a prompt can quote a meeting as an example.
-    without_text = template.render(**shared, sections=[s for s in sections if not s.has_meeting_text], record=None)
+    without_text = template.render(**shared, sections=to_share, record=None)
     page.with_name(PAGE_WITHOUT_MEETING_TEXT).write_text(printable(without_text), encoding="utf-8")
     return found
 
 
-def _sections(evidence: Evidence) -> list[ReportSection]:
+def _early_sections(evidence: Evidence) -> list[ReportSection]:
+    return [*curve_sections(evidence), search_section(evidence)]
+
+
+def _late_sections(evidence: Evidence) -> list[ReportSection]:
     return [
-        *curve_sections(evidence),
-        search_section(evidence),
-        minutes_section(evidence),
-        specimen_section(evidence),
         losses_section(evidence),
         mixtures_section(evidence),
         screen_section(evidence),
@@ -76,7 +79,6 @@ def _sections(evidence: Evidence) -> list[ReportSection]:
         trust_section(evidence),
         comparisons_section(evidence),
         scores_section(evidence),
-        caveats_section(evidence),
     ]
 
 

@@ -57,7 +57,7 @@ def specimen_section(evidence: Evidence) -> ReportSection:
         )
     if unjudged := [system for system in systems if system not in set(verdicts["system"])]:
         blocks.append(f"The judge has no verdicts on this meeting for {' or '.join(unjudged)}.")
-    return ReportSection("minutes", _TITLE, blocks, has_meeting_text=True)
+    return ReportSection("minutes", _TITLE, blocks)
 
 
 def shown_systems(evidence: Evidence) -> list[str]:

@@ -1,36 +1,29 @@
-"""Removing outputs that the study no longer needs."""
+"""Finding the outputs that the study no longer needs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.workspace import Workspace
-from meetmix_assets.core.progress import log
 from meetmix_assets.runner.plan import Planner
 from meetmix_assets.runner.selection import all_partitions
-from meetmix_assets.runner.study_files import other_study_files
 from meetmix_assets.store.files import locked_if_free
 from meetmix_assets.store.outputs import Fingerprint, Partition
 
 
-def clean(workspace: Workspace, unplanned: bool = False, dry_run: bool = False) -> Iterator[tuple[Path, int]]:
-    """Remove unneeded folders, and yield each with its size in bytes. A partition that is being built is left alone."""
-    workspace.require_study_file("clean it")
-    outputs, others = workspace.outputs, other_study_files(workspace)
-    for other in others:
-        log.info(f"{other.origin} uses the same folder, so what that study needs is kept too.")
-    plans = [(study, set(all_partitions(study))) for study in (workspace, *others)]
+def superseded_folders(studies: Sequence[Workspace], unplanned: bool) -> Iterator[Path]:
+    """Yield the folders that none of these studies needs. They share one folder, and the first is being cleaned.
+
+    Each is yielded under its partition's lock. A partition that is being built is left alone.
+    """
+    workspace, outputs = studies[0], studies[0].outputs
+    plans = [(study, set(all_partitions(study))) for study in studies]
     to_copy = [training for study, planned in plans for training in _trainings_to_do(study, planned)]
     for partition in outputs.stored_partitions():
         with locked_if_free(outputs.lock_of(partition)) as free:
             planning = [study for study, planned in plans if partition in planned]
-            if not free or not (workspace in planning or unplanned):
-                continue
-            for folder in _unneeded(workspace, partition, planning, to_copy):
-                size = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
-                if not dry_run:
-                    outputs.remove(folder)
-                yield folder, size
+            if free and (workspace in planning or unplanned):
+                yield from _unneeded(workspace, partition, planning, to_copy)
 
 
 def _trainings_to_do(workspace: Workspace, planned: set[Partition]) -> list[tuple[str, Fingerprint]]:

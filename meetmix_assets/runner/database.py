@@ -1,21 +1,23 @@
 """Keeping results.duckdb up to date with the stored partitions and the study file."""
 
+import atexit
 import json
 import uuid
 from collections import defaultdict
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass
 from functools import cache, cached_property, partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import polars as pl
 
 from meetmix_assets.assets.estimates import Sampling, holds_scores, score_estimates
 from meetmix_assets.assets.grid_tables import grid_rows
+from meetmix_assets.assets.pins import Pins
 from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.core.children import temporary_folder
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.exhaustion import explaining_exhaustion
 from meetmix_assets.core.hashing import digest, short
@@ -82,6 +84,8 @@ def refresh_database(workspace: Workspace, anew: bool = False) -> Path:
                 write = partial(write_snapshot, folder, contents.frames, contents.files, anew)
                 publish_snapshot(folder, contents.digest, write)
     record_check(contents.workspace, contents.states)
+    with suppress(OSError):  # The disk may be read-only.
+        _link_what_is_current(contents.workspace, contents.states)
     return folder.database
 
 
@@ -93,7 +97,7 @@ def temporary_database(workspace: Workspace) -> Path:
     """
     contents = _survey(workspace)
     stamps = [(str(file), file.stat().st_mtime_ns) for files in contents.files.values() for file in files]
-    path = Path(_temporary_folder().name, short(digest([contents.digest, stamps])), workspace.folder.database.name)
+    path = Path(_temporary_folder(), short(digest([contents.digest, stamps])), workspace.folder.database.name)
     if not path.exists():
         path.parent.mkdir(exist_ok=True)
         with explaining_exhaustion(path.parent):
@@ -103,8 +107,22 @@ def temporary_database(workspace: Workspace) -> Path:
     return path
 
 
+def _link_what_is_current(workspace: Workspace, states: States) -> None:
+    """A link to an outdated page would go on showing its old answer."""
+    for partition, state in states.items():
+        if not STEPS[partition.asset].is_linked:
+            continue
+        if state.status == "current" and state.output:
+            workspace.outputs.link(partition.asset, state.output)
+        else:
+            workspace.outputs.unlink(partition.asset)
+
+
 def record_check(workspace: Workspace, states: States) -> None:
     """Record the settings and every partition's status, so that the folder can be opened without its study file."""
+    with suppress(OSError):  # The earlier settings are about to be replaced, and `Pins` may need them.
+        for model in workspace.served_models:
+            Pins(workspace.folder, "pin").changed_style(model)
     prompts = {}
     for name, (kind, file) in workspace.study.prompt_files.items():
         with suppress(MeetMixError):  # The partitions that need this prompt are recorded as outdated.
@@ -119,8 +137,10 @@ def record_check(workspace: Workspace, states: States) -> None:
 
 
 @cache
-def _temporary_folder() -> TemporaryDirectory[str]:
-    return TemporaryDirectory(prefix="meetmix-")
+def _temporary_folder() -> Path:
+    until_exit = ExitStack()
+    atexit.register(until_exit.close)
+    return until_exit.enter_context(temporary_folder())
 
 
 def _survey(workspace: Workspace) -> _Contents:
@@ -140,7 +160,7 @@ def _as_the_file_now_stands(workspace: Workspace) -> Workspace:
     A long run keeps the settings that it began with, but the database must still show a seed that was added since.
     """
     try:
-        latest = Workspace.open(workspace.origin, workspace.folder.root.parent)
+        latest = workspace.reopened()
     except MeetMixError:
         return workspace
     return latest if latest.folder == workspace.folder else workspace

@@ -1,11 +1,11 @@
 """Whether each partition is current, missing or outdated, and why."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from meetmix_assets.assets.pins import Pinning, Pins
 from meetmix_assets.assets.registry import STEPS
-from meetmix_assets.assets.step import Job
+from meetmix_assets.assets.step import UNKNOWN, Job
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.core.hashing import DIGEST_PREFIX
@@ -15,8 +15,6 @@ from meetmix_assets.store.migrations import DIGEST_NOT_STORED, had_other_fields,
 from meetmix_assets.store.outputs import Damage, Fingerprint, Output, Partition
 
 Status = Literal["current", "missing", "outdated"]
-
-_UNKNOWN = "(not known until it is built)"
 
 
 class NotCurrentError(MeetMixError):
@@ -80,8 +78,15 @@ class Planner:
 
     def state(self, partition: Partition) -> State:
         if partition not in self._states:
-            self._states[partition] = self._judge(partition)
+            state = self._judge(partition)
+            if state.status != "current" and (why := self.held_back(partition)):
+                state = replace(state, reason=f"{state.reason}; {why}")
+            self._states[partition] = state
         return self._states[partition]
+
+    def held_back(self, partition: Partition) -> str | None:
+        held_back = STEPS[partition.asset].held_back
+        return held_back(self.job(partition)) if held_back and not self._workspace.last_check else None
 
     def output(self, partition: Partition) -> Output:
         state = self.state(partition)
@@ -99,7 +104,7 @@ class Planner:
 
     def digest(self, partition: Partition, part: str) -> str:
         digests = self._expected_digests(partition)
-        return _UNKNOWN if digests is None else digests.get(part, DIGEST_NOT_STORED)
+        return UNKNOWN if digests is None else digests.get(part, DIGEST_NOT_STORED)
 
     def _judge(self, partition: Partition) -> State:
         outputs, last_check = self._workspace.outputs, self._workspace.last_check
@@ -175,9 +180,9 @@ class Planner:
         changes = [
             _describe(field, stored, wanted)
             for field in wanted | stored
-            if wanted.get(field) != _UNKNOWN and wanted.get(field, ...) != stored.get(field, ...)
+            if wanted.get(field) != UNKNOWN and wanted.get(field, ...) != stored.get(field, ...)
         ]
-        if not STEPS[partition.asset].is_partitioned:
+        if changes and not STEPS[partition.asset].is_partitioned:
             return some_of(changes, most=3, separator="; ")
         upstream = STEPS[partition.asset].upstream(self._workspace, partition.key)
         if undecided := [str(p) for p in upstream if self._expected_digests(p) is None]:

@@ -38,7 +38,6 @@ def select_partitions(
                 f"--only: no partition matches '{pattern}'. {suggest(pattern, [p.key for p in targets])}"
             )
     targets = [p for p in targets if not only or any(_matches(p, pattern) for pattern in only)]
-    targets += [companion for target in targets for companion in STEPS[target.asset].brings_along]
     return with_upstreams(workspace, targets)
 
 

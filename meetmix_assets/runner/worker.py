@@ -20,6 +20,7 @@ from meetmix_assets.runner.database import refresh_database
 from meetmix_assets.runner.plan import NotCurrentError, Planner
 from meetmix_assets.runner.study_files import record_study_file
 from meetmix_assets.store.files import locked, locked_if_free
+from meetmix_assets.store.migrations import FIXES
 from meetmix_assets.store.outputs import Fingerprint, Manifest, Output, Partition
 
 _RECORDED_LIBRARIES = (
@@ -82,6 +83,9 @@ def materialize(
     if not STEPS[partition.asset].draws_on:
         workspace.require_study_file(f"build {partition}")
     workspace.folder.create()
+    for upstream in STEPS[partition.asset].upstream(workspace, partition.key):
+        if STEPS[upstream.asset].is_built_on_demand and not Planner(workspace).current(upstream):
+            materialize(workspace, upstream, execute=execute, publish=False)
     with explaining_exhaustion(workspace.folder.root):
         with locked(workspace.outputs.lock_of(partition), f"another process that is building {partition}"):
             if not workspace.last_check:
@@ -161,6 +165,7 @@ def _build_partition(order: Order) -> None:
             built_at=datetime.now(UTC).isoformat(timespec="milliseconds"),
             seconds=round(time.monotonic() - started, 3),
             libraries=dict(_library_versions()),
+            fixes=FIXES,
         )
         if stored and step.failed_calls:
             job = planner.job(partition)
@@ -185,6 +190,8 @@ def _order(workspace: Workspace, partition: Partition, rebuild: bool) -> Order:
         planner.output(upstream)
     order = Order(workspace, partition, planner.fingerprint(partition))
     state = planner.state(partition)
+    if state.status != "current" and (why := planner.held_back(partition)):
+        raise MeetMixError(f"It is not built, because {why}.")
     if step.training and not rebuild and state.damage:
         raise NotCurrentError(
             f"{partition} is {state.reason}. Restore it from a copy.",

@@ -11,6 +11,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.hashing import digest
 from meetmix_assets.core.progress import log
 
 
@@ -86,3 +87,15 @@ def locked_if_free(file: Path) -> Iterator[bool]:
         yield True
     finally:
         lock.release()
+
+
+def write_checked_json(path: Path, value: object) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_json(path, {"checksum": digest(value), "value": value})
+
+
+def read_checked_json(path: Path) -> Any:
+    """Return what `write_checked_json` wrote, or None if the file is absent or has changed."""
+    stored = read_derived_json(path)
+    is_whole = isinstance(stored, dict) and stored.get("checksum") == digest(stored.get("value"))
+    return stored["value"] if is_whole else None

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.paths import local_path
 from meetmix_assets.store.files import read_json, write_json
 
 FORMAT_VERSION = 1
 
 
 def meetmix_home() -> Path:
-    return Path(os.environ.get("MEETMIX_HOME") or "data").expanduser().absolute()
+    return local_path(os.environ.get("MEETMIX_HOME") or "data").absolute()
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,27 @@ class StudyFolder:
         return self.root / "cache"
 
     @property
+    def answers(self) -> Path:
+        return self.cache / "answers"
+
+    @property
+    def embeddings(self) -> Path:
+        return self.cache / "embeddings"
+
+    @property
+    def spare_snapshot(self) -> Path:
+        """The snapshot before the newest. The next one is made from it, so that nothing need be copied."""
+        return self.cache / "database"
+
+    @property
+    def rehearsal(self) -> Path:
+        return self.cache / "rehearsal"
+
+    @property
+    def slurm(self) -> Path:
+        return self.root / "slurm"
+
+    @property
     def annotations(self) -> Path:
         return self.root / "annotations"
 
@@ -83,8 +105,12 @@ class StudyFolder:
     def dagster(self) -> Path:
         return self.root / "dagster"
 
+    @property
+    def locks(self) -> Path:
+        return self.root / "locks"
+
     def lock(self, name: str) -> Path:
-        return self.root / "locks" / f"{name}.lock"
+        return self.locks / f"{name}.lock"
 
     @property
     def compute_lock(self) -> Path:

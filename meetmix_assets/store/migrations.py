@@ -3,11 +3,8 @@
 Nothing here rewrites the disk: folders are named after their fingerprints, and a read-only folder must open too.
 """
 
-from collections.abc import Callable
 from fnmatch import fnmatchcase
 from typing import Any
-
-import polars as pl
 
 # A setting that is newer than a step stays out of its fingerprint while it has the value that was implied before.
 _VALUES_BEFORE_THEY_EXISTED: dict[str, Any] = {
@@ -27,6 +24,14 @@ _INTERVAL_FIELDS = ("metrics.resamples", "metrics.resample_by", "metrics.seed", 
 
 SUPERSEDED_TABLES = ("score_estimates",)
 """The tables of older outputs that are not shown. These intervals were too narrow, and ignored series."""
+# Each manifest says how many of these faults had been fixed when it was built. A step's `rejects` looks for a fault
+# only in the outputs that can have it.
+FIXED_THINKING = 1
+"""Thinking was left in the minutes if the server sent no start tag."""
+FIXED_DROPPED_LINES = 2
+"""The entailment judge skipped headings, and lines without a letter."""
+FIXES = 2
+
 DIGEST_NOT_STORED = "(as first stored)"
 """Stands in for a digest that an older output lacks. A change to that part rebuilds the output, which then has it."""
 
@@ -73,12 +78,3 @@ def upgraded_fingerprint(asset: str, stored: dict[str, Any]) -> dict[str, Any]:
     if not had_other_fields(asset):
         return stored
     return {field: value for field, value in stored.items() if not field.startswith(_INTERVAL_FIELDS)}
-
-
-def fault_in_first_minutes(minutes: pl.DataFrame, has_longrope: Callable[[], bool]) -> str | None:
-    """Return what is wrong with a system's rows of `predictions` that the first release wrote, if anything."""
-    if any(text.startswith(("thought\n", "<|channel>")) for text in minutes["text"]):
-        return "an earlier release left the model's thinking in these minutes"
-    if len(minutes) > 1 and minutes["engine"][0] == "transformers" and has_longrope():
-        return "an earlier release could write these minutes in batches, which changes a LongRoPE model's answers"
-    return None

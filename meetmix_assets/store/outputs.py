@@ -49,6 +49,8 @@ class Manifest:
     libraries: dict[str, str]
     files: dict[str, str] = field(default_factory=dict)
     """The digest of each file, by its path within the output. Empty for an output of the first release."""
+    fixes: int = 0
+    """The value of `migrations.FIXES` in the release that built it."""
 
 
 @dataclass(frozen=True)
@@ -169,6 +171,14 @@ class Outputs:
         if link.resolve() != output.folder.resolve():
             point_link(link, output.folder)
         return link
+
+    def unlink(self, name: str) -> None:
+        if (self._folder.root / name).is_symlink():
+            (self._folder.root / name).unlink()
+
+    def broken_folders(self, partition: Partition) -> list[Path]:
+        """Return the partition's folders that are damaged, or were only partly removed."""
+        return sorted(folder for folder in self._home(partition).glob("*/") if not self._whole(folder))
 
     def stored_partitions(self) -> list[Partition]:
         """Return the partitions that have an output or unfinished work."""

@@ -6,7 +6,7 @@ import polars as pl
 
 from meetmix_assets.store.database import Files, build_database, layout_digest, update_database
 from meetmix_assets.store.folder import StudyFolder
-from meetmix_assets.store.snapshots import Sources, copy_newest
+from meetmix_assets.store.snapshots import Sources, start_from_earlier
 from meetmix_assets.store.tables import TABLES
 
 
@@ -15,11 +15,11 @@ def write_snapshot(
 ) -> Sources:
     """Write a snapshot to `path`, and return the layout and the files that it was built from.
 
-    Most updates add one partition, so this copies the previous snapshot and changes only the tables that differ.
+    Most updates add one partition, so this starts from an earlier snapshot and changes only the tables that differ.
     """
     stamps = {table: {_stamp(folder, file): file for file in files.get(table, ())} for table in TABLES}
     sources = {"layout": layout_digest(), "files": {table: list(by_stamp) for table, by_stamp in stamps.items()}}
-    earlier = None if anew else copy_newest(folder, path)
+    earlier = None if anew else start_from_earlier(folder, path)
     if earlier is None or earlier["layout"] != sources["layout"]:
         path.unlink(missing_ok=True)
         build_database(path, frames, files)

@@ -1,7 +1,9 @@
 """DuckDB snapshots. `results.duckdb` is a symlink to the newest one, so that readers never block an update."""
 
+import fcntl
 import os
 import shutil
+import signal
 import time
 import uuid
 from collections.abc import Callable
@@ -11,7 +13,7 @@ from typing import Any
 
 import duckdb
 
-from meetmix_assets.core.hashing import path_digest
+from meetmix_assets.core.hashing import bytes_digest, digest, path_digest
 from meetmix_assets.core.progress import log
 from meetmix_assets.store.files import flush_to_disk, point_link, read_derived_json, write_json
 from meetmix_assets.store.folder import StudyFolder
@@ -20,6 +22,8 @@ _RECORD = "snapshot.json"
 _BUILDING = ".building"
 # A snapshot is backdated by this much, so that even an immediate write changes its mtime on any file system.
 _COARSEST_CLOCK_SECONDS = 2
+
+_HASHED_BYTES = 32_000_000
 
 Sources = dict[str, Any]
 
@@ -31,26 +35,36 @@ def newest_contents(folder: StudyFolder) -> str | None:
     return str(record["contents"]) if record and not _was_written_to(file, record) else None
 
 
-def copy_newest(folder: StudyFolder, copy: Path) -> Sources | None:
-    """Copy the newest snapshot to `copy`, and return the sources that it was published with.
+def start_from_earlier(folder: StudyFolder, file: Path) -> Sources | None:
+    """Put an earlier snapshot at `file`, and return the sources that it was published with.
 
-    If a user may have written to the snapshot, leave no copy and return None.
+    The spare one is moved there, which takes no time. Without it the newest is copied. If a user may have written to
+    that, leave no file and return None.
     """
-    file = folder.database.resolve()
-    record = _record_of(file)
-    if record.get("sources") and not file.with_name(f"{file.name}.wal").exists():
-        shutil.copyfile(file, copy)  # Copy before checking, because the file can change at any moment.
-        if _has_its_stamp(file, record) or path_digest(copy) == record.get("file"):
-            sources: Sources = record["sources"]
-            return sources
-        copy.unlink()
+    spare = folder.spare_snapshot / folder.database.name
+    record = _record_of(spare)
+    if record.get("sources") and _has_its_stamp(spare, record):
+        shutil.move(spare, file)
+        return dict(record["sources"])
+    newest = folder.database.resolve()
+    record = _record_of(newest)
+    if record.get("sources") and not _has_a_log(newest):
+        shutil.copyfile(newest, file)  # Copy before checking, because the file can change at any moment.
+        if _has_its_stamp(newest, record) or _has_its_digest(file, record):
+            return dict(record["sources"])
+        file.unlink()
     return None
+
+
+def kept_snapshots(folder: StudyFolder) -> list[Path]:
+    """Return the old snapshots that are kept because a user wrote to them."""
+    return sorted(kept for kept in folder.snapshots.glob("*/") if kept.resolve() != folder.database.resolve().parent)
 
 
 def publish_snapshot(folder: StudyFolder, contents: str, build: Callable[[Path], Sources | None]) -> None:
     """Call `build` to write a new snapshot, and point `results.duckdb` at it.
 
-    The caller must already hold the database lock. What `build` returns is recorded for `copy_newest`.
+    The caller must already hold the database lock. What `build` returns is recorded for `start_from_earlier`.
     """
     building = folder.snapshots / _BUILDING
     shutil.rmtree(building, ignore_errors=True)
@@ -60,7 +74,7 @@ def publish_snapshot(folder: StudyFolder, contents: str, build: Callable[[Path],
     flush_to_disk(file)
     earlier = time.time() - _COARSEST_CLOCK_SECONDS
     os.utime(file, (earlier, earlier))
-    about = {"contents": contents, "file": path_digest(file), "stamp": _stamp(file), "sources": sources}
+    about = {"contents": contents, "start": _digest_of_start(file), "stamp": _stamp(file), "sources": sources}
     write_json(building / _RECORD, about)
     snapshot = building.rename(folder.snapshots / _new_name())
 
@@ -70,7 +84,7 @@ def publish_snapshot(folder: StudyFolder, contents: str, build: Callable[[Path],
 
     for record in folder.snapshots.glob(f"*/{_RECORD}"):
         if record.parent != snapshot:
-            _retire(record.parent / file.name, just_replaced=record.parent.resolve() == previous)
+            _retire(folder, record.parent / file.name, just_replaced=record.parent.resolve() == previous)
 
 
 def _record_of(file: Path) -> dict[str, Any]:
@@ -92,8 +106,23 @@ def _has_its_stamp(file: Path, record: dict[str, Any]) -> bool:
 
 
 def _was_written_to(file: Path, record: dict[str, Any]) -> bool:
-    is_intact = _has_its_stamp(file, record) or path_digest(file) == record.get("file")
-    return file.with_name(f"{file.name}.wal").exists() or not is_intact
+    return _has_a_log(file) or not (_has_its_stamp(file, record) or _has_its_digest(file, record))
+
+
+def _has_a_log(file: Path) -> bool:
+    return file.with_name(f"{file.name}.wal").exists()
+
+
+def _has_its_digest(file: Path, record: dict[str, Any]) -> bool:
+    if "start" in record:
+        return bool(_digest_of_start(file) == record["start"])
+    return path_digest(file) == record.get("file")  # Earlier releases hashed the whole file.
+
+
+def _digest_of_start(file: Path) -> str:
+    """Every write changes DuckDB's header. Damage further on is found by the checksum that each block has."""
+    with file.open("rb") as opened:
+        return digest([file.stat().st_size, bytes_digest(opened.read(_HASHED_BYTES))])
 
 
 def _new_name() -> str:
@@ -113,7 +142,7 @@ def _set_aside_plain_file(folder: StudyFolder) -> None:
         log.warning(f"{folder.database} was a plain file, not MeetMix's link. It is kept in {kept}.")
 
 
-def _retire(file: Path, just_replaced: bool) -> None:
+def _retire(folder: StudyFolder, file: Path, just_replaced: bool) -> None:
     """Remove an old snapshot, unless a user has written to it or has it open for writing."""
     if file.exists():
         written = _was_written_to(file, _record_of(file))
@@ -121,7 +150,23 @@ def _retire(file: Path, just_replaced: bool) -> None:
             log.warning(f"{file} is kept, because it was written to. ATTACH it to get your own tables back.")
         if written or _is_open_for_writing(file):
             return
-    shutil.rmtree(file.parent)
+    shutil.rmtree(folder.spare_snapshot, ignore_errors=True)
+    folder.spare_snapshot.parent.mkdir(exist_ok=True)
+    # It is moved first, so that no reader can open it after the check.
+    shutil.move(file.parent, folder.spare_snapshot)
+    if not _is_ours_alone(folder.spare_snapshot / file.name):
+        shutil.rmtree(folder.spare_snapshot)
+
+
+def _is_ours_alone(file: Path) -> bool:
+    """Whether the file is known to have no reader and no second name. Only Linux can tell, on a local disk."""
+    try:
+        with file.open("rb") as opened:
+            fcntl.fcntl(opened, fcntl.F_SETSIG, signal.SIGURG)  # The usual signal of a broken lease would be fatal.
+            fcntl.fcntl(opened, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        return file.stat().st_nlink == 1
+    except (OSError, AttributeError):
+        return False
 
 
 def _is_open_for_writing(file: Path) -> bool:

@@ -18,6 +18,8 @@ class Table:
     """Each column's type and comment, keyed by the column's name."""
     status_from: str | None = None
     """The unpartitioned asset whose status the database writes into this table's `status` column."""
+    quotes: tuple[str, ...] = ()
+    """The columns that can hold a meeting's text. They are never shared, and are erased with their meeting."""
 
     @property
     def schema(self) -> pl.Schema:
@@ -31,8 +33,10 @@ class Table:
         return frame
 
 
-def table(comment: str, key: str, status_from: str | None = None, **columns: tuple[str, str]) -> Table:
-    return Table(comment, tuple(key.split()), columns, status_from)
+def table(
+    comment: str, key: str, status_from: str | None = None, quotes: str = "", **columns: tuple[str, str]
+) -> Table:
+    return Table(comment, tuple(key.split()), columns, status_from, tuple(quotes.split()))
 
 
 DOMAIN = (TEXT, "The corpus, by its name in the study file")

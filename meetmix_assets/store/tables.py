@@ -24,6 +24,7 @@ TABLES = {
     "meetings": table(
         "One meeting of a corpus, unpruned",
         key="domain meeting_id",
+        quotes="transcript summary",
         domain=DOMAIN,
         meeting_id=MEETING,
         split=(TEXT, "train, dev or test"),
@@ -38,6 +39,7 @@ TABLES = {
     "reference_minutes": table(
         "One reference of one meeting",
         key="domain meeting_id reference_id",
+        quotes="text",
         domain=DOMAIN,
         meeting_id=MEETING,
         reference_id=(TEXT, "The reference's number or file name"),
@@ -57,6 +59,7 @@ TABLES = {
     "audit_findings": table(
         "One flaw that the audit found",
         key="",
+        quotes="message",
         status_from="audit",
         name=(TEXT, "The check"),
         domain=DOMAIN,
@@ -76,6 +79,7 @@ TABLES = {
     "pruned_lines": table(
         "The decision on one line of a train or dev transcript",
         key="domain meeting_id line",
+        quotes="text",
         domain=DOMAIN,
         meeting_id=MEETING,
         line=(INT, "The line's number, from 1; a sentence's, in a transcript with no line breaks"),
@@ -98,6 +102,7 @@ TABLES = {
     "pruned_transcripts": table(
         "One train or dev transcript after pruning",
         key="domain meeting_id",
+        quotes="transcript",
         domain=DOMAIN,
         meeting_id=MEETING,
         transcript=(TEXT, "The kept lines"),
@@ -191,6 +196,7 @@ TABLES = {
     "predictions": table(
         "One system's minutes of one test meeting",
         key="system domain meeting_id",
+        quotes="text",
         system=_SYSTEM,
         domain=DOMAIN,
         meeting_id=MEETING,
@@ -205,6 +211,7 @@ TABLES = {
         parts=(INT, "How many parts the transcript was summarised in; NULL if made elsewhere or by the first release"),
         cut_parts=(INT, "How many minutes of parts were cut at their limit before they were merged"),
         empty_parts=(INT, "How many parts got empty minutes or were refused, and so are missing from the minutes"),
+        unanswered_parts=(INT, "How many of those a server left empty without a reason. The next run asks again"),
     ),
     "meeting_scores": table(
         "One metric of one system on one test meeting",
@@ -242,6 +249,7 @@ TABLES = {
     "reference_facts": table(
         "One atomic fact of a test meeting's summary",
         key="domain meeting_id fact_id",
+        quotes="fact",
         domain=DOMAIN,
         meeting_id=MEETING,
         fact_id=(INT, "From 1"),
@@ -257,6 +265,7 @@ TABLES = {
     "fact_verdicts": table(
         "The judge's verdict on one fact",
         key="system domain meeting_id dimension fact_id",
+        quotes="fact",
         system=_SYSTEM,
         domain=DOMAIN,
         meeting_id=MEETING,
@@ -340,6 +349,7 @@ TABLES = {
     "partitions": table(
         "One partition of the study, as meetmix plan sees it",
         key="asset partition",
+        quotes="reason",
         asset=_ASSET,
         partition=_PARTITION,
         status=STATUS,
@@ -352,6 +362,7 @@ TABLES = {
     "checks": table(
         "One asset check on one partition",
         key="asset partition name",
+        quotes="message",
         asset=_ASSET,
         partition=_PARTITION,
         name=(TEXT, "The check"),

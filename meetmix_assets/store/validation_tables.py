@@ -12,6 +12,7 @@ VALIDATION_TABLES = {
     "probes": table(
         "One question with a known answer that the pruner or the judge was asked",
         key="",
+        quotes="text",
         asset=_PROBER,
         task=_TASK,
         domain=DOMAIN,
@@ -54,6 +55,7 @@ VALIDATION_TABLES = {
     "annotation_items": table(
         "One sampled line or fact, with the model's label",
         key="item_id",
+        quotes="text",
         sample=_SAMPLE,
         item_id=_ITEM,
         task=_TASK,
@@ -67,6 +69,7 @@ VALIDATION_TABLES = {
     "annotation_labels": table(
         "One annotator's label on one item",
         key="annotator item_id",
+        quotes="reason",
         sample=_SAMPLE,
         annotator=(TEXT, "As the sheet names them"),
         item_id=_ITEM,

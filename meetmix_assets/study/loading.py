@@ -67,6 +67,8 @@ def _inherited(file_settings: dict[str, Any], path: Path) -> dict[str, Any]:
     settings = {key: value for key, value in written.items() if key not in _NOT_INHERITED}
     # A preset's prompts are bundled with it, and are not beside the file that extends it.
     settings["prompts"] = {name: str(BUNDLED / path) for name, path in settings.get("prompts", {}).items()}
+    if isinstance(judge := file_settings.get("judge"), dict) and "model" in judge:
+        settings.get("judge", {}).pop("even_if_unreliable", None)  # The preset says that of its own judge.
     return _merged(defaults, settings)
 
 

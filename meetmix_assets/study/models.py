@@ -103,6 +103,10 @@ class Model(Section):
         return (urlsplit(self.base_url).hostname or "").endswith((".azure.com", ".azure.us", ".openai.com"))
 
     @property
+    def request_style(self) -> str:
+        return "openai" if self.takes_openais_parameters else "vllm"
+
+    @property
     def reasoning(self) -> dict[str, JsonValue]:
         """The settings that shape a reasoning model's answers. There are none for any other model."""
         settings = {"reasoning_effort": self.reasoning_effort, "reasoning_tokens": self.reasoning_tokens}

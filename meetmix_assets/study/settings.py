@@ -178,6 +178,8 @@ class JudgeSettings(Section):
     """The most facts that a chat model checks in one call."""
     threshold: Annotated[Number, Field(gt=0, lt=1)] = 0.05
     """For an entailment judge: the least probability of entailment that counts as a yes."""
+    even_if_unreliable: bool = False
+    """Whether to go on with a judge that fails its probes. Its failed metrics still give no verdict."""
     systems: list[str] = Field(
         default=[f"mistral-7b_{scheme}_{size}_pruned_s42" for size in ("2M", "32M") for scheme in BUDGETED_SCHEMES]
     )

@@ -10,7 +10,8 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator
 
-from meetmix_assets.core.errors import suggest
+from meetmix_assets.core.errors import MeetMixError, suggest
+from meetmix_assets.core.paths import local_path
 from meetmix_assets.study.budget import parse_budget
 
 RESERVED_NAMES = ("macro", "micro", "external")
@@ -69,11 +70,16 @@ def _check_study_name(name: str) -> str:
 
 
 def beside_the_study_file(path: Path, info: ValidationInfo) -> Path:
-    return Path((info.context or {}).get("folder", "."), path.expanduser()).absolute()
+    try:
+        return Path((info.context or {}).get("folder", "."), local_path(path)).absolute()
+    except MeetMixError as error:
+        raise ValueError(str(error)) from None
 
 
 def _locate_model(name: str, info: ValidationInfo) -> str:
     """Return a hub name unchanged, or the absolute path of a model folder."""
+    if "://" in name:  # A server's name for a model can look like an address. Loading any other will fail.
+        return name
     folder = beside_the_study_file(Path(name), info)
     return str(folder) if name and (name.startswith((".", "~", "/")) or folder.is_dir()) else name
 

@@ -62,6 +62,15 @@ def restore_checkpoint(file: Path, model: Any, optimiser: Any, schedule: Any) ->
         saved = torch.load(file, map_location="cpu", weights_only=True)
     set_peft_model_state_dict(model, saved["weights"])
     optimiser.load_state_dict(saved["optimiser"])
+    if getattr(optimiser, "is_paged", False):
+        _page_again(optimiser)
     schedule.load_state_dict(saved["schedule"])
     state: RunState = saved["state"]
     return state
+
+
+def _page_again(optimiser: Any) -> None:
+    """bitsandbytes loads the moments into ordinary memory, which cannot be moved off a full GPU."""
+    for parameter, state in optimiser.state.items():
+        for moment in ("state1", "state2"):
+            state[moment] = optimiser.get_state_buffer(parameter, dtype=state[moment].dtype).copy_(state[moment])

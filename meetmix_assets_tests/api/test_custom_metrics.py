@@ -12,7 +12,9 @@ from meetmix_assets.decision.statistics.panel import Panel
 from meetmix_assets.evaluation.custom_metric import call_on_meetings, changed_files
 from meetmix_assets.study import System
 from meetmix_assets.study.metrics import Metric
-from meetmix_assets_tests.studies import BALANCED, read_rows, write_rows
+from meetmix_assets_tests.executors.backfills import is_gone
+from meetmix_assets_tests.forked_commands import started_command
+from meetmix_assets_tests.studies import BALANCED, eventually, read_rows, write_rows
 
 MINE = """
 import helper
@@ -191,3 +193,13 @@ def test_advice_where_lower_is_better_mirrors_advice_on_the_negated_scores(seed,
     assert mirrored.verdict == plain.verdict
     assert [c.score for c in mirrored.ranking] == pytest.approx([-scale * c.score for c in plain.ranking])
     assert all(candidate.ci_low <= candidate.score <= candidate.ci_high for candidate in mirrored.ranking)
+
+
+def test_a_metric_and_what_it_started_end_with_a_killed_run(built):
+    program = "import os, subprocess\ndef slow(*_):\n    child = subprocess.Popen(['sleep', '600'])\n"
+    program += "    print(os.getpid(), child.pid, file=open('pids', 'w'), flush=True)\n    child.wait()"
+    (built.folder / "slow.py").write_text(program)
+    built.append('[metrics.custom.slow]\nfunction = "slow.py:slow"')
+    with started_command(["run", "--until", "custom_scores", "--skip-checks"], built.environment):
+        pids = eventually(lambda: (built.folder / "pids").exists() and (built.folder / "pids").read_text().split())
+    assert eventually(lambda: all(is_gone(int(pid)) for pid in pids), 30)

@@ -32,7 +32,7 @@ def server(study):
 @pytest.mark.parametrize("trouble", [LOADING, OVERFLOW], ids=["prose", "overflow"])
 def test_failed_judge_calls_are_asked_again_and_reach_the_contrasts(study, server, trouble, caplog):
     study.add_external(lambda row: f"It is {row['id']}. It rains.")
-    study.append('[judge]\nmodel = "served"\nsystems = ["*"]')
+    study.append('[judge]\neven_if_unreliable = true\nmodel = "served"\nsystems = ["*"]')
     nulls = "SELECT count(*) FROM meeting_scores WHERE score IS NULL"
     server.trouble, server.troubled_by = trouble, "design-06"
     study.build()
@@ -67,5 +67,5 @@ def test_the_judge_is_probed_whenever_it_scores(study, server, selection):
     from meetmix_assets.runner.selection import select_partitions
 
     study.add_external(lambda _: "It rains.")
-    study.append('[judge]\nmodel = "served"\nsystems = ["*"]')
+    study.append('[judge]\neven_if_unreliable = true\nmodel = "served"\nsystems = ["*"]')
     assert Partition("judge_probes", "study") in select_partitions(study.workspace, **selection)

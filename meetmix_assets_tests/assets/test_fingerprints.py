@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
+from meetmix_assets.api.cleaning.clean import clean
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.runner.cleaning import clean
 from meetmix_assets.runner.worker import materialize
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets_tests.studies import BALANCED, ZERO_SHOT, read_rows, write_rows
@@ -100,16 +100,16 @@ def test_a_changed_setting_is_explained_needs_rebuild_and_can_be_undone_for_free
     assert built.sql(SCORES) == before
     assert built.build() == []
 
-    assert len(list(clean(built.workspace, dry_run=True))) == len(list(clean(built.workspace))) == 3
-    assert (built.to_do(), built.sql(SCORES), list(clean(built.workspace))) == ({}, before, [])
+    assert len(list(clean(built.workspace, dry_run=True).removed)) == len(list(clean(built.workspace).removed)) == 3
+    assert (built.to_do(), built.sql(SCORES), list(clean(built.workspace).removed)) == ({}, before, [])
 
 
 def test_clean_keeps_outdated_and_unplanned_work_unless_told(built):
     built.edit("r = 4", "r = 8")
-    assert list(clean(built.workspace)) == []
+    assert list(clean(built.workspace).removed) == []
     built.edit("seeds = [42]", "seeds = [2]")
-    assert list(clean(built.workspace)) == []
-    assert len(list(clean(built.workspace, unplanned=True))) == 4
+    assert list(clean(built.workspace).removed) == []
+    assert len(list(clean(built.workspace, unplanned=True).removed)) == 4
 
 
 def test_a_changed_prompt_outdates_all_that_reads_it(built):
@@ -152,11 +152,11 @@ def test_a_broken_or_absent_file_loses_nothing(built):
     with pytest.raises(MeetMixError, match="'summary' is missing"):
         built.build()
     assert built.sql("SELECT DISTINCT status FROM scores") == [("outdated",)], "the file may hold other edits too"
-    assert list(clean(built.workspace)) == []
+    assert list(clean(built.workspace).removed) == []
     (built.folder / "design.jsonl").write_bytes(readable)
     (built.folder / "standup.jsonl").unlink()
     assert "standup.jsonl cannot be read" in built.to_do()["corpora/standup"][1]
-    assert [size for _, size in clean(built.workspace)] == [0], "only the failed attempt's empty folder goes"
+    assert list(clean(built.workspace).removed.values()) == [0], "only the failed attempt's empty folder goes"
     assert built.sql(SCORES) == before
 
 

@@ -5,11 +5,11 @@ import shutil
 
 import pytest
 
+from meetmix_assets.api.cleaning.clean import clean
 from meetmix_assets.api.sql import run_query
 from meetmix_assets.assets.pins import Pins
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import path_digest
-from meetmix_assets.runner.cleaning import clean
 from meetmix_assets.runner.study_files import other_study_files, warn_of_other_study_files
 from meetmix_assets.store.folder import StudyFolder
 from meetmix_assets.study.training import Training
@@ -19,7 +19,7 @@ from meetmix_assets_tests.studies import BALANCED, SmallStudy
 
 @pytest.mark.parametrize("place", ["variant.toml", "elsewhere/study.toml"])
 def test_cleaning_one_study_file_keeps_what_another_of_that_name_needs(built, place, caplog):
-    assert other_study_files(built.workspace) == []  # Though the study that it was copied from still exists.
+    assert other_study_files(built.workspace) == ([], [])  # Though the study that it was copied from still exists.
     variant = SmallStudy(built.folder)
     variant.file = built.folder / place
     variant.file.parent.mkdir(exist_ok=True)
@@ -29,9 +29,13 @@ def test_cleaning_one_study_file_keeps_what_another_of_that_name_needs(built, pl
     variant.build(until="contrasts")
     warn_of_other_study_files(variant.workspace)
     assert f"{built.file} has the same name" in caplog.text
-    assert list(clean(variant.workspace, unplanned=True)) == list(clean(built.workspace, unplanned=True)) == []
+    assert (
+        list(clean(variant.workspace, unplanned=True).removed)
+        == list(clean(built.workspace, unplanned=True).removed)
+        == []
+    )
     built.edit('name = "small"', 'name = "another"')
-    assert len(list(clean(variant.workspace))) == 1
+    assert len(list(clean(variant.workspace).removed)) == 1
 
 
 def test_a_query_can_write_files_but_not_into_a_study(built, tmp_path, monkeypatch):
@@ -86,9 +90,24 @@ def test_reordered_target_modules_and_a_renamed_model_train_nothing(built, monke
     assert built.to_do() == {}
     built.edit("models.tiny", "models.mini")
     built.edit('["tiny"]', '["mini"]')
-    assert not [folder for folder, _ in clean(built.workspace, unplanned=True) if "adapters" in folder.parts]
+    assert not [folder for folder in clean(built.workspace, unplanned=True).removed if "adapters" in folder.parts]
     built.build()
     assert built.sql("SELECT system FROM training_runs") == [(BALANCED.replace("tiny", "mini"),)]
     assert built.sql(query) == before
     built.edit('"q_proj"', '"lm_head"')
     assert "training.target_modules changed" in built.to_do()["adapters/mini_balanced_2K_pruned_s42"][1]
+
+
+@pytest.mark.parametrize("typo", [("seeds =", "seed ="), ("[tokens]", "[tokens"), ('name = "', 'nmae = "')])
+def test_nothing_is_cleaned_while_another_study_file_of_that_name_cannot_be_read(built, typo):
+    variant = SmallStudy(built.folder)
+    variant.file = shutil.copy(built.file, built.folder / "variant.toml")
+    (built.folder / "pyproject.toml").write_text('[project]\nname = "small"')
+    variant.edit("max_new_tokens = 12", "max_new_tokens = 3")
+    variant.build()
+    assert clean(variant.workspace).removed == {}
+    before = path_digest(built.workspace.folder.partitions)
+    built.edit(*typo)
+    with pytest.raises(MeetMixError, match=r"(?s)Nothing was removed.*study\.toml"):
+        clean(variant.workspace)
+    assert path_digest(variant.workspace.folder.partitions) == before

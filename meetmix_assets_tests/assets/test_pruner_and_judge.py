@@ -36,7 +36,7 @@ def judged(built):
                 row["summary"] = f"It is {row['id']}. It rains. We stop."
         write_rows(built.folder / f"{domain}.jsonl", rows)
     built.add_external(lambda _: "It rains. Tea is cold. We stop. It snows. Cake is free.")
-    built.append('[judge]\nmodel = "scripted"\nsystems = ["external_*"]')
+    built.append('[judge]\neven_if_unreliable = true\nmodel = "scripted"\nsystems = ["external_*"]')
     return built
 
 
@@ -64,6 +64,7 @@ def test_changing_a_judge_prompt_redoes_that_judging_alone(judged, scripted):
         (False, "outdated"),
         (True, "current"),
     ]
+    judged.build(until="judge_probes")
     engine.prompts.clear()
     assert judged.build() == ["judge_scores/external_baseline"]
     assert [prompt.startswith("Be strict.") for prompt in engine.prompts] == [True] * 4
@@ -84,7 +85,7 @@ def test_failed_calls_are_null_counted_and_shown_by_checks(judged, scripted):
 def test_the_judge_sees_the_transcript_as_the_summariser_saw_it(built, scripted):
     engine = scripted(literal_judge)
     built.edit_meeting("design", "test", source="Chair: HEAD. " + "We talk and talk. " * 200 + "TAIL.")
-    built.append(f'[judge]\nmodel = "scripted"\nsystems = ["{ZERO_SHOT}"]')
+    built.append(f'[judge]\neven_if_unreliable = true\nmodel = "scripted"\nsystems = ["{ZERO_SHOT}"]')
     built.build()
     [prompt] = [prompt for prompt in engine.prompts if "HEAD" in prompt]
     assert "TAIL" not in prompt
@@ -138,6 +139,7 @@ def test_a_new_domain_or_meeting_is_all_that_is_pruned_or_read_for_facts(judged,
     )
     write_rows(judged.folder / "extra.jsonl", new)
     judged.append('[corpora.extra]\npath = "extra.jsonl"')
+    judged.build(until="judge_probes")
     engine.prompts.clear()
     for asset in ("pruned_transcripts", "reference_facts"):
         judged.build(until=asset)

@@ -8,6 +8,7 @@ import openpyxl
 import pytest
 from sklearn.metrics import cohen_kappa_score
 
+from meetmix_assets.api.cleaning.clean import clean
 from meetmix_assets.assets import engines
 from meetmix_assets.assets.validation.labels import import_labels
 from meetmix_assets.assets.validation.samples import stored_samples
@@ -15,7 +16,6 @@ from meetmix_assets.cli.annotate import export_sheets, import_sheets
 from meetmix_assets.cli.run import print_summary
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.evaluation.validation.tasks import TASKS
-from meetmix_assets.runner.cleaning import clean
 from meetmix_assets_tests.scripted import ScriptedEngine, listed_facts, literal_judge
 
 
@@ -32,7 +32,7 @@ def judged(built, monkeypatch):
         return f"=1+1 is two. Cake is free. {said} {summary}"[:420]
 
     built.add_external(minutes)
-    built.append('[judge]\nmodel = "tiny"\nsystems = ["external_*"]')
+    built.append('[judge]\neven_if_unreliable = true\nmodel = "tiny"\nsystems = ["external_*"]')
     built.judge = ScriptedEngine(lenient_in_batches)
     monkeypatch.setattr(engines, "open_engine", lambda *_: built.judge)
     return built
@@ -125,7 +125,7 @@ def test_labels_are_never_lost(built):
 
     built.edit_meeting("design", "train", source="A: Okay.\nB: Another meeting altogether.")
     built.build(until="agreement")
-    list(clean(built.workspace, unplanned=True))
+    clean(built.workspace, unplanned=True)
     assert built.sql("FROM annotation_labels ORDER BY ALL") == labels
     assert built.sql("SELECT source_is_current FROM annotation_samples") == [(False,)]
     assert [own.new for own in import_labels(built.workspace, [blank], replace=True)] == [1]
@@ -148,7 +148,9 @@ def test_a_judge_that_accepts_everything_is_marked_unreliable_everywhere(judged,
     judged.judge = ScriptedEngine(
         lambda p: dict.fromkeys(listed_facts(p), "yes") if "Facts:" in p else literal_judge(p)
     )
-    judged.build()
+    judged.build(until="metric_scores")
+    judged.build(until="judge_scores")
+    shutil.rmtree(judged.home / "small/partitions/judge_probes")
     print_summary(judged.workspace)
     assert "has not been probed" in capsys.readouterr().out
     judged.build(until="report")

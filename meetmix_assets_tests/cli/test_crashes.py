@@ -23,7 +23,7 @@ def with_every_stage(folder, model):
     study.edit('method = "lexicon"', 'method = "llm"\nmodel = "tiny"')
     study.edit("max_new_tokens = 12", "max_new_tokens = 40\nbatch_size = 2")
     study.edit("num_train_epochs = 2", "num_train_epochs = 5")
-    study.append('[judge]\nmodel = "tiny"\nsystems = ["*_s42"]\nmax_new_tokens = 24')
+    study.append('[judge]\neven_if_unreliable = true\nmodel = "tiny"\nsystems = ["*_s42"]\nmax_new_tokens = 24')
     return study
 
 

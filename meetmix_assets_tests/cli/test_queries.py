@@ -45,7 +45,7 @@ def full(tmp_path_factory, _built_once):
         stated = f'model = "{model}"\nscheme = "{scheme}"\n{more}'
         file = study.add_external(lambda row, n=n: "Cake is free. " + row["source"][: 20 + 5 * n], f"run-{n}", stated)
         write_rows(file, [row | {"domain": row["domain"].replace("design", "ami")} for row in read_rows(file)])
-    study.append('[judge]\nmodel = "tiny"\nsystems = ["external_run-1"]')
+    study.append('[judge]\neven_if_unreliable = true\nmodel = "tiny"\nsystems = ["external_run-1"]')
     study.append('[[grid]]\nmodels = ["tiny"]\nschemes = ["example", "natural"]\nbudgets = ["2K"]\nseeds = [1, 2]')
     study.build(until="audit")
     study.build(until="mixtures")

@@ -11,6 +11,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from meetmix_assets.defs.instance import open_instance
 from meetmix_assets.defs.report_server import serving_report
+from meetmix_assets_tests.defs.terminating import ENDLESS, training_runs
+from meetmix_assets_tests.forked_commands import started_command
 from meetmix_assets_tests.servers import free_port
 from meetmix_assets_tests.studies import BALANCED, eventually
 from meetmix_assets_tests.ui_server import serving_ui
@@ -119,6 +121,18 @@ def test_a_study_can_be_followed_and_built_from_the_browser_alone(built, page):
     page.goto("/assets/report")
     page.goto(page.get_by_role("link", name="Open the report").first.get_attribute("href"))
     expect(page.locator("#section-choice")).to_contain_text("external_whole")
+
+    # The run of one partition of a command can be terminated too.
+    built.edit("num_train_epochs = 2", ENDLESS)
+    arguments = ["run", "--until", "adapters", "--seed", "8", "--skip-checks"]
+    with open_instance(built.workspace.folder) as instance, started_command(arguments, built.environment) as (_, said):
+        [run] = eventually(lambda: training_runs(instance))
+        page.goto(f"/runs/{run.run_id}")
+        page.get_by_role("button", name="Terminate").first.click()
+        page.get_by_role("button", name="Terminate 1 run").click()
+        page.get_by_text("Successfully requested termination").wait_for()
+        assert any("terminated in the UI" in line for line in said)
+        assert instance.get_run_by_id(run.run_id).status == dg.DagsterRunStatus.CANCELED
 
 
 def test_the_report_is_served_only_while_it_is_current_and_only_to_this_machine(built):

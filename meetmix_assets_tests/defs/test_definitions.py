@@ -8,7 +8,7 @@ import pytest
 from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.core.exhaustion import _chain
+from meetmix_assets.core.exhaustion import chain_of
 from meetmix_assets.defs import build_definitions
 from meetmix_assets.defs.instance import open_instance
 from meetmix_assets.defs.launch import launch
@@ -107,7 +107,7 @@ def test_a_partition_whose_upstream_was_never_built_fails_its_run_with_the_reaso
 def test_an_unexpected_error_in_a_step_is_raised_and_does_not_fill_the_memory(study, monkeypatch):
     first, second = KeyError("a"), ValueError("b")
     first.__context__, second.__cause__ = second, first
-    assert list(islice(_chain(first), 5)) == [first, second]  # Checked first, as the launch below would never end.
+    assert list(islice(chain_of(first), 5)) == [first, second]  # Checked first, as the launch below would never end.
     monkeypatch.setattr("meetmix_assets.assets.data.corpora._read", lambda _job: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         launch(study.workspace, Partition("corpora", "design"))

@@ -79,7 +79,11 @@ def test_edits_undos_and_damage_reach_dagster_without_a_run(built, mirror):
 def test_a_failed_run_on_a_partition_that_is_current_again_is_cleared(built, mirror):
     built.edit("learning_rate = 0.01", "learning_rate = 0.02")
     with pytest.raises(MeetMixError, match="click Jobs, retrain_outdated_adapters") as failure:
-        launch(built.workspace, Partition("adapters", BALANCED), from_ui=True)
+        launch(
+            built.workspace,
+            Partition("adapters", BALANCED),
+            job=mirror.instance.add_run(dg.DagsterRun("job", status=dg.DagsterRunStatus.SUCCESS)).run_id,
+        )
     assert "--rebuild" not in str(failure.value)
     mirror.tick()
     assert not mirror.check("adapters", "up_to_date").passed

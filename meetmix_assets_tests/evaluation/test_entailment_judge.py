@@ -42,15 +42,15 @@ def judge(engine, tmp_path):
         ("It rains. We stop.", ["It rains.", "We stop."]),
         (
             "## Actions\nDecisions:\n- buy tea\n* Sell the van\n2) Call the bank",
-            ["buy tea", "Sell the van", "Call the bank"],
+            ["Actions: Decisions: buy tea", "Sell the van", "Call the bank"],
         ),
         ("Problem: It is hot.\r\nDecision: Use wood.", ["Problem: It is hot.", "Decision: Use wood."]),
         (
             "Report on the initiative by the Republic of Austria for adoption of a\nCouncil decision.\n\n6.10.",
-            ["Report on the initiative by the Republic of Austria for adoption of a Council decision."],
+            ["Report on the initiative by the Republic of Austria for adoption of a Council decision. 6.10."],
         ),
         ("We stop.\n" * 30, ["We stop."]),
-        ("Decisions:", ["Decisions:"]),
+        ("Decisions:", ["Decisions"]),
         (" \n- \n", []),
     ],
 )
@@ -64,6 +64,14 @@ def test_no_fact_or_passage_is_longer_than_its_limit(pieces):
     assert all(0 < len(fact.split()) <= 8 for fact in sentences_as_facts(text, count_words, 8))
     # One sentence with its label is allowed whatever the limit, and a label has at most 40 characters.
     assert len(Passages(text, count_words, 8).best_for("Vote roof", 30).split()) <= 30
+
+
+@given(
+    st.lists(st.sampled_from(["#4512 was shut.", "# Ana left", "Costs doubled:", "40,000", "- Tea.", "## Plan", ""]))
+)
+def test_no_line_of_the_minutes_is_dropped(lines):
+    facts = " ".join(sentences_as_facts("\n".join(lines), count_words, 200))
+    assert all(line.strip("#-: ") in facts for line in lines)
 
 
 def test_a_passage_joins_distant_sentences_and_keeps_their_speakers():
@@ -107,7 +115,8 @@ def test_the_entailment_class_is_found_by_name(tiny_model, tmp_path):
 
 
 def add_judge(study, model):
-    study.append(f'[models.nli]\nid = "{model}"\nengine = "entailment"\n[judge]\nmodel = "nli"\nsystems = ["*42"]')
+    study.append(f'[models.nli]\nid = "{model}"\nengine = "entailment"')
+    study.append('[judge]\neven_if_unreliable = true\nmodel = "nli"\nsystems = ["*42"]')
 
 
 def test_a_study_is_judged_and_says_that_this_is_not_the_papers_judge(built, entailment_model):

@@ -12,6 +12,7 @@ import pytest
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.executors.lease import WORKER_MODULE
 from meetmix_assets_tests.cli.test_before_running import check
+from meetmix_assets_tests.defs.terminating import assert_terminate_stops_the_workers
 from meetmix_assets_tests.executors.backfills import cancel_kill_and_finish
 from meetmix_assets_tests.executors.ray_cluster import can_isolate, ray_cluster
 from meetmix_assets_tests.executors.test_local import WORKER
@@ -75,6 +76,11 @@ def test_a_python_that_the_nodes_lack_is_named(on_ray):
 @pytest.mark.services
 def test_a_backfill_on_ray_is_cancelled_killed_and_finished(on_ray, inside_cluster):
     cancel_kill_and_finish(on_ray, [], psutil.Process(int(inside_cluster[1].removeprefix("--target="))))
+
+
+@pytest.mark.services
+def test_terminate_stops_the_workers_on_ray(on_ray, inside_cluster):
+    assert_terminate_stops_the_workers(on_ray, psutil.Process(int(inside_cluster[1].removeprefix("--target="))))
 
 
 def test_a_cluster_that_is_down_stops_a_run_before_it_starts(built, monkeypatch):

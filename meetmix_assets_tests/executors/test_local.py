@@ -6,10 +6,12 @@ import signal
 import subprocess
 import threading
 
+import psutil
 import pytest
 
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.executors.gpus import claim_gpus, usable_gpus
+from meetmix_assets_tests.defs.terminating import assert_terminate_stops_the_workers
 from meetmix_assets_tests.executors.backfills import cancel_kill_and_finish, is_gone
 from meetmix_assets_tests.studies import eventually
 
@@ -94,3 +96,7 @@ def test_a_mistake_in_a_worker_is_the_users_to_read(built):
 
 def test_a_backfill_on_declared_gpus_is_cancelled_killed_and_finished(built, tmp_path):
     cancel_kill_and_finish(built, [tmp_path])
+
+
+def test_terminate_stops_the_workers_on_declared_gpus(built):
+    assert_terminate_stops_the_workers(built, psutil.Process())

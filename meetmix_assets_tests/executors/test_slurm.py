@@ -18,6 +18,7 @@ from meetmix_assets.executors.lease import WORKER_MODULE
 from meetmix_assets.executors.slurm_commands import slurm
 from meetmix_assets.study.settings import ExecutorSettings
 from meetmix_assets_tests.cli.test_before_running import check
+from meetmix_assets_tests.defs.terminating import assert_terminate_stops_the_workers
 from meetmix_assets_tests.executors.slurm_cluster import can_start_slurm, slurm_cluster
 from meetmix_assets_tests.executors.test_local import WORKER
 from meetmix_assets_tests.servers import free_port
@@ -169,6 +170,21 @@ def test_a_rehearsal_runs_in_jobs_and_mistakes_in_the_settings_are_named(on_slur
     on_slurm.edit('partition = "gpu"', 'partition = "gpus"')
     with pytest.raises(MeetMixError, match=r"(?i)invalid partition.*\[executor\]"):
         check(on_slurm)
+
+
+@pytest.mark.services
+def test_terminate_cancels_the_jobs_whatever_variables_the_user_has_set_for_slurm(on_slurm, cluster, monkeypatch):
+    hostile = {"SBATCH_ACCOUNT": "theirs", "SBATCH_JOB_NAME": "mine", "SBATCH_PARTITION": "urgent"}
+    hostile |= {"SQUEUE_PARTITION": "urgent", "SQUEUE_ACCOUNT": "theirs", "SCANCEL_ACCOUNT": "theirs"}
+    for name, value in hostile.items():
+        monkeypatch.setenv(name, value)
+    earlier = jobs("all")
+    assert_terminate_stops_the_workers(on_slurm, cluster[1])
+    listed = slurm("squeue", "--noheader", "--states=all", "--format=%A %a %P %T").splitlines()
+    found = [line.split()[1:] for line in listed if line.split()[0] not in earlier]
+    assert [job[:2] for job in found] == [["ours", "gpu"]] * 2
+    assert {job[2] for job in found} <= {"CANCELLED", "COMPLETING"}
+    assert all("--ntasks=1" in script.read_text() for script in on_slurm.workspace.folder.slurm.glob("*/*.sh"))
 
 
 def test_a_machine_without_slurm_says_so(built, monkeypatch):

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from types import SimpleNamespace
 
 import llguidance.hf
 import pytest
@@ -9,21 +10,33 @@ import torch
 from llguidance import LLMatcher
 from tokenizers import AddedToken
 
+from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.evaluation.facts import extract_facts
 from meetmix_assets.llm.encoding import ChatEncoder
-from meetmix_assets.llm.engine import JSON_SPACING, THINKING_TAGS, Answer
+from meetmix_assets.llm.engine import JSON_SPACING, Answer, Request
 from meetmix_assets.llm.hub import ModelSource
+from meetmix_assets.llm.openai_engine import OpenAIEngine
 from meetmix_assets.llm.prompt import load_prompt
+from meetmix_assets.llm.thinking import THINKING_TAGS
+from meetmix_assets.llm.vllm_engine import vllm_dtype
 from meetmix_assets.llm.vllm_process import machine_problems
+from meetmix_assets.study.models import Model
+from meetmix_assets_tests.servers import completion, serve_api
 from meetmix_assets_tests.tiny_models import make_tokenizer
 
 
 @pytest.mark.parametrize(("start", "end"), THINKING_TAGS)
-def test_thinking_is_not_part_of_the_minutes(start, end):
+@pytest.mark.parametrize("tags", ["control tokens", "spelt out", "from a server"])
+def test_thinking_is_not_part_of_the_minutes(start, end, tags):
     tokenizer = make_tokenizer()
-    tokenizer.add_tokens([AddedToken(tag, special=True) for tag in (start, end)], special_tokens=True)
+    if tags == "control tokens":
+        tokenizer.add_tokens([AddedToken(tag, special=True) for tag in (start, end)], special_tokens=True)
 
     def reply(text):
+        if tags == "from a server":
+            with serve_api(lambda *_: completion(text)) as address:
+                engine = OpenAIEngine("served", Model(id="m", engine="openai", base_url=address))
+                return next(engine.generate([Request([], 9)]))[0].text
         return ChatEncoder(tokenizer).decode_reply(tokenizer.encode(text, add_special_tokens=False))
 
     assert reply(f"{start}thought\nThey want minutes.{end}The board met.") == "The board met."
@@ -83,3 +96,14 @@ def test_an_old_driver_and_a_missing_compiler_are_named(tmp_path, monkeypatch):
     program("nvidia-smi", "580.65.06")
     program("gcc")
     assert machine_problems() == []
+
+
+def test_a_gpu_without_bfloat16_gives_vllm_a_type_that_its_lora_kernels_take(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: False)
+    mistral, gemma = SimpleNamespace(model_type="mistral"), SimpleNamespace(model_type="gemma3")
+    assert [vllm_dtype(mistral, True), vllm_dtype(mistral, False), vllm_dtype(gemma, False)] == ["float16"] * 2 + [
+        "float32"
+    ]
+    with pytest.raises(MeetMixError, match='engine = "transformers"'):
+        vllm_dtype(gemma, True)

@@ -82,7 +82,8 @@ def test_a_whole_study_runs_on_llama_cpp_and_records_its_usage(llama, study):
     study.edit('models = ["tiny"]\nschemes = ["zero-shot", "balanced"]', 'models = ["served"]\nschemes = ["zero-shot"]')
     study.append(
         f'[models.served]\nid = "small"\nengine = "openai"\nbase_url = "{llama}"\napi_key_env = "TEST_KEY"\n'
-        '[judge]\nmodel = "served"\nsystems = ["*"]\nmax_new_tokens = 48\n[sample]\nmax_test_meetings = 1'
+        '[judge]\neven_if_unreliable = true\nmodel = "served"\nsystems = ["*"]\nmax_new_tokens = 48\n'
+        "[sample]\nmax_test_meetings = 1"
     )
     study.edit('path = "standup.jsonl"', 'path = "standup.jsonl"\ntest_only = true')
     study.build()

@@ -32,7 +32,7 @@ def reported(tmp_path_factory, _built_once):
     ):
         study.add_external(text_of, scheme, f'model = "tiny"\nscheme = "{scheme}"\nbudget = "2K"\nseed = 1')
     study.add_external(lambda row: row["source"][:80], LONG_NAME)
-    study.append('[judge]\nmodel = "tiny"\nsystems = ["external_*"]')
+    study.append('[judge]\neven_if_unreliable = true\nmodel = "tiny"\nsystems = ["external_*"]')
     study.edit('name = "small"', 'name = "small"\nnotice = "<b>Note</b>"')
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(engines, "open_engine", lambda *_: ScriptedEngine(literal_judge))

@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 import sys
@@ -139,3 +140,25 @@ def test_a_study_from_a_later_release_is_refused(built):
     (built.workspace.folder.root / "format.json").write_text('{"format_version": 2}')
     with pytest.raises(MeetMixError, match="Upgrade MeetMix"):
         built.to_do()
+
+
+def test_publishing_copies_nothing_once_there_is_a_spare_but_never_changes_a_file_that_is_being_read(
+    built, monkeypatch
+):
+    def publish(seed):
+        built.file.write_text(re.sub(r"seeds = .*", f"seeds = [{seed}]", built.file.read_text()))
+        assert built.sql("SELECT seed FROM mixtures") == [(seed,)]
+
+    publish(1)
+    publish(2)
+    with monkeypatch.context() as patch:
+        patch.setattr(shutil, "copyfile", lambda *_: pytest.fail("it copies"))
+        publish(42)
+        publish(42)
+    assert built.sql("SELECT count(*) FROM predictions") == [(8,)]
+    with snapshots(built)[0].open("rb") as held:
+        before = held.read()
+        for seed in (3, 4, 5):
+            publish(seed)
+        held.seek(0)
+        assert held.read() == before

@@ -108,7 +108,7 @@ def as_the_first_release_stored_it(study, change, system=ZERO_SHOT):
     [file] = study.home.glob(f"*/partitions/predictions/{system}/*/predictions.parquet")
     change(pl.read_parquet(file, glob=False)).write_parquet(file)
     manifest = json.loads(file.with_name("manifest.json").read_text())
-    file.with_name("manifest.json").write_text(json.dumps(manifest | {"files": {}}))
+    file.with_name("manifest.json").write_text(json.dumps(manifest | {"files": {}, "fixes": 0}))
 
 
 def test_minutes_with_thinking_text_are_outdated_and_written_again(built):

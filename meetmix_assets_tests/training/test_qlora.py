@@ -2,6 +2,7 @@ import random
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import product
 
 import bitsandbytes
 import pytest
@@ -13,6 +14,7 @@ from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.llm.models import pick_dtype
 from meetmix_assets.study.training import Training
 from meetmix_assets.training import cpu_lora, qlora, spare_memory
+from meetmix_assets.training.checkpoint import RunState, restore_checkpoint, save_checkpoint
 from meetmix_assets.training.loss import accumulate_gradients, example_losses
 from meetmix_assets.training.recipe import Epoch, Example, History, Losses, TrainingSettings
 
@@ -243,3 +245,24 @@ def test_training_imports_with_only_the_gpu_libraries():
         "import meetmix_assets.training.qlora, meetmix_assets.llm.window"
     )
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+def test_a_paged_optimiser_gets_its_moments_back_in_paged_memory(tiny_model, tmp_path):
+    """Only a GPU pages, so this follows the buffers that bitsandbytes hands out."""
+    model, buffers = qlora.build_model(tiny_model, TrainingSettings(**Training().model_dump()), 0), []
+    parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
+
+    class Paged(bitsandbytes.optim.AdamW8bit):
+        def get_state_buffer(self, parameter, dtype):
+            buffers.append(torch.zeros_like(parameter, dtype=dtype))
+            return buffers[-1]
+
+    first, second = Paged(parameters), Paged(parameters)
+    sum(parameter.sum() for parameter in parameters).backward()
+    first.step()
+    schedule, second.is_paged = torch.optim.lr_scheduler.ConstantLR(first), True
+    save_checkpoint(tmp_path / "checkpoint.pt", RunState(None), model, first, schedule)
+    restore_checkpoint(tmp_path / "checkpoint.pt", model, second, schedule)
+    for parameter, moment in product(parameters, ("state1", "state2")):
+        assert any(second.state[parameter][moment] is buffer for buffer in buffers)
+        assert torch.equal(second.state[parameter][moment], first.state[parameter][moment])

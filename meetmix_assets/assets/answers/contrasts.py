@@ -13,6 +13,7 @@ from meetmix_assets.assets.answers.comparing import (
     scoreboard,
 )
 from meetmix_assets.assets.estimates import sampling_fields
+from meetmix_assets.assets.judge.judging import JUDGE_PROBES
 from meetmix_assets.assets.step import (
     Built,
     Check,
@@ -21,7 +22,6 @@ from meetmix_assets.assets.step import (
     step,
     whole_study,
 )
-from meetmix_assets.assets.validation.probing import JUDGE_PROBES
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.hashing import digest
 from meetmix_assets.decision.contrasts import contrast_rows

@@ -1,7 +1,8 @@
 """The `report` asset: the whole study's report, made from all the outputs that are current."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from importlib.metadata import version
@@ -50,8 +51,18 @@ def _fingerprint(job: Job) -> Fingerprint:
     }
 
 
-def _severity(partition: Partition, check: str) -> str:
-    return (EVIDENCE_STEPS.get(partition.asset) or contrasts).severity_of(check)
+def _failed_checks(outputs: dict[Partition, Output], with_messages: bool) -> Iterator[dict[str, str]]:
+    """A check's message can quote a meeting. Its description, which is written in the code, cannot."""
+    for partition, output in outputs.items():
+        source = EVIDENCE_STEPS.get(partition.asset) or contrasts
+        for name, found in output.manifest.findings.items():
+            if found.passed:
+                continue
+            row = {"partition": str(partition), "check": name, "severity": source.severity_of(name)}
+            if with_messages:
+                yield row | {"message": found.message}
+            else:
+                yield row | {"should_hold": source.checks[name].description if name in source.checks else ""}
 
 
 def _read(outputs: dict[Partition, Output], table: str, keys: Iterable[str]) -> pl.DataFrame:
@@ -60,6 +71,10 @@ def _read(outputs: dict[Partition, Output], table: str, keys: Iterable[str]) -> 
         output.read(table) for p, output in outputs.items() if system_of(p) in wanted and output.file_of(table).exists()
     ]
     return pl.concat([TABLES[table].frame([]), *frames], how="diagonal")
+
+
+def _read_without_quotes(outputs: dict[Partition, Output], table: str, keys: Iterable[str]) -> pl.DataFrame:
+    return _read(outputs, table, keys).drop(TABLES[table].quotes)
 
 
 def _record(job: Job, outputs: dict[Partition, Output]) -> dict[str, Any]:
@@ -85,7 +100,7 @@ def _upstream(_workspace: Workspace, _key: str) -> list[Partition]:
 
 
 @step(
-    version=4,
+    version=5,
     keys=whole_study,
     is_partitioned=False,
     upstream=_upstream,
@@ -102,7 +117,7 @@ def report(job: Job, draft: Draft) -> Built:
 
     planned = [*_draws_on(job.workspace), Partition("contrasts", WHOLE_STUDY)]
     outputs = {partition: output for partition in planned if (output := job.inputs.current(partition))}
-    board = scoreboard(job)
+    board, record = scoreboard(job), _record(job, outputs)
     evidence = Evidence(
         study=job.study,
         board=board,
@@ -117,22 +132,14 @@ def report(job: Job, draft: Draft) -> Built:
             for p in score_partitions(job.workspace)
             if p not in outputs
         ],
-        failed_checks=[
-            {
-                "partition": str(partition),
-                "check": name,
-                "severity": _severity(partition, name),
-                "message": finding.message,
-            }
-            for partition, output in outputs.items()
-            for name, finding in output.manifest.findings.items()
-            if not finding.passed
-        ],
-        record=_record(job, outputs),
-        read=partial(_read, outputs),
+        failed_checks=list(_failed_checks(outputs, with_messages=False)),
+        record={"built_at": record["built_at"]},  # A prompt can quote a meeting as an example.
+        read=partial(_read_without_quotes, outputs),
         estimates=estimates(job, score_partitions(job.workspace)),
     )
-    answers = write_report(evidence, draft.folder / PAGE)
+    failed_checks = list(_failed_checks(outputs, with_messages=True))
+    with_text = replace(evidence, failed_checks=failed_checks, record=record, read=partial(_read, outputs))
+    answers = write_report(evidence, with_text, draft.folder / PAGE)
     shown = [{"question": "Which system should we use?", "answer": " ".join(evidence.decision.answer)}]
     shown += [{"question": answer.title, "answer": answer.sentence} for answer in answers]
     return Built(metadata={"conclusion": "\n".join(conclusion(evidence)), "answers": shown})

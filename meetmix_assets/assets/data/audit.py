@@ -68,7 +68,7 @@ def _fingerprint(job: Job) -> Fingerprint:
     return {
         **window_fields(job),
         "metrics.resample_by": job.study.metrics.resample_by,
-        **job.draws_on(partitions("corpora", job.study.domains)),
+        **job.reads_whole(partitions("corpora", job.study.domains)),
     }
 
 

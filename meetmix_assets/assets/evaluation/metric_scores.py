@@ -78,7 +78,7 @@ def _bertscore(job: Job, minutes: Minutes, references: References) -> Scored:
     from meetmix_assets.evaluation.bertscore import BertScorer
 
     scorer = BertScorer(
-        job.pins.source(metrics.bertscore_model), metrics.bertscore_layer, job.workspace.folder.cache / "embeddings"
+        job.pins.source(metrics.bertscore_model), metrics.bertscore_layer, job.workspace.folder.embeddings
     )
     caveat = f"BERTScore read only the first {scorer.max_tokens} tokens"
     progress = Progress("BERTScore", len(minutes), "meetings")

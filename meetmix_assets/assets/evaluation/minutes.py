@@ -77,6 +77,7 @@ def write_minutes(
             "parts": minutes.parts,
             "cut_parts": minutes.cut_parts,
             "empty_parts": minutes.empty_parts,
+            "unanswered_parts": minutes.unanswered_parts,
         }
         for transcript, minutes in zip(transcripts, written, strict=True)
     ]

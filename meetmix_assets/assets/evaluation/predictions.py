@@ -26,8 +26,9 @@ from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.core.hashing import rows_digest
 from meetmix_assets.evaluation.looping import is_looping
 from meetmix_assets.llm.hub import has_longrope
+from meetmix_assets.llm.thinking import GEMMAS_THINKING, without_thinking
 from meetmix_assets.meetings.corpora.external import match_external_minutes
-from meetmix_assets.store.migrations import fault_in_first_minutes
+from meetmix_assets.store.migrations import FIXED_THINKING
 from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Output, Partition
 from meetmix_assets.store.tables import TABLES
 
@@ -82,7 +83,8 @@ def _missing(missing: list[str], present: int, unmatched: list[str]) -> Finding:
 
 def _failed_calls(_job: Job, output: Output) -> int:
     """Count the empty minutes of meetings and of their parts. A refused meeting is a result and not a failure."""
-    parts = int(output.manifest.metadata.get("empty parts", 0))
+    metadata = output.manifest.metadata
+    parts = int(metadata.get("unanswered parts", metadata.get("empty parts", 0)))
     if output.manifest.findings["no_empty_minutes"].passed:
         return parts
     return parts + len(output.read("predictions", "text", "finish_reason").filter(text="", finish_reason="stop"))
@@ -109,10 +111,15 @@ def _external(job: Job, name: str, meetings: list[MeetingKey]) -> tuple[dict[Mee
 
 
 def _known_to_be_wrong(job: Job, output: Output) -> str | None:
-    if job.system.external or not output.is_from_first_release:
+    if job.system.external or output.manifest.fixes >= FIXED_THINKING:
         return None
     minutes = output.read("predictions", "text", "engine")
-    return fault_in_first_minutes(minutes, lambda: has_longrope(job.model(job.system.model)))
+    if any(text.startswith(GEMMAS_THINKING) or without_thinking(text) != text.strip() for text in minutes["text"]):
+        return "an earlier release left the model's thinking in these minutes"
+    could_be_batched = output.is_from_first_release and len(minutes) > 1 and minutes["engine"][0] == "transformers"
+    if could_be_batched and has_longrope(job.model(job.system.model)):
+        return "an earlier release could write these minutes in batches, which changes a LongRoPE model's answers"
+    return None
 
 
 @step(
@@ -182,6 +189,7 @@ def predictions(job: Job, draft: Draft) -> Built:
             "transcripts truncated": sum(bool(row["truncated"]) for row in rows),
             "meetings in several parts": sum((row["parts"] or 0) > 1 for row in rows),
             "empty parts": sum(row["empty_parts"] or 0 for row in rows),
+            "unanswered parts": sum(row["unanswered_parts"] or 0 for row in rows),
             "precision": rows[0]["precision"],
         },
     )

@@ -1,21 +1,28 @@
 """One system's completeness, faithfulness and conciseness, with every fact and verdict behind them."""
 
-from meetmix_assets.assets.judge.judging import extraction_fields, judging, verdict_fields
+from meetmix_assets.assets.judge.judging import (
+    JUDGE_PROBES,
+    extraction_fields,
+    judging,
+    probes_failed,
+    skipped_lines,
+    verdict_fields,
+)
 from meetmix_assets.assets.scoring import MeetingScore, write_scores
 from meetmix_assets.assets.splits import MeetingKey, used_meetings
 from meetmix_assets.assets.step import Built, Check, Job, Needs, finding, needs_to_ask, partitions, step
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.evaluation.facts import Facts
-from meetmix_assets.evaluation.judge import Case, Judge, Judgement
+from meetmix_assets.evaluation.judge import NO_WORDS, Case, Judge, Judgement
 from meetmix_assets.store.outputs import Draft, Fingerprint, Output, Partition
 from meetmix_assets.study import Study
-from meetmix_assets.study.grid import WHOLE_STUDY
 from meetmix_assets.study.metrics import BUILT_IN_METRICS, JUDGED_METRICS, Metric
 
 
 def _upstream(workspace: Workspace, key: str) -> list[Partition]:
     domains = workspace.study.domains
-    return [*partitions("corpora", domains), *partitions("reference_facts", domains), Partition("predictions", key)]
+    facts = partitions("reference_facts", domains)
+    return [*partitions("corpora", domains), JUDGE_PROBES, *facts, Partition("predictions", key)]
 
 
 def _fingerprint(job: Job) -> Fingerprint:
@@ -61,7 +68,10 @@ def _keys(workspace: Workspace) -> list[str]:
 
 
 def _failed_calls(_job: Job, output: Output) -> int:
-    return int(output.manifest.metadata["failed scores"])
+    """A reference without words has no facts, and no call could change that."""
+    if not (failed := int(output.manifest.metadata["failed scores"])):
+        return 0
+    return failed - len(output.read("meeting_scores", "caveat").filter(caveat=NO_WORDS))
 
 
 def _needs(workspace: Workspace, _key: str) -> Needs:
@@ -70,6 +80,10 @@ def _needs(workspace: Workspace, _key: str) -> Needs:
 
 def _metrics(_study: Study) -> list[Metric]:
     return [BUILT_IN_METRICS[name] for name in JUDGED_METRICS]
+
+
+def _known_to_be_wrong(job: Job, output: Output) -> str | None:
+    return skipped_lines(job, output, lambda: job.input("predictions", job.key).read("predictions", "text")["text"])
 
 
 @step(
@@ -83,7 +97,8 @@ def _metrics(_study: Study) -> list[Metric]:
     failed_calls=_failed_calls,
     needs=_needs,
     runs_last=True,
-    brings_along=[Partition("judge_probes", WHOLE_STUDY)],
+    rejects=_known_to_be_wrong,
+    held_back=probes_failed,
     metrics=_metrics,
 )
 def judge_scores(job: Job, draft: Draft) -> Built:

@@ -1,11 +1,11 @@
 """The atomic facts of one domain's test references, shared by every judged system."""
 
-from meetmix_assets.assets.judge.judging import extraction_fields, judging
+from meetmix_assets.assets.judge.judging import JUDGE_PROBES, extraction_fields, judging, probes_failed, skipped_lines
 from meetmix_assets.assets.splits import used_meetings
-from meetmix_assets.assets.step import Built, Check, Job, Needs, finding, its_corpus, needs_to_ask, step
+from meetmix_assets.assets.step import Built, Check, Job, Needs, finding, needs_to_ask, step
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.hashing import rows_digest
-from meetmix_assets.store.outputs import Draft, Fingerprint, Output
+from meetmix_assets.store.outputs import Draft, Fingerprint, Output, Partition
 
 
 def _needs(workspace: Workspace, _key: str) -> Needs:
@@ -26,10 +26,18 @@ def _failed_calls(_job: Job, output: Output) -> int:
     return int(output.manifest.metadata["failed meetings"])
 
 
+def _upstream(_workspace: Workspace, domain: str) -> list[Partition]:
+    return [Partition("corpora", domain), JUDGE_PROBES]
+
+
+def _known_to_be_wrong(job: Job, output: Output) -> str | None:
+    return skipped_lines(job, output, lambda: used_meetings(job, job.key, "test")["summary"])
+
+
 @step(
     version=1,
     keys=_keys,
-    upstream=its_corpus,
+    upstream=_upstream,
     fingerprint=_fingerprint,
     checks={
         "no_failed_calls": Check("The judge gave a usable list of facts for every reference.", "error"),
@@ -37,6 +45,8 @@ def _failed_calls(_job: Job, output: Output) -> int:
     failed_calls=_failed_calls,
     needs=_needs,
     runs_last=True,
+    rejects=_known_to_be_wrong,
+    held_back=probes_failed,
 )
 def reference_facts(job: Job, draft: Draft) -> Built:
     """A partition is a domain. A row of `reference_facts` is one atomic fact of a test meeting's reference."""

@@ -35,7 +35,7 @@ def _upstream(workspace: Workspace, key: str) -> list[Partition]:
 
 
 def _fingerprint(job: Job) -> Fingerprint:
-    return job.draws_on(_upstream(job.workspace, job.key))
+    return job.reads_whole(_upstream(job.workspace, job.key))
 
 
 def _keys(workspace: Workspace) -> list[str]:

@@ -10,7 +10,7 @@ from meetmix_assets.core.progress import log
 from meetmix_assets.store.outputs import Draft, Fingerprint, Output, Partition
 
 _TARGET_MODULES = "training.target_modules"
-_EXAMPLES = "examples of mixtures/"
+EXAMPLES_FIELD = "examples of mixtures/"
 
 
 def is_same_training(stored: Output, wanted: Fingerprint) -> bool:
@@ -19,7 +19,7 @@ def is_same_training(stored: Output, wanted: Fingerprint) -> bool:
     The name of the mixture is ignored too, because two schemes can draw the same examples.
     """
     differing, fields = differing_fields(stored, wanted), stored.manifest.fingerprint
-    of_examples = {name for name in differing if name.startswith(_EXAMPLES)}
+    of_examples = {name for name in differing if name.startswith(EXAMPLES_FIELD)}
     if not differing - of_examples <= {_TARGET_MODULES}:
         return False
     if {fields[name] for name in of_examples & fields.keys()} != {wanted[name] for name in of_examples & wanted.keys()}:

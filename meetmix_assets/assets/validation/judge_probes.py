@@ -47,6 +47,7 @@ def _needs(workspace: Workspace, _key: str) -> Needs:
     failed_calls=_failed_calls,
     needs=_needs,
     runs_last=True,
+    is_built_on_demand=True,
 )
 def judge_probes(job: Job, draft: Draft) -> Built:
     """Tests the judge on facts whose correct verdicts are known. A row of `probes` is one fact. If the judge's accuracy

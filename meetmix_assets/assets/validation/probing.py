@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
+from meetmix_assets.assets.judge.judging import JUDGE_PROBES
 from meetmix_assets.assets.splits import used_meetings
 from meetmix_assets.assets.step import Built, Inputs, Job
 from meetmix_assets.assets.workspace import Workspace
@@ -14,10 +15,7 @@ from meetmix_assets.evaluation.validation.probes import (
     accuracy_of,
     choose_sources,
 )
-from meetmix_assets.store.outputs import Draft, Finding, Partition
-from meetmix_assets.study.grid import WHOLE_STUDY
-
-JUDGE_PROBES = Partition("judge_probes", WHOLE_STUDY)
+from meetmix_assets.store.outputs import Draft, Finding
 
 
 def probe_sources(job: Job, domains: Sequence[str], *splits: str) -> list[ProbeMeeting]:

@@ -1,6 +1,6 @@
 """The judge's verdicts on a sample's facts, asked one at a time as the annotators see them."""
 
-from meetmix_assets.assets.judge.judging import judging, verdict_fields
+from meetmix_assets.assets.judge.judging import judging, probes_failed, verdict_fields
 from meetmix_assets.assets.step import Built, Check, Job, Needs, finding, needs_to_ask, step
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.evaluation.validation.sampling import Sample
@@ -34,6 +34,7 @@ def _needs(workspace: Workspace, _key: str) -> Needs:
     failed_calls=_failed_calls,
     needs=_needs,
     runs_last=True,
+    held_back=probes_failed,
 )
 def single_verdicts(job: Job, draft: Draft) -> Built:
     """A partition is a sample that was exported for annotators. A row is the judge's verdict on one fact alone."""

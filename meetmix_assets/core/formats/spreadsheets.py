@@ -18,7 +18,7 @@ SPREADSHEET_SUFFIXES = (".csv", ".tsv", ".xlsx")
 MAX_CELL_CHARACTERS = 32_767
 """The most characters that an Excel cell can hold."""
 
-_STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r")
+_STARTS_A_FORMULA = re.compile(r"[\t\r]|\s*[-=+@\uff0d\uff1d\uff0b\uff20]")
 _SEPARATORS = ",;\t|"
 _ROWS_ABOVE_THE_HEADER = 30
 _MAX_COLUMNS = 1000
@@ -31,10 +31,11 @@ HeaderTest = Callable[[Sequence[str]], bool]
 
 def write_csv(file: TextIO, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Write CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    csv.writer(file, lineterminator="\n").writerows(
-        [f"'{v}" if isinstance(v, str) and v.startswith(_STARTS_A_FORMULA) else v for v in row]
-        for row in (columns, *rows)
-    )
+    for row in (columns, *rows):
+        # The writer quotes a carriage return only if its own line ending has one.
+        line = io.StringIO()
+        csv.writer(line).writerow(f"'{v}" if isinstance(v, str) and _STARTS_A_FORMULA.match(v) else v for v in row)
+        file.write(line.getvalue().removesuffix("\r\n") + "\n")
 
 
 def column_name(written: object) -> str:

@@ -28,6 +28,8 @@ class WrittenMinutes:
     cut_parts: int = 0
     """How many minutes of parts were cut at their limit before they were merged."""
     empty_parts: int = 0
+    unanswered_parts: int = 0
+    """Those of the empty parts that a server may fill if it is asked again. A refusal is an answer."""
 
     @property
     def final(self) -> Answer:
@@ -63,7 +65,7 @@ class Summariser:
         ]
         label = "minutes"
         while inputs:
-            answers = self._ask(engine, inputs, label)
+            answers = self._ask(engine, inputs, transcripts, label)
             for number, found in answers.items():
                 written[number].answers += found
             merges = {n: self._merges_of(found, written[n]) for n, found in answers.items() if len(found) > 1}
@@ -75,7 +77,9 @@ class Summariser:
             return [self._window.fit_prompt(transcript).transcript]
         return split_transcript(transcript, self._encoder, self._room, self._fits)
 
-    def _ask(self, engine: Answerer, inputs: dict[int, list[str]], label: str) -> dict[int, list[Answer]]:
+    def _ask(
+        self, engine: Answerer, inputs: dict[int, list[str]], transcripts: Sequence[str], label: str
+    ) -> dict[int, list[Answer]]:
         if any(len(texts) > 1 for texts in inputs.values()):
             self.require_room_to_merge()
         limit_of_a_part = min(self._max_new_tokens, self._most_to_merge)
@@ -83,9 +87,10 @@ class Summariser:
             Request(
                 self._prompt.chat(transcript=text),
                 limit_of_a_part if len(texts) > 1 else self._max_new_tokens,
+                source=transcripts[number],
                 is_usable=_is_usable,
             )
-            for texts in inputs.values()
+            for number, texts in inputs.items()
             for text in texts
         ]
         answers = engine.answer(requests, label)
@@ -99,6 +104,7 @@ class Summariser:
         filled = [answer for answer in answers if answer.text]
         texts = [self._shortened(answer.text) for answer in filled]
         minutes.empty_parts += len(answers) - len(filled)
+        minutes.unanswered_parts += sum(not _is_usable(answer) for answer in answers)
         minutes.cut_parts += sum(a.finish_reason == "length" or a.text != t for a, t in zip(filled, texts, strict=True))
         sizes = [tokens + _TOKENS_AROUND_A_PART for tokens in self._encoder.count_tokens(texts)]
         return [self._to_merge(texts[group]) for group in even_groups(sizes, self._room_to_merge)] if texts else []

@@ -94,7 +94,7 @@ def rehearse_bertscore(job: Job, _name: str, material: Material, folder: Path) -
 
 
 def rehearse_pruning(job: Job, name: str, material: Material, folder: Path) -> Tried:
-    pruning, lines = job.study.pruning, Lines.of(material.hardest_to_train[0][0]).texts
+    pruning, lines = job.study.pruning, Lines.of(material.longest_to_prune).texts
     longest = Lines(sorted(lines, key=len)[-pruning.chunk_lines :], "\n")
     with _engine(job, name, folder) as engine:
         [chunks] = judge_chunks(engine, job.prompt("pruning"), [longest], pruning.chunk_lines, 1)
@@ -103,7 +103,7 @@ def rehearse_pruning(job: Job, name: str, material: Material, folder: Path) -> T
 
 
 def rehearse_judging(job: Job, name: str, material: Material, folder: Path) -> Tried:
-    study, (transcript, reference) = job.study, material.longest_test
+    study, (transcript, reference) = job.study, material.longest_to_judge
     systems = [job.workspace.systems[key] for key in job.workspace.judged_systems]
     if not any(system.external or study.merges_long_meetings(system.model) for system in systems):
         size = max((study.generation_window(system.model) for system in systems), default=study.tokens.window)

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from itertools import accumulate
 from pathlib import Path
@@ -10,8 +11,11 @@ from typing import Self, TypeVar
 from meetmix_assets.assets.data.corpora import used_meetings_as_read
 from meetmix_assets.assets.data.sources import source_of
 from meetmix_assets.assets.step import Job
+from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.bundled import BUNDLED
+from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.progress import log
+from meetmix_assets.meetings.corpora.external import match_external_minutes
 from meetmix_assets.meetings.corpora.jsonl import read_jsonl_corpus
 from meetmix_assets.meetings.corpora.references import consolidate
 from meetmix_assets.store.files import read_json, write_json
@@ -32,6 +36,8 @@ class Material:
     typical_to_train: list[MeetingTexts]
     longest_test: MeetingTexts
     typical_tests: list[MeetingTexts]
+    longest_to_prune: str
+    longest_to_judge: MeetingTexts
 
     def save(self, folder: Path) -> None:
         write_json(folder / "material.json", asdict(self))
@@ -41,36 +47,70 @@ class Material:
         return cls(**read_json(folder / "material.json"))
 
 
-def gather_material(jobs: Sequence[Job]) -> Material:
-    """`jobs` are those of the study's corpora. Lengths are in characters, as tokenising a corpus takes minutes."""
+@dataclass(frozen=True)
+class _Meeting:
+    domain: str
+    id: str
+    split: str
+    texts: MeetingTexts
+
+
+def gather_material(jobs: Sequence[Job], partitions: Sequence[Partition]) -> Material:
+    """`jobs` are those of the study's corpora. Lengths are in characters, as tokenising a corpus takes minutes.
+
+    Each task gets only meetings that a run of `partitions` would give it, because its model may be behind an API.
+    Where there are none, model-written meetings stand in.
+    """
     window = jobs[0].study.tokens.window * _CHARACTERS_PER_TOKEN
     meetings = [meeting for job in jobs for meeting in _meetings_of(job)]
-    everything: list[MeetingTexts] = [pair for _, pair in meetings]
-    train = [pair for split, pair in meetings if split != "test"] or everything
-    test = [pair for split, pair in meetings if split == "test"] or everything
+    tested, others = [m for m in meetings if m.split == "test"], [m for m in meetings if m.split != "test"]
+    pruned = [m for m in others if Partition("pruned_transcripts", m.domain) in partitions]
+    train, test, to_prune, to_judge = (
+        [meeting.texts for meeting in chosen] or _stand_ins(jobs[0])
+        for chosen in (others, tested, pruned, _judged(jobs[0].workspace, partitions, tested))
+    )
     leave_room = [pair for pair in train if len(pair[1]) < window / 2] or train
     longest = max(leave_room, key=lambda pair: len(pair[0]) + len(pair[1]))
     wordiest = max(leave_room, key=lambda pair: len(pair[1]))
     return Material(
-        [longest] if wordiest == longest else [longest, wordiest],
-        _typical(leave_room, window),
-        max(test, key=lambda pair: len(pair[0])),
-        _typical(test, window),
+        hardest_to_train=[longest] if wordiest == longest else [longest, wordiest],
+        typical_to_train=_typical(leave_room, window),
+        longest_test=_longest(test),
+        typical_tests=_typical(test, window),
+        longest_to_prune=_longest(to_prune)[0],
+        longest_to_judge=_longest(to_judge),
     )
 
 
-def _meetings_of(job: Job) -> list[tuple[str, MeetingTexts]]:
+def _longest(pairs: list[MeetingTexts]) -> MeetingTexts:
+    return max(pairs, key=lambda pair: len(pair[0]))
+
+
+def _judged(workspace: Workspace, partitions: Sequence[Partition], tested: list[_Meeting]) -> list[_Meeting]:
+    """Minutes made elsewhere may lack some meetings, whose transcripts the judge then never gets."""
+    covered: set[tuple[str, str]] = set()
+    for system in (workspace.systems[p.key] for p in partitions if p.asset == "judge_scores"):
+        if not system.external:
+            return tested
+        with suppress(MeetMixError):
+            settings = workspace.study.external[system.external]
+            covered |= match_external_minutes(settings, [(m.domain, m.id) for m in tested]).texts.keys()
+    return [meeting for meeting in tested if (meeting.domain, meeting.id) in covered]
+
+
+def _meetings_of(job: Job) -> list[_Meeting]:
     if stored := job.inputs.current(Partition("corpora", job.key)):
-        rows = stored.read("meetings", "split", "transcript", "summary", "used").filter("used").rows()
-        return [(split, (transcript, summary)) for split, transcript, summary, _ in rows]
+        rows = stored.read("meetings").filter("used")["meeting_id", "split", "transcript", "summary"].rows()
+        return [_Meeting(job.key, name, split, texts) for name, split, *texts in rows]
     if source_of(job.workspace, job.key).paths:
         log.info(f"reading {job.key}")
-        return [(m.split, (m.transcript, consolidate(m.references))) for m in used_meetings_as_read(job)]
+        meetings = used_meetings_as_read(job)
+        return [_Meeting(job.key, m.id, m.split, (m.transcript, consolidate(m.references))) for m in meetings]
     log.info(f"{job.key} is not downloaded, so model-written meetings that fill the window stand in for it")
-    return _stand_ins(job)
+    return [_Meeting(job.key, "", split, texts) for split in ("train", "test") for texts in _stand_ins(job)]
 
 
-def _stand_ins(job: Job) -> list[tuple[str, MeetingTexts]]:
+def _stand_ins(job: Job) -> list[MeetingTexts]:
     samples = [m for file in sorted((BUNDLED / "data/sample").glob("*.jsonl")) for m in read_jsonl_corpus(file)]
     speech, minutes = "\n".join(m.transcript for m in samples), "\n".join(consolidate(m.references) for m in samples)
     study = job.study
@@ -78,8 +118,7 @@ def _stand_ins(job: Job) -> list[tuple[str, MeetingTexts]]:
     speech *= longest // len(speech) + 2
     wordiest = min(study.generation.max_new_tokens, study.tokens.window // 4) * _CHARACTERS_PER_TOKEN
     # Each starts elsewhere, so that vLLM's prefix cache cannot make the timing look better.
-    pairs = [(speech[50 * n :][: longest // n], minutes[: wordiest // n]) for n in range(1, 13)]
-    return [(split, pair) for split in ("train", "test") for pair in pairs]
+    return [(speech[50 * n :][: longest // n], minutes[: wordiest // n]) for n in range(1, 13)]
 
 
 def _typical(pairs: list[MeetingTexts], window: int) -> list[MeetingTexts]:

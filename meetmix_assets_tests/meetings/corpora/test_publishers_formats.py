@@ -131,7 +131,7 @@ def test_meetingbank_reads_the_same_from_hugging_face_and_zenodo(tmp_path, frami
             for row in map(json.loads, lines.splitlines())
         ]
         text = json.dumps(rows, indent=1) if framing == "array" else "\n".join(map(json.dumps, rows))
-        zenodo[f"MeetingBank/Metadata/Splits/{name}"] = text
+        zenodo[f"MeetingBank/Metadata/Splits/{name}"] = zenodo[f"MeetingBank/uploaded/Metadata/Splits/{name}"] = text
     meetings = CATALOGUE["mb"].read(save_zip(tmp_path / "hub.zip", hub))
     assert meetings == CATALOGUE["mb"].read(save_zip(tmp_path / "zenodo.zip", zenodo))
     assert sorted(meeting.split for meeting in meetings) == ["dev", "dev", "test", "test", "train", "train"]

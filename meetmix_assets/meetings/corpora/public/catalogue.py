@@ -9,6 +9,7 @@ from pathlib import Path
 
 from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.core.hashing import rows_digest
+from meetmix_assets.core.paths import local_path
 from meetmix_assets.meetings.corpora.archive import ARCHIVE_SUFFIXES
 from meetmix_assets.meetings.corpora.meeting import Meeting
 from meetmix_assets.meetings.corpora.public.ami import read_ami
@@ -142,7 +143,7 @@ def meetings_digest(meetings: Sequence[Meeting]) -> str:
 def corpora_folder() -> Path | None:
     if not (written := os.environ.get("MEETMIX_CORPORA")):
         return None
-    folder = Path(written).expanduser().absolute()
+    folder = local_path(written).absolute()
     if not folder.is_dir():
         raise MeetMixError(f"MEETMIX_CORPORA is {written}, which is not a folder.")
     return folder

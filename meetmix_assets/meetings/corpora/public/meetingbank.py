@@ -20,7 +20,9 @@ def read_meetingbank(paths: Sequence[Path]) -> list[Meeting]:
     members = read_members(paths, _FILES)
     meetings: list[Meeting] = []
     # Outside Splits/, the Zenodo archive holds system outputs.
-    for match, data in [member for member in members if member[0]["zenodo"]] or members:
+    splits = [member for member in members if member[0]["zenodo"]] or members
+    # It may hold a second copy of its files. One that differs is refused for its duplicate ids.
+    for match, data in {(match[0].rpartition("/")[2], data): (match, data) for match, data in splits}.values():
         lines = _as_json_lines(decode(data, match.string), match.string)
         parse = partial(_meeting, split=SPLIT_SPELLINGS[match["split"].lower()])
         meetings += parse_json_lines(lines, match.string, parse).values()

@@ -1,7 +1,7 @@
 """Runs a command, and kills it with all its children as soon as standard input closes.
 
-`meetmix ui` holds the other end of that input. The system closes it however that process ends, even by `kill -9`. This
-file is run as a script, so that it starts at once and imports nothing of MeetMix.
+`children.run_kept` holds the other end of that input. The system closes it however that process ends, even by
+`kill -9`. This file is run as a script, so that it starts at once and imports nothing of MeetMix.
 """
 
 import os
@@ -23,7 +23,7 @@ def main() -> None:
     try:
         os.killpg(command.pid, signal.SIGKILL)
     finally:
-        os._exit(1 if status else 0)
+        os._exit(status if status >= 0 else 128 - status)
 
 
 if __name__ == "__main__":

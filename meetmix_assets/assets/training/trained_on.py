@@ -1,0 +1,19 @@
+"""The meetings that a stored adapter was trained on, which its text may repeat."""
+
+from meetmix_assets.assets.training.same_adapters import EXAMPLES_FIELD
+from meetmix_assets.store.outputs import Output, Outputs, Partition
+
+
+def mixture_behind(outputs: Outputs, adapter: Output) -> Output | None:
+    """Return the mixture that the adapter was trained on, unless an earlier release's `clean` has removed it."""
+    for field, examples in adapter.manifest.fingerprint.items():
+        if field.startswith(EXAMPLES_FIELD):
+            versions = outputs.versions(Partition("mixtures", field.removeprefix(EXAMPLES_FIELD)))
+            # The newest has today's ids, if the meetings were only renamed.
+            return next((m for m in reversed(versions) if m.manifest.digests["examples"] == examples), None)
+    return None
+
+
+def meetings_behind(outputs: Outputs, adapter: Output) -> set[tuple[str, str]]:
+    mixture = mixture_behind(outputs, adapter)
+    return set(mixture.read("mixture_items", "domain", "meeting_id").rows()) if mixture else set()

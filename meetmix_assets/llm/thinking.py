@@ -1,0 +1,15 @@
+"""Removes the thinking that a reasoning model does before it answers. Every engine does it here."""
+
+THINKING_TAGS = (("<think>", "</think>"), ("<|channel>", "<channel|>"), ("[THINK]", "[/THINK]"))
+"""What Qwen and DeepSeek, Gemma 4, and Mistral put around their thinking."""
+GEMMAS_THINKING = ("thought\n", "<|channel>")
+"""How an answer of Gemma 4 starts in which the first release left the thinking."""
+
+
+def without_thinking(text: str) -> str:
+    """An end tag alone closes thinking too, because some chat templates write the start tag themselves."""
+    for start, end in THINKING_TAGS:
+        text = text.rpartition(end)[2].strip()
+        if text.startswith(start):  # The answer was cut off before the thinking ended.
+            return ""
+    return text

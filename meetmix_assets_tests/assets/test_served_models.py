@@ -1,0 +1,169 @@
+"""What is stored from a server is what the study asks for today, and is asked for once."""
+
+import json
+import re
+import shutil
+import sqlite3
+from contextlib import closing
+
+import polars as pl
+import pytest
+
+from meetmix_assets.api.run import RunFailedError
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.hashing import path_digest
+from meetmix_assets.llm.cache import CachedEngine
+from meetmix_assets.llm.engine import Request
+from meetmix_assets.llm.openai_engine import OpenAIEngine
+from meetmix_assets.runner.plan import Planner
+from meetmix_assets.store.outputs import Partition
+from meetmix_assets.study.models import Model
+from meetmix_assets_tests.scripted import ScriptedEngine, literal_judge
+from meetmix_assets_tests.servers import completion, serve_api, serve_script
+from meetmix_assets_tests.studies import BALANCED
+
+API = "api_zero-shot"
+
+
+def texts(study):
+    study.build(until="predictions", only=[API])
+    return {text for (text,) in study.sql(f"SELECT text FROM predictions WHERE system = '{API}'")}
+
+
+def as_released(study, asset, key, change=None):
+    """Rewrite an output as the last release stored it."""
+    for folder in study.workspace.folder.partitions.joinpath(asset, key).glob("*/"):
+        if change:
+            file = folder / f"{asset}.parquet"
+            change(pl.read_parquet(file, glob=False)).write_parquet(file)
+        manifest = json.loads((folder / "manifest.json").read_text())
+        files = {name: path_digest(folder / name) for name in manifest["files"]}
+        manifest.pop("fixes", None)
+        (folder / "manifest.json").write_text(json.dumps(manifest | {"files": files}))
+
+
+@pytest.mark.parametrize("built_by_an_earlier_release", [False, True])
+def test_the_minutes_follow_the_api_style_and_an_upgrade_alone_outdates_nothing(built, built_by_an_earlier_release):
+    def respond(body, _headers):
+        return completion("vllm" if "repetition_penalty" in body else "openai")
+
+    with serve_api(respond) as address:
+        built.add_served(address, stated='api_style = "openai"')
+        assert texts(built) == {"openai"}
+        if built_by_an_earlier_release:
+            pins = built.workspace.folder.pins
+            pins.write_text(json.dumps({k: v for k, v in json.loads(pins.read_text()).items() if "revision" in v}))
+        assert f"predictions/{API}" not in built.to_do()
+        built.edit('api_style = "openai"', 'api_style = "vllm"')
+        assert texts(built) == {"vllm"}
+    built.edit('api_style = "vllm"', 'api_style = "openai"')
+    assert texts(built) == {"openai"}
+
+
+def test_stored_thinking_without_its_start_tag_is_removed_without_a_call(built):
+    with serve_script(lambda _: "They met.") as (address, _):
+        built.add_served(address)
+        texts(built)
+    as_released(built, "predictions", API)
+    assert f"predictions/{API}" not in built.to_do()
+    as_released(built, "predictions", API, lambda rows: rows.with_columns(text="Hm.</think>" + pl.col("text")))
+    for file in built.workspace.folder.answers.glob("*.sqlite"):
+        with closing(sqlite3.connect(file)) as cache, cache:
+            old = "json_remove(replace(answer, 'They met', 'Hm.</think>They met'), '$.checksum', '$.sources')"
+            cache.execute(f"UPDATE answers SET answer = {old}")
+    assert "thinking" in built.to_do()[f"predictions/{API}"][1]
+    assert texts(built) == {"They met."}
+
+
+def test_no_flipped_bit_in_the_cache_gives_another_answer(tmp_path):
+    def answer():
+        engine = CachedEngine(ScriptedEngine(lambda _: "The board approved 100 posts."), tmp_path)
+        return engine.answer([Request([{"role": "user", "content": "Minutes?"}], 9)], "minutes")
+
+    right = answer()
+    [file] = tmp_path.glob("*.sqlite")
+    stored = file.read_bytes()
+    start = stored.index(b'{"text"')
+    for place in range(start, stored.index(b"}", start) + 1):
+        file.write_bytes(stored[:place] + bytes([stored[place] ^ 1 << place % 8]) + stored[place + 1 :])
+        assert answer() == right
+
+
+def test_a_changed_cache_of_lengths_is_not_used(built):
+    before = built.sql("FROM mixture_items ORDER BY ALL")
+    for file in built.workspace.folder.cache.glob("lengths/*.json"):
+        file.write_text(re.sub(r'"tokens": \d', '"tokens": 1', file.read_text()))
+    shutil.rmtree(built.workspace.folder.partitions / "mixtures")
+    built.build(until="mixtures")
+    assert built.sql("FROM mixture_items ORDER BY ALL") == before
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [{"usage": {"total_tokens": 9}}, {"choices": [{"index": 0, "finish_reason": "stop"}]}, {"system_fingerprint": []}],
+)
+def test_an_odd_answer_is_explained_and_not_cached(built, odd):
+    changes = [odd]
+    with serve_script(lambda _: (200, completion("They met.")[1] | changes[-1], {})) as (address, _):
+        built.add_served(address)
+        with pytest.raises(MeetMixError, match="gave an answer that cannot be read"):
+            texts(built)
+        changes.append({})
+        assert texts(built) == {"They met."}
+
+
+@pytest.mark.parametrize(
+    "response",
+    [
+        completion("They met.", "eos"),
+        completion([{"type": "thinking", "thinking": []}, {"type": "text", "text": "They met."}]),
+    ],
+)
+def test_other_servers_forms_of_a_finished_answer_are_read(response):
+    with serve_script(lambda _: response) as (address, _):
+        engine = OpenAIEngine("served", Model(id="m", engine="openai", base_url=address))
+        answer = next(engine.generate([Request([{"role": "user", "content": "Minutes?"}], 9)]))[0]
+    assert (answer.text, answer.finish_reason) == ("They met.", "stop")
+
+
+@pytest.mark.parametrize(("ending", "is_retried"), [("content_filter", False), ("length", False), ("stop", True)])
+def test_plan_promises_to_ask_again_for_an_empty_part_only_if_run_does(built, ending, is_retried):
+    built.edit_meeting("design", "test", source="A: We go on and on.\n" * 200 + "B: FILTERED words.")
+    with serve_script(lambda prompt: completion("", ending) if "FILTERED" in prompt else "Met.") as (address, requests):
+        built.add_served(address, stated='generation = { long_meetings = "merge" }')
+        texts(built)
+        reason = Planner(built.workspace).state(Partition("predictions", API)).reason
+        requests.clear()
+        texts(built)
+    assert ("asks again" in reason, bool(requests)) == (is_retried, is_retried)
+
+
+def test_azure_gets_only_schemas_that_it_takes(built):
+    built.add_external(lambda _: " ".join(f"Fact number {n} holds." for n in range(140)))
+    built.edit('method = "lexicon"', 'method = "llm"\nmodel = "api"')
+    built.append('[judge]\nmodel = "api"\nsystems = ["external_*"]\nfacts_per_call = 200')
+    with serve_script(lambda p: {"delete": []} if '"delete"' in p else literal_judge(p)) as (address, requests):
+        built.add_served(address, stated='api_style = "openai"')
+        built.build(until="pruned_transcripts")
+        built.build(until="judge_scores")
+    schemas = [request["response_format"]["json_schema"]["schema"] for request in requests]
+    assert not re.search("pattern|minItems|maxItems|minimum|maximum", json.dumps(schemas))
+    assert max(len(schema["properties"]) for schema in schemas) == 100
+
+
+def test_a_judge_that_fails_its_probes_is_asked_nothing_else_until_the_user_says_so(built):
+    def agreeing(prompt):
+        answer = literal_judge(prompt)
+        return answer if "facts" in answer else dict.fromkeys(answer, "yes")
+
+    built.append('[judge]\nmodel = "api"\nsystems = ["tiny_*"]')
+    with serve_script(agreeing) as (address, requests):
+        built.append(f'[models.api]\nid = "x"\nengine = "openai"\nbase_url = "{address}"')
+        built.build(until="judge_probes")
+        requests.clear()
+        with pytest.raises(RunFailedError, match="even_if_unreliable = true") as stopped:
+            built.open().run(skip_checks=True)
+        assert (requests, stopped.value.result.report.exists()) == ([], True)
+        assert "failed its probes" in built.to_do()[f"judge_scores/{BALANCED}"][1]
+        built.edit("[judge]", "[judge]\neven_if_unreliable = true")
+        assert f"judge_scores/{BALANCED}" in built.build()
