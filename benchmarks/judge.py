@@ -14,8 +14,8 @@ from collections.abc import Sequence
 
 from benchmarks.measuring import options_parser, require, show
 from benchmarks.real_meetings import SMALL_MODEL, extract, from_hub, real_meetings, reference_of
-from meetmix_assets.core.sentences import split_sentences
-from meetmix_assets.evaluation.facts import extract_facts, has_words
+from meetmix_assets.core.language import has_words, split_sentences
+from meetmix_assets.evaluation.facts import extract_facts
 from meetmix_assets.evaluation.judge import Case, judge_dimension
 from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.llm.engine import Answer, Request

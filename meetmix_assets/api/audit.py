@@ -13,7 +13,6 @@ from meetmix_assets.core.progress import log
 from meetmix_assets.meetings.audit.checks import Flaw
 from meetmix_assets.meetings.audit.misreading import signs_of_misreading
 from meetmix_assets.meetings.corpora.excluding import entries_named
-from meetmix_assets.meetings.corpora.references import consolidate
 from meetmix_assets.runner.plan import Planner
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets.store.tables import TABLES
@@ -70,7 +69,7 @@ def show_meeting(workspace: Workspace, written: str) -> ShownMeeting:
         unreadable += reading.unreadable
         known += [f"{domain}/{entry.meeting.id}" for entry in reading.entries]
         for entry in entries_named(domain, written, reading.entries):
-            meeting, minutes = entry.meeting, consolidate(entry.meeting.references)
+            meeting, minutes = entry.meeting, entry.meeting.summary
             layout = entry.layout or ("its publisher's format" if source.built_in else "a table's cell")
             signs = [] if source.built_in else signs_of_misreading(meeting.transcript, minutes, entry.share_read)
             about = (f"{domain}/{meeting.id}", entry.origin, layout, meeting.split, meeting.transcript, minutes)

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from meetmix_assets.api.starting.choices import choose
-from meetmix_assets.api.starting.study_file import study_text
+from meetmix_assets.api.starting.study_file import own_prompt, study_text
 from meetmix_assets.api.starting.survey import name_for, survey
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.progress import log
@@ -25,6 +25,9 @@ def write_study_file(folder: Path, file: Path | None = None) -> Path:
     gpu_gb = smallest_gpu_gb()
     choices, machine = choose(domains, gpu_gb), f"a GPU of {gpu_gb:.0f} GB" if gpu_gb else "a machine with no GPU"
     try:
+        for prompt, text in own_prompt(file, domains).items():
+            if not prompt.exists():
+                prompt.write_text(text, encoding="utf-8")
         file.write_text(study_text(name, file, domains, choices, machine, bool(find_spec("vllm"))), encoding="utf-8")
     except OSError as error:
         raise MeetMixError(f"{file} cannot be written: {error.strerror}.") from error

@@ -1,10 +1,14 @@
 """Reads the meetings that later steps need, and gives their upstream partitions and fingerprint fields."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from meetmix_assets.assets.step import Job, partitions
 from meetmix_assets.assets.workspace import Workspace
-from meetmix_assets.store.outputs import Fingerprint, Partition
+from meetmix_assets.core.language import ENGLISH
+from meetmix_assets.store.migrations import DIGEST_NOT_STORED, LANGUAGE_COLUMNS
+from meetmix_assets.store.outputs import Fingerprint, Output, Partition
 from meetmix_assets.study import Study
 
 MeetingKey = tuple[str, str]
@@ -37,8 +41,29 @@ def domains_to_prune(workspace: Workspace) -> list[str]:
     return pruned_domains(workspace.study) if needed or "pruning" in workspace.study.model_fields_set else []
 
 
+def stored_meetings(corpus: Output) -> pl.DataFrame:
+    meetings = corpus.read("meetings")
+    return meetings.with_columns(pl.lit(ENGLISH).alias(name) for name in LANGUAGE_COLUMNS if name not in meetings)
+
+
+def language_fields(job: Job, domains: Sequence[str], *parts: str) -> Fingerprint:
+    """As `job.reads` of corpora. A corpus reports such a part only if it is not all English, as it once had to be."""
+    return {
+        field: found for field, found in job.reads("corpora", domains, *parts).items() if found != DIGEST_NOT_STORED
+    }
+
+
+def scored_languages(job: Job) -> dict[MeetingKey, str]:
+    """Return the language of each test meeting's references."""
+    return {
+        (domain, name): language
+        for domain in job.study.domains
+        for name, language in used_meetings(job, domain, "test")["meeting_id", "minutes_language"].iter_rows()
+    }
+
+
 def used_meetings(job: Job, domain: str, *splits: str) -> pl.DataFrame:
-    meetings = job.input("corpora", domain).read("meetings")
+    meetings = stored_meetings(job.input("corpora", domain))
     return meetings.filter(pl.col("used") & pl.col("split").is_in(splits)).sort("meeting_id")
 
 

@@ -4,10 +4,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from meetmix_assets.core.sentences import split_sentences
+from meetmix_assets.core.language import ENGLISH, split_sentences
 
-_LABEL = re.compile(r"\s*(?:[^\s:?!]+\s){0,5}[^\s:?!]+\s?:(?:\s+|$)|\s*\(PERSON\d+\)\s*")
-_WORD = re.compile(r"\w+(?:['-]\w+)*")
+_LABEL = re.compile(
+    r"\s*(?:[^\s:?!]+\s){0,5}[^\s:?!]+\s?:(?:\s+|$)|\s*\(PERSON\d+\)\s*|[^\s:\u3002\uff0c\uff1a]{1,20}\uff1a"
+)
 
 
 @dataclass(frozen=True)
@@ -16,9 +17,11 @@ class Lines:
     separator: str
 
     @classmethod
-    def of(cls, transcript: str) -> "Lines":
+    def of(cls, transcript: str, language: str = ENGLISH) -> "Lines":
         """Split a transcript into lines, or into sentences if it has no line breaks."""
-        return cls(transcript.split("\n"), "\n") if "\n" in transcript else cls(split_sentences(transcript), "")
+        return (
+            cls(transcript.split("\n"), "\n") if "\n" in transcript else cls(split_sentences(transcript, language), "")
+        )
 
     def speech(self) -> list[str]:
         """Return each line without its speaker label. If the lines are sentences, only the first can have a label."""
@@ -32,10 +35,6 @@ class Lines:
     def joined(self, kept: Sequence[bool]) -> str:
         """Join the kept lines. If every line is kept, the result is exactly the transcript."""
         return self.separator.join(text for text, keep in zip(self.texts, kept, strict=True) if keep).strip()
-
-
-def words_of(speech: str) -> list[str]:
-    return _WORD.findall(speech.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
 
 
 def _without_label(line: str) -> str:

@@ -5,7 +5,8 @@ It is not the paper's judge, and its scores are not comparable with those of a c
 
 from collections.abc import Sequence
 
-from meetmix_assets.evaluation.facts import Facts, has_words
+from meetmix_assets.core.language import ENGLISH, has_words
+from meetmix_assets.evaluation.facts import Facts
 from meetmix_assets.evaluation.judge import Case, FactCheck, Judgement, judgement_from
 from meetmix_assets.evaluation.passages import CountTokens, Passages, sentences_as_facts
 from meetmix_assets.llm.engine import Answerer
@@ -25,11 +26,14 @@ _PASSAGE_TOKENS = 160
 
 
 class EntailmentJudge:
-    def __init__(self, engine: Answerer, count_tokens: CountTokens, threshold: float) -> None:
+    def __init__(self, engine: Answerer, count_tokens: CountTokens, threshold: float, language: str = ENGLISH) -> None:
+        self._language = language
         self._engine, self._count_tokens, self.threshold = engine, count_tokens, threshold
 
     def facts(self, texts: Sequence[str]) -> list[Facts]:
-        return [Facts(tuple(sentences_as_facts(text, self._count_tokens, _FACT_TOKENS))) for text in texts]
+        return [
+            Facts(tuple(sentences_as_facts(text, self._count_tokens, _FACT_TOKENS, self._language))) for text in texts
+        ]
 
     def judge(self, dimension: str, cases: Sequence[Case]) -> list[Judgement]:
         checks = [
@@ -52,7 +56,7 @@ class EntailmentJudge:
         """For each fact, the probability that its passage entails it; None where the pair does not fit the model."""
         requests = []
         for material, facts in checks:
-            passages = Passages(material, self._count_tokens, _SENTENCE_TOKENS)
+            passages = Passages(material, self._count_tokens, _SENTENCE_TOKENS, self._language)
             requests += [entailment_request(passages.best_for(fact, _PASSAGE_TOKENS), fact) for fact in facts]
         answers = self._engine.answer(requests, dimension)
         found = iter([float(answer.text) if answer.finish_reason == "stop" else None for answer in answers])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from meetmix_assets.core.sentences import split_sentences
+from meetmix_assets.core.language import ENGLISH, has_words, split_sentences, with_spaces
 from meetmix_assets.llm.engine import Answerer, Request
 from meetmix_assets.llm.prompt import Prompt
 from meetmix_assets.llm.questions import BadAnswerError, ask, halves_of, object_schema
@@ -56,9 +56,11 @@ class _Passage:
         return [replace(self, sentences=half) for half in halves_of(self.sentences) if has_words("".join(half))]
 
 
-def extract_facts(engine: Answerer, prompt: Prompt, texts: Sequence[str], max_new_tokens: int) -> list[Facts]:
+def extract_facts(
+    engine: Answerer, prompt: Prompt, texts: Sequence[str], max_new_tokens: int, language: str = ENGLISH
+) -> list[Facts]:
     """Extract the facts of each text. A text with no words has no facts, and is not sent to the model."""
-    passages = [_short_passages(_Passage(prompt, text, _sentences(text), max_new_tokens)) for text in texts]
+    passages = [_short_passages(_Passage(prompt, text, _sentences(text, language), max_new_tokens)) for text in texts]
     extracted = []
     for replies in ask(engine, passages, "facts"):
         problem = next((reply.problem for reply in replies if reply.problem), None)
@@ -66,13 +68,9 @@ def extract_facts(engine: Answerer, prompt: Prompt, texts: Sequence[str], max_ne
     return extracted
 
 
-def has_words(text: str) -> bool:
-    return any(character.isalnum() for character in text)
-
-
-def _sentences(text: str) -> list[str]:
+def _sentences(text: str, language: str) -> list[str]:
     """Split the text into sentences that join back into it. A line's end also ends a sentence, as in a bullet list."""
-    return [sentence for line in text.splitlines(keepends=True) for sentence in split_sentences(line)]
+    return [sentence for line in text.splitlines(keepends=True) for sentence in split_sentences(line, language)]
 
 
 def _short_passages(passage: _Passage) -> list[_Passage]:
@@ -82,4 +80,4 @@ def _short_passages(passage: _Passage) -> list[_Passage]:
 
 
 def _words(sentences: Sequence[str]) -> int:
-    return sum(len(sentence.split()) for sentence in sentences)
+    return sum(len(with_spaces(sentence).split()) for sentence in sentences)

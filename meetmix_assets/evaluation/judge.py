@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any, Protocol, Self
 
-from meetmix_assets.evaluation.facts import Facts, extract_facts, has_words
+from meetmix_assets.core.language import ENGLISH, has_words
+from meetmix_assets.evaluation.facts import Facts, extract_facts
 from meetmix_assets.llm.engine import Answerer, Request
 from meetmix_assets.llm.prompt import Prompt
 from meetmix_assets.llm.questions import BadAnswerError, Reply, ask, halves_of, object_schema
@@ -62,9 +63,10 @@ class ChatJudge:
     prompt_named: Callable[[str], Prompt]
     max_new_tokens: int
     facts_per_call: int
+    language: str = ENGLISH
 
     def facts(self, texts: Sequence[str]) -> list[Facts]:
-        return extract_facts(self.engine, self.prompt_named("facts"), texts, self.max_new_tokens)
+        return extract_facts(self.engine, self.prompt_named("facts"), texts, self.max_new_tokens, self.language)
 
     def judge(self, dimension: str, cases: Sequence[Case]) -> list[Judgement]:
         return judge_dimension(self.engine, dimension, self.prompt_named(dimension), cases, self.facts_per_call)

@@ -6,14 +6,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from meetmix_assets.core.sentences import split_sentences
-from meetmix_assets.evaluation.facts import has_words
+from meetmix_assets.core.language import ENDS_A_SENTENCE, ENGLISH, has_words, split_sentences, with_spaces, words_of
 
 CountTokens = Callable[[Sequence[str]], list[int]]
 
-_BULLET = re.compile(r"(?:[-*+•–]|\d{1,3}[.)])\s+")  # noqa: RUF001
-_LABEL = re.compile(r"[^:.!?]{1,40}: |\(PERSON\d+\) ")
-_WORD = re.compile(r"\w+")
+_BULLET = re.compile(r"(?:[-*+•–]|\d{1,3}[.)])\s+|[\u30fb\u25cf\u25a0]\s*")  # noqa: RUF001
+_COLONS = (":", "\uff1a")
+_AROUND_A_HEADING = "#*:\uff1a "
+_LABEL = re.compile(r"[^:.!?\u3002]{1,40}: |[^:.!?\u3002\uff0c]{1,20}\uff1a|\(PERSON\d+\) ")
 _WRAPPED_LINE_CHARACTERS = range(55, 101)
 _STEM_LETTERS = 5
 _MOST_WORDS_IN_A_HEADING = 4
@@ -21,7 +21,7 @@ _MOST_WORDS_IN_A_HEADING = 4
 _WEIGHT_OF_A_REPEAT = 0.3
 
 
-def sentences_as_facts(minutes: str, count_tokens: CountTokens, most_tokens: int) -> list[str]:
+def sentences_as_facts(minutes: str, count_tokens: CountTokens, most_tokens: int, language: str = ENGLISH) -> list[str]:
     """Return each distinct sentence or bullet as a fact.
 
     Nothing is left out. A heading may make a claim, so it joins the sentence under it, and a bare number joins the
@@ -31,9 +31,9 @@ def sentences_as_facts(minutes: str, count_tokens: CountTokens, most_tokens: int
     lead: list[str] = []
     for line in filter(has_words, _unwrapped_lines(minutes)):
         if _is_heading(line):
-            lead.append(f"{line.strip('#*: ')}:")
+            lead.append(f"{line.strip(_AROUND_A_HEADING)}:")
             continue
-        for sentence in filter(has_words, map(str.strip, split_sentences(line))):
+        for sentence in filter(has_words, map(str.strip, split_sentences(line, language))):
             if facts and not lead and not _has_letters(sentence):
                 facts[-1] += f" {sentence}"
             else:
@@ -66,14 +66,16 @@ class _Sentence:
 class Passages:
     """A text of any length, indexed by its words."""
 
-    def __init__(self, text: str, count_tokens: CountTokens, most_sentence_tokens: int) -> None:
+    def __init__(
+        self, text: str, count_tokens: CountTokens, most_sentence_tokens: int, language: str = ENGLISH
+    ) -> None:
         self._sentences: list[_Sentence] = []
         for number, line in enumerate(_unwrapped_lines(text)):
             match = _LABEL.match(line)
             label = match[0] if match else ""
             self._sentences += [
                 _Sentence(number, label, part, tokens)
-                for sentence in split_sentences(line.removeprefix(label))
+                for sentence in split_sentences(line.removeprefix(label), language)
                 for part, tokens in _in_parts(sentence.strip(), count_tokens, most_sentence_tokens)
             ]
         labels = list({sentence.label for sentence in self._sentences})
@@ -137,14 +139,15 @@ def _unwrapped_lines(text: str) -> Iterator[str]:
             parts = []
         if line:
             parts.append(line[bullet.end() :] if bullet else line)
-        goes_on = len(line) in _WRAPPED_LINE_CHARACTERS and not line.endswith((".", "!", "?", ":"))
+        goes_on = len(line) in _WRAPPED_LINE_CHARACTERS and not line.endswith((*ENDS_A_SENTENCE, *_COLONS))
     if parts:
         yield " ".join(parts)
 
 
 def _is_heading(line: str) -> bool:
     return (
-        bool(re.match(r"#+ ", line) or line.rstrip("*").endswith(":")) and len(line.split()) <= _MOST_WORDS_IN_A_HEADING
+        bool(re.match(r"#+ ", line) or line.rstrip("*").endswith(_COLONS))
+        and len(with_spaces(line).split()) <= _MOST_WORDS_IN_A_HEADING
     )
 
 
@@ -165,4 +168,4 @@ def _in_parts(text: str, count_tokens: CountTokens, most_tokens: int) -> Iterato
 
 
 def _stems(text: str) -> list[str]:
-    return list(dict.fromkeys(word[:_STEM_LETTERS] for word in _WORD.findall(text.casefold())))
+    return list(dict.fromkeys(word[:_STEM_LETTERS] for word in words_of(text)))

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from meetmix_assets.assets.evaluation.metric_scores import bertscore_of
 from meetmix_assets.assets.evaluation.minutes import summariser_of
 from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.step import Job, Needs
@@ -43,7 +44,7 @@ def model_problems(workspace: Workspace, work: Work) -> Iterator[str]:
     if any(p.asset == "mixtures" for p in work):
         checks.append(lambda: _check_window(job, job.tokenizer(), job.prompt("summary")))
     if study.metrics.bertscore_model and any(p.asset == "metric_scores" for p in work):
-        checks.append(lambda: job.pins.source(study.metrics.bertscore_model))
+        checks.append(lambda: job.pins.source(bertscore_of(job)[0]))
     if any(p.asset == "custom_scores" for p in work):
         checks += [partial(require_function, c.file, c.function_name) for c in study.metrics.custom.values()]
     for name in dict.fromkeys(needs.model for needs in work.values() if needs.model):

@@ -23,7 +23,9 @@ _MINUTES = {"ami": 376, "icsi": 628, "elitr": 623, "epm": 472, "mb": 101}
 
 
 def estimated_tokens(text: str) -> int:
-    return math.ceil(len(text) / CHARACTERS_PER_TOKEN)
+    """Tokenizers are made for English, and need about a token for every two bytes of other scripts."""
+    plain = len(text.encode("ascii", "ignore"))
+    return math.ceil(plain / CHARACTERS_PER_TOKEN + (len(text.encode()) - plain) / 2)
 
 
 def typical_lengths(corpus: str) -> Iterator[tuple[str, int, int]]:

@@ -30,10 +30,12 @@ _SHADES = ("black", "#999999")  # Colours are kept for schemes, budgets and doma
 
 def trust_section(evidence: Evidence) -> ReportSection:
     blocks: list[Block] = []
-    probes = evidence.read("probe_results", [WHOLE_STUDY]).drop("asset")
+    probes = evidence.read("probe_results", [WHOLE_STUDY]).select(
+        "task", "language", "n", "failed", "accuracy", "reliable"
+    )
     if len(probes):
         caption = "Accuracy on probes with known answers; chance is 0.5. Passing shows no more than basic competence."
-        blocks.append(plain_table("probes", caption, probes, 1))
+        blocks.append(plain_table("probes", caption, probes, 2))
     for sample in evidence.read("annotation_samples", [WHOLE_STUDY]).iter_rows(named=True):
         blocks += _of_sample(evidence, sample)
     return ReportSection("trust", "Can the pruner and the judge be trusted?", blocks)

@@ -185,7 +185,8 @@ class Planner:
         if changes and not STEPS[partition.asset].is_partitioned:
             return some_of(changes, most=3, separator="; ")
         upstream = STEPS[partition.asset].upstream(self._workspace, partition.key)
-        if undecided := [str(p) for p in upstream if self._expected_digests(p) is None]:
+        read = (p for p in upstream if not STEPS[p.asset].is_built_on_demand)
+        if undecided := [str(p) for p in read if self._expected_digests(p) is None]:
             unless = "" if changes else ", and is reused if what it reads there stays the same"
             changes.append(f"waits for {some_of(undecided, most=3)}{unless}")
         return "; ".join(changes)

@@ -11,6 +11,7 @@ import pyarrow.parquet
 
 from meetmix_assets.core.bundled import BUNDLED
 from meetmix_assets.core.hashing import digest, path_digest
+from meetmix_assets.store.migrations import FILL_IN_LANGUAGES
 from meetmix_assets.store.outputs import damaged
 from meetmix_assets.store.tables import TABLES
 
@@ -90,6 +91,7 @@ def _load(database: duckdb.DuckDBPyConnection, frames: Mapping[str, pl.DataFrame
             if (uncommitted := uncommitted + rows.nbytes) > _BYTES_IN_A_TRANSACTION:
                 database.execute("COMMIT; CHECKPOINT; BEGIN")
                 uncommitted = 0
+    database.execute(FILL_IN_LANGUAGES)
     for name, table in TABLES.items():
         if table.status_from:
             status = f"(SELECT status FROM partitions WHERE asset = {_literal(table.status_from)})"

@@ -13,6 +13,7 @@ _VALUES_BEFORE_THEY_EXISTED: dict[str, Any] = {
     "corpora.*.max_train_meetings": None,
     "corpora.*.columns": {},
     "corpora.*.encoding": None,
+    "corpora.*.language": None,
     "corpora.*.layout": None,
     "corpora.*.series": None,
     "corpora.*.test_share": 0.1,
@@ -30,7 +31,16 @@ FIXED_THINKING = 1
 """Thinking was left in the minutes if the server sent no start tag."""
 FIXED_DROPPED_LINES = 2
 """The entailment judge skipped headings, and lines without a letter."""
-FIXES = 2
+FIXED_LANGUAGES_AND_LAYOUTS = 3
+"""Every meeting counted as English, some files were misread, and minutes in another script were in no ROUGE mean."""
+FIXES = 3
+
+# A corpus that was stored without its languages is current only if it is all English.
+LANGUAGE_COLUMNS = ("language", "minutes_language")
+FILL_IN_LANGUAGES = """
+UPDATE meetings SET language = 'en', minutes_language = 'en'
+WHERE language IS NULL AND domain IN (SELECT partition FROM partitions WHERE asset = 'corpora' AND status = 'current')
+"""
 
 DIGEST_NOT_STORED = "(as first stored)"
 """Stands in for a digest that an older output lacks. A change to that part rebuilds the output, which then has it."""

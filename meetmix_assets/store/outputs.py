@@ -2,7 +2,7 @@
 
 import shutil
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -12,9 +12,18 @@ import polars as pl
 
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import digest, short
-from meetmix_assets.store.files import flush_to_disk, point_link, read_json, write_json, write_text
+from meetmix_assets.store.files import (
+    flush_to_disk,
+    point_link,
+    read_checked_json,
+    read_json,
+    write_checked_json,
+    write_json,
+    write_text,
+)
 from meetmix_assets.store.folder import StudyFolder
 from meetmix_assets.store.integrity import changed_files, file_digests, unreadable_tables
+from meetmix_assets.store.migrations import FIXES
 from meetmix_assets.store.tables import TABLES
 
 Fingerprint = dict[str, Any]
@@ -155,6 +164,16 @@ class Outputs:
             if output := self._whole(home / (home / _IN_USE).read_text().strip()):
                 return output
         return next(reversed(self.versions(partition)), None)
+
+    def remembered_fault(self, output: Output, find: Callable[[], str | None]) -> str | None:
+        """Look only once for what is wrong with an earlier release's output, where looking is slow."""
+        name = short(digest([FIXES, output.folder.parent.name, output.contents_digest]))
+        file = self._folder.cache / "faults" / f"{name}.json"
+        if (known := read_checked_json(file)) is None:
+            known = find() or ""
+            with suppress(OSError):  # The disk may be read-only.
+                write_checked_json(file, known)
+        return str(known) or None
 
     def mark_used(self, output: Output) -> None:
         write_text(output.folder.parent / _IN_USE, output.folder.name)

@@ -35,6 +35,8 @@ TABLES = {
         tokens=(INT, "The transcript's length, by the study's tokenizer"),
         summary_tokens=(INT, "The summary's length, by the study's tokenizer"),
         used=(BOOL, "False for a meeting that [sample], max_train_meetings, exclude or test_only leaves out"),
+        language=(TEXT, "The transcript's language, such as en or ja: as its corpus states, or as detected"),
+        minutes_language=(TEXT, "The language of the references, which decides how minutes are scored"),
     ),
     "reference_minutes": table(
         "One reference of one meeting",
@@ -107,6 +109,7 @@ TABLES = {
         meeting_id=MEETING,
         transcript=(TEXT, "The kept lines"),
         tokens=(INT, "Their length, by the study's tokenizer"),
+        left_whole=(BOOL, "True if nothing was pruned, because the guard cannot protect the meeting's language"),
     ),
     "mixtures": table(
         "One mixture of the study's grid, built or not",

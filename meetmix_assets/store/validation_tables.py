@@ -23,10 +23,11 @@ VALIDATION_TABLES = {
         answer=(BOOL, "The answer given; NULL if the call failed"),
     ),
     "probe_results": table(
-        "The accuracy on one task's probes",
-        key="task",
+        "The accuracy on one task's probes in one language",
+        key="task language",
         asset=_PROBER,
         task=_TASK,
+        language=(TEXT, "The language of the meetings that the probes were made from; NULL from an earlier release"),
         n=(INT, "The probes"),
         failed=(INT, "The probes with no usable answer, which count as wrong"),
         accuracy=(FLOAT, "The mean of the shares right among the yes and the no probes; NULL if there are too few"),

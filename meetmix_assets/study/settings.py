@@ -18,6 +18,7 @@ from meetmix_assets.study.values import (
     Count,
     Encoding,
     FilePath,
+    Language,
     MeetingName,
     Minutes,
     ModelLocation,
@@ -59,6 +60,8 @@ class Corpus(Section):
     """The name of each column, where it is not one that MeetMix recognises."""
     encoding: Encoding | None = None
     """The encoding of text files that are not Unicode."""
+    language: Language | None = None
+    """The language of the meetings and their minutes, such as "de". By default it is detected for each."""
     layout: Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)] | None = None
     """The layout of the transcripts. By default it is recognised in each file."""
     series: Pattern | None = None
@@ -77,7 +80,7 @@ class Corpus(Section):
         return self
 
 
-READING_KEYS = ("columns", "encoding", "layout", "series", "test_share", "dev_share", "split_seed")
+READING_KEYS = ("columns", "encoding", "language", "layout", "series", "test_share", "dev_share", "split_seed")
 """The keys of a corpus section that say how the user's own files are read."""
 
 
@@ -148,7 +151,7 @@ class Generation(Section):
 
 class Metrics(Section):
     bertscore_model: ModelLocation = "roberta-large"
-    """A hub name or a folder. "" turns BERTScore off."""
+    """A hub name or a folder. "" turns BERTScore off. For other languages, xlm-roberta-base replaces an English one."""
     bertscore_layer: Count | None = None
     """By default, the layer that was tuned for the model or, if none is known, the last."""
     resamples: Annotated[int, Field(ge=100, le=1_000_000)] = 10_000

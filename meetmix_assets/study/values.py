@@ -16,6 +16,7 @@ from meetmix_assets.study.budget import parse_budget
 
 RESERVED_NAMES = ("macro", "micro", "external")
 MAX_NAME_LENGTH = 64
+_COUNTRIES_ONLY = ("jp", "cn", "cz", "dk", "gr", "ua", "gb", "us")
 
 
 class Section(BaseModel):
@@ -107,6 +108,14 @@ def _check_encoding(name: str) -> str:
     return codecs.lookup(name.strip()).name
 
 
+def _check_language(written: str) -> str:
+    """A region or script, as in pt-BR, changes nothing here."""
+    found = re.fullmatch(r"([a-z]{2})(?:[-_]\w{2,8})*", written.strip().lower())
+    if not found or found[1] in _COUNTRIES_ONLY:
+        raise ValueError(f"'{written}' is not a language's code of two letters, such as en, de or ja.")
+    return found[1]
+
+
 def _check_pattern(pattern: str) -> str:
     try:
         return re.compile(pattern).pattern
@@ -159,6 +168,7 @@ Number = Annotated[float, BeforeValidator(_not_true_or_false)]
 MeetingName = Annotated[str, BeforeValidator(lambda name: str(name) if type(name) is int else name)]
 """A meeting's id or file. An id that is a number may be written without quotes."""
 Pattern = Annotated[str, AfterValidator(_check_pattern)]
+Language = Annotated[str, AfterValidator(_check_language)]
 Encoding = Annotated[str, AfterValidator(_check_encoding)]
 Cap = Annotated[Count | None, BeforeValidator(_all_is_no_cap)]
 FilePath = Annotated[Path, AfterValidator(beside_the_study_file)]

@@ -69,6 +69,8 @@ def quoting_model(prompt):
 @pytest.mark.services
 def test_no_byte_of_removed_meetings_stays_after_every_asset_has_used_them(study, roberta_base, tmp_path):
     planted = [plant(study, split) for split in ("train", "dev", "test")]
+    spare = {"id": "spare", "split": "dev", "source": "A: We meet again.", "summary": "They met again."}
+    write_rows(study.folder / "design.jsonl", [*read_rows(study.folder / "design.jsonl"), spare])
     (study.folder / "mine.py").write_text(
         "def echo(minutes, references, transcript):\n    print(minutes)\n    return 1"
     )

@@ -86,6 +86,8 @@ def test_the_judge_sees_the_transcript_as_the_summariser_saw_it(built, scripted)
     engine = scripted(literal_judge)
     built.edit_meeting("design", "test", source="Chair: HEAD. " + "We talk and talk. " * 200 + "TAIL.")
     built.append(f'[judge]\neven_if_unreliable = true\nmodel = "scripted"\nsystems = ["{ZERO_SHOT}"]')
+    built.build(until="judge_probes")
+    engine.prompts.clear()
     built.build()
     [prompt] = [prompt for prompt in engine.prompts if "HEAD" in prompt]
     assert "TAIL" not in prompt

@@ -43,8 +43,8 @@ def test_the_papers_graph():
         "adapters": (44, ["corpora", "mixtures", "pruned_transcripts"]),
         "predictions": (50, ["adapters", "corpora"]),
         "metric_scores": (50, ["corpora", "predictions"]),
-        "reference_facts": (5, ["corpora"]),
-        "judge_scores": (4, ["corpora", "predictions", "reference_facts"]),
+        "reference_facts": (5, ["corpora", "judge_probes"]),
+        "judge_scores": (4, ["corpora", "judge_probes", "predictions", "reference_facts"]),
         "contrasts": (None, ["judge_probes", "judge_scores", "metric_scores"]),
         "report": (
             None,

@@ -40,12 +40,12 @@ def test_an_interrupt_that_a_weakref_callback_swallows_is_raised_again(built):
         pass
 
     with open_instance(built.workspace.folder) as instance:
-        run = instance.add_run(dg.DagsterRun("job", status=dg.DagsterRunStatus.CANCELING))
+        run = instance.add_run(dg.DagsterRun("job", status=dg.DagsterRunStatus.STARTED))
 
         def work():
             with stopping_when_terminated(instance, run):
                 model = Model()
-                reference = weakref.ref(model, lambda _: time.sleep(60))
+                reference = weakref.ref(model, lambda _: (instance.report_run_canceling(run), time.sleep(60)))
                 del model
                 assert reference() is None
                 time.sleep(60)

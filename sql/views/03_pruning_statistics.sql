@@ -1,7 +1,7 @@
 CREATE VIEW pruning_statistics AS
 WITH tokens AS (
     SELECT
-        m.domain, count(*) AS transcripts,
+        m.domain, count(*) AS transcripts, count(*) FILTER (t.left_whole) AS left_whole,
         sum(m.tokens)::BIGINT AS tokens_before, sum(t.tokens)::BIGINT AS tokens_after
     FROM pruned_transcripts AS t
     JOIN meetings AS m USING (domain, meeting_id)
@@ -22,7 +22,7 @@ WITH tokens AS (
 )
 SELECT
     tokens.domain, transcripts, tokens_before, tokens_after, 1 - tokens_after / tokens_before AS reduction,
-    lines.lines, lines_deleted, guard_saved, chunks.chunks, chunks_distrusted, chunks_failed
+    lines.lines, lines_deleted, guard_saved, chunks.chunks, chunks_distrusted, chunks_failed, left_whole
 FROM tokens
 JOIN lines USING (domain)
 LEFT JOIN chunks USING (domain)
@@ -41,3 +41,4 @@ COMMENT ON COLUMN pruning_statistics.guard_saved IS 'The lines that the pruner p
 COMMENT ON COLUMN pruning_statistics.chunks IS 'The chunks that the pruning model was shown; NULL for the lexicon pruner';
 COMMENT ON COLUMN pruning_statistics.chunks_distrusted IS 'Those kept whole because the answer deleted too much';
 COMMENT ON COLUMN pruning_statistics.chunks_failed IS 'Those kept whole because there was no usable answer';
+COMMENT ON COLUMN pruning_statistics.left_whole IS 'The transcripts that were not pruned, because they are not in English';

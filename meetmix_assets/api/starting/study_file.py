@@ -2,16 +2,21 @@
 
 import json
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from meetmix_assets.api.starting.choices import Choices
 from meetmix_assets.api.starting.survey import SurveyedDomain
+from meetmix_assets.core.language import ENGLISH
+from meetmix_assets.llm.prompt import load_prompt
 from meetmix_assets.study.budget import format_budget
 from meetmix_assets.study.training import Training
 
 # With fewer training steps than this, the paper's learning rate and batch size would hardly change an adapter.
 _FEW_STEPS = 100
+_ENGLISH_JUDGE = "cross-encoder/nli-deberta-v3-base"
+_MULTILINGUAL_JUDGE = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
 
 
 def study_text(
@@ -22,11 +27,29 @@ def study_text(
         "# Next: meetmix audit, meetmix plan, meetmix run and meetmix advise, each with --study and this file.\n"
         f"name = {_quoted(name)}",
         *(_corpus(domain, file) for domain in domains),
-        *_models(choices, machine, vllm),
+        *_prompts(file, domains),
+        *_models(choices, machine, vllm, is_english(domains)),
         *_training(choices),
         _grid(domains, choices),
     ]
     return "\n\n".join(sections) + "\n"
+
+
+def is_english(domains: Sequence[SurveyedDomain]) -> bool:
+    return all(m.language == m.minutes_language == ENGLISH for domain in domains for m in domain.meetings)
+
+
+def own_prompt(file: Path, domains: Sequence[SurveyedDomain]) -> dict[Path, str]:
+    """The bundled prompt is English, so a model would answer it in English unless it is told otherwise."""
+    if is_english(domains) or any(m.minutes_language == ENGLISH != m.language for d in domains for m in d.meetings):
+        return {}
+    prompt = load_prompt("summary").template.removesuffix(".")
+    return {file.with_suffix(".prompt.txt"): f"{prompt}, in the language of the transcript.\n"}
+
+
+def _prompts(file: Path, domains: Sequence[SurveyedDomain]) -> list[str]:
+    names = (_quoted(prompt.name) for prompt in own_prompt(file, domains))
+    return [f"[prompts]\nsummary = {name}  # It asks for minutes in each meeting's language." for name in names]
 
 
 def _quoted(value: object) -> str:
@@ -40,6 +63,11 @@ def _corpus(domain: SurveyedDomain, file: Path) -> str:
         f"[corpora.{domain.name}]",
         f"path = {_quoted(os.path.relpath(domain.path.resolve(), file.resolve().parent))}",
     ]
+    if not is_english([domain]):
+        languages = [language for language, _ in Counter(m.language for m in domain.meetings).most_common()]
+        lines.append(
+            f'# language = "{languages[0]}"  # Without this, each meeting\'s is detected: {", ".join(languages)}.'
+        )
     if corpus.test_only:
         lines.append("test_only = true  # It has too few meetings to train on.")
     elif not domain.reading.entries[0].split_is_stated:
@@ -51,7 +79,7 @@ def _corpus(domain: SurveyedDomain, file: Path) -> str:
     return "\n".join([*lines, '# licence = "..."  # For the model card.'])
 
 
-def _models(choices: Choices, machine: str, vllm: bool) -> Iterator[str]:
+def _models(choices: Choices, machine: str, vllm: bool, in_english: bool) -> Iterator[str]:
     tier = choices.tier
     engine = "vllm" if vllm and tier.least_gpu_gb else "transformers"
     gated = "" if "SmolLM" in tier.id else "\n# The model is gated: request access on huggingface.co, and set HF_TOKEN."
@@ -71,12 +99,12 @@ def _models(choices: Choices, machine: str, vllm: bool) -> Iterator[str]:
     else:
         needs = "vLLM and a GPU of 80 GB, or a server"
         yield f'[pruning]\nmethod = "lexicon"  # The paper\'s "llm" needs {needs}.'
-        yield '[models.nli]\nid = "cross-encoder/nli-deberta-v3-base"\nengine = "entailment"'
+        yield f'[models.nli]\nid = "{_ENGLISH_JUDGE if in_english else _MULTILINGUAL_JUDGE}"\nengine = "entailment"'
         yield (
             f"[judge]  # The paper's judge needs {needs}. This entailment model also runs on a CPU.\n"
             'model = "nli"\nsystems = []  # Off. ["*"] judges every system.'
         )
-    if not tier.least_gpu_gb:
+    if in_english and not tier.least_gpu_gb:
         yield '[metrics]\nbertscore_model = "FacebookAI/roberta-base"  # The paper\'s roberta-large is slow on a CPU.'
 
 

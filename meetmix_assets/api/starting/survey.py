@@ -84,7 +84,7 @@ def name_for(path: Path, taken: list[str]) -> str:
 
 
 def _with_splits(name: str, path: Path, reading: Reading) -> SurveyedDomain:
-    meetings = reading.meetings
+    meetings = reading.with_languages(None).meetings
     if reading.entries[0].split_is_stated:
         return SurveyedDomain(
             name, path, Corpus(test_only=not any(m.split == "train" for m in meetings)), meetings, reading

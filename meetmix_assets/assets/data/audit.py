@@ -8,6 +8,7 @@ import polars as pl
 
 from meetmix_assets.assets.data.sources import source_of
 from meetmix_assets.assets.lengths import prompt_tokens, window_fields
+from meetmix_assets.assets.splits import stored_meetings
 from meetmix_assets.assets.step import (
     Built,
     Check,
@@ -34,7 +35,7 @@ Domains = Mapping[str, tuple[pl.DataFrame, pl.DataFrame]]
 def stored_rows(corpus: Output) -> tuple[pl.DataFrame, pl.DataFrame]:
     """An older output may lack the table `corpus_files`, or some of its columns."""
     files = [corpus.read("corpus_files")] if corpus.file_of("corpus_files").exists() else []
-    return corpus.read("meetings"), pl.concat([TABLES["corpus_files"].frame([]), *files], how="diagonal")
+    return stored_meetings(corpus), pl.concat([TABLES["corpus_files"].frame([]), *files], how="diagonal")
 
 
 def audit_domains(job: Job, domains: Domains) -> tuple[pl.DataFrame, list[Flaw]]:

@@ -23,14 +23,15 @@ from meetmix_assets.assets.step import (
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import digest, rows_digest, shuffled
+from meetmix_assets.core.language import ENGLISH, WRITTEN_WITHOUT_SPACES
 from meetmix_assets.meetings.corpora.excluding import excluded_ids
 from meetmix_assets.meetings.corpora.meeting import SPLITS, Meeting
 from meetmix_assets.meetings.corpora.public.catalogue import BuiltIn
-from meetmix_assets.meetings.corpora.references import consolidate
 from meetmix_assets.meetings.corpora.rows import holds_captions
 from meetmix_assets.meetings.corpora.transcripts import READER_VERSION
 from meetmix_assets.meetings.corpora.user_corpus import Reading
-from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Partition, damaged
+from meetmix_assets.store.migrations import FIXED_LANGUAGES_AND_LAYOUTS
+from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Output, Partition, damaged
 from meetmix_assets.study.settings import READING_KEYS, Corpus
 
 _FILES = "source files"
@@ -122,7 +123,7 @@ def _fits_window(job: Job) -> Callable[[Meeting], bool]:
     window = Window(ChatEncoder.load(job.tokenizer()), job.prompt("summary"), job.study.tokens.window)
 
     def fits(meeting: Meeting) -> bool:
-        fitted = window.fit_example(meeting.transcript, consolidate(meeting.references))
+        fitted = window.fit_example(meeting.transcript, meeting.summary)
         return fitted is not None and not fitted.truncated
 
     return fits
@@ -156,7 +157,15 @@ def _digests(used: dict[str, list[Meeting]]) -> dict[str, str]:
     }
     for split, meetings in used.items():
         digests[f"{split} transcripts"] = rows_digest((m.id, m.transcript) for m in meetings)
-        digests[f"{split} summaries"] = rows_digest((m.id, consolidate(m.references)) for m in meetings)
+        digests[f"{split} summaries"] = rows_digest((m.id, m.summary) for m in meetings)
+        for part, languages in (
+            ("languages", [meeting.language for meeting in meetings]),
+            ("minutes' languages", [meeting.minutes_language for meeting in meetings]),
+        ):
+            if set(languages) - {ENGLISH}:
+                digests[f"{split} {part}"] = digest(languages)
+            if not set(languages).isdisjoint(WRITTEN_WITHOUT_SPACES):
+                digests[f"{split} {part} without spaces"] = digest(languages)
     return digests
 
 
@@ -187,7 +196,7 @@ def _file_rows(job: Job, reading: Reading) -> list[dict[str, Any]]:
 
 def _meeting_rows(job: Job, meetings: list[Meeting], used: dict[str, list[Meeting]]) -> list[dict[str, Any]]:
     used_ids = {meeting.id for members in used.values() for meeting in members}
-    summaries = [consolidate(meeting.references) for meeting in meetings]
+    summaries = [meeting.summary for meeting in meetings]
     tokens = _count_tokens(job, [meeting.transcript for meeting in meetings])
     return [
         {
@@ -201,6 +210,8 @@ def _meeting_rows(job: Job, meetings: list[Meeting], used: dict[str, list[Meetin
             "tokens": length,
             "summary_tokens": summary_length,
             "used": meeting.id in used_ids,
+            "language": meeting.language,
+            "minutes_language": meeting.minutes_language,
         }
         for meeting, summary, length, summary_length in zip(
             meetings, summaries, tokens, _count_tokens(job, summaries), strict=True
@@ -248,12 +259,35 @@ def _preview(job: Job) -> dict[str, str]:
     return _digests(_read(job)[2])
 
 
+def _known_to_be_wrong(job: Job, output: Output) -> str | None:
+    source = source_of(job.workspace, job.key)
+    if source.built_in or output.manifest.fixes >= FIXED_LANGUAGES_AND_LAYOUTS:
+        return None
+
+    def fault() -> str | None:
+        try:
+            meetings = _read(job)[1]
+        except MeetMixError:
+            return "its files cannot be read as they were"
+        if any({meeting.language, meeting.minutes_language} != {ENGLISH} for meeting in meetings):
+            return "an earlier release took all its meetings for English"
+        stored = output.read("meetings", "meeting_id", "transcript").rows()
+        stored += output.read("reference_minutes", "meeting_id", "text").rows()
+        read = {
+            (meeting.id, text) for meeting in meetings for text in (meeting.transcript, *meeting.references.values())
+        }
+        return None if read == set(stored) else "its files are now read differently"
+
+    return job.workspace.outputs.remembered_fault(output, fault)
+
+
 @step(
     version=1,
     keys=_keys,
     fingerprint=_fingerprint,
     prepare=download_if_absent,
     preview=_preview,
+    rejects=_known_to_be_wrong,
     checks={
         "split_sizes": Check(
             "A public corpus has the sizes of the paper's Table 15; any other has dev and test meetings."

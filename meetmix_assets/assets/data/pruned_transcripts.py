@@ -6,13 +6,14 @@ from dataclasses import asdict
 import polars as pl
 
 from meetmix_assets.assets.engines import answering, engine_fields
-from meetmix_assets.assets.splits import domains_to_prune, used_meetings
+from meetmix_assets.assets.splits import domains_to_prune, language_fields, used_meetings
 from meetmix_assets.assets.step import (
     Built,
     Check,
     Job,
     Needs,
     differing_fields,
+    finding,
     its_corpus,
     needs_to_ask,
     partitions,
@@ -22,7 +23,7 @@ from meetmix_assets.assets.step import (
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.hashing import rows_digest
 from meetmix_assets.core.lines import Lines
-from meetmix_assets.meetings.pruning.guard import decide, labels_with_content
+from meetmix_assets.meetings.pruning.guard import can_guard, decide, labels_with_content
 from meetmix_assets.meetings.pruning.lexicon import propose_filler
 from meetmix_assets.meetings.pruning.llm_pruner import ChunkVerdict, accepted_deletions, judge_chunks
 from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Output
@@ -50,6 +51,7 @@ def _fingerprint(job: Job) -> Fingerprint:
         **pruner_fields(job),
         "tokenizer": job.tokenizer().identity,
         **job.reads("corpora", [job.key], *(f"{split} transcripts" for split in _SPLITS)),
+        **language_fields(job, [job.key], *(f"{split} languages" for split in _SPLITS)),
     }
 
 
@@ -131,6 +133,7 @@ def _write_chunks(job: Job, draft: Draft, names: list[str], chunks: list[list[Ch
         "pruner_answers_used": Check(
             "Every answer of the pruning model was usable and within pruning.max_deleted_share."
         ),
+        "languages_pruned": Check("Every transcript is in a language that the guard can protect."),
     },
     accepts=_accepts,
     failed_calls=_failed_calls,
@@ -142,8 +145,11 @@ def pruned_transcripts(job: Job, draft: Draft) -> Built:
     """
     meetings = used_meetings(job, job.key, *_SPLITS)
     names = meetings["meeting_id"].to_list()
-    transcripts = [Lines.of(transcript) for transcript in meetings["transcript"]]
-    proposals, chunks = propose(job, draft, transcripts)
+    transcripts = [Lines.of(*meeting) for meeting in meetings["transcript", "language"].iter_rows()]
+    is_guarded = list(map(can_guard, meetings["language"]))
+    # The pruner is shown no line of a meeting that the guard cannot protect.
+    shown = [lines if guarded else Lines([], "\n") for lines, guarded in zip(transcripts, is_guarded, strict=True)]
+    proposals, chunks = propose(job, draft, shown)
     decisions = [decide(lines, proposed) for lines, proposed in zip(transcripts, proposals, strict=True)]
     pruned = [
         lines.joined([d.kept for d in line_decisions])
@@ -162,21 +168,32 @@ def pruned_transcripts(job: Job, draft: Draft) -> Built:
     transcript_rows = draft.write(
         "pruned_transcripts",
         (
-            {"domain": job.key, "meeting_id": name, "transcript": transcript, "tokens": length}
-            for name, transcript, length in zip(names, pruned, tokens, strict=True)
+            {
+                "domain": job.key,
+                "meeting_id": name,
+                "transcript": transcript,
+                "tokens": length,
+                "left_whole": not guarded,
+            }
+            for name, transcript, length, guarded in zip(names, pruned, tokens, is_guarded, strict=True)
         ),
     )
     outcomes = Counter(_write_chunks(job, draft, names, chunks)["outcome"])
     unused = outcomes["distrusted"] + outcomes["failed"]
     return Built(
         findings={
+            "languages_pruned": finding(
+                transcript_rows.filter("left_whole")["meeting_id"].to_list(),
+                "Every transcript is in English.",
+                f"{{n}} of {len(names):,} transcripts are left whole, as the guard knows only English: {{which}}.",
+            ),
             "pruner_answers_used": Finding(
                 not unused,
                 f"Of {outcomes.total():,} chunks, {outcomes['distrusted']:,} had an answer that deleted too much to be "
                 f"trusted and {outcomes['failed']:,} had no usable answer. Those chunks are kept whole."
                 if unused
                 else "No answer was distrusted or failed.",
-            )
+            ),
         },
         digests={
             f"{split} transcripts": rows_digest(

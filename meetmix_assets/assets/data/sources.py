@@ -63,7 +63,7 @@ class CorpusSource:
         try:
             self._require_files()
             if not self.built_in:
-                return read_user_corpus(self.paths[0], self.settings)
+                return read_user_corpus(self.paths[0], self.settings).with_languages(self.settings.language)
             return Reading([Entry(meeting, "", "", True) for meeting in self.built_in.read(self.paths)])
         except MeetMixError as error:
             return Reading(unreadable=[str(error)])

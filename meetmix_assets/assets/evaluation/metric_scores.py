@@ -1,10 +1,13 @@
 """One system's ROUGE and BERTScore."""
 
 import math
+import re
+from collections.abc import Mapping
 
 from meetmix_assets.assets.scoring import MeetingScore, with_caveat, write_scores
-from meetmix_assets.assets.splits import MeetingKey, scored_references
+from meetmix_assets.assets.splits import MeetingKey, language_fields, scored_languages, scored_references
 from meetmix_assets.assets.step import (
+    UNKNOWN,
     Built,
     Check,
     Job,
@@ -18,9 +21,11 @@ from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.core.formats.text import MAX_SCORED_CHARACTERS
 from meetmix_assets.core.hashing import shuffled
+from meetmix_assets.core.language import in_each_language, language_of
 from meetmix_assets.core.progress import Progress
 from meetmix_assets.evaluation.rouge import defining_rouge_scores, is_unseen_by_rouge, rouge_scores
-from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Partition
+from meetmix_assets.store.migrations import FIXED_LANGUAGES_AND_LAYOUTS
+from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Output, Partition
 from meetmix_assets.study import Study
 from meetmix_assets.study.metrics import BUILT_IN_METRICS, Metric
 
@@ -28,33 +33,54 @@ _RESCORED_MEETINGS = 4
 # rouge-score, which is pure Python, takes about ten seconds for a meeting of this size.
 _RESCORED_PAIRS_OF_CHARACTERS = 500_000_000
 
+_LANGUAGES = "test minutes' languages"
+_ENGLISH_MODEL = re.compile(
+    r"(?:[\w-]+/)?(?:(?:distil)?roberta-(?:base|large)(?:-mnli)?|(?:distil)?bert-(?:base|large)-(?:un)?cased|deberta-.*)"
+)
+_MULTILINGUAL_MODEL = "FacebookAI/xlm-roberta-base"
+
 Minutes = dict[MeetingKey, str]
 References = dict[MeetingKey, list[str]]
 Scored = tuple[list[MeetingScore], dict[str, Finding]]
 
 
-def _fingerprint(job: Job) -> Fingerprint:
+def bertscore_of(job: Job) -> tuple[str, int | None]:
+    """Return the model and its stated layer. One model scores every domain, so that the scores have one scale."""
     metrics = job.study.metrics
+    languages = language_fields(job, job.study.domains, _LANGUAGES).values()
+    if _ENGLISH_MODEL.fullmatch(metrics.bertscore_model) and set(languages) - {UNKNOWN}:
+        return _MULTILINGUAL_MODEL, None
+    return metrics.bertscore_model, metrics.bertscore_layer
+
+
+def _fingerprint(job: Job) -> Fingerprint:
+    model, layer = bertscore_of(job)
     return {
-        "metrics.bertscore_model": metrics.bertscore_model and job.pins.source(metrics.bertscore_model).identity,
-        "metrics.bertscore_layer": metrics.bertscore_layer,
+        "metrics.bertscore_model": model and job.pins.source(model).identity,
+        "metrics.bertscore_layer": layer,
         **job.reads("predictions", [job.key], "minutes"),
         **job.reads("corpora", job.study.domains, "test references"),
+        **language_fields(job, job.study.domains, _LANGUAGES),
     }
 
 
-def _rouge(job: Job, minutes: Minutes, references: References) -> Scored:
-    values = dict(zip(minutes, rouge_scores(list(minutes.values()), [references[m] for m in minutes]), strict=True))
+def _rouge(job: Job, minutes: Minutes, references: References, languages: Mapping[MeetingKey, str]) -> Scored:
+    def scores_in(language: str, meetings: list[MeetingKey]) -> list[dict[str, float]]:
+        return rouge_scores([minutes[m] for m in meetings], [references[m] for m in meetings], language)
+
+    values = dict(
+        zip(minutes, in_each_language(list(minutes), [languages[m] for m in minutes], scores_in), strict=True)
+    )
     quick = [m for m in minutes if len(minutes[m]) * sum(map(len, references[m])) <= _RESCORED_PAIRS_OF_CHARACTERS]
     sample = shuffled(quick, "rescore", job.key)[:_RESCORED_MEETINGS]
     for meeting in sample:
-        defined = defining_rouge_scores(minutes[meeting], references[meeting])
+        defined = defining_rouge_scores(minutes[meeting], references[meeting], languages[meeting])
         if not all(math.isclose(values[meeting][metric], defined[metric], abs_tol=1e-9) for metric in defined):
             raise MeetMixError(
                 f"On {'/'.join(meeting)}, rouge-score-rs gives {values[meeting]} and rouge-score gives {defined}, "
                 "so these scores are not stored. Install the pinned versions of both; if it persists, report it."
             )
-    unseen = {m for m in minutes if any(map(is_unseen_by_rouge, [minutes[m], *references[m]]))}
+    unseen = {m for m in minutes if any(is_unseen_by_rouge(text, languages[m]) for text in references[m])}
     scores = [
         MeetingScore(meeting, metric, value, "ROUGE sees few or no words in this text" if meeting in unseen else None)
         for meeting, by_metric in values.items()
@@ -64,22 +90,20 @@ def _rouge(job: Job, minutes: Minutes, references: References) -> Scored:
         "rouge_sees_words": finding(
             with_caveat(scores, "rouge1"),
             "ROUGE sees the words of every text.",
-            "ROUGE sees few or no words in {n} meetings, because it reads only a-z and 0-9; their ROUGE scores "
-            "mean nothing, and are in no mean: {which}.",
+            "ROUGE sees few or no words in {n} meetings, whose references count as English but are in other letters. "
+            "Their scores are in no mean; state the corpus's `language`: {which}.",
         ),
     }
 
 
 def _bertscore(job: Job, minutes: Minutes, references: References) -> Scored:
-    metrics = job.study.metrics
-    if not metrics.bertscore_model:
+    model, layer = bertscore_of(job)
+    if not model:
         off = Finding(True, "BERTScore is off.")
         return [], {"bertscore_reads_whole_texts": off, "bertscore_layer_known": off}
     from meetmix_assets.evaluation.bertscore import BertScorer
 
-    scorer = BertScorer(
-        job.pins.source(metrics.bertscore_model), metrics.bertscore_layer, job.workspace.folder.embeddings
-    )
+    scorer = BertScorer(job.pins.source(model), layer, job.workspace.folder.embeddings)
     caveat = f"BERTScore read only the first {scorer.max_tokens} tokens"
     progress = Progress("BERTScore", len(minutes), "meetings")
     scores = []
@@ -94,7 +118,7 @@ def _bertscore(job: Job, minutes: Minutes, references: References) -> Scored:
             "BERTScore read every text whole.",
             f"{caveat} of the minutes or a reference in {{n}} of {len(minutes):,} meetings: {{which}}.",
         ),
-        "bertscore_layer_known": Finding(not guess, f"BERTScore uses layer {scorer.layer}.{guess}"),
+        "bertscore_layer_known": Finding(not guess, f"BERTScore uses layer {scorer.layer} of {model}.{guess}"),
     }
 
 
@@ -111,19 +135,37 @@ def _needs(workspace: Workspace, _key: str) -> Needs:
     return Needs(1 if workspace.study.metrics.bertscore_model else None)
 
 
+def _known_to_be_wrong(_job: Job, output: Output) -> str | None:
+    if output.manifest.fixes >= FIXED_LANGUAGES_AND_LAYOUTS or output.manifest.findings["rouge_sees_words"].passed:
+        return None
+    return "an earlier release left minutes in another script out of the ROUGE means"
+
+
+def _other_languages(minutes: Minutes, languages: Mapping[MeetingKey, str]) -> Finding:
+    written = {meeting: language_of(text, expected=languages[meeting]) for meeting, text in minutes.items()}
+    return finding(
+        [f"{'/'.join(m)} ({written[m]}, not {languages[m]})" for m in minutes if written[m] != languages[m]],
+        "No minutes are in another language than their reference.",
+        "{n} minutes are in another language than their reference, and score low for that: {which}. The summary "
+        "prompt can ask for the language.",
+    )
+
+
 @step(
     version=1,
     keys=every_system,
     upstream=_upstream,
     fingerprint=_fingerprint,
     checks={
-        "rouge_sees_words": Check("No minutes or references are mostly in letters that ROUGE drops.", "error"),
+        "rouge_sees_words": Check("No reference is mostly in letters that ROUGE drops.", "error"),
+        "minutes_in_right_language": Check("All minutes are in the language of their reference."),
         "bertscore_reads_whole_texts": Check(
             "All minutes and references fit the input limit of BERTScore's model.", "note"
         ),
         "bertscore_layer_known": Check("The layer is the tuned one for the model, or is stated in the study file."),
     },
     needs=_needs,
+    rejects=_known_to_be_wrong,
     metrics=_metrics,
 )
 def metric_scores(job: Job, draft: Draft) -> Built:
@@ -140,7 +182,12 @@ def metric_scores(job: Job, draft: Draft) -> Built:
             f"The minutes or a reference of {some_of(too_long)} are over the limit of {MAX_SCORED_CHARACTERS:,} "
             "characters for scoring. Check that the file does not hold a transcript in their place."
         )
-    rouge, rouge_findings = _rouge(job, minutes, references)
+    languages = scored_languages(job)
+    rouge, rouge_findings = _rouge(job, minutes, references, languages)
     bertscore, bertscore_findings = _bertscore(job, minutes, references)
     write_scores(job, draft, rouge + bertscore)
-    return Built(findings=rouge_findings | bertscore_findings)
+    return Built(
+        findings=rouge_findings
+        | bertscore_findings
+        | {"minutes_in_right_language": _other_languages(minutes, languages)}
+    )

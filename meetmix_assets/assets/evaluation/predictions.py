@@ -1,6 +1,7 @@
 """One system's minutes of every test meeting."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from meetmix_assets.assets.data.sources import file_digest, folder_digest
@@ -28,7 +29,7 @@ from meetmix_assets.evaluation.looping import is_looping
 from meetmix_assets.llm.hub import has_longrope
 from meetmix_assets.llm.thinking import GEMMAS_THINKING, without_thinking
 from meetmix_assets.meetings.corpora.external import match_external_minutes
-from meetmix_assets.store.migrations import FIXED_THINKING
+from meetmix_assets.store.migrations import FIXED_LANGUAGES_AND_LAYOUTS, FIXED_THINKING
 from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Output, Partition
 from meetmix_assets.store.tables import TABLES
 
@@ -110,8 +111,19 @@ def _external(job: Job, name: str, meetings: list[MeetingKey]) -> tuple[dict[Mee
     }, found.unmatched
 
 
+def _misread(job: Job, output: Output) -> str | None:
+    stored = {(d, name): text for d, name, text in output.read("predictions", "domain", "meeting_id", "text").rows()}
+    with suppress(MeetMixError):
+        if match_external_minutes(job.study.external[str(job.system.external)], list(stored)).texts == stored:
+            return None
+    return "its files are now read differently"
+
+
 def _known_to_be_wrong(job: Job, output: Output) -> str | None:
-    if job.system.external or output.manifest.fixes >= FIXED_THINKING:
+    if job.system.external:
+        is_old = output.manifest.fixes < FIXED_LANGUAGES_AND_LAYOUTS
+        return job.workspace.outputs.remembered_fault(output, lambda: _misread(job, output)) if is_old else None
+    if output.manifest.fixes >= FIXED_THINKING:
         return None
     minutes = output.read("predictions", "text", "engine")
     if any(text.startswith(GEMMAS_THINKING) or without_thinking(text) != text.strip() for text in minutes["text"]):

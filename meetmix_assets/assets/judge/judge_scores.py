@@ -1,15 +1,18 @@
 """One system's completeness, faithfulness and conciseness, with every fact and verdict behind them."""
 
+from collections.abc import Container
+
 from meetmix_assets.assets.judge.judging import (
     JUDGE_PROBES,
     extraction_fields,
+    judged_language_fields,
     judging,
     probes_failed,
     skipped_lines,
     verdict_fields,
 )
 from meetmix_assets.assets.scoring import MeetingScore, write_scores
-from meetmix_assets.assets.splits import MeetingKey, used_meetings
+from meetmix_assets.assets.splits import MeetingKey, scored_languages, used_meetings
 from meetmix_assets.assets.step import Built, Check, Job, Needs, finding, needs_to_ask, partitions, step
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.evaluation.facts import Facts
@@ -33,11 +36,13 @@ def _fingerprint(job: Job) -> Fingerprint:
         **job.reads("predictions", [job.key], "minutes", "transcript cuts"),
         **job.reads("reference_facts", job.study.domains, "facts"),
         **job.reads("corpora", job.study.domains, "test transcripts", "test summaries"),
+        **judged_language_fields(job, job.study.domains, "test languages", "test minutes' languages"),
     }
 
 
-def _cases(job: Job, judge: Judge) -> dict[MeetingKey, Case]:
+def _cases(job: Job, judge: Judge, meetings: Container[MeetingKey]) -> dict[MeetingKey, Case]:
     predictions = job.input("predictions", job.key).read("predictions")
+    predictions = predictions.filter([meeting in meetings for meeting in predictions["domain", "meeting_id"].rows()])
     minutes_facts = judge.facts(predictions["text"].to_list())
     sources = {domain: _sources(job, domain) for domain in job.study.domains}
     cases = {}
@@ -106,11 +111,14 @@ def judge_scores(job: Job, draft: Draft) -> Built:
     one fact; the scores join those of `metric_scores` in `meeting_scores` and `scores`.
     """
     judgements: dict[tuple[MeetingKey, str], Judgement] = {}
-    with judging(job, draft) as judge:
-        cases = _cases(job, judge)
-        for dimension in JUDGED_METRICS:
-            judged = judge.judge(dimension, list(cases.values()))
-            judgements |= {(meeting, dimension): judgement for meeting, judgement in zip(cases, judged, strict=True)}
+    languages = scored_languages(job)
+    with judging(job, draft) as judge_in:
+        for language in sorted(set(languages.values())):
+            judge = judge_in(language)
+            cases = _cases(job, judge, {meeting for meeting, its in languages.items() if its == language})
+            for dimension in JUDGED_METRICS:
+                judged = judge.judge(dimension, list(cases.values()))
+                judgements |= {(meeting, dimension): found for meeting, found in zip(cases, judged, strict=True)}
 
     verdicts = draft.write(
         "fact_verdicts",

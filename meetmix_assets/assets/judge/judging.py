@@ -1,11 +1,15 @@
 """Shared code for the judge's steps: it opens the study's judge and lists the settings that affect its results."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any
 
 from meetmix_assets.assets.engines import answering, engine_fields
+from meetmix_assets.assets.splits import language_fields
 from meetmix_assets.assets.step import Job
 from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.language import ENGLISH
 from meetmix_assets.evaluation.entailment_judge import METHOD_VERSION, EntailmentJudge
 from meetmix_assets.evaluation.judge import ChatJudge, Judge
 from meetmix_assets.evaluation.passages import has_headings_or_bare_numbers
@@ -31,6 +35,15 @@ def extraction_fields(job: Job) -> Fingerprint:
     }
 
 
+def judged_language_fields(job: Job, domains: Sequence[str], *parts: str) -> Fingerprint:
+    """Return the fields for the languages that this judge treats otherwise than English.
+
+    A chat model is asked in the same way in every language that has spaces, so it keeps its stored verdicts there.
+    """
+    suffix = "" if job.study.judges_by_entailment else " without spaces"
+    return language_fields(job, domains, *(part + suffix for part in parts))
+
+
 def verdict_fields(job: Job) -> Fingerprint:
     if job.study.judges_by_entailment:
         return {**extraction_fields(job), "judge.threshold": job.study.judge.threshold}
@@ -38,20 +51,22 @@ def verdict_fields(job: Job) -> Fingerprint:
 
 
 @contextmanager
-def judging(job: Job, draft: Draft) -> Iterator[Judge]:
-    """Open the study's judge for the duration of the `with` block."""
+def judging(job: Job, draft: Draft) -> Iterator[Callable[[str], Judge]]:
+    """Open the study's judge for the duration of the `with` block. It yields the judge for a language."""
     with answering(job, draft, job.study.judge.model) as engine:
-        yield judge_on(job, engine)
+        yield partial(judge_on, job, engine)
 
 
-def judge_on(job: Job, engine: Answerer) -> Judge:
+def judge_on(job: Job, engine: Answerer, language: str = ENGLISH) -> Judge:
     settings = job.study.judge
     if job.study.judges_by_entailment:
-        return EntailmentJudge(engine, EntailmentEngine(job.model(settings.model)).count_tokens, settings.threshold)
+        return EntailmentJudge(
+            engine, EntailmentEngine(job.model(settings.model)).count_tokens, settings.threshold, language
+        )
     model, per_call = job.study.models[settings.model], settings.facts_per_call
     if model.engine == "openai" and model.takes_openais_parameters:
         per_call = min(per_call, _MOST_PROPERTIES_ON_AZURE)
-    return ChatJudge(engine, job.prompt, settings.max_new_tokens, per_call)
+    return ChatJudge(engine, job.prompt, settings.max_new_tokens, per_call, language)
 
 
 def skipped_lines(job: Job, output: Output, texts: Callable[[], Iterable[str]]) -> str | None:
@@ -64,15 +79,21 @@ def skipped_lines(job: Job, output: Output, texts: Callable[[], Iterable[str]]) 
     return None
 
 
+def in_language(result: Mapping[str, Any]) -> str:
+    """Name the language of a row of `probe_results`, unless it is English."""
+    return "" if result.get("language", ENGLISH) == ENGLISH else f" in the language {result['language']}"
+
+
 def probes_failed(job: Job) -> str | None:
     """Say why the judge is not asked anything else, if it has failed its probes."""
     probes = job.inputs.current(JUDGE_PROBES)
     if probes is None or job.study.judge.even_if_unreliable:
         return None
-    failed = [name.removesuffix("_probes") for name, found in probes.manifest.findings.items() if not found.passed]
+    failed = [row["task"] + in_language(row) for row in probes.read("probe_results").filter(reliable=False).to_dicts()]
     if not failed:
         return None
     return (
         f"the judge failed its probes of {', '.join(failed)}, so no more calls are made. Choose a stronger "
-        "judge.model or, to go on regardless, set even_if_unreliable = true under [judge]"
+        "judge.model, or one that knows the language. To go on regardless, set "
+        " even_if_unreliable = true under [judge]"
     )

@@ -1,10 +1,18 @@
 """The atomic facts of one domain's test references, shared by every judged system."""
 
-from meetmix_assets.assets.judge.judging import JUDGE_PROBES, extraction_fields, judging, probes_failed, skipped_lines
+from meetmix_assets.assets.judge.judging import (
+    JUDGE_PROBES,
+    extraction_fields,
+    judged_language_fields,
+    judging,
+    probes_failed,
+    skipped_lines,
+)
 from meetmix_assets.assets.splits import used_meetings
 from meetmix_assets.assets.step import Built, Check, Job, Needs, finding, needs_to_ask, step
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.hashing import rows_digest
+from meetmix_assets.core.language import in_each_language
 from meetmix_assets.store.outputs import Draft, Fingerprint, Output, Partition
 
 
@@ -15,7 +23,8 @@ def _needs(workspace: Workspace, _key: str) -> Needs:
 
 
 def _fingerprint(job: Job) -> Fingerprint:
-    return extraction_fields(job) | job.reads("corpora", [job.key], "test summaries")
+    languages = judged_language_fields(job, [job.key], "test minutes' languages")
+    return extraction_fields(job) | job.reads("corpora", [job.key], "test summaries") | languages
 
 
 def _keys(workspace: Workspace) -> list[str]:
@@ -51,8 +60,9 @@ def _known_to_be_wrong(job: Job, output: Output) -> str | None:
 def reference_facts(job: Job, draft: Draft) -> Built:
     """A partition is a domain. A row of `reference_facts` is one atomic fact of a test meeting's reference."""
     meetings = used_meetings(job, job.key, "test")
-    with judging(job, draft) as judge:
-        extracted = judge.facts(meetings["summary"].to_list())
+    with judging(job, draft) as judge_in:
+        summaries, languages = meetings["summary"].to_list(), meetings["minutes_language"].to_list()
+        extracted = in_each_language(summaries, languages, lambda language, texts: judge_in(language).facts(texts))
     by_meeting = dict(zip(meetings["meeting_id"], extracted, strict=True))
     facts = draft.write(
         "reference_facts",

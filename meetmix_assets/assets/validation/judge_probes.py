@@ -1,11 +1,13 @@
 """Tests the judge on facts whose correct verdicts are known."""
 
 from meetmix_assets.assets.judge.judging import judging, verdict_fields
+from meetmix_assets.assets.splits import language_fields
 from meetmix_assets.assets.step import Built, Check, Job, Needs, every_corpus, needs_to_ask, step
 from meetmix_assets.assets.validation.probing import probe_sources, store_probes
 from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.core.language import ENGLISH
 from meetmix_assets.evaluation.validation import probes
-from meetmix_assets.evaluation.validation.probes import RELIABLE_ACCURACY
+from meetmix_assets.evaluation.validation.probes import RELIABLE_ACCURACY, ProbeSet
 from meetmix_assets.store.outputs import Draft, Fingerprint, Output
 from meetmix_assets.study.grid import WHOLE_STUDY
 from meetmix_assets.study.metrics import JUDGED_METRICS
@@ -19,6 +21,7 @@ def _fingerprint(job: Job) -> Fingerprint:
         **verdict_fields(job),
         "tokens.window": job.study.tokens.window,
         **job.reads("corpora", job.study.domains, *parts),
+        **language_fields(job, job.study.domains, *(f"{split} languages" for split in _SPLITS)),
     }
 
 
@@ -51,16 +54,17 @@ def _needs(workspace: Workspace, _key: str) -> Needs:
 )
 def judge_probes(job: Job, draft: Draft) -> Built:
     """Tests the judge on facts whose correct verdicts are known. A row of `probes` is one fact. If the judge's accuracy
-    is near chance, its scores are marked unreliable.
+    in a language is near chance, its scores are marked unreliable.
     """
-    sets = list(probes.judge_probes(probe_sources(job, job.study.domains, *_SPLITS), job.study.tokens.window))
+    by_language = probe_sources(job, job.study.domains, *_SPLITS)
+    sets: list[ProbeSet] = []
     answers = []
-    with judging(job, draft) as judge:
-        for task in JUDGED_METRICS:
-            questions = [
-                (probe_set.material, [p.text for p in probe_set.probes.values()])
-                for probe_set in sets
-                if probe_set.task == task
-            ]
-            answers += judge.verdicts(task, questions)
-    return store_probes(job, draft, JUDGED_METRICS, sets, answers)
+    with judging(job, draft) as judge_in:
+        for language, sources in by_language.items():
+            in_language = list(probes.judge_probes(sources, job.study.tokens.window))
+            for task in JUDGED_METRICS:
+                of_task = [probe_set for probe_set in in_language if probe_set.task == task]
+                questions = [(each.material, [probe.text for probe in each.probes.values()]) for each in of_task]
+                sets += of_task
+                answers += judge_in(language).verdicts(task, questions)
+    return store_probes(job, draft, JUDGED_METRICS, list(by_language) or [ENGLISH], sets, answers)

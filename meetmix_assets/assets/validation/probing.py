@@ -1,9 +1,10 @@
 """Shared code for the pruner's probes and the judge's probes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from typing import Any
 
-from meetmix_assets.assets.judge.judging import JUDGE_PROBES
+from meetmix_assets.assets.judge.judging import JUDGE_PROBES, in_language
 from meetmix_assets.assets.splits import used_meetings
 from meetmix_assets.assets.step import Built, Inputs, Job
 from meetmix_assets.assets.workspace import Workspace
@@ -18,49 +19,63 @@ from meetmix_assets.evaluation.validation.probes import (
 from meetmix_assets.store.outputs import Draft, Finding
 
 
-def probe_sources(job: Job, domains: Sequence[str], *splits: str) -> list[ProbeMeeting]:
-    columns = ("domain", "meeting_id", "transcript", "summary")
-    return choose_sources(
-        [[ProbeMeeting(*row) for row in used_meetings(job, d, *splits)[columns].rows()] for d in domains]
-    )
+def probe_sources(job: Job, domains: Sequence[str], *splits: str) -> dict[str, list[ProbeMeeting]]:
+    """Choose the meetings to make probes from, for each language."""
+    columns = ("domain", "meeting_id", "transcript", "summary", "language")
+    by_domain = [[ProbeMeeting(*row) for row in used_meetings(job, d, *splits)[columns].rows()] for d in domains]
+    return {
+        language: choose_sources([[m for m in meetings if m.language == language] for meetings in by_domain])
+        for language in sorted({meeting.language for meetings in by_domain for meeting in meetings})
+    }
 
 
 def store_probes(
-    job: Job, draft: Draft, tasks: Sequence[str], sets: Sequence[ProbeSet], answers: Sequence[Sequence[bool | None]]
+    job: Job,
+    draft: Draft,
+    tasks: Sequence[str],
+    languages: Sequence[str],
+    sets: Sequence[ProbeSet],
+    answers: Sequence[Sequence[bool | None]],
 ) -> Built:
-    """Store the probes with their answers, and check each task's accuracy.
+    """Store the probes with their answers, and check each task's accuracy in each language.
 
     `answers` holds one sequence for each probe set, with an answer for each position in that set.
     """
-    rows = draft.write(
-        "probes",
-        (
-            {
-                "asset": job.asset,
-                "task": probe_set.task,
-                **vars(probe_set.source),
-                **vars(probe),
-                "answer": given[position],
-            }
-            for probe_set, given in zip(sets, answers, strict=True)
-            for position, probe in probe_set.probes.items()
-        ),
-    )
-    found = {task: accuracy_of(rows.filter(task=task)["expected", "answer"].rows()) for task in tasks}
-    table = draft.write(
-        "probe_results",
-        ({"asset": job.asset, "task": task, **asdict(accuracy)} for task, accuracy in found.items()),
-    )
-    findings = {}
-    for task, result in found.items():
-        said = "The study's meetings give too few probes to tell."
-        if result.accuracy is not None:
-            said = f"It gets {result.accuracy:.0%} of {result.n} {task} probes with known answers right"
-            said += "." if result.reliable else f", where chance is 50% and {RELIABLE_ACCURACY:.0%} is needed."
-        if result.failed:
-            said += f" {result.failed} calls failed."
-        findings[f"{task}_probes"] = Finding(result.reliable is not False, said)
+    rows = [
+        {
+            "asset": job.asset,
+            "task": probe_set.task,
+            **vars(probe_set.source),
+            **vars(probe),
+            "answer": given[position],
+        }
+        for probe_set, given in zip(sets, answers, strict=True)
+        for position, probe in probe_set.probes.items()
+    ]
+    draft.write("probes", rows)
+
+    def result(task: str, language: str) -> dict[str, Any]:
+        asked = [(row["expected"], row["answer"]) for row in rows if (row["task"], row["language"]) == (task, language)]
+        return {"asset": job.asset, "task": task, "language": language, **asdict(accuracy_of(asked))}
+
+    table = draft.write("probe_results", (result(task, language) for task in tasks for language in languages))
+    findings = {
+        f"{task}_probes": Finding(
+            False not in table.filter(task=task)["reliable"].to_list(),
+            " ".join(map(_said, table.filter(task=task).to_dicts())),
+        )
+        for task in tasks
+    }
     return Built(findings=findings, metadata={"accuracy": table.drop("asset").to_dicts()})
+
+
+def _said(result: Mapping[str, Any]) -> str:
+    said = f"The study's meetings{in_language(result)} give too few probes to tell."
+    if result["accuracy"] is not None:
+        probes = f"{result['n']} {result['task']} probes{in_language(result)}"
+        said = f"It gets {result['accuracy']:.0%} of {probes} with known answers right"
+        said += "." if result["reliable"] else f", where chance is 50% and {RELIABLE_ACCURACY:.0%} is needed."
+    return f"{said} {result['failed']} calls failed." if result["failed"] else said
 
 
 def judge_cautions(workspace: Workspace, inputs: Inputs) -> tuple[dict[str, str], list[str]]:
@@ -72,12 +87,13 @@ def judge_cautions(workspace: Workspace, inputs: Inputs) -> tuple[dict[str, str]
     if output is None:
         unprobed = "The judge has not been probed with its current setup. Run `meetmix run --until judge_probes`."
         return {}, [*cautions, unprobed]
-    rows = output.read("probe_results")["task", "accuracy", "reliable"].rows()
+    rows = output.read("probe_results").to_dicts()
     unreliable = {
-        task: f"the judge gets {accuracy:.0%} of its known-answer probes right, where chance is 50%"
-        for task, accuracy, reliable in rows
-        if reliable is False
+        row["task"]: f"the judge gets {row['accuracy']:.0%} of its known-answer probes{in_language(row)} right, where "
+        "chance is 50%"
+        for row in rows
+        if row["reliable"] is False
     }
-    if unknown := [task for task, _, reliable in rows if reliable is None]:
+    if unknown := [row["task"] + in_language(row) for row in rows if row["reliable"] is None]:
         cautions.append(f"The meetings give too few probes to test the judge's {', '.join(unknown)}.")
     return unreliable, cautions

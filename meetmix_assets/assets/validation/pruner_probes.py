@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 from meetmix_assets.assets.data.pruned_transcripts import propose, pruned_transcripts, pruner_fields
-from meetmix_assets.assets.splits import domains_to_prune
+from meetmix_assets.assets.splits import domains_to_prune, language_fields
 from meetmix_assets.assets.step import Built, Check, Job, Needs, partitions, step
 from meetmix_assets.assets.validation.probing import probe_sources, store_probes
 from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.core.language import ENGLISH
 from meetmix_assets.core.lines import Lines
 from meetmix_assets.evaluation.validation import probes
 from meetmix_assets.evaluation.validation.probes import RELIABLE_ACCURACY
@@ -16,7 +17,12 @@ from meetmix_assets.study.grid import WHOLE_STUDY
 
 
 def _fingerprint(job: Job) -> Fingerprint:
-    return pruner_fields(job) | job.reads("corpora", domains_to_prune(job.workspace), "train transcripts")
+    domains = domains_to_prune(job.workspace)
+    return (
+        pruner_fields(job)
+        | job.reads("corpora", domains, "train transcripts")
+        | language_fields(job, domains, "train languages")
+    )
 
 
 def _keys(workspace: Workspace) -> list[str]:
@@ -46,10 +52,11 @@ def pruner_probes(job: Job, draft: Draft) -> Built:
     """Tests the pruner on lines for which the right decision is known. A row of `probes` is one line, and
     `probe_results` has the accuracy.
     """
-    sets = list(probes.pruner_probes(probe_sources(job, domains_to_prune(job.workspace), "train")))
+    by_language = probe_sources(job, domains_to_prune(job.workspace), "train")
+    sets = list(probes.pruner_probes(by_language.get(ENGLISH, [])))  # No other language is pruned.
     excerpts = [Lines.of(probe_set.material) for probe_set in sets]
     proposals, _ = propose(job, draft, excerpts)
     kept = [
         [line.kept for line in decide(lines, proposed)] for lines, proposed in zip(excerpts, proposals, strict=True)
     ]
-    return store_probes(job, draft, ["pruning"], sets, kept)
+    return store_probes(job, draft, ["pruning"], [ENGLISH], sets, kept)

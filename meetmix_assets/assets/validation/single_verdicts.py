@@ -1,8 +1,14 @@
 """The judge's verdicts on a sample's facts, asked one at a time as the annotators see them."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 from meetmix_assets.assets.judge.judging import judging, probes_failed, verdict_fields
 from meetmix_assets.assets.step import Built, Check, Job, Needs, finding, needs_to_ask, step
 from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.core.language import in_each_language, language_of
+from meetmix_assets.evaluation.judge import Judge
 from meetmix_assets.evaluation.validation.sampling import Sample
 from meetmix_assets.store.outputs import Draft, Fingerprint, Output
 from meetmix_assets.study.metrics import JUDGED_METRICS
@@ -24,6 +30,12 @@ def _needs(workspace: Workspace, _key: str) -> Needs:
     return needs_to_ask(workspace.study, workspace.study.judge.model, makes_few_calls=True)
 
 
+def _verdicts_in(
+    judge_in: Callable[[str], Judge], task: str, language: str, checks: list[Any]
+) -> list[list[bool | None]]:
+    return judge_in(language).verdicts(task, checks)
+
+
 @step(
     version=1,
     keys=_keys,
@@ -40,11 +52,12 @@ def single_verdicts(job: Job, draft: Draft) -> Built:
     """A partition is a sample that was exported for annotators. A row is the judge's verdict on one fact alone."""
     sample = Sample.from_json(job.workspace.annotations.key(job.key))
     verdicts: dict[str, bool | None] = {}
-    with judging(job, draft) as judge:
+    with judging(job, draft) as judge_in:
         for task in JUDGED_METRICS:
             items = {item_id: item for item_id, item in sample.by_id.items() if item.task == task}
             questions = [(sample.materials[item.material], [item.text]) for item in items.values()]
-            found = judge.verdicts(task, questions)
+            languages = [language_of(material) for material, _ in questions]
+            found = in_each_language(questions, languages, partial(_verdicts_in, judge_in, task))
             verdicts |= {item_id: verdict for item_id, [verdict] in zip(items, found, strict=True)}
     draft.write("single_verdicts", ({"sample": job.key, "item_id": i, "verdict": v} for i, v in verdicts.items()))
     return Built(

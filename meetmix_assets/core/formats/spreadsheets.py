@@ -29,6 +29,10 @@ Rows = dict[str, dict[str, str]]
 HeaderTest = Callable[[Sequence[str]], bool]
 
 
+class ColumnsError(MeetMixError):
+    """A table lacks the columns that are needed, so it may be about something else."""
+
+
 def write_csv(file: TextIO, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Write CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     for row in (columns, *rows):
@@ -66,7 +70,7 @@ def read_sheets(
         first = max(
             (list(filter(None, row)) for row in seen), key=lambda row: sum(len(c) < 30 for c in row), default=[]
         )
-        raise MeetMixError(f"{name} has no header with {wanted}. The likeliest has: {some_of(first, 12) or 'nothing'}.")
+        raise ColumnsError(f"{name} has no header with {wanted}. The likeliest has: {some_of(first, 12) or 'nothing'}.")
     return sheets
 
 

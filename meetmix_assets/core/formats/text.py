@@ -1,12 +1,12 @@
 """Reading the text files that users supply: study files, prompts and JSON lines."""
 
-import codecs
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from bs4.dammit import UnicodeDammit
+import chardet
 
 from meetmix_assets.core.errors import MeetMixError, problems_in
 from meetmix_assets.core.progress import log
@@ -17,6 +17,11 @@ MAX_ROW_CHARACTERS = 20_000_000
 # The longest minutes or reference that is scored. ROUGE-L's time and memory grow with the product of the two lengths.
 MAX_SCORED_CHARACTERS = 200_000
 
+# Plain text can pass for HZ or UTF-7, and a text with one accent for any encoding of DOS or the classic Mac.
+_ENCODINGS_IN_USE: dict[str, Any] = {
+    "encoding_era": chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO,
+    "exclude_encodings": ["hz", "utf-7"],
+}
 _ENCODING_ADVICE = 'Save it as UTF-8, or give its corpus the key `encoding`, as in encoding = "windows-1251".'
 
 
@@ -38,24 +43,17 @@ def read_text(path: Path, max_mb: int) -> str:
 
 
 def decode(data: bytes, source: object, encoding: str | None = None) -> str:
-    """Decode `data` as Unicode, or else as `encoding`.
-
-    `encoding` defaults to Windows-1252, in which Excel and Notepad have long saved files.
-    """
-    if data in (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-        return ""  # UnicodeDammit treats an empty result as a failure.
-    other = codecs.lookup(encoding or "windows-1252").name
-    decoded = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), other])
-    text, used = decoded.unicode_markup or "", str(decoded.original_encoding)
-    if "\0" in text or decoded.contains_replacement_characters or not used.startswith(("utf", other)):
-        named = f"{encoding}, which its corpus's key `encoding` names" if encoding else "Unicode or Windows-1252"
-        raise MeetMixError(f"{source} is not text in {named}, or holds a NUL. {_ENCODING_ADVICE}")
-    if not encoding and used == other:
-        log.warning(
-            f"{source} is not UTF-8, and is read as Windows-1252. That garbles a file in another encoding, or UTF-8 "
-            f"with one stray byte. {_ENCODING_ADVICE}"
-        )
-    return unix_newlines(text)
+    """Decode `data` as Unicode or else as `encoding`, which by default is detected."""
+    detected = chardet.detect(data, max_bytes=len(data) + 1, prefer_superset=True, **_ENCODINGS_IN_USE)
+    name = (detected["encoding"] or "utf-8").lower()
+    if not name.startswith("utf") and not data.isascii():
+        name = encoding or name
+        if not encoding:
+            log.warning(f"{source} is not Unicode, and seems to be {name}. If that is wrong: {_ENCODING_ADVICE}")
+    with suppress(UnicodeDecodeError):
+        if "\0" not in (text := data.decode(name)):
+            return unix_newlines(text)
+    raise MeetMixError(f"{source} is not text in {name}, or holds a NUL. {_ENCODING_ADVICE}")
 
 
 def unix_newlines(text: str) -> str:

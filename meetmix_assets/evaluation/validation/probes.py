@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from meetmix_assets.core.hashing import seed_from, shuffled
-from meetmix_assets.core.lines import Lines, words_of
-from meetmix_assets.core.sentences import split_sentences
+from meetmix_assets.core.language import ENDS_A_SENTENCE, ENGLISH, WRITTEN_WITHOUT_SPACES, split_sentences, words_of
+from meetmix_assets.core.lines import Lines
 from meetmix_assets.study.metrics import JUDGED_METRICS
 
 MEETINGS = 10
@@ -18,7 +18,8 @@ _FEWEST_OF_AN_ANSWER = 4
 _TRANSCRIPT_CHARACTERS = 6000
 _EXCERPT_LINES = 8
 _NUMBER_WORDS = "three four five six seven eight nine ten twelve twenty thirty forty fifty sixty".split()  # noqa: SIM905
-_NUMBER = re.compile(rf"(?<![\w.,:/-])(?:\d{{1,6}}|{'|'.join(_NUMBER_WORDS)})(?![\w:/-]|[.,]\d)")
+_NUMBER = re.compile(rf"(?<![a-zA-Z\d_.,:/-])(?:\d{{1,6}}|{'|'.join(_NUMBER_WORDS)})(?![a-zA-Z\d_:/-]|[.,]\d)")
+_QUESTION = re.compile("[?\uff1f\u061f]")
 _FILLERS = ("Um, okay.", "Mm-hmm.", "Uh, right.", "Hmm, yeah.")
 _SHORT_ANSWERS = (
     ("Is that settled, then?", "Yes."),
@@ -33,6 +34,7 @@ class ProbeMeeting:
     meeting_id: str
     transcript: str
     summary: str
+    language: str = ENGLISH
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ def choose_sources(by_domain: Sequence[Sequence[ProbeMeeting]]) -> list[ProbeMee
 def judge_probes(sources: Sequence[ProbeMeeting], window: int) -> Iterator[ProbeSet]:
     for task in JUDGED_METRICS:
         materials = [_material(task, source, window) for source in sources]
-        sentences = [_statements(material, task) for material in materials]
+        sentences = [_statements(material, task, s.language) for material, s in zip(materials, sources, strict=True)]
         for position, (source, material, statements) in enumerate(zip(sources, materials, sentences, strict=True)):
             known = set(words_of(material))
             others = [s for n, theirs in enumerate(sentences) if n != position for s in theirs if _is_foreign(s, known)]
@@ -133,24 +135,42 @@ def _material(task: str, source: ProbeMeeting, window: int) -> str:
         source.transcript if task == "faithfulness" else source.summary,
         min(_TRANSCRIPT_CHARACTERS, 3 * window),
     )
-    return text if len(text) <= most else text[:most].rpartition(" ")[0]
+    if len(text.encode()) <= most:
+        return text
+    start = text.encode()[:most].decode(errors="ignore")  # Bytes follow tokens more closely than characters do.
+    return start if source.language in WRITTEN_WITHOUT_SPACES else start.rpartition(" ")[0]
 
 
-def _statements(material: str, task: str) -> list[str]:
+def _statements(material: str, task: str, language: str) -> list[str]:
     # Minutes may be hard-wrapped, and only a transcript's lines have speakers.
     lines = (
-        Lines.of(material).speech() if task == "faithfulness" else re.split(r"\n\s*\n|(?<=[.:])\n|\n\s*[-*]", material)
+        Lines.of(material, language).speech()
+        if task == "faithfulness"
+        else re.split(r"\n\s*\n|(?<=[.:\u3002\uff1a])\n|\n\s*[-*]", material)
     )
-    sentences = (" ".join(sentence.split()) for line in lines for sentence in split_sentences(" ".join(line.split())))
-    return shuffled({s for s in sentences if _is_statement(s, 300) and s.endswith(".")}, "statements")
+    sentences = (
+        " ".join(sentence.split()) for line in lines for sentence in split_sentences(" ".join(line.split()), language)
+    )
+    return shuffled({s for s in sentences if _is_statement(s, 300) and _is_whole(s, language)}, "statements")
+
+
+def _is_whole(sentence: str, language: str) -> bool:
+    """Thai and Lao have no full stop."""
+    return language in ("th", "lo") or (sentence.endswith(ENDS_A_SENTENCE) and not sentence.endswith("!"))
 
 
 def _is_statement(text: str, most_characters: int) -> bool:
-    return len(text) <= most_characters and len(words_of(text)) >= 6 and len(_long_words(text)) >= 2 and "?" not in text
+    return (
+        len(text) <= most_characters
+        and len(words_of(text)) >= 6
+        and len(_long_words(text)) >= 2
+        and not _QUESTION.search(text)
+    )
 
 
 def _long_words(text: str) -> set[str]:
-    return {word for word in words_of(text) if len(word) > 4}
+    """Two characters of Chinese, Japanese or Korean say as much as five letters, and take as many bytes."""
+    return {word for word in words_of(text) if len(word.encode()) > 4}
 
 
 def _is_foreign(sentence: str, known: set[str]) -> bool:

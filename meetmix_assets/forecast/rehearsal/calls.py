@@ -9,10 +9,12 @@ from pathlib import Path
 import torch
 
 from meetmix_assets.assets.engines import open_engine
+from meetmix_assets.assets.evaluation.metric_scores import bertscore_of
 from meetmix_assets.assets.evaluation.minutes import summariser_of, write_minutes
 from meetmix_assets.assets.judge.judging import judge_on
 from meetmix_assets.assets.step import Job
 from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.language import language_of
 from meetmix_assets.core.lines import Lines
 from meetmix_assets.evaluation.facts import Facts
 from meetmix_assets.evaluation.judge import Case
@@ -87,8 +89,8 @@ def rehearse_likelihood(job: Job, name: str, material: Material, folder: Path) -
 def rehearse_bertscore(job: Job, _name: str, material: Material, folder: Path) -> Tried:
     from meetmix_assets.evaluation.bertscore import BertScorer
 
-    metrics = job.study.metrics
-    scorer = BertScorer(job.pins.source(metrics.bertscore_model), metrics.bertscore_layer, folder / "embeddings")
+    model, layer = bertscore_of(job)
+    scorer = BertScorer(job.pins.source(model), layer, folder / "embeddings")
     scorer.score(_SHORT_MINUTES, [material.hardest_to_train[-1][1]])
     return Tried("a score against the longest minutes")
 
@@ -111,7 +113,7 @@ def rehearse_judging(job: Job, name: str, material: Material, folder: Path) -> T
             Window(ChatEncoder.load(job.tokenizer()), job.prompt("summary"), size).fit_prompt(transcript).transcript
         )
     with _engine(job, name, folder) as engine:
-        judge = judge_on(job, engine)
+        judge = judge_on(job, engine, language_of(reference))
         [facts] = judge.facts([_SHORT_MINUTES])
         _require_usable(name, "listing facts", facts.problem)
         count = 1 if study.judges_by_entailment else study.judge.facts_per_call

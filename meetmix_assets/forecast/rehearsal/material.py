@@ -10,14 +10,16 @@ from typing import Self, TypeVar
 
 from meetmix_assets.assets.data.corpora import used_meetings_as_read
 from meetmix_assets.assets.data.sources import source_of
+from meetmix_assets.assets.splits import stored_meetings
 from meetmix_assets.assets.step import Job
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.bundled import BUNDLED
 from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.language import ENGLISH
 from meetmix_assets.core.progress import log
 from meetmix_assets.meetings.corpora.external import match_external_minutes
 from meetmix_assets.meetings.corpora.jsonl import read_jsonl_corpus
-from meetmix_assets.meetings.corpora.references import consolidate
+from meetmix_assets.meetings.pruning.guard import can_guard
 from meetmix_assets.store.files import read_json, write_json
 from meetmix_assets.store.outputs import Partition
 
@@ -52,6 +54,7 @@ class _Meeting:
     domain: str
     id: str
     split: str
+    language: str
     texts: MeetingTexts
 
 
@@ -64,7 +67,7 @@ def gather_material(jobs: Sequence[Job], partitions: Sequence[Partition]) -> Mat
     window = jobs[0].study.tokens.window * _CHARACTERS_PER_TOKEN
     meetings = [meeting for job in jobs for meeting in _meetings_of(job)]
     tested, others = [m for m in meetings if m.split == "test"], [m for m in meetings if m.split != "test"]
-    pruned = [m for m in others if Partition("pruned_transcripts", m.domain) in partitions]
+    pruned = [m for m in others if can_guard(m.language) and Partition("pruned_transcripts", m.domain) in partitions]
     train, test, to_prune, to_judge = (
         [meeting.texts for meeting in chosen] or _stand_ins(jobs[0])
         for chosen in (others, tested, pruned, _judged(jobs[0].workspace, partitions, tested))
@@ -100,19 +103,19 @@ def _judged(workspace: Workspace, partitions: Sequence[Partition], tested: list[
 
 def _meetings_of(job: Job) -> list[_Meeting]:
     if stored := job.inputs.current(Partition("corpora", job.key)):
-        rows = stored.read("meetings").filter("used")["meeting_id", "split", "transcript", "summary"].rows()
-        return [_Meeting(job.key, name, split, texts) for name, split, *texts in rows]
+        rows = stored_meetings(stored).filter("used")["meeting_id", "split", "language", "transcript", "summary"].rows()
+        return [_Meeting(job.key, name, split, language, texts) for name, split, language, *texts in rows]
     if source_of(job.workspace, job.key).paths:
         log.info(f"reading {job.key}")
         meetings = used_meetings_as_read(job)
-        return [_Meeting(job.key, m.id, m.split, (m.transcript, consolidate(m.references))) for m in meetings]
+        return [_Meeting(job.key, m.id, m.split, m.language, (m.transcript, m.summary)) for m in meetings]
     log.info(f"{job.key} is not downloaded, so model-written meetings that fill the window stand in for it")
-    return [_Meeting(job.key, "", split, texts) for split in ("train", "test") for texts in _stand_ins(job)]
+    return [_Meeting(job.key, "", split, ENGLISH, texts) for split in ("train", "test") for texts in _stand_ins(job)]
 
 
 def _stand_ins(job: Job) -> list[MeetingTexts]:
     samples = [m for file in sorted((BUNDLED / "data/sample").glob("*.jsonl")) for m in read_jsonl_corpus(file)]
-    speech, minutes = "\n".join(m.transcript for m in samples), "\n".join(consolidate(m.references) for m in samples)
+    speech, minutes = "\n".join(m.transcript for m in samples), "\n".join(m.summary for m in samples)
     study = job.study
     longest = 6 * max(study.tokens.window, *map(study.generation_window, study.models))
     speech *= longest // len(speech) + 2

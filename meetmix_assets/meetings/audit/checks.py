@@ -93,5 +93,5 @@ def _of_meeting(row: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "transcripts_fit_window", f"it is left out of {row['split']}: its minutes alone fill the window"
     elif tokens > room:
         yield "transcripts_fit_window", f"the window holds {room / tokens:.0%} of its {tokens:,} tokens, before pruning"
-    if is_unseen_by_rouge(row["summary"]):
-        yield "rouge_sees_minutes", "ROUGE reads only a-z and 0-9, so its scores would mean nothing"
+    if is_unseen_by_rouge(row["summary"], row["minutes_language"]):
+        yield "rouge_sees_minutes", "they count as English, but are in other letters; state the corpus's `language`"

@@ -10,6 +10,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from meetmix_assets.core.language import words_of
+
 Shingles = NDArray[np.uint64]
 
 SHINGLE_WORDS = 4
@@ -59,7 +61,10 @@ def find_twins(texts: Sequence[str], kinds: Sequence[Hashable]) -> Iterator[Twin
 
 def shingles(text: str) -> Shingles:
     """Return the sorted hashes of the text's distinct runs of words, ignoring speaker labels, case and punctuation."""
-    words = _LABEL.sub("", text).casefold().encode().translate(_NOT_A_WORD).split() or [text.encode()]
+    speech = _LABEL.sub("", text)
+    words = (speech.lower() if speech.isascii() else " ".join(words_of(speech))).encode().translate(
+        _NOT_A_WORD
+    ).split() or [text.encode()]
     hashes = np.fromiter(map(zlib.crc32, words), np.uint64, len(words))
     width = min(SHINGLE_WORDS, len(words))
     runs = np.zeros(len(words) - width + 1, np.uint64)

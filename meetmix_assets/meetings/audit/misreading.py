@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from meetmix_assets.meetings.corpora.layouts.layout import LABEL
+from meetmix_assets.core.language import with_spaces
 
 MISREADING_CHECKS = {
     "transcripts_have_speakers": "The transcripts say who speaks.",
@@ -21,6 +21,7 @@ _WORDS_FOR_EACH_MARK = 150
 _MOST_REPEATED, _REPEAT_WORDS, _REPEAT_WITHIN_WORDS = 0.25, 4, 25
 _PHRASE_WORDS, _PHRASES, _MOST_PHRASES_COPIED = 8, 12, 0.9
 
+_LABEL = re.compile(r"[^\s:?!][^:?!]{0,100}:(?:\s|$)")
 _CLOCK = r"\d{1,3}:\d\d"
 # People say "at 10:30". They do not say seconds, and a time does not stand alone or in brackets.
 _LEFT_IN = re.compile(
@@ -38,7 +39,7 @@ _SUMMARY_HEADING = re.compile(
 def signs_of_misreading(transcript: str, minutes: str, share_read: float | None = None) -> Iterator[tuple[str, str]]:
     """Yield the name of each check that fails, with the reason. `share_read` is as in `corpus_files`."""
     start = transcript[:_CHARACTERS_TO_INSPECT]
-    words = start.split()
+    words = with_spaces(start).split()
     if not _has_speakers(start):
         yield "transcripts_have_speakers", "most of its speech has no speaker's name before it"
     marks = _LEFT_IN.findall(start)
@@ -57,7 +58,7 @@ def signs_of_misreading(transcript: str, minutes: str, share_read: float | None 
 def _has_speakers(text: str) -> bool:
     """Count characters and not lines, since a long speech may run over several lines under one name."""
     lines = text.split("\n")
-    named = [line for line in lines if LABEL.match(line)]
+    named = [line for line in lines if _LABEL.match(line)]
     return sum(map(len, named)) >= _LEAST_SHARE_WITH_A_SPEAKER * len(text) or 3 * len(named) >= len(lines)
 
 
@@ -72,8 +73,11 @@ def _repeated_share(words: list[str]) -> float:
 
 def _contains(transcript: str, minutes: str) -> bool:
     """Whether nearly all the minutes are in the transcript. Some real minutes do quote a few of its sentences."""
+    between = " "
+    if with_spaces(minutes) != minutes:
+        between, minutes, transcript = "", with_spaces(minutes), transcript.replace(" ", "")
     phrases = [
-        " ".join(words[start : start + _PHRASE_WORDS])
+        between.join(words[start : start + _PHRASE_WORDS])
         for words in map(str.split, minutes.split("\n"))
         for start in range(1, len(words) - _PHRASE_WORDS + 1, _PHRASE_WORDS)  # The first word may be a bullet.
     ]

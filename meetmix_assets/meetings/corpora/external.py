@@ -15,8 +15,8 @@ from meetmix_assets.meetings.corpora.pairing import place_of, states_its_role
 from meetmix_assets.meetings.corpora.rows import Row
 from meetmix_assets.meetings.corpora.tables import TABLE_SUFFIXES, table_rows
 from meetmix_assets.meetings.corpora.transcripts import DOCUMENT_SUFFIXES, document_text
-from meetmix_assets.meetings.corpora.user_corpus import holds_one_transcript
-from meetmix_assets.study.settings import External
+from meetmix_assets.meetings.corpora.turn_tables import holds_one_transcript
+from meetmix_assets.study.settings import Corpus, External
 
 MeetingKey = tuple[str, str]
 
@@ -100,12 +100,17 @@ def _items(settings: External, unread: list[str]) -> Iterator[_Item]:
     files = files_of(path)
     not_pdf = {place_of(file)[0] for file in files if file.suffix != ".pdf" and _is_minutes(file)}
     for file in files:
-        if file.suffix in TABLE_SUFFIXES and not holds_one_transcript(file, settings.encoding):
+        if file.suffix in TABLE_SUFFIXES and not _is_a_transcript(file, settings):
             yield from _rows(file, settings)
         elif _is_minutes(file) and not (file.suffix == ".pdf" and place_of(file)[0] in not_pdf):
             yield _document(file, settings)
         elif file.suffix not in DOCUMENT_SUFFIXES:
             unread.append(file.name)
+
+
+def _is_a_transcript(file: File, settings: External) -> bool:
+    """A vendor may send back a recogniser's JSON. Any other table here holds minutes."""
+    return file.suffix == ".json" and holds_one_transcript(file, Corpus(encoding=settings.encoding))
 
 
 def _is_minutes(file: File) -> bool:

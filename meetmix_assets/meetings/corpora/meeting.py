@@ -1,7 +1,12 @@
 """The common format that every corpus is read into."""
 
-from dataclasses import dataclass
-from typing import Literal
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, Self
+
+from meetmix_assets.core.language import ENGLISH, language_of
+from meetmix_assets.meetings.corpora.references import consolidate
 
 Split = Literal["train", "dev", "test"]
 SPLITS: tuple[Split, ...] = ("train", "dev", "test")
@@ -14,6 +19,8 @@ SPLIT_SPELLINGS: dict[str, Split] = {
     "val": "dev",
 }
 
+_LABELS = re.compile(r"^[^:\n]{1,60}: ", re.MULTILINE)
+
 
 @dataclass(frozen=True)
 class Meeting:
@@ -25,6 +32,19 @@ class Meeting:
     """Reference minutes by their ids."""
     subset: str | None = None
     group_id: str | None = None
+    language: str = ENGLISH
+    minutes_language: str = ENGLISH
+
+    @cached_property
+    def summary(self) -> str:
+        """The one reference to train on."""
+        return consolidate(self.references, self.minutes_language)
+
+    def in_its_language(self, stated: str | None) -> Self:
+        """Return the meeting with the language that its corpus states, or else with those that its texts show."""
+        spoken = stated or language_of(_LABELS.sub("", self.transcript))
+        written = stated or language_of("\n".join(self.references.values()), expected=spoken)
+        return replace(self, language=spoken, minutes_language=written)
 
 
 def join_turns(utterances: list[tuple[str | None, str]]) -> str:

@@ -6,11 +6,10 @@ from pathlib import Path
 
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.meetings.corpora.files import READ_SUFFIXES, File, file_at, files_of, is_archive
-from meetmix_assets.meetings.corpora.pairing import pair_up, place_of, states_its_role
+from meetmix_assets.meetings.corpora.pairing import chats_and_agendas, pair_up, place_of, states_its_role
 from meetmix_assets.meetings.corpora.rows import RowReader
 from meetmix_assets.meetings.corpora.tables import TABLE_SUFFIXES, read_table
-from meetmix_assets.meetings.corpora.transcripts import read_transcript
-from meetmix_assets.meetings.corpora.user_corpus import holds_one_transcript
+from meetmix_assets.meetings.corpora.turn_tables import holds_one_transcript, read_any_transcript
 from meetmix_assets.study.settings import Corpus
 
 
@@ -40,15 +39,14 @@ def _files(path: Path) -> list[File]:
         return [file_at(path)]
     files = [f for f in files_of(path) if f.suffix in READ_SUFFIXES and (f.suffix != ".pdf" or states_its_role(f))]
     tables = {file.name: file for file in files if _is_table(file)}
-    pairs = [pair for pair in pair_up(file for file in files if file.name not in tables) if pair.transcripts]
-    transcribed = {pair.name for pair in pairs}
-    # Whisper writes each transcript as a .tsv too, with a row for each sentence.
-    meetings = [file for file in tables.values() if file.suffix != ".tsv" or place_of(file)[0] not in transcribed]
-    return meetings + [pair.transcripts[0] for pair in pairs]
+    documents = [file for file in files if file.name not in tables]
+    aside = chats_and_agendas(documents)
+    pairs = pair_up(file for file in documents if file not in aside)
+    return [*tables.values(), *(pair.transcripts[0] for pair in pairs if pair.transcripts)]
 
 
 def _is_table(file: File) -> bool:
-    return file.suffix in TABLE_SUFFIXES and not holds_one_transcript(file)
+    return file.suffix in TABLE_SUFFIXES and not holds_one_transcript(file, Corpus())
 
 
 def _read(file: File) -> Iterator[NewTranscript]:
@@ -58,7 +56,7 @@ def _read(file: File) -> Iterator[NewTranscript]:
         yield from (NewTranscript(entry.meeting.id, entry.origin, entry.meeting.transcript) for entry in entries)
     elif file.suffix not in READ_SUFFIXES:
         raise MeetMixError(f"{file.name} is not of a kind that MeetMix reads: {', '.join(READ_SUFFIXES)}.")
-    elif data and (text := read_transcript(file.name, data)):
+    elif data and (text := read_any_transcript(file, data, Corpus()).text):
         yield NewTranscript(place_of(file)[0], file.name, text)
     else:
         raise MeetMixError(f"{file.name} holds no text.")

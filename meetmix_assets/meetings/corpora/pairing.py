@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from meetmix_assets.meetings.corpora.files import File
 from meetmix_assets.meetings.corpora.meeting import SPLIT_SPELLINGS, Split
+from meetmix_assets.meetings.corpora.tables import TABLE_SUFFIXES
 from meetmix_assets.meetings.corpora.transcripts import CAPTION_SUFFIXES
 
 ROLE_FOLDERS = {"transcripts": False, "transcript": False, "minutes": True, "summaries": True, "summary": True}
@@ -22,9 +23,14 @@ _MARKED = [
         rf"{_ROLE}(?:[._ -]+|(?=\d))(?P<name>.+)",
     )
 ]
+_CHAT_OR_AGENDA = re.compile(
+    r"chat(?:[ _-]?(?:log|history|verlauf)|s)?(?![a-z])|agenda|attend(?:ance|ees)|tagesordnung|ordre.du.jour"
+    r"|orden.del.d[ií]a|ordine.del.giorno|повестка|чат(?!\w)|チャット|アジェンダ|議題|聊天|议程",
+    re.IGNORECASE,
+)
 _SHARD = re.compile(r"-\d+-of-\d+(?:-[0-9a-f]+)?$")
 # The order of preference if a meeting has several transcripts. Teams exports the same one as .vtt and as .docx.
-_PREFERRED = (".vtt", ".srt", ".sbv", ".docx", ".txt", ".md", ".json", ".pdf")
+_PREFERRED = (".vtt", ".srt", ".sbv", ".docx", ".txt", ".md", ".json", ".pdf", *TABLE_SUFFIXES)
 
 
 @dataclass
@@ -47,6 +53,25 @@ def pair_up(files: Iterable[File]) -> list[Pair]:
         pair = pairs.setdefault((" ".join(name.casefold().split()), split), Pair(name, split))
         (pair.minutes if is_minutes else pair.transcripts).append(file)
     return sorted(_joined_within_folders(pairs.values()), key=lambda pair: pair.name)
+
+
+def chats_and_agendas(files: Sequence[File]) -> list[File]:
+    """Return the documents that lie beside a meeting, and are neither its transcript nor its minutes.
+
+    A meeting may itself be called `Coffee chat`. Its folder or its minutes then have that name too.
+    """
+    named = [(file, found[0].lower()) for file in files if (found := _CHAT_OR_AGENDA.search(file.within.stem))]
+    roles = defaultdict(set)
+    for file, _ in named:
+        name, _split, is_minutes = place_of(file)
+        roles[name.casefold()].add(is_minutes)
+    aside = []
+    for file, word in named:
+        is_a_meetings_name = word in file.within.parent.name.lower() and file.within.stem.lower() != word
+        is_marked = file.suffix in (".vtt", ".srt") or any(pattern.fullmatch(file.within.stem) for pattern in _MARKED)
+        if not (is_marked or is_a_meetings_name or len(roles[place_of(file)[0].casefold()]) == 2):
+            aside.append(file)
+    return aside
 
 
 def _joined_within_folders(pairs: Iterable[Pair]) -> Iterator[Pair]:
@@ -105,7 +130,9 @@ def place_of(file: File) -> tuple[str, Split | None, bool]:
     kept = [part for part in folders if part.lower() not in ROLE_FOLDERS and part.lower() not in SPLIT_SPELLINGS]
     # macOS and Windows spell an accented letter in a file's name differently.
     name = unicodedata.normalize("NFC", "/".join(filter(None, [*kept, stem.strip()])) or "meeting")
-    is_minutes = file.suffix not in (*CAPTION_SUFFIXES, ".json") and (roles[-1] if roles else file.suffix == ".md")
+    is_minutes = file.suffix not in (*CAPTION_SUFFIXES, *TABLE_SUFFIXES) and (
+        roles[-1] if roles else file.suffix == ".md"
+    )
     return name, split_folder_of(file), is_minutes
 
 

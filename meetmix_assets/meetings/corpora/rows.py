@@ -9,6 +9,7 @@ from meetmix_assets.core.errors import MeetMixError, suggest
 from meetmix_assets.core.formats.spreadsheets import column_name
 from meetmix_assets.core.formats.text import RowError, as_filled_text, as_id, as_text
 from meetmix_assets.core.hashing import digest, short
+from meetmix_assets.meetings.corpora.layouts.records import record_of, speaker_of, text_of
 from meetmix_assets.meetings.corpora.meeting import SPLIT_SPELLINGS, SPLITS, Meeting, Split, join_turns
 from meetmix_assets.meetings.corpora.splitting import seeded_split, series_of
 from meetmix_assets.meetings.corpora.transcripts import transcript_of
@@ -28,6 +29,7 @@ _NAMES = {
 }
 _NUMBERED_REFERENCE = re.compile(r"(?:summary|minutes|reference)_?(\d{1,2})")
 _ALPACA = {"instruction", "input", "output"}
+_CHAT_COLUMNS = ("messages", "conversations")
 _CHAT_ROLES = {"user": "transcript", "human": "transcript", "assistant": "summary", "gpt": "summary"}
 _CAPTIONS = re.compile(r"\ufeff?WEBVTT\b|\d+\n\d+:\d\d:\d\d,\d+ --> ")
 _QMSUM_TAG = re.compile(r"\{(?:vocalsound|nonvocalsound|disfmarker|gap|pause|comment)\}")
@@ -45,10 +47,16 @@ class RowReader:
         return f"the columns {named} (the study file can name others under `columns`)"
 
     def is_header(self, columns: Sequence[str]) -> bool:
-        has = {field: not set(columns).isdisjoint(self._names(field)) for field in ("transcript", "summary")}
-        has["summary"] |= any(map(_NUMBERED_REFERENCE.fullmatch, columns))
-        has = dict.fromkeys(has, True) if set(columns) >= _ALPACA else has
-        return has["transcript"] and (has["summary"] or not self.needs_minutes)
+        has_transcript = set(columns) >= _ALPACA or not set(columns).isdisjoint(self._names("transcript"))
+        return has_transcript and (self.has_minutes(columns) or not self.needs_minutes)
+
+    def has_minutes(self, columns: Sequence[str]) -> bool:
+        is_numbered = any(map(_NUMBERED_REFERENCE.fullmatch, columns))
+        return is_numbered or set(columns) >= _ALPACA or not set(columns).isdisjoint(self._names("summary"))
+
+    def is_a_meeting(self, row: Row) -> bool:
+        is_an_example = _ALPACA - {"input"} <= row.keys() or not row.keys().isdisjoint(_CHAT_COLUMNS)
+        return is_an_example or self.is_header(list(row))
 
     def states_split(self, row: Row) -> bool:
         return self._label(row, "split") is not None
@@ -145,7 +153,7 @@ def _fine_tuning_example(row: Row) -> Row:
     """Return the transcript and summary of a row in chat or Alpaca format. It is empty for any other row."""
     if _ALPACA - {"input"} <= row.keys():
         return {"transcript": row.get("input") or row["instruction"], "summary": row["output"]}
-    column = next((name for name in ("messages", "conversations") if isinstance(row.get(name), list)), None)
+    column = next((name for name in _CHAT_COLUMNS if isinstance(row.get(name), list)), None)
     found: Row = {}
     for message in (_fields(message, column) for message in row[column]) if column else ():
         if field := _CHAT_ROLES.get(str(message.get("role", message.get("from"))).lower()):
@@ -167,7 +175,8 @@ def _fields(value: object, column: str) -> Row:
 def _turn(turn: object, column: str) -> tuple[str | None, str]:
     if isinstance(turn, str):
         return None, as_text(turn, column)
-    fields = _fields(turn, column)
-    text = as_text(fields.get("content", fields.get("text")), f"{column}: text")
-    speaker = None if fields.get("speaker") in (None, "") else as_id(fields["speaker"], f"{column}: speaker")
-    return speaker, " ".join(_QMSUM_TAG.sub(" ", text).split())
+    record = record_of(_fields(turn, column))
+    text, speaker = as_text(text_of(record), f"{column}: text"), speaker_of(record)
+    return None if speaker is None else as_id(speaker, f"{column}: speaker"), " ".join(
+        _QMSUM_TAG.sub(" ", text).split()
+    )

@@ -8,8 +8,14 @@ from pathlib import PurePath
 
 import polars as pl
 
-from meetmix_assets.core.errors import MeetMixError, problems_in
-from meetmix_assets.core.formats.spreadsheets import SPREADSHEET_SUFFIXES, HeaderTest, column_name, read_sheets
+from meetmix_assets.core.errors import MeetMixError, problems_in, some_of
+from meetmix_assets.core.formats.spreadsheets import (
+    SPREADSHEET_SUFFIXES,
+    ColumnsError,
+    HeaderTest,
+    column_name,
+    read_sheets,
+)
 from meetmix_assets.core.formats.text import RowError, decode, parse_json_lines, row_of_pairs
 from meetmix_assets.meetings.corpora.meeting import SPLIT_SPELLINGS, Meeting, Split
 from meetmix_assets.meetings.corpora.rows import Row, RowReader
@@ -43,6 +49,8 @@ def read_table(name: str, data: bytes, reader: RowReader, split: Split | None = 
     `split` is the split that the file or its folder is named after.
     """
     rows = table_rows(name, data, reader.is_header, reader.wanted, reader.corpus.encoding)
+    if not any(reader.is_a_meeting(row) for _, row, _ in rows):
+        raise ColumnsError(f"{name} has no row with {reader.wanted}. Its first has: {some_of(list(rows[0][1]), 12)}.")
     has_ids = any(reader.has_id(row) for _, row, _ in rows)
     entries, problems = [], []
     for place, row, named_split in rows:

@@ -4,24 +4,30 @@ import re
 from dataclasses import dataclass
 
 from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.formats.markdown import markdown_text
 from meetmix_assets.core.formats.office import word_text
 from meetmix_assets.core.formats.pdf import pdf_text
 from meetmix_assets.core.formats.text import decode
 from meetmix_assets.meetings.corpora.layouts.captions import has_cues
 from meetmix_assets.meetings.corpora.layouts.layout import Document, Utterance
-from meetmix_assets.meetings.corpora.layouts.recogniser_json import recognised_speech
 from meetmix_assets.meetings.corpora.layouts.registry import FALLBACK, LAYOUTS
 from meetmix_assets.meetings.corpora.meeting import join_turns
 
 CAPTION_SUFFIXES = (".vtt", ".srt", ".sbv")
 DOCUMENT_SUFFIXES = (".docx", ".txt", ".md", ".pdf")
 MAX_DOCUMENT_MB = 100
-# Increase this when a change makes the same file give a different transcript, so that stored corpora are read again.
+# It is in stored fingerprints. After a change to the readers, number it in `store/migrations.py` and leave this alone.
 READER_VERSION = 3
-RECOGNISER_JSON = "a speech recogniser's JSON"
 
 _OTHER_SPACE = re.compile(r"[\xa0\u2000-\u200a\u202f\u205f\u3000]")
-_FEWEST_WORDS_TO_COMPARE = 30
+_MARK = r"[\u200e\u200f\u061c\u202a-\u202e\u2066-\u2069\ufeff]"
+_DIRECTION_MARK = re.compile(_MARK)
+# The start of a line up to its label's colon or time, and its end. Within speech, such a mark is part of the text.
+_MARKS_AROUND_A_LABEL = re.compile(
+    rf"^(?:[^\n]{{0,120}}?[^\d\n][:\uff1a]|[^\n]{{0,120}}?\d:\d\d[\d:\])]*|)(?: |{_MARK})*|(?:{_MARK} ?)+$",
+    re.MULTILINE,
+)
+_FEWEST_WORDS_TO_COMPARE = 50
 
 
 @dataclass(frozen=True)
@@ -37,11 +43,9 @@ def document_text(name: str, data: bytes, encoding: str | None = None, is_minute
         text = word_text(name, data, as_shown=is_minutes)
     else:
         text = pdf_text(name, data) if name.lower().endswith(".pdf") else decode(data, name, encoding)
+        if name.lower().endswith(".md") or text.startswith("---\n") or "data:image/" in text:
+            text = markdown_text(text)
     return "\n".join(line.rstrip() for line in text.split("\n")).strip()
-
-
-def read_transcript(name: str, data: bytes, encoding: str | None = None, layout: str | None = None) -> str:
-    return read_transcript_file(name, data, encoding, layout).text
 
 
 def read_transcript_file(
@@ -49,16 +53,9 @@ def read_transcript_file(
 ) -> ReadTranscript:
     """Read the file in the named layout or, without one, in the layout that its structure shows."""
     text = document_text(name, data, encoding, is_minutes=False)
-    if name.lower().endswith(".json") and (speech := recognised_speech(text)) is not None:
-        transcript, layout = _joined(speech), RECOGNISER_JSON
-    else:
-        transcript, layout = _with_its_layout(name, text, layout)
+    transcript, layout = _with_its_layout(name, text, layout)
     # Gemini's notes are left out on purpose, and can be most of a short meeting's file.
     return ReadTranscript(transcript, layout, None if layout == "google-meet" else _share_read(text, transcript))
-
-
-def is_recogniser_json(name: str, data: bytes, encoding: str | None = None) -> bool:
-    return name.lower().endswith(".json") and recognised_speech(decode(data, name, encoding)) is not None
 
 
 def transcript_of(name: str, text: str, layout: str | None = None) -> str:
@@ -66,18 +63,23 @@ def transcript_of(name: str, text: str, layout: str | None = None) -> str:
 
 
 def _with_its_layout(name: str, text: str, layout: str | None) -> tuple[str, str]:
-    lines = [line.strip() for line in (text if text.isascii() else _OTHER_SPACE.sub(" ", text)).split("\n")]
+    if not text.isascii():
+        text = _OTHER_SPACE.sub(" ", text)
+        text = (
+            _MARKS_AROUND_A_LABEL.sub(lambda found: _DIRECTION_MARK.sub("", found[0]), text)
+            if _DIRECTION_MARK.search(text)
+            else text
+        )
+    lines = [line.strip() for line in text.split("\n")]
     document = Document(lines, name.lower().endswith(CAPTION_SUFFIXES))
-    fitting = (
-        [layout] if layout else [key for key, found in LAYOUTS.items() if key != FALLBACK and found.fits(document)]
-    )
+    fitting = [layout] if layout else [key for key, found in LAYOUTS.items() if found.fits(document)]
     if document.is_caption_file and not fitting and not has_cues(document):
         if any(not line.startswith(("WEBVTT", "NOTE", "Kind:", "Language:")) for line in document.filled):
             raise MeetMixError(
                 f"{name} has no cues, such as 00:00:01.000 --> 00:00:04.000. If it is plain text, name it .txt."
             )
         return "", FALLBACK
-    if layout and not LAYOUTS[layout].fits(document) and not _read_as(layout, document):
+    if layout and layout != FALLBACK and not LAYOUTS[layout].fits(document) and not _read_as(layout, document):
         raise MeetMixError(f"{name} has no speech in the layout '{layout}', which its corpus's key `layout` names.")
     transcript, *others = {_read_as(key, document) for key in fitting or [FALLBACK]}
     if others:
@@ -97,8 +99,8 @@ def _share_read(text: str, transcript: str) -> float | None:
 
 
 def _read_as(layout: str, document: Document) -> str:
-    return _joined(LAYOUTS[layout].read(document))
+    return joined(LAYOUTS[layout].read(document))
 
 
-def _joined(utterances: list[Utterance]) -> str:
+def joined(utterances: list[Utterance]) -> str:
     return join_turns([(speaker and " ".join(speaker.split()), " ".join(text.split())) for speaker, text in utterances])

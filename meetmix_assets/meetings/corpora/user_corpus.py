@@ -1,15 +1,24 @@
 """A user's own corpus: a table, or a folder or archive of transcripts, minutes and tables."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
 from meetmix_assets.core.errors import MeetMixError, problems_in, some_of, suggest
+from meetmix_assets.core.formats.spreadsheets import ColumnsError
 from meetmix_assets.meetings.corpora.files import READ_SUFFIXES, File, file_at, files_of, is_archive
 from meetmix_assets.meetings.corpora.layouts.registry import LAYOUTS
 from meetmix_assets.meetings.corpora.meeting import Meeting, Split
-from meetmix_assets.meetings.corpora.pairing import Pair, pair_up, place_of, splits_of_tables, states_its_role
+from meetmix_assets.meetings.corpora.pairing import (
+    Pair,
+    chats_and_agendas,
+    pair_up,
+    place_of,
+    splits_of_tables,
+    states_its_role,
+)
 from meetmix_assets.meetings.corpora.rows import RowReader
 from meetmix_assets.meetings.corpora.splitting import seeded_split, series_of
 from meetmix_assets.meetings.corpora.tables import TABLE_SUFFIXES, Entry, read_table
@@ -17,11 +26,12 @@ from meetmix_assets.meetings.corpora.transcripts import (
     CAPTION_SUFFIXES,
     ReadTranscript,
     document_text,
-    is_recogniser_json,
-    read_transcript_file,
 )
+from meetmix_assets.meetings.corpora.turn_tables import holds_one_transcript, read_any_transcript
 from meetmix_assets.study.settings import Corpus
 
+_LARGEST_SIDE_FILE = 50_000
+_SIDE_FILE = "it is beside a transcript, and is no table of meetings; if it is one, name its `columns`"
 _NOT_TABLES = (*CAPTION_SUFFIXES, ".docx", ".xls", ".ods", ".doc", ".pdf")
 
 
@@ -42,6 +52,10 @@ class Reading:
     @property
     def meetings(self) -> list[Meeting]:
         return [entry.meeting for entry in self.entries]
+
+    def with_languages(self, stated: str | None) -> "Reading":
+        entries = [replace(entry, meeting=entry.meeting.in_its_language(stated)) for entry in self.entries]
+        return replace(self, entries=entries)
 
     def require_whole(self) -> "Reading":
         """Raise an error if any file was unreadable, because silently skipping a file would change the results."""
@@ -67,7 +81,7 @@ def read_user_corpus(path: Path, corpus: Corpus) -> Reading:
     except MeetMixError as error:
         return Reading(unreadable=[str(error)])
     if is_table:
-        _read_tables(files, {}, set(), corpus, reading)
+        _read_tables(files, {}, [], corpus, reading)
     else:
         _read_folder(files, corpus, reading)
     if problems := list(_conflicts(reading.entries, is_table)):
@@ -86,35 +100,36 @@ def _read_folder(files: list[File], corpus: Corpus, reading: Reading) -> None:
             reading.left_out.append(
                 LeftOut(file.name, "not read", "a PDF is read if its name says minutes or transcript")
             )
-        elif file.suffix in TABLE_SUFFIXES and not holds_one_transcript(file, corpus.encoding):
+        elif file.suffix in TABLE_SUFFIXES and not holds_one_transcript(file, corpus):
             tables.append(file)
         else:
             documents.append(file)
-    pairs = pair_up(documents)
-    _read_tables(tables, splits_of_tables(tables), {pair.name for pair in pairs if pair.transcripts}, corpus, reading)
+    aside = chats_and_agendas(documents)
+    reading.left_out += [LeftOut(file.name, "not read", "it is a chat log or an agenda") for file in aside]
+    pairs = pair_up(file for file in documents if file not in aside)
+    _read_tables(tables, splits_of_tables(tables), pairs, corpus, reading)
     for pair in pairs:
         _read_pair(_without_copies_as_pdf(pair, reading), corpus, reading)
 
 
-def holds_one_transcript(file: File, encoding: str | None = None) -> bool:
-    """Whether the file is a speech recogniser's JSON, and so a transcript and not a table of meetings."""
-    try:
-        return file.suffix == ".json" and is_recogniser_json(file.name, file.read(), encoding)
-    except MeetMixError:  # Reading it as a table reports the same problem.
-        return False
-
-
 def _read_tables(
-    tables: list[File], splits: Mapping[str, Split | None], transcribed: set[str], corpus: Corpus, reading: Reading
+    tables: list[File], splits: Mapping[str, Split | None], pairs: Sequence[Pair], corpus: Corpus, reading: Reading
 ) -> None:
+    transcribed = {pair.name for pair in pairs if pair.transcripts}
+    meetings_in = Counter(pair.transcripts[0].within.parent for pair in pairs if pair.transcripts)
+
+    def is_a_side_file(file: File, error: MeetMixError) -> bool:
+        """A large table among many meetings may be meant as one of meetings, so that one does stop the run."""
+        if place_of(file)[0] in transcribed or (file.within.parent.name and meetings_in[file.within.parent] == 1):
+            return True
+        return bool(transcribed) and isinstance(error, ColumnsError) and len(file.read()) <= _LARGEST_SIDE_FILE
+
     for file in tables:
         try:
             reading.entries += read_table(file.name, file.read(), RowReader(corpus), splits.get(file.name))
         except MeetMixError as error:
-            if place_of(file)[0] in transcribed:  # Whisper writes each transcript as a .tsv too.
-                reading.left_out.append(
-                    LeftOut(file.name, "not read", "it is beside a transcript, and is no table of meetings")
-                )
+            if is_a_side_file(file, error):
+                reading.left_out.append(LeftOut(file.name, "not read", _SIDE_FILE))
             else:
                 reading.unreadable.append(str(error))
 
@@ -141,9 +156,9 @@ def _read_pair(pair: Pair, corpus: Corpus, reading: Reading) -> None:
             reading.left_out.append(LeftOut(file.name, "empty", "it holds no text, so its meeting is left out"))
         return text or ""
 
-    def transcript_text(name: str, data: bytes, encoding: str | None) -> str:
+    def transcript_text(_name: str, data: bytes, _encoding: str | None) -> str:
         nonlocal found
-        found = read_transcript_file(name, data, encoding, corpus.layout)
+        found = read_any_transcript(pair.transcripts[0], data, corpus)
         return found.text
 
     transcript = text_of(pair.transcripts[0], transcript_text) if pair.transcripts else ""

@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Set
 from dataclasses import dataclass
 
-from meetmix_assets.core.lines import Lines, words_of
+from meetmix_assets.core.language import ENGLISH, is_mostly_not_english_letters
+from meetmix_assets.core.lines import Lines
 
 MIN_CONTENT_WORDS = 12
 
@@ -17,6 +18,7 @@ _KEYWORD = re.compile(
     re.IGNORECASE,
 )
 
+_ENGLISH_WORD = re.compile(r"\w+(?:['-]\w+)*")
 _NUMBER = re.compile(r"\b\d")
 _NUMBERED_SPEAKER = re.compile(
     r"\W*(?:unknown )?(?:speaker|person|participant|guest|user|caller)\W*\d+\W*", re.IGNORECASE
@@ -41,10 +43,20 @@ class LineDecision:
     """True if the pruner proposed deleting the line but it is kept anyway."""
 
 
+def can_guard(language: str) -> bool:
+    """The guard's words are English. In another language it would let a decision be deleted."""
+    return language == ENGLISH
+
+
+def english_words(speech: str) -> list[str]:
+    """The lists of English words have entries such as `don't` and `mm-hmm`, which must stay whole."""
+    return _ENGLISH_WORD.findall(speech.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
+
+
 def is_guarded(speech: str) -> bool:
-    if re.search(r"\d", speech) or _KEYWORD.search(speech):
+    if re.search(r"\d", speech) or _KEYWORD.search(speech) or is_mostly_not_english_letters(speech):
         return True
-    return sum(word not in _FUNCTION_WORDS for word in words_of(speech)) >= MIN_CONTENT_WORDS
+    return sum(word not in _FUNCTION_WORDS for word in english_words(speech)) >= MIN_CONTENT_WORDS
 
 
 def labels_with_content(lines: Lines) -> set[int]:

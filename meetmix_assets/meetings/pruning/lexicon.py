@@ -2,7 +2,8 @@
 
 import re
 
-from meetmix_assets.core.lines import Lines, words_of
+from meetmix_assets.core.lines import Lines
+from meetmix_assets.meetings.pruning.guard import english_words
 
 _NOISE = frozenset("ah ahh aha eh er erm ha hm hmm huh mm mmm oh ooh oops uh uhm um wow".split())  # noqa: SIM905
 _FILLER = frozenset(
@@ -20,7 +21,7 @@ def propose_filler(lines: Lines) -> set[int]:
     proposed = set()
     answer_is_due = False
     for position, speech in enumerate(lines.speech()):
-        words = [word for word in words_of(_SOUND_TAG.sub(" ", speech)) if word not in _NOISE]
+        words = [word for word in english_words(_SOUND_TAG.sub(" ", speech)) if word not in _NOISE]
         is_filler = _FILLER.issuperset(_FILLER_PHRASE.sub(" ", " ".join(words)).split())
         # After a question, "Yeah." is the answer.
         if not words or (is_filler and not answer_is_due):

@@ -3,10 +3,14 @@
 import io
 import json
 import uuid
+from pathlib import PurePosixPath
 
 import docx
 
 from meetmix_assets.core.bundled import BUNDLED
+from meetmix_assets.meetings.corpora.files import File
+from meetmix_assets.meetings.corpora.turn_tables import read_any_transcript
+from meetmix_assets.study.settings import Corpus
 
 
 def sample(domain):
@@ -66,3 +70,7 @@ def export_folder(folder, domains=("design", "standup")):
             contents = ((zoom_vtt if position else teams_vtt)(row["source"]), word(*minutes.split("\n")))
             write(folder / domain.title(), dict(zip(names, contents, strict=True)))
     return folder
+
+
+def read_transcript(name, data, **settings):
+    return read_any_transcript(File(name, PurePosixPath(name), lambda: data), data, Corpus(**settings)).text

@@ -13,9 +13,10 @@ from matplotlib.figure import Figure
 from pypdf import PdfWriter
 
 from meetmix_assets.meetings.corpora.new_transcripts import read_new_transcripts
-from meetmix_assets.meetings.corpora.transcripts import document_text, read_transcript
+from meetmix_assets.meetings.corpora.transcripts import document_text
 from meetmix_assets.meetings.corpora.user_corpus import read_user_corpus
 from meetmix_assets.study.settings import Corpus
+from meetmix_assets_tests.meetings.corpora.exports import read_transcript
 
 SAID, MINUTES = "Ana: The roof leaks. Badly.\nLi: I will fix it.", "Li fixes the roof."
 TURNS = [("Ana", "The roof leaks."), ("Ana", "Badly."), ("Li", "I will fix it.")]

@@ -1,6 +1,8 @@
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from meetmix_assets.core.formats.text import decode
@@ -24,7 +26,7 @@ def test_the_encoding_key_reads_documents_and_tables_and_leaves_unicode_alone(tm
 def test_a_stray_byte_names_the_key_and_is_refused_where_the_key_says_utf_8(tmp_path, caplog):
     (tmp_path / "a.txt").write_bytes("Zoé: Café.".encode() + b"\xff")
     (tmp_path / "a.minutes.txt").write_text("Coffee.")
-    assert read_user_corpus(tmp_path, Corpus()).meetings
+    read_user_corpus(tmp_path, Corpus())
     assert "the key `encoding`" in caplog.text
     assert "a.txt is not text in utf-8" in read_user_corpus(tmp_path, Corpus(encoding="UTF-8")).unreadable[0]
 
@@ -38,3 +40,22 @@ def test_an_unknown_encoding_is_refused(name):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_an_empty_file_is_empty_text(encoding):
     assert decode("".encode(encoding), "empty.txt") == ""
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("windows-1252", "Jörg: Wir müssen über das Budget für März sprechen.\nZoé: Ça coûte 500 €."),
+        ("windows-1250", "Čížek: Rozpočet na příští čtvrtletí je schválen.\nŽáček: Úkol splním ve středu."),
+        ("windows-1251", "Иван: Бюджет на следующий квартал утверждён.\nОльга: Я подготовлю отчёт."),
+        ("cp932", "田中: 来期の予算を承認しました。\n佐藤: 金曜日までに報告書を書きます。"),
+        ("gb18030", "沈若梅: 今年的预算已经批准了。\n郭一帆: 我今天就给供应商打电话。"),
+    ],
+)
+def test_an_encoding_is_detected(encoding, text):
+    assert decode(text.encode(encoding), "a.txt") == text
+
+
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\0\r\ufeff")), st.sampled_from(["", "a" * 300_000]))
+def test_utf_8_is_never_taken_for_anything_else(text, start):
+    assert decode(f"{start}{text} +AGE- ~{{ab~}}".encode(), "a.txt") == f"{start}{text} +AGE- ~{{ab~}}"

@@ -27,7 +27,7 @@ def read_case(case, folder=None, **settings):
 
 
 def test_no_case_is_lost():
-    assert len(CASES) == 24
+    assert len(CASES) == 46
 
 
 @pytest.mark.parametrize("saved_as", SAVED_AS)
@@ -40,5 +40,7 @@ def test_an_export_gives_its_expected_result(case, saved_as, tmp_path):
     expected, reading, entry = read_case(case, folder)
     assert entry.meeting.transcript == expected["transcript"]
     assert [text for text in expected["summary_contains"] if text not in entry.meeting.references["1"]] == []
+    assert [text for text in expected.get("summary_lacks", ()) if text in entry.meeting.references["1"]] == []
+    assert "splits" in expected or "meeting_id" in expected or len(reading.meetings) == 1
     if "splits" in expected:
         assert {meeting.id: meeting.split for meeting in reading.meetings} == expected["splits"]

@@ -75,7 +75,7 @@ def test_all_bad_rows_are_listed_at_once(read):
 
 def test_windows_1252_is_read_with_a_warning(read, caplog):
     assert read(line(source="Café"), "cp1252")[0].transcript == "Café"
-    assert "is read as Windows-1252" in caplog.text
+    assert "seems to be windows-1252" in caplog.text
 
 
 def test_unstated_splits_are_seeded_stable_and_keep_a_series_together(read):

@@ -7,8 +7,8 @@ from docx.oxml.ns import nsdecls
 
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.formats import office
-from meetmix_assets.meetings.corpora.transcripts import document_text, read_transcript
-from meetmix_assets_tests.meetings.corpora.exports import cues, teams_vtt, word, zoom_vtt
+from meetmix_assets.meetings.corpora.transcripts import document_text
+from meetmix_assets_tests.meetings.corpora.exports import cues, read_transcript, teams_vtt, word, zoom_vtt
 
 TURNS = "Ana Ruiz: We meet at 10:30, and the café costs 5 < 6.\nLi, Wei (Finance): Yes.\nAna Ruiz: 12"
 CUES = list(cues(TURNS))

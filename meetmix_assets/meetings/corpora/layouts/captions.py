@@ -2,19 +2,15 @@
 
 import html
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 
-from meetmix_assets.meetings.corpora.layouts.layout import (
-    ENDS_A_SENTENCE,
-    LABEL,
-    TIME,
-    Document,
-    Utterance,
-    labelled,
-    speech_above,
-    speech_test,
-)
+from meetmix_assets.core.language import ENDS_A_SENTENCE
+from meetmix_assets.meetings.corpora.layouts.furniture import is_sentence
+from meetmix_assets.meetings.corpora.layouts.labels import PLAIN_LABEL, Label, find_labels, labelled
+from meetmix_assets.meetings.corpora.layouts.layout import TIME, Document, Utterance
+from meetmix_assets.meetings.corpora.layouts.speaker_lines import names_only_at_changes
 
 TIMING = re.compile(rf"{TIME}\s*-->\s*{TIME}")
 _CUE_ID = re.compile(r"\d+|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\S*")
@@ -32,7 +28,7 @@ def has_cues(document: Document) -> bool:
     if document.is_caption_file or lines[0].startswith("WEBVTT"):
         return next(timings, None) is not None
     bare = [number for number in timings if _CUE_SETTINGS.fullmatch(TIMING.sub("", lines[number], count=1))]
-    if bare and not any(map(speech_test(lines), lines[: bare[0]])):
+    if bare and not _speech_above(lines, bare[0]):
         return True
     return len(bare) > 1 and len(bare) > len(document.filled) / _MOST_LINES_FOR_A_CUE
 
@@ -41,28 +37,47 @@ def read_cues(document: Document) -> list[Utterance]:
     lines, is_captions = document.lines, document.is_caption_file
     first = next((number for number, line in enumerate(lines) if "-->" in line and TIMING.match(line)), 0)
     # The WebVTT format says that text above the first cue is not speech.
-    above = [] if lines[0].startswith("WEBVTT") else speech_above(lines, first)
+    above = [] if lines[0].startswith("WEBVTT") else _speech_above(lines, first)
     return [*above, *utterances_in(list(_cues(lines, is_captions or lines[0].startswith("WEBVTT"))), is_captions)]
 
 
 def utterances_in(cues: list[list[str]], is_captions: bool) -> list[Utterance]:
     if not is_captions and _start_with_names(cues):
         return [(cue[0], " ".join(cue[1:])) if len(cue) > 1 else (None, cue[0]) for cue in cues]
+    lines = [line for cue in cues for line in cue]
+    untagged = [without_markup(_VOICE.split(line, 1)[0] if "<v" in line else line) for line in lines]
+    labels = iter(find_labels(untagged, in_cues=True)[1] if any(untagged) else [None] * len(lines))
+    texts = iter(untagged)
+    by_cue = [[piece for line in cue for piece in _voices(line, next(texts), next(labels))] for cue in cues]
+    goes_on = names_only_at_changes([pieces[0][0] for pieces in by_cue if pieces])
     utterances: list[Utterance] = []
-    for cue in cues:
-        for position, (speaker, text) in enumerate(piece for line in cue for piece in _voices(line)):
-            # A cue with no speaker continues the previous one only in mid-sentence, because Zoom omits names that it
-            # does not know.
-            if speaker is None and utterances and (position or not utterances[-1][1].endswith(ENDS_A_SENTENCE)):
-                utterances[-1] = (utterances[-1][0], f"{utterances[-1][1]} {text}")
+    for pieces in by_cue:
+        for position, (speaker, text) in enumerate(pieces):
+            last_speaker, last = utterances[-1] if utterances else (None, ".")
+            # Otherwise a cue with no speaker continues the previous one only in mid-sentence.
+            if (
+                speaker is None
+                and utterances
+                and (position or (goes_on and last_speaker) or not last.endswith(ENDS_A_SENTENCE))
+            ):
+                utterances[-1] = (last_speaker, f"{last} {text}")
             else:
                 utterances.append((speaker, text))
     return utterances
 
 
+def _speech_above(lines: list[str], first: int) -> list[Utterance]:
+    """Return what is spoken above line number `first`: sentences, and the turns of those who speak again."""
+    above = [line for line in lines[:first] if line and not line.isdigit()]
+    speakers = Counter(labelled(line)[0] for line in lines) if above else Counter()
+    return [
+        labelled(line) for line in above if is_sentence(line) or (labelled(line)[0] and speakers[labelled(line)[0]] > 1)
+    ]
+
+
 def _start_with_names(cues: list[list[str]]) -> bool:
     """Whether each cue has its speaker on a line of their own, as in Teams' older Word file. A few may lack one."""
-    if any(LABEL.match(cue[0]) or "<v" in cue[0] for cue in cues):
+    if any(PLAIN_LABEL.match(cue[0]) or "<v" in cue[0] for cue in cues):
         return False
     names = [cue[0] for cue in cues if len(cue) > 1]
     return len(names) == len(cues) or (2 * len(names) > len(cues) and len(set(names)) < len(names))
@@ -91,10 +106,10 @@ def _cues(lines: list[str], has_named_cues: bool) -> Iterator[list[str]]:
             yield cue
 
 
-def _voices(line: str) -> Iterator[Utterance]:
-    untagged, *tagged = _VOICE.split(line)
-    if text := without_markup(untagged):
-        yield labelled(text)
+def _voices(line: str, untagged: str, label: Label | None) -> Iterator[Utterance]:
+    if untagged:
+        yield (label.name, label.speech) if label else (None, untagged)
+    tagged = _VOICE.split(line)[1:] if "<v" in line else []
     for speaker, text in zip(tagged[::2], tagged[1::2], strict=True):
         yield html.unescape(speaker or "").strip() or None, without_markup(text)
 

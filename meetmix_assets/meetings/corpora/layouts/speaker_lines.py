@@ -1,74 +1,133 @@
-"""Plain transcripts: `Speaker: text` turns, or a speaker and a time on a line above what they say."""
+"""Transcripts as text: turns that start with a speaker's label, or stand under one."""
 
 import re
 from collections import Counter
-from collections.abc import Container
+from collections.abc import Sequence
+from itertools import pairwise
 
-from meetmix_assets.meetings.corpora.layouts.layout import TIME, Document, Utterance, labelled, speech_above
+from meetmix_assets.meetings.corpora.layouts.furniture import Page, is_rule
+from meetmix_assets.meetings.corpora.layouts.labels import PLAIN, Label, Labels, Shape, find_labels, looks_like_a_name
+from meetmix_assets.meetings.corpora.layouts.layout import LINES_TO_RECOGNISE, Document, Utterance
+from meetmix_assets.meetings.corpora.layouts.stamps import (
+    HAS_A_CLOCK,
+    STAMP_ALONE,
+    STAMP_AT_THE_END,
+    STAMP_IN_SPEECH,
+    UNSPOKEN_STAMP,
+)
 
-_LEADING_TIME = re.compile(rf"(?:\[{TIME}\]|\({TIME}\)|\d+:\d\d:\d\d(?:[.,]\d+)?)\s+")
-# A speaker and a time on a line of their own: Zoom's saved captions; Teams' Word file and Otter's text.
-_HEADING = re.compile(rf"\[([^\]]{{1,80}})\] {TIME}|(\S.{{0,78}}?)(?: {{2,9}}|\t){TIME}")
-_TEAMS_NOTICE = re.compile(r"(.{0,80}?) ?(?:started|stopped) transcription")
-_TITLE_LINES = 5
-_PRODUCT_CREDIT = re.compile(
-    r"(?:\S+ ){1,6}(?:https?://)?(?:www\.)?(?:otter\.ai|notta\.ai|sonix\.ai|turboscribe\.ai|fireflies\.ai|tactiq\.io)/?"
-    r"(?: \S+){0,2}(?<![.?!])",
-    re.IGNORECASE,
+_LEFT_OF_MARKDOWN = re.compile(r"\\(?=[-+.!#*_()\[\]])")
+_TOPIC = re.compile(r"#+ .*")
+_LABEL_IN_A_LINE = re.compile(
+    r"(?:^|(?<=[.?!\u2026\"])\s+|(?<=[\u3002\uff1f\uff01])\s*)"
+    r"([^\W\d_][^\s.?!,:\u3002\uff0c\uff1a]{0,30}(?: [^\s.?!,:]{1,30}){0,3})(?::\s|\uff1a)"
 )
 
 
 def read_lines(document: Document) -> list[Utterance]:
-    lines = without_credit(document.filled)
-    names = [_heading_name(line) for line in lines]
-    # A heading with nothing under it, whose name comes nowhere else, is a spoken line that ends in a time.
-    counts = Counter(names)
-    is_bare = [counts[name] == 1 and (n + 1 == len(lines) or bool(names[n + 1])) for n, name in enumerate(names)]
-    names = [None if bare else name for name, bare in zip(names, is_bare, strict=True)]
-    first = next((number for number, name in enumerate(names) if name), len(lines))
-    if not _has_headings(lines, names, first):
-        return [labelled(_without_time(line)) for line in lines]
-    utterances = speech_above(lines, first)
+    lines = _with_a_line_for_each_turn(document.lines)
+    is_apart = [not above for above, line in zip(["", *lines], lines, strict=False) if line]
+    lines = list(filter(None, lines))
+    shape, labels = find_labels(lines)
+    if None in labels:
+        kept = _without_marks(lines, labels, shape)
+        lines, labels, is_apart = ([column[number] for number in kept] for column in (lines, labels, is_apart))  # type: ignore[assignment]
+    said = _speech(lines, labels)
+    furniture = Page(
+        [_shown(*each) for each in zip(lines, labels, said, strict=True)], labels, is_apart, shape
+    ).furniture()
+    # In the plainest files, a line without a label is kept as it stands, and is given to nobody.
+    goes_on = shape._replace(time_before=False) != PLAIN or any(label and label.is_set_off for label in labels[:30])
+    goes_on |= shape.time_before and names_only_at_changes([label and label.name for label in labels])
+    utterances: list[Utterance] = []
     speaker = None
-    for line, name in zip(lines[first:], names[first:], strict=True):
-        if name:
-            speaker = name
-        elif not is_teams_notice(line, counts):
-            utterances.append((speaker, line))
+    for number, (label, speech) in enumerate(zip(labels, said, strict=True)):
+        if number in furniture:
+            continue
+        if label:
+            utterances.append((label.name or None, speech))
+            speaker = (label.name or None) if goes_on or not label.speech else None
+        else:
+            utterances.append((speaker, speech))
     return utterances
 
 
-def _has_headings(lines: list[str], names: list[str | None], first: int) -> bool:
-    """Whether speakers stand on lines of their own. Among `Speaker: text` turns, `Break  10:30` is only a line."""
-    headings = sum(map(bool, names))
-    if first > min(_TITLE_LINES, len(lines) - 1):
-        return False
-    if first and headings < 2 and not any(is_teams_notice(line, names) for line in lines[:first]):
-        return False
-    under = [line for line, name in zip(lines[first:], names[first:], strict=True) if not name]
-    return 2 * sum(labelled(_without_time(line))[0] is not None for line in under) <= len(under)
+def names_only_at_changes(names: Sequence[str | None]) -> bool:
+    """Whether a line without a name goes on from the one above. Zoom instead omits the names that it does not know."""
+    named = list(filter(None, names))
+    running = sum(name is not None and name == following for name, following in pairwise(names))
+    again = sum(name == following for name, following in pairwise(named))
+    return len(named) > 1 and len(names) - len(named) > 1 and 20 * running <= len(named) and 4 * again <= len(named)
 
 
-def _heading_name(line: str) -> str | None:
-    heading = _HEADING.fullmatch(line) if len(line) < 120 else None
-    name = heading and (heading[1] or heading[2])
-    return None if not name or labelled(line)[0] else name
+def _shown(line: str, label: Label | None, speech: str) -> str:
+    """A turn's own line ends where its speech does, before any time."""
+    return speech if label and label.speech else line
 
 
-def is_teams_notice(line: str, speakers: Container[str | None]) -> bool:
-    """Whether Teams added the line: `Ana Ruiz started transcription`, but not `I have started transcription`."""
-    if (notice := _TEAMS_NOTICE.fullmatch(line)) is None:
-        return False
-    words = notice[1].split()
-    return notice[1] in speakers or not any(word.islower() or word in ("I", "We", "You") for word in words)
+def _with_a_line_for_each_turn(lines: list[str]) -> list[str]:
+    """Break up a transcript that is one long line. A label there recurs, each time after the end of a sentence."""
+    filled = list(filter(None, lines))
+    longest = max(filled, key=len, default="")
+    if 2 * len(longest) < sum(map(len, filled)):
+        return lines
+    found = list(_LABEL_IN_A_LINE.finditer(longest))
+    counts = Counter(label[1] for label in found)
+    if not found or found[0].start() or len(counts) < 2 or max(counts.values()) < 2:
+        return lines
+    starts = [label.start(1) for label in found if counts[label[1]] > 1 or _stands_out(label, found)]
+    turns = [longest[start:end].strip() for start, end in pairwise([*dict.fromkeys([0, *starts]), len(longest)])]
+    return [turn for line in lines for turn in (turns if line is longest else [line])]
 
 
-def _without_time(line: str) -> str:
-    stamp = _LEADING_TIME.match(line)
-    return line[stamp.end() :] if stamp else line
+def _stands_out(label: re.Match[str], found: Sequence[re.Match[str]]) -> bool:
+    """Someone who speaks once is known by a name of several words, or by the wide gap that the others have too."""
+    is_wide = label[0].startswith("  ") and 2 * sum(other[0].startswith("  ") for other in found) > len(found)
+    return is_wide or (" " in label[1] and looks_like_a_name(label[1]))
 
 
-def without_credit(lines: list[str]) -> list[str]:
-    """Drop a last line such as `Transcribed by https://otter.ai`, unless it is all that the speaker above it says."""
-    is_credit = len(lines) > 1 and _PRODUCT_CREDIT.fullmatch(lines[-1]) and labelled(lines[-1])[0] is None
-    return lines[:-1] if is_credit and not _heading_name(lines[-2]) else lines
+def _without_marks(lines: Sequence[str], labels: Labels, shape: Shape) -> list[int]:
+    """Return the positions of the lines that are more than a time, or a mark of Markdown.
+
+    Where names have a time beside them, a time alone heads a turn whose speaker is not known. It gets an empty label.
+    """
+    times = {number for number, line in enumerate(lines) if not labels[number] and STAMP_ALONE.fullmatch(line)}
+    turns = [number for number, label in enumerate(labels) if label]
+    is_markdown = shape != PLAIN or any(label and label.is_set_off for label in labels[:30])
+    kept = []
+    for number, line in enumerate(lines):
+        above = labels[number - 1] if number else None
+        is_between_turns = bool(turns) and turns[0] < number < turns[-1]
+        if number not in times:
+            if labels[number] or not (is_between_turns and is_markdown and (is_rule(line) or _TOPIC.fullmatch(line))):
+                kept.append(number)
+        elif len(line) > 12 and not (turns and number > turns[0]):  # A date, which shows that this is a header.
+            kept.append(number)
+        elif shape.is_heading and shape.time_between:
+            if above or number + 1 == len(lines) or labels[number + 1]:  # It is the whole of an answer.
+                kept.append(number)
+            else:
+                labels[number] = Label("", "", shape)
+                kept.append(number)
+        elif len(times) == 1 and not shape.neighbour and not UNSPOKEN_STAMP.fullmatch(line.lstrip("# ")):
+            kept.append(number)
+    return kept
+
+
+def _speech(lines: Sequence[str], labels: Labels) -> list[str]:
+    """Return what each line says, without the times that the file puts before, after or within the speech."""
+    said = [label.speech if label else _without_leading_time(line) for line, label in zip(lines, labels, strict=True)]
+    head = [text for text in said[:LINES_TO_RECOGNISE] if text]
+    timed = [text for text in head if HAS_A_CLOCK.search(text)]
+    if len(timed) > 1 and 2 * sum(bool(STAMP_AT_THE_END.search(text[-60:])) for text in timed) > len(head):
+        said = [text[:-60] + STAMP_AT_THE_END.sub("", text[-60:]) for text in said]
+    elif sum(bool(STAMP_IN_SPEECH.search(text)) for text in timed) > 1:
+        said = [STAMP_IN_SPEECH.sub("", text).strip() for text in said]
+    if any(line.startswith(("**", "- **")) for line in lines[:LINES_TO_RECOGNISE]):
+        said = [_LEFT_OF_MARKDOWN.sub("", text) for text in said]
+    return said
+
+
+def _without_leading_time(line: str) -> str:
+    stamp = UNSPOKEN_STAMP.match(line)
+    return line[stamp.end() :].lstrip() if stamp and line[stamp.end() :][:1].isspace() else line

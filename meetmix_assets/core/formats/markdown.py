@@ -1,0 +1,24 @@
+"""What a Markdown file holds besides its text."""
+
+import re
+
+_FRONT_MATTER = re.compile(r"\A\s*(---|\+\+\+)\n[\w \"'-]+ ?[:=].*?\n(?:\1|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
+_COMMENT = re.compile(r"<!--(?:(?!<!--).)*?-->", re.DOTALL)
+_IMAGE = re.compile(
+    r" ?(?:!\[[^\]\n]{0,500}\](?:\([^)\n]*\)|\[([^\]\n]{0,200})\])|!\[\[[^\]\n]{0,500}\]\]|<img\b[^<>]*>)"
+)
+_DEFINITION = re.compile(r"^\[([^\]\n]{1,200})\]: *<?(\S*).*$", re.MULTILINE)
+
+
+def without_front_matter(text: str) -> str:
+    return _FRONT_MATTER.sub("", text, count=1)
+
+
+def markdown_text(text: str) -> str:
+    """Leave out the front matter, comments and images. The rest stays exactly as it is written."""
+    images = {name.casefold() for name in _IMAGE.findall(text)}
+
+    def unless_of_an_image(definition: re.Match[str]) -> str:
+        return "" if definition[1].casefold() in images or definition[2].startswith("data:") else definition[0]
+
+    return _IMAGE.sub("", _COMMENT.sub("", _DEFINITION.sub(unless_of_an_image, without_front_matter(text))))

@@ -1,0 +1,235 @@
+"""Finds the speakers' labels in a transcript's lines, whatever product wrote them.
+
+A line is tried against each way of ending a label, with any time and Markdown set aside. The way and the places of the
+times make its shape. The file's shape is the one in which the most labels recur, and only that shape counts as a label.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from meetmix_assets.core.language import ENDS_A_SENTENCE, with_spaces
+from meetmix_assets.meetings.corpora.layouts.layout import LINES_TO_RECOGNISE, Utterance
+from meetmix_assets.meetings.corpora.layouts.stamps import EMPHASIS, STAMP, STAMP_ALONE
+
+PLAIN_LABEL = re.compile(r"(?:>>|-)?\s?(\w[^\s:?!\uff1a]{0,40}(?: [^\s:?!\uff1a]{1,40}){0,7}) ?:(?:\s|$)")
+
+_GAP = r"[ \t]*+(?:[-|,\N{EN DASH}\N{EM DASH}\N{MIDDLE DOT}\N{BULLET}][ \t]*+)?"
+# In the order in which they are preferred.
+_ENDINGS = {
+    "colon": rf" ?(?::{EMPHASIS}(?:\s+|$)|\uff1a{EMPHASIS}\s*)",
+    "line's end": "$",
+    "column": r"(?: *\t\s*| \| )",
+    "space": r"(?(between)|(?<=[\]>)*\u3011]))\s+",  # Only a time, brackets or bold type can show where the name ends.
+    "dash": r" [-\N{EN DASH}\N{EM DASH}] ",
+    "tight colon": r":(?![\d/])",
+}
+_PATTERNS = {
+    kind: re.compile(
+        rf"(?P<bullet>[-*+>\N{{BULLET}}]+ |>>|#+ |\| )?+"
+        rf"(?:{EMPHASIS}(?P<before>{STAMP}){EMPHASIS}(?::? |{_GAP}){_GAP})?+"
+        rf"(?P<bold>{EMPHASIS})(?P<name>[^\s:\uff1a][^:\uff1a\t]{{0,119}}?){EMPHASIS}"
+        rf"(?:(?P<gap>{_GAP}){EMPHASIS}(?P<between>{STAMP}){EMPHASIS})?{ending}"
+        rf"(?:{EMPHASIS}(?P<after>{STAMP}){EMPHASIS}(?:\s*[-|:]?\s+|$))?"
+    )
+    for kind, ending in _ENDINGS.items()
+}
+_IN_BRACKETS = re.compile(r"\[[^\]]+\]|<[^>]+>|\([^)]+\)|\u3010[^\u3011]+\u3011")
+_ADDRESS = re.compile(r" ?[(<][^\s@]+@[^\s@]+[)>]$")
+_PARTICLES = frozenset("al bin da de del della den der di do dos du el la le van von y zu".split())  # noqa: SIM905
+_MOST_WORDS_IN_A_NAME, _MOST_LINES_ABOVE_A_HEADING = 6, 30
+
+
+class Shape(NamedTuple):
+    ending: str
+    time_before: bool = False
+    time_between: bool = False
+    time_after: bool = False
+    neighbour: int = 0
+    """For a name on a line of its own: 1 if its time is on the next line, and -1 if on the one before."""
+
+    @property
+    def has_times(self) -> bool:
+        return self.time_before or self.time_between or self.time_after or bool(self.neighbour)
+
+    @property
+    def is_heading(self) -> bool:
+        return self.ending == "line's end"
+
+
+PLAIN = Shape("colon")
+
+
+class Label(NamedTuple):
+    name: str
+    speech: str
+    """The rest of the line. It is empty under a heading."""
+    shape: Shape = PLAIN
+    is_set_off: bool = False
+    """Whether brackets, bold type or a wide gap mark it out, as they never do in speech."""
+    with_its_time: str = ""
+    """The speech with the time that follows the label, in case that was spoken."""
+
+
+Labels = list[Label | None]
+
+
+def find_labels(lines: Sequence[str], in_cues: bool = False) -> tuple[Shape, Labels]:
+    """Return the shape of the labels, and each line's label. In a caption's cues, a name has no time beside it."""
+    head = lines[:LINES_TO_RECOGNISE]
+    plain = [found for found in map(PLAIN_LABEL.match, head) if found]
+    has_times_after = 2 * sum(found.string[found.end() :].lstrip("[(<#*_ \t")[:1].isdigit() for found in plain) > len(
+        plain
+    )
+    shape = PLAIN if 4 * len(plain) >= 3 * len(head) and not has_times_after else _likeliest_shape(head, in_cues)
+    return shape, _labels_of_shape(lines, shape, [_parse(line, shape.ending, shape == PLAIN) for line in lines])
+
+
+def labelled(line: str) -> Utterance:
+    """Read one line of the plainest shape, `Speaker: text`."""
+    label = PLAIN_LABEL.match(line)
+    return (label[1], line[label.end() :]) if label and line[label.end() :] else (None, line)
+
+
+def looks_like_a_name(text: str) -> bool:
+    words = text.split()
+    if len(words) > _MOST_WORDS_IN_A_NAME or _reads_as_speech(text):
+        return False
+    return all(not word[0].islower() or word in _PARTICLES for word in words) and len(with_spaces(text).split()) <= 8
+
+
+def _reads_as_speech(text: str) -> bool:
+    ends_in_an_initial = re.search(r"\b(?:[A-Z]|Jr|Sr|PhD)\.$", text)
+    return text.endswith((*ENDS_A_SENTENCE, ",", "\uff0c", "\N{HORIZONTAL ELLIPSIS}")) and not ends_in_an_initial
+
+
+def _parse(line: str, ending: str, is_probably_plain: bool = False) -> Label | None:
+    if is_probably_plain and (plain := PLAIN_LABEL.match(line)):
+        return Label(plain[1], line[plain.end() :])
+    found = None if STAMP_ALONE.fullmatch(line) else _PATTERNS[ending].match(line)
+    if found is None or not any(map(str.isalnum, found["name"])):
+        return None
+    name = found["name"].strip()
+    bracketed = _IN_BRACKETS.fullmatch(name)
+    shape = Shape(ending, *(found[place] is not None for place in ("before", "between", "after")))
+    is_set_off = bool(bracketed or found["bold"] or (found["bullet"] or "").startswith("#"))
+    is_set_off |= shape.time_between and (found["gap"] not in ("", " ") or not found["between"][0].isdigit())
+    name = name[1:-1].strip() if bracketed else _ADDRESS.sub("", name) or name
+    speech = line[found.end() :].removesuffix(" |") if found["bullet"] == "| " else line[found.end() :]
+    return Label(name, speech, shape, is_set_off, line[found.start("after") :] if shape.time_after else speech)
+
+
+def _likeliest_shape(head: Sequence[str], in_cues: bool) -> Shape:
+    scores = {PLAIN: 0.1}
+    by_colon = [_parse(line, "colon") for line in head]
+    for ending in ("colon", "line's end", "space") if in_cues else _ENDINGS:
+        parsed = by_colon if ending == "colon" else [_parse(line, ending) for line in head]
+        shapes = list(dict.fromkeys(label.shape for label in parsed if label))
+        if Shape("line's end") in shapes and not in_cues and any(map(STAMP_ALONE.fullmatch, head)):
+            shapes += [Shape(ending, neighbour=1), Shape(ending, neighbour=-1)]
+        for shape in (shape for shape in shapes if not (in_cues and shape.has_times)):
+            labels = _labels_of_shape(head, shape, parsed)
+            scores[shape] = max(scores.get(shape, 0), _score(head, shape, labels, by_colon, in_cues))
+    return max(scores, key=scores.__getitem__)
+
+
+def _score(head: Sequence[str], shape: Shape, labels: Labels, by_colon: Labels, in_cues: bool) -> float:
+    """Count the labels that have this very shape, or return 0 if they are more likely to be something else."""
+    found = [label for label in labels if label and label.shape == shape._replace(neighbour=0)]
+    names = Counter(label.name for label in found)
+    recurring = sum(count for count in names.values() if count > 1)
+    are_set_off = all(label.is_set_off for label in found)
+    if not found:
+        return 0
+    if shape.ending == "colon":
+        is_common = 2 * len(found) > sum(not STAMP_ALONE.fullmatch(line) for line in head)
+        return len(found) if is_common or (shape.has_times and len(found) > 1) else recurring
+    # Among `Speaker: text` turns, a line such as `Break  10:30` or `## Budget` is no label.
+    others = [
+        colon
+        for colon, label, line in zip(by_colon, labels, head, strict=True)
+        if not label and not STAMP_ALONE.fullmatch(line)
+    ]
+    if 2 * sum(bool(colon and colon.speech) for colon in others) > len(others) and (
+        shape.is_heading or len(others) > len(found)
+    ):
+        return 0
+    first = next(number for number, label in enumerate(labels) if label)
+    if in_cues:  # `[Music]` is no speaker.
+        return len(found) if are_set_off and first == 0 and len(names) > 1 else 0
+    if shape.is_heading and shape.has_times:
+        is_likely = recurring or (len(found) > 1 and not shape.time_before) or are_set_off
+        is_likely = is_likely or (len(found) > 1 and 2 * len(found) >= len(head) - first)
+        return len(found) if is_likely and first <= _MOST_LINES_ABOVE_A_HEADING else 0
+    is_marked = shape.has_times or (are_set_off and not shape.is_heading)
+    if len(names) < 2 or 5 * len(found) < len(head) - first or not (is_marked or 2 * recurring >= len(found)):
+        return 0
+    return len(found) - 0.5 if is_marked else 0.6 * len(found)
+
+
+def _labels_of_shape(lines: Sequence[str], shape: Shape, parsed: Labels) -> Labels:
+    """Keep the labels of this shape whose names are believable, and those of a known speaker with other times."""
+    if shape.neighbour:
+        is_timed = [False, *(bool(STAMP_ALONE.fullmatch(line)) for line in lines), False]
+        parsed = [label if is_timed[number + 1 + shape.neighbour] else None for number, label in enumerate(parsed)]
+    exact = shape._replace(neighbour=0)
+    names = Counter(label.name for label in parsed if label and label.shape == exact)
+    is_common = 10 * names.total() >= 7 * len(lines)
+
+    def kept(label: Label) -> Label | None:
+        recurs = names[label.name] > 1
+        if label.shape != exact:
+            if shape.ending == "colon" and (label.name in names or _is_plain_but_for_its_time(label)):
+                return label if shape.time_after else label._replace(speech=label.with_its_time)
+            return label if label.name in names and label.shape.has_times and not shape.neighbour else None
+        if shape.ending != "colon":
+            is_believable = looks_like_a_name(label.name) or (label.is_set_off and shape.has_times)
+            is_believable |= recurs and (shape.has_times or label.is_set_off) and not _reads_as_speech(label.name)
+            return label if is_believable else None
+        if not label.speech:
+            return label if recurs or shape.has_times or label.is_set_off or _heads_turns(parsed, names) else None
+        if (
+            recurs
+            or shape.has_times
+            or label.is_set_off
+            or (PLAIN_LABEL.match(f"{label.name}: ") and not _is_a_clause(label.name))
+        ):
+            return label
+        return (
+            label
+            if is_common and not any(mark in label.name for mark in ".?!\u3002") and not _is_a_clause(label.name)
+            else None
+        )
+
+    labels = [label and kept(label) for label in parsed]
+    return _with_speech_under_them(lines, labels) if shape.is_heading else labels
+
+
+def _is_plain_but_for_its_time(label: Label) -> bool:
+    return not label.shape.time_between and bool(label.speech) and bool(PLAIN_LABEL.match(f"{label.name}: "))
+
+
+def _is_a_clause(name: str) -> bool:
+    """In a script without spaces, a whole clause before a colon would pass for one word."""
+    return not name.isascii() and with_spaces(name) != name and not looks_like_a_name(name.replace("\uff0c", " a "))
+
+
+def _heads_turns(parsed: Labels, names: Counter[str]) -> bool:
+    """Whether most names stand on lines of their own, as in `Ana:` above what Ana says."""
+    return 2 * sum(bool(label and not label.speech) for label in parsed) > max(2, names.total())
+
+
+def _with_speech_under_them(lines: Sequence[str], labels: Labels) -> Labels:
+    """A heading with nothing under it is a spoken line that ends in a time, unless it is a known speaker's."""
+    spoken = [number for number, line in enumerate(lines) if not STAMP_ALONE.fullmatch(line)]
+    has_speech = {number for number, following in pairwise(spoken) if not labels[following]}
+    speakers = {label.name for number, label in enumerate(labels) if label and number in has_speech}
+    kept = [label if label and label.name in speakers else None for label in labels]
+    # Where a name's own speech was the line that passed for a heading, the name stands after all.
+    for number, following in pairwise(spoken):
+        label, under = labels[number], labels[following]
+        if label and under and not kept[following] and label.shape.has_times:
+            kept[number] = label
+    return kept
