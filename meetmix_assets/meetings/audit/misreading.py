@@ -26,7 +26,9 @@ _CLOCK = r"\d{1,3}:\d\d"
 # People say "at 10:30". They do not say seconds, and a time does not stand alone or in brackets.
 _LEFT_IN = re.compile(
     rf"{_CLOCK}:\d\d|{_CLOCK}[.,]\d{{3}}|[\[(]{_CLOCK}[\])]|^{_CLOCK}\b|[^\s\d]{_CLOCK}$|(?<=  ){_CLOCK}$|-->"
-    r"|</\w+>|<v [^>]+>|^<[^\s<>]+> |\*\*[^*\n]+\*\*|^\[[^\]\n]+\]:|\"\w+\": ?[\"\d\[{]|&(?:amp|lt|gt|nbsp|quot);",
+    r"|</\w+>|<v [^>]+>|^<[^\s<>]+> |\*\*[^*\n]+\*\*|^\[[^\]\n]+\]:|\"\w+\": ?[\"\d\[{]|&(?:amp|lt|gt|nbsp|quot);"
+    # A time or a chat's nickname was taken for the speaker, whose name is left in the speech.
+    r"|^\d+ [^:\n\d]+\d[^:\n]*:|^\d+: .*\d \w+ \d|^[^\s:]+: [A-Z][^\s:]+: |has (?:joined|left) #|\bscribe[:+]",
     re.MULTILINE,
 )
 _SUMMARY_HEADING = re.compile(

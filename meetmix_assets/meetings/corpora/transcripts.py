@@ -27,7 +27,7 @@ _MARKS_AROUND_A_LABEL = re.compile(
     rf"^(?:[^\n]{{0,120}}?[^\d\n][:\uff1a]|[^\n]{{0,120}}?\d:\d\d[\d:\])]*|)(?: |{_MARK})*|(?:{_MARK} ?)+$",
     re.MULTILINE,
 )
-_FEWEST_WORDS_TO_COMPARE = 50
+_WORDS_IN_A_HEADER_AND_FOOTER = 25
 
 
 @dataclass(frozen=True)
@@ -65,11 +65,8 @@ def transcript_of(name: str, text: str, layout: str | None = None) -> str:
 def _with_its_layout(name: str, text: str, layout: str | None) -> tuple[str, str]:
     if not text.isascii():
         text = _OTHER_SPACE.sub(" ", text)
-        text = (
-            _MARKS_AROUND_A_LABEL.sub(lambda found: _DIRECTION_MARK.sub("", found[0]), text)
-            if _DIRECTION_MARK.search(text)
-            else text
-        )
+        if _DIRECTION_MARK.search(text):
+            text = _MARKS_AROUND_A_LABEL.sub(lambda found: _DIRECTION_MARK.sub("", found[0]), text)
     lines = [line.strip() for line in text.split("\n")]
     document = Document(lines, name.lower().endswith(CAPTION_SUFFIXES))
     fitting = [layout] if layout else [key for key, found in LAYOUTS.items() if found.fits(document)]
@@ -95,7 +92,8 @@ def _share_read(text: str, transcript: str) -> float | None:
     if 2 * len(transcript) > len(text):
         return None
     words = set(filter(str.isalpha, set(text.split())))
-    return len(words.intersection(transcript.split())) / len(words) if len(words) >= _FEWEST_WORDS_TO_COMPARE else None
+    lost = words.difference(transcript.split())
+    return 1 - len(lost) / len(words) if len(lost) > _WORDS_IN_A_HEADER_AND_FOOTER else None
 
 
 def _read_as(layout: str, document: Document) -> str:
@@ -103,4 +101,5 @@ def _read_as(layout: str, document: Document) -> str:
 
 
 def joined(utterances: list[Utterance]) -> str:
-    return join_turns([(speaker and " ".join(speaker.split()), " ".join(text.split())) for speaker, text in utterances])
+    names = {name: name and " ".join(_DIRECTION_MARK.sub("", name).split()) for name, _ in utterances}
+    return join_turns([(names[speaker], " ".join(text.split())) for speaker, text in utterances])

@@ -77,9 +77,7 @@ def test_text_that_a_reader_drops_is_noticed_but_a_captions_times_are_not():
 
 def test_the_audit_names_a_misread_file_and_shows_it(study):
     folder = export_folder(study.folder / "exports") / "Design"
-    (folder / "odd one.txt").write_text(
-        "\n".join(f"{who} says at 0:00:{n:02} => {said}".lower() for n, (who, said) in enumerate(TURNS))
-    )
+    (folder / "odd one.txt").write_text("\n".join(f"then {who} => {said}".lower() for who, said in TURNS))
     (folder / "odd one.minutes.txt").write_text(MINUTES)
     study.edit('"design.jsonl"', '"exports/Design"')
     printed = study.cli("audit").stdout
@@ -88,7 +86,7 @@ def test_the_audit_names_a_misread_file_and_shows_it(study):
 
     shown = study.cli("audit", "--show", "odd one.txt").stdout
     assert "layout:  general\nwarning: most of its speech has no speaker" in shown
-    assert f"  {TURNS[0][0]} says at 0:00:00 => {TURNS[0][1][:30]}".lower() in shown
+    assert f"  then {TURNS[0][0]} => {TURNS[0][1][:30]}".lower() in shown
     whole = json.loads(study.cli("audit", "--show", f"design/{MEETING['id']}", "--json").stdout)
     assert (whole["transcript"], whole["doubts"]) == (join_turns(TURNS), [])
     unknown = study.cli("audit", "--show", "design/odd on")

@@ -1,4 +1,4 @@
-"""Random meetings in layouts that are put together from parts, most of which no product has. The words are model-written."""
+"""Random meetings in layouts composed from parts, most of which no product has. The words are model-written."""
 
 import random
 

@@ -43,7 +43,7 @@ def read_cues(document: Document) -> list[Utterance]:
 
 def utterances_in(cues: list[list[str]], is_captions: bool) -> list[Utterance]:
     if not is_captions and _start_with_names(cues):
-        return [(cue[0], " ".join(cue[1:])) if len(cue) > 1 else (None, cue[0]) for cue in cues]
+        return [(cue[0].strip("[]"), " ".join(cue[1:])) if len(cue) > 1 else (None, cue[0]) for cue in cues]
     lines = [line for cue in cues for line in cue]
     untagged = [without_markup(_VOICE.split(line, 1)[0] if "<v" in line else line) for line in lines]
     labels = iter(find_labels(untagged, in_cues=True)[1] if any(untagged) else [None] * len(lines))

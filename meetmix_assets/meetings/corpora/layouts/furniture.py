@@ -13,7 +13,7 @@ _MOST_HEADER_LINES, _MOST_FOOTER_LINES = 30, 4
 # With fewer turns, nothing can be said about how the file sets its speech out.
 _TURNS_THAT_SHOW_A_HABIT = 4
 _DATE_OR_TIME = re.compile(r"\d:\d\d|(?<!\d)(?:19|20)\d\d(?!\d)|\d[./-]\d\d?[./-]\d")
-_YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
+_YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?:[01]\d[0-3]\d)?(?!\d)")
 _LENGTH = re.compile(r"\d:\d\d:\d\d")
 _WEB_ADDRESS = re.compile(r"https?://\S+|\b[\w-]+\.(?:ai|io|com|app|net|us|co|tv)\b", re.IGNORECASE)
 _RULE = re.compile(r"[-=_*~ ]{3,}|\|[-:| ]+\|")
@@ -45,7 +45,7 @@ class Page:
             return set()
         header = self._header()
         notices = self._notices(header)
-        return header | notices | self._footer(notices)
+        return header | notices | self._footer(header, notices)
 
     def _header(self) -> set[int]:
         first = next((number for number in self._turns if self._is_sure(number)), self._turns[0])
@@ -69,17 +69,18 @@ class Page:
         label = self._labels[number]
         if label is None:
             return False
-        said = label.speech or next(iter(self._lines[number + 1 : number + 2]), "")
-        is_marked = label.shape.has_times and (label.is_set_off or bool(label.speech))
-        return (
-            self._speakers[label.name] > 1
-            or not label.name
-            or is_marked
-            or (is_sentence(said) and bool(label.speech or self._shape.has_times) and not self._is_dated(number))
-        )
+        if self._speakers[label.name] > 1 or not label.name:
+            return True
+        said = next(iter(self._lines[number + (not label.speech) :]), "")
+        if label.shape.has_times and (label.is_set_off or label.speech) and not self._is_punctuated:
+            return True
+        return is_sentence(said) and bool(label.speech or self._shape.has_times) and not self._is_dated(number)
 
     def _is_dated(self, number: int) -> bool:
-        return self._has_headings and bool(_YEAR.search(self._lines[number])) and self._speakers.total() > 1
+        """Whether the heading has a year, where the last turn's has none."""
+        has_a_year, last_has_one = (bool(_YEAR.search(self._lines[line])) for line in (number, self._turns[-1]))
+        label = self._labels[number]
+        return self._has_headings and has_a_year and (not last_has_one or bool(label and _YEAR.search(label.name)))
 
     def _is_a_header_line(self, number: int) -> bool:
         line, label = self._lines[number], self._labels[number]
@@ -88,10 +89,11 @@ class Page:
             return not is_sentence(line)
         if label and not label.speech:
             return self._is_dated(number) or label.shape != self._shape._replace(neighbour=0)
-        said = label.speech if label else line
-        return not is_sentence(said) and bool(
-            _DATE_OR_TIME.search(said) or self._lists_speakers(said) or (label and label.shape != self._shape)
-        )
+        if is_sentence(line):
+            return False
+        is_under_a_date = self._is_punctuated and any(map(_YEAR.search, self._lines[:number]))
+        is_unlike_the_turns = label is not None and (label.shape != self._shape or label.shape.has_times)
+        return bool(_DATE_OR_TIME.search(line)) or self._lists_speakers(line) or is_under_a_date or is_unlike_the_turns
 
     def _lists_speakers(self, line: str) -> bool:
         named = [name for name in self._speakers if name and name in line]
@@ -131,19 +133,18 @@ class Page:
 
         return {number for number, label in enumerate(self._labels) if label is None and is_notice(number)}
 
-    def _footer(self, notices: set[int]) -> set[int]:
+    def _footer(self, header: set[int], notices: set[int]) -> set[int]:
         after = range(self._turns[-1] + 1, len(self._lines))
         tail = [number for number in after if self._is_loose(number)][-_MOST_FOOTER_LINES:]
-        start = next((number for number in tail if number in notices or self._starts_the_footer(number)), None)
-        return (
-            set()
-            if start is None or (start in notices and start < len(self._lines) - 2)
-            else set(range(start, len(self._lines)))
-        )
+        loose = [n for n in range(self._turns[0], self._turns[-1]) if self._is_loose(n) and n not in header]
+        start = next((number for number in tail if number in notices or self._starts_the_footer(number, loose)), None)
+        if start is None or (start in notices and start < len(self._lines) - 2):
+            return set()
+        return set(range(start, len(self._lines)))
 
-    def _starts_the_footer(self, number: int) -> bool:
+    def _starts_the_footer(self, number: int, loose: Sequence[int]) -> bool:
+        """`loose` is the lines between turns that have no label."""
         line = self._lines[number]
-        loose = [n for n in range(self._turns[0], self._turns[-1]) if self._is_loose(n)]
         has_a_habit = len(self._turns) >= _TURNS_THAT_SHOW_A_HABIT
         if is_rule(line) or _is_credit(line):
             return True
@@ -158,7 +159,13 @@ class Page:
 
     @cached_property
     def _is_punctuated(self) -> bool:
-        ends = [self._lines[number - 1] for number in self._turns[1:]] or self._lines[-2:-1]
+        """Whether the turns of those who speak again end as sentences do."""
+        labels = [label for label in self._labels if label]
+        ends = [
+            self._lines[following - 1]
+            for label, following in zip(labels, self._turns[1:], strict=False)
+            if self._speakers[label.name] > 1 or len(self._speakers) == len(labels)
+        ] or self._lines[-2:-1]
         return 10 * sum(line.endswith(ENDS_A_SENTENCE) for line in ends) >= 9 * len(ends)
 
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 from meetmix_assets.meetings.corpora.layouts.labels import labelled
 from meetmix_assets.meetings.corpora.layouts.layout import TIME, Document, Layout, Utterance
 
-_MESSAGE = re.compile(rf"(?:\[?{TIME}\]?\s+)?<[@+ ]?([^\s<>/]{{1,40}})>\s+(.*)")
+_MESSAGE = re.compile(rf"(?:\[?{TIME}\]?\s+)?<[@+ ]?([^\s<>/:]{{1,40}})>\s+(.*)")
 _ON_THE_WEB = re.compile(rf"{TIME} \[([^\s\]]{{1,40}})\]")
 _SERVER_NOTICE = re.compile(rf"(?:\[?{TIME}\]?\s+)?(?:-!-|-->|<--|\*\*\*|--- ).*")
 _BOTS = ("rrsagent", "zakim", "trackbot", "gb", "agendabot")

@@ -79,11 +79,7 @@ Labels = list[Label | None]
 def find_labels(lines: Sequence[str], in_cues: bool = False) -> tuple[Shape, Labels]:
     """Return the shape of the labels, and each line's label. In a caption's cues, a name has no time beside it."""
     head = lines[:LINES_TO_RECOGNISE]
-    plain = [found for found in map(PLAIN_LABEL.match, head) if found]
-    has_times_after = 2 * sum(found.string[found.end() :].lstrip("[(<#*_ \t")[:1].isdigit() for found in plain) > len(
-        plain
-    )
-    shape = PLAIN if 4 * len(plain) >= 3 * len(head) and not has_times_after else _likeliest_shape(head, in_cues)
+    shape = PLAIN if _is_plain(head) else _likeliest_shape(head, in_cues)
     return shape, _labels_of_shape(lines, shape, [_parse(line, shape.ending, shape == PLAIN) for line in lines])
 
 
@@ -98,6 +94,13 @@ def looks_like_a_name(text: str) -> bool:
     if len(words) > _MOST_WORDS_IN_A_NAME or _reads_as_speech(text):
         return False
     return all(not word[0].islower() or word in _PARTICLES for word in words) and len(with_spaces(text).split()) <= 8
+
+
+def _is_plain(head: Sequence[str]) -> bool:
+    """Most files are `Speaker: text` throughout, and need no other shape tried."""
+    speeches = [found.string[found.end() :] for found in map(PLAIN_LABEL.match, head) if found]
+    timed = sum(speech.lstrip("[(<#*_ \t")[:1].isdigit() for speech in speeches)
+    return 4 * len(speeches) >= 3 * len(head) and 2 * timed <= len(speeches)
 
 
 def _reads_as_speech(text: str) -> bool:
@@ -174,6 +177,9 @@ def _labels_of_shape(lines: Sequence[str], shape: Shape, parsed: Labels) -> Labe
     if shape.neighbour:
         is_timed = [False, *(bool(STAMP_ALONE.fullmatch(line)) for line in lines), False]
         parsed = [label if is_timed[number + 1 + shape.neighbour] else None for number, label in enumerate(parsed)]
+    has_headings = shape.ending == "colon" and _stand_above_their_speech(parsed)
+    if has_headings:
+        parsed = _without_labels_under_headings(parsed)
     exact = shape._replace(neighbour=0)
     names = Counter(label.name for label in parsed if label and label.shape == exact)
     is_common = 10 * names.total() >= 7 * len(lines)
@@ -183,28 +189,27 @@ def _labels_of_shape(lines: Sequence[str], shape: Shape, parsed: Labels) -> Labe
         if label.shape != exact:
             if shape.ending == "colon" and (label.name in names or _is_plain_but_for_its_time(label)):
                 return label if shape.time_after else label._replace(speech=label.with_its_time)
-            return label if label.name in names and label.shape.has_times and not shape.neighbour else None
-        if shape.ending != "colon":
-            is_believable = looks_like_a_name(label.name) or (label.is_set_off and shape.has_times)
-            is_believable |= recurs and (shape.has_times or label.is_set_off) and not _reads_as_speech(label.name)
-            return label if is_believable else None
-        if not label.speech:
-            return label if recurs or shape.has_times or label.is_set_off or _heads_turns(parsed, names) else None
-        if (
-            recurs
-            or shape.has_times
-            or label.is_set_off
-            or (PLAIN_LABEL.match(f"{label.name}: ") and not _is_a_clause(label.name))
-        ):
-            return label
-        return (
-            label
-            if is_common and not any(mark in label.name for mark in ".?!\u3002") and not _is_a_clause(label.name)
-            else None
-        )
+            is_a_label = label.name in names and label.shape.has_times and not shape.neighbour
+        elif shape.ending != "colon":
+            is_a_label = _is_a_name_without_a_colon(label, recurs)
+        elif recurs or shape.has_times or label.is_set_off:
+            is_a_label = True
+        else:
+            is_a_label = _is_a_name_used_once(label.name, is_common) if label.speech else has_headings
+        return label if is_a_label else None
 
     labels = [label and kept(label) for label in parsed]
     return _with_speech_under_them(lines, labels) if shape.is_heading else labels
+
+
+def _is_a_name_without_a_colon(label: Label, recurs: bool) -> bool:
+    signs = label.is_set_off + label.shape.has_times
+    return looks_like_a_name(label.name) or signs == 2 or (recurs and signs == 1 and not _reads_as_speech(label.name))
+
+
+def _is_a_name_used_once(name: str, most_lines_have_labels: bool) -> bool:
+    has_no_stop = not any(mark in name for mark in ".?!\u3002")
+    return bool(PLAIN_LABEL.match(f"{name}: ") or (most_lines_have_labels and has_no_stop)) and not _is_a_clause(name)
 
 
 def _is_plain_but_for_its_time(label: Label) -> bool:
@@ -216,9 +221,19 @@ def _is_a_clause(name: str) -> bool:
     return not name.isascii() and with_spaces(name) != name and not looks_like_a_name(name.replace("\uff0c", " a "))
 
 
-def _heads_turns(parsed: Labels, names: Counter[str]) -> bool:
+def _stand_above_their_speech(parsed: Labels) -> bool:
     """Whether most names stand on lines of their own, as in `Ana:` above what Ana says."""
-    return 2 * sum(bool(label and not label.speech) for label in parsed) > max(2, names.total())
+    has_speech = [bool(label.speech) for label in parsed if label]
+    return 2 * has_speech.count(False) > max(2, len(has_speech))
+
+
+def _without_labels_under_headings(parsed: Labels) -> Labels:
+    """Under `Ana:`, the line `One point: the roof leaks.` is what Ana says."""
+    headings = {label.name for label in parsed if label and not label.speech}
+    return [
+        None if label and label.name not in headings and above and not above.speech else label
+        for above, label in pairwise([None, *parsed])
+    ]
 
 
 def _with_speech_under_them(lines: Sequence[str], labels: Labels) -> Labels:

@@ -119,7 +119,9 @@ def _speech(lines: Sequence[str], labels: Labels) -> list[str]:
     said = [label.speech if label else _without_leading_time(line) for line, label in zip(lines, labels, strict=True)]
     head = [text for text in said[:LINES_TO_RECOGNISE] if text]
     timed = [text for text in head if HAS_A_CLOCK.search(text)]
-    if len(timed) > 1 and 2 * sum(bool(STAMP_AT_THE_END.search(text[-60:])) for text in timed) > len(head):
+    turns = sum(map(bool, labels[:LINES_TO_RECOGNISE])) or len(head)
+    ending_in_a_time = sum(bool(STAMP_AT_THE_END.search(text[-60:])) for text in timed)
+    if ending_in_a_time > 1 and (2 * ending_in_a_time > len(head) or ending_in_a_time >= max(turns, 3)):
         said = [text[:-60] + STAMP_AT_THE_END.sub("", text[-60:]) for text in said]
     elif sum(bool(STAMP_IN_SPEECH.search(text)) for text in timed) > 1:
         said = [STAMP_IN_SPEECH.sub("", text).strip() for text in said]
