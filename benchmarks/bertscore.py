@@ -32,7 +32,7 @@ def main() -> None:
 
     def ours() -> None:
         with tempfile.TemporaryDirectory() as cache:
-            scorer = BertScorer(source, cache=Path(cache))
+            scorer = BertScorer(source, cache=Path(cache), whole=False)
             found["ours"] = [
                 [scorer.score(t, [r]).f1 for t, r in zip(texts, references, strict=True)] for texts in systems
             ]

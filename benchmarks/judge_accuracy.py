@@ -1,10 +1,12 @@
-"""Score a study's judge, and a word-overlap baseline, on people's labels of which sentences a transcript supports.
+"""Score a study's judge, and a word-overlap baseline, on people's labels of which sentences a text supports.
 
     python -m benchmarks.judge_accuracy --study demo --labels tofueval_meetingbank_dev.jsonl
+    python -m benchmarks.judge_accuracy --dimension completeness --sample 200
 
-A row of the labels is {"meeting_id", "transcript", "sentences": [{"text", "supported"}]}. The meetings are split in two
-by a fixed seed. Choose settings with --tuning, and quote the figures of the held-out half, which is the default.
-Nothing is trained. The judge's answers are kept in the study's cache, so a second run makes no model calls.
+A row of the labels is {"meeting_id", "transcript", "sentences": [{"text", "supported"}]}. For completeness, the
+"transcript" is a summary, and rows that share a "document" share their facts. The meetings or documents are split in
+two by a fixed seed. Choose settings with --tuning, and quote the figures of the held-out half, which is the
+default. Nothing is trained. The judge's answers are kept in the study's cache, so a second run makes no model calls.
 """
 
 import json
@@ -20,7 +22,7 @@ from sklearn.metrics import balanced_accuracy_score, roc_auc_score, roc_curve
 
 from benchmarks.measuring import options_parser, show
 from meetmix_assets.assets.engines import open_engine
-from meetmix_assets.assets.judge.judging import judge_on
+from meetmix_assets.assets.judge.judging import judge_on, judge_tuning
 from meetmix_assets.assets.workspace import DEFAULT_STUDY, Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.formats.text import read_text
@@ -33,15 +35,36 @@ from meetmix_assets.meetings.corpora.public.catalogue import corpora_folder
 
 Meeting = dict[str, Any]
 
-_BESIDE_THE_CORPORA = "judge_labels/tofueval_meetingbank_dev.jsonl"
+_BESIDE_THE_CORPORA = {
+    "faithfulness": "judge_labels/tofueval_meetingbank_dev.jsonl",
+    "completeness": "completeness_labels/realsumm_completeness.jsonl",
+}
 _MAX_LABELS_MB = 100
 _RESAMPLES = 1000
 
 
 def halves(meetings: list[Meeting]) -> tuple[list[Meeting], list[Meeting]]:
     """Split the meetings into the tuning half and the held-out half."""
-    in_order = shuffled(meetings, "judge accuracy", key=lambda meeting: str(meeting["meeting_id"]))
-    return in_order[: len(meetings) // 2], in_order[len(meetings) // 2 :]
+    names = shuffled(set(map(group_of, meetings)), "judge accuracy")
+    for_tuning = set(names[: len(names) // 2])
+    in_order = sorted(meetings, key=lambda meeting: names.index(group_of(meeting)))
+    return [m for m in in_order if group_of(m) in for_tuning], [m for m in in_order if group_of(m) not in for_tuning]
+
+
+def group_of(meeting: Meeting) -> str:
+    return str(meeting.get("document", meeting["meeting_id"]))
+
+
+def sampled(meetings: list[Meeting], most: int) -> list[Meeting]:
+    """Keep a seeded sample of `most` sentences with each label. Neither figure depends on the labels' shares."""
+    places = shuffled([(m, s) for m, row in enumerate(meetings) for s in range(len(row["sentences"]))], "sample")
+    by_label = ([(m, s) for m, s in places if meetings[m]["sentences"][s]["supported"] == is_so] for is_so in (0, 1))
+    kept = {place for with_label in by_label for place in with_label[:most]}
+    rows = (
+        row | {"sentences": [sentence for s, sentence in enumerate(row["sentences"]) if (m, s) in kept]}
+        for m, row in enumerate(meetings)
+    )
+    return [row for row in rows if row["sentences"]]
 
 
 def word_overlap(sentence: str, transcript: str) -> float:
@@ -50,7 +73,7 @@ def word_overlap(sentence: str, transcript: str) -> float:
     return float(np.isin(words, known).mean()) if words else 0.0
 
 
-def judged(workspace: Workspace, meetings: list[Meeting]) -> list[float | None]:
+def judged(workspace: Workspace, meetings: list[Meeting], dimension: str) -> list[float | None]:
     """For each sentence, an entailment model's probability or a chat model's verdict as 1 or 0; None if it failed."""
     job, settings = asking_job(workspace), workspace.study.judge
     checks = [
@@ -60,14 +83,14 @@ def judged(workspace: Workspace, meetings: list[Meeting]) -> list[float | None]:
     ]
     with closing(open_engine(job, settings.model, None, nf4=False)) as engine:
         judge = judge_on(job, CachedEngine(engine, workspace.folder.cache / "answers"))
-        found = (judge.support if isinstance(judge, EntailmentJudge) else judge.verdicts)("faithfulness", checks)
+        found = (judge.support if isinstance(judge, EntailmentJudge) else judge.verdicts)(dimension, checks)
     return [None if support is None else float(support) for supports in found for support in supports]
 
 
 def labelled(meetings: list[Meeting]) -> pl.DataFrame:
     return pl.DataFrame(
         {
-            "meeting": str(meeting["meeting_id"]),
+            "meeting": group_of(meeting),
             "supported": bool(sentence["supported"]),
             "overlap": word_overlap(sentence["text"], meeting["transcript"]),
         }
@@ -103,23 +126,30 @@ def accuracy(rows: pl.DataFrame, column: str, threshold: float) -> dict[str, Any
     return result
 
 
-def measure(workspace: Workspace, meetings: list[Meeting], tuning: bool = False) -> dict[str, Any]:
+def measure(
+    workspace: Workspace,
+    meetings: list[Meeting],
+    tuning: bool = False,
+    dimension: str = "faithfulness",
+    most: int | None = None,
+) -> dict[str, Any]:
     """Measure the judge on the held-out half, or on the tuning half if `tuning` is set.
 
     The threshold for word overlap is always chosen on the tuning half.
     """
     study, (for_tuning, held_out) = workspace.study, halves(meetings)
     chosen = for_tuning if tuning else held_out
-    supports = pl.Series(judged(workspace, chosen), dtype=pl.Float64)
+    chosen = sampled(chosen, most) if most else chosen
+    supports = pl.Series(judged(workspace, chosen, dimension), dtype=pl.Float64)
     rows = labelled(chosen).with_columns(judge=supports.fill_null(0))  # A failed call counts as unsupported.
     return {
         "model": study.models[study.judge.model].id,
         "half": "tuning" if tuning else "held out",
-        "meetings": len(chosen),
+        "meetings": len(set(map(group_of, chosen))),
         "sentences": len(rows),
         "unsupported": (~rows["supported"]).sum(),
         "failed_calls": supports.null_count(),
-        "judge": accuracy(rows, "judge", study.judge.threshold),
+        "judge": accuracy(rows, "judge", judge_tuning(study).threshold),
         "overlap": accuracy(rows, "overlap", best_threshold(labelled(for_tuning), "overlap")),
         **({"best_threshold_for_the_judge": round(best_threshold(rows, "judge"), 4)} if tuning else {}),
     }
@@ -128,16 +158,19 @@ def measure(workspace: Workspace, meetings: list[Meeting], tuning: bool = False)
 def main() -> None:
     parser = options_parser(__doc__, rounds=None)
     parser.add_argument("--study", default=DEFAULT_STUDY, help="a preset or a study file, whose judge is scored")
-    parser.add_argument("--labels", type=Path, help=f"by default, {_BESIDE_THE_CORPORA} beside MEETMIX_CORPORA")
+    parser.add_argument("--labels", type=Path, help="by default, the dimension's file beside MEETMIX_CORPORA")
+    parser.add_argument("--dimension", choices=list(_BESIDE_THE_CORPORA), default="faithfulness")
+    parser.add_argument("--sample", type=int, metavar="N", help="score only N supported and N unsupported sentences")
     parser.add_argument("--tuning", action="store_true", help="score the tuning half, to choose settings on")
     options = parser.parse_args()
     log_to_standard_error()
     try:
         corpora = corpora_folder()
-        if not (labels := options.labels or (corpora and corpora.parent / _BESIDE_THE_CORPORA)):
+        if not (labels := options.labels or (corpora and corpora.parent / _BESIDE_THE_CORPORA[options.dimension])):
             parser.error("name the file of labels with --labels")
         meetings = [json.loads(line) for line in read_text(labels, _MAX_LABELS_MB).split("\n") if line.strip()]
-        show(measure(Workspace.open(options.study), meetings, options.tuning), options)
+        workspace = Workspace.open(options.study)
+        show(measure(workspace, meetings, options.tuning, options.dimension, options.sample), options)
     except MeetMixError as error:
         sys.exit(str(error))
 

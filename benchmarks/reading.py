@@ -33,7 +33,8 @@ def median_seconds(write: Callable[[Path, int], None], meetings: int, rounds: in
     with tempfile.TemporaryDirectory() as folder:
         write(Path(folder), meetings)
         return median(
-            seconds_of(lambda: read_user_corpus(Path(folder), Corpus()).require_whole()) for _ in range(rounds)
+            seconds_of(lambda: read_user_corpus(Path(folder), Corpus()).with_languages(None).require_whole())
+            for _ in range(rounds)
         )
 
 

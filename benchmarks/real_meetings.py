@@ -32,10 +32,15 @@ def extract(meeting: Meeting, system: int) -> str:
     return " ".join(words[start : start + length])
 
 
-@cache
-def _test_meetings() -> list[Meeting]:
+def public_corpus(name: str) -> list[Meeting]:
+    """Return all the corpus's meetings, or none if the folder lacks it."""
     if (folder := corpora_folder()) is None:
         sys.exit("Set MEETMIX_CORPORA to a folder of the public corpora: see docs/corpora.md.")
-    corpora = [CATALOGUE[name] for name in ("ami", "icsi", "elitr", "epm")]
-    found = [corpus.read(paths) for corpus in corpora if (paths := corpus.find_in(folder))]
+    paths = CATALOGUE[name].find_in(folder)
+    return CATALOGUE[name].read(paths) if paths else []
+
+
+@cache
+def _test_meetings() -> list[Meeting]:
+    found = map(public_corpus, ("ami", "icsi", "elitr", "epm"))
     return [meeting for meetings in found for meeting in meetings if meeting.split == "test"]

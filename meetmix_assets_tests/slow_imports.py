@@ -13,4 +13,5 @@ for library in (
     *("torch", "peft", "bitsandbytes", "transformers.models.llama.modeling_llama", "rouge_score.rouge_scorer"),
 ):
     import_module(library)
+import_module("py3langid").classify("This loads its model.")
 gc.freeze()

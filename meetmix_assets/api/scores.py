@@ -10,9 +10,9 @@ from meetmix_assets.assets.answers.comparing import metrics_of
 from meetmix_assets.assets.validation.probing import judge_cautions
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.runner.plan import Planner
-from meetmix_assets.study.metrics import BUILT_IN_METRICS, JUDGED_METRICS, LIKELIHOOD
+from meetmix_assets.study.metrics import BUILT_IN_METRICS, FACT_METRICS, LIKELIHOOD
 
-_SHOWN_METRICS = ("rougeLsum", "bertscore_f1", LIKELIHOOD, *JUDGED_METRICS)
+_SHOWN_METRICS = ("rougeLsum", "bertscore_f1", LIKELIHOOD, *FACT_METRICS)
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ def score_summary(workspace: Workspace) -> ScoreSummary:
     with connect(workspace) as database:
         columns, rows, shown = _score_table(workspace, database, set(unreliable))
         notes = [f"{BUILT_IN_METRICS[metric].title} is UNRELIABLE: {why}." for metric, why in unreliable.items()]
-        if not shown.isdisjoint(JUDGED_METRICS):
+        if not shown.isdisjoint(FACT_METRICS):
             notes += cautions
         notes += [*_notes(database), workspace.study.notice]
     return ScoreSummary(columns, rows, list(filter(None, notes)))
@@ -51,7 +51,7 @@ def _score_table(
     metrics = metrics_of(workspace.study)
     for metric in (*_SHOWN_METRICS, *(name for name in metrics if name not in BUILT_IN_METRICS)):
         title = metrics[metric].label
-        if metric in JUDGED_METRICS:
+        if metric in FACT_METRICS:
             title += f" ({workspace.study.judge_label})"
         if metric in unreliable:
             title += ", UNRELIABLE"

@@ -89,7 +89,8 @@ def estimates_of(asset: str, meeting_scores: pl.DataFrame, sampling: Sampling) -
         bounds = BUILT_IN_METRICS.get(metric, Metric(metric, metric)).bounds
         quantity = Quantity((np.array([of_metric["score"].to_numpy()], dtype=float),), bounds)
         about = {"asset": asset, "system": system, "metric": metric}
-        rows += [about | asdict(mean) for mean in estimate(panel, quantity, sampling.draws)]
+        in_macro = panel.count(of_metric["applies"].to_numpy()) > 0
+        rows += [about | asdict(mean) for mean in estimate(panel, quantity, sampling.draws, in_macro)]
     return TABLES["score_estimates"].frame(rows)
 
 

@@ -35,6 +35,7 @@ EVIDENCE_STEPS = load_steps(
     "validation.judge_probes",
     "judge.reference_facts",
     "judge.judge_scores",
+    "judge.fact_scores",
     "validation.single_verdicts",
     "validation.agreement",
 )

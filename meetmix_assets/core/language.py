@@ -1,5 +1,6 @@
 """What a word, a sentence and a text's language are. Scores, pruning, the judges and the checks all ask here."""
 
+import math
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
@@ -61,13 +62,13 @@ def language_of(text: str, expected: str = ENGLISH) -> str:
     """Return the text's language as an ISO 639-1 code. It is `expected`, unless most of the text is clearly another."""
     step = max(_SAMPLE_CHARACTERS, len(text) // _SAMPLES)
     starts = range(0, max(1, len(text) - _SAMPLE_CHARACTERS // 2), step)
-    samples = [_NAMES.sub("", text[start : start + _SAMPLE_CHARACTERS]).lower() for start in starts]
-    whole = _scores(" ".join(samples))
-    if expected not in whole or max(whole, key=whole.__getitem__) == expected:
-        return expected
-    others = [sample for sample in samples if _is_clearly_not(expected, sample)]
-    if 2 * len(others) <= len(samples):
-        return expected
+    others = []
+    for seen, start in enumerate(starts, start=1):
+        sample = _NAMES.sub("", text[start : start + _SAMPLE_CHARACTERS]).lower()
+        if _is_clearly_not(expected, sample):
+            others.append(sample)
+        elif 2 * (seen - len(others)) >= len(starts):
+            return expected
     scores = _scores(" ".join(others))
     return max(scores, key=scores.__getitem__)
 
@@ -84,8 +85,13 @@ def in_each_language(
 
 
 def _is_clearly_not(language: str, sample: str) -> bool:
+    import py3langid
+
+    if py3langid.classify(sample)[0] == language:  # This is the usual case, and is quicker than ranking them all.
+        return False
     scores = _scores(sample)
-    return max(scores.values()) - scores[language] >= max(_LEAST_LEAD, _LEAST_LEAD_PER_BYTE * len(sample.encode()))
+    lead = max(scores.values()) - scores.get(language, math.inf)
+    return lead >= max(_LEAST_LEAD, _LEAST_LEAD_PER_BYTE * len(sample.encode()))
 
 
 def _scores(text: str) -> dict[str, float]:

@@ -10,7 +10,7 @@ from meetmix_assets.decision.ranking import Contest, Entry
 from meetmix_assets.decision.recipes import Recipe
 from meetmix_assets.decision.result import Loss
 from meetmix_assets.decision.scoreboard import Lack, Scoreboard
-from meetmix_assets.study.metrics import BUILT_IN_METRICS, JUDGED_METRICS, LIKELIHOOD, ROUGE_METRICS
+from meetmix_assets.study.metrics import BUILT_IN_METRICS, FACT_METRICS, LIKELIHOOD, ROUGE_METRICS
 
 _HOW_TO_BRING_BACK = {
     "missing": "{what} not scored yet: {which}. Run `meetmix run`.",
@@ -33,7 +33,7 @@ def cautions_on(
         *_domains_left_out(contest),
         *_metrics_left_out(board, metric, systems),
         *_facts_unchecked(contest, entries),
-        *(board.judge_cautions if any(judged in board.scores for judged in JUDGED_METRICS) else []),
+        *(board.judge_cautions if any(judged in board.scores for judged in FACT_METRICS) else []),
         *_one_seed(contest, entries),
     ]
 
@@ -61,8 +61,8 @@ def untrusted(board: Scoreboard) -> list[str]:
             if count
         ]
         said.append(
-            f"ROUGE reads only a-z and 0-9. Minutes or references are in another script in {', '.join(where)}, so "
-            "those ROUGE scores are in no mean and no verdict. Use another metric for them."
+            f"References that count as English are in another script in {', '.join(where)}, so those ROUGE scores "
+            "are in no mean and no verdict. Correct their corpus's `language`."
         )
     return said
 
@@ -103,7 +103,7 @@ def _coverage(contest: Contest, entries: Sequence[Entry]) -> Iterator[str]:
     """Yield a sentence for each candidate that lacks some of the scores that others have."""
     board, metric = contest.board, contest.goal.metric.name
     weights = contest.weights_for(metric)
-    tested = board.panel.sizes()[0]
+    tested = board.meetings_for(metric)
     if metric in ROUGE_METRICS and board.unread:  # `untrusted` speaks of the meetings that ROUGE reads for nobody.
         tested = board.panel.count(board.scored_meetings(metric))
     total = int(tested[weights > 0].sum())
@@ -132,6 +132,10 @@ def _domains_left_out(contest: Contest) -> Iterator[str]:
         *(board.unread_domains if goal.metric.name in ROUGE_METRICS else []),
     ]
     unscored = [domain for domain, weight in goal.weights.items() if weight and domain not in explained]
+    applying = dict(zip(board.panel.names, board.meetings_for(goal.metric.name), strict=True)) if board.applies else {}
+    if without := [domain for domain in unscored if goal.metric.name in board.applies and not applying[domain]]:
+        yield f"Left out, as their references have no {goal.metric.name}: {', '.join(without)}."
+        unscored = [domain for domain in unscored if domain not in without]
     if unscored and goal.metric.name in board.scores:
         yield (
             f"No system has a {goal.metric.title} score in {', '.join(unscored)}, which is left out. The column "
@@ -155,15 +159,15 @@ def _facts_unchecked(contest: Contest, entries: Sequence[Entry]) -> Iterator[str
     board = contest.board
     if len(entries) < 2:
         return
-    judged = [metric for metric in JUDGED_METRICS[:2] if metric in board.usable_metrics]
+    judged = [metric for metric in ("completeness", "faithfulness") if metric in board.usable_metrics]
     unjudged = [
         entry.name for entry in entries if not any(entry.recipe.runs_in(board.scores[metric]) for metric in judged)
     ]
-    is_wording = contest.goal.metric.name in BUILT_IN_METRICS and contest.goal.metric.name not in JUDGED_METRICS
+    is_wording = contest.goal.metric.name in BUILT_IN_METRICS and contest.goal.metric.name not in FACT_METRICS
     what = "Only wording was compared" if is_wording else "The facts were not compared"
     risk = "minutes that reverse a decision can score well"
     if entries[0].name in unjudged or len(unjudged) == len(entries) - 1:
-        if contest.goal.metric.name not in JUDGED_METRICS:
+        if contest.goal.metric.name not in FACT_METRICS:
             yield f"{what}, and {risk}. To check the facts, list the systems in judge.systems, with a reliable judge."
     elif unjudged:
         yield f"{what} with {some_of(unjudged)}, which the judge has not scored."

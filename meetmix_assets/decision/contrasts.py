@@ -10,7 +10,7 @@ from meetmix_assets.decision.gaps import Pairing
 from meetmix_assets.decision.questions import Arm, Comparison
 from meetmix_assets.decision.recipes import Run
 from meetmix_assets.decision.scoreboard import Scoreboard
-from meetmix_assets.decision.statistics.panel import Floats, with_averages
+from meetmix_assets.decision.statistics.panel import Floats
 
 Scores = Mapping[str, Floats]
 Row = dict[str, Any]
@@ -74,7 +74,7 @@ def rows_of(board: Scoreboard, contrast: Contrast, metric: str) -> Iterator[Row]
     pairing, base, scores = contrast.pairing(board, metric), contrast.comparison.base, board.scores[metric]
     untrained = np.array([scores[base.systems[run]] for run in base.runs_in(scores)] if base else [])
     gaps = [*pairing.by_domain(), *pairing.averages()]
-    for gap, weights in zip(gaps, with_averages(pairing.noise.meetings), strict=True):
+    for gap, weights in zip(gaps, pairing.rows, strict=True):
         yield about | vars(gap) | {"zero_shot": pairing.score_of(untrained, weights) if len(untrained) else None}
 
 

@@ -12,6 +12,7 @@ from meetmix_assets.decision.result import NONE_MEETS_FLOORS, Decision, Gains, L
 from meetmix_assets.decision.scoreboard import Scoreboard
 from meetmix_assets.decision.verdict import Ruling, ruling_on
 from meetmix_assets.study import Study, systems_of
+from meetmix_assets.study.metrics import BERTSCORE_PARTS
 
 
 def decide_study(study: Study, board: Scoreboard, options: Options | None = None) -> Decision:
@@ -119,6 +120,8 @@ def _losses(contest: Contest, entries: Sequence[Entry]) -> list[Loss]:
     """Return the leader's largest clear loss in each domain, on each metric that can be trusted."""
     largest: dict[tuple[str, str], Loss] = {}
     for metric in contest.board.usable_metrics:
+        if metric in BERTSCORE_PARTS and metric != contest.goal.metric.name:
+            continue  # Longer minutes gain on one and lose on the other.
         worse = better_and_worse(contest.board, metric)[1]
         found = []
         for rival in entries[1:]:

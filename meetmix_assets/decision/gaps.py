@@ -63,11 +63,11 @@ class Pairing:
 
     def by_domain(self) -> list[Gap]:
         """Return each domain's gap. The domains are one family for Holm's adjustment."""
-        return self._family(list(zip(self.board.panel.names, self._rows[:-2], strict=True)))
+        return self._family(list(zip(self.board.panel.names, self.rows[:-2], strict=True)))
 
     def averages(self) -> list[Gap]:
         """Return the macro and the micro gap, which are not adjusted."""
-        return [self.weighted(name, weights) for name, weights in zip(AVERAGES, self._rows[-2:], strict=True)]
+        return [self.weighted(name, weights) for name, weights in zip(AVERAGES, self.rows[-2:], strict=True)]
 
     def weighted(self, name: str, weights: Floats) -> Gap:
         return self._family([(name, weights)])[0]
@@ -108,8 +108,9 @@ class Pairing:
         return None if np.isnan(score) else float(score)
 
     @cached_property
-    def _rows(self) -> Floats:
-        return with_averages(self.noise.meetings)
+    def rows(self) -> Floats:
+        """The weights of each domain alone, and then those of macro and of micro."""
+        return with_averages(self.noise.meetings, self.board.meetings_for(self.metric) > 0)
 
     def _verdict(
         self, weights: Floats, mean: Mean | None, p_adjusted: float | None, p_outside: float | None

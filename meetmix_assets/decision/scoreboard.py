@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from meetmix_assets.decision.statistics.noise import Draws
-from meetmix_assets.decision.statistics.panel import Flags, Floats, MeetingKey, Panel, Quantity
-from meetmix_assets.study.metrics import BUILT_IN_METRICS, JUDGED_METRICS, LIKELIHOOD, ROUGE_METRICS, Metric
+from meetmix_assets.decision.statistics.panel import Flags, Floats, Ints, MeetingKey, Panel, Quantity
+from meetmix_assets.study.metrics import BUILT_IN_METRICS, FACT_METRICS, LIKELIHOOD, NO_SUCH_FACT, ROUGE_METRICS, Metric
 from meetmix_assets.study.values import SignificanceTest
 
 MAIN_METRICS = ("rougeLsum", "bertscore_f1", LIKELIHOOD)
@@ -30,7 +30,8 @@ def meaningful_scores(meeting_scores: pl.DataFrame) -> pl.DataFrame:
     ROUGE gives a number even to a text in which it sees no words. That is the only caveat that it gives to a number.
     """
     unread = pl.col("metric").is_in(ROUGE_METRICS) & pl.col("caveat").is_not_null() & pl.col("score").is_not_null()
-    return meeting_scores.with_columns(unread=unread, score=pl.when(~unread).then("score"))
+    applies = pl.col("caveat").ne_missing(NO_SUCH_FACT)
+    return meeting_scores.with_columns(unread=unread, applies=applies, score=pl.when(~unread).then("score"))
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class Scoreboard:
     test: SignificanceTest = "welch"
     unread: Mapping[str, Flags] = field(default_factory=dict)
     """The meetings on which ROUGE cannot read a system's minutes or their reference, by system."""
+    applies: Mapping[str, Flags] = field(default_factory=dict)
+    """The meetings whose reference has a fact of the metric's kind, for a metric that some references lack."""
     tokenizers: Mapping[str, str] = field(default_factory=dict)
     """The tokenizer of each system that has a likelihood score."""
     metrics: Mapping[str, Metric] = field(default_factory=BUILT_IN_METRICS.copy)
@@ -59,7 +62,7 @@ class Scoreboard:
         """Build a scoreboard from frames of `meeting_scores`. Each frame covers one system on all the test meetings."""
         panel, order = Panel.of([]), pl.DataFrame()
         scores: dict[str, dict[str, Floats]] = {metric: {} for metric in BUILT_IN_METRICS}
-        unread = {}
+        unread, applies = {}, {}
         for frame in by_system:
             groups = (
                 meaningful_scores(frame).sort("domain", "meeting_id").group_by("system", "metric", maintain_order=True)
@@ -73,7 +76,10 @@ class Scoreboard:
                 scores.setdefault(str(metric), {})[str(system)] = np.array(rows["score"].to_numpy(), dtype=float)
                 if rows["unread"].any():
                     unread[str(system)] = rows["unread"].to_numpy()
-        return cls(panel, {metric: systems for metric, systems in scores.items() if systems}, unread=unread)
+                if not rows["applies"].all():
+                    applies[str(metric)] = rows["applies"].to_numpy()
+        scores = {metric: systems for metric, systems in scores.items() if systems}
+        return cls(panel, scores, unread=unread, applies=applies)
 
     @property
     def added_metrics(self) -> list[str]:
@@ -87,7 +93,7 @@ class Scoreboard:
     @property
     def usable_metrics(self) -> list[str]:
         """The metrics on which a verdict may rest, in the order in which they are tried."""
-        in_order = dict.fromkeys([*self.main_metrics, *JUDGED_METRICS, *self.scores])
+        in_order = dict.fromkeys([*self.main_metrics, *FACT_METRICS, *self.scores])
         return [metric for metric in in_order if metric not in self.unreliable and self.domains_for(metric)]
 
     def scored_meetings(self, metric: str) -> Flags:
@@ -96,6 +102,10 @@ class Scoreboard:
         for scores in self.scores.get(metric, {}).values():
             found |= ~np.isnan(scores)
         return found
+
+    def meetings_for(self, metric: str) -> Ints:
+        """Count the meetings in each domain to which the metric applies."""
+        return self.panel.count(self.applies.get(metric, np.ones(len(self.panel.meetings), bool)))
 
     def domains_for(self, metric: str) -> list[str]:
         """The domains in which some system has a score to use."""

@@ -17,7 +17,13 @@ from meetmix_assets.decision.ranking import Contest, Entry, Standing
 from meetmix_assets.decision.result import CLEAR, METRICS_DISAGREE, NONE_MEETS_FLOORS
 from meetmix_assets.decision.statistics.significance import holm, is_significant
 
-_WHAT_THE_JUDGE_FINDS = {"faithfulness": "less faithful", "completeness": "less complete"}
+_WHAT_THE_JUDGE_FINDS = {
+    "faithfulness": "less faithful",
+    "completeness": "less complete",
+    "decisions": "worse on decisions",
+    "actions": "worse on actions",
+    "figures": "worse on figures",
+}
 
 
 @dataclass(frozen=True)

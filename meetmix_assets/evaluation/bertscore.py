@@ -1,5 +1,6 @@
-"""BERTScore F1 (Zhang et al. 2020) with no idf weights and no rescaling."""
+"""BERTScore (Zhang et al. 2020) with no idf weights and no rescaling."""
 
+import math
 import os
 import zlib
 from collections.abc import Sequence
@@ -37,13 +38,21 @@ _PLAIN_STACKS = ("bert", "roberta", "xlm-roberta")
 @dataclass(frozen=True)
 class BertScore:
     f1: float
+    precision: float
+    recall: float
     cut: bool
     """Whether the minutes or a reference was longer than the model can read, and so was truncated."""
 
 
 class BertScorer:
-    def __init__(self, source: ModelSource, layer: int | None = None, cache: Path | None = None) -> None:
-        """Load the model. The references' embeddings are saved under `cache`, to be reused for other systems."""
+    def __init__(
+        self, source: ModelSource, layer: int | None = None, cache: Path | None = None, whole: bool = True
+    ) -> None:
+        """Load the model. The references' embeddings are saved under `cache`, to be reused for other systems.
+
+        Unless `whole` is set, only as much of a text is read as fits the model at once.
+        """
+        self._whole = whole
         config = source.load(AutoConfig)
         depth = config.num_hidden_layers
         chosen = layer or _TUNED_LAYERS.get((config.model_type, depth))
@@ -59,16 +68,16 @@ class BertScorer:
         if config.model_type in _PLAIN_STACKS:  # The layers above the one that is read would be run for nothing.
             del self._model.encoder.layer[self.layer :]
         # The cache is used only on a CPU, because a GPU computes an embedding faster than it can be read from disk.
-        self._cache = (
-            cache / short(digest([source.identity, self.layer])) if cache and self._model.device.type == "cpu" else None
-        )
+        name = short(digest([source.identity, self.layer, whole]))
+        self._cache = cache / name if cache and self._model.device.type == "cpu" else None
 
     def score(self, minutes: str, references: Sequence[str]) -> BertScore:
-        """The best F1 over the references; 0 for blank minutes."""
+        """The best of each score over the references; 0 for blank minutes."""
         candidate = self._embed(minutes)
-        f1 = max(_f1(candidate, self._embed_reference(reference)) for reference in references)
+        found = [_scores(candidate, self._embed_reference(reference)) for reference in references]
+        f1, precision, recall = map(max, zip(*found, strict=True))
         lengths = map(len, self._tokenizer([text.strip() for text in (minutes, *references)])["input_ids"])
-        return BertScore(f1, cut=max(lengths) > self.max_tokens)
+        return BertScore(f1, precision, recall, cut=not self._whole and max(lengths) > self.max_tokens)
 
     def _embed_reference(self, text: str) -> torch.Tensor | None:
         if self._cache is None:
@@ -88,9 +97,17 @@ class BertScorer:
     @torch.inference_mode()
     def _embed(self, text: str) -> torch.Tensor | None:
         """Embed the text's tokens. Texts are embedded one at a time, so that no score depends on batching."""
-        ids = self._tokenizer(text.strip(), truncation=True, max_length=self.max_tokens)["input_ids"]
+        limit = {} if self._whole else {"truncation": True, "max_length": self.max_tokens}
+        ids = self._tokenizer(text.strip(), **limit)["input_ids"]
         if len(ids) <= self._tokenizer.num_special_tokens_to_add():
             return None
+        start, *words, end = ids
+        # A long text is read in parts of one length, so that no part is too short to give its tokens a context.
+        parts = torch.tensor(words).tensor_split(math.ceil(len(words) / (self.max_tokens - 2)))
+        states = [self._states([start, *part.tolist(), end]) for part in parts]
+        return torch.cat([states[0][:1], *(part[1:-1] for part in states), states[-1][-1:]])
+
+    def _states(self, ids: list[int]) -> torch.Tensor:
         states = self._model(torch.tensor([ids], device=self._model.device), output_hidden_states=True)
         return torch.nn.functional.normalize(states.hidden_states[self.layer][0], dim=-1)
 
@@ -99,11 +116,15 @@ def _checksum(states: torch.Tensor) -> torch.Tensor:
     return torch.tensor(zlib.crc32(states.numpy().tobytes()))
 
 
-def _f1(candidate: torch.Tensor | None, reference: torch.Tensor | None) -> float:
+def _scores(candidate: torch.Tensor | None, reference: torch.Tensor | None) -> tuple[float, float, float]:
+    """Return F1, precision and recall."""
     if candidate is None or reference is None:
-        return 0.0
-    similarity = candidate @ reference.T
-    # The start and end tokens can be matched to, but carry no weight themselves.
-    precision = float(similarity.amax(dim=1)[1:-1].mean())
-    recall = float(similarity.amax(dim=0)[1:-1].mean())
-    return min(1.0, 2 * precision * recall / (precision + recall)) if precision + recall else 0.0
+        return 0.0, 0.0, 0.0
+    precision, recall = _mean_best_match(candidate, reference), _mean_best_match(reference, candidate)
+    return min(1.0, 2 * precision * recall / (precision + recall)) if precision + recall else 0.0, precision, recall
+
+
+def _mean_best_match(tokens: torch.Tensor, among: torch.Tensor) -> float:
+    """The start and end tokens can be matched to, but carry no weight themselves."""
+    best = torch.cat([(rows @ among.T).amax(dim=1) for rows in tokens.split(MAX_TOKENS)])
+    return min(1.0, float(best[1:-1].mean()))

@@ -6,6 +6,7 @@ It is not the paper's judge, and its scores are not comparable with those of a c
 from collections.abc import Sequence
 
 from meetmix_assets.core.language import ENGLISH, has_words
+from meetmix_assets.evaluation.entailment_models import Tuning
 from meetmix_assets.evaluation.facts import Facts
 from meetmix_assets.evaluation.judge import Case, FactCheck, Judgement, judgement_from
 from meetmix_assets.evaluation.passages import CountTokens, Passages, sentences_as_facts
@@ -22,13 +23,12 @@ METHOD_VERSION = 1
 # The longest fact and the longest passage fit a model of 512 tokens together.
 _FACT_TOKENS = 200
 _SENTENCE_TOKENS = 96
-_PASSAGE_TOKENS = 160
 
 
 class EntailmentJudge:
-    def __init__(self, engine: Answerer, count_tokens: CountTokens, threshold: float, language: str = ENGLISH) -> None:
-        self._language = language
-        self._engine, self._count_tokens, self.threshold = engine, count_tokens, threshold
+    def __init__(self, engine: Answerer, count_tokens: CountTokens, tuning: Tuning, language: str = ENGLISH) -> None:
+        self._engine, self._count_tokens, self._language = engine, count_tokens, language
+        self.threshold, self._passage_tokens = tuning
 
     def facts(self, texts: Sequence[str]) -> list[Facts]:
         return [
@@ -57,7 +57,7 @@ class EntailmentJudge:
         requests = []
         for material, facts in checks:
             passages = Passages(material, self._count_tokens, _SENTENCE_TOKENS, self._language)
-            requests += [entailment_request(passages.best_for(fact, _PASSAGE_TOKENS), fact) for fact in facts]
+            requests += [entailment_request(passages.best_for(fact, self._passage_tokens), fact) for fact in facts]
         answers = self._engine.answer(requests, dimension)
         found = iter([float(answer.text) if answer.finish_reason == "stop" else None for answer in answers])
         return [[next(found) for _ in facts] for _, facts in checks]

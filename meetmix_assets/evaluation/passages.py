@@ -82,7 +82,7 @@ class Passages:
         self._label_tokens = dict(zip(labels, count_tokens(labels), strict=True))
         self._sentences_with: dict[str, list[int]] = defaultdict(list)
         for position, sentence in enumerate(self._sentences):
-            for stem in _stems(sentence.label + sentence.text):
+            for stem in stems_of(sentence.label + sentence.text):
                 self._sentences_with[stem].append(position)
 
     def best_for(self, fact: str, most_tokens: int) -> str:
@@ -95,13 +95,13 @@ class Passages:
             return self._text(everything)
         weights = {
             stem: math.log(1 + len(self._sentences) / len(found))
-            for stem in _stems(fact)
+            for stem in stems_of(fact)
             if (found := self._sentences_with.get(stem))
         }
         chosen: list[int] = []
         while (best := self._best_sentence(weights, chosen, most_tokens)) is not None:
             chosen.append(best)
-            for stem in weights.keys() & set(_stems(self._text([best]))):
+            for stem in weights.keys() & set(stems_of(self._text([best]))):
                 weights[stem] *= _WEIGHT_OF_A_REPEAT
         return self._text(sorted(chosen or [0]))  # With no word in common, any sentence will do.
 
@@ -167,5 +167,5 @@ def _in_parts(text: str, count_tokens: CountTokens, most_tokens: int) -> Iterato
         yield from _in_parts(half.strip(), count_tokens, most_tokens)
 
 
-def _stems(text: str) -> list[str]:
+def stems_of(text: str) -> list[str]:
     return list(dict.fromkeys(word[:_STEM_LETTERS] for word in words_of(text)))

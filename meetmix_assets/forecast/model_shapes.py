@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from meetmix_assets.evaluation import entailment_models
 from meetmix_assets.llm.hub import config_at_hand
 
 
@@ -46,6 +47,7 @@ class ModelShape:
 
 _MISTRAL = ModelShape(7.25, 32, 4096, 1024, 4096, 14_336, 32_768)
 _LIKE_GEMMA_3 = "is taken to have the layers of Gemma 3 12B"
+_DEBERTA_BASE = ModelShape(0.184, 12, 768, 768, 768, 3072, 128_100, bytes_per_weight=4)
 BUNDLED_SHAPES = {
     "mistralai/Mistral-7B-Instruct-v0.3": _MISTRAL,
     "meta-llama/Llama-3.2-3B-Instruct": ModelShape(3.21, 28, 3072, 1024, 3072, 8192, 128_256),
@@ -57,7 +59,10 @@ BUNDLED_SHAPES = {
     "HuggingFaceTB/SmolLM2-135M-Instruct": ModelShape(0.135, 30, 576, 192, 576, 1536, 49_152),
     "HuggingFaceTB/SmolLM2-360M-Instruct": ModelShape(0.362, 32, 960, 320, 960, 2560, 49_152),
     "HuggingFaceTB/SmolLM2-1.7B-Instruct": ModelShape(1.71, 24, 2048, 2048, 2048, 8192, 49_152),
-    "cross-encoder/nli-deberta-v3-base": ModelShape(0.184, 12, 768, 768, 768, 3072, 128_100, bytes_per_weight=4),
+    "cross-encoder/nli-deberta-v3-base": _DEBERTA_BASE,
+    entailment_models.QUICK: _DEBERTA_BASE,
+    entailment_models.BEST: ModelShape(0.435, 24, 1024, 1024, 1024, 4096, 128_100, bytes_per_weight=4),
+    entailment_models.MULTILINGUAL: ModelShape(0.279, 12, 768, 768, 768, 3072, 251_000, bytes_per_weight=4),
 }
 _SIZE_IN_A_NAME = re.compile(r"(?<![a-z\d.])(\d+(?:\.\d+)?)([bm])(?![a-z])", re.IGNORECASE)
 _QUANTISED_IN_A_NAME = re.compile(r"awq|gptq|4bit|int4", re.IGNORECASE)

@@ -27,7 +27,7 @@ def entailment_label(source: ModelSource) -> int:
         return int(found[0])
     raise MeetMixError(
         f"{source.location} is not an entailment model: its classes are {', '.join(labels.values())}, and none is "
-        "'entailment'. Choose one such as cross-encoder/nli-deberta-v3-base."
+        "'entailment'. Choose one such as MoritzLaurer/deberta-v3-large-zeroshot-v2.0."
     )
 
 

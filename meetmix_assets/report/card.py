@@ -11,7 +11,7 @@ from meetmix_assets.core.progress import printable
 from meetmix_assets.decision.result import Decision
 from meetmix_assets.llm.hub import ModelSource
 from meetmix_assets.study import Study, System
-from meetmix_assets.study.metrics import BUILT_IN_METRICS, JUDGED_METRICS, Metric
+from meetmix_assets.study.metrics import BUILT_IN_METRICS, FACT_METRICS, Metric
 
 PROMPT_FILE = "prompt.txt"
 MERGE_PROMPT_FILE = "merge-prompt.txt"
@@ -178,7 +178,7 @@ class ModelCard:
         rows = [
             [
                 title
-                + (" (entailment judge)" if metric in JUDGED_METRICS and self.study.judges_by_entailment else "")
+                + (" (entailment judge)" if metric in FACT_METRICS and self.study.judges_by_entailment else "")
                 + (" (unreliable judge)" if metric in self.unreliable else ""),
                 domain,
                 str(n),

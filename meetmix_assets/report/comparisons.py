@@ -9,7 +9,7 @@ from meetmix_assets.report.answers import QUESTIONS
 from meetmix_assets.report.blocks import Cell, ReportSection, ReportTable, number, span
 from meetmix_assets.report.evidence import Evidence
 from meetmix_assets.report.findings.verdicts import arm_labels, seeds_label
-from meetmix_assets.study.metrics import JUDGED_METRICS
+from meetmix_assets.study.metrics import FACT_METRICS
 
 _MARKS = {HIGHER: " ▲", LOWER: " ▼", EQUIVALENT: " ≈"}
 
@@ -27,9 +27,9 @@ def comparisons_section(evidence: Evidence) -> ReportSection:
 
 def _tables(evidence: Evidence, question: str) -> Iterator[ReportTable]:
     comparisons = [comparison for comparison in evidence.comparisons if comparison.question == question]
-    for metric in (*evidence.main_metrics, *JUDGED_METRICS):
+    for metric in (*evidence.main_metrics, *FACT_METRICS):
         # Usually only a few systems are judged, so a comparison with no judge scores is not shown as missing.
-        shown = [c for c in comparisons if metric not in JUDGED_METRICS or evidence.headline(c, metric)]
+        shown = [c for c in comparisons if metric not in FACT_METRICS or evidence.headline(c, metric)]
         shown = [
             c for c in shown if evidence.can_have(metric, c.systems) and evidence.board.can_compare(metric, c.systems)
         ]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from meetmix_assets.decision.contrasts import Row, contrasts_of, headline_of, rows_of
@@ -16,7 +17,7 @@ from meetmix_assets.decision.scoreboard import Scoreboard
 from meetmix_assets.decision.statistics.panel import AVERAGES
 from meetmix_assets.study import Study, System, systems_of
 from meetmix_assets.study.grid import WHOLE_STUDY, likelihood_systems_of
-from meetmix_assets.study.metrics import JUDGED_METRICS, LIKELIHOOD
+from meetmix_assets.study.metrics import FACT_METRICS, LIKELIHOOD
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Evidence:
 
     def title_of(self, metric: str) -> str:
         title = self.board.metrics[metric].label
-        if metric in JUDGED_METRICS and self.study.judges_by_entailment:
+        if metric in FACT_METRICS and self.study.judges_by_entailment:
             title += f", by the {self.study.judge_label}"
         if metric in self.board.unreliable:
             title += f" (UNRELIABLE: {self.board.unreliable[metric]})"
@@ -88,12 +89,12 @@ class Evidence:
     def columns_for(self, metric: str) -> list[str]:
         """Those domains, with macro and micro unless they would include another domain."""
         domains = self.domains_for(metric)
-        return self.columns if len(domains) == len(self.sizes) else domains
+        return [*domains, *AVERAGES] if len(domains) == np.count_nonzero(self.board.meetings_for(metric)) else domains
 
     @cached_property
     def answer_metrics(self) -> list[str]:
         """The trusted metrics that the answers speak of, the deciding one first. Of ROUGE, they give only one kind."""
-        shown = dict.fromkeys([self.decision.metric, *self.main_metrics, *JUDGED_METRICS])
+        shown = dict.fromkeys([self.decision.metric, *self.main_metrics, *FACT_METRICS])
         return [metric for metric in shown if metric in self.decision.metrics]
 
     @property

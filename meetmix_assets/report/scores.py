@@ -10,7 +10,7 @@ from meetmix_assets.decision.goal import goal_for
 from meetmix_assets.report.blocks import Block, Cell, ReportSection, ReportTable, number, span
 from meetmix_assets.report.evidence import Evidence
 from meetmix_assets.study.decision import DecisionSettings
-from meetmix_assets.study.metrics import JUDGED_METRICS, LIKELIHOOD
+from meetmix_assets.study.metrics import FACT_METRICS, LIKELIHOOD
 
 _SCREENING_METRICS = ("rougeLsum", "bertscore_f1")
 _LIKELIHOOD_GUIDE = (
@@ -31,24 +31,25 @@ def screen_section(evidence: Evidence) -> ReportSection:
 
 
 def judge_section(evidence: Evidence) -> ReportSection:
-    judged = {system for metric in JUDGED_METRICS for system in evidence.board.scores.get(metric, {})}
+    judged = {system for metric in FACT_METRICS for system in evidence.board.scores.get(metric, {})}
     judged |= {row["partition"] for row in evidence.lacking if row["asset"] == "judge_scores"}
     systems = [key for key in evidence.systems if key in judged]
     blocks: list[Block] = [
         f"The judge is {evidence.study.judge.model}. Completeness is the share of the reference's facts that the "
         "minutes capture, faithfulness the share of their own facts that the transcript supports, and conciseness the "
         "share that the reference records. A meeting on which the judge failed is left out, which lowers n. Macro is "
-        "NULL if a domain has none left."
+        "NULL if a domain has none left. Decisions, actions and figures are the shares of those that the minutes get "
+        "right, in the meetings and domains whose references have any."
     ]
     blocks += evidence.board.judge_cautions
     if not any(evidence.systems[key].scheme == "zero-shot" for key in systems):
         blocks.append("No zero-shot system is judged. Add one to judge.systems to see it beside these.")
-    blocks += [_table(evidence, f"judge_{metric}", systems, metric) for metric in JUDGED_METRICS if evidence.sizes]
+    blocks += [_table(evidence, f"judge_{metric}", systems, metric) for metric in FACT_METRICS if evidence.sizes]
     return ReportSection("judge", "The judge", blocks if systems and evidence.sizes else [])
 
 
 def scores_section(evidence: Evidence) -> ReportSection:
-    metrics = [metric for metric in evidence.board.scores if metric not in JUDGED_METRICS]
+    metrics = [metric for metric in evidence.board.scores if metric not in FACT_METRICS]
     tables = [_table(evidence, f"scores_{m}", list(evidence.systems), m, folded=True) for m in metrics]
     return ReportSection(
         "scores", "Every system's scores", [_LIKELIHOOD_GUIDE, *tables] if LIKELIHOOD in metrics else [*tables]

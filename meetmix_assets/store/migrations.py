@@ -10,6 +10,7 @@ from typing import Any
 _VALUES_BEFORE_THEY_EXISTED: dict[str, Any] = {
     "training.packing": False,
     "sample.screen_on_dev": False,
+    "the judge's passage": 160,
     "corpora.*.max_train_meetings": None,
     "corpora.*.columns": {},
     "corpora.*.encoding": None,

@@ -13,8 +13,8 @@ _CONDITION = (TEXT, "pruned or unpruned training transcripts")
 _SEED = (INT, "Seeds the draw of meetings, the adapter's initialisation, dropout and the training order")
 _METRIC = (
     TEXT,
-    "rouge1, rouge2, rougeL, rougeLsum, bertscore_f1, likelihood, completeness, faithfulness, conciseness, "
-    "or the name of a custom metric",
+    "rouge1, rouge2, rougeL, rougeLsum, bertscore_f1, bertscore_precision, bertscore_recall, likelihood, "
+    "completeness, faithfulness, conciseness, decisions, actions, figures, or the name of a custom metric",
 )
 _ASSET = (TEXT, "The Dagster asset")
 _PARTITION = (TEXT, "The partition's key")
@@ -276,6 +276,20 @@ TABLES = {
         fact_id=(INT, "From 1: among the reference's facts for completeness, otherwise among the minutes'"),
         fact=(TEXT, "The fact"),
         verdict=(BOOL, "Whether the fact is captured, supported or salient; NULL if the call failed"),
+    ),
+    "fact_outcomes": table(
+        "What a system's minutes made of one fact of the reference, or of one figure in it",
+        key="system domain meeting_id fact_id figure",
+        quotes="fact figure passage",
+        system=_SYSTEM,
+        domain=DOMAIN,
+        meeting_id=MEETING,
+        fact_id=(INT, "As in reference_facts"),
+        fact=(TEXT, "The fact"),
+        kind=(TEXT, "decision, action or other; or figure, for the row of each amount, date or count in the fact"),
+        figure=(TEXT, "The figure's value; empty in the fact's own row"),
+        outcome=(TEXT, "recorded, contradicted or left out; NULL if the call to the judge failed"),
+        passage=(TEXT, "The sentence of the minutes that is closest to the fact; NULL if none is close"),
     ),
     "contrasts": table(
         "One paired difference between two systems or recipes",

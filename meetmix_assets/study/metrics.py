@@ -65,10 +65,21 @@ BUILT_IN_METRICS = {
         Metric("completeness", "Completeness", bounds=_SHARE),
         Metric("faithfulness", "Faithfulness", bounds=_SHARE),
         Metric("conciseness", "Conciseness", bounds=_SHARE),
+        Metric("decisions", "Decisions", bounds=_SHARE),
+        Metric("actions", "Actions", bounds=_SHARE),
+        Metric("figures", "Figures", bounds=_SHARE),
+        Metric("bertscore_precision", "BERTScore precision", bounds=_SHARE),
+        Metric("bertscore_recall", "BERTScore recall", bounds=_SHARE),
     )
 }
 ROUGE_METRICS = ("rouge1", "rouge2", "rougeL", "rougeLsum")
+BERTSCORE_PARTS = ("bertscore_precision", "bertscore_recall")
+BERTSCORE_METRICS = ("bertscore_f1", *BERTSCORE_PARTS)
 JUDGED_METRICS = ("completeness", "faithfulness", "conciseness")
+KIND_METRICS = ("decisions", "actions", "figures")
+"""Completeness on one kind of fact. A meeting, or a whole domain, may have none of that kind."""
+FACT_METRICS = (*JUDGED_METRICS, *KIND_METRICS)
+NO_SUCH_FACT = "the reference has no fact of this kind"
 
 
 def metric_named(written: str, metrics: Mapping[str, Metric]) -> Metric:

@@ -12,9 +12,10 @@ from pydantic import BaseModel, ValidationError
 from meetmix_assets.core.errors import some_of, suggest
 from meetmix_assets.study.grid import judged_systems_of, systems_of
 from meetmix_assets.study.metrics import (
+    BERTSCORE_METRICS,
     BUILT_IN_METRICS,
     DEFAULT_METRIC,
-    JUDGED_METRICS,
+    FACT_METRICS,
     LIKELIHOOD,
     Metric,
     metric_named,
@@ -149,9 +150,9 @@ def _scored_metric(study: Study, written: str, metrics: Mapping[str, Metric]) ->
     metric = metric_named(written, metrics)
     if metric.name == LIKELIHOOD and not study.metrics.likelihood:
         raise ValueError("likelihood is off. Set likelihood = true under [metrics].")
-    if metric.name == "bertscore_f1" and not study.metrics.bertscore_model:
+    if metric.name in BERTSCORE_METRICS and not study.metrics.bertscore_model:
         raise ValueError("BERTScore is off. Name a bertscore_model under [metrics].")
-    if metric.name in JUDGED_METRICS and not judged_systems_of(study):
+    if metric.name in FACT_METRICS and not judged_systems_of(study):
         raise ValueError(f'no system is judged, so none gets {metric.name}. Set systems = ["*"] under [judge].')
     return metric
 

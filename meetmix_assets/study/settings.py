@@ -154,6 +154,8 @@ class Metrics(Section):
     """A hub name or a folder. "" turns BERTScore off. For other languages, xlm-roberta-base replaces an English one."""
     bertscore_layer: Count | None = None
     """By default, the layer that was tuned for the model or, if none is known, the last."""
+    bertscore_whole: bool = True
+    """Whether BERTScore reads whole texts. The paper's reads their first 512 tokens."""
     resamples: Annotated[int, Field(ge=100, le=1_000_000)] = 10_000
     """The draws behind each p-value and interval. At least 10,000 are made."""
     resample_by: Literal["meeting", "group"] = "group"
@@ -179,8 +181,8 @@ class JudgeSettings(Section):
     """The token limit for a chat model's list of facts."""
     facts_per_call: Annotated[int, Field(ge=1, le=200)] = 40
     """The most facts that a chat model checks in one call."""
-    threshold: Annotated[Number, Field(gt=0, lt=1)] = 0.05
-    """For an entailment judge: the least probability of entailment that counts as a yes."""
+    threshold: Annotated[Number, Field(gt=0, lt=1)] | None = None
+    """For an entailment judge: the least probability that counts as a yes. By default, the one tuned for the model."""
     even_if_unreliable: bool = False
     """Whether to go on with a judge that fails its probes. Its failed metrics still give no verdict."""
     systems: list[str] = Field(

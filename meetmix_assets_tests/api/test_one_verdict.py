@@ -140,6 +140,7 @@ def test_compare_gives_a_verdict_on_two_adapters_but_not_on_their_recipes(study)
 def test_a_score_that_rouge_cannot_read_is_in_no_mean_and_no_verdict(study, unreadable):
     rng = random.Random(0)
     meetings = replace_test_meetings(without_models(study), rng, 12, unreadable)
+    study.edit('.jsonl"', '.jsonl"\nlanguage = "en"')
     add_vendor(study, rng, meetings, "a", lambda *_: 8)
     add_vendor(study, rng, meetings, "b", lambda *_: 4)
     answer = opened(study).run(skip_checks=True).answer

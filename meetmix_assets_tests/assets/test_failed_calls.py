@@ -45,7 +45,7 @@ def test_failed_judge_calls_are_asked_again_and_reach_the_contrasts(study, serve
     assert "is kept as it is" in caplog.text
 
     server.trouble, server.prompts = None, []
-    assert study.build() == ["judge_scores/external_baseline"]
+    assert study.build() == ["judge_scores/external_baseline", "fact_scores/external_baseline"]
     assert study.sql(nulls) == [(0,)]
     assert server.prompts
     assert all("design-06" in prompt for prompt in server.prompts)

@@ -43,7 +43,7 @@ def judged(built):
 def test_sql_goes_from_a_score_down_to_its_facts(judged, scripted):
     scripted(literal_judge)
     judged.build()
-    macro = dict(judged.sql("SELECT metric, score FROM scores WHERE domain = 'macro' AND metric NOT LIKE 'rouge%'"))
+    macro = dict(judged.sql("SELECT metric, score FROM scores WHERE domain = 'macro' AND metric LIKE '%ness'"))
     assert macro == pytest.approx({"completeness": 2 / 3, "faithfulness": 3 / 5, "conciseness": 2 / 5})
     assert judged.sql(
         "SELECT DISTINCT fact FROM fact_verdicts WHERE dimension = 'faithfulness' AND NOT verdict ORDER BY 1"
@@ -59,14 +59,15 @@ def test_changing_a_judge_prompt_redoes_that_judging_alone(judged, scripted):
     judged.build()
     (judged.folder / "strict.txt").write_text("Be strict. {transcript}\nFacts:\n{facts}")
     judged.append('[prompts]\nfaithfulness = "strict.txt"')
-    assert judged.to_do() == {"judge_scores/external_baseline": ("outdated", "faithfulness prompt changed")}
+    assert list(judged.to_do()) == ["judge_scores/external_baseline", "fact_scores/external_baseline"]
+    assert judged.to_do()["judge_scores/external_baseline"] == ("outdated", "faithfulness prompt changed")
     assert judged.sql("SELECT DISTINCT metric LIKE 'rouge%', status FROM scores ORDER BY 1") == [
         (False, "outdated"),
         (True, "current"),
     ]
     judged.build(until="judge_probes")
     engine.prompts.clear()
-    assert judged.build() == ["judge_scores/external_baseline"]
+    assert judged.build() == ["judge_scores/external_baseline", "fact_scores/external_baseline"]
     assert [prompt.startswith("Be strict.") for prompt in engine.prompts] == [True] * 4
 
 

@@ -109,7 +109,7 @@ def test_the_audit_names_the_files_behind_each_finding(study):
     }
     files |= {"dev/long.txt": "A: " + " ".join(map(str, range(999))), "dev/long.md": "会议决定了预算"}
     write(study.folder / "own", files)
-    study.append('[corpora.own]\npath = "own"')
+    study.append('[corpora.own]\npath = "own"\nlanguage = "en"')
     study.build(until="audit")
     expected = {
         "files_used": "lone.vtt",

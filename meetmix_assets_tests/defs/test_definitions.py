@@ -45,7 +45,8 @@ def test_the_papers_graph():
         "metric_scores": (50, ["corpora", "predictions"]),
         "reference_facts": (5, ["corpora", "judge_probes"]),
         "judge_scores": (4, ["corpora", "judge_probes", "predictions", "reference_facts"]),
-        "contrasts": (None, ["judge_probes", "judge_scores", "metric_scores"]),
+        "fact_scores": (4, ["corpora", "judge_scores", "predictions", "reference_facts"]),
+        "contrasts": (None, ["fact_scores", "judge_probes", "judge_scores", "metric_scores"]),
         "report": (
             None,
             sorted(

@@ -19,7 +19,7 @@ KNOWN = [
 
 @pytest.fixture(scope="module")
 def scorer(roberta_base):
-    return BertScorer(roberta_base)
+    return BertScorer(roberta_base, whole=False)
 
 
 @pytest.mark.parametrize(("minutes", "references", "f1"), KNOWN, ids=range(len(KNOWN)))
@@ -37,6 +37,22 @@ def test_texts_that_differ_only_after_token_512_are_marked_as_cut(scorer):
     result = scorer.score(head + "It said yes.", [head + "Nobody came to any decision."])
     assert (result.f1, result.cut) == (pytest.approx(1.0), True)
     assert not scorer.score("Yes.", ["No."]).cut
+
+
+def test_by_default_a_long_text_is_read_whole_and_a_short_one_scores_the_same(scorer, roberta_base):
+    whole, head = BertScorer(roberta_base), "".join(f"The council talked about item {n}. " for n in range(80))
+    reference = head + "Nobody came to any decision on the bridge. " * 20
+    assert whole.score(reference, [reference]).f1 == pytest.approx(1.0)
+    result = whole.score(head + "Lunch was soup and bread, as always. " * 20, [reference])
+    assert (result.f1 < 0.98, result.cut) == (True, False)
+    assert all(whole.score(*known[:2]) == scorer.score(*known[:2]) for known in KNOWN[:3])
+
+
+def test_minutes_that_leave_things_out_have_more_precision_than_recall(scorer):
+    short, long = "The vote passed.", "The vote passed. The bridge stays shut until the spring."
+    result, other_way = scorer.score(short, [long]), scorer.score(long, [short])
+    assert result.precision > result.f1 > result.recall
+    assert (other_way.recall, other_way.precision) == pytest.approx((result.precision, result.recall))
 
 
 def test_kept_references_score_the_same_even_after_damage(roberta_base, tmp_path):

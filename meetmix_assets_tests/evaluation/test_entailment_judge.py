@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from benchmarks.judge_accuracy import halves, measure
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.evaluation.entailment_judge import EntailmentJudge
+from meetmix_assets.evaluation.entailment_models import Tuning
 from meetmix_assets.evaluation.judge import Case
 from meetmix_assets.evaluation.passages import Passages, sentences_as_facts
 from meetmix_assets.executors import preflight
@@ -33,7 +34,7 @@ def engine(entailment_model):
 
 @pytest.fixture
 def judge(engine, tmp_path):
-    return EntailmentJudge(CachedEngine(engine, tmp_path), engine.count_tokens, 0.5)
+    return EntailmentJudge(CachedEngine(engine, tmp_path), engine.count_tokens, Tuning(0.5))
 
 
 @pytest.mark.parametrize(
@@ -133,7 +134,7 @@ def test_a_study_is_judged_and_says_that_this_is_not_the_papers_judge(built, ent
     assert built.sql("SELECT reliable FROM probe_results WHERE task = 'faithfulness'") == [(True,)]
 
     built.append("threshold = 0.9")
-    assert list(built.to_do()) == [f"judge_scores/{BALANCED}"]
+    assert list(built.to_do()) == [f"judge_scores/{BALANCED}", f"fact_scores/{BALANCED}"]
     built.build()
     assert built.sql("SELECT calls = cached_calls FROM model_usage WHERE asset = 'judge_scores'") == [(True,)]
 

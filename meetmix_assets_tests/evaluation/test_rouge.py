@@ -38,7 +38,8 @@ def test_every_value_is_rouge_scores(meetings):
     ("text", "unseen"), [("बैठक समाप्त हुई", True), ("会议于 2024 年结束", True), ("Café décisions", False), ("", False)]
 )
 def test_text_that_rouge_cannot_see_is_recognised(text, unseen):
-    assert is_unseen_by_rouge(text) == unseen
+    assert is_unseen_by_rouge(text, "en") == unseen
+    assert not is_unseen_by_rouge(text, "hi")
 
 
 def test_looping_minutes_are_recognised():

@@ -11,8 +11,10 @@ from transformers import Phi3Config
 
 import meetmix_assets as mm
 from meetmix_assets.cli.report import build_report
+from meetmix_assets.meetings.corpora.user_corpus import Reading
 from meetmix_assets.training import qlora
-from meetmix_assets_tests.studies import BALANCED, ZERO_SHOT, SmallStudy
+from meetmix_assets_tests.languages import japanese_rows
+from meetmix_assets_tests.studies import BALANCED, ZERO_SHOT, SmallStudy, write_rows
 from meetmix_assets_tests.tiny_models import SMALL, save_model
 
 STOPPED = "tiny_balanced_2K_pruned_s2"
@@ -20,6 +22,11 @@ STOPPED = "tiny_balanced_2K_pruned_s2"
 
 def stored_study(name, tmp_path):
     return SmallStudy(shutil.copytree(Path(__file__).parent / name, tmp_path / "study"))
+
+
+def stored_to_do(study):
+    """Without the asset that is newer than these studies, which calls no model."""
+    return {name: state for name, state in study.to_do().items() if not name.startswith("fact_scores/")}
 
 
 def assert_every_stored_row_is_shown(study):
@@ -38,18 +45,18 @@ def assert_every_stored_row_is_shown(study):
 
 def test_a_study_stored_in_format_1_opens_whole_and_current(tmp_path):
     study = stored_study("format_1", tmp_path)
-    assert study.to_do() == {}
+    assert stored_to_do(study) == {}
     assert len(study.sql("SELECT DISTINCT asset FROM partitions WHERE status = 'current'")) == 8
     assert_every_stored_row_is_shown(study)
 
 
 def test_all_fifteen_assets_and_the_labels_open_and_every_costly_result_is_current(tmp_path):
     study = stored_study("format_1_all_assets", tmp_path)
-    assert study.sql("SELECT count(DISTINCT asset), count(*) FILTER (status = 'missing') FROM partitions") == [(15, 0)]
+    assert study.sql("SELECT count(DISTINCT asset) FROM partitions WHERE status != 'missing'") == [(15,)]
     # The folder of transcripts is read again, which takes seconds and changes nothing that is built on it.
-    assert study.to_do() == {"corpora/standup": ("outdated", "transcript reader added")}
+    assert stored_to_do(study) == {"corpora/standup": ("outdated", "transcript reader added")}
     outdated = {asset for (asset,) in study.sql("SELECT asset FROM partitions WHERE status != 'current'")}
-    assert outdated <= {"corpora", "audit", "agreement", "contrasts", "report"}
+    assert outdated <= {"fact_scores", "corpora", "audit", "agreement", "contrasts", "report"}
     assert_every_stored_row_is_shown(study)
 
     agreement = study.sql("SELECT * EXCLUDE (status) FROM agreement ORDER BY ALL")
@@ -68,7 +75,7 @@ def test_a_lost_table_is_noticed_though_the_manifest_lists_no_files(tmp_path, ha
 def test_likelihood_a_search_and_an_entailment_judge_stay_current_and_a_custom_metric_opens(tmp_path):
     study = stored_study("format_1_in_progress", tmp_path)
     # Custom metrics are scored again, because the libraries and files behind the stored scores are not known.
-    to_do = {name: status for name, (status, _) in study.to_do().items() if not name.startswith("custom_scores/")}
+    to_do = {name: status for name, (status, _) in stored_to_do(study).items() if not name.startswith("custom_scores/")}
     assert set(to_do.values()) == {"missing"}
     assert all(partition.endswith(STOPPED) for partition in to_do)
     current = {asset for (asset,) in study.sql("SELECT asset FROM partitions WHERE status = 'current'")}
@@ -130,3 +137,28 @@ def test_minutes_that_a_longrope_model_may_have_written_in_batches_are_outdated(
     assert "predictions/phi_zero-shot" not in study.to_do()
     as_the_first_release_stored_it(study, lambda rows: rows, "phi_zero-shot")
     assert "LongRoPE" in study.to_do()["predictions/phi_zero-shot"][1]
+
+
+def test_an_upgrade_outdates_the_scores_and_prunings_of_other_languages_and_no_others(study, monkeypatch):
+    write_rows(study.folder / "kaigi.jsonl", japanese_rows())
+    study.append('[corpora.kaigi]\npath = "kaigi.jsonl"')
+    study.edit('"zero-shot", "balanced"]', '"zero-shot"]')
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(Reading, "with_languages", lambda reading, _stated: reading)
+        study.build()
+        study.build(until="pruned_transcripts")
+    for file in study.home.glob("*/partitions/*/*/*/manifest.json"):
+        file.write_text(json.dumps(json.loads(file.read_text()) | {"fixes": 0}))
+    assert "took all its meetings for English" in study.to_do()["corpora/kaigi"][1]
+    assert study.build() + study.build(until="pruned_transcripts") == [
+        "corpora/kaigi",
+        f"metric_scores/{ZERO_SHOT}",
+        "pruned_transcripts/kaigi",
+    ]
+    assert study.sql("FROM meeting_scores WHERE caveat IS NOT NULL") == []
+
+
+def test_stored_verdicts_give_the_scores_by_kind_without_the_judge(tmp_path):
+    study = stored_study("format_1_in_progress", tmp_path)
+    assert study.build(only=["external_vendor"], until="fact_scores") == ["fact_scores/external_vendor"]
+    assert study.sql("SELECT count(score) > 0 FROM scores WHERE metric = 'figures' AND status = 'current'") == [(True,)]

@@ -2,12 +2,14 @@ CREATE VIEW scores AS
 SELECT
     s.system, s.model, s.scheme, s.budget_tokens, s.condition, s.seed, p.status, s.kind, s.mixture,
     e.metric, e.domain, e.n, e.score, e.ci_low, e.ci_high,
-    CASE WHEN e.asset = 'judge_scores' THEN p.fingerprint ->> 'engine' END AS judge_engine
+    j.fingerprint ->> 'engine' AS judge_engine
 FROM score_estimates AS e
 JOIN systems AS s ON s.system = e.system
 JOIN partitions AS p ON p.asset = e.asset AND p."partition" = CASE
     WHEN e.asset = 'custom_scores' THEN e.metric || '.' || e.system ELSE e.system
-END;
+END
+LEFT JOIN partitions AS j
+    ON j.asset = 'judge_scores' AND j."partition" = e.system AND e.asset IN ('judge_scores', 'fact_scores');
 
 COMMENT ON VIEW scores IS 'One system''s mean score on one metric and domain, with its interval';
 COMMENT ON COLUMN scores.system IS 'The system''s partition key';

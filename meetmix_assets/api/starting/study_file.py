@@ -9,14 +9,13 @@ from pathlib import Path
 from meetmix_assets.api.starting.choices import Choices
 from meetmix_assets.api.starting.survey import SurveyedDomain
 from meetmix_assets.core.language import ENGLISH
+from meetmix_assets.evaluation.entailment_models import BEST, MULTILINGUAL, QUICK
 from meetmix_assets.llm.prompt import load_prompt
 from meetmix_assets.study.budget import format_budget
 from meetmix_assets.study.training import Training
 
 # With fewer training steps than this, the paper's learning rate and batch size would hardly change an adapter.
 _FEW_STEPS = 100
-_ENGLISH_JUDGE = "cross-encoder/nli-deberta-v3-base"
-_MULTILINGUAL_JUDGE = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
 
 
 def study_text(
@@ -99,10 +98,11 @@ def _models(choices: Choices, machine: str, vllm: bool, in_english: bool) -> Ite
     else:
         needs = "vLLM and a GPU of 80 GB, or a server"
         yield f'[pruning]\nmethod = "lexicon"  # The paper\'s "llm" needs {needs}.'
-        yield f'[models.nli]\nid = "{_ENGLISH_JUDGE if in_english else _MULTILINGUAL_JUDGE}"\nengine = "entailment"'
+        judge = f'"{BEST}"  # "{QUICK}" is three times as quick.' if in_english else f'"{MULTILINGUAL}"'
+        yield f'[models.nli]\nid = {judge}\nengine = "entailment"'
         yield (
             f"[judge]  # The paper's judge needs {needs}. This entailment model also runs on a CPU.\n"
-            'model = "nli"\nsystems = []  # Off. ["*"] judges every system.'
+            'model = "nli"\nsystems = ["*"]  # [] turns it off, and then only wording is compared.'
         )
     if in_english and not tier.least_gpu_gb:
         yield '[metrics]\nbertscore_model = "FacebookAI/roberta-base"  # The paper\'s roberta-large is slow on a CPU.'

@@ -27,7 +27,7 @@ from meetmix_assets.evaluation.rouge import defining_rouge_scores, is_unseen_by_
 from meetmix_assets.store.migrations import FIXED_LANGUAGES_AND_LAYOUTS
 from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Output, Partition
 from meetmix_assets.study import Study
-from meetmix_assets.study.metrics import BUILT_IN_METRICS, Metric
+from meetmix_assets.study.metrics import BERTSCORE_METRICS, BUILT_IN_METRICS, Metric
 
 _RESCORED_MEETINGS = 4
 # rouge-score, which is pure Python, takes about ten seconds for a meeting of this size.
@@ -58,6 +58,7 @@ def _fingerprint(job: Job) -> Fingerprint:
     return {
         "metrics.bertscore_model": model and job.pins.source(model).identity,
         "metrics.bertscore_layer": layer,
+        **({"metrics.bertscore_whole": job.study.metrics.bertscore_whole} if model else {}),
         **job.reads("predictions", [job.key], "minutes"),
         **job.reads("corpora", job.study.domains, "test references"),
         **language_fields(job, job.study.domains, _LANGUAGES),
@@ -103,13 +104,16 @@ def _bertscore(job: Job, minutes: Minutes, references: References) -> Scored:
         return [], {"bertscore_reads_whole_texts": off, "bertscore_layer_known": off}
     from meetmix_assets.evaluation.bertscore import BertScorer
 
-    scorer = BertScorer(job.pins.source(model), layer, job.workspace.folder.embeddings)
+    scorer = BertScorer(
+        job.pins.source(model), layer, job.workspace.folder.embeddings, job.study.metrics.bertscore_whole
+    )
     caveat = f"BERTScore read only the first {scorer.max_tokens} tokens"
     progress = Progress("BERTScore", len(minutes), "meetings")
     scores = []
     for meeting, text in minutes.items():
         result = scorer.score(text, references[meeting])
-        scores.append(MeetingScore(meeting, "bertscore_f1", result.f1, caveat if result.cut else None))
+        values = zip(BERTSCORE_METRICS, (result.f1, result.precision, result.recall), strict=True)
+        scores += [MeetingScore(meeting, metric, value, caveat if result.cut else None) for metric, value in values]
         progress.advance()
     guess = " No tuned layer is known for this model; set metrics.bertscore_layer." if scorer.layer_is_a_guess else ""
     return scores, {
@@ -123,7 +127,7 @@ def _bertscore(job: Job, minutes: Minutes, references: References) -> Scored:
 
 
 def _metrics(study: Study) -> list[Metric]:
-    bertscore = ["bertscore_f1"] if study.metrics.bertscore_model else []
+    bertscore = BERTSCORE_METRICS if study.metrics.bertscore_model else ()
     return [BUILT_IN_METRICS[name] for name in ("rougeLsum", *bertscore, "rouge1", "rouge2", "rougeL")]
 
 

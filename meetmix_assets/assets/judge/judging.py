@@ -11,12 +11,14 @@ from meetmix_assets.assets.step import Job
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.language import ENGLISH
 from meetmix_assets.evaluation.entailment_judge import METHOD_VERSION, EntailmentJudge
+from meetmix_assets.evaluation.entailment_models import Tuning, tuning_of
 from meetmix_assets.evaluation.judge import ChatJudge, Judge
 from meetmix_assets.evaluation.passages import has_headings_or_bare_numbers
 from meetmix_assets.llm.engine import Answerer
 from meetmix_assets.llm.entailment_engine import EntailmentEngine
-from meetmix_assets.store.migrations import FIXED_DROPPED_LINES
+from meetmix_assets.store.migrations import FIXED_DROPPED_LINES, without_earlier_values
 from meetmix_assets.store.outputs import Draft, Fingerprint, Output, Partition
+from meetmix_assets.study import Study
 from meetmix_assets.study.grid import WHOLE_STUDY
 from meetmix_assets.study.metrics import JUDGED_METRICS
 
@@ -44,9 +46,16 @@ def judged_language_fields(job: Job, domains: Sequence[str], *parts: str) -> Fin
     return language_fields(job, domains, *(part + suffix for part in parts))
 
 
+def judge_tuning(study: Study) -> Tuning:
+    tuned = tuning_of(study.models[study.judge.model].id)
+    return tuned._replace(threshold=study.judge.threshold or tuned.threshold)
+
+
 def verdict_fields(job: Job) -> Fingerprint:
     if job.study.judges_by_entailment:
-        return {**extraction_fields(job), "judge.threshold": job.study.judge.threshold}
+        threshold, passage_tokens = judge_tuning(job.study)
+        tuned = without_earlier_values({"judge.threshold": threshold, "the judge's passage": passage_tokens})
+        return extraction_fields(job) | tuned
     return {**engine_fields(job, job.study.judge.model), **job.prompt_fields(*JUDGED_METRICS)}
 
 
@@ -60,9 +69,8 @@ def judging(job: Job, draft: Draft) -> Iterator[Callable[[str], Judge]]:
 def judge_on(job: Job, engine: Answerer, language: str = ENGLISH) -> Judge:
     settings = job.study.judge
     if job.study.judges_by_entailment:
-        return EntailmentJudge(
-            engine, EntailmentEngine(job.model(settings.model)).count_tokens, settings.threshold, language
-        )
+        count_tokens = EntailmentEngine(job.model(settings.model)).count_tokens
+        return EntailmentJudge(engine, count_tokens, judge_tuning(job.study), language)
     model, per_call = job.study.models[settings.model], settings.facts_per_call
     if model.engine == "openai" and model.takes_openais_parameters:
         per_call = min(per_call, _MOST_PROPERTIES_ON_AZURE)
@@ -89,11 +97,12 @@ def probes_failed(job: Job) -> str | None:
     probes = job.inputs.current(JUDGE_PROBES)
     if probes is None or job.study.judge.even_if_unreliable:
         return None
-    failed = [row["task"] + in_language(row) for row in probes.read("probe_results").filter(reliable=False).to_dicts()]
+    results = probes.read("probe_results").filter(reliable=False).to_dicts()
+    failed = [row["task"] + in_language(row) for row in results if row["task"] in JUDGED_METRICS]
     if not failed:
         return None
     return (
         f"the judge failed its probes of {', '.join(failed)}, so no more calls are made. Choose a stronger "
-        "judge.model, or one that knows the language. To go on regardless, set "
-        " even_if_unreliable = true under [judge]"
+        "judge.model, or one that knows the language. To go on regardless, set even_if_unreliable = true under "
+        "[judge]"
     )

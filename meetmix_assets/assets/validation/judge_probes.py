@@ -7,7 +7,7 @@ from meetmix_assets.assets.validation.probing import probe_sources, store_probes
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.language import ENGLISH
 from meetmix_assets.evaluation.validation import probes
-from meetmix_assets.evaluation.validation.probes import RELIABLE_ACCURACY, ProbeSet
+from meetmix_assets.evaluation.validation.probes import PROBED_KINDS, RELIABLE_ACCURACY, ProbeSet
 from meetmix_assets.store.outputs import Draft, Fingerprint, Output
 from meetmix_assets.study.grid import WHOLE_STUDY
 from meetmix_assets.study.metrics import JUDGED_METRICS
@@ -44,8 +44,11 @@ def _needs(workspace: Workspace, _key: str) -> Needs:
     upstream=every_corpus,
     fingerprint=_fingerprint,
     checks={
-        f"{task}_probes": Check(f"The judge gets {RELIABLE_ACCURACY:.0%} of the {task} probes right.", "error")
-        for task in JUDGED_METRICS
+        f"{task}_probes": Check(
+            f"The judge gets {RELIABLE_ACCURACY:.0%} of the {task} probes right.",
+            "warning" if task in PROBED_KINDS else "error",
+        )
+        for task in (*JUDGED_METRICS, *PROBED_KINDS)
     },
     failed_calls=_failed_calls,
     needs=_needs,
@@ -58,13 +61,13 @@ def judge_probes(job: Job, draft: Draft) -> Built:
     """
     by_language = probe_sources(job, job.study.domains, *_SPLITS)
     sets: list[ProbeSet] = []
-    answers = []
+    answers, window = [], job.study.tokens.window
     with judging(job, draft) as judge_in:
         for language, sources in by_language.items():
-            in_language = list(probes.judge_probes(sources, job.study.tokens.window))
-            for task in JUDGED_METRICS:
+            in_language = [*probes.judge_probes(sources, window), *probes.kind_probes(sources, window)]
+            for task in (*JUDGED_METRICS, *PROBED_KINDS):
                 of_task = [probe_set for probe_set in in_language if probe_set.task == task]
                 questions = [(each.material, [probe.text for probe in each.probes.values()]) for each in of_task]
                 sets += of_task
-                answers += judge_in(language).verdicts(task, questions)
-    return store_probes(job, draft, JUDGED_METRICS, list(by_language) or [ENGLISH], sets, answers)
+                answers += judge_in(language).verdicts("completeness" if task in PROBED_KINDS else task, questions)
+    return store_probes(job, draft, (*JUDGED_METRICS, *PROBED_KINDS), list(by_language) or [ENGLISH], sets, answers)

@@ -17,6 +17,7 @@ from meetmix_assets.evaluation.validation.probes import (
     choose_sources,
 )
 from meetmix_assets.store.outputs import Draft, Finding
+from meetmix_assets.study.metrics import KIND_METRICS
 
 
 def probe_sources(job: Job, domains: Sequence[str], *splits: str) -> dict[str, list[ProbeMeeting]]:
@@ -94,6 +95,9 @@ def judge_cautions(workspace: Workspace, inputs: Inputs) -> tuple[dict[str, str]
         for row in rows
         if row["reliable"] is False
     }
-    if unknown := [row["task"] + in_language(row) for row in rows if row["reliable"] is None]:
+    if "completeness" in unreliable:  # The kinds are scored from its verdicts.
+        unreliable |= dict.fromkeys(KIND_METRICS, unreliable["completeness"])
+    untested = (row for row in rows if row["reliable"] is None and row["task"] not in KIND_METRICS)
+    if unknown := [row["task"] + in_language(row) for row in untested]:
         cautions.append(f"The meetings give too few probes to test the judge's {', '.join(unknown)}.")
     return unreliable, cautions

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from meetmix_assets.decision.statistics.noise import Draws, Noise
-from meetmix_assets.decision.statistics.panel import AVERAGES, Floats, Panel, Quantity, with_averages
+from meetmix_assets.decision.statistics.panel import AVERAGES, Flags, Floats, Panel, Quantity, with_averages
 from meetmix_assets.decision.statistics.significance import Mean
 
 
@@ -18,10 +18,10 @@ class Estimate:
     ci_high: float | None
 
 
-def estimate(panel: Panel, scores: Quantity, draws: Draws) -> list[Estimate]:
+def estimate(panel: Panel, scores: Quantity, draws: Draws, in_macro: Flags | None = None) -> list[Estimate]:
     """Return an estimate for each of the panel's domains, then for macro and micro."""
     noise = Noise(panel, scores)
-    rows = zip([*panel.names, *AVERAGES], with_averages(noise.meetings), strict=True)
+    rows = zip([*panel.names, *AVERAGES], with_averages(noise.meetings, in_macro), strict=True)
     return [weighted_estimate(name, noise, weights, scores.bounds, draws) for name, weights in rows]
 
 

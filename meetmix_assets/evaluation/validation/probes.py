@@ -3,14 +3,19 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from statistics import fmean
 
 from meetmix_assets.core.hashing import seed_from, shuffled
 from meetmix_assets.core.language import ENDS_A_SENTENCE, ENGLISH, WRITTEN_WITHOUT_SPACES, split_sentences, words_of
 from meetmix_assets.core.lines import Lines
+from meetmix_assets.evaluation.kinds.sorting import ACTION, DECISION, kinds_of, without_label
+from meetmix_assets.evaluation.validation.planting import reversed_decision, with_another_owner
 from meetmix_assets.study.metrics import JUDGED_METRICS
 
 MEETINGS = 10
+PROBED_KINDS = ("decisions", "actions")
 RELIABLE_ACCURACY = 0.75
 """On 20 yes and 20 no probes, random guessing reaches this accuracy about once in a thousand tries."""
 
@@ -91,6 +96,24 @@ def judge_probes(sources: Sequence[ProbeMeeting], window: int) -> Iterator[Probe
             ]
             if probes := shuffled([*true[:2], *false], task, position, key=lambda probe: probe.text):
                 yield ProbeSet(task, source, material, dict(enumerate(probes)))
+
+
+def kind_probes(sources: Sequence[ProbeMeeting], window: int) -> Iterator[ProbeSet]:
+    """Yield a decision and an action of each English reference, and copies with another outcome or owner."""
+    for source in (source for source in sources if source.language == ENGLISH):
+        material = _material("completeness", source, window)
+        sentences = _statements(material, "completeness", ENGLISH)
+        kinds = kinds_of(sentences, source.summary)
+        sentences = [without_label(sentence) for sentence in sentences]
+        for task, kind, error, plant in (
+            ("decisions", DECISION, "decision reversed", reversed_decision),
+            ("actions", ACTION, "owner changed", partial(with_another_owner, others=sentences)),
+        ):
+            pairs = ((text, plant(text)) for text, its in zip(sentences, kinds, strict=True) if its == kind)
+            for text, wrong in islice(((text, wrong) for text, wrong in pairs if wrong), 1):
+                # Each has a call of its own. Side by side, one would give the other away.
+                yield ProbeSet(task, source, material, {0: Probe("from the text", text, True)})
+                yield ProbeSet(task, source, material, {0: Probe(error, wrong, False)})
 
 
 def pruner_probes(sources: Sequence[ProbeMeeting]) -> Iterator[ProbeSet]:

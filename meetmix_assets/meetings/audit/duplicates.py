@@ -62,9 +62,8 @@ def find_twins(texts: Sequence[str], kinds: Sequence[Hashable]) -> Iterator[Twin
 def shingles(text: str) -> Shingles:
     """Return the sorted hashes of the text's distinct runs of words, ignoring speaker labels, case and punctuation."""
     speech = _LABEL.sub("", text)
-    words = (speech.lower() if speech.isascii() else " ".join(words_of(speech))).encode().translate(
-        _NOT_A_WORD
-    ).split() or [text.encode()]
+    spaced = speech.lower() if speech.isascii() else " ".join(words_of(speech))
+    words = spaced.encode().translate(_NOT_A_WORD).split() or [text.encode()]
     hashes = np.fromiter(map(zlib.crc32, words), np.uint64, len(words))
     width = min(SHINGLE_WORDS, len(words))
     runs = np.zeros(len(words) - width + 1, np.uint64)

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal, Self
 
 from meetmix_assets.core.language import ENGLISH, language_of
@@ -19,7 +19,7 @@ SPLIT_SPELLINGS: dict[str, Split] = {
     "val": "dev",
 }
 
-_LABELS = re.compile(r"^[^:\n]{1,60}: ", re.MULTILINE)
+_LABELS = re.compile(r"\n[^:\n]{1,60}:(?= )")
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Meeting:
 
     def in_its_language(self, stated: str | None) -> Self:
         """Return the meeting with the language that its corpus states, or else with those that its texts show."""
-        spoken = stated or language_of(_LABELS.sub("", self.transcript))
+        spoken = stated or language_of(_LABELS.sub("", f"\n{self.transcript}"))
         written = stated or language_of("\n".join(self.references.values()), expected=spoken)
         return replace(self, language=spoken, minutes_language=written)
 
@@ -53,8 +53,13 @@ def join_turns(utterances: list[tuple[str | None, str]]) -> str:
     for speaker, text in utterances:
         if not text:
             continue
-        if speaker and turns and (turns[-1][0] or "").split() == speaker.split():
+        if speaker and turns and _is_same_name(turns[-1][0], speaker):
             turns[-1][1].append(text)
         else:
             turns.append((speaker, [text]))
     return "\n".join(f"{speaker}: {' '.join(texts)}" if speaker else texts[0] for speaker, texts in turns)
+
+
+@lru_cache(maxsize=1024)
+def _is_same_name(first: str | None, second: str) -> bool:
+    return (first or "").split() == second.split()

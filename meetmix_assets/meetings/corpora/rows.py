@@ -177,6 +177,5 @@ def _turn(turn: object, column: str) -> tuple[str | None, str]:
         return None, as_text(turn, column)
     record = record_of(_fields(turn, column))
     text, speaker = as_text(text_of(record), f"{column}: text"), speaker_of(record)
-    return None if speaker is None else as_id(speaker, f"{column}: speaker"), " ".join(
-        _QMSUM_TAG.sub(" ", text).split()
-    )
+    name = None if speaker is None else as_id(speaker, f"{column}: speaker")
+    return name, " ".join(_QMSUM_TAG.sub(" ", text).split())

@@ -101,5 +101,5 @@ def _read_as(layout: str, document: Document) -> str:
 
 
 def joined(utterances: list[Utterance]) -> str:
-    names = {name: name and " ".join(_DIRECTION_MARK.sub("", name).split()) for name, _ in utterances}
+    names = {name: name and " ".join(_DIRECTION_MARK.sub("", name).split()) for name in dict(utterances)}
     return join_turns([(names[speaker], " ".join(text.split())) for speaker, text in utterances])

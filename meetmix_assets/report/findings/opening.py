@@ -25,6 +25,11 @@ _METRICS = {
     LIKELIHOOD: "how probable the model finds the reference minutes",
     "completeness": "the share of the reference's facts that the minutes capture, as a model judges it",
     "faithfulness": "the share of the minutes' facts that the transcript supports, as a model judges it",
+    "decisions": "the share of the reference's decisions that the minutes record with the same outcome",
+    "actions": "the share of the reference's actions that the minutes record with the same owner and deadline",
+    "figures": "the share of the reference's amounts, dates and counts that the minutes record with the same value",
+    "bertscore_precision": "how much of the minutes' meaning is in the reference",
+    "bertscore_recall": "how much of the reference's meaning is in the minutes",
     "conciseness": "the share of the minutes' facts that the reference also records, as a model judges it",
 }
 _SCHEMES = {

@@ -45,10 +45,11 @@ def utterances_in(cues: list[list[str]], is_captions: bool) -> list[Utterance]:
     if not is_captions and _start_with_names(cues):
         return [(cue[0].strip("[]"), " ".join(cue[1:])) if len(cue) > 1 else (None, cue[0]) for cue in cues]
     lines = [line for cue in cues for line in cue]
-    untagged = [without_markup(_VOICE.split(line, 1)[0] if "<v" in line else line) for line in lines]
-    labels = iter(find_labels(untagged, in_cues=True)[1] if any(untagged) else [None] * len(lines))
-    texts = iter(untagged)
-    by_cue = [[piece for line in cue for piece in _voices(line, next(texts), next(labels))] for cue in cues]
+    parts = [_VOICE.split(line) for line in lines]
+    untagged = [first and without_markup(first) for first, *_ in parts]
+    labels = find_labels(untagged, in_cues=True)[1] if any(untagged) else [None] * len(lines)
+    voices = map(_voices, untagged, labels, parts)
+    by_cue = [[piece for _ in cue for piece in next(voices)] for cue in cues]
     goes_on = names_only_at_changes([pieces[0][0] for pieces in by_cue if pieces])
     utterances: list[Utterance] = []
     for pieces in by_cue:
@@ -106,11 +107,11 @@ def _cues(lines: list[str], has_named_cues: bool) -> Iterator[list[str]]:
             yield cue
 
 
-def _voices(line: str, untagged: str, label: Label | None) -> Iterator[Utterance]:
+def _voices(untagged: str, label: Label | None, parts: list[str]) -> Iterator[Utterance]:
+    """`parts` is the line split at its voice tags: the untagged text, and then each speaker and their speech."""
     if untagged:
         yield (label.name, label.speech) if label else (None, untagged)
-    tagged = _VOICE.split(line)[1:] if "<v" in line else []
-    for speaker, text in zip(tagged[::2], tagged[1::2], strict=True):
+    for speaker, text in zip(parts[1::2], parts[2::2], strict=True):
         yield html.unescape(speaker or "").strip() or None, without_markup(text)
 
 

@@ -80,7 +80,14 @@ def find_labels(lines: Sequence[str], in_cues: bool = False) -> tuple[Shape, Lab
     """Return the shape of the labels, and each line's label. In a caption's cues, a name has no time beside it."""
     head = lines[:LINES_TO_RECOGNISE]
     shape = PLAIN if _is_plain(head) else _likeliest_shape(head, in_cues)
-    return shape, _labels_of_shape(lines, shape, [_parse(line, shape.ending, shape == PLAIN) for line in lines])
+    plain = list(map(PLAIN_LABEL.match, lines)) if shape == PLAIN else [None] * len(lines)
+    parsed = [
+        Label(found[1], line[found.end() :]) if found else _parse(line, shape.ending)
+        for line, found in zip(lines, plain, strict=True)
+    ]
+    if all(found and found[1].isascii() and found.end() < found.endpos for found in plain):  # Nothing is in doubt.
+        return shape, parsed
+    return shape, _labels_of_shape(lines, shape, parsed)
 
 
 def labelled(line: str) -> Utterance:
@@ -108,9 +115,7 @@ def _reads_as_speech(text: str) -> bool:
     return text.endswith((*ENDS_A_SENTENCE, ",", "\uff0c", "\N{HORIZONTAL ELLIPSIS}")) and not ends_in_an_initial
 
 
-def _parse(line: str, ending: str, is_probably_plain: bool = False) -> Label | None:
-    if is_probably_plain and (plain := PLAIN_LABEL.match(line)):
-        return Label(plain[1], line[plain.end() :])
+def _parse(line: str, ending: str) -> Label | None:
     found = None if STAMP_ALONE.fullmatch(line) else _PATTERNS[ending].match(line)
     if found is None or not any(map(str.isalnum, found["name"])):
         return None

@@ -19,18 +19,8 @@ _TEXT = (
 )
 _SPEAKER = (
     *("speakername", "speakerdisplayname", "speaker", "speakerlabel", "speakertag", "speakerid", "spk", "participant"),
-    *(
-        "participantname",
-        "sprecher",
-        "locuteur",
-        "intervenant",
-        "hablante",
-        "orador",
-        "спикер",
-        "说话人",
-        "发言人",
-        "話者",
-    ),
+    *("participantname", "sprecher", "locuteur", "intervenant", "hablante", "orador"),
+    *("спикер", "说话人", "发言人", "話者"),
 )
 # These may name a meeting or its writer instead, so they count only beside a time or where they recur.
 _MAYBE_SPEAKER = ("displayname", "name", "username", "user", "author", "person", "who", "sender", "from")

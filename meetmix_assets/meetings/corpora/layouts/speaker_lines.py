@@ -33,9 +33,11 @@ def read_lines(document: Document) -> list[Utterance]:
         kept = _without_marks(lines, labels, shape)
         lines, labels, is_apart = ([column[number] for number in kept] for column in (lines, labels, is_apart))  # type: ignore[assignment]
     said = _speech(lines, labels)
-    furniture = Page(
-        [_shown(*each) for each in zip(lines, labels, said, strict=True)], labels, is_apart, shape
-    ).furniture()
+    # A turn's own line ends where its speech does, before any time.
+    shown = [
+        speech if label and label.speech else line for line, label, speech in zip(lines, labels, said, strict=True)
+    ]
+    furniture = Page(shown, labels, is_apart, shape).furniture()
     # In the plainest files, a line without a label is kept as it stands, and is given to nobody.
     goes_on = shape._replace(time_before=False) != PLAIN or any(label and label.is_set_off for label in labels[:30])
     goes_on |= shape.time_before and names_only_at_changes([label and label.name for label in labels])
@@ -58,11 +60,6 @@ def names_only_at_changes(names: Sequence[str | None]) -> bool:
     running = sum(name is not None and name == following for name, following in pairwise(names))
     again = sum(name == following for name, following in pairwise(named))
     return len(named) > 1 and len(names) - len(named) > 1 and 20 * running <= len(named) and 4 * again <= len(named)
-
-
-def _shown(line: str, label: Label | None, speech: str) -> str:
-    """A turn's own line ends where its speech does, before any time."""
-    return speech if label and label.speech else line
 
 
 def _with_a_line_for_each_turn(lines: list[str]) -> list[str]:

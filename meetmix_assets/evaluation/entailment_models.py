@@ -1,0 +1,23 @@
+"""The entailment models that MeetMix recommends, and the settings that were chosen for each."""
+
+from typing import NamedTuple
+
+BEST = "MoritzLaurer/deberta-v3-large-zeroshot-v2.0"
+QUICK = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
+MULTILINGUAL = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
+
+
+class Tuning(NamedTuple):
+    threshold: float = 0.05
+    """The default suits a model with a class for "neutral", which takes most of the probability of a paraphrase."""
+    passage_tokens: int = 160
+
+
+def tuning_of(model: str) -> Tuning:
+    """A folder is known by its name. Changing a value here outdates that model's stored verdicts."""
+    by_name = {name.partition("/")[2]: tuning for name, tuning in _TUNED.items()}
+    return by_name.get(model.rpartition("/")[2], Tuning())
+
+
+# From `benchmarks.judge_accuracy --tuning`.
+_TUNED = {BEST: Tuning(0.7, 256), QUICK: Tuning(0.5, 256)}
