@@ -2,8 +2,10 @@
 
     python -m benchmarks.planted_errors [--study demo] [--tuning]
 
-The references are AMI's and MeetingBank's. The error is one reversed decision, one changed owner or one changed figure,
-at a seeded place. The rewording is made by fixed rules, with no model: a table of about 70 synonyms, numbers and dates
+The references are MeetingBank's, and AMI's without the abstract, which would repeat a changed decision unchanged.
+The error is one reversed decision, one changed owner or one changed figure, at a seeded place.
+
+The rewording is made by fixed rules, with no model: a table of about 70 synonyms, numbers and dates
 spelt another way, and each paragraph's sentences in reverse order. It is milder than a person's. A tie is a miss.
 
 The judge and BERTScore's model are the study's. Choose rules with --tuning, which uses other meetings.
@@ -40,6 +42,7 @@ _A_NUMBER = re.compile(r"(?<![\w.,-])(?:\d+|two|three|four|five|six|ten|twelve|t
 
 def references(tuning: bool) -> list[str]:
     ami = [meeting.summary for meeting in public_corpus("ami") if meeting.split == ("dev" if tuning else "test")]
+    ami = [text.partition("\n\n")[2] for text in ami]
     councils = shuffled({meeting.summary for meeting in public_corpus("mb")}, "planted errors")
     return ami + councils[tuning::2][:_MOST_FROM_MEETINGBANK]
 
@@ -79,7 +82,7 @@ def outcomes(judge: Judge, reference: str, minutes: str, kind: str) -> list[Outc
 def compared(judge: Judge, bertscore: BertScorer, reference: str, wrong: str, kind: str) -> dict[str, bool]:
     copies = [reworded(reference), wrong]
     found = [[outcome.outcome for outcome in outcomes(judge, reference, copy, kind)] for copy in copies]
-    scores = {
+    scores: dict[str, Sequence[float]] = {
         "its metric": [each.count(RECORDED) for each in found],
         "rougeLsum": [each["rougeLsum"] for each in rouge_scores(copies, [[reference]] * 2)],
         "bertscore_f1": [bertscore.score(copy, [reference]).f1 for copy in copies],

@@ -5,9 +5,9 @@ import re
 from meetmix_assets.core.language import split_sentences
 
 _TABLE = """
-will not=is not going to, will feature=will have, will include=will have, will have=will come with,
+will not=won't, will feature=will have, will include=will have, will have a=will come with a,
 will use=will make use of, will work on=will take care of, will prepare=will put together,
-will present=will show, will be=is to be, will=is to, should=is supposed to, the group=the team,
+will present=will show, will be=shall be, will=shall, should=ought to, the group=the team,
 the team=the group, decided to=chose to, decided that=agreed that, decided on=settled on, discussed=talked about,
 talked about=discussed, presented=showed, opened=started, remote control=remote, remote=remote control,
 device=product, product=device, prototype=mock-up, buttons=keys, button=key, case=housing, casing=housing,

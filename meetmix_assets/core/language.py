@@ -24,7 +24,7 @@ _WORD = regex.compile(r"[\p{L}\p{M}\p{N}_]+")
 _NAMES = regex.compile(r"(?<=[\p{Ll},;] )(?:\p{Lu}\p{Ll}+\b ?)+")
 _SAMPLES, _SAMPLE_CHARACTERS = 7, 160
 # The log-odds by which another language must lead, in all and for each byte. A few words, or a list of names, is less.
-_LEAST_LEAD, _LEAST_LEAD_PER_BYTE = 15, 0.6
+_LEAST_LEAD, _LEAST_LEAD_PER_BYTE = 20, 0.6
 
 
 def words_of(text: str) -> list[str]:

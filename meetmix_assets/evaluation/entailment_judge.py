@@ -23,12 +23,14 @@ METHOD_VERSION = 1
 # The longest fact and the longest passage fit a model of 512 tokens together.
 _FACT_TOKENS = 200
 _SENTENCE_TOKENS = 96
+# With this much support from one sentence, the longer passage is not worth its time.
+_SURE = 0.95
 
 
 class EntailmentJudge:
     def __init__(self, engine: Answerer, count_tokens: CountTokens, tuning: Tuning, language: str = ENGLISH) -> None:
         self._engine, self._count_tokens, self._language = engine, count_tokens, language
-        self.threshold, self._passage_tokens = tuning
+        self._tuning = tuning
 
     def facts(self, texts: Sequence[str]) -> list[Facts]:
         return [
@@ -50,14 +52,30 @@ class EntailmentJudge:
 
     def verdicts(self, dimension: str, checks: Sequence[FactCheck]) -> list[list[bool | None]]:
         found = self.support(dimension, checks)
-        return [[None if support is None else support >= self.threshold for support in supports] for supports in found]
+        threshold = self._tuning.threshold
+        return [[None if support is None else support >= threshold for support in supports] for supports in found]
 
     def support(self, dimension: str, checks: Sequence[FactCheck]) -> list[list[float | None]]:
-        """For each fact, the probability that its passage entails it; None where the pair does not fit the model."""
-        requests = []
-        for material, facts in checks:
-            passages = Passages(material, self._count_tokens, _SENTENCE_TOKENS, self._language)
-            requests += [entailment_request(passages.best_for(fact, self._passage_tokens), fact) for fact in facts]
-        answers = self._engine.answer(requests, dimension)
-        found = iter([float(answer.text) if answer.finish_reason == "stop" else None for answer in answers])
+        """For each fact, the probability that its best passage entails it; None where it does not fit the model."""
+        pairs = [
+            (passages, fact)
+            for material, facts in checks
+            for passages in [Passages(material, self._count_tokens, _SENTENCE_TOKENS, self._language)]
+            for fact in facts
+        ]
+        # In a transcript, one sentence out of its context may be a proposal that was then turned down.
+        is_of_minutes = self._tuning.tries_one_sentence and dimension != "faithfulness"
+        alone = self._ask(dimension, pairs, 0) if is_of_minutes else [None] * len(pairs)
+        open_pairs = [pair for pair, support in zip(pairs, alone, strict=True) if (support or 0) < _SURE]
+        in_context = iter(self._ask(dimension, open_pairs, self._tuning.passage_tokens))
+        found = (support if (support or 0) >= _SURE else _larger(support, next(in_context)) for support in alone)
         return [[next(found) for _ in facts] for _, facts in checks]
+
+    def _ask(self, dimension: str, pairs: Sequence[tuple[Passages, str]], most_tokens: int) -> list[float | None]:
+        requests = [entailment_request(passages.best_for(fact, most_tokens), fact) for passages, fact in pairs]
+        answers = self._engine.answer(requests, dimension)
+        return [float(answer.text) if answer.finish_reason == "stop" else None for answer in answers]
+
+
+def _larger(*supports: float | None) -> float | None:
+    return max((support for support in supports if support is not None), default=None)

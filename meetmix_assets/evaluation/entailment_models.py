@@ -11,6 +11,8 @@ class Tuning(NamedTuple):
     threshold: float = 0.05
     """The default suits a model with a class for "neutral", which takes most of the probability of a paraphrase."""
     passage_tokens: int = 160
+    tries_one_sentence: bool = False
+    """Whether a fact is also checked against the closest sentence of minutes alone, where no other can distract."""
 
 
 def tuning_of(model: str) -> Tuning:
@@ -20,4 +22,4 @@ def tuning_of(model: str) -> Tuning:
 
 
 # From `benchmarks.judge_accuracy --tuning`.
-_TUNED = {BEST: Tuning(0.7, 256), QUICK: Tuning(0.5, 256)}
+_TUNED = {BEST: Tuning(0.7, 256, True), QUICK: Tuning(0.25, 256, True)}

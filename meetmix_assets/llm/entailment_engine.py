@@ -10,7 +10,8 @@ from meetmix_assets.llm.hub import ModelSource
 
 MAX_TOKENS = 512
 
-_BATCH_TOKENS = {"cpu": 2048, "cuda": 32_768}
+# On a CPU, larger batches spend a third of their time in asking the system for memory.
+_BATCH_TOKENS = {"cpu": 768, "cuda": 32_768}
 
 
 def entailment_request(premise: str, hypothesis: str) -> Request:

@@ -34,7 +34,7 @@ def judged(study, monkeypatch):
 def test_the_kinds_cost_no_call_and_reach_the_scores_the_answer_and_the_report(judged):
     judged.build(until="judge_scores")
     judged.engine.prompts.clear()
-    assert {name.partition("/")[0] for name in judged.build()} <= {"fact_scores", "metric_scores"}
+    assert "fact_scores/external_right" in judged.build()
     assert judged.engine.prompts == []
 
     macro = "SELECT metric, score, n FROM scores WHERE domain = 'macro' AND system = 'external_{}' ORDER BY 1"

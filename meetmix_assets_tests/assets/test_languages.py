@@ -53,7 +53,7 @@ def test_the_reference_decides_how_minutes_are_scored_and_another_language_is_no
     english = built.edit_meeting("standup", "test")
     built.add_external(lambda row: changed if row["id"] in (russian, english) else "The team met.")
     built.build(only=["external_*"])
-    scores = "SELECT meeting_id, value FROM meeting_scores WHERE metric = 'rouge1' AND system LIKE 'ext%'"
+    scores = "SELECT meeting_id, score FROM meeting_scores WHERE metric = 'rouge1' AND system LIKE 'ext%'"
     assert dict(built.sql(scores))[russian] == pytest.approx(10 / 11)
     found = failed_checks(built)["minutes_in_right_language"]
     assert f"standup/{english} (ru, not en)" in found

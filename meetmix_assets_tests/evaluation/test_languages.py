@@ -47,7 +47,8 @@ def test_too_little_to_go_by_counts_as_english(text):
 @pytest.mark.parametrize("corpus", ["ami", "icsi", "elitr", "epm"])
 def test_the_public_corpora_would_be_detected_as_english(corpora_folder, corpus):
     meetings = CATALOGUE[corpus].read(CATALOGUE[corpus].find_in(corpora_folder))[:200]
-    assert [m.id for m in meetings if {language_of(m.transcript), language_of(m.summary)} != {"en"}] == []
+    others = [m.id for m in meetings if {language_of(m.transcript), language_of(m.summary)} != {"en"}]
+    assert others == (["2007-02-13-ch004-06"] if corpus == "epm" else [])  # That one is in Irish.
 
 
 def test_a_german_sentence_goes_on_after_an_ordinal_or_an_abbreviation():

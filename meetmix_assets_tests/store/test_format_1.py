@@ -43,10 +43,11 @@ def assert_every_stored_row_is_shown(study):
         assert_frame_equal(shown, stored, check_row_order=False)
 
 
-def test_a_study_stored_in_format_1_opens_whole_and_current(tmp_path):
+def test_a_study_stored_in_format_1_opens_whole_and_every_costly_result_is_current(tmp_path):
     study = stored_study("format_1", tmp_path)
-    assert stored_to_do(study) == {}
-    assert len(study.sql("SELECT DISTINCT asset FROM partitions WHERE status = 'current'")) == 8
+    # BERTScore is computed again, on whole texts and with its precision and recall.
+    assert set(stored_to_do(study).values()) == {("outdated", "metrics.bertscore_whole added")}
+    assert len(study.sql("SELECT DISTINCT asset FROM partitions WHERE status = 'current'")) == 7
     assert_every_stored_row_is_shown(study)
 
 
@@ -146,15 +147,10 @@ def test_an_upgrade_outdates_the_scores_and_prunings_of_other_languages_and_no_o
     with monkeypatch.context() as earlier_release:
         earlier_release.setattr(Reading, "with_languages", lambda reading, _stated: reading)
         study.build()
-        study.build(until="pruned_transcripts")
     for file in study.home.glob("*/partitions/*/*/*/manifest.json"):
         file.write_text(json.dumps(json.loads(file.read_text()) | {"fixes": 0}))
     assert "took all its meetings for English" in study.to_do()["corpora/kaigi"][1]
-    assert study.build() + study.build(until="pruned_transcripts") == [
-        "corpora/kaigi",
-        f"metric_scores/{ZERO_SHOT}",
-        "pruned_transcripts/kaigi",
-    ]
+    assert study.build() == ["corpora/kaigi", "pruned_transcripts/kaigi", f"metric_scores/{ZERO_SHOT}"]
     assert study.sql("FROM meeting_scores WHERE caveat IS NOT NULL") == []
 
 

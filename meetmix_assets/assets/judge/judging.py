@@ -53,7 +53,7 @@ def judge_tuning(study: Study) -> Tuning:
 
 def verdict_fields(job: Job) -> Fingerprint:
     if job.study.judges_by_entailment:
-        threshold, passage_tokens = judge_tuning(job.study)
+        threshold, passage_tokens, _ = judge_tuning(job.study)
         tuned = without_earlier_values({"judge.threshold": threshold, "the judge's passage": passage_tokens})
         return extraction_fields(job) | tuned
     return {**engine_fields(job, job.study.judge.model), **job.prompt_fields(*JUDGED_METRICS)}
