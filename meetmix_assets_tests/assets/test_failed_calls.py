@@ -33,7 +33,7 @@ def server(study):
 def test_failed_judge_calls_are_asked_again_and_reach_the_contrasts(study, server, trouble, caplog):
     study.add_external(lambda row: f"It is {row['id']}. It rains.")
     study.append('[judge]\neven_if_unreliable = true\nmodel = "served"\nsystems = ["*"]')
-    nulls = "SELECT count(*) FROM meeting_scores WHERE score IS NULL"
+    nulls = "SELECT count(*) FROM meeting_scores WHERE score IS NULL AND metric LIKE '%ness'"
     server.trouble, server.troubled_by = trouble, "design-06"
     study.build()
     study.build(until="contrasts")

@@ -124,7 +124,7 @@ def test_a_real_small_model_prunes_and_judges_a_real_meeting(study, smollm2, cor
     study.build()
     assert study.sql("SELECT chunks > 0, chunks_failed FROM pruning_statistics") == [(True, 0)]
     scored = study.sql("SELECT score IS NULL = (caveat IS NOT NULL) FROM meeting_scores WHERE metric NOT LIKE 'rouge%'")
-    assert scored == [(True,)] * 3
+    assert scored == [(True,)] * 6
 
 
 def test_a_new_domain_or_meeting_is_all_that_is_pruned_or_read_for_facts(judged, scripted):

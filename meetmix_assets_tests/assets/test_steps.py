@@ -93,7 +93,7 @@ def test_external_minutes_are_scored_like_any_system(built, roberta_base):
         "SELECT domain, round(score, 5), count(*) FROM scores "
         "WHERE system = 'external_baseline' AND budget_tokens = 2000000 GROUP BY ALL ORDER BY 1"
     )
-    assert scores == [("design", 0.0, 5), ("macro", 0.5, 5), ("micro", 0.5, 5), ("standup", 1.0, 5)]
+    assert scores == [("design", 0.0, 7), ("macro", 0.5, 7), ("micro", 0.5, 7), ("standup", 1.0, 7)]
     assert "2 of 4 minutes are empty" in failed_checks(built)["no_empty_minutes"]
 
 

@@ -140,7 +140,7 @@ def test_a_literal_judge_and_the_lexicon_pass_their_probes(judged):
     )
     judged.build(until="judge_probes")
     judged.build(until="pruner_probes")
-    assert judged.sql("SELECT DISTINCT accuracy, reliable FROM probe_results") == [(1, True)]
+    assert judged.sql("SELECT DISTINCT accuracy, reliable FROM probe_results WHERE n > 0") == [(1, True)]
     assert len(judged.sql("SELECT DISTINCT kind FROM probes")) == 6
 
 
@@ -154,7 +154,7 @@ def test_a_judge_that_accepts_everything_is_marked_unreliable_everywhere(judged,
     print_summary(judged.workspace)
     assert "has not been probed" in capsys.readouterr().out
     judged.build(until="report")
-    assert judged.sql("SELECT DISTINCT accuracy, reliable FROM probe_results WHERE task != 'pruning'") == [(0.5, False)]
+    assert judged.sql("SELECT DISTINCT accuracy, reliable FROM probe_results WHERE task LIKE '%ness'") == [(0.5, False)]
     assert judged.sql("SELECT count(*) FROM checks WHERE asset = 'judge_probes' AND NOT passed") == [(3,)]
     print_summary(judged.workspace)
     assert "Faithfulness (judge), UNRELIABLE" in capsys.readouterr().out

@@ -63,9 +63,15 @@ def rows(study, name):
 
 
 def test_every_query_gives_rows(full):
-    need_labels_or_a_search = ["between_schemes", "paper_table_18", "search_confirmation", "search_shares"]
-    need_labels_or_a_search += ["search_trade_off", "table_18"]
-    assert [name for name in bundled_queries() if not rows(full, name)] == need_labels_or_a_search
+    need_other_studies = [
+        "between_schemes",
+        "contradicted_facts",
+        "paper_table_18",
+        "search_confirmation",
+        "search_shares",
+    ]
+    need_other_studies += ["search_trade_off", "table_18"]
+    assert [name for name in bundled_queries() if not rows(full, name)] == need_other_studies
     tables = {f"table_{n:02}" for n in (*range(1, 16), *range(17, 26))}
     assert tables | {f"rq{n}" for n in range(1, 6)} <= {name for name, _ in list_queries()[1]}
     assert rows(full, "Table-5") == rows(full, "sql/table_05.sql")

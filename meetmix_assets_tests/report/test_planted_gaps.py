@@ -165,7 +165,7 @@ def test_rouge_on_a_script_that_it_cannot_read_is_no_finding():
 
     nothing_readable = planted(balanced_wins_overall, unread=SIZES)
     assert "No system can be recommended" in sentences(nothing_readable)["choice"]
-    assert answer(nothing_readable, "rq1").sentence.startswith("Cannot tell. ROUGE reads only")
+    assert answer(nothing_readable, "rq1").sentence.startswith("Cannot tell. References that count as")
     other_metric = planted(balanced_wins_overall, ("rougeLsum", "bertscore_f1"), unread=SIZES)
     assert other_metric.decision.headline.endswith("clearly best on BERTScore F1.")
 

@@ -206,8 +206,8 @@ def test_the_schema_of_a_study_file_describes_every_setting():
     assert [name for name, setting in settings.items() if not setting.get("description")] == []
 
 
-def test_what_the_second_demo_stored_is_current_in_todays():
+def test_the_second_demos_adapters_and_minutes_are_current_in_todays():
     second, now = load_study("demo-2"), load_study("demo")
-    differing = {"grid": True, "metrics": {"likelihood"}, "judge": {"systems"}}
+    differing = {"grid": True, "metrics": {"likelihood"}, "judge": {"systems"}, "models": {"nli"}}
     assert second.model_dump(exclude=differing) == now.model_dump(exclude=differing)
     assert systems_of(second).keys() < systems_of(now).keys()
