@@ -9,6 +9,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import Any
 
 import dagster as dg
 
@@ -51,9 +52,15 @@ def stopping_when_terminated(instance: dg.DagsterInstance, run: dg.DagsterRun) -
         if error and not is_over.is_set() and not _is_stopping():
             raise error
 
+    def pass_on(*arguments: Any) -> None:
+        """Dagster's own interrupt may come after ours."""
+        if callable(dagsters_handler) and not (error and _is_stopping()):
+            dagsters_handler(*arguments)
+
     is_main_thread = threading.current_thread() is threading.main_thread()
+    dagsters_handler = signal.getsignal(signal.SIGINT)
     try:
-        with _handling_the_signal(interrupt):
+        with _handling(signal.SIGUSR1, interrupt), _handling(signal.SIGINT, pass_on):
             threading.Thread(target=watch, daemon=True).start()
             interrupt()
             yield
@@ -67,7 +74,7 @@ def stopping_when_terminated(instance: dg.DagsterInstance, run: dg.DagsterRun) -
 
 def left_to_the_partition() -> AbstractContextManager[None]:
     """Keep a job's interrupts out of Dagster's bookkeeping for a partition, whose own step watches the job too."""
-    return _handling_the_signal(_ignore)
+    return _handling(signal.SIGUSR1, _ignore)
 
 
 def _termination(instance: dg.DagsterInstance, run: dg.DagsterRun) -> type[BaseException] | None:
@@ -85,16 +92,16 @@ def _is_terminated(instance: dg.DagsterInstance, run_id: str) -> bool:
 
 
 @contextmanager
-def _handling_the_signal(handler: Callable[..., None]) -> Iterator[None]:
+def _handling(number: signal.Signals, handler: Callable[..., None]) -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():  # Only the main thread can handle a signal.
         yield
         return
-    earlier = signal.signal(signal.SIGUSR1, handler)
+    earlier = signal.signal(number, handler)
     try:
         yield
     finally:
         # By default the signal ends the process, and a watcher may send it once more.
-        signal.signal(signal.SIGUSR1, earlier if callable(earlier) else _ignore)
+        signal.signal(number, earlier if callable(earlier) else _ignore)
 
 
 def _ignore(*_: object) -> None:

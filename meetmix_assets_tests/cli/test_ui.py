@@ -130,7 +130,7 @@ def test_a_study_can_be_followed_and_built_from_the_browser_alone(built, page):
         page.goto(f"/runs/{run.run_id}")
         page.get_by_role("button", name="Terminate").first.click()
         page.get_by_role("button", name="Terminate 1 run").click()
-        page.get_by_text("Successfully requested termination").wait_for()
+        assert eventually(lambda: instance.get_run_by_id(run.run_id).is_finished, 60)
         assert any("terminated in the UI" in line for line in said)
         assert instance.get_run_by_id(run.run_id).status == dg.DagsterRunStatus.CANCELED
 

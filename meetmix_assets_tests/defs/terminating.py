@@ -80,12 +80,12 @@ def assert_terminate_stops_the_workers(study, parent):
     statuses = result.stdout.splitlines()[-1].split()
     assert [status for status in statuses if status != "SUCCESS"] == ["CANCELED"] * 3
 
-    def workers():
-        with suppress(psutil.NoSuchProcess):
-            return [process for process in parent.children(recursive=True) if WORKER_MODULE in process.cmdline()]
-        return True
+    def is_a_worker(process):
+        with suppress(psutil.NoSuchProcess):  # A cluster's namespace keeps the processes that have ended as zombies.
+            return WORKER_MODULE in process.cmdline()
+        return False
 
-    assert eventually(lambda: not workers(), _SECONDS_TO_STOP)
+    assert eventually(lambda: not any(map(is_a_worker, parent.children(recursive=True))), _SECONDS_TO_STOP)
     locks = study.workspace.folder.locks.glob("draft.*.lock")
     assert all(FileLock(lock).acquire(timeout=_SECONDS_TO_STOP) for lock in locks)
 

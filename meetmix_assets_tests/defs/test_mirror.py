@@ -28,7 +28,9 @@ class Mirror:
         """Also checks that a second tick finds nothing more to report."""
         self.reasons = mirror_study(self.instance, self.study.workspace, self.history, self.reasons)
         events = self.instance.event_log_storage.get_maximum_record_id()
-        assert mirror_study(self.instance, self.study.workspace, self.history, self.reasons) == self.reasons
+        again = mirror_study(self.instance, self.study.workspace, self.history, self.reasons)
+        # Refreshing the database can find damage, and so change what it must show.
+        assert again | {"database": None} == self.reasons | {"database": None}
         assert self.instance.event_log_storage.get_maximum_record_id() == events
 
     def check(self, asset, name):

@@ -89,7 +89,7 @@ def test_a_whole_study_runs_on_llama_cpp_and_records_its_usage(llama, study):
     study.build()
     used = "SELECT DISTINCT asset FROM model_usage WHERE system_fingerprint IS NOT NULL AND prompt_tokens > calls"
     assert study.sql(f"{used} ORDER BY 1") == [
-        (asset,) for asset in ("judge_scores", "predictions", "pruned_transcripts", "reference_facts")
+        (asset,) for asset in ("judge_probes", "judge_scores", "predictions", "pruned_transcripts", "reference_facts")
     ]
     assert not [file for file in study.home.rglob("*") if file.is_file() and KEY.encode() in file.read_bytes()]
 
