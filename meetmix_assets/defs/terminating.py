@@ -61,15 +61,20 @@ def stopping_when_terminated(instance: dg.DagsterInstance, run: dg.DagsterRun) -
     dagsters_handler = signal.getsignal(signal.SIGINT)
     try:
         with _handling(signal.SIGUSR1, interrupt), _handling(signal.SIGINT, pass_on):
-            threading.Thread(target=watch, daemon=True).start()
-            interrupt()
-            yield
+            try:
+                threading.Thread(target=watch, daemon=True).start()
+                interrupt()
+                yield
+            except Exception as failure:
+                if error and _is_stopping():  # An interrupted library, such as torch.save, can fail in its own way.
+                    raise error from failure
+                raise
+            finally:
+                is_over.set()
     except dg.DagsterExecutionInterruptedError:
         if not _is_terminated(instance, run.run_id):  # Dagster would show it as failed.
             instance.report_run_canceling(run)
         raise
-    finally:
-        is_over.set()
 
 
 def left_to_the_partition() -> AbstractContextManager[None]:
