@@ -13,6 +13,7 @@ import json
 import re
 import sys
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ from sklearn.metrics import balanced_accuracy_score, roc_auc_score, roc_curve
 
 from benchmarks.measuring import options_parser, show
 from meetmix_assets.assets.engines import open_engine
-from meetmix_assets.assets.judge.judging import judge_on, judge_tuning
+from meetmix_assets.assets.judge.judging import judge_on
 from meetmix_assets.assets.workspace import DEFAULT_STUDY, Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.formats.text import read_text
@@ -73,8 +74,8 @@ def word_overlap(sentence: str, transcript: str) -> float:
     return float(np.isin(words, known).mean()) if words else 0.0
 
 
-def judged(workspace: Workspace, meetings: list[Meeting], dimension: str) -> list[float | None]:
-    """For each sentence, an entailment model's probability or a chat model's verdict as 1 or 0; None if it failed."""
+def judged(workspace: Workspace, meetings: list[Meeting], dimension: str) -> pl.DataFrame:
+    """Return each sentence's `verdict`, and as `judge` an entailment model's probability; null if it failed."""
     job, settings = asking_job(workspace), workspace.study.judge
     checks = [
         (meeting["transcript"], [row["text"] for row in meeting["sentences"][start : start + settings.facts_per_call]])
@@ -83,8 +84,10 @@ def judged(workspace: Workspace, meetings: list[Meeting], dimension: str) -> lis
     ]
     with closing(open_engine(job, settings.model, None, nf4=False)) as engine:
         judge = judge_on(job, CachedEngine(engine, workspace.folder.cache / "answers"))
-        found = (judge.support if isinstance(judge, EntailmentJudge) else judge.verdicts)(dimension, checks)
-    return [None if support is None else float(support) for supports in found for support in supports]
+        verdicts = judge.verdicts(dimension, checks)
+        supports = judge.support(dimension, checks) if isinstance(judge, EntailmentJudge) else verdicts
+    columns = {"verdict": list(chain(*verdicts)), "judge": list(chain(*supports))}
+    return pl.DataFrame(columns, strict=False).cast(pl.Float64)
 
 
 def labelled(meetings: list[Meeting]) -> pl.DataFrame:
@@ -104,20 +107,21 @@ def best_threshold(rows: pl.DataFrame, column: str) -> float:
     return float(thresholds[1:][np.argmax((true_rates - false_rates)[1:])])
 
 
-def accuracy(rows: pl.DataFrame, column: str, threshold: float) -> dict[str, Any]:
+def accuracy(rows: pl.DataFrame, column: str, verdicts: pl.Series) -> dict[str, Any]:
     """Return the balanced accuracy and the AUC, with 95% percentile intervals over resampled meetings."""
     supported, scores = rows["supported"].to_numpy(), rows[column].to_numpy()
+    said = verdicts.to_numpy()
     by_meeting = [np.flatnonzero(rows["meeting"] == name) for name in rows["meeting"].unique(maintain_order=True)]
     draws = np.random.RandomState(0).randint(len(by_meeting), size=(_RESAMPLES, len(by_meeting)))
     samples = [np.arange(len(rows)), *(np.concatenate([by_meeting[n] for n in draw]) for draw in draws)]
     figures = np.array(
         [
-            (balanced_accuracy_score(supported[s], scores[s] >= threshold), roc_auc_score(supported[s], scores[s]))
+            (balanced_accuracy_score(supported[s], said[s]), roc_auc_score(supported[s], scores[s]))
             for s in samples
             if len(set(supported[s])) == 2
         ]
     )
-    result: dict[str, Any] = {"threshold": round(threshold, 4)}
+    result: dict[str, Any] = {}
     for name, values in zip(("balanced_accuracy", "auc"), figures.T, strict=True):
         result |= {
             name: round(values[0], 3),
@@ -140,17 +144,17 @@ def measure(
     study, (for_tuning, held_out) = workspace.study, halves(meetings)
     chosen = for_tuning if tuning else held_out
     chosen = sampled(chosen, most) if most else chosen
-    supports = pl.Series(judged(workspace, chosen, dimension), dtype=pl.Float64)
-    rows = labelled(chosen).with_columns(judge=supports.fill_null(0))  # A failed call counts as unsupported.
+    found = judged(workspace, chosen, dimension)
+    rows = labelled(chosen).hstack(found.fill_null(0))  # A failed call counts as unsupported.
     return {
         "model": study.models[study.judge.model].id,
         "half": "tuning" if tuning else "held out",
         "meetings": len(set(map(group_of, chosen))),
         "sentences": len(rows),
         "unsupported": (~rows["supported"]).sum(),
-        "failed_calls": supports.null_count(),
-        "judge": accuracy(rows, "judge", judge_tuning(study).threshold),
-        "overlap": accuracy(rows, "overlap", best_threshold(labelled(for_tuning), "overlap")),
+        "failed_calls": found["verdict"].null_count(),
+        "judge": accuracy(rows, "judge", rows["verdict"] > 0),
+        "overlap": accuracy(rows, "overlap", rows["overlap"] >= best_threshold(labelled(for_tuning), "overlap")),
         **({"best_threshold_for_the_judge": round(best_threshold(rows, "judge"), 4)} if tuning else {}),
     }
 

@@ -5,13 +5,15 @@
 The folder holds four files of RegMix (Liu et al., 2024; sail-sg/regmix): train_mixture_1m.csv, train_pile_loss_1m.csv
 and the same two for test. Both sides are fitted to the same random draws of the training runs. The score is the
 Spearman correlation between the predicted and the true mean loss of the 256 test mixtures.
+The baseline needs no runs: it takes the most balanced mixture, by its entropy, for the best. Each method's regret is
+how much higher the true loss of its first choice is than the best test mixture's.
 """
 
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from scipy.stats import spearmanr
+from scipy.stats import entropy, spearmanr
 
 from benchmarks.measuring import options_parser, show
 from meetmix_assets import fit_mixture_law
@@ -45,6 +47,10 @@ def lightgbm(shares: pl.DataFrame, losses: pl.DataFrame, unseen: pl.DataFrame) -
     return pl.DataFrame({domain: model.predict(unseen.to_numpy()) for domain, model in models.items()})
 
 
+def most_balanced(_shares: pl.DataFrame, _losses: pl.DataFrame, unseen: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame({"loss": -entropy(unseen.to_numpy(), axis=1)})
+
+
 def main() -> None:
     parser = options_parser(__doc__, rounds=None)
     parser.add_argument("--runs", type=Path, required=True, help="the folder of RegMix's files")
@@ -56,11 +62,17 @@ def main() -> None:
     for size in options.sizes:
         seeds = range(FIRST_SEED, FIRST_SEED + options.draws)
         draws = [np.random.RandomState(seed).permutation(len(shares))[:size] for seed in seeds]
-        for method in (ours, lightgbm):
-            predictions = (method(shares[rows], losses[rows], unseen).mean_horizontal() for rows in draws)
-            scores = np.array([spearmanr(found, truth.mean_horizontal()).statistic for found in predictions])
+        for method in (ours, lightgbm, most_balanced):
+            predictions = [method(shares[rows], losses[rows], unseen).mean_horizontal() for rows in draws]
+            true = truth.mean_horizontal().to_numpy()
+            regret = np.mean([true[found.to_numpy().argmin()] - true.min() for found in predictions])
+            scores = np.array([spearmanr(found, true).statistic for found in predictions])
             error = scores.std(ddof=1) / np.sqrt(len(scores))
-            results[f"{method.__name__}, {size} runs"] = {"mean": round(scores.mean(), 3), "error": round(error, 3)}
+            results[f"{method.__name__}, {size} runs"] = {
+                "mean": round(scores.mean(), 3),
+                "error": round(error, 3),
+                "regret": round(regret, 3),
+            }
     show(results, options)
 
 

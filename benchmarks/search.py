@@ -3,8 +3,8 @@
     python -m benchmarks.search
 
 Each domain's loss is a power law in its own tokens plus some of the other domains', which is not the form
-that MeetMix fits. Pilots have a quarter of the budget, and their losses are noisy. The regret is how much higher the
-chosen mixture's true loss is at the full budget than the best allowed mixture's.
+that MeetMix fits. Pilots have a quarter of the budget, show a fifth to all of each domain's effect, and are noisy.
+The regret is how much higher the chosen mixture's true loss is at the full budget than the best allowed mixture's.
 """
 
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ import numpy as np
 
 from benchmarks.measuring import options_parser, show
 from meetmix_assets.decision.statistics.panel import Floats
+from meetmix_assets.mixing.calibration import is_confirmed
 from meetmix_assets.mixing.law import MixtureLaw
 from meetmix_assets.mixing.pilot_design import pilot_shares, share_caps, within_caps
 from meetmix_assets.mixing.search import ShareSearch
@@ -32,6 +33,7 @@ class World:
     transfer: Floats
     pools: dict[str, int]
     weights: Floats
+    shown_by_pilots: Floats
 
     @classmethod
     def drawn(cls, domains: int, random: np.random.RandomState) -> "World":
@@ -44,6 +46,7 @@ class World:
             transfer,
             {f"domain-{n}": int(tokens) for n, tokens in enumerate(pools)},
             random.dirichlet(np.full(domains, 2.0)),
+            5 ** -random.uniform(0, 1, domains),
         )
 
     def losses(self, shares: Floats, budget: int) -> Floats:
@@ -51,56 +54,70 @@ class World:
         return np.asarray(self.floors + self.scales * useful**-self.exponents)
 
 
+def _noisy(losses: Floats, noise: float, random: np.random.RandomState) -> Floats:
+    """A run's luck moves each loss by `noise` of its value, half of it the same in every domain."""
+    luck = (random.standard_normal(losses.shape) + random.standard_normal((len(losses), 1))) * noise / np.sqrt(2)
+    return np.asarray(losses * (1 + luck))
+
+
 def search_in(
     world: World, pilots: int, noise: float, random: np.random.RandomState, effect: bool = True
 ) -> ShareSearch:
-    """Run a search. A pilot's luck moves each loss by `noise` of its value, half of it the same in every domain."""
+    """Run the pilots, and return the search as they alone inform it."""
     natural = np.array(list(world.pools.values())) / sum(world.pools.values())
-    shares = pilot_shares(pilots, natural, share_caps(world.pools, BUDGET // 4, DEFAULT_MAX_REPEATS))
-    luck = (random.standard_normal(shares.shape) + random.standard_normal((pilots, 1))) * noise / np.sqrt(2)
-    losses = world.losses(shares if effect else shares[:1], BUDGET // 4) * (1 + luck)
-    law = MixtureLaw(list(world.pools), list(world.pools), shares, losses)
-    return ShareSearch(law, world.weights, natural, share_caps(world.pools, BUDGET, DEFAULT_MAX_REPEATS))
+    balanced = np.full(len(natural), 1 / len(natural))
+    shares = pilot_shares(pilots, natural, share_caps(world.pools, BUDGET, DEFAULT_MAX_REPEATS, balanced))
+    losses = world.losses(shares, BUDGET // 4)
+    losses = losses[0] + (losses - losses[0]) * world.shown_by_pilots * effect
+    law = MixtureLaw(list(world.pools), list(world.pools), shares, _noisy(losses, noise, random))
+    return ShareSearch(law, world.weights, natural, share_caps(world.pools, BUDGET, DEFAULT_MAX_REPEATS, world.weights))
 
 
-def best_shares(world: World, caps: Floats, budget: int = BUDGET, lowest: Floats | float = 0.0) -> Floats:
+def confirmed(world: World, proposed: ShareSearch, noise: float, random: np.random.RandomState) -> tuple[Floats, bool]:
+    """Make the full runs. Return the chosen shares, and whether the measured gap was in its predicted interval."""
+
+    def full_runs(shares: Floats, count: int) -> Floats:
+        return _noisy(world.losses(np.array([shares] * count), BUDGET), noise, random)
+
+    obvious = full_runs(proposed.obvious, 2)
+    if not proposed.tells_mixtures_apart:
+        return proposed.obvious, True
+    found = proposed.calibrated(obvious, full_runs(proposed.shares, 1))
+    tried, predicted = full_runs(found.shares, 2), found.predict(found.shares, found.obvious)
+    is_inside = predicted.change_low[-1] <= (tried - obvious).mean(axis=0) @ world.weights <= predicted.change_high[-1]
+    return found.shares if is_confirmed(tried, obvious, world.weights) else found.obvious, bool(is_inside)
+
+
+def best_shares(world: World, caps: Floats) -> Floats:
     """Find the best mixture under the caps by trying many, so that it owes nothing to the search's own optimiser."""
     random, best = np.random.RandomState(0), np.ones(len(caps))
-    spare = 1 - np.sum(lowest)
-
-    def allowed(wanted: Floats) -> Floats:
-        return lowest + spare * within_caps(wanted, (caps - lowest) / spare)
-
     for step in (1, 0.5, 0.3, 0.1, 0.1, 0.03, 0.01):
         tried = np.vstack([best, best * np.exp(step * random.standard_normal((150, len(caps))))])
-        best = tried[(world.losses(np.array(list(map(allowed, tried))), budget) @ world.weights).argmin()]
-    return allowed(best)
+        allowed = np.array([within_caps(wanted, caps) for wanted in tried])
+        best = tried[(world.losses(allowed, BUDGET) @ world.weights).argmin()]
+    return within_caps(best, caps)
 
 
 def regrets(domains: int, pilots: int, noise: float, worlds: int) -> dict[str, Any]:
-    found, covered, fell_back, false_alarms = [], [], 0, []
+    found, covered, false_alarms = [], [], []
     for seed in range(worlds):
         world = World.drawn(domains, random := np.random.RandomState(seed))
         search = search_in(world, pilots, noise, random)
-        balanced, best = within_caps(np.ones(domains), search.caps), best_shares(world, search.caps)
-        losses = world.losses(np.array([search.shares, balanced, search.natural, best]), BUDGET) @ world.weights
+        chosen, is_inside = confirmed(world, search, noise, random)
+        mixtures = [chosen, search.shares, search.obvious, best_shares(world, search.caps)]
+        losses = world.losses(np.array(mixtures), BUDGET) @ world.weights
         found.append(100 * (losses[:3] / losses[3] - 1))
-        if seed < 10:  # Intervals are slow.
-            low, high = search.share_intervals()
-            for_pilots = best_shares(world, search.bounds[1], BUDGET // 4, search.bounds[0])
-            covered += [(low - 0.005 <= truth) & (truth <= high + 0.005) for truth in (for_pilots, best)]
-        fell_back += not search.tells_mixtures_apart
-        false_alarms += [search_in(world, pilots, noise, random, effect=False).tells_mixtures_apart for _ in range(10)]
-    searched, balanced_regret, natural_regret = np.array(found).T
+        covered += [is_inside] if search.tells_mixtures_apart else []
+        false_alarms += [search_in(world, pilots, noise, random, effect=False).tells_mixtures_apart for _ in range(4)]
+    searched, by_pilots, obvious = np.array(found).T
     return {
         "mean_regret_percent": round(searched.mean(), 2),
-        "worst_regret_percent": round(searched.max(), 2),
-        "share_within_1_percent": float((searched <= 1).mean()),
-        "of_balanced": round(balanced_regret.mean(), 2),
-        "of_natural": round(natural_regret.mean(), 2),
-        "intervals_cover_the_best_for_pilots": round(float(np.mean(covered[::2])), 2),
-        "intervals_cover_the_best": round(float(np.mean(covered[1::2])), 2),
-        "fell_back": fell_back / worlds,
+        "of_pilots_alone": round(by_pilots.mean(), 2),
+        "of_the_obvious_mixture": round(obvious.mean(), 2),
+        "left_the_obvious_mixture": float((searched != obvious).mean()),
+        "worse_than_the_obvious_mixture": float((searched > obvious).mean()),
+        "pilots_alone_worse_than_it": float((by_pilots > obvious).mean()),
+        "measured_gap_in_its_interval": round(float(np.mean(covered)), 2),
         "told_apart_without_an_effect": float(np.mean(false_alarms)),
     }
 

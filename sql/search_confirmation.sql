@@ -1,5 +1,5 @@
 -- Each search's predicted dev losses, beside those measured after training at the full budget.
--- The prediction is for the pilots' budget, so compare the changes, which are from the balanced mixture.
+-- The changes are from the balanced mixture. search_trials has what was predicted before each full run.
 WITH current_searches AS (
     SELECT s.*
     FROM searches AS s

@@ -1,5 +1,5 @@
--- The shares that each search chose, with their intervals and the law's leave-one-out error.
--- fell_back means that the pilots could not tell mixtures apart, so the shares are balanced.
+-- The shares that each search chose, with the range that plausible laws give and the law's leave-one-out error.
+-- fell_back means that no gain was confirmed at the full budget, so the shares are the weights.
 SELECT
     s.search, d.domain, weight, share, ci_low, ci_high, lowest_allowed, highest_allowed, repeats,
     leave_one_out_error, error_of_the_mean, p_value, fell_back

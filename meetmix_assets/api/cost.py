@@ -2,12 +2,18 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.executors.seeds import look_at
 from meetmix_assets.forecast.hardware import gpu_type_named
 from meetmix_assets.forecast.quote import Quote, Quoter
+from meetmix_assets.forecast.seeds import EXPECTED_SEEDS, with_expected_seeds, with_most_seeds
+from meetmix_assets.runner.selection import all_partitions, select_partitions
 from meetmix_assets.store.outputs import Partition
+from meetmix_assets.study.grid import automatic_systems
 
 
 def quote_study(
@@ -26,4 +32,21 @@ def quote_study(
     if gpus is not None and gpus < 1:
         raise MeetMixError(f"--gpus must be 1 or more, not {gpus}.")
     at_once, prices = gpus or workspace.study.executor.slots or 1, (api_price[0], api_price[1]) if api_price else None
-    return Quoter(workspace, gpu_type_named(gpu), price, at_once, prices).quote(partitions)
+    quoter = partial(Quoter, gpu=gpu_type_named(gpu), price=price, gpus=at_once, api_price=prices)
+    quote = quoter(workspace).quote(partitions)
+    if not automatic_systems(workspace.study) or set(partitions) != set(all_partitions(workspace)):
+        return quote
+    look, cap = look_at(workspace), workspace.study.stopping.gpu_hours
+    expected, most = (
+        quoter(study).quote(select_partitions(study)).total
+        for study in (with_expected_seeds(workspace, look), with_most_seeds(workspace, look))
+    )
+    assumed = f"For the expected total, {EXPECTED_SEEDS}."
+    if cap:
+        assumed += f" The totals leave out that training stops at {cap:g} GPU hours."
+    return replace(
+        quote,
+        expected=replace(expected, asset="expected, with automatic seeds"),
+        worst_case=replace(most, asset="worst case"),
+        assumptions=[*quote.assumptions, assumed],
+    )

@@ -7,21 +7,27 @@ from typing import Any
 
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.executors.gpus import gpu_product_name, usable_gpus
+from meetmix_assets.executors.card import card_for
+from meetmix_assets.executors.seeds import look_at
+from meetmix_assets.forecast.cap import Hours
 from meetmix_assets.forecast.detectability import DetectableGaps, detectable_gaps
 from meetmix_assets.forecast.estimate import Estimator, Stage
-from meetmix_assets.forecast.hardware import DEFAULT_GPU, find_gpu_type
 from meetmix_assets.forecast.memory import memory_verdict
+from meetmix_assets.forecast.seeds import small_contrasts, with_expected_seeds, with_most_seeds
 from meetmix_assets.forecast.sizes import OfflineSizes, Sizes
+from meetmix_assets.report.findings.verdicts import arm_labels
 from meetmix_assets.runner.plan import Planner, State
-from meetmix_assets.runner.selection import select_partitions
+from meetmix_assets.runner.selection import all_partitions, select_partitions
 from meetmix_assets.store.outputs import Partition
+from meetmix_assets.study.grid import automatic_systems
 
 PLAN_COLUMNS = ("asset", "partition", "status", "reason")
 MIXTURE_COLUMNS = (
     *("mixture", "domain", "tokens", "examples", "token share", "example share", "loss weight"),
     *("draws a meeting", "truncated", "steps an epoch", "figures"),
 )
+
+SMALL_CONTRAST_COLUMNS = ("question", "contrast", "gap", "source", "can find", "GPU hours left")
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,12 @@ class Forecast:
     memory: list[str]
     """For each model that is trained, the memory that it needs and whether that fits."""
     detectable: list[DetectableGaps]
+    small_contrasts: list[tuple[Any, ...]]
+    """The columns are SMALL_CONTRAST_COLUMNS."""
+    hours_of_small_contrasts: float
+    """Of all their adapters together. Other questions may need some of those too."""
+    hours_with_seeds: tuple[float, float] | None
+    """With automatic seeds, the hours that are expected and the most."""
     caveat: str = ""
     """Why the meetings' lengths are only estimates, if they are."""
 
@@ -52,26 +64,50 @@ def plan_rows(states: dict[Partition, State]) -> list[tuple[str, ...]]:
 def forecast(workspace: Workspace, partitions: Sequence[Partition]) -> Forecast:
     workspace.require_study_file("forecast its hours")
     try:
-        return _forecast(workspace, Sizes(workspace), partitions)
+        return _forecast(workspace, Sizes(workspace.with_every_seed), partitions)
     except MeetMixError as error:
-        sizes = OfflineSizes(workspace)
+        sizes = OfflineSizes(workspace.with_every_seed)
         found = _forecast(workspace, sizes, partitions)
         return replace(found, caveat=f"{' '.join(sizes.assumptions)} They could not be counted: {error}".strip())
 
 
 def _forecast(workspace: Workspace, sizes: Sizes, partitions: Sequence[Partition]) -> Forecast:
-    study = workspace.study
     keys = [partition.key for partition in partitions if partition.asset == "mixtures"]
     rows = [row for key in keys for row in _mixture_rows(workspace, sizes, key)]
-    # A study that uses vLLM is assumed to run on a GPU, even when the plan is made on a laptop.
-    uses_vllm = any(study.models[s.model].engine == "vllm" for s in workspace.systems.values() if not s.external)
-    on_gpu = not study.executor.is_local or uses_vllm or bool(usable_gpus())
     awaits_pruning = any(sizes.mixture(key).awaits_pruning for key in keys)
-    gpu = find_gpu_type(study.executor.gpu_type or gpu_product_name()) or DEFAULT_GPU
-    card = gpu if on_gpu else None
+    card = card_for(workspace)
     costs = Estimator(workspace, sizes, card).remaining(partitions)
     memory = {stage.model: memory_verdict(stage.model, stage.memory, card) for stage in costs if stage.memory}
-    return Forecast(rows, awaits_pruning, costs, list(memory.values()), list(detectable_gaps(workspace, sizes)))
+    hours = Hours(workspace, card, sizes)
+    look = look_at(workspace)
+    small = list(small_contrasts(workspace, sizes, look))
+    with_seeds = None
+    if automatic_systems(workspace.study):
+        expected, most = (
+            hours.to_build(all_partitions(s(workspace, look))) for s in (with_expected_seeds, with_most_seeds)
+        )
+        left = max(0, (workspace.study.stopping.gpu_hours or math.inf) - hours.spent)
+        with_seeds = min(expected, left), min(most, left)
+    return Forecast(
+        mixture_rows=rows,
+        awaits_pruning=awaits_pruning,
+        costs=costs,
+        memory=list(memory.values()),
+        detectable=list(detectable_gaps(workspace, sizes)),
+        small_contrasts=[
+            (
+                c.comparison.question,
+                "{} against {} ({})".format(*arm_labels(c.comparison)),
+                round(c.gap, 3),
+                c.source,
+                c.detectable,
+                hours.of_systems(c.systems),
+            )
+            for c in small
+        ],
+        hours_of_small_contrasts=hours.of_systems({system for contrast in small for system in contrast.systems}),
+        hours_with_seeds=with_seeds,
+    )
 
 
 def _mixture_rows(workspace: Workspace, sizes: Sizes, key: str) -> Iterator[tuple[Any, ...]]:

@@ -14,6 +14,7 @@ from meetmix_assets.runner.plan import Planner
 from meetmix_assets.runner.scheduling import Tally, build_in_order
 from meetmix_assets.runner.worker import materialize
 from meetmix_assets.store.outputs import Partition
+from meetmix_assets.store.seeds import added_systems
 
 
 @dataclass(frozen=True)
@@ -26,10 +27,12 @@ class RunResult:
     failed: dict[str, str]
     """The reason for each failure."""
     skipped: list[str]
-    """The partitions that were not tried, because one of their upstreams failed."""
+    """The partitions that were not tried, because one of their upstreams failed or for the cap on hours."""
     answer: str | None
     """The study's answer in plain words. None while the report is missing or outdated."""
     report: Path | None
+    stopping: list[str]
+    """With automatic seeds: what is settled, what is open, and what more would cost."""
 
     def __repr__(self) -> str:
         counts = ", ".join(f"{len(getattr(self, name))} {name}" for name in ("built", "current", "failed", "skipped"))
@@ -45,16 +48,17 @@ class RunFailedError(MeetMixError):
 
 
 def run_study(workspace: Workspace, options: RunOptions, rebuild: bool = False) -> Tally:
-    return run(workspace, options, partial(_launch, workspace, rebuild))
+    return run(workspace, options, partial(_launch, rebuild))
 
 
 def build_partitions(workspace: Workspace, partitions: Sequence[Partition]) -> Tally:
     """Build those that are not current, one at a time. They must be in dependency order, with every upstream."""
-    return build_in_order(workspace, partitions, partial(_launch, workspace, False), lambda: 1)
+    return build_in_order(workspace, partitions, partial(_launch, False), lambda: 1)
 
 
 def result_of(workspace: Workspace, tally: Tally) -> RunResult:
     """Describe a finished run, or raise RunFailedError if a partition or, in a strict run, a check failed."""
+    workspace = workspace.with_added(added_systems(workspace.folder))
     if workspace.folder.exists and not workspace.last_check and not tally.failures:
         refresh_database(workspace)  # An edit can change the statuses although nothing was built.
     built, current, skipped = (
@@ -62,7 +66,7 @@ def result_of(workspace: Workspace, tally: Tally) -> RunResult:
         for wanted in ("built", "current", "skipped")
     )
     failed = {str(partition): attempt.problem for partition, attempt in tally.failures.items()}
-    result = RunResult(built, current, failed, skipped, *answer_and_report(workspace))
+    result = RunResult(built, current, failed, skipped, *answer_and_report(workspace), tally.stopping)
     if tally.exit_code:
         raise RunFailedError("\n".join(tally.problems), result)
     return result
@@ -82,7 +86,7 @@ def report_is_outdated(workspace: Workspace) -> bool:
     return bool(workspace.systems) and Planner(workspace).state(REPORT).status == "outdated"
 
 
-def _launch(workspace: Workspace, rebuild: bool, partition: Partition, followers: Sequence[Partition] = ()) -> bool:
+def _launch(rebuild: bool, workspace: Workspace, partition: Partition, followers: Sequence[Partition] = ()) -> bool:
     if workspace.last_check:
         # Bypass Dagster, because it would import any class that the folder's dagster.yaml names.
         return materialize(workspace, partition).reused

@@ -15,7 +15,7 @@ import polars as pl
 from meetmix_assets.assets.step import Job
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.decision.scoreboard import meaningful_scores
+from meetmix_assets.decision.scoreboard import meaningful_scores, sampling_weights
 from meetmix_assets.decision.statistics.intervals import estimate
 from meetmix_assets.decision.statistics.noise import Draws
 from meetmix_assets.decision.statistics.panel import MeetingKey, Panel, Quantity
@@ -90,7 +90,8 @@ def estimates_of(asset: str, meeting_scores: pl.DataFrame, sampling: Sampling) -
         quantity = Quantity((np.array([of_metric["score"].to_numpy()], dtype=float),), bounds)
         about = {"asset": asset, "system": system, "metric": metric}
         in_macro = panel.count(of_metric["applies"].to_numpy()) > 0
-        rows += [about | asdict(mean) for mean in estimate(panel, quantity, sampling.draws, in_macro)]
+        means = estimate(panel, quantity, sampling.draws, in_macro, sampling_weights(panel, of_metric))
+        rows += [about | asdict(mean) for mean in means]
     return TABLES["score_estimates"].frame(rows)
 
 

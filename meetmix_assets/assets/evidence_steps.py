@@ -25,6 +25,8 @@ EVIDENCE_STEPS = load_steps(
     "search.pilot_mixtures",
     "search.pilots",
     "search.mixture_laws",
+    "search.calibrations",
+    "search.confirmations",
     "search.searched_shares",
     "training.mixtures",
     "training.adapters",

@@ -1,6 +1,7 @@
 """A study together with the folder that holds its outputs."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -13,13 +14,15 @@ from meetmix_assets.core.progress import log
 from meetmix_assets.store.annotations import Annotations
 from meetmix_assets.store.folder import StudyFolder, meetmix_home
 from meetmix_assets.store.last_check import LastCheck, read_last_check
+from meetmix_assets.store.migrations import unconfirmed_searches
 from meetmix_assets.store.outputs import Outputs
+from meetmix_assets.store.seeds import added_systems
 from meetmix_assets.study import PRESETS, Mixture, Study, System, load_study, mixtures_of, systems_of
-from meetmix_assets.study.grid import judged_systems_of, likelihood_systems_of
+from meetmix_assets.study.grid import judged_systems_of, likelihood_systems_of, with_every_seed
 from meetmix_assets.study.loading import locate_study
 from meetmix_assets.study.models import Model
 from meetmix_assets.study.problems import describe
-from meetmix_assets.study.searches import Pilot, PilotSeries, Search, searches_of
+from meetmix_assets.study.searches import FULL_RUN_ASSETS, FullRun, Pilot, PilotSeries, Search, searches_of
 
 DEFAULT_STUDY = "demo"
 
@@ -60,7 +63,7 @@ class Workspace:
         study = load_study(origin)
         folder = StudyFolder(home / study.name)
         folder.check_format()
-        return cls(origin, study, folder)
+        return cls(origin, _with_what_is_recorded(study, folder), folder)
 
     def reopened(self) -> Self:
         """Return the study as its file now stands."""
@@ -80,7 +83,15 @@ class Workspace:
             study = Study.model_validate(last_check.settings, context={"folder": folder.root})
         except ValidationError as error:
             raise problems_in(folder.last_check, [*describe(error), "A newer MeetMix may have written it."]) from None
-        return cls(str(folder.root), study, folder, last_check)
+        return cls(str(folder.root), _with_what_is_recorded(study, folder), folder, last_check)
+
+    def with_added(self, systems: Iterable[str]) -> Self:
+        """Return the study with these systems of automatic seeds, in place of those that its folder records."""
+        return replace(self, study=self.study.with_recorded(added_systems=systems))
+
+    @cached_property
+    def with_every_seed(self) -> Self:
+        return replace(self, study=with_every_seed(self.study))
 
     def warn_if_unchecked(self) -> None:
         if self.last_check:
@@ -126,10 +137,16 @@ class Workspace:
     def pilots(self) -> dict[str, Pilot]:
         return {pilot.key: pilot for series in self.pilot_series.values() for pilot in series.pilots}
 
+    @cached_property
+    def full_runs(self) -> dict[str, FullRun]:
+        return {run.key: run for search in self.searches.values() for run in search.full_runs}
+
     def model_of(self, asset: str, key: str) -> str | None:
         """Return the model under [models] whose recipe a partition follows, or None if it belongs to no model."""
         if asset == "pilots":
             return self.pilots[key].series.model
+        if asset in FULL_RUN_ASSETS:
+            return self.full_runs[key].search.series.model
         system = self.systems.get(key)
         return system.model if system and not system.external else None
 
@@ -147,6 +164,12 @@ class Workspace:
         study = self.study
         used = {study.judge.model, study.pruning.model, *(name for grid in study.grid for name in grid.models)}
         return [model for name, model in study.models.items() if name in used and model.engine == "openai"]
+
+
+def _with_what_is_recorded(study: Study, folder: StudyFolder) -> Study:
+    return study.with_recorded(
+        added_systems=added_systems(folder), unconfirmed_searches=unconfirmed_searches(folder.partitions)
+    )
 
 
 def _refuse_to_hide(preset: Workspace, named: StudyFolder) -> None:

@@ -9,7 +9,7 @@ import typer
 from meetmix_assets.cli.common.console import print_table
 from meetmix_assets.cli.common.options import StudyOption, open_workspace
 from meetmix_assets.core.progress import printable
-from meetmix_assets.core.wording import counted
+from meetmix_assets.core.wording import counted, duration
 
 if TYPE_CHECKING:
     from meetmix_assets.api.advise import Advice
@@ -122,13 +122,9 @@ def _what_would_settle(advice: "Advice") -> list[str]:
         if remedy.more_meetings:
             times = f"{remedy.meetings_times:g} times as many in each domain"
             needed.append(f"{remedy.more_meetings:,} more test meetings ({times})")
-        cost = "" if remedy.hours is None else f", which takes about {_duration(remedy.hours)}"
+        cost = "" if remedy.hours is None else f", which takes about {duration(remedy.hours)}"
         lines.append(f"  {'or ' if position else ''}{' and '.join(needed)}{cost}")
     return [*lines, *found.notes]
-
-
-def _duration(hours: float) -> str:
-    return f"{hours:,.1f} hours" if hours >= 1 else f"{max(2, round(60 * hours))} minutes"
 
 
 def _domain_rows(advice: "Advice") -> list[dict[str, Any]]:

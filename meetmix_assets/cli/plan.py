@@ -10,6 +10,7 @@ from meetmix_assets.cli.common.options import Only, Seeds, StudyOption, Until, o
 from meetmix_assets.cli.common.quote import print_quote
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.progress import log
+from meetmix_assets.core.wording import duration
 
 if TYPE_CHECKING:
     from meetmix_assets.assets.workspace import Workspace
@@ -71,7 +72,8 @@ def _prices(written: str | None) -> list[float] | None:
 
 
 def print_forecast(workspace: "Workspace", partitions: Sequence["Partition"]) -> None:
-    from meetmix_assets.api.plan import MIXTURE_COLUMNS, forecast
+    from meetmix_assets.api.plan import MIXTURE_COLUMNS, SMALL_CONTRAST_COLUMNS, forecast
+    from meetmix_assets.forecast.seeds import EXPECTED_SEEDS
 
     found = forecast(workspace, partitions)
     if found.caveat:
@@ -90,6 +92,15 @@ def print_forecast(workspace: "Workspace", partitions: Sequence["Partition"]) ->
         )
         for metric, basis in {g.metric: g.basis for g in gaps}.items():
             print(f"For {metric}, this {basis}.")
+    if found.small_contrasts:
+        print()
+        print_table(
+            SMALL_CONTRAST_COLUMNS, found.small_contrasts, "Contrasts whose overall gap is too small to be found"
+        )
+        print(
+            f"Their adapters take {duration(found.hours_of_small_contrasts)} in all. Keep those that another question, "
+            "or a single domain, needs."
+        )
     if costs := found.costs:
         print()
         print_table(
@@ -102,5 +113,8 @@ def print_forecast(workspace: "Workspace", partitions: Sequence["Partition"]) ->
         )
         tokens, hours = sum(cost.tokens for cost in costs), sum(cost.hours for cost in costs)
         print(f"About {tokens:,} tokens and {hours:,.2f} hours, one partition at a time.")
+    if found.hours_with_seeds:
+        expected, most = map(duration, found.hours_with_seeds)
+        print(f"Automatic seeds: about {expected} of GPU time are left if {EXPECTED_SEEDS}, and at most {most}.")
     for sentence in found.memory:
         print(sentence)

@@ -32,6 +32,7 @@ def run_command(
     from meetmix_assets.api.run import run_study
     from meetmix_assets.assets.data.sources import reading_folders_once
     from meetmix_assets.executors.running import RunOptions
+    from meetmix_assets.store.seeds import added_systems
 
     workspace = open_workspace(study)
     with reading_folders_once():
@@ -41,7 +42,9 @@ def run_command(
         if not tally.exit_code:
             tally.report()
         try:
-            print_summary(workspace)
+            print_summary(workspace.with_added(added_systems(workspace.folder)))
+            for line in tally.stopping:
+                print(printable(line))
         finally:
             if tally.exit_code:
                 tally.report()

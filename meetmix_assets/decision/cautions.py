@@ -33,6 +33,7 @@ def cautions_on(
         *_domains_left_out(contest),
         *_metrics_left_out(board, metric, systems),
         *_facts_unchecked(contest, entries),
+        *_judged_sample(board),
         *(board.judge_cautions if any(judged in board.scores for judged in FACT_METRICS) else []),
         *_one_seed(contest, entries),
     ]
@@ -171,6 +172,12 @@ def _facts_unchecked(contest: Contest, entries: Sequence[Entry]) -> Iterator[str
             yield f"{what}, and {risk}. To check the facts, list the systems in judge.systems, with a reliable judge."
     elif unjudged:
         yield f"{what} with {some_of(unjudged)}, which the judge has not scored."
+
+
+def _judged_sample(board: Scoreboard) -> Iterator[str]:
+    if "completeness" in board.applies:
+        judged, tested = board.meetings_for("completeness").sum(), len(board.panel.meetings)
+        yield f"The judge scored a sample of {judged:,} of the {tested:,} test meetings. Its intervals allow for that."
 
 
 def _one_seed(contest: Contest, entries: Sequence[Entry]) -> Iterator[str]:

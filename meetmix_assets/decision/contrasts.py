@@ -49,6 +49,7 @@ class Contrast:
             has_same_seeds=self.runs_a == self.runs_b,
             has_lone_adapter=bool(lone),
             needs_seeds=comparison.is_about_recipes and any(not recipe.is_one_run for recipe in lone),
+            draws=board.draws_for(*([arm.systems(run)[0] for run in runs] for arm, runs in arms)),
         )
 
     def _seeds(self, runs_a: Sequence[Run], runs_b: Sequence[Run]) -> int:

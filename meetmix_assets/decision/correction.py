@@ -61,7 +61,7 @@ def corrected_rows(
     )
     labelled = np.array([len(strata[domain, True]) + len(strata[domain, False]) for domain in panel.names])
 
-    weights = with_averages(sizes)
+    weights = with_averages(panel.sizes()[0])
     rows = zip(
         [*panel.names, *AVERAGES],
         weights > 0,

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from meetmix_assets.decision.scoreboard import Scoreboard
-from meetmix_assets.decision.statistics.noise import Noise
+from meetmix_assets.decision.statistics.noise import Draws, Noise
 from meetmix_assets.decision.statistics.panel import AVERAGES, Floats, Quantity, weighted, with_averages
 from meetmix_assets.decision.statistics.significance import Mean, can_tell, holm, is_significant
 
@@ -48,6 +48,8 @@ class Pairing:
     has_lone_adapter: bool
     """Whether a trained arm has only one seed."""
     needs_seeds: bool
+    draws: Draws | None = None
+    """Set where the arms' seeds are automatic, so that the repeated looks are allowed for."""
 
     @cached_property
     def difference(self) -> Quantity:
@@ -58,8 +60,12 @@ class Pairing:
     def noise(self) -> Noise:
         return Noise(self.board.panel, self.difference)
 
+    @property
+    def represented(self) -> Floats:
+        return self.board.represented(self.metric, self.noise.meetings)
+
     def mean(self, weights: Floats) -> Mean | None:
-        return Mean.of(self.noise, weights, self.board.draws)
+        return Mean.of(self.noise, weights, self.draws or self.board.draws)
 
     def by_domain(self) -> list[Gap]:
         """Return each domain's gap. The domains are one family for Holm's adjustment."""
@@ -110,7 +116,7 @@ class Pairing:
     @cached_property
     def rows(self) -> Floats:
         """The weights of each domain alone, and then those of macro and of micro."""
-        return with_averages(self.noise.meetings, self.board.meetings_for(self.metric) > 0)
+        return with_averages(self.represented, self.board.meetings_for(self.metric) > 0)
 
     def _verdict(
         self, weights: Floats, mean: Mean | None, p_adjusted: float | None, p_outside: float | None

@@ -55,7 +55,7 @@ class Goal:
         """Return the same weights on another metric."""
         return self if metric == self.metric else replace(self, metric=metric, floors={}, margin=None)
 
-    def weights_over(self, meetings: Ints) -> Floats:
+    def weights_over(self, meetings: Ints | Floats) -> Floats:
         """Return the weights of the domains that have meetings, scaled to add up to 1. They are all 0 if none has."""
         weights = meetings if self.weighting == "micro" else np.array(list(self.weights.values())) * (meetings > 0)
         return np.asarray(weights / (weights.sum() or 1))

@@ -1,5 +1,7 @@
 """Advice based on the scores that Sood, Gardiner and Condell published, so that no study has to be run."""
 
+from functools import cache
+
 import polars as pl
 
 from meetmix_assets.core.bundled import BUNDLED
@@ -20,6 +22,7 @@ _NOTE = (
 )
 
 
+@cache
 def published_table() -> pl.DataFrame:
     return pl.read_csv(BUNDLED / "data" / "published_scores.csv", infer_schema_length=None, glob=False)
 

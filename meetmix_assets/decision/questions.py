@@ -7,8 +7,8 @@ from itertools import combinations, pairwise
 from statistics import fmean
 
 from meetmix_assets.decision.recipes import Recipe, Run, recipe_named, zero_shot_base
+from meetmix_assets.study.stopping import QUESTIONS
 
-QUESTIONS = ("rq1", "rq2", "rq3", "rq4", "rq5", "schemes", "zero-shot", "baseline", "models")
 CHOSEN_PAIR = "compare"
 """The question of a comparison that a user asks for with `meetmix compare`. It is not stored."""
 

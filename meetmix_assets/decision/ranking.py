@@ -82,11 +82,12 @@ class Contest:
 
     def weighted_gap(self, pairing: Pairing) -> Gap:
         """Return the gap at the goal's weights, over the domains in which both arms have scores."""
-        return pairing.weighted(self.goal.weighting, self.goal.weights_over(pairing.noise.meetings))
+        return pairing.weighted(self.goal.weighting, self.goal.weights_over(pairing.represented))
 
     def weights_for(self, metric: str) -> Floats:
         """Return the goal's weights over the domains in which the metric can be used."""
-        return self.goal.weights_over(self.board.panel.count(self.board.scored_meetings(metric)))
+        scored = self.board.panel.count(self.board.scored_meetings(metric))
+        return self.goal.weights_over(self.board.represented(metric, scored))
 
     def lead(self, gap: Gap) -> float:
         """Return how far the first arm is ahead, which is negative if it is behind."""
@@ -111,7 +112,8 @@ def _entry(contest: Contest, recipe: Recipe, systems: list[str]) -> Entry | None
     board, goal = contest.board, contest.goal
     scores = board.pooled(goal.metric.name, systems)
     noise = Noise(board.panel, scores)
-    found = weighted_estimate(goal.weighting, noise, goal.weights_over(noise.meetings), scores.bounds, board.draws)
+    weights = goal.weights_over(board.represented(goal.metric.name, noise.meetings))
+    found = weighted_estimate(goal.weighting, noise, weights, scores.bounds, board.draws_for(systems))
     if found.score is None:
         return None
     worst = max(_limits(contest, recipe, noise), key=lambda limit: limit.standing, default=None)
@@ -135,15 +137,16 @@ def _entry(contest: Contest, recipe: Recipe, systems: list[str]) -> Entry | None
 
 def _limits(contest: Contest, recipe: Recipe, noise: Noise) -> Iterator[Limit]:
     board, goal = contest.board, contest.goal
+    draws = board.draws_for(list(recipe.systems.values()))
     for domain, floor in goal.floors.items():
-        mean = Mean.of(noise, board.panel.only(domain), board.draws)
+        mean = Mean.of(noise, board.panel.only(domain), draws)
         standing = _standing(mean, floor, goal.metric.sign)
         yield Limit(f"the floor of {floor:g} in {domain}", goal.metric.name, standing)
     for name, least in goal.require.items():
         systems = [recipe.systems[run] for run in recipe.runs_in(board.scores.get(name, {}))]
         mean = None
         if systems and name not in board.unreliable:
-            mean = Mean.of(Noise(board.panel, board.pooled(name, systems)), contest.weights_for(name), board.draws)
+            mean = Mean.of(Noise(board.panel, board.pooled(name, systems)), contest.weights_for(name), draws)
         metric = board.metrics[name]
         yield Limit(f"the required {metric.title} of {least:g}", name, _standing(mean, least, metric.sign))
 

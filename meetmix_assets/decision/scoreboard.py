@@ -1,7 +1,7 @@
 """Every system's score on every test meeting, and which of those scores can be trusted."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 import numpy as np
@@ -9,7 +9,15 @@ import polars as pl
 
 from meetmix_assets.decision.statistics.noise import Draws
 from meetmix_assets.decision.statistics.panel import Flags, Floats, Ints, MeetingKey, Panel, Quantity
-from meetmix_assets.study.metrics import BUILT_IN_METRICS, FACT_METRICS, LIKELIHOOD, NO_SUCH_FACT, ROUGE_METRICS, Metric
+from meetmix_assets.study.metrics import (
+    BUILT_IN_METRICS,
+    FACT_METRICS,
+    LIKELIHOOD,
+    NO_SUCH_FACT,
+    NOT_SAMPLED,
+    ROUGE_METRICS,
+    Metric,
+)
 from meetmix_assets.study.values import SignificanceTest
 
 MAIN_METRICS = ("rougeLsum", "bertscore_f1", LIKELIHOOD)
@@ -30,8 +38,14 @@ def meaningful_scores(meeting_scores: pl.DataFrame) -> pl.DataFrame:
     ROUGE gives a number even to a text in which it sees no words. That is the only caveat that it gives to a number.
     """
     unread = pl.col("metric").is_in(ROUGE_METRICS) & pl.col("caveat").is_not_null() & pl.col("score").is_not_null()
-    applies = pl.col("caveat").ne_missing(NO_SUCH_FACT)
+    applies = pl.col("caveat").ne_missing(NO_SUCH_FACT) & pl.col("caveat").ne_missing(NOT_SAMPLED)
     return meeting_scores.with_columns(unread=unread, applies=applies, score=pl.when(~unread).then("score"))
+
+
+def sampling_weights(panel: Panel, of_metric: pl.DataFrame) -> Floats:
+    """Return how many of each domain's meetings a sampled one stands for. Micro must weigh whole domains."""
+    sampled = panel.count(of_metric["caveat"].ne_missing(NOT_SAMPLED).to_numpy())
+    return np.asarray(panel.sizes()[0] / np.maximum(sampled, 1))
 
 
 @dataclass(frozen=True)
@@ -44,7 +58,7 @@ class Scoreboard:
     unread: Mapping[str, Flags] = field(default_factory=dict)
     """The meetings on which ROUGE cannot read a system's minutes or their reference, by system."""
     applies: Mapping[str, Flags] = field(default_factory=dict)
-    """The meetings whose reference has a fact of the metric's kind, for a metric that some references lack."""
+    """The meetings that are in the judge's sample and have a fact of the metric's kind, where that is not all."""
     tokenizers: Mapping[str, str] = field(default_factory=dict)
     """The tokenizer of each system that has a likelihood score."""
     metrics: Mapping[str, Metric] = field(default_factory=BUILT_IN_METRICS.copy)
@@ -56,13 +70,17 @@ class Scoreboard:
     judge_cautions: Sequence[str] = ()
     """What else a reader must know before relying on the judge's scores."""
     lacking: Sequence[Lack] = ()
+    looks: Mapping[str, int] = field(default_factory=dict)
+    """For each system with an automatic seed, how often its recipe may be tested before the seeds run out."""
+    stands_for: Mapping[str, Floats] = field(default_factory=dict)
+    """For a metric that is scored on a sample, how many test meetings each sampled one stands for, by domain."""
 
     @classmethod
     def of(cls, by_system: Iterable[pl.DataFrame], series: Mapping[MeetingKey, str]) -> Self:
         """Build a scoreboard from frames of `meeting_scores`. Each frame covers one system on all the test meetings."""
         panel, order = Panel.of([]), pl.DataFrame()
         scores: dict[str, dict[str, Floats]] = {metric: {} for metric in BUILT_IN_METRICS}
-        unread, applies = {}, {}
+        unread, applies, stands_for = {}, {}, {}
         for frame in by_system:
             groups = (
                 meaningful_scores(frame).sort("domain", "meeting_id").group_by("system", "metric", maintain_order=True)
@@ -78,8 +96,9 @@ class Scoreboard:
                     unread[str(system)] = rows["unread"].to_numpy()
                 if not rows["applies"].all():
                     applies[str(metric)] = rows["applies"].to_numpy()
+                    stands_for[str(metric)] = sampling_weights(panel, rows)
         scores = {metric: systems for metric, systems in scores.items() if systems}
-        return cls(panel, scores, unread=unread, applies=applies)
+        return cls(panel, scores, unread=unread, applies=applies, stands_for=stands_for)
 
     @property
     def added_metrics(self) -> list[str]:
@@ -121,6 +140,19 @@ class Scoreboard:
             for domain in self.panel.domains
             if domain.name not in read and any(unread[domain.columns].any() for unread in self.unread.values())
         ]
+
+    def represented(self, metric: str, meetings: Ints) -> Floats:
+        """Return how many test meetings these numbers of scored meetings stand for, by domain."""
+        return np.asarray(meetings * self.stands_for.get(metric, 1.0))
+
+    def draws_for(self, *arms: Sequence[str]) -> Draws:
+        """Return the draws for a mean or a gap over these systems. An arm of one system was never added to."""
+        looks = (self.looks.get(system, 1) for arm in arms if len(arm) > 1 for system in arm)
+        return replace(self.draws, looks=max(looks, default=1))
+
+    def only(self, systems: Container[str]) -> Self:
+        scores = {metric: {s: row for s, row in rows.items() if s in systems} for metric, rows in self.scores.items()}
+        return replace(self, scores={metric: rows for metric, rows in scores.items() if rows})
 
     def pooled(self, metric: str, systems: Iterable[str]) -> Quantity:
         """Return the score of a recipe whose seeds are these systems."""

@@ -16,15 +16,16 @@ from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.progress import ForwardTo, log
 from meetmix_assets.defs.checks import check_descriptions, check_results
-from meetmix_assets.defs.instance import COMMAND_TAG, PUBLISH_LATER_TAG
+from meetmix_assets.defs.instance import COMMAND_TAG, MARKER_TAG, PUBLISH_LATER_TAG
 from meetmix_assets.defs.metadata import metadata_of
 from meetmix_assets.defs.partitions import dependencies_of, partitions_of
 from meetmix_assets.defs.report_server import REPORT_URL_VARIABLE
 from meetmix_assets.defs.terminating import stopping_when_terminated
 from meetmix_assets.defs.ui_advice import message_in_the_ui
 from meetmix_assets.executors.registry import execute
+from meetmix_assets.executors.seeds import require_hours_for
 from meetmix_assets.runner.selection import all_partitions, upstream_closure
-from meetmix_assets.runner.worker import materialize
+from meetmix_assets.runner.worker import Order, materialize
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets.study.grid import WHOLE_STUDY
 
@@ -80,7 +81,7 @@ def _asset(workspace: Workspace, step: Step, keys: Sequence[str] | None = None) 
             study = context.resources.study
             planned = all_partitions(study) if config.followers else []
             followers = [found for name in config.followers for found in planned if str(found) == name]
-            outcome = materialize(study, partition, config.rebuild, partial(execute, context), publish, followers)
+            outcome = materialize(study, partition, config.rebuild, partial(_execute, context), publish, followers)
         return dg.MaterializeResult(
             metadata=metadata_of(study, step, partition.key, outcome),
             data_version=dg.DataVersion(outcome.output.folder.name),
@@ -97,6 +98,13 @@ def _asset(workspace: Workspace, step: Step, keys: Sequence[str] | None = None) 
         )
 
     return asset
+
+
+def _execute(context: dg.AssetExecutionContext, order: Order) -> None:
+    """A command or a job has already held its trainings against the cap on hours."""
+    if MARKER_TAG not in context.run.tags or context.run.parent_run_id is not None:
+        require_hours_for(order.workspace, order.partition)
+    execute(context, order)
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from meetmix_assets.defs.assets import reporting_to
 from meetmix_assets.defs.launch import launch
 from meetmix_assets.defs.ui_advice import BUILD_JOB, RETRAIN_JOB
 from meetmix_assets.executors.running import RunOptions, run
+from meetmix_assets.store.seeds import added_systems
 
 _MOST_SEED_JOBS = 20
 
@@ -28,12 +29,16 @@ class BuildConfig(dg.Config):
 
 @dg.op(required_resource_keys={"study"}, description="Launches a run for each partition that is not current.")
 def build_partitions(context: dg.OpExecutionContext, config: BuildConfig) -> None:
-    workspace: Workspace = context.resources.study
+    loaded: Workspace = context.resources.study
+    workspace = loaded.with_added(added_systems(loaded.folder))
     with reporting_to(context):
         options = RunOptions(seeds=config.seeds, skip_checks=config.skip_checks, strict=config.strict)
-        build = partial(launch, workspace, rebuild=config.retrain, publish=False, job=context.run.run_id)
+        build = partial(launch, rebuild=config.retrain, publish=False, job=context.run.run_id)
         tally = run(workspace, options, build, remedy="set skip_checks to true in the Launchpad")
-        log.info(tally.summary)
+        for line in (*tally.over_the_cap, *tally.stopping, tally.summary):
+            log.info(line)
+        if workspace.with_added(added_systems(loaded.folder)).systems.keys() != loaded.systems.keys():
+            log.info("The study has other seeds now. To see their partitions, click Deployment and Reload.")
         if tally.problems:
             raise MeetMixError("\n".join(tally.problems))
 

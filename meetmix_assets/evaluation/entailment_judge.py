@@ -51,9 +51,20 @@ class EntailmentJudge:
         ]
 
     def verdicts(self, dimension: str, checks: Sequence[FactCheck]) -> list[list[bool | None]]:
-        found = self.support(dimension, checks)
-        threshold = self._tuning.threshold
-        return [[None if support is None else support >= threshold for support in supports] for supports in found]
+        return [
+            [
+                None if support is None else support >= threshold
+                for support, threshold in zip(supports, self._thresholds(dimension, check), strict=True)
+            ]
+            for check, supports in zip(checks, self.support(dimension, checks), strict=True)
+        ]
+
+    def _thresholds(self, dimension: str, check: FactCheck) -> list[float]:
+        (material, facts), usual, close = check, self._tuning.threshold, self._tuning.close_threshold
+        if close is None or dimension == "faithfulness":
+            return [usual] * len(facts)
+        passages = Passages(material, self._count_tokens, _SENTENCE_TOKENS, self._language)
+        return [close if passages.has_close_sentence(fact) else usual for fact in facts]
 
     def support(self, dimension: str, checks: Sequence[FactCheck]) -> list[list[float | None]]:
         """For each fact, the probability that its best passage entails it; None where it does not fit the model."""

@@ -13,6 +13,9 @@ class Tuning(NamedTuple):
     passage_tokens: int = 160
     tries_one_sentence: bool = False
     """Whether a fact is also checked against the closest sentence of minutes alone, where no other can distract."""
+    close_threshold: float | None = None
+    """The lower threshold for a fact most of whose words are in one sentence of minutes. The model then doubts a
+    synonym, but all but rules out another outcome."""
 
 
 def tuning_of(model: str) -> Tuning:
@@ -22,4 +25,4 @@ def tuning_of(model: str) -> Tuning:
 
 
 # From `benchmarks.judge_accuracy --tuning`.
-_TUNED = {BEST: Tuning(0.7, 256, True), QUICK: Tuning(0.25, 256, True)}
+_TUNED = {BEST: Tuning(0.7, 256, True, 0.3), QUICK: Tuning(0.25, 256, True, 0.05)}

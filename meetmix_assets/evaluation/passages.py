@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -19,6 +19,9 @@ _STEM_LETTERS = 5
 _MOST_WORDS_IN_A_HEADING = 4
 # Once the passage contains a word of the fact, that word's weight is multiplied by this for further sentences.
 _WEIGHT_OF_A_REPEAT = 0.3
+
+SAME_MATTER = 0.6
+"""A sentence with this share of a fact's words is about the same matter."""
 
 
 def sentences_as_facts(minutes: str, count_tokens: CountTokens, most_tokens: int, language: str = ENGLISH) -> list[str]:
@@ -105,6 +108,11 @@ class Passages:
                 weights[stem] *= _WEIGHT_OF_A_REPEAT
         return self._text(sorted(chosen or [0]))  # With no word in common, any sentence will do.
 
+    def has_close_sentence(self, fact: str) -> bool:
+        stems = set(stems_of(fact)) - COMMON_STEMS
+        shared = Counter(position for stem in stems for position in self._sentences_with.get(stem, ()))
+        return max(shared.values(), default=0) >= SAME_MATTER * max(1, len(stems))
+
     def _best_sentence(self, weights: dict[str, float], chosen: list[int], most_tokens: int) -> int | None:
         scores: dict[int, float] = defaultdict(float)
         for stem, weight in weights.items():
@@ -169,3 +177,8 @@ def _in_parts(text: str, count_tokens: CountTokens, most_tokens: int) -> Iterato
 
 def stems_of(text: str) -> list[str]:
     return list(dict.fromkeys(word[:_STEM_LETTERS] for word in words_of(text)))
+
+
+COMMON_STEMS = frozenset(
+    stems_of("a an and are as at be by for from has have in is it of on that the to was were will with")
+)

@@ -41,6 +41,7 @@ class Lease:
         fields = {
             "origin": workspace.origin,
             "study": workspace.study.model_dump(mode="json", exclude_unset=True),
+            "recorded": workspace.study.recorded.model_dump(mode="json"),
             "root": str(workspace.folder.root),
             "corpora": str(Path(corpora).expanduser().absolute()) if corpora else "",
             "partition": order.partition,
@@ -56,7 +57,9 @@ class Lease:
     def take_order(self) -> Order:
         fields = read_json(self.folder / "order.json")
         os.environ["MEETMIX_CORPORA"] = fields["corpora"]
-        study = Study.model_validate(fields["study"], context={"folder": self.folder})
+        study = Study.model_validate(fields["study"], context={"folder": self.folder}).with_recorded(
+            **fields["recorded"]
+        )
         workspace = Workspace(fields["origin"], study, StudyFolder(Path(fields["root"])))
         return Order(
             workspace,

@@ -8,11 +8,16 @@ from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.executors.before_running import SKIP_THE_CHECKS, check_before_running, warn_of_small_pilots
+from meetmix_assets.executors.card import card_for
+from meetmix_assets.executors.seeds import over_the_cap, settle_seeds
+from meetmix_assets.forecast.cap import Hours
+from meetmix_assets.report.stopping import stopping_lines
 from meetmix_assets.runner.plan import Planner
 from meetmix_assets.runner.scheduling import Launch, Tally, build_in_order
 from meetmix_assets.runner.selection import select_partitions
 from meetmix_assets.runner.study_files import warn_of_other_study_files
 from meetmix_assets.store.outputs import Partition
+from meetmix_assets.study.grid import automatic_systems
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,11 @@ class RunOptions:
     jobs: int | None = None
     skip_checks: bool = False
     strict: bool = False
+
+    @property
+    def is_for_the_answer(self) -> bool:
+        """A run of only some partitions adds no seeds."""
+        return not self.seeds and not self.only and self.until in (None, "contrasts", "report")
 
 
 def run(workspace: Workspace, options: RunOptions, launch: Launch, remedy: str = SKIP_THE_CHECKS) -> Tally:
@@ -46,12 +56,22 @@ def run(workspace: Workspace, options: RunOptions, launch: Launch, remedy: str =
         check_before_running(workspace, partitions, remedy)
 
     tally = Tally()
-    for stage in (select_partitions(workspace, "audit"), partitions) if options.strict else (partitions,):
-        built = build_in_order(workspace, stage, launch, lambda: options.jobs or _slots(workspace))
-        tally.attempts = built.attempts | tally.attempts
-        tally.failed_errors = _failed_errors(workspace, stage) if options.strict else []
+
+    def build(study: Workspace, stage: Sequence[Partition]) -> None:
+        build_in_order(study, stage, launch, lambda: options.jobs or _slots(study), over_the_cap, tally)
+        tally.failed_errors = _failed_errors(study, stage) if options.strict else []
+
+    if options.strict:
+        build(workspace, select_partitions(workspace, "audit"))
         if tally.exit_code:
-            break
+            return tally
+    if not (options.is_for_the_answer and automatic_systems(workspace.study)):
+        build(workspace, partitions)
+        return tally
+    workspace, choice = settle_seeds(workspace, build)
+    build(workspace, select_partitions(workspace, options.until))
+    hours = Hours(workspace, card_for(workspace))
+    tally.stopping = list(stopping_lines(choice, workspace.study.stopping, hours.spent, hours.again))
     return tally
 
 

@@ -55,14 +55,14 @@ def detectable_gaps(workspace: Workspace, sizes: Sizes) -> Iterator[DetectableGa
     if len(recipes) < 2:
         return
     board = scoreboard(Planner(workspace).job(Partition("contrasts", WHOLE_STUDY)))
-    panel = board.panel if board.scores else _planned_panel(workspace, sizes)
+    panel = board.panel if board.scores else planned_panel(workspace, sizes)
     if not panel.domains:
         return
     trained = [recipe for recipe in recipes if recipe.is_trained]
     meetings, series = panel.sizes()
     count = len(panel.domains)
     for metric in (_ASSUMED_METRIC, LIKELIHOOD):
-        if not (found := _variances(board, recipes, metric, panel)):
+        if not (found := variances_for(board, recipes, metric, panel)):
             continue
         for seeds in sorted({len(recipe.systems) for recipe in trained} or {1}):
             design = Design(meetings, series, seeds, min(2, len(trained)), study.metrics.significance_test)
@@ -72,7 +72,7 @@ def detectable_gaps(workspace: Workspace, sizes: Sizes) -> Iterator[DetectableGa
             yield DetectableGaps(metric, seeds, in_order, found[1], NEEDS_SEEDS if design.needs_seeds else TOO_FEW)
 
 
-def _planned_panel(workspace: Workspace, sizes: Sizes) -> Panel:
+def planned_panel(workspace: Workspace, sizes: Sizes) -> Panel:
     groups = {
         (domain, name): group
         for domain in workspace.study.domains
@@ -82,7 +82,9 @@ def _planned_panel(workspace: Workspace, sizes: Sizes) -> Panel:
     return Panel.of(groups, {meeting: group for meeting, group in groups.items() if group and by_group})
 
 
-def _variances(board: Scoreboard, recipes: Sequence[Recipe], metric: str, panel: Panel) -> tuple[Variances, str] | None:
+def variances_for(
+    board: Scoreboard, recipes: Sequence[Recipe], metric: str, panel: Panel
+) -> tuple[Variances, str] | None:
     """Return the variances and where they come from, or None if they can be neither measured nor assumed."""
     systems = next(iter(board.comparable(metric)), [])
     scored = {
@@ -124,7 +126,7 @@ def settling(workspace: Workspace, board: Scoreboard, decision: Decision) -> Set
     meetings, series = board.panel.sizes(Quantity((np.vstack(pair),)))
     seeds = min((len(candidate.systems) for candidate in trained), default=1)
     design = Design(meetings, series, seeds, len(trained), board.test)
-    weights = decision.goal.weights_over(meetings)
+    weights = decision.goal.weights_over(board.represented(decision.metric, meetings))
     notes = []
     if trained and not variances.has_measured_seeds:
         notes.append(

@@ -8,6 +8,7 @@ from statistics import fmean
 
 from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.step import Needs
+from meetmix_assets.assets.training.same_adapters import ADAPTER_ASSETS
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.forecast import speeds
 from meetmix_assets.forecast.hardware import GpuType, find_gpu_type
@@ -207,7 +208,7 @@ def training_disk_gb(workspace: Workspace, partitions: Sequence[Partition], at_o
         if STEPS[asset].training:
             size = shape_of(study.models[model].id).adapter_gb(study.training_of(model).r)
             sizes += [size] * len(stage)
-            kept += size * len(stage) if asset == "adapters" else 0
+            kept += size * len(stage) if asset in ADAPTER_ASSETS else 0
     return kept + _ADAPTERS_IN_CHECKPOINTS * sum(sorted(sizes, reverse=True)[:at_once])
 
 
@@ -231,4 +232,4 @@ def _used_the_cache(output: Output) -> bool:
 def _epochs_of(partition: Partition, output: Output) -> int:
     if partition.asset == "pilots":
         return int(output.manifest.metadata["epochs"])
-    return len(output.read("training_epochs")) if partition.asset == "adapters" else 1
+    return len(output.read("training_epochs")) if partition.asset in ADAPTER_ASSETS else 1

@@ -46,6 +46,10 @@ class Quote:
     total: QuotedStage
     assumptions: list[str]
     warnings: list[str]
+    expected: QuotedStage | None = None
+    """With automatic seeds, the total that is expected. `total` covers only the seeds that are chosen so far."""
+    worst_case: QuotedStage | None = None
+    """With automatic seeds, the total if every question takes stopping.max_seeds."""
 
 
 @dataclass

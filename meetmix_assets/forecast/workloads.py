@@ -9,6 +9,7 @@ from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.forecast.sizes import Sizes
 from meetmix_assets.forecast.speeds import TokenCounts
 from meetmix_assets.store.outputs import Partition
+from meetmix_assets.study.searches import FULL_RUN_ASSETS
 
 # A call to the pruner has about this many tokens, and its answer lists a few line numbers.
 _PRUNING_CONTEXT, _PRUNING_ANSWER_SHARE = 2000, 0.02
@@ -35,6 +36,10 @@ def epoch_of(workspace: Workspace, sizes: Sizes, partition: Partition) -> EpochS
         model, condition = series.model, series.condition
         shares = dict.fromkeys(study.training_domains, 1 / len(study.training_domains))
         tokens = float(drawn.manifest.metadata["tokens"] if drawn else series.budget_tokens)
+    elif partition.asset in FULL_RUN_ASSETS:
+        search = workspace.full_runs[key].search
+        model, condition, tokens = search.series.model, search.series.condition, float(search.budget_tokens)
+        shares = dict.fromkeys(study.training_domains, 1 / len(study.training_domains))
     else:
         system = workspace.systems[key]
         assert system.mixture
@@ -56,9 +61,10 @@ def calls_of(workspace: Workspace, sizes: Sizes, partition: Partition) -> TokenC
         read = float(sizes.meetings(key, "train", "dev")["tokens"].sum())
         return TokenCounts(read, read * _PRUNING_ANSWER_SHARE, _PRUNING_CONTEXT)
     if asset == "reference_facts":
-        minutes = _read(sizes.meetings(key, "test")["summary_tokens"])
+        minutes = _read(_sampled(sizes.meetings(key, "test"), study.judge.max_meetings)["summary_tokens"])
         return TokenCounts(minutes.read, minutes.read, 2 * minutes.context)
-    test = pl.concat(sizes.meetings(domain, "test") for domain in study.domains)
+    most = study.judge.max_meetings if asset == "judge_scores" else None
+    test = pl.concat(_sampled(sizes.meetings(domain, "test"), most) for domain in study.domains)
     system = workspace.systems[key]
     lengths, written = test["tokens"], test["summary_tokens"].clip(upper_bound=study.generation.max_new_tokens)
     window = None if system.external else study.generation_window(system.model)
@@ -77,6 +83,10 @@ def calls_of(workspace: Workspace, sizes: Sizes, partition: Partition) -> TokenC
     parts = (lengths / seen).ceil() * (lengths > seen) * reads_all  # Each part's minutes are written and then read.
     of_parts = float((parts.fill_nan(0) * written).sum())
     return TokenCounts(read + of_parts, minutes_tokens + of_parts, context)
+
+
+def _sampled(meetings: pl.DataFrame, most: int | None) -> pl.DataFrame:
+    return meetings.sample(most, seed=0) if most and most < len(meetings) else meetings
 
 
 def _lengths(sizes: Sizes, domains: Iterable[str], split: str, condition: str) -> pl.Series:

@@ -50,7 +50,9 @@ def _seeds(evidence: Evidence, recipe: Recipe, metric: str) -> list[str]:
 def _points(evidence: Evidence) -> Points:
     board = evidence.board
     return {
-        (recipe, metric): {p.domain: p for p in estimate(board.panel, board.pooled(metric, systems), board.draws)}
+        (recipe, metric): {
+            p.domain: p for p in estimate(board.panel, board.pooled(metric, systems), board.draws_for(systems))
+        }
         for metric in evidence.main_metrics
         for recipe in evidence.recipes
         if (systems := _seeds(evidence, recipe, metric))

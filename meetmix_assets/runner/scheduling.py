@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
@@ -22,17 +22,20 @@ from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.core.progress import log, log_to_standard_error
 from meetmix_assets.runner.database import refresh_database
 from meetmix_assets.runner.engine_sharing import engine_of, followers_of
-from meetmix_assets.runner.plan import Planner
+from meetmix_assets.runner.plan import Planner, State
 from meetmix_assets.runner.selection import copied_trainings
 from meetmix_assets.runner.worker import warn_of_failed_checks
 from meetmix_assets.store.outputs import Partition
 
 Result = Literal["built", "current", "failed", "skipped"]
 Launch = Callable[..., bool]
-"""Builds one partition, and returns whether a stored output was reused. It must be picklable.
+"""Builds one partition of a workspace, and returns whether a stored output was reused. It must be picklable.
 
 For a partition that starts vLLM, it also gets `followers`: the partitions to build next with the same engine.
 """
+
+Refusal = Callable[[Workspace, Partition, Collection[Partition]], str | None]
+"""Says why a training must not start, given the partitions that are under way."""
 
 _SECONDS_TO_STOP, _SECONDS_TO_CANCEL = 3, 10
 _LEAST_SECONDS_BETWEEN_UPDATES = 10
@@ -53,6 +56,8 @@ class Tally:
     attempts: dict[Partition, Attempt] = field(default_factory=dict)
     failed_errors: list[str] = field(default_factory=list)
     """In a strict run, the failed checks of the severity `error`."""
+    stopping: list[str] = field(default_factory=list)
+    """With automatic seeds, what is settled and what is open."""
 
     @property
     def failures(self) -> dict[Partition, Attempt]:
@@ -73,10 +78,17 @@ class Tally:
         strict = [f"A check of the severity error failed, and the run is strict: {e}" for e in self.failed_errors]
         return [f"{some_of(failed, most=3)}: {problem}" for problem, failed in by_problem.items()] + strict
 
+    @property
+    def over_the_cap(self) -> list[str]:
+        refused = {str(p): a.problem for p, a in self.attempts.items() if a.result == "skipped" and a.problem}
+        return [f"Not trained: {some_of(list(refused), 3)}. {next(iter(refused.values()))}"] if refused else []
+
     def report(self) -> None:
         """Log the problems and the counts. Call it last, so that a failure from hours ago has not scrolled away."""
         for problem in self.problems:
             log.error(problem)
+        for line in self.over_the_cap:
+            log.warning(line)
         log.info(self.summary)
 
     @property
@@ -85,19 +97,27 @@ class Tally:
         line = f"{counts['built']} built, {counts['current']} already current"
         if self.failures:
             line += f", {counts['failed']} failed, {counts['skipped']} skipped for a failed upstream"
+        elif counts["skipped"]:
+            line += f", {counts['skipped']} skipped for the cap on hours"
         return f"{line}."
 
 
 def build_in_order(
-    workspace: Workspace, partitions: Sequence[Partition], launch: Launch, choose_jobs: Callable[[], int]
+    workspace: Workspace,
+    partitions: Sequence[Partition],
+    launch: Launch,
+    choose_jobs: Callable[[], int],
+    refusal: Refusal | None = None,
+    earlier: Tally | None = None,
 ) -> Tally:
     """Build what is not current. `partitions` must be in dependency order and include every upstream.
 
     `choose_jobs` says how many partitions to build at once. It is called only if there is something to build.
+    What failed or was skipped `earlier` in the same run is not tried again.
     """
     other_processes = set(multiprocessing.active_children())
     try:
-        return _build_in_order(workspace, partitions, launch, choose_jobs)
+        return _build_in_order(workspace, partitions, partial(launch, workspace), choose_jobs, refusal, earlier)
     except BaseException as error:
         if isinstance(error, Exception):  # After an error, the partitions under way may finish.
             raise
@@ -115,20 +135,25 @@ def build_in_order(
 
 
 def _build_in_order(
-    workspace: Workspace, partitions: Sequence[Partition], launch: Launch, choose_jobs: Callable[[], int]
+    workspace: Workspace,
+    partitions: Sequence[Partition],
+    launch: Launch,
+    choose_jobs: Callable[[], int],
+    refusal: Refusal | None,
+    earlier: Tally | None,
 ) -> Tally:
     jobs: int | None = None
-    tally, planner, publisher = Tally(), Planner(workspace), _Publisher(workspace)
+    tally, planner, publisher = earlier or Tally(), Planner(workspace), _Publisher(workspace)
     numbers = {partition: number for number, partition in enumerate(partitions, start=1)}
-    waiting = {p: STEPS[p.asset].upstream(workspace, p.key) for p in partitions}
+    waiting = {p: STEPS[p.asset].upstream(workspace, p.key) for p in partitions if p not in tally.attempts}
     after = {p: [*needed, *_drawn_on(workspace, p, partitions)] for p, needed in waiting.items()}
     for copy, original in copied_trainings(workspace, partitions).items():
-        after[copy].append(original)  # Side by side, both would train.
+        after.get(copy, []).append(original)  # Side by side, both would train.
     running: dict[Future[Attempt], Partition] = {}
     # Another partition's worker builds these. Each is still launched afterwards, so that Dagster records it.
     followed: set[Partition] = set()
     while waiting or running:
-        partition = next((p for p in waiting if all(earlier in tally.attempts for earlier in after[p])), None)
+        partition = next((p for p in waiting if all(needed in tally.attempts for needed in after[p])), None)
         if partition is None or len(running) == jobs:
             # Once polars is imported, Ctrl-C does not interrupt a wait that has no timeout.
             for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
@@ -140,6 +165,8 @@ def _build_in_order(
         elif (state := planner.state(partition)).output and state.is_settled and partition not in followed:
             tally.attempts[partition] = Attempt("current")
             warn_of_failed_checks(partition, state.output)
+        elif why := _why_not_trained(workspace, partition, state, refusal, running.values()):
+            tally.attempts[partition] = Attempt("skipped", why)
         else:
             label = f"[{numbers[partition]}/{len(partitions)}] {partition}"
             publisher.publish_if_due(
@@ -165,6 +192,13 @@ def _build_in_order(
     publisher.publish()
     tally.attempts |= {p: Attempt("built") for p in followed if tally.attempts[p].result == "current"}
     return tally
+
+
+def _why_not_trained(
+    workspace: Workspace, partition: Partition, state: State, refusal: Refusal | None, running: Collection[Partition]
+) -> str | None:
+    will_train = STEPS[partition.asset].training and state.status != "current"
+    return refusal(workspace, partition, running) if refusal and will_train else None
 
 
 class _Publisher:

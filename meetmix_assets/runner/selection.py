@@ -47,7 +47,7 @@ def copied_trainings(workspace: Workspace, chosen: Iterable[Partition]) -> dict[
     copies = {}
     for partition in chosen:
         if training := STEPS[partition.asset].training:
-            original = first.setdefault((partition.asset, training(workspace, partition.key)), partition)
+            original = first.setdefault(training(workspace, partition.key), partition)
             if original != partition:
                 copies[partition] = original
     return copies

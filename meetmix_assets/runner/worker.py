@@ -20,6 +20,7 @@ from meetmix_assets.runner.database import refresh_database
 from meetmix_assets.runner.plan import NotCurrentError, Planner
 from meetmix_assets.runner.study_files import record_study_file
 from meetmix_assets.store.files import locked, locked_if_free
+from meetmix_assets.store.hours import counting_hours
 from meetmix_assets.store.migrations import FIXES
 from meetmix_assets.store.outputs import Fingerprint, Manifest, Output, Partition
 
@@ -155,7 +156,9 @@ def _build_partition(order: Order) -> None:
         require_same_inputs()
         started = time.monotonic()
         draft = outputs.start(partition, order.fingerprint)
-        built = step.build(planner.job(partition), draft)
+        gpus = step.needs(workspace, partition.key).gpus
+        with counting_hours(workspace.folder, partition, draft.scratch.name, gpus) if gpus else nullcontext():
+            built = step.build(planner.job(partition), draft)
         require_same_inputs()
         manifest = Manifest(
             fingerprint=order.fingerprint,

@@ -69,6 +69,14 @@ class StudyFolder:
         return self.root / "last_check.json"
 
     @property
+    def seeds(self) -> Path:
+        return self.root / "seeds.json"
+
+    @property
+    def hours(self) -> Path:
+        return self.root / "hours"
+
+    @property
     def cache(self) -> Path:
         return self.root / "cache"
 

@@ -4,13 +4,17 @@ Nothing here rewrites the disk: folders are named after their fingerprints, and 
 """
 
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Any
+
+from meetmix_assets.store.files import read_derived_json
 
 # A setting that is newer than a step stays out of its fingerprint while it has the value that was implied before.
 _VALUES_BEFORE_THEY_EXISTED: dict[str, Any] = {
     "training.packing": False,
     "sample.screen_on_dev": False,
     "the judge's passage": 160,
+    "the judge's threshold for close sentences": None,
     "corpora.*.max_train_meetings": None,
     "corpora.*.columns": {},
     "corpora.*.encoding": None,
@@ -42,6 +46,9 @@ FILL_IN_LANGUAGES = """
 UPDATE meetings SET language = 'en', minutes_language = 'en'
 WHERE language IS NULL AND domain IN (SELECT partition FROM partitions WHERE asset = 'corpora' AND status = 'current')
 """
+
+PILOT_SCALE = "share of the full budget"
+"""The fingerprint field that pilots lack if their search is from before searches were confirmed at the full budget."""
 
 DIGEST_NOT_STORED = "(as first stored)"
 """Stands in for a digest that an older output lacks. A change to that part rebuilds the output, which then has it."""
@@ -78,6 +85,13 @@ def without_earlier_values(fields: dict[str, Any]) -> dict[str, Any]:
         return any(fnmatchcase(field, pattern) and fields[field] == value for pattern, value in earlier)
 
     return {field: value for field, value in fields.items() if not is_implied(field)}
+
+
+def unconfirmed_searches(partitions: Path) -> set[str]:
+    """Return the schemes whose pilots an earlier release drew."""
+    manifests = partitions.glob("pilot_mixtures/*_p1/*/manifest.json")
+    stored = {file.parts[-3].partition("_")[0]: read_derived_json(file) for file in manifests}
+    return {scheme for scheme, manifest in stored.items() if manifest and PILOT_SCALE not in manifest["fingerprint"]}
 
 
 def had_other_fields(asset: str) -> bool:

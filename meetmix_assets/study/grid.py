@@ -1,12 +1,13 @@
 """Expands a study's grids into mixtures and systems, and gives each its partition key."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from itertools import product
 
 from meetmix_assets.study.budget import format_budget
 from meetmix_assets.study.settings import UNBUDGETED_SCHEMES, Grid, Study
+from meetmix_assets.study.stopping import AUTO, AUTO_SEEDS, FIRST_SEEDS
 
 WHOLE_STUDY = "study"
 """The one key of an asset that has no partitions."""
@@ -47,7 +48,13 @@ class System:
 
 def systems_of(study: Study) -> dict[str, System]:
     """Return the systems by key. They are ordered by seed first, so that each seed is one range in the Dagster UI."""
-    systems = [system for grid in study.grid for system in _expand(grid)]
+    always = (None, *AUTO_SEEDS[:FIRST_SEEDS])
+    systems = [
+        system
+        for grid in study.grid
+        for system in possible_systems(study, grid)
+        if grid.seeds != AUTO or system.seed in always or system.key in study.recorded.added_systems
+    ]
     systems += [
         System(
             key=f"external_{name}",
@@ -82,12 +89,26 @@ def mixtures_of(study: Study) -> dict[str, Mixture]:
     return {system.mixture.key: system.mixture for system in systems_of(study).values() if system.mixture}
 
 
-def _expand(grid: Grid) -> Iterator[System]:
+def automatic_systems(study: Study) -> list[str]:
+    """Return the key of every adapter that automatic seeds may call for."""
+    grids = (grid for grid in study.grid if grid.seeds == AUTO)
+    return [system.key for grid in grids for system in possible_systems(study, grid) if system.mixture]
+
+
+def with_every_seed(study: Study) -> Study:
+    return study.with_recorded(added_systems=automatic_systems(study))
+
+
+def possible_seeds(study: Study, grid: Grid) -> Sequence[int]:
+    return grid.seeds if isinstance(grid.seeds, list) else AUTO_SEEDS[: study.stopping.max_seeds]
+
+
+def possible_systems(study: Study, grid: Grid) -> Iterator[System]:
     for model, scheme in product(grid.models, grid.schemes):
         if scheme == "zero-shot":
             yield System(f"{model}_zero-shot", model, scheme)
             continue
         budgets: list[int | None] = [None] if scheme in UNBUDGETED_SCHEMES else [*grid.budgets]
-        for budget, condition, seed in product(budgets, grid.conditions, grid.seeds):
+        for budget, condition, seed in product(budgets, grid.conditions, possible_seeds(study, grid)):
             mixture = Mixture(scheme, budget, condition, seed)
             yield System(f"{model}_{mixture.key}", model, scheme, budget, condition, seed, mixture)

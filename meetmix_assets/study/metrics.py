@@ -80,6 +80,7 @@ KIND_METRICS = ("decisions", "actions", "figures")
 """Completeness on one kind of fact. A meeting, or a whole domain, may have none of that kind."""
 FACT_METRICS = (*JUDGED_METRICS, *KIND_METRICS)
 NO_SUCH_FACT = "the reference has no fact of this kind"
+NOT_SAMPLED = "the meeting is not in the sample of judge.max_meetings"
 
 
 def metric_named(written: str, metrics: Mapping[str, Metric]) -> Metric:

@@ -10,7 +10,7 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 
 from meetmix_assets.core.errors import some_of, suggest
-from meetmix_assets.study.grid import judged_systems_of, systems_of
+from meetmix_assets.study.grid import automatic_systems, judged_systems_of, possible_seeds, systems_of, with_every_seed
 from meetmix_assets.study.metrics import (
     BERTSCORE_METRICS,
     BUILT_IN_METRICS,
@@ -103,15 +103,17 @@ def conflicts_in(study: Study, states_judged_systems: bool) -> Iterator[str]:
                 yield f"grid[{number}].models: '{model}' is behind an API, so it can only be zero-shot."
 
     size = sum(
-        len(g.models) * len(g.schemes) * len(g.budgets or [0]) * len(g.conditions) * len(g.seeds) for g in study.grid
+        len(g.models) * len(g.schemes) * len(g.budgets or [0]) * len(g.conditions) * len(possible_seeds(study, g))
+        for g in study.grid
     )
     if size > MAX_SYSTEMS:
         yield f"grid: {size:,} combinations are over the limit of {MAX_SYSTEMS:,}."
         return
     yield from _baseline_conflicts(study)
     yield from _decision_conflicts(study)
+    yield from _stopping_conflicts(study)
     # A pattern that comes from a preset may be for systems that this study does not have.
-    if states_judged_systems and (systems := systems_of(study)):
+    if states_judged_systems and (systems := systems_of(with_every_seed(study))):
         for glob in study.judge.systems:
             if not any(fnmatchcase(key, glob) for key in systems):
                 yield f"judge.systems: no system matches '{glob}'. {suggest(glob, systems)}"
@@ -143,6 +145,16 @@ def _decision_conflicts(study: Study) -> Iterator[str]:
             _scored_metric(study, name, metrics).check_score(value)
     except ValueError as error:
         yield f"{place}: {error}"
+
+
+def _stopping_conflicts(study: Study) -> Iterator[str]:
+    for number, grid in enumerate(study.grid, start=1):
+        for domain in (domain for domain in grid.domains if domain not in study.corpora):
+            yield f"grid[{number}].domains: the study has no domain '{domain}'. {suggest(domain, study.corpora)}"
+    judged = set(judged_systems_of(with_every_seed(study)))
+    unjudged = [key for key in automatic_systems(study) if key not in judged]
+    if judged and unjudged and plain_spelling(study.decision.metric or "") in FACT_METRICS:
+        yield f"judge.systems: automatic seeds are chosen by the judge's scores, so it must match {unjudged[0]} too."
 
 
 def _scored_metric(study: Study, written: str, metrics: Mapping[str, Metric]) -> Metric:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from meetmix_assets.study.budget import format_budget
 from meetmix_assets.study.grid import Mixture, systems_of
 from meetmix_assets.study.settings import Study
+from meetmix_assets.study.stopping import AUTO_SEEDS
+from meetmix_assets.study.training import Training
 
 DEFAULT_MAX_REPEATS = 4.0
 """Up to about four epochs, repeated data is nearly as good as new data (Muennighoff et al., 2023)."""
@@ -16,6 +18,10 @@ WEIGHTED = "(weighted)"
 _DEFAULT_PILOTS = 12
 _DEFAULT_TIMES_SMALLER = 4
 _FAR_SMALLER = 10
+_FEWEST_PILOT_STEPS = 24
+
+CALIBRATIONS, CONFIRMATIONS = FULL_RUN_ASSETS = ("calibrations", "confirmations")
+OBVIOUS, PROPOSED, CORRECTED = "obvious", "proposed", "corrected"
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,8 @@ class PilotSeries:
     condition: str
     count: int
     max_repeats: float
+    scale: float | None
+    """The pilots' share of the largest budget that they stand for. None for a search that an earlier release began."""
 
     @property
     def key(self) -> str:
@@ -54,6 +62,27 @@ class Pilot:
 
 
 @dataclass(frozen=True)
+class FullRun:
+    """A training at the full budget, on the obvious, the proposed or the corrected shares."""
+
+    search: "Search"
+    role: str
+    seed: int
+
+    @property
+    def asset(self) -> str:
+        return CONFIRMATIONS if self.role == CORRECTED else CALIBRATIONS
+
+    @property
+    def key(self) -> str:
+        return f"{self.search.key}_{self.role}_s{self.seed}"
+
+    @property
+    def mixture(self) -> Mixture:
+        return Mixture(self.search.series.scheme, self.search.budget_tokens, self.search.series.condition, self.seed)
+
+
+@dataclass(frozen=True)
 class Search:
     """The choice of shares for one scheme, budget and condition. All its seeds train on these shares."""
 
@@ -65,13 +94,20 @@ class Search:
         return f"{self.series.scheme}_{format_budget(self.budget_tokens)}_{self.series.condition}"
 
     @property
+    def full_runs(self) -> list[FullRun]:
+        """They have the usual first seeds, so that an adapter with the same shares is a copy and costs nothing."""
+        first, second = AUTO_SEEDS[:2]
+        runs = ((OBVIOUS, first), (OBVIOUS, second), (PROPOSED, first), (CORRECTED, first), (CORRECTED, second))
+        return [FullRun(self, role, seed) for role, seed in runs] if self.series.scale else []
+
+    @property
     def size_warning(self) -> str | None:
         if self.series.budget_tokens * _FAR_SMALLER >= self.budget_tokens:
             return None
         return (
             f"The pilots of {self.key} train on {self.series.budget_tokens:,} tokens, which is under a tenth of its "
             "budget. Very small pilots mislead: the paper's macro gap between two mixtures is 0.002 at 2M tokens and "
-            "0.086 at 8M. Remove pilot_budget to use a quarter."
+            "0.086 at 8M. Remove pilot_budget."
         )
 
 
@@ -84,18 +120,43 @@ def models_trained_on(study: Study, scheme: str) -> list[str]:
     return list(dict.fromkeys(model for grid in study.grid if scheme in grid.schemes for model in grid.models))
 
 
+def pilot_training(study: Study, model: str, scale: float | None) -> Training:
+    """A pilot's steps hold fewer examples, so that it takes about as many steps as the full run."""
+    training = study.training_of(model)
+    accumulated = max(1, round(training.gradient_accumulation_steps * (scale or 1)))
+    return training.model_copy(update={"gradient_accumulation_steps": accumulated})
+
+
+def _tokens_for_enough_steps(study: Study, model: str) -> int:
+    training = pilot_training(study, model, 1 / _DEFAULT_TIMES_SMALLER)
+    examples = _FEWEST_PILOT_STEPS * training.per_device_train_batch_size * training.gradient_accumulation_steps
+    return round(examples * study.tokens.window, -3)
+
+
 def search_for(study: Study, mixture: Mixture) -> Search | None:
     """Return the search that chooses the mixture's shares, or None if its scheme fixes them."""
     scheme = study.schemes.get(mixture.scheme)
     if scheme is None or scheme.kind != "search" or mixture.budget_tokens is None:
         return None
+    model = scheme.model or models_trained_on(study, mixture.scheme)[0]
+    is_unconfirmed = mixture.scheme in study.recorded.unconfirmed_searches
+
+    def pilot_budget(budget: int) -> int:
+        quarter = max(1, budget // _DEFAULT_TIMES_SMALLER)
+        enough = min(budget // 2, _tokens_for_enough_steps(study, model))
+        return scheme.pilot_budget or (quarter if is_unconfirmed else max(quarter, enough))
+
+    tokens = pilot_budget(mixture.budget_tokens)
+    grids = (grid for grid in study.grid if mixture.scheme in grid.schemes and mixture.condition in grid.conditions)
+    largest = max(budget for grid in grids for budget in grid.budgets if pilot_budget(budget) == tokens)
     series = PilotSeries(
         scheme=mixture.scheme,
-        model=scheme.model or models_trained_on(study, mixture.scheme)[0],
-        budget_tokens=scheme.pilot_budget or max(1, mixture.budget_tokens // _DEFAULT_TIMES_SMALLER),
+        model=model,
+        budget_tokens=tokens,
         condition=mixture.condition,
         count=scheme.pilots or max(_DEFAULT_PILOTS, 2 * len(study.training_domains)),
         max_repeats=scheme.max_repeats or DEFAULT_MAX_REPEATS,
+        scale=None if is_unconfirmed else min(1.0, tokens / largest),
     )
     return Search(series, mixture.budget_tokens)
 

@@ -1,5 +1,6 @@
 """A study file and its smaller sections. Every default is the paper's."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -9,6 +10,7 @@ from meetmix_assets.study.decision import DecisionSettings
 from meetmix_assets.study.executor_kinds import ExecutorKind
 from meetmix_assets.study.metrics import CustomMetric, Metric, MetricName
 from meetmix_assets.study.models import PAPER_MODELS, LongMeetings, Model
+from meetmix_assets.study.stopping import AUTO, GridSeeds, QuestionName, Stopping
 from meetmix_assets.study.training import Training
 from meetmix_assets.study.values import (
     Address,
@@ -183,6 +185,8 @@ class JudgeSettings(Section):
     """The most facts that a chat model checks in one call."""
     threshold: Annotated[Number, Field(gt=0, lt=1)] | None = None
     """For an entailment judge: the least probability that counts as a yes. By default, the one tuned for the model."""
+    max_meetings: Cap = None
+    """A seeded cap on the test meetings that are judged in each domain. Raising it keeps the verdicts that exist."""
     even_if_unreliable: bool = False
     """Whether to go on with a judge that fails its probes. Its failed metrics still give no verdict."""
     systems: list[str] = Field(
@@ -240,7 +244,7 @@ class CustomScheme(Section):
     pilots: Annotated[Count, Field(le=MAX_PILOTS)] | None = None
     """For search: the number of pilots. By default 12, or twice the domains if that is more."""
     pilot_budget: Budget | None = None
-    """For search: the tokens of each pilot. By default, a quarter of each budget."""
+    """For search: the tokens of each pilot. By default a quarter of each budget, or up to half to get 24 steps."""
 
     @property
     def parameters(self) -> dict[str, JsonValue]:
@@ -267,13 +271,20 @@ class Grid(Section):
     """Training tokens, as in "64K". The schemes example and zero-shot ignore them."""
     conditions: list[Condition] = Field(default=["pruned"], min_length=1)
     """Whether the training transcripts are pruned."""
-    seeds: list[Seed] = Field(default=[42], min_length=1)
-    """Each seed draws its own mixture and trains its own adapter. One seed gives no verdict on a recipe."""
+    seeds: GridSeeds = Field(default=[42])
+    """Each seed draws its own mixture and trains its own adapter. One seed gives no verdict on a recipe. With "auto",
+    seeds are added until the grid's questions are settled."""
+    questions: list[QuestionName] = Field(default=[])
+    """With automatic seeds: the questions to settle. By default, all that the grid's recipes take part in."""
+    domains: list[SchemeName] = Field(default=[])
+    """With automatic seeds: the domains that each need a verdict. By default, only the mean under decision.weights."""
 
     @model_validator(mode="after")
-    def _budgets_are_given(self) -> Self:
+    def _keys_go_together(self) -> Self:
         if not self.budgets and (needy := [scheme for scheme in self.schemes if scheme not in UNBUDGETED_SCHEMES]):
             raise ValueError(f"the scheme '{needy[0]}' needs budgets. Add, say, budgets = [\"2M\"].")
+        if self.seeds != AUTO and (self.questions or self.domains):
+            raise ValueError('questions and domains say when to stop adding seeds, so they need seeds = "auto".')
         return self
 
 
@@ -300,6 +311,15 @@ def model_prompt_name(model: str) -> str:
     return f"summary for {model}"
 
 
+class Recorded(Section):
+    """What a study's folder adds to its file."""
+
+    added_systems: frozenset[str] = frozenset()
+    """The systems with automatic seeds that were needed beyond the first two."""
+    unconfirmed_searches: frozenset[str] = frozenset()
+    """The schemes whose search an earlier release began. They keep its method, so that their adapters stay current."""
+
+
 class Study(Section):
     name: StudyName
     """The folder under MEETMIX_HOME. By default it is the file's name."""
@@ -320,10 +340,22 @@ class Study(Section):
     metrics: Metrics = Metrics()
     judge: JudgeSettings = JudgeSettings()
     decision: DecisionSettings = DecisionSettings()
+    stopping: Stopping = Stopping()
     executor: ExecutorSettings = ExecutorSettings()
     schemes: dict[Name, CustomScheme] = Field(default={})
     grid: list[Grid] = Field(default=[])
     external: dict[Name, External] = Field(default={})
+
+    _recorded: Recorded = Recorded()
+
+    @property
+    def recorded(self) -> Recorded:
+        return self._recorded
+
+    def with_recorded(self, **fields: Iterable[str]) -> Self:
+        study = self.model_copy()
+        study._recorded = Recorded.model_validate({**dict(self._recorded), **fields})
+        return study
 
     def training_of(self, model: str) -> Training:
         return self.models[model].training or self.training

@@ -126,7 +126,7 @@ def test_a_job_can_be_strict_and_warns_of_a_shared_folder(built, mirror):
     assert "copy.toml has the same name" in built.run_logs()
 
 
-def _never_ends(_partition):
+def _never_ends(_workspace, _partition):
     time.sleep(600)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from meetmix_assets.api.cleaning.stock import Stock, meetings_in
 from meetmix_assets.assets.registry import STEPS
+from meetmix_assets.assets.training.same_adapters import ADAPTER_ASSETS
 from meetmix_assets.assets.training.trained_on import meetings_behind
 from meetmix_assets.assets.validation.samples import stored_samples
 from meetmix_assets.core.errors import some_of
@@ -41,7 +42,7 @@ def _corpora(stock: Stock) -> Iterator[str]:
 
 
 def _adapters(stock: Stock) -> Iterator[str]:
-    for adapter in (adapter for adapter in stock.kept("adapters") if not stock.is_current(adapter)):
+    for adapter in (adapter for adapter in stock.kept(*ADAPTER_ASSETS) if not stock.is_current(adapter)):
         if gone := stock.gone_among(meetings_behind(stock.workspace.outputs, adapter)):
             yield (
                 f"The adapter {adapter.folder.parent.name} was trained on {_named(gone)}. Train it again with "

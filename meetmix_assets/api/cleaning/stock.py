@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from meetmix_assets.assets.splits import MeetingKey
+from meetmix_assets.assets.training.same_adapters import ADAPTER_ASSETS
 from meetmix_assets.assets.training.trained_on import meetings_behind
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.hashing import digest
@@ -27,8 +28,8 @@ class Stock:
         states = (state for of_study in self.states for state in of_study.values())
         self._current = {state.output.folder for state in states if state.status == "current" and state.output}
 
-    def kept(self, asset: str) -> list[Output]:
-        return [output for output in self._of(asset) if output.folder not in self._superseded]
+    def kept(self, *assets: str) -> list[Output]:
+        return [output for output in self._of(*assets) if output.folder not in self._superseded]
 
     def is_current(self, output: Output) -> bool:
         return output.folder in self._current
@@ -59,7 +60,7 @@ class Stock:
         outputs = self.workspace.outputs
         corpora = [partition for partition in self.stored if partition.asset == "corpora"]
         others = (o for versions in self.stored.values() for o in versions if o.folder not in self._superseded)
-        old_adapters = (adapter for adapter in self._of("adapters") if adapter.folder in self._superseded)
+        old_adapters = (adapter for adapter in self._of(*ADAPTER_ASSETS) if adapter.folder in self._superseded)
         return (
             bool(self.lost_text)
             # A damaged corpus cannot be read to find out.
@@ -68,9 +69,9 @@ class Stock:
             or any(meetings_behind(outputs, adapter) - self.present for adapter in old_adapters)
         )
 
-    def _of(self, asset: str) -> list[Output]:
+    def _of(self, *assets: str) -> list[Output]:
         return [
-            output for partition, versions in self.stored.items() if partition.asset == asset for output in versions
+            output for partition, versions in self.stored.items() if partition.asset in assets for output in versions
         ]
 
 

@@ -12,6 +12,7 @@ from meetmix_assets.core.language import ENGLISH
 from meetmix_assets.evaluation.entailment_models import BEST, MULTILINGUAL, QUICK
 from meetmix_assets.llm.prompt import load_prompt
 from meetmix_assets.study.budget import format_budget
+from meetmix_assets.study.stopping import Stopping
 from meetmix_assets.study.training import Training
 
 # With fewer training steps than this, the paper's learning rate and batch size would hardly change an adapter.
@@ -134,6 +135,9 @@ def _grid(domains: Sequence[SurveyedDomain], choices: Choices) -> str:
             f"budgets = {_quoted(list(map(format_budget, choices.budgets)))}"
             f"  # The training meetings hold about {choices.training_tokens:,} tokens in this window.",
             'conditions = ["pruned"]  # Add "unpruned" to see what pruning costs.',
-            "seeds = [42, 2, 15]  # One seed gives no verdict on a recipe, and two find only very large gaps.",
+            'seeds = "auto"  # It starts with two, and adds one at a time where a question is still open.',
+            "\n[stopping]",
+            f"max_seeds = {Stopping().max_seeds}",
+            "# gpu_hours = 100  # No training starts that would take the study past this.",
         ]
     return "\n".join(lines)

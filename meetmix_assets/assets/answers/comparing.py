@@ -15,6 +15,7 @@ from meetmix_assets.decision.goal import margins_of
 from meetmix_assets.decision.questions import Comparison, comparisons_of
 from meetmix_assets.decision.recipes import recipes_of
 from meetmix_assets.decision.scoreboard import Lack, Scoreboard
+from meetmix_assets.decision.stopping import looks_of
 from meetmix_assets.store.outputs import Fingerprint, Partition
 from meetmix_assets.store.tables import TABLES
 from meetmix_assets.study import Study
@@ -62,6 +63,7 @@ def scoreboard(job: Job) -> Scoreboard:
         unreliable=unreliable,
         judge_cautions=cautions,
         lacking=list(_lacking(job)),
+        looks=looks_of(job.study),
     )
 
 

@@ -26,6 +26,7 @@ from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.hashing import digest
 from meetmix_assets.decision.contrasts import contrast_rows
 from meetmix_assets.decision.goal import margins_of
+from meetmix_assets.decision.stopping import looks_of
 from meetmix_assets.store.outputs import Draft, Fingerprint, Partition
 
 
@@ -41,6 +42,7 @@ def _fingerprint(job: Job) -> Fingerprint:
         **{f"margin of {metric}": margin for metric, margin in margins.items()},
         **({"baseline": job.study.baseline} if job.study.baseline else {}),
         "systems": digest(list(map(astuple, job.workspace.systems.values()))),
+        **({"automatic seeds": digest(looks)} if (looks := looks_of(job.study)) else {}),
         "example mixtures": digest(example_tokens(job)),
         **sampling_fields(job),
         **job.draws_on(_draws_on(job.workspace)),

@@ -5,8 +5,9 @@ from dataclasses import asdict
 from statistics import fmean
 from typing import Any
 
+from meetmix_assets.assets.judge.judging import judged_meetings, reference_facts_of, unsampled_scores
 from meetmix_assets.assets.scoring import NO_MINUTES, MeetingScore, write_scores
-from meetmix_assets.assets.splits import MeetingKey, language_fields, used_meetings
+from meetmix_assets.assets.splits import MeetingKey, language_fields
 from meetmix_assets.assets.step import Built, Check, Job, finding, partitions, step
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.evaluation.kinds.cues import CUES
@@ -76,9 +77,8 @@ def fact_scores(job: Job, draft: Draft) -> Built:
     scores: list[MeetingScore] = []
     unknown = set()
     for domain in job.study.domains:
-        listed = job.input("reference_facts", domain).read("reference_facts").sort("fact_id")
-        facts_of = dict(listed.group_by("meeting_id").agg("fact").rows())
-        for name, reference, language in used_meetings(job, domain, "test")[_MEETING_COLUMNS].rows():
+        facts_of = reference_facts_of(job, domain)
+        for name, reference, language in judged_meetings(job, domain)[_MEETING_COLUMNS].rows():
             facts, record = facts_of.get(name, []), Record(minutes.get((domain, name), ""), language)
             rows = [
                 {"system": job.key, "domain": domain, "meeting_id": name, "fact_id": number, "fact": fact}
@@ -91,7 +91,7 @@ def fact_scores(job: Job, draft: Draft) -> Built:
             stored += rows if has_minutes else []
             unknown |= {language} - CUES.keys()
     outcomes = draft.write("fact_outcomes", stored)
-    write_scores(job, draft, scores)
+    write_scores(job, draft, scores + unsampled_scores(job, KIND_METRICS))
     return Built(
         findings={
             "kinds_known": finding(

@@ -6,13 +6,17 @@ from meetmix_assets.assets.judge.judging import (
     JUDGE_PROBES,
     extraction_fields,
     judged_language_fields,
+    judged_meetings,
     judging,
     probes_failed,
+    reference_facts_of,
+    sample_fields,
     skipped_lines,
+    unsampled_scores,
     verdict_fields,
 )
 from meetmix_assets.assets.scoring import MeetingScore, write_scores
-from meetmix_assets.assets.splits import MeetingKey, scored_languages, used_meetings
+from meetmix_assets.assets.splits import MeetingKey
 from meetmix_assets.assets.step import Built, Check, Job, Needs, finding, needs_to_ask, partitions, step
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.evaluation.facts import Facts
@@ -32,6 +36,7 @@ def _fingerprint(job: Job) -> Fingerprint:
     return {
         **extraction_fields(job),
         **verdict_fields(job),
+        **sample_fields(job),
         **({} if job.study.judges_by_entailment else {"judge.facts_per_call": job.study.judge.facts_per_call}),
         **job.reads("predictions", [job.key], "minutes", "transcript cuts"),
         **job.reads("reference_facts", job.study.domains, "facts"),
@@ -58,13 +63,11 @@ def _cases(job: Job, judge: Judge, meetings: Container[MeetingKey]) -> dict[Meet
 def _sources(job: Job, domain: str) -> dict[str, tuple[str, str, Facts]]:
     """Return each test meeting's transcript, reference and reference facts, by meeting id."""
     output = job.input("reference_facts", domain)
-    facts = dict(output.read("reference_facts").sort("fact_id").group_by("meeting_id").agg("fact").rows())
+    facts = reference_facts_of(job, domain)
     problems = dict(output.read("reference_fact_failures")["meeting_id", "problem"].rows())
     return {
         name: (transcript, summary, Facts(tuple(facts.get(name, ())), problems.get(name)))
-        for name, transcript, summary in used_meetings(job, domain, "test")[
-            "meeting_id", "transcript", "summary"
-        ].rows()
+        for name, transcript, summary in judged_meetings(job, domain)["meeting_id", "transcript", "summary"].rows()
     }
 
 
@@ -111,7 +114,11 @@ def judge_scores(job: Job, draft: Draft) -> Built:
     one fact; the scores join those of `metric_scores` in `meeting_scores` and `scores`.
     """
     judgements: dict[tuple[MeetingKey, str], Judgement] = {}
-    languages = scored_languages(job)
+    languages = {
+        (domain, name): language
+        for domain in job.study.domains
+        for name, language in judged_meetings(job, domain)["meeting_id", "minutes_language"].rows()
+    }
     with judging(job, draft) as judge_in:
         for language in sorted(set(languages.values())):
             judge = judge_in(language)
@@ -140,7 +147,7 @@ def judge_scores(job: Job, draft: Draft) -> Built:
         MeetingScore(meeting, dimension, j.score, j.failure or ("the minutes are empty" if j.score is None else None))
         for (meeting, dimension), j in judgements.items()
     ]
-    write_scores(job, draft, scores)
+    write_scores(job, draft, scores + unsampled_scores(job, JUDGED_METRICS))
     failed = [f"{dimension} of {'/'.join(meeting)}" for (meeting, dimension), j in judgements.items() if j.failure]
     return Built(
         findings={

@@ -5,10 +5,14 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
+import polars as pl
+
 from meetmix_assets.assets.engines import answering, engine_fields
-from meetmix_assets.assets.splits import language_fields
+from meetmix_assets.assets.scoring import MeetingScore
+from meetmix_assets.assets.splits import language_fields, used_meetings
 from meetmix_assets.assets.step import Job
 from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.hashing import shuffled
 from meetmix_assets.core.language import ENGLISH
 from meetmix_assets.evaluation.entailment_judge import METHOD_VERSION, EntailmentJudge
 from meetmix_assets.evaluation.entailment_models import Tuning, tuning_of
@@ -20,7 +24,7 @@ from meetmix_assets.store.migrations import FIXED_DROPPED_LINES, without_earlier
 from meetmix_assets.store.outputs import Draft, Fingerprint, Output, Partition
 from meetmix_assets.study import Study
 from meetmix_assets.study.grid import WHOLE_STUDY
-from meetmix_assets.study.metrics import JUDGED_METRICS
+from meetmix_assets.study.metrics import JUDGED_METRICS, NOT_SAMPLED
 
 JUDGE_PROBES = Partition("judge_probes", WHOLE_STUDY)
 _MOST_PROPERTIES_ON_AZURE = 100
@@ -46,16 +50,46 @@ def judged_language_fields(job: Job, domains: Sequence[str], *parts: str) -> Fin
     return language_fields(job, domains, *(part + suffix for part in parts))
 
 
+def judged_meetings(job: Job, domain: str) -> pl.DataFrame:
+    """Return the domain's test meetings that are judged. They are the same for every system."""
+    meetings = used_meetings(job, domain, "test")
+    in_order = shuffled(meetings["meeting_id"], "judge", job.study.sample.seed, domain)
+    return meetings.filter(pl.col("meeting_id").is_in(in_order[: job.study.judge.max_meetings]))
+
+
+def sample_fields(job: Job) -> Fingerprint:
+    most = job.study.judge.max_meetings
+    return {"judge.max_meetings": most, "sample.seed": job.study.sample.seed} if most else {}
+
+
+def unsampled_scores(job: Job, metrics: Sequence[str]) -> list[MeetingScore]:
+    left_out = [
+        (domain, name)
+        for domain in job.study.domains
+        for name in {*used_meetings(job, domain, "test")["meeting_id"]} - {*judged_meetings(job, domain)["meeting_id"]}
+    ]
+    return [MeetingScore(meeting, metric, None, NOT_SAMPLED) for meeting in sorted(left_out) for metric in metrics]
+
+
+def reference_facts_of(job: Job, domain: str) -> dict[str, list[str]]:
+    listed = job.input("reference_facts", domain).read("reference_facts").sort("fact_id")
+    return dict(listed.group_by("meeting_id").agg("fact").rows())
+
+
 def judge_tuning(study: Study) -> Tuning:
     tuned = tuning_of(study.models[study.judge.model].id)
-    return tuned._replace(threshold=study.judge.threshold or tuned.threshold)
+    return tuned._replace(threshold=study.judge.threshold, close_threshold=None) if study.judge.threshold else tuned
 
 
 def verdict_fields(job: Job) -> Fingerprint:
     if job.study.judges_by_entailment:
-        threshold, passage_tokens, _ = judge_tuning(job.study)
-        tuned = without_earlier_values({"judge.threshold": threshold, "the judge's passage": passage_tokens})
-        return extraction_fields(job) | tuned
+        tuning = judge_tuning(job.study)
+        tuned = {
+            "judge.threshold": tuning.threshold,
+            "the judge's passage": tuning.passage_tokens,
+            "the judge's threshold for close sentences": tuning.close_threshold,
+        }
+        return extraction_fields(job) | without_earlier_values(tuned)
     return {**engine_fields(job, job.study.judge.model), **job.prompt_fields(*JUDGED_METRICS)}
 
 

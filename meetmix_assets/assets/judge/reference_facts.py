@@ -4,8 +4,10 @@ from meetmix_assets.assets.judge.judging import (
     JUDGE_PROBES,
     extraction_fields,
     judged_language_fields,
+    judged_meetings,
     judging,
     probes_failed,
+    sample_fields,
     skipped_lines,
 )
 from meetmix_assets.assets.splits import used_meetings
@@ -24,7 +26,7 @@ def _needs(workspace: Workspace, _key: str) -> Needs:
 
 def _fingerprint(job: Job) -> Fingerprint:
     languages = judged_language_fields(job, [job.key], "test minutes' languages")
-    return extraction_fields(job) | job.reads("corpora", [job.key], "test summaries") | languages
+    return extraction_fields(job) | job.reads("corpora", [job.key], "test summaries") | languages | sample_fields(job)
 
 
 def _keys(workspace: Workspace) -> list[str]:
@@ -59,7 +61,7 @@ def _known_to_be_wrong(job: Job, output: Output) -> str | None:
 )
 def reference_facts(job: Job, draft: Draft) -> Built:
     """A partition is a domain. A row of `reference_facts` is one atomic fact of a test meeting's reference."""
-    meetings = used_meetings(job, job.key, "test")
+    meetings = judged_meetings(job, job.key)
     with judging(job, draft) as judge_in:
         summaries, languages = meetings["summary"].to_list(), meetings["minutes_language"].to_list()
         extracted = in_each_language(summaries, languages, lambda language, texts: judge_in(language).facts(texts))

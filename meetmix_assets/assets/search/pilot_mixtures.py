@@ -10,8 +10,9 @@ from meetmix_assets.assets.step import Built, Job, step
 from meetmix_assets.assets.training.mixtures import domain_rows, examples_digest, item_rows, pools_of
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.mixing.pilot_design import pilot_shares, share_caps
+from meetmix_assets.mixing.pilot_design import pilot_shares, share_caps, shrunk
 from meetmix_assets.mixing.schemes import draw_mixture
+from meetmix_assets.store.migrations import PILOT_SCALE
 from meetmix_assets.store.outputs import Draft, Fingerprint, Partition
 from meetmix_assets.store.table import DOMAIN, FLOAT, INT, MEETING, TEXT, table
 from meetmix_assets.study.searches import PilotSeries
@@ -38,14 +39,12 @@ def pool_fields(job: Job, condition: str) -> Fingerprint:
 
 def _fingerprint(job: Job) -> Fingerprint:
     series = job.workspace.pilots[job.key].series
-    return {"max_repeats": series.max_repeats, **pool_fields(job, series.condition)}
+    scale = {PILOT_SCALE: series.scale} if series.scale else {}
+    return {"max_repeats": series.max_repeats, **scale, **pool_fields(job, series.condition)}
 
 
-def _refuse_a_search_that_must_fail(job: Job, series: PilotSeries, tokens: Mapping[str, int]) -> None:
-    """Raise now the errors that would otherwise come only after every pilot is trained."""
-    for search in job.workspace.searches.values():
-        if search.series == series:
-            share_caps(tokens, search.budget_tokens, series.max_repeats)
+def _refuse_a_search_that_must_fail(job: Job, series: PilotSeries) -> None:
+    """Raise now the error that would otherwise come only after every pilot is trained."""
     weights = job.study.schemes[series.scheme].weights
     for domain in job.study.training_domains:
         if (weights is None or weights[domain]) and used_meetings(job, domain, "dev").is_empty():
@@ -99,11 +98,14 @@ def pilot_mixtures(job: Job, draft: Draft) -> Built:
     pilot = job.workspace.pilots[job.key]
     series, lengths = pilot.series, training_lengths(job, pilot.series.condition)
     tokens = pool_tokens(lengths)
-    _refuse_a_search_that_must_fail(job, series, tokens)
+    _refuse_a_search_that_must_fail(job, series)
     natural = np.array(list(tokens.values())) / sum(tokens.values())
-    shares = pilot_shares(pilot.number, natural, share_caps(tokens, series.budget_tokens, series.max_repeats))[-1]
+    scale, balanced = series.scale or 1, np.full(len(tokens), 1 / len(tokens))
+    caps = share_caps(tokens, round(series.budget_tokens / scale), series.max_repeats, allowed=balanced)
+    shares = pilot_shares(pilot.number, natural, caps)[-1]
+    pools = {domain: shrunk(pool, scale, pilot.mixture.seed) for domain, pool in pools_of(lengths).items()}
     quotas = {domain: int(share * series.budget_tokens) for domain, share in zip(tokens, shares, strict=True)}
-    if not (drawn := draw_mixture(pools_of(lengths), quotas, pilot.mixture.seed)):
+    if not (drawn := draw_mixture(pools, quotas, pilot.mixture.seed)):
         raise MeetMixError(
             f"A pilot of {series.budget_tokens:,} tokens has no room for a meeting. Raise "
             f"schemes.{series.scheme}.pilot_budget."

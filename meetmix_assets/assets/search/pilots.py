@@ -20,6 +20,8 @@ from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.progress import log
 from meetmix_assets.store.outputs import Draft, Fingerprint, Partition
 from meetmix_assets.store.table import DOMAIN, FLOAT, INT, TEXT, table
+from meetmix_assets.study.searches import pilot_training
+from meetmix_assets.study.training import Training
 
 
 def _upstream(workspace: Workspace, key: str) -> list[Partition]:
@@ -36,11 +38,16 @@ def _training(_workspace: Workspace, key: str) -> Hashable:
     return key
 
 
+def _recipe(job: Job) -> Training:
+    series = job.workspace.pilots[job.key].series
+    return pilot_training(job.study, series.model, series.scale)
+
+
 def _fingerprint(job: Job) -> Fingerprint:
     pilot = job.workspace.pilots[job.key]
     # The field does not name the pilot, so that two searches with the same pilots have the same fingerprints.
     examples = job.inputs.digest(Partition("pilot_mixtures", job.key), "examples")
-    return {**recipe_fields(job, pilot.series.model, pilot.mixture), "examples": examples}
+    return {**recipe_fields(job, pilot.series.model, pilot.mixture, _recipe(job)), "examples": examples}
 
 
 def _keys(workspace: Workspace) -> list[str]:
@@ -88,14 +95,14 @@ def pilots(job: Job, draft: Draft) -> Built:
     """A partition is a short training on one pilot mixture. It writes no minutes, reads no test meeting and keeps no
     weights. A row of `pilot_losses` is its dev loss in one domain.
     """
-    for partition, stored in same_trainings(job, {"step version": pilots.version, **_fingerprint(job)}):
+    for partition, stored in same_trainings(job, [job.asset], {"step version": pilots.version, **_fingerprint(job)}):
         log.info(f"{partition} was trained in the same way, so its losses are copied and nothing is trained.")
         for file in stored.table_files():
             stored.read(file.stem).with_columns(pilot=pl.lit(job.key)).write_parquet(draft.folder / file.name)
         return Built(stored.manifest.digests, stored.manifest.findings, stored.manifest.metadata)
 
     pilot, items = job.workspace.pilots[job.key], job.input("pilot_mixtures", job.key).read("pilot_items")
-    run = train(job, pilot.series.model, pilot.mixture, items, draft.scratch / "adapter", draft.scratch)
+    run = train(job, pilot.series.model, pilot.mixture, items, draft.scratch / "adapter", draft.scratch, _recipe(job))
     about = {**run.summary, "epochs": len(run.history.epochs), "selected_epoch": run.best.number}
     draft.write("pilot_runs", [{"pilot": job.key, **about}])
     losses = draft.write(

@@ -5,74 +5,62 @@ from typing import Any
 
 import numpy as np
 
-from meetmix_assets.assets.search.mixture_laws import LAW, law_of
+from meetmix_assets.assets.search.mixture_laws import LAW
 from meetmix_assets.assets.search.pilot_mixtures import pool_fields, pool_tokens, training_lengths
+from meetmix_assets.assets.search.searching import corrected, full_losses, full_runs_of, law_fields, proposing, quota_of
 from meetmix_assets.assets.splits import training_upstream
 from meetmix_assets.assets.step import Built, Check, Job, step
 from meetmix_assets.assets.workspace import Workspace
-from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import digest
+from meetmix_assets.mixing.calibration import is_confirmed
 from meetmix_assets.mixing.law import Floats
-from meetmix_assets.mixing.pilot_design import share_caps
 from meetmix_assets.mixing.search import Prediction, ShareSearch
 from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Partition
 from meetmix_assets.store.table import BOOL, DOMAIN, FLOAT, INT, TEXT, table
-from meetmix_assets.study.searches import WEIGHTED, Search
+from meetmix_assets.study.searches import CORRECTED, OBVIOUS, PROPOSED, WEIGHTED, Search
 
 Row = dict[str, Any]
 
 _SEARCH = (TEXT, "The search's partition key: scheme, budget and condition")
 _DOMAIN_OR_MEAN = (TEXT, f"A domain; or {WEIGHTED}, for the mean under the search's weights")
-_PREDICTED = (FLOAT, "The dev loss that the law predicts at the pilots' budget")
-_CHANGE_LOW = (FLOAT, "The lower end of the change's 95% credible interval")
-_CHANGE_HIGH = (FLOAT, "The upper end of the change's 95% credible interval")
+_PREDICTED = (FLOAT, "The dev loss that the law predicts, as the full runs have corrected it")
+_CHANGE_LOW = (FLOAT, "The lower end of the change's 95% interval")
+_CHANGE_HIGH = (FLOAT, "The upper end of the change's 95% interval")
+
+
+def _full_runs(search: Search) -> list[Partition]:
+    return full_runs_of(search, OBVIOUS, PROPOSED, CORRECTED)
 
 
 def _upstream(workspace: Workspace, key: str) -> list[Partition]:
-    series = workspace.searches[key].series
-    return [*training_upstream(workspace.study, series.condition), Partition("mixture_laws", series.key)]
+    search = workspace.searches[key]
+    law = Partition("mixture_laws", search.series.key)
+    return [*training_upstream(workspace.study, search.series.condition), law, *_full_runs(search)]
 
 
 def _fingerprint(job: Job) -> Fingerprint:
-    series = job.workspace.searches[job.key].series
+    search = job.workspace.searches[job.key]
+    series = search.series
     return {
         "model": job.model(series.model).identity,
         f"schemes.{series.scheme}.model": series.model,
-        f"schemes.{series.scheme}.weights": job.study.schemes[series.scheme].weights,
-        f"schemes.{series.scheme}.max_repeats": series.max_repeats,
+        **law_fields(job, search),
         **pool_fields(job, series.condition),
-        **job.reads("mixture_laws", [series.key], "points"),
+        **job.reads_whole(_full_runs(search)),
     }
 
 
-def _share_search(job: Job, search: Search, tokens: Mapping[str, int]) -> ShareSearch:
-    series = search.series
-    law = law_of(job.input("mixture_laws", series.key).read("law_points"))
-    stated = job.study.schemes[series.scheme].weights or dict.fromkeys(law.domains, 1.0)
-    if unmeasured := [domain for domain, weight in stated.items() if weight and domain not in law.predicted]:
-        raise MeetMixError(
-            f"The pilots have no dev loss in {', '.join(unmeasured)}, because no dev meeting there fits tokens.window. "
-            f"Give it a weight of 0 under schemes.{series.scheme}.weights, which keeps the pilots."
-        )
-    weights, pools = np.array([stated[d] for d in law.predicted]), {domain: tokens[domain] for domain in law.domains}
-    natural = np.array(list(pools.values())) / sum(pools.values())
-    return ShareSearch(
-        law, weights / weights.sum(), natural, share_caps(pools, search.budget_tokens, series.max_repeats)
-    )
-
-
-def _share_rows(search: Search, found: ShareSearch, tokens: Mapping[str, int]) -> Iterator[Row]:
-    weights, (low, high) = dict(zip(found.law.predicted, found.weights, strict=True)), found.share_intervals()
+def _share_rows(search: Search, found: ShareSearch, chosen: Floats, tokens: Mapping[str, int]) -> Iterator[Row]:
+    low, high = found.share_ranges()
     for n, domain in enumerate(found.law.domains):
-        # The small addition keeps equal shares from rounding to a token less than the balanced scheme gives.
-        quota = int(found.shares[n] * search.budget_tokens + 1e-6)
+        quota = quota_of(chosen[n], search.budget_tokens)
         yield {
             "search": search.key,
             "domain": domain,
-            "weight": weights.get(domain, 0.0),
-            "share": found.shares[n],
-            "ci_low": low[n],
-            "ci_high": high[n],
+            "weight": found.obvious[n],
+            "share": chosen[n],
+            "ci_low": min(low[n], chosen[n]),
+            "ci_high": max(high[n], chosen[n]),
             "lowest_allowed": found.bounds[0][n],
             "highest_allowed": found.bounds[1][n],
             "quota_tokens": quota,
@@ -80,19 +68,31 @@ def _share_rows(search: Search, found: ShareSearch, tokens: Mapping[str, int]) -
         }
 
 
-def _predictions(search: Search, found: ShareSearch) -> Iterator[Row]:
+def _predictions(search: Search, found: ShareSearch, chosen: Floats) -> Iterator[Row]:
     balanced = np.full(len(found.natural), 1 / len(found.natural))
-    mixtures: dict[str, Floats] = {search.series.scheme: found.shares, "balanced": balanced, "natural": found.natural}
+    mixtures: dict[str, Floats] = {search.series.scheme: chosen, "balanced": balanced, "natural": found.natural}
     for scheme, shares in mixtures.items():
         for row in _by_domain(found, found.predict(shares, against=balanced)):
             yield {"search": search.key, "scheme": scheme, **row}
 
 
-def _trade_offs(search: Search, found: ShareSearch) -> Iterator[Row]:
+def _trade_offs(search: Search, found: ShareSearch, chosen: Floats) -> Iterator[Row]:
     for position, varied in enumerate(found.law.domains):
-        for shares in found.trade_off(position):
-            for row in _by_domain(found, found.predict(shares, against=found.shares)):
+        for shares in found.trade_off(chosen, position):
+            for row in _by_domain(found, found.predict(shares, against=chosen)):
                 yield {"search": search.key, "varied_domain": varied, "share": shares[position], **row}
+
+
+def _trials(job: Job, search: Search, proposed: ShareSearch, found: ShareSearch) -> Iterator[Row]:
+    """Set what the law predicted before each full run beside what that run then measured."""
+    obvious = full_losses(job, search, OBVIOUS, found).mean(axis=0)
+    for role, before in ((PROPOSED, proposed), (CORRECTED, found)):
+        changes = full_losses(job, search, role, found).mean(axis=0) - obvious
+        shares = dict(zip(found.law.domains, before.shares, strict=True))
+        predicted = _by_domain(found, before.predict(before.shares, against=found.obvious))
+        for row, measured in zip(predicted, [*changes, changes @ found.weights], strict=True):
+            about = {"search": search.key, "trial": role, "share": shares.get(row["domain"])}
+            yield about | row | {"measured_change": measured}
 
 
 def _by_domain(found: ShareSearch, prediction: Prediction) -> Iterator[Row]:
@@ -121,7 +121,7 @@ _TABLES = {
         condition=(TEXT, "pruned or unpruned training transcripts"),
         law=LAW,
         p_value=(FLOAT, "How often the law fits this well when the pilots' losses are shuffled"),
-        fell_back=(BOOL, "True if p_value is over 0.05, so that the shares are balanced and not the law's"),
+        fell_back=(BOOL, "True if no gain was confirmed, so that the shares are the weights and not the law's"),
     ),
     "searched_shares": table(
         "The share that one search chose for one domain",
@@ -130,14 +130,8 @@ _TABLES = {
         domain=DOMAIN,
         weight=(FLOAT, "How much the domain's dev loss counted. The weights add up to 1"),
         share=(FLOAT, "The chosen share of the budget"),
-        ci_low=(
-            FLOAT,
-            "The lower end of the 95% credible interval of the best allowed share, at the pilots' budget",
-        ),
-        ci_high=(
-            FLOAT,
-            "The upper end of the 95% credible interval of the best allowed share, at the pilots' budget",
-        ),
+        ci_low=(FLOAT, "The least that plausible laws take for the best share. It is not a 95% interval"),
+        ci_high=(FLOAT, "The most that plausible laws take for the best share"),
         lowest_allowed=(FLOAT, "The lowest share that the pilots covered"),
         highest_allowed=(FLOAT, "The highest share that the pilots covered and max_repeats allows"),
         quota_tokens=(INT, "The share in tokens"),
@@ -153,6 +147,18 @@ _TABLES = {
         change=(FLOAT, "predicted_loss minus that of the balanced mixture; below 0 is better"),
         ci_low=_CHANGE_LOW,
         ci_high=_CHANGE_HIGH,
+    ),
+    "search_trials": table(
+        "One mixture that a search tried at the full budget, against the obvious one whose shares are the weights",
+        key="search trial domain",
+        search=_SEARCH,
+        trial=(TEXT, "proposed, by the pilots alone; or corrected, by the law once full runs had corrected it"),
+        domain=_DOMAIN_OR_MEAN,
+        share=(FLOAT, "The domain's share in the trial"),
+        change=(FLOAT, "The change in dev loss that was predicted before the trial; below 0 is better"),
+        ci_low=_CHANGE_LOW,
+        ci_high=_CHANGE_HIGH,
+        measured_change=(FLOAT, "The change in dev loss that the trial measured"),
     ),
     "share_trade_offs": table(
         "What one domain gains or loses when one share is moved from its chosen value",
@@ -176,22 +182,30 @@ _TABLES = {
     fingerprint=_fingerprint,
     checks={
         "pilots_tell_mixtures_apart": Check(
-            "The pilots' dev losses depend on their shares, so the search did not fall back."
+            "The pilots' dev losses depend on their shares, so the search has something to try."
         ),
+        "tried_at_full_budget": Check("The shares were tried at the full budget before they were chosen."),
         "pilots_large_enough": Check("The pilots have at least a tenth of the budget that the shares are chosen for."),
     },
     tables=_TABLES,
 )
 def searched_shares(job: Job, draft: Draft) -> Built:
     """A partition is a searched scheme at one budget and condition. A row of `searched_shares` is the share that the
-    law chose for one domain, with its interval.
+    search chose for one domain. It is the domain's weight, unless other shares did better at the full budget.
     """
     search = job.workspace.searches[job.key]
     series, tokens = search.series, pool_tokens(training_lengths(job, search.series.condition))
-    found = _share_search(job, search, tokens)
-    shares = draft.write("searched_shares", _share_rows(search, found, tokens))
-    draft.write("search_predictions", _predictions(search, found))
-    draft.write("share_trade_offs", _trade_offs(search, found))
+    found = proposed = proposing(job, search, tokens)
+    is_better = found.tells_mixtures_apart
+    if search.full_runs:
+        found = corrected(job, search, proposed)
+        tried, obvious = (full_losses(job, search, role, found) for role in (CORRECTED, OBVIOUS))
+        is_better = is_confirmed(tried, obvious, found.weights)
+    chosen = found.shares if is_better else found.obvious
+    shares = draft.write("searched_shares", _share_rows(search, found, chosen, tokens))
+    draft.write("search_predictions", _predictions(search, found, chosen))
+    draft.write("share_trade_offs", _trade_offs(search, found, chosen))
+    draft.write("search_trials", _trials(job, search, proposed, found) if search.full_runs else [])
     about = {
         "scheme": series.scheme,
         "model": series.model,
@@ -199,19 +213,24 @@ def searched_shares(job: Job, draft: Draft) -> Built:
         "condition": series.condition,
         "law": series.key,
         "p_value": found.p_value,
-        "fell_back": not found.tells_mixtures_apart,
+        "fell_back": not is_better,
     }
     draft.write("searches", [{"search": job.key, **about}])
     told = f"The pilots' dev losses depend on their shares (p = {found.p_value:.2g})."
-    capped = ", as far as max_repeats allows" if np.ptp(found.shares) else ""
     untold = (
-        f"The pilots cannot tell mixtures apart (p = {found.p_value:.2g}), so the search falls back to balanced"
-        f"{capped}. Raise pilots or pilot_budget."
+        f"The pilots cannot tell mixtures apart (p = {found.p_value:.2g}), so the shares are the weights. Raise "
+        "pilots or pilot_budget."
     )
+    untried = "An earlier release began this search, so its shares are not tried first. Rename the scheme for that."
     return Built(
         digests={"quotas": digest(shares["domain", "quota_tokens"].rows())},
         findings={
-            "pilots_tell_mixtures_apart": Finding(not about["fell_back"], untold if about["fell_back"] else told),
+            "pilots_tell_mixtures_apart": Finding(
+                found.tells_mixtures_apart, told if found.tells_mixtures_apart else untold
+            ),
+            "tried_at_full_budget": Finding(
+                bool(search.full_runs), "They were tried." if search.full_runs else untried
+            ),
             "pilots_large_enough": Finding(
                 search.size_warning is None, search.size_warning or "The pilots have a tenth of the budget or more."
             ),

@@ -3,6 +3,8 @@
 from collections.abc import Hashable
 from pathlib import Path
 
+import polars as pl
+
 from meetmix_assets.assets.splits import training_upstream
 from meetmix_assets.assets.step import (
     Built,
@@ -54,10 +56,13 @@ def _fingerprint(job: Job) -> Fingerprint:
     return recipe_fields(job, job.system.model, mixture) | job.reads("mixtures", [mixture.key], "examples")
 
 
-def _train(job: Job, draft: Draft) -> Built:
-    mixture, folder = _mixture_of(job.workspace, job.key), draft.folder / ADAPTER_FOLDER
-    items = job.input("mixtures", mixture.key).read("mixture_items")
-    run = train(job, job.system.model, mixture, items, folder, draft.scratch)
+def train_or_copy(
+    job: Job, draft: Draft, model: str, mixture: Mixture, items: pl.DataFrame, fingerprint: Fingerprint
+) -> Built:
+    if copied := copy_same_adapter(job, draft, fingerprint):
+        return copied
+    folder = draft.folder / ADAPTER_FOLDER
+    run = train(job, model, mixture, items, folder, draft.scratch)
     draft.write("training_runs", [{"system": job.key, **run.summary}])
     losses = _write_losses(job, draft, run.history, run.best.number)
     return Built(
@@ -129,4 +134,7 @@ def adapters(job: Job, draft: Draft) -> Built:
     """A partition is a model trained on a mixture with QLoRA, kept at its best epoch. A row of `training_epochs` is one
     epoch's losses. An outdated adapter is trained again only by the job `retrain_outdated_adapters`.
     """
-    return copy_same_adapter(job, draft, {"step version": adapters.version, **_fingerprint(job)}) or _train(job, draft)
+    mixture = _mixture_of(job.workspace, job.key)
+    items = job.input("mixtures", mixture.key).read("mixture_items")
+    fingerprint = {"step version": adapters.version, **_fingerprint(job)}
+    return train_or_copy(job, draft, job.system.model, mixture, items, fingerprint)

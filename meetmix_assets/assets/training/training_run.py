@@ -13,6 +13,7 @@ from meetmix_assets.assets.step import Check, Job, finding, settings_of
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.store.outputs import Finding, Fingerprint
 from meetmix_assets.study import Mixture, Study
+from meetmix_assets.study.training import Training
 from meetmix_assets.training.recipe import Epoch, Example, History, TrainingSettings
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ def training_identity(study: Study, name: str, mixture: Mixture | None) -> Hasha
     return model.id, model.revision, model.prompt, study.training_of(name).model_dump_json(), mixture
 
 
-def recipe_fields(job: Job, model: str, mixture: Mixture) -> Fingerprint:
+def recipe_fields(job: Job, model: str, mixture: Mixture, training: Training | None = None) -> Fingerprint:
     """Return the fingerprint fields for everything that shapes a training run, apart from its training examples."""
     fields = {
         "model": job.model(model).identity,
@@ -50,7 +51,7 @@ def recipe_fields(job: Job, model: str, mixture: Mixture) -> Fingerprint:
         # The two settings that are left out trade time for memory and do not change the result.
         **settings_of(
             "training",
-            job.study.training_of(model),
+            training or job.study.training_of(model),
             leave_out=["gradient_checkpointing", "spare_memory"],
         ),
         **window_fields(job),
@@ -61,13 +62,19 @@ def recipe_fields(job: Job, model: str, mixture: Mixture) -> Fingerprint:
 
 
 def train(
-    job: Job, model: str, mixture: Mixture, items: pl.DataFrame, adapter_folder: Path, scratch: Path
+    job: Job,
+    model: str,
+    mixture: Mixture,
+    items: pl.DataFrame,
+    adapter_folder: Path,
+    scratch: Path,
+    training: Training | None = None,
 ) -> TrainingRun:
-    """Train on the meetings in `items`, or resume from the checkpoint in `scratch`."""
+    """Train on the meetings in `items`, or resume from the checkpoint in `scratch`. `training` replaces the model's."""
     from meetmix_assets.training.qlora import train_adapter
 
     study = job.study
-    source, recipe = job.model(model), TrainingSettings(**study.training_of(model).model_dump())
+    source, recipe = job.model(model), TrainingSettings(**(training or study.training_of(model)).model_dump())
     window = training_window(job, model)
     examples, train_left_out = encode(window, drawn_texts(job, mixture, items))
     dev, dev_left_out = encode(window, dev_texts(job, mixture))

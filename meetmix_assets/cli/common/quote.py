@@ -33,7 +33,7 @@ def print_quote(quote: "Quote", as_json: bool) -> None:
                 *(stage.asset, stage.model, stage.partitions, stage.model_starts or ""),
                 *map(_range, (stage.gpu_hours, stage.elapsed_hours, stage.api_tokens, (stage.disk_gb,), stage.money)),
             ]
-            for stage in (*quote.stages, quote.total)
+            for stage in filter(None, (*quote.stages, quote.total, quote.expected, quote.worst_case))
         ]
         print_table(_COLUMNS, rows, "The cost of what is left to build")
         print(printable("\nIt assumes:\n" + "\n".join(f"- {line}" for line in quote.assumptions)))

@@ -18,10 +18,12 @@ class Estimate:
     ci_high: float | None
 
 
-def estimate(panel: Panel, scores: Quantity, draws: Draws, in_macro: Flags | None = None) -> list[Estimate]:
+def estimate(
+    panel: Panel, scores: Quantity, draws: Draws, in_macro: Flags | None = None, stands_for: Floats | float = 1.0
+) -> list[Estimate]:
     """Return an estimate for each of the panel's domains, then for macro and micro."""
     noise = Noise(panel, scores)
-    rows = zip([*panel.names, *AVERAGES], with_averages(noise.meetings, in_macro), strict=True)
+    rows = zip([*panel.names, *AVERAGES], with_averages(np.asarray(noise.meetings * stands_for), in_macro), strict=True)
     return [weighted_estimate(name, noise, weights, scores.bounds, draws) for name, weights in rows]
 
 

@@ -23,10 +23,16 @@ _SKEW_ALLOWANCE = 2.5
 
 @dataclass(frozen=True)
 class Draws:
-    """How many random errors to draw, and from which seed."""
+    """How many random errors to draw, from which seed, and how often the same mean may be tested as seeds are added."""
 
     count: int = FEWEST_DRAWS
     seed: int = 42
+    looks: int = 1
+
+    @property
+    def strictness(self) -> float:
+        """What to multiply a p-value by. This fits Pocock's boundary, which tests five looks at 0.016 each."""
+        return float(self.looks**0.72)
 
 
 @dataclass(frozen=True)
@@ -47,7 +53,9 @@ class Spread:
 
     def errors(self, draws: Draws, stream: str) -> Floats:
         # Rounding lets many means share their draws.
-        return np.asarray(np.sqrt(self.variance) * _student_t(float(f"{self.freedom:.2g}"), draws, stream))
+        return np.asarray(
+            np.sqrt(self.variance) * _student_t(float(f"{self.freedom:.2g}"), draws.count, draws.seed, stream)
+        )
 
 
 class Noise:
@@ -154,11 +162,11 @@ def _hidden_by_ties(domain: Domain, quantity: Quantity) -> float:
 
 
 @lru_cache(maxsize=1024)
-def _student_t(freedom: float, draws: Draws, stream: str) -> Floats:
+def _student_t(freedom: float, count: int, seed: int, stream: str) -> Floats:
     """Return evenly spaced quantiles in a random order, which are far more exact than as many random numbers."""
     from scipy.special import stdtrit
 
-    count = max(draws.count, FEWEST_DRAWS)
+    count = max(count, FEWEST_DRAWS)
     # RandomState, unlike Generator, promises the same stream in every NumPy version.
-    order = np.random.RandomState(seed_from("t", draws.seed, stream)).permutation(count)
+    order = np.random.RandomState(seed_from("t", seed, stream)).permutation(count)
     return np.asarray(stdtrit(freedom, (order + 0.5) / count))

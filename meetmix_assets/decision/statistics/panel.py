@@ -107,7 +107,7 @@ class Panel:
             return self.sums(quantity.values) / self.count(quantity.is_scored)
 
 
-def with_averages(sizes: Ints, in_macro: Flags | None = None) -> Floats:
+def with_averages(sizes: Ints | Floats, in_macro: Flags | None = None) -> Floats:
     """Return rows of domain weights: one row that selects each domain, then one for macro and one for micro."""
     macro = np.ones(len(sizes)) if in_macro is None else in_macro
     return np.vstack([np.eye(len(sizes)), macro / max(1, macro.sum()), sizes / max(1, sizes.sum())])

@@ -1,7 +1,7 @@
 """A mean with its interval, and tests of it. All come from the same draws, so they cannot contradict each other."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -62,16 +62,16 @@ class Mean:
 
     @cached_property
     def margin_of_error(self) -> float:
-        return _margin_of(self.errors)
+        return self._margin_of(self.errors)
 
     @property
     def meeting_margin(self) -> float:
         """The margin of error that would be left with any number of seeds."""
-        return _margin_of(self.over_meetings.errors(self.draws, "meetings"))
+        return self._margin_of(self.over_meetings.errors(self.draws, "meetings"))
 
     @property
     def seed_margin(self) -> float:
-        return _margin_of(self.over_seeds.errors(self.draws, "seeds"))
+        return self._margin_of(self.over_seeds.errors(self.draws, "seeds"))
 
     def p_against(self, truth: float = 0.0) -> float | None:
         """The two-sided p-value of the claim that the true mean is `truth`."""
@@ -81,14 +81,21 @@ class Mean:
         """The p-value of the claim that the true mean is `margin` or more away from zero."""
         return self._share_beyond(margin - abs(self.value)) if self.is_testable else None
 
+    def chance_of_verdict(self, seeds: int, more: int, margin: float | None, tests: int = 1) -> float:
+        """Return how likely the mean is to be clear of zero, or within `margin`, once `more` seeds have joined it."""
+        share, noise = seeds / (seeds + more), self.over_seeds
+        later = Spread(noise.variance * share, noise.freedom * (seeds + more - 1) / max(1, seeds - 1))
+        needed = self._margin_of(replace(self, over_seeds=later).errors, tests)
+        sizes = np.abs(self.value + np.sqrt(1 - share) * noise.errors(self.draws, "seeds"))
+        return float(((sizes > needed) | (sizes < (margin or 0) - needed)).mean())
+
     def _share_beyond(self, distance: float) -> float:
         sizes = np.abs(self.errors)
-        return (np.count_nonzero(sizes >= distance) + 1) / (len(sizes) + 1)
+        return min(1.0, self.draws.strictness * (np.count_nonzero(sizes >= distance) + 1) / (len(sizes) + 1))
 
-
-def _margin_of(errors: Floats) -> float:
-    place = len(errors) - int(ALPHA * (len(errors) + 1))
-    return float(np.partition(np.abs(errors), place)[place])
+    def _margin_of(self, errors: Floats, tests: int = 1) -> float:
+        place = len(errors) - max(1, int(ALPHA / self.draws.strictness / tests * (len(errors) + 1)))
+        return float(np.partition(np.abs(errors), place)[place])
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:

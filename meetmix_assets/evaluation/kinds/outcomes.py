@@ -11,18 +11,16 @@ from functools import cached_property
 from meetmix_assets.core.language import ENGLISH, with_spaces, words_of
 from meetmix_assets.evaluation.kinds.cues import CUES
 from meetmix_assets.evaluation.kinds.figures import Figure, figures_in
-from meetmix_assets.evaluation.kinds.sorting import ACTION, FIGURE, is_everyone, owner_of, without_label
-from meetmix_assets.evaluation.passages import sentences_as_facts, stems_of
+from meetmix_assets.evaluation.kinds.sorting import ACTION, DECISION, FIGURE, is_everyone, owner_of, without_label
+from meetmix_assets.evaluation.passages import COMMON_STEMS, SAME_MATTER, sentences_as_facts, stems_of
+from meetmix_assets.study.metrics import KIND_METRICS
 
 RECORDED, CONTRADICTED, LEFT_OUT = "recorded", "contradicted", "left out"
-METRIC_OF_KIND = {"decision": "decisions", "action": "actions", "figure": "figures"}
+METRIC_OF_KIND = dict(zip((DECISION, ACTION, FIGURE), KIND_METRICS, strict=True))
 
-# Shares of a fact's words. With the first, a sentence is about the same matter. With the second, it may be.
-_SAME_MATTER, _RELATED = 0.6, 0.3
+# A sentence with this share of a fact's words may be about the same matter.
+_RELATED = 0.3
 _MOST_WORDS_IN_A_SENTENCE = 150
-_COMMON = frozenset(
-    stems_of("a an and are as at be by for from has have in is it of on that the to was were will with")
-)
 
 
 @dataclass(frozen=True)
@@ -93,7 +91,7 @@ class Record:
         of_figures = [self._of_figure(figure, fact, closest, verdict) for figure in fact.figures]
         is_reversed = verdict is False and fact.denies != closest.denies
         is_anothers = kind == ACTION and _has_another_owner(fact, closest)
-        if CONTRADICTED in of_figures or (share >= _SAME_MATTER and is_reversed) or is_anothers:
+        if CONTRADICTED in of_figures or (share >= SAME_MATTER and is_reversed) or is_anothers:
             outcome: str | None = CONTRADICTED
         else:
             outcome = LEFT_OUT if kind == ACTION and LEFT_OUT in of_figures else _by_verdict(verdict)
@@ -106,9 +104,9 @@ class Record:
         least = 0 if verdict else _RELATED
         holding = max((fact.share_in(sentence) for sentence in self._sentences if sentence.has(figure)), default=-1)
         has_a_rival = any(other.unit == figure.unit and not fact.has(other) for other in closest.figures)
-        if holding >= max(least, share if has_a_rival and share >= _SAME_MATTER else 0):
+        if holding >= max(least, share if has_a_rival and share >= SAME_MATTER else 0):
             return RECORDED
-        if has_a_rival and (share >= _SAME_MATTER or (verdict and share >= _RELATED)):
+        if has_a_rival and (share >= SAME_MATTER or (verdict and share >= _RELATED)):
             return CONTRADICTED
         if verdict and closest.matter <= fact.matter:  # The sentence has no word that could be the figure.
             return LEFT_OUT
@@ -122,7 +120,7 @@ def _by_verdict(verdict: bool | None) -> str | None:
 def _has_another_owner(fact: _Statement, sentence: _Statement) -> bool:
     """`Ana` is not another owner than `Ana Ruiz`, and `ID` may be the industrial designer."""
     task = fact.matter - fact.owner
-    is_the_same_task = len(task & sentence.matter) >= _SAME_MATTER * max(1, len(task))
+    is_the_same_task = len(task & sentence.matter) >= SAME_MATTER * max(1, len(task))
     is_spelt_out = fact.owner and sentence.owner and fact.has_initials == sentence.has_initials
     is_the_same_owner = sentence.owner <= fact.owner or fact.owner <= sentence.stems
     return bool(is_the_same_task and is_spelt_out and not is_the_same_owner)
@@ -130,7 +128,7 @@ def _has_another_owner(fact: _Statement, sentence: _Statement) -> bool:
 
 def _stems(text: str) -> frozenset[str]:
     """PERSON1 and PERSON2 differ only after their stem."""
-    return frozenset(stems_of(text)).union(word for word in words_of(text) if not word.isalpha()) - _COMMON
+    return frozenset(stems_of(text)).union(word for word in words_of(text) if not word.isalpha()) - COMMON_STEMS
 
 
 def _count_words(texts: Sequence[str]) -> list[int]:

@@ -1,0 +1,155 @@
+"""Run the real stopping code on simulated studies, whose truth is the paper's.
+
+    python -m benchmarks.stopping
+
+A recipe's true ROUGE-Lsum in each domain is its mean over seeds in Table 25, or else its score in Tables 19 to 22.
+Its spread over seeds is Table 25's, or else that table's root mean square in the domain. The spread over meetings is
+what Table 20's intervals imply. Half of that variance is taken to be the meeting's difficulty, which is the same for
+every system, a fifth to belong to the recipe, and the rest to the run. Meetings are independent, as in the paper,
+except in the last case.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from benchmarks.false_positives import PAPERS_SERIES
+from benchmarks.measuring import options_parser, show
+from meetmix_assets.decision.contrasts import headline_of
+from meetmix_assets.decision.gaps import HIGHER, LOWER
+from meetmix_assets.decision.goal import margins_of
+from meetmix_assets.decision.published import TABLE_OF_SEEDS, TEST_SIZES, published_table
+from meetmix_assets.decision.questions import comparisons_of
+from meetmix_assets.decision.recipes import recipes_of
+from meetmix_assets.decision.scoreboard import Scoreboard
+from meetmix_assets.decision.statistics.panel import Floats, Panel
+from meetmix_assets.decision.stopping import Look, SeedChoice, choose_seeds, looks_of
+from meetmix_assets.study import Study, System, load_study, systems_of
+from meetmix_assets.study.grid import with_every_seed
+from meetmix_assets.study.metrics import BUILT_IN_METRICS
+
+METRIC = "rougeLsum"
+MAIN_RESULT = {"ami": HIGHER, "icsi": HIGHER, "elitr": HIGHER, "mb": LOWER}
+DOMAINS = sorted(TEST_SIZES)
+EXAMPLE_TOKENS = 2_000_000
+_OF_THE_RECIPE, _OF_THE_RUN = 0.2, 0.3
+
+
+def tokens_of(systems: list[System]) -> int:
+    return sum(system.budget_tokens or EXAMPLE_TOKENS for system in systems if system.mixture)
+
+
+def _by_domain(rows: pl.DataFrame, value: pl.Expr) -> Floats:
+    found = dict(rows.group_by("domain").agg(value).rows())
+    return np.array([found[domain] for domain in DOMAINS])
+
+
+@cache
+def meeting_variances() -> Floats:
+    squared_error = ((pl.col("ci_high") - pl.col("ci_low")) / 2 / 1.96).pow(2).mean()
+    sizes = np.array([TEST_SIZES[domain] for domain in DOMAINS])
+    return np.asarray(sizes * _by_domain(published_table().filter(metric=METRIC, table=20), squared_error))
+
+
+@cache
+def truth_of(model: str, scheme: str, budget: int | None, condition: str | None) -> tuple[Floats, Floats]:
+    """Return the recipe's true scores, and their variances over seeds."""
+    scores = published_table().filter(metric=METRIC)
+    own = scores.filter(
+        pl.col("budget_tokens").eq_missing(budget),
+        pl.col("condition").eq_missing(condition),
+        model=model,
+        scheme=scheme,
+    )
+    of_seeds = own.filter(table=TABLE_OF_SEEDS)
+    spreads = of_seeds if len(of_seeds) else scores.filter(table=TABLE_OF_SEEDS)
+    means = _by_domain(of_seeds if len(of_seeds) else own, pl.mean("score"))
+    return means, _by_domain(spreads, pl.col("std").pow(2).mean())
+
+
+@dataclass(frozen=True)
+class Simulation:
+    study: Study
+    has_gaps: bool = True
+    has_series: bool = False
+
+    def panel(self) -> Panel:
+        series: dict[tuple[str, str], str] = {}
+        for domain, size in TEST_SIZES.items():
+            sizes = PAPERS_SERIES.get(domain) if self.has_series else None
+            numbers = np.repeat(np.arange(len(sizes)), sizes) if sizes else np.arange(size)
+            series |= {(domain, f"{n:04}"): str(number) for n, number in enumerate(numbers)}
+        return Panel.of(series, series)
+
+    def board(self, panel: Panel, seed: int) -> Scoreboard:
+        """Draw the scores of every seed that the study may come to."""
+        random, sizes, study = np.random.RandomState(seed), panel.sizes()[0], with_every_seed(self.study)
+        variances, systems, scores = meeting_variances(), systems_of(study), {}
+
+        def per_meeting(share: float) -> Floats:
+            return random.normal(0, np.repeat(np.sqrt(share * variances), sizes))
+
+        difficulty = per_meeting(1 - _OF_THE_RECIPE - _OF_THE_RUN)
+        for recipe in recipes_of(systems.values()):
+            means, over_seeds = truth_of(recipe.model, recipe.scheme, recipe.budget_tokens, recipe.condition)
+            luck = np.sqrt(np.maximum(over_seeds - _OF_THE_RUN * variances / sizes, 0)) * recipe.is_trained
+            shared = difficulty + per_meeting(_OF_THE_RECIPE) + np.repeat(means, sizes) * self.has_gaps
+            for key in recipe.systems.values():
+                scores[key] = shared + per_meeting(_OF_THE_RUN) + np.repeat(random.normal(0, luck), sizes)
+        margins = margins_of(study.decision, BUILT_IN_METRICS)
+        return Scoreboard(panel, {METRIC: scores}, margins=margins, looks=looks_of(study))
+
+    def run(self, count: int) -> dict[str, Any]:
+        panel, systems = self.panel(), systems_of(with_every_seed(self.study))
+        comparisons = comparisons_of(recipes_of(systems.values()), dict.fromkeys(systems, EXAMPLE_TOKENS))
+        main = next(c for c in comparisons if c.question == "rq1" and c.a.recipe.model == "mistral-7b")
+        papers_tokens, outcomes = tokens_of(list(systems_of(load_study("paper")).values())), []
+        for seed in range(count):
+            board = self.board(panel, seed)
+            choice: SeedChoice = choose_seeds(self.study, lambda chosen, b=board: Look(b.only(chosen), comparisons))  # type: ignore[misc]
+            board = board.only(choice.systems)
+            contrast = headline_of(board, main, METRIC)
+            assert contrast
+            pairing = contrast.pairing(board, METRIC)
+            verdicts = {gap.domain: gap.verdict for gap in pairing.by_domain()}
+            outcomes.append(
+                {
+                    "main_result_found": MAIN_RESULT.items() <= verdicts.items(),
+                    "main_result_but_for_icsi": all(verdicts[d] == v for d, v in MAIN_RESULT.items() if d != "icsi"),
+                    "some_domain_differs": not {HIGHER, LOWER}.isdisjoint(verdicts.values()),
+                    "macro_differs": pairing.averages()[0].verdict in (HIGHER, LOWER),
+                    "seeds_of_the_main_question": contrast.seeds,
+                    "questions_settled": fmean([s.state == "settled" for s in choice.standings] or [0]),
+                    "share_of_the_papers_tokens": tokens_of([systems[key] for key in choice.systems]) / papers_tokens,
+                }
+            )
+        return {name: round(fmean(outcome[name] for outcome in outcomes), 3) for name in outcomes[0]}
+
+
+def main_question(study: Study, **changes: object) -> Study:
+    return study.model_copy(update={"grid": [study.grid[0].model_copy(update=changes)]})
+
+
+def main() -> None:
+    parser = options_parser(__doc__, rounds=None)
+    parser.add_argument("--studies", type=int, default=1000)
+    options = parser.parse_args()
+    study = load_study("paper-auto")
+    alone = Simulation(main_question(study))
+    cases = {
+        "the main question": alone,
+        "the main question, three fixed seeds": Simulation(main_question(study, seeds=[42, 2, 15])),
+        "no true gap, asked by domain": replace(alone, has_gaps=False),
+        "no true gap, asked of macro": Simulation(main_question(study, domains=[]), has_gaps=False),
+        "the main question, with series": replace(alone, has_series=True),
+    }
+    results = {name: case.run(options.studies) for name, case in cases.items()}
+    show(results | {"all five questions": Simulation(study).run(options.studies // 5)}, options)
+
+
+if __name__ == "__main__":
+    main()

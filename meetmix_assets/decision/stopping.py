@@ -1,0 +1,186 @@
+"""When to stop adding seeds. Every choice follows from the scores, so a study that is run again makes the same ones."""
+
+import math
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from meetmix_assets.decision.contrasts import Contrast, headline_of
+from meetmix_assets.decision.gaps import CANNOT_TELL, UNDECIDED, Gap, Pairing
+from meetmix_assets.decision.goal import Options, goal_for
+from meetmix_assets.decision.questions import Comparison
+from meetmix_assets.decision.scoreboard import Scoreboard
+from meetmix_assets.decision.statistics.panel import Floats
+from meetmix_assets.study import Study, systems_of
+from meetmix_assets.study.grid import automatic_systems, possible_systems
+from meetmix_assets.study.metrics import DEFAULT_METRIC
+from meetmix_assets.study.stopping import AUTO, FIRST_SEEDS
+
+LEAST_CHANCE = 0.1
+"""A question is hopeless if all the seeds that are left are less likely than this to settle it."""
+
+
+class Prospect(NamedTuple):
+    """Some more seeds for one question."""
+
+    systems: frozenset[str]
+    chance: float
+    """How likely they are to give a verdict that the question lacks."""
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Where one question stands."""
+
+    comparison: Comparison
+    state: Literal["settled", "open", "hopeless", "unscored"]
+    seeds: int = 0
+    gaps: Sequence[Gap] = ()
+    """In the domains that were asked about, or else at the decision's weights."""
+    prospects: Sequence[Prospect] = ()
+    """With one more seed, two more, and so on up to the limit."""
+
+
+@dataclass(frozen=True)
+class Allowance:
+    hours_left: float = math.inf
+    """Under the cap, once all the work that is already planned is done."""
+    hours_of: Callable[[Collection[str]], float] = lambda _systems: 0.0
+    """What it would take to train and score these systems."""
+
+
+@dataclass(frozen=True)
+class Look:
+    """All that is known at one moment. It covers every seed that the study may come to."""
+
+    board: Scoreboard
+    comparisons: Sequence[Comparison]
+    allowance: Allowance = Allowance()
+
+
+@dataclass(frozen=True)
+class SeedChoice:
+    systems: frozenset[str]
+    standings: Sequence[Standing]
+    allowance: Allowance
+
+
+def looks_of(study: Study) -> dict[str, int]:
+    return dict.fromkeys(automatic_systems(study), study.stopping.max_seeds - FIRST_SEEDS + 1)
+
+
+def deciding_metric(study: Study) -> str:
+    """It is never another metric that happens to be scored, or the seeds would depend on the order of the work."""
+    return study.decision.metric or DEFAULT_METRIC
+
+
+def choose_seeds(study: Study, look_at: Callable[[frozenset[str]], Look]) -> SeedChoice:
+    """Add seeds, a round at a time. `look_at` gets the systems so far, and scores those that it can and must."""
+    chosen = frozenset(systems_of(study.with_recorded(added_systems=())))
+    while True:
+        look = look_at(chosen)
+        found = list(standings(study, look, chosen))
+        # Seeds that were paid for under other settings join last, so that they change no earlier choice.
+        scored = {system for scores in look.board.scores.values() for system in scores}
+        added = _next_round(found, look.allowance) or scored - chosen
+        if not added:
+            return SeedChoice(chosen, found, look.allowance)
+        chosen |= added
+
+
+def standings(study: Study, look: Look, chosen: frozenset[str]) -> Iterator[Standing]:
+    board = look.board.only(chosen)
+    for comparison, domains in _questions(study, look.comparisons).items():
+        yield _standing(study, board, comparison, domains, chosen)
+
+
+def _questions(study: Study, comparisons: Sequence[Comparison]) -> dict[Comparison, list[str | None]]:
+    """Return the comparisons that automatic seeds serve, with their domains. None stands for the weighted mean."""
+    asked: dict[Comparison, list[str | None]] = {}
+    for grid in (grid for grid in study.grid if grid.seeds == AUTO):
+        adapters = {system.key for system in possible_systems(study, grid) if system.mixture}
+        for comparison in comparisons:
+            is_wanted = not grid.questions or comparison.question in grid.questions
+            if is_wanted and not adapters.isdisjoint(comparison.systems):
+                places = [*asked.get(comparison, []), *grid.domains, *([] if grid.domains else [None])]
+                asked[comparison] = list(dict.fromkeys(places))
+    return asked
+
+
+def _standing(
+    study: Study, board: Scoreboard, comparison: Comparison, domains: Sequence[str | None], chosen: frozenset[str]
+) -> Standing:
+    if not board.scores:
+        return Standing(comparison, "unscored")
+    goal = goal_for(board, study.decision, Options(metric=deciding_metric(study)))
+    scores = board.scores.get(goal.metric.name, {})
+    contrast = headline_of(board, comparison, goal.metric.name)
+    if contrast is None or any(system in chosen and system not in scores for system in comparison.systems):
+        return Standing(comparison, "unscored")
+
+    pairing = contrast.pairing(board, goal.metric.name)
+    by_domain = {gap.domain: gap for gap in pairing.by_domain()} if any(domains) else {}
+    weights = goal.weights_over(pairing.represented)
+    asked = [(by_domain[domain], board.panel.only(domain)) for domain in domains if domain in by_domain]
+    if None in domains or not asked:
+        asked.append((pairing.weighted(goal.weighting, weights), weights))
+    gaps = [gap for gap, _ in asked]
+    if not any(gap.verdict in UNDECIDED for gap in gaps):
+        return Standing(comparison, "settled", contrast.seeds, gaps)
+
+    # Holm's adjustment shares the 5% among the domains that have no verdict yet.
+    sharing = sum(gap.verdict in UNDECIDED for gap in by_domain.values())
+    seeds, prospects = contrast.seeds, []
+    for more, systems in enumerate(_further_seeds(contrast, chosen), start=1):
+        chances = (
+            _chance(pairing, gap, row, seeds, more, sharing if gap.domain in by_domain else 1) for gap, row in asked
+        )
+        prospects.append(Prospect(systems, max(chances)))
+    has_hope = any(prospect.chance >= LEAST_CHANCE for prospect in prospects)
+    return Standing(comparison, "open" if has_hope else "hopeless", seeds, gaps, prospects)
+
+
+def _further_seeds(contrast: Contrast, chosen: frozenset[str]) -> Iterator[frozenset[str]]:
+    """Yield the systems to add for one more seed, for two more, and so on. The arm with fewer seeds catches up."""
+    comparison = contrast.comparison
+    arms = list(zip((comparison.a, comparison.b), comparison.planned_runs, strict=True))
+    for seeds in range(contrast.seeds + 1, max(len(runs) for _, runs in arms) + 1):
+        if systems := {system for arm, runs in arms for run in runs[:seeds] for system in arm.systems(run)} - chosen:
+            yield frozenset(systems)
+
+
+def _chance(pairing: Pairing, gap: Gap, weights: Floats, seeds: int, more: int, tests: int) -> float:
+    mean = pairing.mean(weights)
+    if mean is None or gap.verdict != CANNOT_TELL or gap.limited_by == "judge":
+        return 0.0
+    return mean.chance_of_verdict(seeds, more, pairing.board.margins.get(pairing.metric), tests)
+
+
+def best_prospect(standing: Standing, allowance: Allowance) -> Prospect:
+    """Return the number of seeds that gives the most chance of a verdict for an hour."""
+    return max(standing.prospects, key=lambda prospect: _worth(prospect, allowance))
+
+
+def _worth(prospect: Prospect, allowance: Allowance) -> float:
+    return prospect.chance / max(allowance.hours_of(prospect.systems), 1e-9)
+
+
+def _next_round(found: Sequence[Standing], allowance: Allowance) -> frozenset[str]:
+    """Give each open question one more seed. Under a cap, the most promising ones first reserve what they will need."""
+    still_open = [standing for standing in found if standing.state == "open"]
+    still_open.sort(key=lambda standing: -_worth(best_prospect(standing, allowance), allowance))
+    added: frozenset[str] = frozenset()
+    reserved: frozenset[str] = frozenset()
+    for standing in still_open:
+        first = standing.prospects[0].systems
+        affordable = [
+            prospect
+            for prospect in standing.prospects
+            if prospect.chance >= LEAST_CHANCE
+            and allowance.hours_of(reserved | prospect.systems) <= allowance.hours_left
+        ]
+        if affordable:
+            reserved |= max(affordable, key=lambda prospect: _worth(prospect, allowance)).systems
+        if affordable or not allowance.hours_of(first):
+            added |= first
+    return added
