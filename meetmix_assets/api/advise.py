@@ -11,7 +11,7 @@ from meetmix_assets.decision.goal import Options
 from meetmix_assets.decision.published import published_decision
 from meetmix_assets.decision.result import Decision
 from meetmix_assets.decision.statistics.detectable import Settling
-from meetmix_assets.forecast.detectability import settling
+from meetmix_assets.forecast.detectability import settling, where_to_write_minutes
 from meetmix_assets.runner.plan import Planner
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets.study.grid import WHOLE_STUDY
@@ -25,7 +25,7 @@ class Advice(Decision):
     to_settle: Settling | None = None
     """For an open verdict on a study's own scores, the seeds or meetings that would settle it, and their cost."""
     notes: list[str]
-    """The cautions, followed by the study's notice."""
+    """Where more written minutes would help, the cautions, and the study's notice."""
 
 
 def advice_from_paper(options: Options) -> Advice:
@@ -43,5 +43,6 @@ def advice_from_study(workspace: Workspace, options: Options) -> Advice:
         raise MeetMixError(
             f"--metric: no system has a current {decision.metric} score.{how} Choose from: {', '.join(board.scores)}."
         )
-    notes = list(filter(None, [*decision.cautions, workspace.study.notice]))
-    return Advice(**vars(decision), notes=notes, to_settle=settling(workspace, board, decision))
+    to_settle = settling(workspace, board, decision)
+    notes = [where_to_write_minutes(board, decision, to_settle), *decision.cautions, workspace.study.notice]
+    return Advice(**vars(decision), notes=list(filter(None, notes)), to_settle=to_settle)

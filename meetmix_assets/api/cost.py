@@ -32,6 +32,7 @@ def quote_study(
     if gpus is not None and gpus < 1:
         raise MeetMixError(f"--gpus must be 1 or more, not {gpus}.")
     at_once, prices = gpus or workspace.study.executor.slots or 1, (api_price[0], api_price[1]) if api_price else None
+    price = workspace.study.prices.gpu_hour if price is None else price
     quoter = partial(Quoter, gpu=gpu_type_named(gpu), price=price, gpus=at_once, api_price=prices)
     quote = quoter(workspace).quote(partitions)
     if not automatic_systems(workspace.study) or set(partitions) != set(all_partitions(workspace)):

@@ -1,4 +1,4 @@
-"""Exporting a trained adapter with its prompt and a model card, a mixture's examples, or the test transcripts."""
+"""Exporting an adapter with its prompt and a model card, a mixture's examples, the test transcripts or the scores."""
 
 from pathlib import Path
 
@@ -6,30 +6,35 @@ import polars as pl
 
 from meetmix_assets.api.chosen_system import chosen_system
 from meetmix_assets.api.exports.mixture import write_mixture
+from meetmix_assets.api.exports.scores import write_scores_folder
 from meetmix_assets.api.exports.transcripts import TEST_TRANSCRIPTS, write_test_transcripts
 from meetmix_assets.assets.answers.comparing import estimates, score_partitions, scoreboard, system_of
 from meetmix_assets.assets.data.sources import licence_of, source_of
+from meetmix_assets.assets.splits import taught_domains
 from meetmix_assets.assets.step import Job
 from meetmix_assets.assets.training.adapters import checked_adapter_folder
-from meetmix_assets.assets.training.trained_on import meetings_behind
+from meetmix_assets.assets.training.frozen import transcript_digest
+from meetmix_assets.assets.training.trained_on import meetings_behind, mixture_behind, transcripts_behind
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.core.paths import filling
 from meetmix_assets.core.progress import log
 from meetmix_assets.decision.decide import decide_study
-from meetmix_assets.report.card import MERGE_PROMPT_FILE, PROMPT_FILE, ModelCard
+from meetmix_assets.report.card import MERGE_PROMPT_FILE, ModelCard
+from meetmix_assets.report.serving import MODELFILE, ollama_modelfile
 from meetmix_assets.store.outputs import Output, Partition
 from meetmix_assets.store.tables import TABLES
+from meetmix_assets.study.frozen import PROMPT_FILE, RECORD_FILE, ExportRecord
 
 
 def export_system_or_mixture(
     workspace: Workspace, name: str, folder: Path, merge: bool = False, allow_removed_meetings: bool = False
 ) -> None:
-    if name.strip().lower() == TEST_TRANSCRIPTS:
+    if write := {TEST_TRANSCRIPTS: write_test_transcripts, "scores": write_scores_folder}.get(name.strip().lower()):
         if merge:
-            raise MeetMixError("--merge is for an adapter. Leave it out to export the transcripts.")
+            raise MeetMixError(f"--merge is for an adapter. Leave it out to export the {name.strip().lower()}.")
         with filling(folder) as unfinished:
-            write_test_transcripts(workspace, unfinished)
+            write(workspace, unfinished)
         return
     mixture = next((key for key in workspace.mixtures if key.lower() == name.strip().lower()), None)
     if mixture is None:
@@ -46,6 +51,8 @@ def export_system(
 ) -> None:
     """Write a system's adapter, prompt and model card to `folder`. A failed export leaves no partial folder."""
     job, adapter = chosen_system(workspace, system)
+    if job.system.frozen:
+        raise MeetMixError(f"{job.key} is a folder already: {job.study.frozen[job.system.frozen].path}.")
     if adapter is None:
         raise MeetMixError(f"{job.key} has no adapter to export. Serve {job.study.models[job.system.model].id} itself.")
     if not allow_removed_meetings:
@@ -60,8 +67,33 @@ def export_system(
         (unfinished / PROMPT_FILE).write_text(job.prompt("summary").template, encoding="utf-8")
         (unfinished / MERGE_PROMPT_FILE).write_text(job.prompt("merge").template, encoding="utf-8")
         (unfinished / "README.md").write_text(card.text(), encoding="utf-8")
+        (unfinished / RECORD_FILE).write_text(_record(job, adapter).model_dump_json(indent=1), encoding="utf-8")
+        if merge:
+            (unfinished / MODELFILE).write_text(_modelfile(job), encoding="utf-8")
     if card.licence_warning:
         log.warning(card.licence_warning)
+
+
+def _record(job: Job, adapter: Output) -> ExportRecord:
+    study, model, transcripts = job.study, job.system.model, transcripts_behind(job.workspace.outputs, adapter)
+    return ExportRecord(
+        engine="vllm" if study.models[model].engine == "vllm" else "transformers",
+        window=study.generation_window(model),
+        long_meetings="merge" if study.merges_long_meetings(model) else "truncate",
+        learnt_from=None if transcripts is None else sorted(map(transcript_digest, transcripts)),
+    )
+
+
+def _modelfile(job: Job) -> str:
+    from meetmix_assets.llm.encoding import ChatEncoder
+
+    encoder, new_tokens = ChatEncoder.load(job.model(job.system.model)), job.study.generation.max_new_tokens
+    asked = encoder.tokenizer.decode(encoder.encode_prompt(job.prompt("summary").chat(transcript="{transcript}")))
+    stop = encoder.tokenizer.decode([encoder.end_of_turn])
+    # Ollama adds the token that begins a text, as the tokenizer does.
+    begins = encoder.tokenizer.decode(encoder.tokenizer.encode(""))
+    window = job.study.generation_window(job.system.model)
+    return ollama_modelfile(str(asked).removeprefix(str(begins)), str(stop), window, new_tokens)
 
 
 def _refuse_if_trained_on_removed_meetings(job: Job, adapter: Output) -> None:
@@ -87,12 +119,18 @@ def _meeting_ids(job: Job, domain: str) -> list[str]:
     return stored.read("meetings", "meeting_id")["meeting_id"].to_list() if stored else []
 
 
+def _model_written(job: Job, adapter: Output) -> dict[str, int]:
+    mixture = mixture_behind(job.workspace.outputs, adapter)
+    rows = mixture.read("mixture_domains").to_dicts() if mixture else []
+    return {row["domain"]: row["model_written"] for row in rows if row.get("model_written")}
+
+
 def _card(job: Job, adapter: Output, merge: bool) -> ModelCard:
     from meetmix_assets.llm.models import dtype_name, pick_dtype
 
     def rows(table: str, *wanted: Partition) -> pl.DataFrame:
         outputs = filter(None, map(job.inputs.current, wanted))
-        return pl.concat([TABLES[table].frame([]), *(output.read(table) for output in outputs)])
+        return pl.concat([TABLES[table].frame([]), *(output.read(table) for output in outputs)], how="diagonal")
 
     workspace, system = job.workspace, job.system
     is_current = job.inputs.current(Partition("adapters", job.key)) is not None
@@ -117,4 +155,6 @@ def _card(job: Job, adapter: Output, merge: bool) -> ModelCard:
         unreliable=board.unreliable,
         examples=adapter.read("training_runs", "examples")["examples"].item(),
         metrics=board.metrics,
+        teachers={d: job.study.models[str(job.study.corpora[d].minutes_from)].id for d in taught_domains(job.study)},
+        model_written=_model_written(job, adapter),
     )

@@ -8,6 +8,7 @@ from meetmix_assets.api.starting.study_file import own_prompt, study_text
 from meetmix_assets.api.starting.survey import name_for, survey
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.progress import log
+from meetmix_assets.core.wording import counted
 from meetmix_assets.executors.gpus import smallest_gpu_gb
 from meetmix_assets.study import PRESETS
 from meetmix_assets.study.budget import format_budget
@@ -35,7 +36,14 @@ def write_study_file(folder: Path, file: Path | None = None) -> Path:
     for domain in domains:
         left_out = f"; {len(domain.reading.left_out)} files left out" if domain.reading.left_out else ""
         sizes = ", ".join(f"{domain.count(split)} {split}" for split in ("train", "dev", "test"))
-        log.info(f"{domain.name}: {sizes}{left_out}")
+        unlabelled = f"; {domain.unlabelled:,} without minutes" if domain.unlabelled else ""
+        log.info(f"{domain.name}: {sizes}{unlabelled}{left_out}")
+    if unlabelled_count := sum(domain.unlabelled for domain in domains):
+        log.info(
+            f"{counted(unlabelled_count, 'transcript')} without minutes can be used in two ways. Those to test on "
+            "are summarised, and judged for faithfulness. The others are trained on once a model writes their "
+            "minutes: see minutes_from in the study file. Nothing is sent to an API unless you name one there."
+        )
     for note in (*notes, *(problem for domain in domains for problem in domain.reading.unreadable)):
         log.warning(note)
     log.info(f"Model: {choices.tier.id}. On {machine}, {choices.tier.why}.")

@@ -10,7 +10,12 @@ from meetmix_assets.assets.answers.comparing import metrics_of
 from meetmix_assets.assets.validation.probing import judge_cautions
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.runner.plan import Planner
-from meetmix_assets.study.metrics import BUILT_IN_METRICS, FACT_METRICS, LIKELIHOOD, NO_SUCH_FACT, NOT_SAMPLED
+from meetmix_assets.study.metrics import (
+    BUILT_IN_METRICS,
+    DOES_NOT_APPLY,
+    FACT_METRICS,
+    LIKELIHOOD,
+)
 
 _SHOWN_METRICS = ("rougeLsum", "bertscore_f1", LIKELIHOOD, *FACT_METRICS)
 
@@ -47,10 +52,8 @@ def _score_table(
         (metric, system, domain): _cell(score, n, sizes.get(domain))
         for metric, system, domain, score, n in database.execute(query).fetchall()
     }
-    query = "SELECT metric, system, domain FROM meeting_scores GROUP BY ALL HAVING count(*) = countif(caveat IN (?, ?))"
-    cells |= {
-        cell: "has none" for cell in database.execute(query, [NO_SUCH_FACT, NOT_SAMPLED]).fetchall() if cell in cells
-    }
+    query = "SELECT metric, system, domain FROM meeting_scores GROUP BY ALL HAVING count(*) = countif(caveat IN ?)"
+    cells |= {cell: "has none" for cell in database.execute(query, [list(DOES_NOT_APPLY)]).fetchall() if cell in cells}
     rows: list[list[Any]] = []
     metrics = metrics_of(workspace.study)
     for metric in (*_SHOWN_METRICS, *(name for name in metrics if name not in BUILT_IN_METRICS)):

@@ -257,7 +257,8 @@ class OpenedStudy:
         Args:
             system: A system's key, or a recipe's name from `advise`. For a mixture's key,
                 its training and dev examples are written instead, as chats in JSON lines. For "test-transcripts",
-                the test meetings' transcripts are written without their references, to send to a vendor.
+                the test meetings' transcripts are written without their references, to send to a vendor. For
+                "scores", the results are written without any meeting's text, as a folder that `open_study` opens.
             folder: A new or empty folder.
             merge: Write a whole model with the adapter merged in.
             allow_removed_meetings: Export an adapter even if it was trained on meetings that have been removed.

@@ -11,9 +11,9 @@ from typing import Any
 
 from meetmix_assets.api.chosen_system import chosen_system
 from meetmix_assets.assets.engines import open_engine
-from meetmix_assets.assets.evaluation.minutes import write_minutes
+from meetmix_assets.assets.minutes import write_minutes
 from meetmix_assets.assets.step import needs_to_ask
-from meetmix_assets.assets.training.adapters import checked_adapter_folder
+from meetmix_assets.assets.training.adapters import adapter_of, checked_adapter_folder
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.core.exhaustion import explaining_exhaustion
@@ -49,7 +49,8 @@ def summarize_files(
     with ExitStack() as held, explaining_exhaustion(workspace.folder.root):
         if usable_gpus():
             held.enter_context(take_gpus(needs_to_ask(study, job.system.model).gpus or 0))
-        folder, nf4 = checked_adapter_folder(adapter) if adapter else None, study.generation.precision == "nf4"
+        folder = checked_adapter_folder(adapter) if adapter else adapter_of(job)
+        nf4 = study.generation.precision == "nf4"
         engine = held.enter_context(closing(open_engine(job, job.system.model, folder, nf4)))
         cached = CachedEngine(engine, workspace.folder.answers)
         rows = write_minutes(job, cached, [transcript.text for transcript in transcripts], merge=not truncate)

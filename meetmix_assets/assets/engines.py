@@ -56,9 +56,9 @@ def open_engine(job: Job, name: str, adapter: Path | None, nf4: bool) -> Engine:
 def _usual_length(job: Job, name: str) -> int:
     """Return the length that a step will reach in its later rounds, or 0 if its first requests are its longest."""
     study = job.study
-    if job.asset == "predictions":
+    if job.asset in ("predictions", "written_minutes"):
         longest = study.generation_window(name) + study.generation.max_new_tokens
-        return longest if study.merges_long_meetings(name) else 0
+        return longest if study.merges_long_meetings(name) or job.asset == "written_minutes" else 0
     return 0 if job.asset in ("pruned_transcripts", "pruner_probes") else study.tokens.window + _ROOM_FOR_JUDGING
 
 

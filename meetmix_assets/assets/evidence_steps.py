@@ -20,6 +20,7 @@ def load_steps(*modules: str) -> dict[str, Step]:
 EVIDENCE_STEPS = load_steps(
     "data.corpora",
     "data.audit",
+    "training.written_minutes",
     "validation.pruner_probes",
     "data.pruned_transcripts",
     "search.pilot_mixtures",

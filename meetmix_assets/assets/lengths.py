@@ -93,4 +93,5 @@ def _measure(job: Job, condition: str, domain: str) -> Lengths:
             known[content] = length
             progress.advance()
     write_checked_json(file, known)
-    return {name: known[content] for name, content in zip(meetings["meeting_id"], contents, strict=True)}
+    marked = zip(meetings["meeting_id"], map(known.get, contents), meetings["model_written"], strict=True)
+    return {name: length and length | {"model_written": is_so} for name, length, is_so in marked}

@@ -1,15 +1,17 @@
 """Stores a system's score on each test meeting."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 
 from meetmix_assets.assets.splits import MeetingKey, used_meetings
 from meetmix_assets.assets.step import Job
 from meetmix_assets.store.outputs import Draft
-from meetmix_assets.study.metrics import BUILT_IN_METRICS, LIKELIHOOD
+from meetmix_assets.study.metrics import BUILT_IN_METRICS, LIKELIHOOD, NO_REFERENCE
+from meetmix_assets.study.settings import Study
 
 NO_MINUTES = "the system has no minutes for this meeting"
+LEARNT_FROM = "the system was trained on this meeting"
 
 
 @dataclass(frozen=True)
@@ -20,11 +22,12 @@ class MeetingScore:
     caveat: str | None = None
 
 
-def write_scores(job: Job, draft: Draft, scores: Sequence[MeetingScore], system: str | None = None) -> None:
-    """Store the scores of `system`, which is the job's key by default."""
+def write_scores(
+    job: Job, draft: Draft, scores: Sequence[MeetingScore], system: str | None = None, metrics: Iterable[str] = ()
+) -> None:
+    """Store the scores of `system`, which is the job's key by default. Name the `metrics` that may have no score."""
     system = system or job.key
-    if job.workspace.systems[system].external:
-        scores = [*scores, *_of_missing_meetings(job, scores)]
+    scores = [*scores, *_of_missing_meetings(job, system, scores, metrics)]
     for scored in scores:
         least, most = (-math.inf, 0) if scored.metric == LIKELIHOOD else (-1, 1)
         is_bounded = scored.metric in BUILT_IN_METRICS
@@ -36,11 +39,22 @@ def write_scores(job: Job, draft: Draft, scores: Sequence[MeetingScore], system:
     )
 
 
-def _of_missing_meetings(job: Job, scores: Sequence[MeetingScore]) -> list[MeetingScore]:
-    """Give a meeting without minutes a NULL score. Then a domain that is missing whole cannot drop out of macro."""
-    scored, metrics = {s.meeting for s in scores}, dict.fromkeys(s.metric for s in scores)
-    tested = [(d, name) for d in job.study.domains for name in used_meetings(job, d, "test")["meeting_id"]]
-    return [MeetingScore(m, metric, None, NO_MINUTES) for m in tested if m not in scored for metric in metrics]
+def _of_missing_meetings(
+    job: Job, system: str, scores: Sequence[MeetingScore], metrics: Iterable[str]
+) -> Iterator[MeetingScore]:
+    """Give every other test meeting a NULL score. Then a domain that is missing whole cannot drop out of macro."""
+    scored, names = {(s.meeting, s.metric) for s in scores}, dict.fromkeys([*metrics, *(s.metric for s in scores)])
+    lack = LEARNT_FROM if job.workspace.systems[system].frozen else NO_MINUTES
+    for domain in job.study.domains:
+        for name, summary in used_meetings(job, domain, "test")["meeting_id", "summary"].rows():
+            for metric in (metric for metric in names if ((domain, name), metric) not in scored):
+                lacks_its_reference = not summary and _needs_reference(job.study, metric)
+                yield MeetingScore((domain, name), metric, None, NO_REFERENCE if lacks_its_reference else lack)
+
+
+def _needs_reference(study: Study, metric: str) -> bool:
+    custom = study.metrics.custom.get(metric)
+    return custom.needs_reference if custom else metric != "faithfulness"
 
 
 def with_caveat(scores: Sequence[MeetingScore], metric: str) -> list[str]:

@@ -18,18 +18,26 @@ def pruned_domains(study: Study, condition: str = "pruned") -> list[str]:
     return [d for d in study.training_domains if condition == "pruned" and study.corpora[d].prune]
 
 
+def taught_domains(study: Study) -> list[str]:
+    """The domains in which a model writes the minutes that training meetings lack."""
+    return [domain for domain in study.training_domains if study.corpora[domain].minutes_from]
+
+
 def training_upstream(study: Study, condition: str) -> list[Partition]:
-    return partitions("corpora", study.training_domains) + partitions(
-        "pruned_transcripts", pruned_domains(study, condition)
-    )
+    return [
+        *partitions("corpora", study.training_domains),
+        *partitions("written_minutes", taught_domains(study)),
+        *partitions("pruned_transcripts", pruned_domains(study, condition)),
+    ]
 
 
 def training_fields(job: Job, condition: str, split: str, domain: str) -> Fingerprint:
-    if domain in pruned_domains(job.study, condition):
-        return job.reads("pruned_transcripts", [domain], f"{split} transcripts") | job.reads(
-            "corpora", [domain], f"{split} summaries"
-        )
-    return job.reads("corpora", [domain], f"{split} transcripts", f"{split} summaries")
+    source = "pruned_transcripts" if domain in pruned_domains(job.study, condition) else "corpora"
+    return {
+        **job.reads(source, [domain], f"{split} transcripts"),
+        **job.reads("corpora", [domain], f"{split} summaries"),
+        **job.reads("written_minutes", [domain] if job.study.corpora[domain].minutes_from else [], f"{split} minutes"),
+    }
 
 
 def domains_to_prune(workspace: Workspace) -> list[str]:
@@ -39,6 +47,19 @@ def domains_to_prune(workspace: Workspace) -> list[str]:
     """
     needed = any(mixture.condition == "pruned" for mixture in workspace.mixtures.values())
     return pruned_domains(workspace.study) if needed or "pruning" in workspace.study.model_fields_set else []
+
+
+def is_trained_on(workspace: Workspace, condition: str | None = None) -> bool:
+    """Whether an adapter or a pilot has begun to train, in this condition or in any."""
+    adapters = {key: system.condition for key, system in workspace.systems.items() if system.mixture}
+    pilots = {key: pilot.series.condition for key, pilot in workspace.pilots.items()}
+    trainings = (
+        Partition(asset, key)
+        for asset, conditions in (("adapters", adapters), ("pilots", pilots))
+        for key, its in conditions.items()
+        if condition in (None, its)
+    )
+    return any(workspace.outputs.last_used(p) or workspace.outputs.scratch_folders(p) for p in trainings)
 
 
 def stored_meetings(corpus: Output) -> pl.DataFrame:
@@ -67,6 +88,11 @@ def used_meetings(job: Job, domain: str, *splits: str) -> pl.DataFrame:
     return meetings.filter(pl.col("used") & pl.col("split").is_in(splits)).sort("meeting_id")
 
 
+def labelled_meetings(job: Job, domain: str, *splits: str) -> pl.DataFrame:
+    """Return the used meetings whose minutes people wrote."""
+    return used_meetings(job, domain, *splits).filter(pl.col("summary") != "")
+
+
 def training_meetings(job: Job, condition: str, split: str, domain: str) -> dict[str, tuple[str, str]]:
     """Return each meeting's transcript and summary, by meeting id."""
     rows = training_rows(job, condition, split, domain)["meeting_id", "transcript", "summary"]
@@ -74,12 +100,16 @@ def training_meetings(job: Job, condition: str, split: str, domain: str) -> dict
 
 
 def training_rows(job: Job, condition: str, split: str, domain: str) -> pl.DataFrame:
-    """Return the columns `meeting_id`, `summary`, `transcript` (pruned if the condition says so) and its `tokens`."""
+    """Return the columns `meeting_id`, `summary`, `model_written`, `transcript` (pruned or not) and its `tokens`."""
     source = meetings = used_meetings(job, domain, split)
     if domain in pruned_domains(job.study, condition):
         source = job.input("pruned_transcripts", domain).read("pruned_transcripts")
     texts = source["meeting_id", "transcript", "tokens"]
-    return meetings["meeting_id", "summary"].join(texts, on="meeting_id", how="left", maintain_order="left")
+    minutes = meetings.select("meeting_id", "summary", model_written=pl.col("summary") == "")
+    if job.study.corpora[domain].minutes_from:
+        written = job.input("written_minutes", domain).read("written_minutes").filter(pl.col("problem").is_null())
+        minutes = minutes.update(written.select("meeting_id", summary="text"), on="meeting_id").sort("meeting_id")
+    return minutes.filter(pl.col("summary") != "").join(texts, on="meeting_id", how="left", maintain_order="left")
 
 
 def scored_transcripts(job: Job) -> dict[MeetingKey, str]:

@@ -60,6 +60,7 @@ def print_advice_as_json(advice: "Advice") -> None:
         "headline": advice.headline,
         "unreliable": advice.unreliable,
         "best": asdict(advice.leader) if advice.leader else None,
+        "cheapest": asdict(advice.cheapest) if advice.cheapest else None,
         "domains": _domain_rows(advice),
         "limited_by": advice.limited_by,
         "reason": advice.reason,
@@ -71,12 +72,13 @@ def print_advice_as_json(advice: "Advice") -> None:
 
 
 def print_advice(advice: "Advice") -> None:
-    print(printable(advice.summary), end="\n\n")
+    print(printable(" ".join(filter(None, [advice.summary, advice.on_cost]))), end="\n\n")
     if advice.ranking:
         _print_ranking(advice)
         rows = _domain_rows(advice)
         by_column = {name.replace("_", " "): [row[name] for row in rows] for name in rows[0]}
         _print_columns(by_column, f"What {advice.ranking[0].name} costs each domain")
+        _print_costs(advice)
     for line in (*_what_would_settle(advice), *advice.notes):
         print(printable(line))
 
@@ -98,6 +100,12 @@ def _print_ranking(advice: "Advice") -> None:
     if advice.goal.floors or advice.goal.require:
         columns["floors"] = ["met" if candidate.meets_floors else "not met" for candidate in shown]
     _print_columns(columns, f"Weighted {advice.goal.metric.label}: {len(shown)} of {len(advice.ranking)} systems")
+
+
+def _print_costs(advice: "Advice") -> None:
+    if rows := [(c.name, c.cost.price, c.cost.time, c.cost.basis) for c in advice.ranking[:_ROWS_SHOWN] if c.cost]:
+        print_table(("system", "price", "time", "basis"), rows, "A thousand meetings")
+        print()
 
 
 def _what_would_settle(advice: "Advice") -> list[str]:

@@ -1,4 +1,4 @@
-"""`meetmix export`: write an adapter that can be served, a mixture to train on, or the test transcripts."""
+"""`meetmix export`: write an adapter that can be served, a mixture to train on, the test transcripts or the scores."""
 
 from pathlib import Path
 from typing import Annotated
@@ -11,7 +11,10 @@ from meetmix_assets.core.paths import local_path
 
 def export_command(
     system: Annotated[
-        str, typer.Argument(help="A system's key, a recipe as advise names it, a mixture's key, or test-transcripts.")
+        str,
+        typer.Argument(
+            help="A system's key, a recipe as advise names it, a mixture's key, test-transcripts or scores."
+        ),
     ],
     folder: Annotated[Path, typer.Argument(metavar="DIR", parser=local_path, help="A new or empty folder.")],
     study: StudyOption = None,
@@ -20,7 +23,7 @@ def export_command(
         bool, typer.Option("--allow-removed-meetings", help="Export an adapter that was trained on removed meetings.")
     ] = False,
 ) -> None:
-    """Write an adapter as a standard PEFT folder, a mixture as chats, or the test transcripts for a vendor."""
+    """Write an adapter as a standard PEFT folder, a mixture as chats, the test transcripts, or scores without text."""
     from meetmix_assets.api.export import export_system_or_mixture
 
     export_system_or_mixture(open_workspace(study), system, folder, merge, allow_removed_meetings)

@@ -10,8 +10,9 @@ from meetmix_assets.decision.ranking import Contest, Entry
 from meetmix_assets.decision.recipes import Recipe
 from meetmix_assets.decision.result import Loss
 from meetmix_assets.decision.scoreboard import Lack, Scoreboard
-from meetmix_assets.study.metrics import BUILT_IN_METRICS, FACT_METRICS, LIKELIHOOD, ROUGE_METRICS
+from meetmix_assets.study.metrics import BUILT_IN_METRICS, FACT_METRICS, KIND_METRICS, LIKELIHOOD, ROUGE_METRICS
 
+_NO_WRITTEN_MINUTES = "no test meeting there has minutes that a person wrote"
 _HOW_TO_BRING_BACK = {
     "missing": "{what} not scored yet: {which}. Run `meetmix run`.",
     "outdated": "{what} outdated by a change since scoring: {which}. Run `meetmix run`, which retrains nothing.",
@@ -135,7 +136,10 @@ def _domains_left_out(contest: Contest) -> Iterator[str]:
     unscored = [domain for domain, weight in goal.weights.items() if weight and domain not in explained]
     applying = dict(zip(board.panel.names, board.meetings_for(goal.metric.name), strict=True)) if board.applies else {}
     if without := [domain for domain in unscored if goal.metric.name in board.applies and not applying[domain]]:
-        yield f"Left out, as their references have no {goal.metric.name}: {', '.join(without)}."
+        lack = (
+            f"their references have no {goal.metric.name}" if goal.metric.name in KIND_METRICS else _NO_WRITTEN_MINUTES
+        )
+        yield f"Left out, as {lack}: {', '.join(without)}."
         unscored = [domain for domain in unscored if domain not in without]
     if unscored and goal.metric.name in board.scores:
         yield (
@@ -175,8 +179,8 @@ def _facts_unchecked(contest: Contest, entries: Sequence[Entry]) -> Iterator[str
 
 
 def _judged_sample(board: Scoreboard) -> Iterator[str]:
-    if "completeness" in board.applies:
-        judged, tested = board.meetings_for("completeness").sum(), len(board.panel.meetings)
+    if np.max(board.stands_for.get("faithfulness", 1)) > 1:
+        judged, tested = board.meetings_for("faithfulness").sum(), len(board.panel.meetings)
         yield f"The judge scored a sample of {judged:,} of the {tested:,} test meetings. Its intervals allow for that."
 
 

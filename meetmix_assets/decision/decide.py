@@ -1,15 +1,25 @@
 """Making the decision: rank the systems, rule on the first, and find what it gains and loses."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from meetmix_assets.decision.cautions import cautions_on
 from meetmix_assets.decision.gaps import better_and_worse
 from meetmix_assets.decision.goal import Goal, Options, goal_for
-from meetmix_assets.decision.ranking import Contest, Entry, ranked
+from meetmix_assets.decision.ranking import Contest, Entry, Standing, ranked
 from meetmix_assets.decision.recipes import Recipe, recipe_named, recipes_of
-from meetmix_assets.decision.result import NONE_MEETS_FLOORS, Decision, Gains, Loss, zero_shot_in
+from meetmix_assets.decision.result import (
+    METRICS_DISAGREE,
+    NONE_MEETS_FLOORS,
+    Candidate,
+    Decision,
+    Gains,
+    Loss,
+    zero_shot_in,
+)
 from meetmix_assets.decision.scoreboard import Scoreboard
+from meetmix_assets.decision.statistics.significance import holm, is_significant
 from meetmix_assets.decision.verdict import Ruling, ruling_on
 from meetmix_assets.study import Study, systems_of
 from meetmix_assets.study.metrics import BERTSCORE_PARTS
@@ -54,6 +64,7 @@ def decide(
         limited_by=ruling.limited_by,
         open_rival=next((candidate for candidate in ranking if candidate.name == ruling.open_rival), None),
         unreliable=goal.metric.name in board.unreliable,
+        cheapest=_cheapest(contest, entries) if has_leader and ruling.verdict != METRICS_DISAGREE else None,
         gains=list(_gains(contest, entries, baseline)) if has_leader else [],
         losses=losses,
         cautions=cautions_on(contest, recipes, entries, losses),
@@ -66,6 +77,32 @@ def _with_gaps(contest: Contest, entries: list[Entry]) -> list[Entry]:
         gap = contest.gap(entries[0], entry)
         found.append(replace(entry, candidate=replace(entry.candidate, gap=gap, p_value=gap.p_value)))
     return found
+
+
+def _cheapest(contest: Contest, entries: Sequence[Entry]) -> Candidate | None:
+    """A rival is no worse if the leader's lead is shown to be less than the margin, allowing for their number."""
+    goal, leader = contest.goal, entries[0]
+    if not goal.margin or goal.metric.name in contest.board.unreliable or leader.candidate.is_partial:
+        return None
+    money = {e.name: e.candidate.cost.money for e in entries if e.candidate.cost and e.candidate.cost.money is not None}
+    cheaper = [
+        entry
+        for entry in entries[1:]
+        if money.get(entry.name, math.inf) < money.get(leader.name, math.inf)
+        if entry.standing == Standing.CLEARLY_MET and not entry.candidate.is_partial
+    ]
+    p_values = holm([_p_of_a_larger_lead(contest, leader, entry, goal.margin) for entry in cheaper])
+    no_worse = [entry for entry, p_value in zip(cheaper, p_values, strict=True) if is_significant(p_value)]
+    priced = [entry for entry in (leader, *no_worse) if entry.name in money]
+    return min(priced, key=lambda entry: money[entry.name]).candidate if priced else None
+
+
+def _p_of_a_larger_lead(contest: Contest, leader: Entry, rival: Entry, margin: float) -> float | None:
+    pairing = contest.pairing(leader.recipe, rival.recipe, contest.goal.metric.name)
+    if pairing is None or pairing.needs_seeds:
+        return None
+    mean, sign = pairing.mean(contest.goal.weights_over(pairing.represented)), contest.goal.metric.sign
+    return mean.p_against(sign * margin) if mean and sign * mean.value < margin else 1.0
 
 
 def _scope(contest: Contest) -> tuple[list[str], int]:

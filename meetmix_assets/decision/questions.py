@@ -136,7 +136,9 @@ def _between_schemes(recipes: Sequence[Recipe]) -> Iterator[tuple[Recipe, Recipe
 
 def _between_models(recipes: Sequence[Recipe]) -> Iterator[tuple[Recipe, Recipe]]:
     """Yield each pair that differs only in its model. The model that the grid names later comes first."""
-    for group in _alike([r for r in recipes if r.scheme != "external"], lambda recipe: replace(recipe, model="")):
+    for group in _alike(
+        [r for r in recipes if r.scheme not in ("external", "frozen")], lambda recipe: replace(recipe, model="")
+    ):
         yield from ((later, earlier) for earlier, later in combinations(group, 2))
 
 

@@ -7,6 +7,7 @@ from enum import IntEnum
 import numpy as np
 
 from meetmix_assets.decision.contrasts import Contrast, headline_of
+from meetmix_assets.decision.costs import Cost
 from meetmix_assets.decision.gaps import Gap, Pairing
 from meetmix_assets.decision.goal import Goal
 from meetmix_assets.decision.questions import CHOSEN_PAIR, Arm, Comparison
@@ -131,6 +132,7 @@ def _entry(contest: Contest, recipe: Recipe, systems: list[str]) -> Entry | None
         meetings=found.n,
         ci_low=found.ci_low,
         ci_high=found.ci_high,
+        cost=Cost.mean([board.costs[system] for system in systems if system in board.costs]),
     )
     return Entry(recipe, candidate, noise.meetings, worst)
 

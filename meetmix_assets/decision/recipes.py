@@ -8,6 +8,9 @@ from meetmix_assets.core.errors import MeetMixError, suggest
 from meetmix_assets.study import System
 from meetmix_assets.study.budget import format_budget
 
+UNTRAINED = ("zero-shot", "external", "frozen")
+"""The schemes of systems that the study does not train, and that so have no seeds."""
+
 Run = tuple[int | None, int]
 """The key of one system within its recipe: the system's seed, followed by a number that is always 0."""
 
@@ -32,12 +35,14 @@ class Recipe:
 
     @property
     def is_trained(self) -> bool:
-        return self.scheme not in ("zero-shot", "external")
+        return self.scheme not in UNTRAINED
 
     def name(self, budgets: Iterable[int] = ()) -> str:
         """A system's key without its seed."""
         if self.only_system:
             return self.only_system
+        if self.scheme in ("external", "frozen") and len(self.systems) == 1:
+            return next(iter(self.systems.values()))
         budget = "+".join(map(format_budget, budgets or filter(None, [self.budget_tokens])))
         parts = ["external" if self.is_external else None, self.model, self.scheme, budget, self.condition]
         return "_".join(filter(None, parts))

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from meetmix_assets.core.errors import some_of
+from meetmix_assets.decision.costs import Cost
 from meetmix_assets.decision.gaps import Gap
 from meetmix_assets.decision.goal import Goal
 
@@ -36,6 +38,7 @@ class Candidate:
     """The leader minus this candidate, on the meetings that both have."""
     p_value: float | None = None
     """The p-value of that gap."""
+    cost: Cost | None = None
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,8 @@ class Decision:
     """The closest rival, if noise in the gap to it is all that keeps the verdict open."""
     unreliable: bool = False
     """Whether the metric comes from a judge that failed its probes."""
+    cheapest: Candidate | None = None
+    """With a margin and prices: the cheapest candidate that is shown to be no worse than the leader."""
     gains: list[Gains] = field(default_factory=list)
     losses: list[Loss] = field(default_factory=list)
     cautions: list[str] = field(default_factory=list)
@@ -102,9 +107,23 @@ class Decision:
         return " ".join(filter(None, [self.headline, self.reason]))
 
     @property
+    def on_cost(self) -> str | None:
+        if self.cheapest is None or self.cheapest.cost is None or self.leader is None:
+            return None
+        cost, dearer = self.cheapest.cost, self.leader.cost
+        said = (
+            f"The cheapest system that is shown to be no worse than the best, within {self.goal.margin:g}, is "
+            f"{self.cheapest.name}: {cost.price} for a thousand meetings ({cost.basis})"
+        )
+        if self.cheapest != self.leader and dearer and dearer.money is not None:
+            said += f", against {dearer.price} for {self.leader.name}"
+        unpriced = [c.name for c in self.ranking if c.cost is None or c.cost.money is None]
+        return f"{said}." + (f" Without a price: {some_of(unpriced, 3)}." if unpriced else "")
+
+    @property
     def answer(self) -> list[str]:
         """The whole decision in sentences."""
-        return [self.summary, *self.cautions]
+        return list(filter(None, [self.summary, self.on_cost, *self.cautions]))
 
     @property
     def zero_shot(self) -> Candidate | None:

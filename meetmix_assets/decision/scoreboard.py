@@ -7,13 +7,14 @@ from typing import Literal, Self
 import numpy as np
 import polars as pl
 
+from meetmix_assets.decision.costs import Cost
 from meetmix_assets.decision.statistics.noise import Draws
 from meetmix_assets.decision.statistics.panel import Flags, Floats, Ints, MeetingKey, Panel, Quantity
 from meetmix_assets.study.metrics import (
     BUILT_IN_METRICS,
+    DOES_NOT_APPLY,
     FACT_METRICS,
     LIKELIHOOD,
-    NO_SUCH_FACT,
     NOT_SAMPLED,
     ROUGE_METRICS,
     Metric,
@@ -38,7 +39,7 @@ def meaningful_scores(meeting_scores: pl.DataFrame) -> pl.DataFrame:
     ROUGE gives a number even to a text in which it sees no words. That is the only caveat that it gives to a number.
     """
     unread = pl.col("metric").is_in(ROUGE_METRICS) & pl.col("caveat").is_not_null() & pl.col("score").is_not_null()
-    applies = pl.col("caveat").ne_missing(NO_SUCH_FACT) & pl.col("caveat").ne_missing(NOT_SAMPLED)
+    applies = ~pl.col("caveat").is_in(DOES_NOT_APPLY).fill_null(False)
     return meeting_scores.with_columns(unread=unread, applies=applies, score=pl.when(~unread).then("score"))
 
 
@@ -58,7 +59,7 @@ class Scoreboard:
     unread: Mapping[str, Flags] = field(default_factory=dict)
     """The meetings on which ROUGE cannot read a system's minutes or their reference, by system."""
     applies: Mapping[str, Flags] = field(default_factory=dict)
-    """The meetings that are in the judge's sample and have a fact of the metric's kind, where that is not all."""
+    """The meetings to which a metric applies, where that is not all of them."""
     tokenizers: Mapping[str, str] = field(default_factory=dict)
     """The tokenizer of each system that has a likelihood score."""
     metrics: Mapping[str, Metric] = field(default_factory=BUILT_IN_METRICS.copy)
@@ -72,6 +73,8 @@ class Scoreboard:
     lacking: Sequence[Lack] = ()
     looks: Mapping[str, int] = field(default_factory=dict)
     """For each system with an automatic seed, how often its recipe may be tested before the seeds run out."""
+    costs: Mapping[str, Cost] = field(default_factory=dict)
+    """What each system's minutes cost, where anything is known of that."""
     stands_for: Mapping[str, Floats] = field(default_factory=dict)
     """For a metric that is scored on a sample, how many test meetings each sampled one stands for, by domain."""
 

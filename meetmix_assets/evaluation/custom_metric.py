@@ -23,10 +23,11 @@ _SCRIPT = Path(__file__).with_name("custom_metric_process.py")
 
 
 def call_on_meetings(
-    file: Path, name: str, meetings: Mapping[str, tuple[str, list[str], str]], scratch: Path
+    file: Path, name: str, meetings: Mapping[str, tuple[str, list[str], str, Mapping[str, str]]], scratch: Path
 ) -> tuple[list[float], dict[str, str | None]]:
     """Return the function's score for each meeting's minutes, references and transcript, in order.
 
+    A meeting's last item holds what the function gets only if it has a parameter of that name.
     Also return a stamp of each file that it read or imported, by its path from the function's folder.
     """
     arguments, results = scratch / "arguments.json", scratch / "results.jsonl"

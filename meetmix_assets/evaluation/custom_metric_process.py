@@ -5,6 +5,7 @@ one with the files that were read.
 """
 
 import difflib
+import inspect
 import json
 import math
 import os
@@ -20,6 +21,7 @@ from typing import Any, SupportsFloat
 
 # The statistics square and add up the scores, which must not overflow.
 MAX_SCORE = 1e15
+_OPTIONAL = "It may also take domain, meeting_id and language."
 
 
 class _OpenedFiles:
@@ -71,9 +73,10 @@ def _results(file: Path, name: str, meetings: list[list[Any]]) -> Iterator[dict[
         }
         return
     yield {}
-    for arguments in meetings:
+    asked_for = _further_parameters(function)
+    for *texts, about in meetings:
         try:
-            value = function(*arguments)
+            value = function(*texts, **{key: about[key] for key in asked_for if key in about})
             score = float(value) if isinstance(value, SupportsFloat) and not isinstance(value, str) else math.nan
         except (Exception, SystemExit) as error:
             yield {"problem": f"raised {_describe(error, file)}"}
@@ -83,6 +86,13 @@ def _results(file: Path, name: str, meetings: list[list[Any]]) -> Iterator[dict[
             return
         yield {"score": score}
     yield {"read": opened.own_files(file.parent)}
+
+
+def _further_parameters(function: Any) -> list[str]:
+    try:
+        return list(inspect.signature(function).parameters)[3:]
+    except ValueError:  # A function that is written in C may have no signature.
+        return []
 
 
 def _load(file: Path) -> dict[str, Any]:
@@ -98,7 +108,7 @@ def _describe(error: BaseException, file: Path) -> str:
     said = f"{type(error).__name__}: {error!s:.500}"
     if lines:
         return f"{said} (line {lines[-1]})."
-    return f"{said}. It must take three arguments: minutes, references and transcript."
+    return f"{said}. It must take three arguments: minutes, references and transcript. {_OPTIONAL}"
 
 
 def main() -> None:

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from meetmix_assets.assets.evaluation.metric_scores import bertscore_of
-from meetmix_assets.assets.evaluation.minutes import summariser_of
+from meetmix_assets.assets.minutes import summariser_of
 from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.step import Job, Needs
+from meetmix_assets.assets.training.same_adapters import ADAPTER_ASSETS
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.evaluation.custom_metric import require_function
@@ -116,23 +117,23 @@ def _check_vllm(job: Job, name: str, has_adapter: bool) -> None:
 
 
 def _check_model(job: Job, name: str, assets: set[str]) -> None:
-    study = job.study
+    study, merge = job.study, True if "written_minutes" in assets else None
     if study.models[name].engine == "openai":
         from meetmix_assets.llm.openai_engine import OpenAIEngine
 
         with closing(OpenAIEngine(name, study.models[name])) as engine:
             engine.check_access()
-        if "predictions" in assets:
-            summariser_of(job, name).require_room_to_merge()
+        if assets & {"predictions", "written_minutes"}:
+            summariser_of(job, name, merge).require_room_to_merge()
         return
     source = job.model(name)
     if study.models[name].engine == "entailment":
         entailment_label(source)
         return
     _load_tokenizer(source).encode_reply("")  # Fails unless the chat template marks the end of a turn.
-    if assets & {"predictions", "likelihood_scores"}:
-        summariser_of(job, name).require_room_to_merge()
-    if assets & {"adapters", "pilots"}:
+    if assets & {"predictions", "likelihood_scores", "written_minutes"}:
+        summariser_of(job, name, merge).require_room_to_merge()
+    if assets & {"pilots", *ADAPTER_ASSETS}:
         from meetmix_assets.llm.models import require_context
 
         require_context(source, study.tokens.window, study.generation.max_new_tokens)

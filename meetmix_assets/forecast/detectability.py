@@ -11,18 +11,20 @@ from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.decision.gaps import NEEDS_SEEDS, TOO_FEW
 from meetmix_assets.decision.ranking import LEAST_COVERAGE
-from meetmix_assets.decision.recipes import Recipe, recipes_of
+from meetmix_assets.decision.recipes import UNTRAINED, Recipe, recipes_of
 from meetmix_assets.decision.result import Candidate, Decision
 from meetmix_assets.decision.scoreboard import Scoreboard
 from meetmix_assets.decision.statistics.detectable import (
     ASSUMED_CORRELATION,
     ASSUMED_PAIRED_SD,
     ASSUMED_SEED_SD,
+    USUAL_MORE_MINUTES,
     Design,
     Remedy,
     Settling,
     Variances,
     detectable_gap,
+    most_useful_minutes,
     remedies_for,
 )
 from meetmix_assets.decision.statistics.panel import Panel, Quantity
@@ -122,7 +124,7 @@ def settling(workspace: Workspace, board: Scoreboard, decision: Decision) -> Set
     pair = [np.array([board.scores[decision.metric][system] for system in c.systems]) for c in (leader, rival)]
     is_assumable = decision.metric.startswith("rouge")
     variances = Variances.of(board.panel, pair, ASSUMED_SEED_SD * is_assumable)
-    trained = [c for c in (leader, rival) if c.scheme not in ("zero-shot", "external")]
+    trained = [c for c in (leader, rival) if c.scheme not in UNTRAINED]
     meetings, series = board.panel.sizes(Quantity((np.vstack(pair),)))
     seeds = min((len(candidate.systems) for candidate in trained), default=1)
     design = Design(meetings, series, seeds, len(trained), board.test)
@@ -138,7 +140,26 @@ def settling(workspace: Workspace, board: Scoreboard, decision: Decision) -> Set
         replace(remedy, hours=_hours(workspace, remedy, trained, len(board.panel.meetings)))
         for remedy in remedies_for(gap, variances, design, weights)
     ]
-    return Settling(rival.name, gap, detectable_gap(variances, design, weights), remedies, notes)
+    more_minutes = most_useful_minutes(gap, variances, design, weights, board.panel.names)
+    return Settling(rival.name, gap, detectable_gap(variances, design, weights), remedies, notes, more_minutes)
+
+
+def where_to_write_minutes(board: Scoreboard, decision: Decision, found: Settling | None) -> str | None:
+    """Say in which domain more written test minutes would settle the most."""
+    labelled = dict(zip(board.panel.names, board.meetings_for(_ASSUMED_METRIC), strict=True)) if board.scores else {}
+    if without := [domain for domain, weight in decision.goal.weights.items() if weight and not labelled[domain]]:
+        domain = max(without, key=decision.goal.weights.__getitem__)
+        return (
+            f"Written minutes would settle the most in {domain}, where no test meeting has any. Write them for about "
+            f"{USUAL_MORE_MINUTES} of its test meetings."
+        )
+    if found is None or (more := found.more_minutes) is None:
+        return None
+    outcome = "would probably settle the choice" if more.would_settle else "would not be enough alone"
+    return (
+        f"Written minutes would settle the most in {more.domain}. About {more.meetings} more test meetings there "
+        f"{outcome}: the study could then find a gap of {more.detectable_gap:.3f}."
+    )
 
 
 def _hours(workspace: Workspace, remedy: Remedy, trained: Sequence[Candidate], meetings: int) -> float | None:

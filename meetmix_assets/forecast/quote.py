@@ -23,8 +23,6 @@ _API_READ, _API_WRITTEN = Span(0.8, 1.1), Span(1, 3)
 _BERTSCORE_SECONDS_PER_MEETING, _BERTSCORE_GB = Span(0.02, 0.1), 1.5
 # Transcripts are stored whole, pruned and line by line, as Parquet and in two DuckDB files.
 _TABLE_BYTES_PER_TOKEN = 30
-LIST_PRICES = {"gpt-4o-2024-11-20": (2.5, 10.0)}
-"""US dollars for a million tokens that are read, and for a million that are written."""
 
 
 @dataclass(frozen=True)
@@ -120,8 +118,10 @@ class Quoter:
         read, written = _API_READ.times(sum(c.read for c in calls)), _API_WRITTEN.times(sum(c.written for c in calls))
         tokens, (fast, slow) = read.plus(written), speeds.API_TOKENS_PER_MINUTE
         self._notes.append(f"An API allows {slow:,} to {fast:,} tokens a minute, and writes 1 to 3 times a reference.")
-        if prices := self.api_price or (None if settings.base_url else LIST_PRICES.get(settings.id)):
-            source = "--api-price" if self.api_price else "its list price in US dollars; --api-price sets another"
+        if prices := self.api_price or settings.prices:
+            source = "its list price in US dollars; --api-price sets another"
+            if self.api_price or settings.price_in is not None:
+                source = "--api-price" if self.api_price else "price_in and price_out"
             self._notes.append(
                 f"{model} costs {prices[0]:g} and {prices[1]:g} for a million tokens in and out ({source})."
             )

@@ -25,6 +25,7 @@ from meetmix_assets.runner.plan import Planner
 from meetmix_assets.store.outputs import Output, Partition
 from meetmix_assets.store.tables import TABLES
 from meetmix_assets.study.searches import search_for
+from meetmix_assets.study.settings import Study
 
 _COLUMNS = ("meeting_id", "split", "tokens", "summary_tokens", "group_id")
 
@@ -42,6 +43,15 @@ class MixtureSize:
     awaits_pruning: bool
     awaits_search: bool = False
     """True if balanced shares stand in for those that a search has yet to choose."""
+
+
+def _with_minutes_assumed(meetings: pl.DataFrame, study: Study) -> pl.DataFrame:
+    """Take the minutes that a meeting lacks to be as long as the others', or else a third of their limit."""
+    length = pl.col("summary_tokens")
+    usual = length.filter(length > 0).median().fill_null(min(study.generation.max_new_tokens, study.tokens.window) / 3)
+    return meetings.with_columns(
+        unlabelled=length == 0, summary_tokens=length.replace(0, None).fill_null(usual.cast(int))
+    )
 
 
 class Sizes:
@@ -62,7 +72,7 @@ class Sizes:
         if domain not in self._meetings:
             stored = self.current(Partition("corpora", domain))
             rows = stored.read("meetings", *_COLUMNS, "used") if stored else self._read_corpus(domain)
-            self._meetings[domain] = rows.filter("used").select(_COLUMNS)
+            self._meetings[domain] = _with_minutes_assumed(rows.filter("used").select(_COLUMNS), self._workspace.study)
         meetings = self._meetings[domain].filter(pl.col("split").is_in(splits))
         if domain in pruned_domains(self._workspace.study, condition) and (pruned := self._pruned(domain)):
             return meetings.update(pruned.read("pruned_transcripts", "meeting_id", "tokens"), on="meeting_id")
@@ -74,11 +84,11 @@ class Sizes:
             return self._examples[domain, split, condition]
         window = self._workspace.study.tokens.window
         examples: Lengths = {}
-        for name, _, tokens, summary_tokens, _ in self.meetings(domain, split, condition=condition).rows():
+        for name, _, tokens, summary_tokens, _, unlabelled in self.meetings(domain, split, condition=condition).rows():
             reply = summary_tokens + 1
             room = window - self._prompt_tokens - reply
             length = {"tokens": window - max(0, room - tokens), "summary_tokens": reply, "truncated": tokens > room}
-            examples[name] = length if room > 0 else None
+            examples[name] = length | {"model_written": unlabelled} if room > 0 else None
         self._examples[domain, split, condition] = examples
         return examples
 
@@ -136,7 +146,7 @@ class OfflineSizes(Sizes):
         else:
             self._estimated[f"taken to be a token for every {CHARACTERS_PER_TOKEN} characters"].append(domain)
             lengths = [
-                (m.split, estimated_tokens(m.transcript), max(map(estimated_tokens, m.references.values())))
+                (m.split, estimated_tokens(m.transcript), max(map(estimated_tokens, m.references.values()), default=0))
                 for m in source.read()
             ]
         rows = pl.DataFrame(lengths, ["split", "tokens", "summary_tokens"], orient="row")
@@ -145,6 +155,8 @@ class OfflineSizes(Sizes):
             rows = rows.filter(pl.col("tokens") + pl.col("summary_tokens") + self._prompt_tokens < study.tokens.window)
         caps = [study.corpora[domain].max_train_meetings, study.sample.max_dev_meetings, study.sample.max_test_meetings]
         caps = [0, 0, caps[2]] if source.test_only else caps
+        if not study.corpora[domain].minutes_from:
+            rows = rows.filter((pl.col("summary_tokens") > 0) | (pl.col("split") == "test"))
         splits = (rows.filter(split=split)[:cap] for split, cap in zip(SPLITS, caps, strict=True))
         return pl.concat(splits).with_columns(
             pl.col("meeting_id").cast(str), group_id=pl.lit(None, pl.String), used=True

@@ -10,6 +10,7 @@ from meetmix_assets.forecast.sizes import Sizes
 from meetmix_assets.forecast.speeds import TokenCounts
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets.study.searches import FULL_RUN_ASSETS
+from meetmix_assets.study.settings import Study
 
 # A call to the pruner has about this many tokens, and its answer lists a few line numbers.
 _PRUNING_CONTEXT, _PRUNING_ANSWER_SHARE = 2000, 0.02
@@ -60,29 +61,37 @@ def calls_of(workspace: Workspace, sizes: Sizes, partition: Partition) -> TokenC
     if asset == "pruned_transcripts":
         read = float(sizes.meetings(key, "train", "dev")["tokens"].sum())
         return TokenCounts(read, read * _PRUNING_ANSWER_SHARE, _PRUNING_CONTEXT)
+    if asset == "written_minutes":
+        unlabelled = sizes.meetings(key, "train", "dev").filter("unlabelled")
+        return _writing(study, unlabelled, study.generation_window(str(study.corpora[key].minutes_from)), True)
     if asset == "reference_facts":
         minutes = _read(_sampled(sizes.meetings(key, "test"), study.judge.max_meetings)["summary_tokens"])
         return TokenCounts(minutes.read, minutes.read, 2 * minutes.context)
     most = study.judge.max_meetings if asset == "judge_scores" else None
     test = pl.concat(_sampled(sizes.meetings(domain, "test"), most) for domain in study.domains)
     system = workspace.systems[key]
-    lengths, written = test["tokens"], test["summary_tokens"].clip(upper_bound=study.generation.max_new_tokens)
     window = None if system.external else study.generation_window(system.model)
-    seen = lengths.clip(upper_bound=window)
     reads_all = window is None or (asset != "likelihood_scores" and study.merges_long_meetings(system.model))
-    read, context, minutes_tokens = (
-        float((lengths if reads_all else seen).sum()),
-        _read(seen).context,
-        float(written.sum()),
-    )
+    if asset == "predictions":
+        return _writing(study, test, window, reads_all)
+    seen, minutes_tokens = _read(test["tokens"].clip(upper_bound=window)), float(_written(study, test).sum())
+    read = float(test["tokens"].sum()) if reads_all else seen.read
     if asset == "likelihood_scores":
-        return TokenCounts(read + minutes_tokens, 0, context)
-    if asset == "judge_scores":
-        # It reads the minutes and writes their facts. Its three calls then hold five more texts of that length.
-        return TokenCounts(read + 5.5 * minutes_tokens, 1.5 * minutes_tokens, context)
+        return TokenCounts(read + minutes_tokens, 0, seen.context)
+    # The judge reads the minutes and writes their facts. Its three calls then hold five more texts of that length.
+    return TokenCounts(read + 5.5 * minutes_tokens, 1.5 * minutes_tokens, seen.context)
+
+
+def _written(study: Study, meetings: pl.DataFrame) -> pl.Series:
+    return meetings["summary_tokens"].clip(upper_bound=study.generation.max_new_tokens)
+
+
+def _writing(study: Study, meetings: pl.DataFrame, window: int | None, reads_all: bool) -> TokenCounts:
+    lengths, written = meetings["tokens"], _written(study, meetings)
+    seen = lengths.clip(upper_bound=window)
     parts = (lengths / seen).ceil() * (lengths > seen) * reads_all  # Each part's minutes are written and then read.
-    of_parts = float((parts.fill_nan(0) * written).sum())
-    return TokenCounts(read + of_parts, minutes_tokens + of_parts, context)
+    of_parts, read = float((parts.fill_nan(0) * written).sum()), float((lengths if reads_all else seen).sum())
+    return TokenCounts(read + of_parts, float(written.sum()) + of_parts, _read(seen).context)
 
 
 def _sampled(meetings: pl.DataFrame, most: int | None) -> pl.DataFrame:

@@ -10,10 +10,11 @@ import yaml
 from meetmix_assets.core.progress import printable
 from meetmix_assets.decision.result import Decision
 from meetmix_assets.llm.hub import ModelSource
+from meetmix_assets.report.serving import serving_commands
 from meetmix_assets.study import Study, System
+from meetmix_assets.study.frozen import PROMPT_FILE
 from meetmix_assets.study.metrics import BUILT_IN_METRICS, FACT_METRICS, Metric
 
-PROMPT_FILE = "prompt.txt"
 MERGE_PROMPT_FILE = "merge-prompt.txt"
 
 _NON_COMMERCIAL = re.compile(r"\bNC\b|non[- ]?commercial", re.IGNORECASE)
@@ -63,6 +64,10 @@ class ModelCard:
     It is lower than the mixture's draws if this model's tokenizer needs more room.
     """
     metrics: Mapping[str, Metric] = field(default_factory=BUILT_IN_METRICS.copy)
+    teachers: Mapping[str, str] = field(default_factory=dict)
+    """The model that writes a domain's missing minutes."""
+    model_written: Mapping[str, int] = field(default_factory=dict)
+    """How many of each domain's examples had such minutes."""
 
     @property
     def licence_warning(self) -> str | None:
@@ -83,10 +88,13 @@ class ModelCard:
             "## Use",
             "Give it a `Speaker: text` turn on each line.",
             self._use(),
+            "## Serve",
+            *self._serve(),
             "## Long meetings",
             self._long_meetings(),
             "## Mixture",
             self._mixture(),
+            self._model_written(),
             "## The study's verdict",
             *self._verdict(),
             "## Scores",
@@ -122,6 +130,18 @@ class ModelCard:
                 "model = PeftModel.from_pretrained(base, folder)"
             )
         return _USE.format(imports=imports, load=load, prompt_file=PROMPT_FILE)
+
+    def _serve(self) -> list[str]:
+        window, rank = self.study.generation_window(self.system.model), int(str(self.training["r"]))
+        return serving_commands(self.base, self.is_merged, rank, window, self.study.generation.max_new_tokens)
+
+    def _model_written(self) -> str:
+        counts = [
+            f"{count:,} in {domain}" + (f", by {self.teachers[domain]}" if domain in self.teachers else "")
+            for domain, count in self.model_written.items()
+        ]
+        said = f"Some examples had model-written minutes: {'; '.join(counts)}. That model's terms may apply too."
+        return _plain(said) if counts else ""
 
     def _long_meetings(self) -> str:
         study, model = self.study, self.system.model

@@ -7,7 +7,7 @@ _DOMAIN_OR_AVERAGE = (TEXT, "A domain; or macro (domains weigh the same) or micr
 _SYSTEM = (TEXT, "The system's partition key")
 _MIXTURE = (TEXT, "The mixture's partition key")
 _MODEL = (TEXT, "The base model, by its name in the study file")
-_SCHEME = (TEXT, "How the training data was allocated, such as balanced or natural; or zero-shot or external")
+_SCHEME = (TEXT, "How the training data was allocated, such as balanced or natural; or zero-shot, frozen or external")
 _BUDGET = (INT, "The training budget in tokens; NULL for a scheme without one")
 _CONDITION = (TEXT, "pruned or unpruned training transcripts")
 _SEED = (INT, "Seeds the draw of meetings, the adapter's initialisation, dropout and the training order")
@@ -31,7 +31,7 @@ TABLES = {
         subset=(TEXT, "The publisher's own part of a split, such as ELITR's test2"),
         group_id=(TEXT, "The series or sitting that the meeting belongs to"),
         transcript=(TEXT, "A 'Speaker: text' turn on each line"),
-        summary=(TEXT, "The reference minutes; of several, the one that covers the others best"),
+        summary=(TEXT, "The reference minutes; of several, the one that covers the others best. Empty if it has none"),
         tokens=(INT, "The transcript's length, by the study's tokenizer"),
         summary_tokens=(INT, "The summary's length, by the study's tokenizer"),
         used=(BOOL, "False for a meeting that [sample], max_train_meetings, exclude or test_only leaves out"),
@@ -132,6 +132,7 @@ TABLES = {
         summary_tokens=(INT, "The tokens that carry loss: the summary and its end token"),
         truncated=(BOOL, "Whether the transcript's tail was cut to fit the window"),
         transcript_chars=(INT, "How many characters of the transcript were kept"),
+        model_written=(BOOL, "Whether its minutes are from minutes_from, and not from a person"),
     ),
     "mixture_domains": table(
         "What one domain contributes to one mixture",
@@ -142,6 +143,7 @@ TABLES = {
         tokens=(INT, "The tokens drawn"),
         draws=(INT, "The examples drawn, repeats included"),
         meetings=(INT, "The distinct meetings drawn"),
+        model_written=(INT, "The draws whose minutes are from minutes_from"),
         oversampling=(FLOAT, "draws / meetings"),
         truncated=(INT, "The draws whose transcript was cut"),
         left_out=(INT, "Training meetings that cannot be drawn, because their summary fills the window"),
@@ -159,7 +161,7 @@ TABLES = {
         condition=_CONDITION,
         seed=_SEED,
         status=STATUS,
-        kind=(TEXT, "adapter, zero-shot or external"),
+        kind=(TEXT, "adapter, zero-shot, frozen or external"),
         mixture=_MIXTURE,
     ),
     "training_runs": table(

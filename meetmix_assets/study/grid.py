@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from itertools import product
 
 from meetmix_assets.study.budget import format_budget
+from meetmix_assets.study.frozen import model_name_of
 from meetmix_assets.study.settings import UNBUDGETED_SCHEMES, Grid, Study
 from meetmix_assets.study.stopping import AUTO, AUTO_SEEDS, FIRST_SEEDS
 
@@ -28,7 +29,7 @@ class Mixture:
 
 @dataclass(frozen=True)
 class System:
-    """An adapter (with a mixture), a zero-shot model, or minutes made elsewhere (with an external name)."""
+    """An adapter (with a mixture), a zero-shot model, a frozen model, or minutes made elsewhere."""
 
     key: str
     model: str
@@ -38,11 +39,14 @@ class System:
     seed: int | None = None
     mixture: Mixture | None = None
     external: str | None = None
+    frozen: str | None = None
 
     @property
     def kind(self) -> str:
         if self.external:
             return "external"
+        if self.frozen:
+            return "frozen"
         return "adapter" if self.mixture else "zero-shot"
 
 
@@ -67,6 +71,7 @@ def systems_of(study: Study) -> dict[str, System]:
         )
         for name, stated in study.external.items()
     ]
+    systems += [System(f"frozen_{name}", model_name_of(name), "frozen", frozen=name) for name in study.frozen]
     seeds = list(dict.fromkeys(system.seed for system in systems if system.mixture))
     systems.sort(key=lambda system: seeds.index(system.seed) if system.mixture else -1)
     return {system.key: system for system in systems}

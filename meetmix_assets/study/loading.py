@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from meetmix_assets.core.bundled import BUNDLED
 from meetmix_assets.core.errors import MeetMixError, problems_in, suggest
 from meetmix_assets.core.formats.text import read_text
+from meetmix_assets.study.frozen import model_name_of, model_of
 from meetmix_assets.study.models import PAPER_MODELS
 from meetmix_assets.study.problems import conflicts_in, describe
 from meetmix_assets.study.recipes import with_whole_recipes
@@ -17,7 +18,7 @@ from meetmix_assets.study.settings import Study
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.toml"))}
 
 MAX_STUDY_FILE_MB = 1
-_NOT_INHERITED = ("name", "notice", "corpora", "grid", "external")
+_NOT_INHERITED = ("name", "notice", "corpora", "grid", "external", "frozen")
 
 
 def locate_study(name_or_file: str | Path) -> str:
@@ -41,13 +42,29 @@ def load_study(name_or_file: str | Path) -> Study:
         settings = with_whole_recipes(settings)
     except ValueError as error:
         raise problems_in(path, [str(error)]) from None
+    context = {"folder": BUNDLED if origin in PRESETS else path.parent}
     try:
-        study = Study.model_validate(settings, context={"folder": BUNDLED if origin in PRESETS else path.parent})
+        study = Study.model_validate(settings, context=context)
+        if study.frozen:
+            models = settings["models"] | _frozen_models(study, path)
+            study = Study.model_validate(settings | {"models": models}, context=context)
     except ValidationError as error:
         raise problems_in(path, describe(error)) from None
     if conflicts := list(conflicts_in(study, "systems" in file_settings.get("judge", {}))):
         raise problems_in(path, conflicts)
     return study
+
+
+def _frozen_models(study: Study, path: Path) -> dict[str, Any]:
+    models = {}
+    for name, frozen in study.frozen.items():
+        try:
+            if model_name_of(name) in study.models:
+                raise MeetMixError(f"it needs the name {model_name_of(name)}, so rename that model.")
+            models[model_name_of(name)] = model_of(frozen)
+        except MeetMixError as error:
+            raise problems_in(path, [f"frozen.{name}: {error}"]) from None
+    return models
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -81,6 +81,9 @@ KIND_METRICS = ("decisions", "actions", "figures")
 FACT_METRICS = (*JUDGED_METRICS, *KIND_METRICS)
 NO_SUCH_FACT = "the reference has no fact of this kind"
 NOT_SAMPLED = "the meeting is not in the sample of judge.max_meetings"
+NO_REFERENCE = "the meeting has no reference minutes"
+DOES_NOT_APPLY = (NO_SUCH_FACT, NOT_SAMPLED, NO_REFERENCE)
+"""The caveats of a score that nothing could have, so that its absence is no failure."""
 
 
 def metric_named(written: str, metrics: Mapping[str, Metric]) -> Metric:
@@ -124,6 +127,8 @@ class CustomMetric(Section):
     """A Python file and a function in it, as in "mine.py:brevity"."""
     lower_is_better: bool = False
     """Whether a lower score is the better one."""
+    needs_reference: bool = True
+    """With false, test meetings without minutes are scored too. Their list of references is empty."""
     files: list[FilePath] = Field(default=[])
     """The data files or folders that the function reads. An edit to one of them rescores the metric."""
 

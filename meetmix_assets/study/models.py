@@ -11,11 +11,14 @@ from meetmix_assets.study.values import (
     Count,
     FilePath,
     ModelLocation,
+    Price,
     Section,
     VariableName,
 )
 
 LongMeetings = Annotated[Literal["truncate", "merge"], BeforeValidator(lambda value: str(value).strip().lower())]
+
+_LIST_PRICES = {"gpt-4o-2024-11-20": (2.5, 10.0)}  # In US dollars.
 
 
 class ModelGeneration(Section):
@@ -69,6 +72,10 @@ class Model(Section):
     """For a reasoning model behind an API, such as "low"."""
     reasoning_tokens: Annotated[int, Field(ge=0, le=1_000_000)] = 8192
     """The further tokens that a reasoning model may use in each call."""
+    price_in: Price | None = None
+    """What the API charges for a million tokens that it reads."""
+    price_out: Price | None = None
+    """What it charges for a million tokens that it writes."""
 
     @model_validator(mode="after")
     def _suits_its_engine(self) -> Self:
@@ -76,6 +83,10 @@ class Model(Section):
             raise ValueError('base_url is for a server. Add engine = "openai".')
         if self.engine != "openai" and self.reasoning_effort:
             raise ValueError("reasoning_effort is for a model behind an API. Any other model is told not to think.")
+        if (self.price_in is None) != (self.price_out is None):
+            raise ValueError("give both price_in and price_out.")
+        if self.engine != "openai" and self.price_in is not None:
+            raise ValueError("price_in is for a model behind an API. For any other, set gpu_hour under [prices].")
         if self.engine in ("openai", "entailment") and self.training:
             raise ValueError(f'a model with engine = "{self.engine}" is never trained. Remove training.')
         if self.engine in ("transformers", "entailment") and self.gpus > 1:
@@ -86,6 +97,13 @@ class Model(Section):
     def key_variable(self) -> str | None:
         """The name of the API key's variable. OpenAI's key goes to another server only if api_key_env says so."""
         return self.api_key_env or (None if self.base_url else "OPENAI_API_KEY")
+
+    @property
+    def prices(self) -> tuple[float, float] | None:
+        """For a million tokens that are read, and for a million that are written."""
+        if self.price_in is not None and self.price_out is not None:
+            return self.price_in, self.price_out
+        return None if self.base_url else _LIST_PRICES.get(self.id)
 
     @property
     def served_identity(self) -> str:

@@ -23,7 +23,7 @@ from meetmix_assets.study.metrics import (
 )
 from meetmix_assets.study.models import Model, ModelGeneration
 from meetmix_assets.study.searches import search_conflicts
-from meetmix_assets.study.settings import BUILT_IN_CORPORA, READING_KEYS, VLLM_LORA_RANKS, Study
+from meetmix_assets.study.settings import BUILT_IN_CORPORA, READING_KEYS, UNLABELLED_KEYS, VLLM_LORA_RANKS, Study
 from meetmix_assets.study.values import Scheme
 
 MAX_SYSTEMS = 5000
@@ -65,7 +65,9 @@ def conflicts_in(study: Study, states_judged_systems: bool) -> Iterator[str]:
     for domain, corpus in study.corpora.items():
         if corpus.path is None and domain not in BUILT_IN_CORPORA:
             yield f"corpora.{domain}: not built in, so it needs a path. {suggest(domain, BUILT_IN_CORPORA)}"
-        if corpus.path is None and (keys := [key for key in READING_KEYS if key in corpus.model_fields_set]):
+        if corpus.path is None and (
+            keys := [key for key in (*READING_KEYS, *UNLABELLED_KEYS) if key in corpus.model_fields_set]
+        ):
             yield f"corpora.{domain}.{keys[0]}: it is for your own files, and {domain} keeps its publisher's splits."
     yield from _scheme_conflicts(study)
     yield from search_conflicts(study)
@@ -77,6 +79,7 @@ def conflicts_in(study: Study, states_judged_systems: bool) -> Iterator[str]:
     named = [("pruning.model", study.pruning.model), ("judge.model", study.judge.model)]
     named += [(f"grid[{n}].models", model) for n, grid in enumerate(study.grid, 1) for model in grid.models]
     named += [(f"schemes.{name}.model", scheme.model) for name, scheme in study.schemes.items() if scheme.model]
+    named += [(f"corpora.{d}.minutes_from", c.minutes_from) for d, c in study.corpora.items() if c.minutes_from]
     for place, model in named:
         if model not in study.models:
             yield f"{place}: unknown model '{model}'. {suggest(model, study.models)}"
@@ -175,7 +178,7 @@ def _scheme_conflicts(study: Study) -> Iterator[str]:
         for name in (scheme for scheme in grid.schemes if scheme not in known):
             yield f"grid[{number}].schemes: '{name}' is unknown. {suggest(name, known)} Define yours under [schemes]."
     for name, scheme in study.schemes.items():
-        if name in get_args(Scheme):
+        if name in (*get_args(Scheme), "frozen"):
             yield f"schemes.{name}: that name is built in. Choose another."
         for domain in (domain for domain in scheme.weights or () if domain not in study.training_domains):
             yield f"schemes.{name}.weights: '{domain}' is not trained on. {suggest(domain, study.training_domains)}"

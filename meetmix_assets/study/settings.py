@@ -8,6 +8,7 @@ from pydantic import Field, JsonValue, StringConstraints, model_validator
 
 from meetmix_assets.study.decision import DecisionSettings
 from meetmix_assets.study.executor_kinds import ExecutorKind
+from meetmix_assets.study.frozen import Frozen
 from meetmix_assets.study.metrics import CustomMetric, Metric, MetricName
 from meetmix_assets.study.models import PAPER_MODELS, LongMeetings, Model
 from meetmix_assets.study.stopping import AUTO, GridSeeds, QuestionName, Stopping
@@ -27,6 +28,7 @@ from meetmix_assets.study.values import (
     Name,
     Number,
     Pattern,
+    Price,
     SchemeName,
     Section,
     Seed,
@@ -57,6 +59,10 @@ class Corpus(Section):
     """`sample.fit_window`, for this corpus alone."""
     exclude: list[MeetingName] = Field(default=[], max_length=100_000)
     """Meetings to leave out of every split, by id or by file."""
+    keep_unlabelled: bool = False
+    """Whether test meetings without minutes are summarised, and scored by the metrics that need no reference."""
+    minutes_from: str | None = None
+    """A name under [models]. It writes the minutes that train and dev meetings lack. It implies keep_unlabelled."""
 
     columns: dict[Literal["id", "transcript", "summary", "split", "group_id", "subset"], str] = Field(default={})
     """The name of each column, where it is not one that MeetMix recognises."""
@@ -79,11 +85,18 @@ class Corpus(Section):
     def _leaves_some_to_train(self) -> Self:
         if self.test_share + self.dev_share >= 1:
             raise ValueError("test_share and dev_share leave nothing to train on. Lower them, or set test_only.")
+        if self.minutes_from and self.test_only:
+            raise ValueError("minutes_from writes minutes to train on, and never references. Remove it, or test_only.")
         return self
+
+    @property
+    def reads_unlabelled(self) -> bool:
+        return self.keep_unlabelled or bool(self.minutes_from)
 
 
 READING_KEYS = ("columns", "encoding", "language", "layout", "series", "test_share", "dev_share", "split_seed")
 """The keys of a corpus section that say how the user's own files are read."""
+UNLABELLED_KEYS = ("keep_unlabelled", "minutes_from")
 
 
 class SampleSettings(Section):
@@ -246,9 +259,12 @@ class CustomScheme(Section):
     pilot_budget: Budget | None = None
     """For search: the tokens of each pilot. By default a quarter of each budget, or up to half to get 24 steps."""
 
+    model_written: bool = True
+    """With false, the mixture draws only meetings whose minutes people wrote."""
+
     @property
     def parameters(self) -> dict[str, JsonValue]:
-        return self.model_dump(exclude={"kind"}, exclude_none=True)
+        return self.model_dump(exclude={"kind", "model_written"}, exclude_none=True)
 
     @model_validator(mode="after")
     def _suits_its_kind(self) -> Self:
@@ -257,6 +273,8 @@ class CustomScheme(Section):
             raise ValueError(f"a scheme of the kind '{self.kind}' takes the key {needed}, and no other.")
         if self.kind == "search" and self.alpha is not None:
             raise ValueError("a search takes the keys model, pilots, pilot_budget, weights and max_repeats, not alpha.")
+        if self.kind == "search" and not self.model_written:
+            raise ValueError("a search draws on all the training meetings. Remove model_written.")
         if self.weights is not None and not any(self.weights.values()):
             raise ValueError("at least one domain needs a weight above zero.")
         return self
@@ -305,6 +323,13 @@ class External(Section):
     """Whether its training transcripts were pruned."""
     seed: Seed | None = None
     """Systems whose labels differ only in this are seeds of one recipe."""
+    price_per_meeting: Price | None = None
+    """What one meeting's minutes cost."""
+
+
+class Prices(Section):
+    gpu_hour: Price | None = None
+    """What one GPU costs for an hour. A model behind an API has its own price_in and price_out."""
 
 
 def model_prompt_name(model: str) -> str:
@@ -345,6 +370,8 @@ class Study(Section):
     schemes: dict[Name, CustomScheme] = Field(default={})
     grid: list[Grid] = Field(default=[])
     external: dict[Name, External] = Field(default={})
+    frozen: dict[Name, Frozen] = Field(default={})
+    prices: Prices = Prices()
 
     _recorded: Recorded = Recorded()
 

@@ -165,6 +165,7 @@ Budget = Annotated[int, BeforeValidator(parse_budget)]
 Seed = Annotated[int, Field(ge=0, lt=2**32), BeforeValidator(_not_true_or_false)]
 Count = Annotated[int, Field(ge=1), BeforeValidator(_not_true_or_false)]
 Number = Annotated[float, BeforeValidator(_not_true_or_false)]
+Price = Annotated[Number, Field(ge=0)]
 MeetingName = Annotated[str, BeforeValidator(lambda name: str(name) if type(name) is int else name)]
 """A meeting's id or file. An id that is a number may be written without quotes."""
 Pattern = Annotated[str, AfterValidator(_check_pattern)]

@@ -24,8 +24,15 @@ workspace = Workspace.open(os.environ["MEETMIX_STUDY"])
 with open_instance(workspace.folder) as instance:
     build_definitions(workspace).resolve_job_def("build_what_is_missing").execute_in_process(instance=instance)
 """
-# The minutes of a random model differ with every seed, so this is noise that only more seeds could average out.
-NOISE = "import zlib\ndef noise(minutes, references, transcript):\n    return zlib.crc32(minutes.encode()) / 2**32\n"
+# A metric is not told its system, but its process is given that partition's folder. Two such seeds settle nothing.
+NOISE = """
+import re, sys, zlib
+def noise(minutes, references, transcript):
+    seed = re.search(r"_s(\\d+)/[^/]+/arguments", sys.argv[3])
+    if seed:
+        return {"42": 0.5, "2": 0.6}.get(seed[1], 0.55)
+    return 0.25 + zlib.crc32(transcript.encode()) / 2**40
+"""
 
 
 def automatic(study):
@@ -37,7 +44,7 @@ def automatic(study):
     (study.folder / "mine.py").write_text(NOISE)
     study.edit("seeds = [42]", 'seeds = "Auto"')
     study.edit("num_train_epochs = 2", "num_train_epochs = 1")
-    study.append('[metrics.custom.noise]\nfunction = "mine.py:noise"\n[decision]\nmetric = "noise"\nmargin = 0.35')
+    study.append('[metrics.custom.noise]\nfunction = "mine.py:noise"\n[decision]\nmetric = "noise"')
     study.append("[stopping]\nmax_seeds = 4")
     return study
 
@@ -62,10 +69,10 @@ def settled(tmp_path, settled_once):
 def test_seeds_are_added_and_those_never_needed_are_not_missing(settled_once):
     study, plan, printed = settled_once
     seeds = [seed for (seed,) in study.sql("SELECT seed FROM systems WHERE kind = 'adapter'")]
-    assert seeds in ([42, 2, 15], [42, 2, 15, 1])
+    assert seeds == [42, 2, 15]
     assert study.sql("SELECT DISTINCT status FROM partitions") == [("current",)]
     assert "Automatic seeds have stopped" in printed
-    assert f"{len(seeds)} seeds): macro" in printed
+    assert "3 seeds): macro higher" in printed
     assert "at most" in plan.partition("Automatic seeds")[2]
     again = study.open().run()
     assert (again.built, again.report is not None) == ([], True)
@@ -83,7 +90,7 @@ def test_the_uis_job_that_is_killed_on_the_way_ends_with_the_same_seeds_and_verd
     automatic(study)
     command = [study.command[0], "-c", RUN_THE_JOB]
     with subprocess.Popen(command, env=study.environment, stderr=subprocess.DEVNULL) as job:
-        assert eventually(lambda: list(study.home.glob("*/partitions/mixtures/*_s15")))
+        assert eventually(lambda: list(study.home.glob("*/partitions/mixtures/*_s15")), 120)
         job.send_signal(signal.SIGKILL)
     workspace = study.workspace
     with open_instance(workspace.folder) as instance:

@@ -131,13 +131,13 @@ def test_the_search_reads_no_test_meeting_and_keeps_its_pilots(decided, monkeypa
     assert not [p for p in decided.to_do() if p.startswith(("pilot", "mixture", "search", "adapters"))]
 
     decided.edit("pilots = 5", "pilots = 6")
-    built = decided.build(until="searched_shares")
+    built = decided.build(rebuild=True, until="searched_shares")
     assert [p for p in built if p.startswith("pilots")] == ["pilots/best_1600_pruned_p6"]
     assert "searched_shares/best_2K_pruned" in built
 
     monkeypatch.setattr("meetmix_assets.training.qlora.train_adapter", None)
     decided.append(SEARCH.replace("best", "even").partition("weights")[0] + SEARCHED_GRID.replace("best", "even"))
-    assert "pilots/even_1600_pruned_p5" in decided.build(until="searched_shares")
+    assert "pilots/even_1600_pruned_p5" in decided.build(until="mixture_laws")
 
     decided.edit("learning_rate = 0.01", "learning_rate = 0.02")
     with pytest.raises(mm.MeetMixError, match=r"pilots/best_1600_pruned_p1 is outdated.*--rebuild"):
@@ -147,12 +147,20 @@ def test_the_search_reads_no_test_meeting_and_keeps_its_pilots(decided, monkeypa
 
 def test_a_search_that_can_tell_trains_on_its_shares_and_is_set_beside_the_recipes(decided, monkeypatch):
     monkeypatch.setattr("meetmix_assets.mixing.law.MixtureLaw.p_value", lambda *_: 0.01)
-    decided.edit("design = 9, standup = 1 }", "design = 1, standup = 0 }")
+    monkeypatch.setattr("meetmix_assets.assets.search.searched_shares.is_confirmed", lambda *_: True)
+    decided.edit("design = 9, standup = 1 }", "design = 5, standup = 1 }")
     decided.build(rebuild=True, until="report")
     chosen = decided.sql("SELECT domain, quota_tokens, share FROM searched_shares ORDER BY 1")
-    drawn = decided.sql("SELECT domain, quota_tokens FROM mixture_domains WHERE mixture LIKE 'best%' ORDER BY 1")
+    drawn = decided.sql(
+        "SELECT domain, quota_tokens FROM mixture_domains WHERE mixture = 'best_2K_pruned_s42' ORDER BY 1"
+    )
     assert drawn == [row[:2] for row in chosen]
-    assert chosen[0][2] > 0.6
+    weights = {
+        Planner(decided.workspace).output(partition).manifest.digests["weights"]
+        for partition in (Partition("adapters", SEARCHED), Partition("confirmations", "best_2K_pruned_corrected_s42"))
+    }
+    assert len(weights) == 1
+    assert decided.open().sql("search_trials")["trial"].to_list() == ["proposed"] * 3 + ["corrected"] * 3
     assert decided.sql("SELECT bool_and(passed) FROM checks WHERE name = 'budget_allotted'") == [(True,)]
     answer = Planner(decided.workspace).output(Partition("report", "study")).manifest.metadata["conclusion"]
     assert f"chose design {chosen[0][2]:.0%}" in answer
@@ -190,11 +198,12 @@ def test_plan_forecasts_the_detectable_gap_from_stated_assumptions_before_any_ru
 
 def test_a_search_that_cannot_tell_says_so_and_reuses_the_balanced_adapter(decided, monkeypatch):
     monkeypatch.setattr("meetmix_assets.mixing.law.MixtureLaw.p_value", lambda *_: 0.4)
+    decided.edit("design = 9", "design = 1")
+    decided.build(rebuild=True, until="calibrations", only=["*_obvious_s2"])
     monkeypatch.setattr("meetmix_assets.training.qlora.train_adapter", None)
-    decided.edit("design = 9", "design = 8")
     decided.build(rebuild=True, until="adapters")
     [(message,)] = decided.sql("SELECT message FROM checks WHERE name = 'pilots_tell_mixtures_apart' AND NOT passed")
-    assert "falls back to balanced. Raise pilots" in message
+    assert "the shares are the weights. Raise pilots" in message
     planner = Planner(decided.workspace)
     searched, balanced = (planner.output(Partition("adapters", key)).manifest.digests for key in (SEARCHED, BALANCED))
     assert searched == balanced
@@ -243,9 +252,9 @@ def test_a_search_that_must_fail_stops_before_any_training(built):
     assert not (built.workspace.folder.root / "partitions/pilots").exists()
 
 
-def test_pilots_default_to_a_quarter_of_each_budget_and_run_after_the_fixed_mixtures(study):
+def test_pilots_default_to_enough_steps_and_run_after_the_fixed_mixtures(study):
     study.append('[schemes.best]\nkind = "search"\n' + SEARCHED_GRID.replace('["2K"]', '["2K", "8K"]'))
     order = list(map(str, study.partitions()))
     pilots = [name for name in order if name.startswith("pilots/")]
-    assert (len(pilots), pilots[0], pilots[-1]) == (24, "pilots/best_500_pruned_p1", "pilots/best_2K_pruned_p12")
+    assert (len(pilots), pilots[0], pilots[-1]) == (24, "pilots/best_1K_pruned_p1", "pilots/best_4K_pruned_p12")
     assert order.index("mixtures/balanced_2K_pruned_s42") < order.index(pilots[0])

@@ -70,7 +70,7 @@ def test_every_query_gives_rows(full):
         "search_confirmation",
         "search_shares",
     ]
-    need_other_studies += ["search_trade_off", "table_18"]
+    need_other_studies += ["search_trade_off", "search_trials", "table_18"]
     assert [name for name in bundled_queries() if not rows(full, name)] == need_other_studies
     tables = {f"table_{n:02}" for n in (*range(1, 16), *range(17, 26))}
     assert tables | {f"rq{n}" for n in range(1, 6)} <= {name for name, _ in list_queries()[1]}

@@ -16,7 +16,7 @@ from meetmix_assets.defs.sensors import build_dead_run_sensor
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets_tests.studies import BALANCED
 
-SEARCH = ("pilot_mixtures", "pilots", "mixture_laws", "searched_shares")
+SEARCH = ("pilot_mixtures", "pilots", "mixture_laws", "calibrations", "confirmations", "searched_shares")
 
 
 def graph_of(study):

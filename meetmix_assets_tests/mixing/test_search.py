@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -7,8 +9,9 @@ from scipy.stats import spearmanr
 
 import meetmix_assets as mm
 from benchmarks.mixture_law import read_runs
-from benchmarks.search import BUDGET, World, best_shares, search_in
-from meetmix_assets.mixing.pilot_design import pilot_shares, share_caps
+from benchmarks.search import BUDGET, World, best_shares, confirmed, search_in
+from meetmix_assets.mixing.pilot_design import pilot_shares, share_caps, shrunk
+from meetmix_assets.mixing.schemes import TrainingMeeting, fill_quota
 
 SHARES = pl.DataFrame({"ami": [0.1, 0.3, 0.5, 0.7, 0.9], "epm": [0.9, 0.7, 0.5, 0.3, 0.1]})
 LOSSES = SHARES.select(ami=1 + pl.col("ami") ** -0.3, epm=0.5 + pl.col("epm") ** -0.2)
@@ -68,7 +71,7 @@ def test_the_law_ranks_real_mixtures_as_well_as_lightgbm_did(corpora_folder):
 @given(st.lists(st.integers(1, 10**7), min_size=2, max_size=6), st.floats(0.01, 1))
 def test_pilots_meet_the_caps_and_more_pilots_keep_the_first(tokens, fullness):
     pools = dict(zip("abcdef", tokens, strict=False))
-    caps, natural = share_caps(pools, max(1, int(4 * sum(tokens) * fullness)), 4), np.array(tokens) / sum(tokens)
+    caps, natural = share_caps(pools, max(1, int(4 * sum(tokens) * fullness)), 4, 0), np.array(tokens) / sum(tokens)
     shares = pilot_shares(7, natural, caps)
     assert np.allclose(shares.sum(axis=1), 1)
     assert ((shares >= 0) & (shares <= caps + 1e-12)).all()
@@ -83,7 +86,7 @@ def test_chosen_shares_meet_the_caps_and_stay_where_the_pilots_were(domains, see
     assert search.shares.sum() == pytest.approx(1)
     assert (search.shares <= search.caps + 1e-9).all()
     if search.tells_mixtures_apart:
-        covered = search.law.shares
+        covered = np.vstack([search.law.shares, search.obvious])
         assert ((covered.min(axis=0) - 1e-9 <= search.shares) & (search.shares <= covered.max(axis=0) + 1e-9)).all()
 
 
@@ -93,7 +96,10 @@ def test_the_search_comes_within_a_percent_of_the_best_loss(domains, pilots):
     for seed in range(6):
         world = World.drawn(domains, random := np.random.RandomState(seed))
         search = search_in(world, pilots, 0.01, random)
-        chosen, best = world.losses(np.array([search.shares, best_shares(world, search.caps)]), BUDGET) @ world.weights
+        chosen, best = (
+            world.losses(np.array([confirmed(world, search, 0.01, random)[0], best_shares(world, search.caps)]), BUDGET)
+            @ world.weights
+        )
         regrets.append(chosen / best - 1)
     assert min(regrets) > -0.001
     assert np.mean(regrets) < 0.01
@@ -103,5 +109,25 @@ def test_pilots_that_are_only_noise_seldom_tell_mixtures_apart():
     random = np.random.RandomState(0)
     searches = [search_in(World.drawn(3, random), 8, 0.02, random, effect=False) for _ in range(60)]
     assert sum(search.tells_mixtures_apart for search in searches) <= 7
-    uncapped = next(s for s in searches if not s.tells_mixtures_apart and s.caps.min() > 1 / 3)
-    assert uncapped.shares == pytest.approx([1 / 3] * 3)
+    assert all((search.shares == search.weights).all() for search in searches if not search.tells_mixtures_apart)
+
+
+def test_the_caps_allow_the_obvious_mixture_at_the_papers_largest_budget():
+    caps = share_caps({"icsi": 650_000, "mb": 20_000_000}, 32_000_000, 4, allowed=np.array([0.2, 0.8]))
+    assert caps.tolist() == [0.2, 1]
+
+
+def test_a_pilot_repeats_a_small_domain_as_often_as_the_full_run():
+    pool = [TrainingMeeting("small", str(number), 100) for number in range(16)]
+    full, pilot = fill_quota(pool, 4800, seed=1), fill_quota(shrunk(pool, 0.25, seed=1), 1200, seed=1)
+    assert len(full) / len(set(full)) == len(pilot) / len(set(pilot)) == 3
+
+
+def test_full_runs_correct_a_law_whose_pilots_showed_a_part_of_each_effect():
+    world = replace(World.drawn(3, random := np.random.RandomState(0)), shown_by_pilots=np.array([0.15, 0.4, 0.1]))
+    proposed = search_in(world, 12, 0.0005, random)
+    obvious, there = world.losses(np.array([proposed.obvious, proposed.shares]), BUDGET)
+    corrected = proposed.calibrated(np.array([obvious - 0.001, obvious + 0.001]), there[None])
+    assert corrected.predict(proposed.shares, proposed.obvious).change[:3] == pytest.approx(there - obvious, rel=0.15)
+    before, after = world.losses(np.array([proposed.shares, corrected.shares]), BUDGET) @ world.weights
+    assert after < before

@@ -25,6 +25,7 @@ def write_model_files(source: ModelSource, adapter: Path, folder: Path, merge: b
         shutil.copy(adapter / WEIGHTS_FILE, folder)
         # The base model's folder may have moved since the training.
         config = json.loads((adapter / CONFIG_FILE).read_bytes()) | {"base_model_name_or_path": source.location}
+        config |= {} if source.is_folder else {"revision": source.revision}
         (folder / CONFIG_FILE).write_text(json.dumps(config, indent=2), encoding="utf-8")
         published = _published_decoding(source)
     decoding = greedy_decoding(published, encoder.end_of_turn)

@@ -80,11 +80,13 @@ class Choices:
 def choose(domains: Sequence[SurveyedDomain], gpu_gb: float) -> Choices:
     tier = next(tier for tier in TIERS if gpu_gb >= tier.least_gpu_gb)
     meetings = [meeting for domain in domains for meeting in domain.meetings]
-    minutes = [max(map(estimated_tokens, meeting.references.values())) for meeting in meetings]
+    minutes = list(filter(None, map(_minutes_tokens, meetings))) or [tier.most_new_tokens]
     window = min(tier.most_window, max(512, _power_of_two(np.quantile(list(map(_length, meetings)), 0.95))))
     max_new_tokens = min(tier.most_new_tokens, max(64, _power_of_two(1.2 * np.quantile(minutes, 0.95))))
 
-    pools = [[min(window, _length(m)) for m in domain.meetings if m.split == "train"] for domain in domains]
+    pools = [
+        [min(window, _length(m)) for m in domain.meetings if m.split == "train" and m.references] for domain in domains
+    ]
     if not (pools := list(filter(None, pools))):
         return Choices(tier, window, max_new_tokens, 0, 0, [])
     total = sum(map(sum, pools))
@@ -97,9 +99,11 @@ def choose(domains: Sequence[SurveyedDomain], gpu_gb: float) -> Choices:
 
 
 def _length(meeting: Meeting) -> int:
-    return (
-        PROMPT_TOKENS + estimated_tokens(meeting.transcript) + max(map(estimated_tokens, meeting.references.values()))
-    )
+    return PROMPT_TOKENS + estimated_tokens(meeting.transcript) + _minutes_tokens(meeting)
+
+
+def _minutes_tokens(meeting: Meeting) -> int:
+    return max(map(estimated_tokens, meeting.references.values()), default=0)
 
 
 def _power_of_two(at_least: float) -> int:

@@ -9,6 +9,7 @@ from pathlib import Path
 from meetmix_assets.api.starting.choices import Choices
 from meetmix_assets.api.starting.survey import SurveyedDomain
 from meetmix_assets.core.language import ENGLISH
+from meetmix_assets.core.wording import counted
 from meetmix_assets.evaluation.entailment_models import BEST, MULTILINGUAL, QUICK
 from meetmix_assets.llm.prompt import load_prompt
 from meetmix_assets.study.budget import format_budget
@@ -68,8 +69,16 @@ def _corpus(domain: SurveyedDomain, file: Path) -> str:
         lines.append(
             f'# language = "{languages[0]}"  # Without this, each meeting\'s is detected: {", ".join(languages)}.'
         )
+    if domain.unlabelled:
+        lines += [
+            f"# {counted(domain.unlabelled, 'more transcript')} without minutes.",
+            "keep_unlabelled = true  # Those in the test split are summarised, and judged for faithfulness.",
+            "# To train on the others, name a larger model under [models] that writes their minutes"
+            + (", and remove test_only." if corpus.test_only else "."),
+            '# minutes_from = "gpt-4o"  # A model behind an API is sent the transcripts.',
+        ]
     if corpus.test_only:
-        lines.append("test_only = true  # It has too few meetings to train on.")
+        lines.append("test_only = true  # It has too few meetings with minutes to train on.")
     elif not domain.reading.entries[0].split_is_stated:
         lines += [
             "# If you keep these three settings, adding meetings never moves an old one to another split.",

@@ -32,7 +32,11 @@ class SurveyedDomain:
     reading: Reading
 
     def count(self, split: str) -> int:
-        return sum(meeting.split == split for meeting in self.meetings)
+        return sum(meeting.split == split for meeting in self.meetings if meeting.references)
+
+    @property
+    def unlabelled(self) -> int:
+        return sum(not meeting.references for meeting in self.meetings)
 
 
 def survey(folder: Path) -> tuple[list[SurveyedDomain], list[str]]:
@@ -47,10 +51,10 @@ def survey(folder: Path) -> tuple[list[SurveyedDomain], list[str]]:
     is_one_corpus |= any(part.stem.lower() in SPLIT_SPELLINGS for part in parts)
     # Tables such as calls.train.csv and calls.test.csv are the splits of one domain.
     is_one_corpus |= all(map(Path.is_file, parts)) and all(splits_of_tables(list(map(file_at, parts))).values())
-    readings = {} if is_one_corpus else {part: read_user_corpus(part, Corpus()) for part in parts}
+    readings = {} if is_one_corpus else {part: _read(part) for part in parts}
     # Zoom and QMSum have a folder or a file for each meeting. Those are not separate domains.
     if all(len(reading.entries) <= 1 for reading in readings.values()):
-        readings, children = {folder: read_user_corpus(folder, Corpus())}, []
+        readings, children = {folder: _read(folder)}, []
 
     domains: list[SurveyedDomain] = []
     for path, reading in readings.items():
@@ -64,7 +68,7 @@ def survey(folder: Path) -> tuple[list[SurveyedDomain], list[str]]:
             f"of their own. To make them separate domains, rename or move {some_of(named)}."
         )
     notes += [
-        f"{domain.name} is scored but left out of every mixture (test_only), as it has too few meetings to train on."
+        f"{domain.name} is scored but left out of every mixture (test_only), as it has too few meetings with minutes."
         for domain in domains
         if domain.corpus.test_only
     ]
@@ -72,6 +76,15 @@ def survey(folder: Path) -> tuple[list[SurveyedDomain], list[str]]:
         raise MeetMixError("\n".join(notes))
     loose = [child for child in children if child not in readings and child.suffix != ".toml"]
     return domains, notes + [f"{child} is in no domain. Move it into a subfolder to have it read." for child in loose]
+
+
+def _read(path: Path) -> Reading:
+    """Read the meetings, with the transcripts that have no minutes if there are any."""
+    strict = read_user_corpus(path, Corpus())
+    if not strict.unreadable and all(skipped.kind != "unpaired" for skipped in strict.left_out):
+        return strict
+    lenient = read_user_corpus(path, Corpus(keep_unlabelled=True))
+    return lenient if len(lenient.entries) > len(strict.entries) else strict
 
 
 def name_for(path: Path, taken: list[str]) -> str:
@@ -87,9 +100,13 @@ def _with_splits(name: str, path: Path, reading: Reading) -> SurveyedDomain:
     meetings = reading.with_languages(None).meetings
     if reading.entries[0].split_is_stated:
         return SurveyedDomain(
-            name, path, Corpus(test_only=not any(m.split == "train" for m in meetings)), meetings, reading
+            name,
+            path,
+            Corpus(test_only=not any(m.split == "train" and m.references for m in meetings)),
+            meetings,
+            reading,
         )
-    units = Counter(meeting.group_id or meeting.id for meeting in meetings)
+    units = Counter(meeting.group_id or meeting.id for meeting in meetings if meeting.references)
     corpus = _fitting_splits(units) if len(units) >= _FEWEST_TO_TRAIN else Corpus(test_only=True)
     meetings = [replace(meeting, split=seeded_split(meeting.group_id or meeting.id, corpus)) for meeting in meetings]
     return SurveyedDomain(name, path, corpus, meetings, reading)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from meetmix_assets.assets.answers.costs import costs_of
 from meetmix_assets.assets.estimates import Sampling, score_estimates
 from meetmix_assets.assets.evidence_steps import EVIDENCE_STEPS
 from meetmix_assets.assets.step import Job, partitions
@@ -64,6 +65,7 @@ def scoreboard(job: Job) -> Scoreboard:
         judge_cautions=cautions,
         lacking=list(_lacking(job)),
         looks=looks_of(job.study),
+        costs=costs_of(job),
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import astuple, replace
 from datetime import UTC, datetime
 from functools import partial
 from importlib.metadata import version
@@ -12,6 +12,7 @@ import polars as pl
 
 from meetmix_assets.assets.answers.comparing import comparisons, estimates, score_partitions, scoreboard, system_of
 from meetmix_assets.assets.answers.contrasts import contrasts
+from meetmix_assets.assets.answers.costs import costs_of
 from meetmix_assets.assets.evidence_steps import EVIDENCE_STEPS
 from meetmix_assets.assets.step import (
     Built,
@@ -47,6 +48,7 @@ def _fingerprint(job: Job) -> Fingerprint:
     settings = job.study.model_dump(mode="json", include=_SHOWN_SETTINGS, exclude={"metrics": {"custom"}})
     return {
         "settings": digest([settings, job.study.domains]),
+        "costs": digest({system: astuple(cost) for system, cost in costs_of(job).items()}),
         **job.draws_on([Partition("contrasts", WHOLE_STUDY), *_draws_on(job.workspace)]),
     }
 

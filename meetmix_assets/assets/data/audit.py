@@ -54,7 +54,7 @@ def audit_domains(job: Job, domains: Domains) -> tuple[pl.DataFrame, list[Flaw]]
 
 def _test_sizes(meetings: pl.DataFrame, domains: Sequence[str], by_group: bool) -> Iterator[Flaw]:
     for domain in domains:
-        tested = meetings.filter(split="test", domain=domain)
+        tested = meetings.filter(pl.col("summary") != "", split="test", domain=domain)
         groups = tested["group_id"]
         series = groups.drop_nulls().n_unique() + groups.null_count() if by_group else len(tested)
         counted = f"{len(tested)} test meetings" + (f" in {series} series" if series < len(tested) else "")

@@ -51,6 +51,11 @@ def _fingerprint(job: Job) -> Fingerprint:
         **({"transcript reader": READER_VERSION} if needs_reader else {}),
         "test_only": source.test_only,
         **(
+            {"meetings without minutes": _use_of_unlabelled(source.settings)}
+            if source.settings.reads_unlabelled
+            else {}
+        ),
+        **(
             {f"corpora.{job.key}.exclude": digest(sorted(names))}
             if (names := job.study.corpora[job.key].exclude)
             else {}
@@ -60,6 +65,10 @@ def _fingerprint(job: Job) -> Fingerprint:
         **settings_of("sample", job.study.sample, leave_out=["fit_window"]),
         **({"sample.fit_window": True, **window_fields(job)} if job.study.keeps_only_fitting(job.key) else {}),
     }
+
+
+def _use_of_unlabelled(corpus: Corpus) -> str:
+    return "trained on and tested" if corpus.minutes_from else "tested"
 
 
 def _had_captions_in_cells(job: Job) -> bool:
@@ -102,7 +111,9 @@ def _sampled(job: Job, reading: Reading) -> tuple[list[Meeting], dict[str, list[
     included = _not_excluded(job, reading, meetings)
     for split in SPLITS:
         members = (meeting for meeting in included if meeting.split == split)
-        in_order = shuffled(members, "sample", sample.seed, job.key, key=lambda meeting: meeting.id)
+        usable = (meeting for meeting in members if meeting.references or split == "test" or corpus.minutes_from)
+        in_order = shuffled(usable, "sample", sample.seed, job.key, key=lambda meeting: meeting.id)
+        in_order.sort(key=lambda meeting: not meeting.references)  # A cap keeps the minutes that people wrote.
         used[split] = sorted(islice(filter(is_eligible, in_order), caps[split]), key=lambda meeting: meeting.id)
     return meetings, used
 
@@ -141,7 +152,12 @@ def require_splits(job: Job, used_splits: set[str]) -> None:
     if source.test_only and "test" not in used_splits:
         raise MeetMixError(f"{where} is test_only, but has no test meetings.")
     if not source.test_only and "train" not in used_splits:
-        raise MeetMixError(f"{where} has no training meetings. To score it without training, set test_only = true.")
+        teacher = (
+            " To train on transcripts without minutes, set minutes_from." if source.settings.keep_unlabelled else ""
+        )
+        raise MeetMixError(
+            f"{where} has no training meetings. To score it without training, set test_only = true.{teacher}"
+        )
 
 
 def _as_screened(meeting: Meeting) -> Meeting:
@@ -158,6 +174,8 @@ def _digests(used: dict[str, list[Meeting]]) -> dict[str, str]:
     for split, meetings in used.items():
         digests[f"{split} transcripts"] = rows_digest((m.id, m.transcript) for m in meetings)
         digests[f"{split} summaries"] = rows_digest((m.id, m.summary) for m in meetings)
+        if unlabelled := [(m.id, m.transcript) for m in meetings if not m.references]:
+            digests[f"{split} transcripts without minutes"] = rows_digest(unlabelled)
         for part, languages in (
             ("languages", [meeting.language for meeting in meetings]),
             ("minutes' languages", [meeting.minutes_language for meeting in meetings]),
@@ -324,6 +342,7 @@ def corpora(job: Job, draft: Draft) -> Built:
         metadata={
             **{f"{split} meetings": sizes[split] for split in SPLITS},
             **{f"{split} meetings used": len(used[split]) for split in SPLITS},
+            "meetings without minutes": sum(not meeting.references for meeting in meetings),
             "transcript tokens": sum(tokens),
             **({"licence": built_in.licence} if built_in else {}),
         },

@@ -6,7 +6,7 @@ from dataclasses import asdict
 import polars as pl
 
 from meetmix_assets.assets.engines import answering, engine_fields
-from meetmix_assets.assets.splits import domains_to_prune, language_fields, used_meetings
+from meetmix_assets.assets.splits import domains_to_prune, is_trained_on, language_fields, used_meetings
 from meetmix_assets.assets.step import (
     Built,
     Check,
@@ -16,7 +16,6 @@ from meetmix_assets.assets.step import (
     finding,
     its_corpus,
     needs_to_ask,
-    partitions,
     settings_of,
     step,
 )
@@ -80,14 +79,7 @@ def _failed_calls(job: Job, output: Output) -> int:
 
     It is 0 once an adapter has trained on these transcripts, because new transcripts would outdate that adapter.
     """
-    if not (failed := output.manifest.metadata.get("chunks failed", 0)):
-        return 0
-    adapters = [key for key, system in job.workspace.systems.items() if system.mixture and system.condition == "pruned"]
-    outputs = job.workspace.outputs
-    pilots = [key for key, pilot in job.workspace.pilots.items() if pilot.series.condition == "pruned"]
-    trainings = partitions("adapters", adapters) + partitions("pilots", pilots)
-    is_trained_on = any(outputs.last_used(p) or outputs.scratch_folders(p) for p in trainings)
-    return 0 if is_trained_on else int(failed)
+    return 0 if is_trained_on(job.workspace, "pruned") else int(output.manifest.metadata.get("chunks failed", 0))
 
 
 def _token_counts(job: Job, meetings: pl.DataFrame, pruned: list[str]) -> list[int]:

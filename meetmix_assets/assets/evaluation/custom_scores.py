@@ -3,6 +3,7 @@
 from meetmix_assets.assets.data.sources import file_digest
 from meetmix_assets.assets.evaluation.text_metrics import text_fields, texts_to_score, texts_upstream
 from meetmix_assets.assets.scoring import MeetingScore, write_scores
+from meetmix_assets.assets.splits import language_fields, scored_languages
 from meetmix_assets.assets.step import Built, Job, step
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import some_of
@@ -31,6 +32,8 @@ def _fingerprint(job: Job) -> Fingerprint:
         "function": digest([settings.function_name, file_digest(settings.file)]),
         "installed libraries": installed_libraries(),
         "files": digest([file_digest(file) for file in settings.files]),
+        **({} if settings.needs_reference else {"needs_reference": False}),
+        **language_fields(job, job.study.domains, "test minutes' languages"),
         **text_fields(job, _system_of(job.key)),
     }
 
@@ -63,9 +66,16 @@ def custom_scores(job: Job, draft: Draft) -> Built:
     function returned for one test meeting.
     """
     metric, system = _metric_of(job.key), _system_of(job.key)
-    settings, texts = job.study.metrics.custom[metric], texts_to_score(job, system)
-    meetings = {"/".join(meeting): arguments for meeting, arguments in texts.items()}
+    settings, languages = job.study.metrics.custom[metric], scored_languages(job)
+    texts = texts_to_score(job, system, settings.needs_reference)
+    meetings = {
+        f"{domain}/{name}": (
+            *arguments,
+            {"domain": domain, "meeting_id": name, "id": name, "language": languages[domain, name]},
+        )
+        for (domain, name), arguments in texts.items()
+    }
     values, files_read = call_on_meetings(settings.file, settings.function_name, meetings, draft.scratch)
     scores = [MeetingScore(meeting, metric, value) for meeting, value in zip(texts, values, strict=True)]
-    write_scores(job, draft, scores, system)
+    write_scores(job, draft, scores, system, [metric])
     return Built(metadata={"files read": files_read})

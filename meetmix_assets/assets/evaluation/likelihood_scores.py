@@ -1,12 +1,13 @@
 """The likelihood that one system gives each test meeting's reference. It needs the model but no generated minutes."""
 
-from meetmix_assets.assets.evaluation.minutes import generation_window_fields
 from meetmix_assets.assets.evaluation.predictions import predictions
 from meetmix_assets.assets.lengths import window_fields
+from meetmix_assets.assets.minutes import generation_window_fields
 from meetmix_assets.assets.scoring import MeetingScore, with_caveat, write_scores
-from meetmix_assets.assets.splits import MeetingKey, used_meetings
+from meetmix_assets.assets.splits import MeetingKey, labelled_meetings
 from meetmix_assets.assets.step import Built, Check, Job, Needs, finding, needs_to_load, step
 from meetmix_assets.assets.training.adapters import adapter_of
+from meetmix_assets.assets.training.frozen import frozen_fields, meetings_learnt_from
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import digest, short
@@ -25,6 +26,7 @@ def _fingerprint(job: Job) -> Fingerprint:
         "generation.precision": job.study.generation.precision,
         **window_fields(job),
         **generation_window_fields(job),
+        **frozen_fields(job),
         **job.reads("adapters", [job.key] if job.system.mixture else [], "weights"),
         **job.reads("corpora", job.study.domains, "test transcripts", "test summaries"),
     }
@@ -45,12 +47,12 @@ def _examples(job: Job) -> dict[MeetingKey, Example]:
     examples = {
         (domain, name): Example(domain, window.fit_prompt(transcript).prompt_ids, encoder.encode_reply(summary))
         for domain in sorted(job.study.domains)
-        for name, transcript, summary in used_meetings(job, domain, "test")[
+        for name, transcript, summary in labelled_meetings(job, domain, "test")[
             "meeting_id", "transcript", "summary"
         ].rows()
     }
     if not examples:
-        raise MeetMixError("No corpus of the study has test meetings, so there is nothing to score.")
+        raise MeetMixError("No corpus of the study has test meetings with minutes, so there is nothing to score.")
     return examples
 
 
@@ -86,9 +88,11 @@ def likelihood_scores(job: Job, draft: Draft) -> Built:
 
     examples, nf4 = _examples(job), job.study.generation.precision == "nf4"
     adapter = adapter_of(job)
-    found = likelihoods(job.model(job.system.model), list(examples.values()), adapter, nf4)
-    progress, scores = Progress("likelihood", len(examples), "meetings"), []
-    for meeting, likelihood in zip(examples, found, strict=True):
+    learnt_from = meetings_learnt_from(job) or []
+    unseen = {meeting: example for meeting, example in examples.items() if meeting not in learnt_from}
+    found = likelihoods(job.model(job.system.model), list(unseen.values()), adapter, nf4)
+    progress, scores = Progress("likelihood", len(unseen), "meetings"), []
+    for meeting, likelihood in zip(unseen, found, strict=True):
         scores.append(MeetingScore(meeting, LIKELIHOOD, likelihood.per_token, _CUT if likelihood.cut else None))
         progress.advance()
 
@@ -96,7 +100,7 @@ def likelihood_scores(job: Job, draft: Draft) -> Built:
     tokenizer = short(digest([list(example.reply_ids[:-1]) for example in examples.values()]))
     about = {"tokenizer": tokenizer, "precision": precision_name(nf4)}
     draft.write("likelihood_runs", [{"system": job.key, **about}])
-    write_scores(job, draft, scores)
+    write_scores(job, draft, scores, metrics=[LIKELIHOOD])
     return Built(
         findings={
             "references_fit_context": finding(

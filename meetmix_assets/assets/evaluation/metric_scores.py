@@ -179,6 +179,7 @@ def metric_scores(job: Job, draft: Draft) -> Built:
     predictions = job.input("predictions", job.key).read("predictions")
     minutes = {(domain, name): text for domain, name, text in predictions["domain", "meeting_id", "text"].rows()}
     references = scored_references(job)
+    written, minutes = minutes, {meeting: text for meeting, text in minutes.items() if meeting in references}
     if too_long := [
         "/".join(m) for m in minutes if max(map(len, [minutes[m], *references[m]])) > MAX_SCORED_CHARACTERS
     ]:
@@ -189,9 +190,9 @@ def metric_scores(job: Job, draft: Draft) -> Built:
     languages = scored_languages(job)
     rouge, rouge_findings = _rouge(job, minutes, references, languages)
     bertscore, bertscore_findings = _bertscore(job, minutes, references)
-    write_scores(job, draft, rouge + bertscore)
+    write_scores(job, draft, rouge + bertscore, metrics=[metric.name for metric in _metrics(job.study)])
     return Built(
         findings=rouge_findings
         | bertscore_findings
-        | {"minutes_in_right_language": _other_languages(minutes, languages)}
+        | {"minutes_in_right_language": _other_languages(written, languages)}
     )

@@ -6,8 +6,8 @@ from typing import Any
 
 from meetmix_assets.assets.data.sources import file_digest, folder_digest
 from meetmix_assets.assets.engines import answering, engine_fields
-from meetmix_assets.assets.evaluation.minutes import generation_window_fields, is_served, merging_fields, write_minutes
 from meetmix_assets.assets.lengths import window_fields
+from meetmix_assets.assets.minutes import generation_window_fields, is_served, merging_fields, write_minutes
 from meetmix_assets.assets.splits import MeetingKey, scored_transcripts
 from meetmix_assets.assets.step import (
     Built,
@@ -22,6 +22,7 @@ from meetmix_assets.assets.step import (
     step,
 )
 from meetmix_assets.assets.training.adapters import adapter_of
+from meetmix_assets.assets.training.frozen import frozen_fields, meetings_learnt_from, unseen_finding
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.core.hashing import rows_digest
@@ -47,7 +48,7 @@ def _needs(workspace: Workspace, key: str) -> Needs:
     system = workspace.systems[key]
     if system.external:
         return Needs()
-    return needs_to_ask(workspace.study, system.model, has_adapter=system.mixture is not None)
+    return needs_to_ask(workspace.study, system.model, has_adapter=bool(system.mixture or system.frozen))
 
 
 def _fingerprint(job: Job) -> Fingerprint:
@@ -61,11 +62,12 @@ def _fingerprint(job: Job) -> Fingerprint:
         }
     return {
         **engine_fields(job, job.system.model),
-        **({"tokenizer": job.tokenizer().identity} if is_served(job) else {}),
+        **({"tokenizer": job.tokenizer().identity} if is_served(job, job.system.model) else {}),
         **settings_of("generation", job.study.generation, ["batch_size", "batch_tokens", "window", "long_meetings"]),
         **window_fields(job),
         **generation_window_fields(job),
         **merging_fields(job),
+        **frozen_fields(job),
         **job.reads("adapters", [job.key] if job.system.mixture else [], "weights"),
         **job.reads("corpora", job.study.domains, "test transcripts"),
     }
@@ -95,6 +97,13 @@ def _generated(job: Job, draft: Draft, transcripts: list[str]) -> list[Row]:
     adapter = adapter_of(job)
     with answering(job, draft, job.system.model, adapter, nf4=job.study.generation.precision == "nf4") as engine:
         return write_minutes(job, engine, transcripts)
+
+
+def _device(job: Job) -> str:
+    """Asking torch about a GPU would take memory on it from vLLM's next start."""
+    import torch
+
+    return "gpu" if job.study.models[job.system.model].gpus and torch.cuda.device_count() else "cpu"
 
 
 def _external(job: Job, name: str, meetings: list[MeetingKey]) -> tuple[dict[MeetingKey, Row], list[str]]:
@@ -141,6 +150,7 @@ def _known_to_be_wrong(job: Job, output: Output) -> str | None:
     fingerprint=_fingerprint,
     checks={
         "no_missing_meetings": Check("Minutes made elsewhere cover every test meeting."),
+        "test_meetings_unseen": Check("A frozen system was trained on no test meeting."),
         "no_empty_minutes": Check("No minutes are empty.", "error"),
         "no_refusals": Check("Neither the model nor a content filter refused a meeting."),
         "no_looping_minutes": Check("No minutes consist mostly of repeated four-word sequences."),
@@ -153,12 +163,18 @@ def _known_to_be_wrong(job: Job, output: Output) -> str | None:
     needs=_needs,
 )
 def predictions(job: Job, draft: Draft) -> Built:
-    """A partition is a system: an adapter, a zero-shot model or an external file. A row of `predictions` is its minutes
-    of one test meeting.
+    """A partition is a system: an adapter, a zero-shot or frozen model, or an external file. A row of `predictions` is
+    its minutes of one test meeting.
     """
-    transcripts = scored_transcripts(job)
+    learnt_from = meetings_learnt_from(job)
+    transcripts = {m: text for m, text in scored_transcripts(job).items() if m not in (learnt_from or ())}
     if not transcripts:
-        raise MeetMixError("No corpus of the study has test meetings, so there is nothing to summarise.")
+        why = (
+            f"{job.key} was trained on every test meeting"
+            if learnt_from
+            else "No corpus of the study has test meetings"
+        )
+        raise MeetMixError(f"{why}, so there is nothing to summarise.")
     if name := job.system.external:
         minutes, unmatched = _external(job, name, list(transcripts))
     else:
@@ -182,6 +198,7 @@ def predictions(job: Job, draft: Draft) -> Built:
             "no_missing_meetings": _missing(
                 ["/".join(m) for m in transcripts if m not in minutes], len(rows), unmatched
             ),
+            "test_meetings_unseen": unseen_finding(learnt_from),
             "no_empty_minutes": check(lambda row: not row["text"], "are empty"),
             "no_refusals": check(lambda row: row["finish_reason"] == "refusal", "were refused, and score 0"),
             "no_looping_minutes": check(lambda row: is_looping(row["text"]), "repeat themselves"),
@@ -203,5 +220,6 @@ def predictions(job: Job, draft: Draft) -> Built:
             "empty parts": sum(row["empty_parts"] or 0 for row in rows),
             "unanswered parts": sum(row["unanswered_parts"] or 0 for row in rows),
             "precision": rows[0]["precision"],
+            **({} if job.system.external or is_served(job, job.system.model) else {"device": _device(job)}),
         },
     )

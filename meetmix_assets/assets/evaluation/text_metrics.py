@@ -45,18 +45,19 @@ def text_fields(job: Job, system: str) -> Fingerprint:
     }
 
 
-def texts_to_score(job: Job, system: str) -> dict[MeetingKey, tuple[str, list[str], str]]:
+def texts_to_score(job: Job, system: str, needs_reference: bool = True) -> dict[MeetingKey, tuple[str, list[str], str]]:
     """Return each test meeting's minutes, references and whole transcript."""
     references, transcripts = scored_references(job), scored_transcripts(job)
     predictions = job.input("predictions", system).read("predictions", "domain", "meeting_id", "text")
     return {
-        (domain, name): (minutes, references[domain, name], transcripts[domain, name])
+        (domain, name): (minutes, references.get((domain, name), []), transcripts[domain, name])
         for domain, name, minutes in predictions.rows()
+        if (domain, name) in references or not needs_reference
     }
 
 
 def _build(metric: Metric, function: MetricFunction, job: Job, draft: Draft) -> Built:
     texts = texts_to_score(job, job.key)
     scores = [MeetingScore(meeting, metric.name, float(function(*arguments))) for meeting, arguments in texts.items()]
-    write_scores(job, draft, scores)
+    write_scores(job, draft, scores, metrics=[metric.name])
     return Built()

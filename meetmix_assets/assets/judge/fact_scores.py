@@ -5,6 +5,8 @@ from dataclasses import asdict
 from statistics import fmean
 from typing import Any
 
+import polars as pl
+
 from meetmix_assets.assets.judge.judging import judged_meetings, reference_facts_of, unsampled_scores
 from meetmix_assets.assets.scoring import NO_MINUTES, MeetingScore, write_scores
 from meetmix_assets.assets.splits import MeetingKey, language_fields
@@ -78,7 +80,9 @@ def fact_scores(job: Job, draft: Draft) -> Built:
     unknown = set()
     for domain in job.study.domains:
         facts_of = reference_facts_of(job, domain)
-        for name, reference, language in judged_meetings(job, domain)[_MEETING_COLUMNS].rows():
+        for name, reference, language in (
+            judged_meetings(job, domain).filter(pl.col("summary") != "")[_MEETING_COLUMNS].rows()
+        ):
             facts, record = facts_of.get(name, []), Record(minutes.get((domain, name), ""), language)
             rows = [
                 {"system": job.key, "domain": domain, "meeting_id": name, "fact_id": number, "fact": fact}
@@ -91,7 +95,7 @@ def fact_scores(job: Job, draft: Draft) -> Built:
             stored += rows if has_minutes else []
             unknown |= {language} - CUES.keys()
     outcomes = draft.write("fact_outcomes", stored)
-    write_scores(job, draft, scores + unsampled_scores(job, KIND_METRICS))
+    write_scores(job, draft, scores + unsampled_scores(job, KIND_METRICS), metrics=KIND_METRICS)
     return Built(
         findings={
             "kinds_known": finding(

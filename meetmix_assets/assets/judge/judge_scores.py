@@ -124,8 +124,9 @@ def judge_scores(job: Job, draft: Draft) -> Built:
             judge = judge_in(language)
             cases = _cases(job, judge, {meeting for meeting, its in languages.items() if its == language})
             for dimension in JUDGED_METRICS:
-                judged = judge.judge(dimension, list(cases.values()))
-                judgements |= {(meeting, dimension): found for meeting, found in zip(cases, judged, strict=True)}
+                asked = {m: case for m, case in cases.items() if case.reference or dimension == "faithfulness"}
+                judged = judge.judge(dimension, list(asked.values()))
+                judgements |= {(meeting, dimension): found for meeting, found in zip(asked, judged, strict=True)}
 
     verdicts = draft.write(
         "fact_verdicts",
@@ -147,7 +148,7 @@ def judge_scores(job: Job, draft: Draft) -> Built:
         MeetingScore(meeting, dimension, j.score, j.failure or ("the minutes are empty" if j.score is None else None))
         for (meeting, dimension), j in judgements.items()
     ]
-    write_scores(job, draft, scores + unsampled_scores(job, JUDGED_METRICS))
+    write_scores(job, draft, scores + unsampled_scores(job, JUDGED_METRICS), metrics=JUDGED_METRICS)
     failed = [f"{dimension} of {'/'.join(meeting)}" for (meeting, dimension), j in judgements.items() if j.failure]
     return Built(
         findings={

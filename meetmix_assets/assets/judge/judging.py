@@ -54,6 +54,8 @@ def judged_meetings(job: Job, domain: str) -> pl.DataFrame:
     """Return the domain's test meetings that are judged. They are the same for every system."""
     meetings = used_meetings(job, domain, "test")
     in_order = shuffled(meetings["meeting_id"], "judge", job.study.sample.seed, domain)
+    labelled = set(meetings.filter(pl.col("summary") != "")["meeting_id"])
+    in_order.sort(key=lambda name: name not in labelled)  # Those with a reference can have every metric.
     return meetings.filter(pl.col("meeting_id").is_in(in_order[: job.study.judge.max_meetings]))
 
 

@@ -1,5 +1,7 @@
 """The atomic facts of one domain's test references, shared by every judged system."""
 
+import polars as pl
+
 from meetmix_assets.assets.judge.judging import (
     JUDGE_PROBES,
     extraction_fields,
@@ -61,7 +63,7 @@ def _known_to_be_wrong(job: Job, output: Output) -> str | None:
 )
 def reference_facts(job: Job, draft: Draft) -> Built:
     """A partition is a domain. A row of `reference_facts` is one atomic fact of a test meeting's reference."""
-    meetings = judged_meetings(job, job.key)
+    meetings = judged_meetings(job, job.key).filter(pl.col("summary") != "")
     with judging(job, draft) as judge_in:
         summaries, languages = meetings["summary"].to_list(), meetings["minutes_language"].to_list()
         extracted = in_each_language(summaries, languages, lambda language, texts: judge_in(language).facts(texts))

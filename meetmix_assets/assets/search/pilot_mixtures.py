@@ -43,8 +43,15 @@ def _fingerprint(job: Job) -> Fingerprint:
     return {"max_repeats": series.max_repeats, **scale, **pool_fields(job, series.condition)}
 
 
-def _refuse_a_search_that_must_fail(job: Job, series: PilotSeries) -> None:
-    """Raise now the error that would otherwise come only after every pilot is trained."""
+def _refuse_a_search_that_must_fail(job: Job, series: PilotSeries, tokens: int) -> None:
+    """Raise now the errors that would otherwise come only after every pilot is trained."""
+    budget = max(search.budget_tokens for search in job.workspace.searches.values() if search.series == series)
+    if tokens * series.max_repeats < budget:
+        raise MeetMixError(
+            f"The training meetings hold {tokens:,} tokens, so at a budget of {budget:,}, max_repeats = "
+            f"{series.max_repeats:g} leaves nothing to choose. Raise the scheme's max_repeats to more than "
+            f"{budget / tokens:.0f}, or lower the budget."
+        )
     weights = job.study.schemes[series.scheme].weights
     for domain in job.study.training_domains:
         if (weights is None or weights[domain]) and used_meetings(job, domain, "dev").is_empty():
@@ -98,7 +105,7 @@ def pilot_mixtures(job: Job, draft: Draft) -> Built:
     pilot = job.workspace.pilots[job.key]
     series, lengths = pilot.series, training_lengths(job, pilot.series.condition)
     tokens = pool_tokens(lengths)
-    _refuse_a_search_that_must_fail(job, series)
+    _refuse_a_search_that_must_fail(job, series, sum(tokens.values()))
     natural = np.array(list(tokens.values())) / sum(tokens.values())
     scale, balanced = series.scale or 1, np.full(len(tokens), 1 / len(tokens))
     caps = share_caps(tokens, round(series.budget_tokens / scale), series.max_repeats, allowed=balanced)

@@ -13,6 +13,7 @@ from meetmix_assets.assets.step import (
     needs_to_load,
     step,
 )
+from meetmix_assets.assets.training.frozen import frozen_adapter
 from meetmix_assets.assets.training.same_adapters import copy_same_adapter, is_same_training
 from meetmix_assets.assets.training.training_run import TRAINING_CHECKS, recipe_fields, train, training_identity
 from meetmix_assets.assets.workspace import Workspace
@@ -37,6 +38,8 @@ def checked_adapter_folder(adapter: Output) -> Path:
 
 def adapter_of(job: Job) -> Path | None:
     """Return the checked adapter folder of the job's system, or None for a zero-shot model."""
+    if job.system.frozen:
+        return frozen_adapter(job)
     return checked_adapter_folder(job.input("adapters", job.key)) if job.system.mixture else None
 
 

@@ -48,6 +48,7 @@ def _fingerprint(job: Job) -> Fingerprint:
         fields |= job.reads("searched_shares", [search.key], "quotas")
     elif custom_scheme := job.study.schemes.get(mixture.scheme):
         fields |= {f"schemes.{mixture.scheme}.{key}": value for key, value in custom_scheme.parameters.items()}
+        fields |= {} if custom_scheme.model_written else {f"schemes.{mixture.scheme}.model_written": False}
     for domain in job.study.training_domains:
         fields |= training_fields(job, mixture.condition, "train", domain)
     return fields
@@ -78,12 +79,23 @@ def draw(
     `own` is the section under [schemes] if the mixture uses a custom scheme. `searched` holds the quotas that a search
     chose, which take the place of the scheme.
     """
-    pools, quotas = pools_of(lengths), searched
+    pools, quotas = pools_of(lengths if own is None or own.model_written else _written_by_people(lengths)), searched
     if quotas is None and mixture.budget_tokens:
         quotas = quotas_of(
             ALLOCATIONS[own.kind](**own.parameters) if own else mixture.scheme, mixture.budget_tokens, pools
         )
     return pools, quotas, draw_mixture(pools, quotas, mixture.seed)
+
+
+def _written_by_people(lengths: Mapping[str, Lengths]) -> dict[str, Lengths]:
+    """A domain in which people wrote no minutes is left out."""
+    kept: dict[str, Lengths] = {
+        domain: {name: fit for name, fit in measured.items() if fit and not fit.get("model_written")}
+        for domain, measured in lengths.items()
+    }
+    if not any(kept.values()):
+        raise MeetMixError("A scheme has model_written = false, but people wrote the minutes of no training meeting.")
+    return {domain: measured for domain, measured in kept.items() if measured}
 
 
 def pools_of(lengths: Mapping[str, Lengths]) -> Pools:
@@ -93,12 +105,20 @@ def pools_of(lengths: Mapping[str, Lengths]) -> Pools:
 def _pool(domain: str, lengths: Lengths) -> list[TrainingMeeting]:
     if pool := [TrainingMeeting(domain, name, fit["tokens"]) for name, fit in lengths.items() if fit]:
         return pool
+    if not lengths:
+        raise MeetMixError(f'No minutes of {domain} can be trained on. `meetmix sql "FROM written_minutes"` says why.')
     raise MeetMixError(f"Every training summary of {domain} fills the window by itself. Raise tokens.window.")
 
 
 def item_rows(key: str, lengths: Mapping[str, Lengths], drawn: list[TrainingMeeting]) -> list[Row]:
     return [
-        {"mixture": key, "position": position, **vars(c), **(lengths[c.domain][c.meeting_id] or {})}
+        {
+            "mixture": key,
+            "position": position,
+            **vars(c),
+            "model_written": False,
+            **(lengths[c.domain][c.meeting_id] or {}),
+        }
         for position, c in enumerate(drawn)
     ]
 
@@ -111,7 +131,7 @@ def domain_rows(
         {
             "mixture": key,
             "domain": domain,
-            "quota_tokens": quotas[domain] if quotas else None,
+            "quota_tokens": quotas.get(domain, 0) if quotas else None,
             "left_out": sum(fit is None for fit in domain_lengths.values()),
             **_contribution([item for item in items if item["domain"] == domain], items),
         }
@@ -128,6 +148,7 @@ def _contribution(domain_items: list[Row], everything: list[Row]) -> Row:
         "tokens": sum(item["tokens"] for item in domain_items),
         "draws": len(domain_items),
         "meetings": distinct,
+        "model_written": sum(item["model_written"] for item in domain_items),
         "oversampling": len(domain_items) / distinct if domain_items else None,
         "truncated": sum(item["truncated"] for item in domain_items),
         "token_share": share("tokens"),

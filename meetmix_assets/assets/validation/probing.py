@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from meetmix_assets.assets.judge.judging import JUDGE_PROBES, in_language
-from meetmix_assets.assets.splits import used_meetings
+from meetmix_assets.assets.splits import labelled_meetings, used_meetings
 from meetmix_assets.assets.step import Built, Inputs, Job
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.evaluation.entailment_judge import ENTAILMENT_CAUTION
@@ -21,12 +21,13 @@ from meetmix_assets.study.metrics import KIND_METRICS
 
 
 def probe_sources(job: Job, domains: Sequence[str], *splits: str) -> dict[str, list[ProbeMeeting]]:
-    """Choose the meetings to make probes from, for each language."""
+    """Choose the meetings to make probes from, for each language. The judge's are made from minutes."""
+    meetings = labelled_meetings if job.asset == "judge_probes" else used_meetings
     columns = ("domain", "meeting_id", "transcript", "summary", "language")
-    by_domain = [[ProbeMeeting(*row) for row in used_meetings(job, d, *splits)[columns].rows()] for d in domains]
+    by_domain = [[ProbeMeeting(*row) for row in meetings(job, d, *splits)[columns].rows()] for d in domains]
     return {
-        language: choose_sources([[m for m in meetings if m.language == language] for meetings in by_domain])
-        for language in sorted({meeting.language for meetings in by_domain for meeting in meetings})
+        language: choose_sources([[m for m in found if m.language == language] for found in by_domain])
+        for language in sorted({meeting.language for found in by_domain for meeting in found})
     }
 
 

@@ -6,7 +6,7 @@ With many seeds and meetings, that gap is 2.8 x sqrt(2 x seed variance / seeds +
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import combinations
 from typing import Self
@@ -29,7 +29,10 @@ ASSUMED_CORRELATION = 0.3
 MOST_SEEDS = 20
 MEETING_FACTORS = (1.5, 2, 3, 4, 5, 7, 10)
 
+USUAL_MORE_MINUTES = 20
+
 _MOST_PAIRED_RECIPES = 12
+_MORE_MINUTES = (5, 10, USUAL_MORE_MINUTES, 40, 80, 160)
 
 
 @dataclass(frozen=True)
@@ -162,6 +165,7 @@ class Settling:
     remedies: list[Remedy]
     """More seeds, more meetings or, if neither is enough alone, both. Empty if no affordable design would do."""
     notes: list[str]
+    more_minutes: "MoreMinutes | None" = None
 
 
 def remedies_for(gap: float, variances: Variances, design: Design, weights: Floats) -> list[Remedy]:
@@ -181,6 +185,36 @@ def remedies_for(gap: float, variances: Variances, design: Design, weights: Floa
     alone = [first([(seeds, 1) for seeds in more_seeds]), first([(design.seeds, times) for times in MEETING_FACTORS])]
     both = None if any(alone) else first([(seeds, times) for seeds in more_seeds for times in MEETING_FACTORS])
     return [found for found in (*alone, both) if found]
+
+
+@dataclass(frozen=True)
+class MoreMinutes:
+    """The domain in which more test meetings with written minutes would help most."""
+
+    domain: str
+    meetings: int
+    detectable_gap: float | None
+    """The gap that the study would then be likely to find."""
+    would_settle: bool
+
+
+def most_useful_minutes(
+    gap: float, variances: Variances, design: Design, weights: Floats, domains: Sequence[str]
+) -> MoreMinutes | None:
+    """Choose the fewest minutes in one domain that would settle the gap or, if none would, those that help most."""
+    found = []
+    for position in np.flatnonzero(weights).tolist():
+        for more in _MORE_MINUTES:
+            added = more * (np.arange(len(domains)) == position)
+            larger = replace(design, meetings=design.meetings + added, series=design.series + added)
+            then = detectable_gap(
+                variances, replace(larger, trained_arms=design.trained_arms * (design.seeds > 1)), weights
+            )
+            found.append(MoreMinutes(domains[position], more, then, bool(then and gap and then <= gap)))
+    if settling := [option for option in found if option.would_settle]:
+        return min(settling, key=lambda option: (option.meetings, option.detectable_gap))
+    usual = [option for option in found if option.meetings == USUAL_MORE_MINUTES and option.detectable_gap]
+    return min(usual, key=lambda option: option.detectable_gap or 0, default=None)
 
 
 def _meeting_variances(panel: Panel, rows: Floats, scored: Quantity) -> Floats:

@@ -10,8 +10,8 @@ import torch
 
 from meetmix_assets.assets.engines import open_engine
 from meetmix_assets.assets.evaluation.metric_scores import bertscore_of
-from meetmix_assets.assets.evaluation.minutes import summariser_of, write_minutes
 from meetmix_assets.assets.judge.judging import judge_on
+from meetmix_assets.assets.minutes import summariser_of, write_minutes
 from meetmix_assets.assets.step import Job
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.language import language_of

@@ -65,7 +65,7 @@ def gather_material(jobs: Sequence[Job], partitions: Sequence[Partition]) -> Mat
     Where there are none, model-written meetings stand in.
     """
     window = jobs[0].study.tokens.window * _CHARACTERS_PER_TOKEN
-    meetings = [meeting for job in jobs for meeting in _meetings_of(job)]
+    meetings = [meeting for job in jobs for meeting in _meetings_of(job) if meeting.texts[1]]
     tested, others = [m for m in meetings if m.split == "test"], [m for m in meetings if m.split != "test"]
     pruned = [m for m in others if can_guard(m.language) and Partition("pruned_transcripts", m.domain) in partitions]
     train, test, to_prune, to_judge = (

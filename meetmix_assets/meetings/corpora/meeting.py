@@ -37,8 +37,8 @@ class Meeting:
 
     @cached_property
     def summary(self) -> str:
-        """The one reference to train on."""
-        return consolidate(self.references, self.minutes_language)
+        """The one reference to train on. It is empty for a transcript that has no minutes."""
+        return consolidate(self.references, self.minutes_language) if self.references else ""
 
     def in_its_language(self, stated: str | None) -> Self:
         """Return the meeting with the language that its corpus states, or else with those that its texts show."""

@@ -42,13 +42,13 @@ class RowReader:
 
     @property
     def wanted(self) -> str:
-        fields = ("transcript", "summary") if self.needs_minutes else ("transcript",)
+        fields = ("transcript", "summary") if self._must_have_minutes else ("transcript",)
         named = " and ".join(" or ".join(f"'{name}'" for name in self._names(field)[:2]) for field in fields)
         return f"the columns {named} (the study file can name others under `columns`)"
 
     def is_header(self, columns: Sequence[str]) -> bool:
         has_transcript = set(columns) >= _ALPACA or not set(columns).isdisjoint(self._names("transcript"))
-        return has_transcript and (self.has_minutes(columns) or not self.needs_minutes)
+        return has_transcript and (self.has_minutes(columns) or not self._must_have_minutes)
 
     def has_minutes(self, columns: Sequence[str]) -> bool:
         is_numbered = any(map(_NUMBERED_REFERENCE.fullmatch, columns))
@@ -90,6 +90,10 @@ class RowReader:
         except RowError as error:
             raise RowError(f"meeting '{name}': {error}" if name else str(error)) from None
 
+    @property
+    def _must_have_minutes(self) -> bool:
+        return self.needs_minutes and not self.corpus.reads_unlabelled
+
     def _names(self, field: str) -> tuple[str, ...]:
         return (column_name(self.corpus.columns[field]),) if field in self.corpus.columns else _NAMES[field]
 
@@ -127,8 +131,16 @@ class RowReader:
         if column is None:
             numbered = {int(found[1]): row[key] for key in row if (found := _NUMBERED_REFERENCE.fullmatch(key))}
             value = [numbered[number] for number in sorted(numbered) if numbered[number] not in (None, "")] or None
+        if not self._must_have_minutes and not str(value or "").strip():
+            return {}
         texts = (value or [""]) if isinstance(value, list) else [value]
-        return {str(n): as_filled_text(text, column or self._names("summary")[0]) for n, text in enumerate(texts, 1)}
+        try:
+            return {
+                str(n): as_filled_text(text, column or self._names("summary")[0]) for n, text in enumerate(texts, 1)
+            }
+        except RowError as error:
+            cure = "" if value else " To use transcripts that have no minutes, set keep_unlabelled = true."
+            raise RowError(f"{error}{cure}") from None
 
     def _split(self, row: Row, default: Split | None) -> Split | None:
         if (written := self._label(row, "split")) is None:

@@ -163,13 +163,15 @@ def _read_pair(pair: Pair, corpus: Corpus, reading: Reading) -> None:
 
     transcript = text_of(pair.transcripts[0], transcript_text) if pair.transcripts else ""
     references = list(filter(None, dict.fromkeys(text_of(file, document_text) for file in pair.minutes)))
-    if not (pair.transcripts and pair.minutes):
+    # Of two files with one name, the second may be minutes that do not say so.
+    is_unlabelled = corpus.reads_unlabelled and len(pair.transcripts) == 1 and not pair.minutes
+    if not (pair.transcripts and pair.minutes) and not is_unlabelled:
         stem = pair.name.rpartition("/")[2]
         reason = f"it has no minutes, such as {stem}.minutes.docx" if pair.transcripts else "it has no transcript"
         if len(pair.transcripts) > 1:
             reason += "; if it is the minutes, give it that name"
         reading.left_out += [LeftOut(file.name, "unpaired", reason) for file in (*pair.transcripts, *pair.minutes)]
-    elif found and transcript and references:
+    elif found and transcript and (references or is_unlabelled):
         first, *others = pair.transcripts
         reading.left_out += [LeftOut(f.name, "not read", f"{first.within.name} is read in its place") for f in others]
         series = series_of(pair.name, corpus)

@@ -12,12 +12,12 @@ if TYPE_CHECKING:
     from meetmix_assets.evaluation.summarising.summariser import Summariser
 
 
-def is_served(job: Job) -> bool:
-    """Return whether the system's model is behind an API.
+def is_served(job: Job, model: str) -> bool:
+    """Return whether the model is behind an API.
 
     A server's tokenizer is not available here, so the study's tokenizer truncates the transcripts for such a model.
     """
-    return job.study.models[job.system.model].engine == "openai"
+    return job.study.models[model].engine == "openai"
 
 
 def generation_window_fields(job: Job) -> Fingerprint:
@@ -51,12 +51,15 @@ def summariser_of(job: Job, model: str, merge: bool | None = None) -> "Summarise
 
 
 def write_minutes(
-    job: Job, engine: CachedEngine, transcripts: Sequence[str], merge: bool | None = None
+    job: Job, engine: CachedEngine, transcripts: Sequence[str], merge: bool | None = None, model: str | None = None
 ) -> list[dict[str, Any]]:
-    """Generate minutes for each transcript, and return them as columns of the table `predictions`."""
+    """Generate minutes for each transcript, and return them as columns of the table `predictions`.
+
+    By default, the model is that of the job's system.
+    """
     from meetmix_assets.evaluation.summarising.summariser import PromptTooLongError
 
-    model = job.system.model
+    model = model or job.system.model
     try:
         written = summariser_of(job, model, merge).write(engine, transcripts)
     except PromptTooLongError as error:

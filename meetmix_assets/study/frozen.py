@@ -1,0 +1,84 @@
+"""A section [frozen.NAME]: a model in service, which is scored beside the study's own and never trained again."""
+
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.formats.text import read_text
+from meetmix_assets.study.models import LongMeetings
+from meetmix_assets.study.values import FilePath, ModelLocation, Section
+
+Record = TypeVar("Record", bound=BaseModel)
+
+RECORD_FILE, PROMPT_FILE, ADAPTER_CONFIG = "meetmix.json", "prompt.txt", "adapter_config.json"
+_MAX_RECORD_MB = 100
+
+
+class Frozen(Section):
+    path: FilePath
+    """A folder from `meetmix export`, or any PEFT folder."""
+    base: ModelLocation | None = None
+    """The base model, if it is no longer where the folder says."""
+    prompt: FilePath | None = None
+    """Its summary prompt. By default it is the folder's prompt.txt, or else the study's."""
+    engine: Literal["transformers", "vllm"] | None = None
+    """By default, the engine that it was scored with, or else transformers."""
+
+    @property
+    def adapter(self) -> Path | None:
+        """None for an export that was merged into a whole model."""
+        return self.path if (self.path / ADAPTER_CONFIG).exists() else None
+
+
+class ExportRecord(BaseModel):
+    """`meetmix.json`, in which an export says how it was scored and what it learnt from."""
+
+    engine: Literal["transformers", "vllm"] = "transformers"
+    window: int | None = None
+    long_meetings: LongMeetings | None = None
+    learnt_from: list[str] | None = None
+    """A digest of each training and dev transcript. None if they are not known."""
+
+
+class _AdapterConfig(BaseModel):
+    base_model_name_or_path: str | None = None
+    revision: str | None = None
+
+
+def model_name_of(frozen: str) -> str:
+    """Each frozen system is given a model of its own under [models], which holds its base, prompt and window."""
+    return f"frozen-{frozen}"
+
+
+def export_record(folder: Path) -> ExportRecord:
+    return _read(ExportRecord, folder / RECORD_FILE) if (folder / RECORD_FILE).exists() else ExportRecord()
+
+
+def model_of(frozen: Frozen) -> dict[str, Any]:
+    folder, record = frozen.path, export_record(frozen.path)
+    if frozen.adapter:
+        if not (folder / "adapter_model.safetensors").exists():
+            raise MeetMixError(f"{folder} has no adapter_model.safetensors. Save the adapter in that format.")
+        config = _read(_AdapterConfig, folder / ADAPTER_CONFIG)
+        if not (frozen.base or config.base_model_name_or_path):
+            raise MeetMixError(f"{folder / ADAPTER_CONFIG} names no base model. Name it with the key base.")
+        weights = (
+            {"id": frozen.base} if frozen.base else {"id": config.base_model_name_or_path, "revision": config.revision}
+        )
+    elif (folder / "config.json").exists():
+        weights = {"id": str(folder)}
+    else:
+        lack = f"has no {ADAPTER_CONFIG}" if folder.is_dir() else "is not a folder"
+        raise MeetMixError(f"{folder} {lack}. Name a folder from `meetmix export`, or a PEFT folder.")
+    prompt = frozen.prompt or (folder / PROMPT_FILE if (folder / PROMPT_FILE).exists() else None)
+    generation = record.model_dump(include={"window", "long_meetings"}, exclude_none=True)
+    return weights | {"engine": frozen.engine or record.engine, "prompt": prompt, "generation": generation}
+
+
+def _read(kind: type[Record], file: Path) -> Record:
+    try:
+        return kind.model_validate_json(read_text(file, _MAX_RECORD_MB))
+    except ValidationError as error:
+        raise MeetMixError(f"{file} is damaged: {error.errors()[0]['msg']}.") from None
