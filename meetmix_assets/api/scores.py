@@ -9,6 +9,7 @@ from meetmix_assets.api.sql import connect
 from meetmix_assets.assets.answers.comparing import metrics_of
 from meetmix_assets.assets.validation.probing import judge_cautions
 from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.report.names import short_names
 from meetmix_assets.runner.plan import Planner
 from meetmix_assets.study.metrics import (
     BUILT_IN_METRICS,
@@ -23,7 +24,8 @@ _SHOWN_METRICS = ("rougeLsum", "bertscore_f1", LIKELIHOOD, *FACT_METRICS)
 @dataclass(frozen=True)
 class ScoreSummary:
     columns: list[str]
-    rows: list[list[Any]]
+    rows: dict[str, list[list[Any]]]
+    """By the metric's title."""
     notes: list[str]
 
 
@@ -40,12 +42,12 @@ def score_summary(workspace: Workspace) -> ScoreSummary:
 
 def _score_table(
     workspace: Workspace, database: duckdb.DuckDBPyConnection, unreliable: set[str]
-) -> tuple[list[str], list[list[Any]], set[str]]:
-    """Return the table's columns, its rows, and the metrics that have scores."""
+) -> tuple[list[str], dict[str, list[list[Any]]], set[str]]:
+    """Return the table's columns, its rows by metric, and the metrics that have scores."""
     query = "SELECT domain, count(*) FROM meetings WHERE used AND split = 'test' GROUP BY ALL"
     counted = dict(database.execute(query).fetchall())
     sizes = {domain: counted[domain] for domain in workspace.study.domains if domain in counted}
-    headers = ["system", "metric", *(f"{domain} (n={size})" for domain, size in sizes.items()), "macro", "micro"]
+    headers = ["system", *(f"{domain} (n={size})" for domain, size in sizes.items()), "macro", "micro"]
     sizes |= dict.fromkeys(("macro", "micro"), sum(sizes.values()))
     query = "SELECT metric, system, domain, score, n FROM scores WHERE status = 'current'"
     cells = {
@@ -54,16 +56,16 @@ def _score_table(
     }
     query = "SELECT metric, system, domain FROM meeting_scores GROUP BY ALL HAVING count(*) = countif(caveat IN ?)"
     cells |= {cell: "has none" for cell in database.execute(query, [list(DOES_NOT_APPLY)]).fetchall() if cell in cells}
-    rows: list[list[Any]] = []
-    metrics = metrics_of(workspace.study)
+    rows: dict[str, list[list[Any]]] = {}
+    metrics, names = metrics_of(workspace.study), short_names(workspace.systems.values())
     for metric in (*_SHOWN_METRICS, *(name for name in metrics if name not in BUILT_IN_METRICS)):
         title = metrics[metric].label
         if metric in FACT_METRICS:
             title += f" ({workspace.study.judge_label})"
         if metric in unreliable:
             title += ", UNRELIABLE"
-        for position, system in enumerate(s for s in workspace.systems if (metric, s, "macro") in cells):
-            rows.append([system, "" if position else title, *(cells.get((metric, system, d)) for d in sizes)])
+        if systems := [system for system in workspace.systems if (metric, system, "macro") in cells]:
+            rows[title] = [[names[system], *(cells.get((metric, system, d)) for d in sizes)] for system in systems]
     return headers, rows, {metric for metric, _, _ in cells}
 
 

@@ -29,6 +29,8 @@ class Inputs(Protocol):
 
     def current(self, partition: Partition) -> Output | None: ...
 
+    def first_change(self, partition: Partition) -> str: ...
+
 
 @dataclass(frozen=True)
 class Job:

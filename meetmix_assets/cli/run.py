@@ -1,13 +1,14 @@
-"""`meetmix run`: build the study, then print its scores and its answer."""
+"""`meetmix run`: build the study, then print its answer and its scores."""
 
+from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from meetmix_assets.cli.common.console import print_table
+from meetmix_assets.cli.common.console import print_grouped, print_wrapped
 from meetmix_assets.cli.common.options import Only, Seeds, Strict, StudyOption, Until, open_workspace
-from meetmix_assets.core.progress import printable, progress_on_one_line
+from meetmix_assets.core.progress import progress_on_one_line
 
 if TYPE_CHECKING:
     from meetmix_assets.assets.workspace import Workspace
@@ -28,7 +29,7 @@ def run_command(
     quiet: Annotated[bool, typer.Option("--quiet", help="Keep progress to one line. Warnings still show.")] = False,
     strict: Strict = False,
 ) -> None:
-    """Build what is missing or outdated, with its upstreams, then print the scores by domain and the answer."""
+    """Build what is missing or outdated, with its upstreams, then print the answer and the scores by domain."""
     from meetmix_assets.api.run import run_study
     from meetmix_assets.assets.data.sources import reading_folders_once
     from meetmix_assets.executors.running import RunOptions
@@ -38,35 +39,30 @@ def run_command(
     with reading_folders_once():
         with progress_on_one_line() if quiet else nullcontext():
             tally = run_study(workspace, RunOptions(until, seeds or (), only or (), jobs, skip_checks, strict), rebuild)
-        # The last lines are the failures if there are any, and otherwise the answer.
+        # The last lines are the failures, if there are any.
         if not tally.exit_code:
             tally.report()
         try:
-            print_summary(workspace.with_added(added_systems(workspace.folder)))
-            for line in tally.stopping:
-                print(printable(line))
+            print_summary(workspace.with_added(added_systems(workspace.folder)), tally.stopping)
         finally:
             if tally.exit_code:
                 tally.report()
     raise typer.Exit(tally.exit_code)
 
 
-def print_summary(workspace: "Workspace") -> None:
+def print_summary(workspace: "Workspace", stopping: Sequence[str] = ()) -> None:
     from meetmix_assets.api.run import answer_and_report, report_is_outdated
     from meetmix_assets.api.scores import score_summary
 
     if not workspace.folder.exists:
         return
-    summary = score_summary(workspace)
-    if summary.rows:
-        print_table(summary.columns, summary.rows)
-        print()
-    answer, report = answer_and_report(workspace)
+    summary, (answer, report) = score_summary(workspace), answer_and_report(workspace)
+    for text in filter(None, [answer, "\n".join(stopping)]):
+        print_wrapped(f"{text}\n")
+    print_grouped(summary.columns, summary.rows)
     for note in summary.notes:
         if note not in (answer or ""):
-            print(printable(note))
-    if answer:
-        print(printable(f"\n{answer}"))
+            print_wrapped(note)
     if report:
         print(f"The report: {report}")
     elif report_is_outdated(workspace):

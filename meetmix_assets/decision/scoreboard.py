@@ -31,6 +31,8 @@ class Lack:
     system: str
     metrics: tuple[str, ...]
     why: Literal["missing", "outdated", "adapter outdated"]
+    reason: str = ""
+    """For outdated scores, the change that they go back to."""
 
 
 def meaningful_scores(meeting_scores: pl.DataFrame) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """Materializing one partition for a command or a job, on the instance that the UI shows."""
 
+import re
 import uuid
 from collections.abc import Sequence
 
@@ -22,6 +23,19 @@ from meetmix_assets.defs.instance import (
 from meetmix_assets.defs.resources import build_resources
 from meetmix_assets.defs.terminating import PartitionTerminatedError, left_to_the_partition
 from meetmix_assets.store.outputs import Partition
+
+
+def _job_for(workspace: Workspace, partition: Partition) -> dg.JobDefinition:
+    """The UI lists a run under its job's name, which may hold only letters, digits and underscores."""
+    is_partitioned = STEPS[partition.asset].is_partitioned
+    name = re.sub(
+        r"\W", "_", f"{partition.asset}__{partition.key}" if is_partitioned else f"{partition.asset}__of_study"
+    )
+    return dg.Definitions(
+        assets=list(build_assets_for(workspace, partition).values()),
+        jobs=[dg.define_asset_job(name, selection=[partition.asset])],
+        resources=build_resources(workspace),
+    ).resolve_job_def(name)
 
 
 def launch(
@@ -48,12 +62,9 @@ def launch(
         running(marker, workspace.folder),
     ):
         try:
-            result = dg.materialize(
-                list(build_assets_for(workspace, partition).values()),
-                selection=[partition.asset],
+            result = _job_for(workspace, partition).execute_in_process(
                 partition_key=partition.key if STEPS[partition.asset].is_partitioned else None,
                 instance=instance,
-                resources=build_resources(workspace),
                 tags=tags,
                 run_config={
                     "ops": {partition.asset: {"config": {"rebuild": rebuild, "followers": list(map(str, followers))}}},

@@ -91,8 +91,8 @@ class _Mirror:
             return check_results(step, state.output)
         if not (state.output or state.damage or shown):
             return []
-        result = _not_current(step, state)
-        if self._is_news(str(partition), state.reason):  # A partition's page shows an observation, but not a check.
+        result = _not_current(state, self.planner.needs_retraining(partition))
+        if self._is_news(str(partition), result.finding.message):  # Its page shows an observation, but not a check.
             note = {state.status.upper(): result.finding.message}
             key = partition.key if step.is_partitioned else None
             self.instance.report_runless_asset_event(dg.AssetObservation(step.asset, partition=key, metadata=note))
@@ -169,7 +169,6 @@ class _Mirror:
         return {key: status.value for key, status in found.items() if status}
 
 
-def _not_current(step: Step, state: State) -> CheckResult:
-    needs_retraining = bool(step.training) and (state.status == "outdated" or state.damage is not None)
+def _not_current(state: State, needs_retraining: bool) -> CheckResult:
     message = f"It is {state.status}: {state.reason.rstrip('.')}. {advice_for(needs_retraining)}"
     return CheckResult(UP_TO_DATE, Finding(False, message), "error")

@@ -54,7 +54,8 @@ def serving_report(workspace: Workspace, preferred_port: int) -> Iterator[str]:
 
 
 def _current_page(workspace: Workspace) -> bytes:
-    state = Planner(workspace.reopened()).state(REPORT)
+    planner = Planner(workspace.reopened())
+    state = planner.state(REPORT)
     if state.status != "current" or state.output is None:
-        raise MeetMixError(f"The report is {state.status}: {state.reason}. {advice_for(needs_retraining=False)}")
+        raise MeetMixError(f"The report is {state.status}: {state.reason}. {advice_for(planner.needs_retraining(REPORT))}")
     return (state.output.folder / PAGE).read_bytes()

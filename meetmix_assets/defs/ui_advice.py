@@ -10,8 +10,8 @@ RETRAIN_JOB = "retrain_outdated_adapters"
 def advice_for(needs_retraining: bool) -> str:
     if needs_retraining:
         return (
-            f"Training it again costs GPU time. To do that, click Jobs, {RETRAIN_JOB}, Launchpad and Launch Run. The "
-            "old result is kept, and comes back if you undo the change."
+            f"This needs training again, which costs GPU time. To do that, click Jobs, {RETRAIN_JOB}, Launchpad and "
+            "Launch Run. The old result is kept, and comes back if you undo the change."
         )
     return f"To build it, and whatever it needs, click Jobs, {BUILD_JOB}, Launchpad and Launch Run."
 

@@ -49,6 +49,9 @@ class ResearchAnswer:
     sentence: str
     details: list[str]
     is_open: bool
+    lead: Comparison | None = None
+    """The comparison that the answer is based on."""
+    metric: str | None = None
 
 
 def answers(evidence: Evidence) -> list[ResearchAnswer]:
@@ -73,7 +76,7 @@ def _answer(evidence: Evidence, name: str) -> ResearchAnswer:
     sentence, is_open = stated[metric]
     if is_open and (clear := [evidence.board.metrics[other].title for other in others if not stated[other][1]]):
         sentence += f" There is a clear result on {', '.join(clear)}."
-    details = [stated[other][0] for other in others]
+    details = []
     if name == "rq5":
         for model, comparison in _models(evidence, comparisons, lead, metric).items():
             details += [
@@ -88,7 +91,7 @@ def _answer(evidence: Evidence, name: str) -> ResearchAnswer:
             sentence = " ".join([sentence, *disagreements(evidence, step)])
             details += [prefix + line for line in _about(evidence, step, metric)]
         details += _tally(evidence, comparisons, metric)
-    return ResearchAnswer(name, title, sentence, [*details, *unscored], is_open)
+    return ResearchAnswer(name, title, sentence, [*details, *unscored], is_open, lead, metric)
 
 
 def _on_metric(

@@ -1,7 +1,8 @@
 """The building blocks of a report (sections, tables and charts), independent of the output format."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -22,6 +23,8 @@ class Cell:
     """Extra text that is shown in small type, such as an interval."""
     style: str = ""
     """`higher`, `lower`, `best`, `faint` or `unsupported`."""
+    marks: Sequence[str] = ()
+    """The passages of the text to highlight."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,59 @@ class Chart:
     figure: "Figure"
 
 
-Block = str | ReportTable | Chart
+@dataclass(frozen=True)
+class Dot:
+    """A row of a picture: a value with its interval."""
+
+    label: str
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+    note: str = ""
+    style: str = ""
+    """`higher` for good, `lower` for bad, or `best`."""
+    heading: str = ""
+    """Set on the first row of a group."""
+
+
+@dataclass(frozen=True)
+class Dots:
+    """A picture that is drawn in the page itself, so that it fits any screen and follows its theme."""
+
+    caption: str
+    rows: Sequence[Dot]
+    are_gaps: bool = True
+
+    @cached_property
+    def _range(self) -> tuple[float, float]:
+        ends = [end for row in self.rows for end in (row.value, row.low, row.high) if end is not None]
+        ends += [0.0] if self.are_gaps or not ends else []
+        return min(ends), max(ends)
+
+    def place(self, value: float) -> str:
+        least, most = self._range
+        return f"{4 + 92 * (value - least) / (most - least) if most > least else 50:.1f}%"
+
+    def text(self, row: Dot) -> str:
+        return "" if row.value is None else number(row.value, signed=self.are_gaps)
+
+
+@dataclass(frozen=True)
+class Shares:
+    """A bar for each mixture, divided among the domains."""
+
+    caption: str
+    domains: Sequence[str]
+    rows: Mapping[str, Sequence[float]]
+
+
+@dataclass(frozen=True)
+class Folded:
+    title: str
+    blocks: Sequence["Block"]
+
+
+Block = str | ReportTable | Chart | Dots | Shares | Folded
 
 
 @dataclass(frozen=True)
@@ -59,6 +114,11 @@ class ReportSection:
     name: str
     title: str
     blocks: Sequence[Block] = field(default_factory=list)
+
+
+def within(blocks: Iterable[Block]) -> Iterator[Block]:
+    for block in blocks:
+        yield from within(block.blocks) if isinstance(block, Folded) else [block]
 
 
 def shortened(text: str) -> str:

@@ -1,23 +1,22 @@
 """The report's warnings, and its lists of missing scores and failed checks."""
 
+from collections.abc import Iterator
+
 import polars as pl
 
 from meetmix_assets.core.errors import some_of
 from meetmix_assets.core.wording import counted
+from meetmix_assets.decision.scoreboard import Lack
 from meetmix_assets.evaluation.validation.agreement import overruled_deletions
 from meetmix_assets.report.blocks import Block, ReportSection, plain_table
 from meetmix_assets.report.evidence import Evidence
 from meetmix_assets.study.grid import WHOLE_STUDY
+from meetmix_assets.study.metrics import DEFAULT_METRIC
 
 
 def warnings_of(evidence: Evidence) -> list[str]:
-    """Return the warnings that are shown at the top of the page."""
-    study, said = evidence.study, [evidence.study.notice]
-    if unscored := sum(row["asset"] == "metric_scores" for row in evidence.lacking):
-        systems, have = counted(len(evidence.systems), "system"), "has" if unscored == 1 else "have"
-        said.append(
-            f"{unscored} of the {systems} {have} no current scores, and {'is' if unscored == 1 else 'are'} in no mean."
-        )
+    """Return the warnings that are shown under the answer."""
+    study, said = evidence.study, [*_not_current(evidence), evidence.study.notice]
     if evidence.sizes and (untested := [domain for domain in study.domains if domain not in evidence.sizes]):
         said.append(
             f"Macro and micro cover {', '.join(evidence.sizes)} alone. Without test meetings: {', '.join(untested)}."
@@ -31,11 +30,39 @@ def warnings_of(evidence: Evidence) -> list[str]:
     errors, samples = (evidence.read(table, [WHOLE_STUDY]) for table in ("model_errors", "annotation_samples"))
     if overruled := overruled_deletions(errors, samples):
         said.append(f"The annotators overruled most of the pruner's deletions in {some_of(overruled)}.")
-    if evidence.failed_checks:
-        grave = sum(row.get("severity") == "error" for row in evidence.failed_checks)
-        of_them = f", {grave} of them with the severity error" if grave else ""
-        said.append(f"{counted(len(evidence.failed_checks), 'check')} failed{of_them}. See the list at the end.")
     return list(filter(None, said))
+
+
+def checks_warning(evidence: Evidence) -> str:
+    if not evidence.failed_checks:
+        return ""
+    grave = sum(row.get("severity") == "error" for row in evidence.failed_checks)
+    of_them = f", {grave} of them with the severity error" if grave else ""
+    return f"{counted(len(evidence.failed_checks), 'check')} failed{of_them}."
+
+
+def _not_current(evidence: Evidence) -> Iterator[str]:
+    """Say which scores are missing or outdated, why, and what to run."""
+    board, groups = evidence.board, dict[tuple[str, str], list[Lack]]()
+    for lack in board.lacking:
+        groups.setdefault((lack.why, lack.reason), []).append(lack)
+    for (why, reason), lacking in groups.items():
+        names = dict.fromkeys(metric for lack in lacking for metric in lack.metrics)
+        titles = some_of([board.metrics[metric].title for metric in names], 3)
+        systems = list(dict.fromkeys(lack.system for lack in lacking))
+        whose = "every system" if len(systems) == len(evidence.systems) > 1 else some_of(systems, 3, "; ")
+        state = "Not scored yet" if why == "missing" else "Outdated, and in no mean"
+        command = "meetmix run --rebuild" if why == "adapter outdated" else "meetmix run"
+        yield " ".join(
+            filter(None, [f"{state}: {titles} of {whose}.", reason and f"Why: {reason}.", f"Run `{command}`."])
+        )
+    wanted = evidence.study.decision.metric or DEFAULT_METRIC
+    if (
+        evidence.decision.leader
+        and any(wanted in lack.metrics for lack in board.lacking)
+        and wanted not in board.scores
+    ):
+        yield f"Until then, the answer rests on {evidence.decision.goal.metric.title}, whose scores are current."
 
 
 def caveats_section(evidence: Evidence) -> ReportSection:

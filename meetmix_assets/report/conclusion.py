@@ -16,18 +16,22 @@ from meetmix_assets.study.searches import Search, search_for, searches_of
 
 
 def conclusion(evidence: Evidence) -> list[str]:
-    """Return sentences on what beats the baseline, whether training helps, how the mixtures differ and what to use.
+    """Return sentences on what beats the baseline, what to use, whether training helps and how the mixtures differ.
 
     The other research questions are answered in the report.
     """
     decision = evidence.decision
     if not evidence.board.scores:
         return []
-    lines = [against_baseline(evidence.board, evidence.comparisons, decision.goal)[0]]
+    lines = [
+        against_baseline(evidence.board, evidence.comparisons, decision.goal)[0],
+        decision.summary,
+        decision.on_cost,
+    ]
     if evidence.overall_metric:
         lines += _against_zero_shot(evidence, evidence.overall_metric)
     lines += [*_between_mixtures(evidence), *_searched(evidence), *_between_models(evidence)]
-    return [*filter(None, lines), *decision.answer]
+    return [*filter(None, lines), *decision.cautions]
 
 
 def _asked(evidence: Evidence, question: str) -> list[Comparison]:
@@ -80,13 +84,13 @@ def _search_of(evidence: Evidence, recipe: Recipe) -> Search | None:
 
 
 def _distinct_schemes(evidence: Evidence) -> list[Comparison]:
-    """Return the comparisons of schemes, except between balanced and a search that fell back to it."""
+    """Return the comparisons of schemes, except between balanced and a search that chose the same shares."""
 
-    def fell_back(recipe: Recipe) -> bool:
+    def is_balanced(recipe: Recipe) -> bool:
         search = _search_of(evidence, recipe)
-        return search is not None and evidence.read("searches", [search.key])["fell_back"].any()
+        return search is not None and evidence.read("searched_shares", [search.key])["quota_tokens"].n_unique() == 1
 
-    return [c for c in _asked(evidence, "schemes") if not (c.b.recipe.scheme == "balanced" and fell_back(c.a.recipe))]
+    return [c for c in _asked(evidence, "schemes") if not (c.b.recipe.scheme == "balanced" and is_balanced(c.a.recipe))]
 
 
 def _between_models(evidence: Evidence) -> Iterator[str]:

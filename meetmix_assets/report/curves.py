@@ -75,7 +75,7 @@ def _charts(evidence: Evidence, points: Points, name: str, axis: str, fewest_lin
 def _chart(evidence: Evidence, points: Points, name: str, shared: Recipe, series: Series) -> Chart:
     budgets = sorted({budget for line in series.values() for budget in line})
     base, domains = zero_shot_base(shared, evidence.recipes), evidence.columns[:-1]
-    figure, bands = panels(len(evidence.main_metrics), len(domains), most_across=6, size=(2.05, 2.0))
+    figure, bands = panels(len(evidence.main_metrics), len(domains), most_across=3, size=(2.05, 1.9))
     ticks, schemes = (
         list(map(format_budget, budgets)),
         [recipe.scheme for recipe in evidence.recipes if recipe.is_trained],

@@ -15,6 +15,7 @@ from meetmix_assets.decision.recipes import Recipe, recipes_of
 from meetmix_assets.decision.result import Decision
 from meetmix_assets.decision.scoreboard import Scoreboard
 from meetmix_assets.decision.statistics.panel import AVERAGES
+from meetmix_assets.report.names import short_names
 from meetmix_assets.study import Study, System, systems_of
 from meetmix_assets.study.grid import WHOLE_STUDY, likelihood_systems_of
 from meetmix_assets.study.metrics import FACT_METRICS, LIKELIHOOD
@@ -60,6 +61,10 @@ class Evidence:
         return systems_of(self.study)
 
     @cached_property
+    def short_names(self) -> dict[str, str]:
+        return short_names(self.systems.values())
+
+    @cached_property
     def recipes(self) -> list[Recipe]:
         return recipes_of(self.systems.values())
 
@@ -75,7 +80,8 @@ class Evidence:
 
     @property
     def column_titles(self) -> list[str]:
-        return [*(f"{domain} (n={size:,})" for domain, size in self.sizes.items()), *AVERAGES]
+        sizes = self.sizes | dict.fromkeys(AVERAGES, sum(self.sizes.values()))
+        return [f"{column} (n={size:,})" for column, size in sizes.items()]
 
     @property
     def main_metrics(self) -> list[str]:

@@ -8,7 +8,7 @@ import polars as pl
 from meetmix_assets.decision.statistics.panel import Domain
 from meetmix_assets.report.blocks import Block, Cell, ReportSection, ReportTable, shortened
 from meetmix_assets.report.evidence import Evidence
-from meetmix_assets.report.specimen import score_label, shown_systems, written_scores
+from meetmix_assets.report.specimen import minutes_cell, score_label, shown_systems, written_scores
 
 _MEETINGS_OF_EACH_KIND = 2
 _MOST_FACTS = 20
@@ -19,9 +19,11 @@ def minutes_section(evidence: Evidence) -> ReportSection:
     if not systems:
         return ReportSection("extremes", title)
     texts = _Texts(evidence, systems)
+    if texts.minutes["text"].has_nulls():  # An export of scores holds no text.
+        return ReportSection("extremes", title)
     blocks: list[Block] = [
-        "For each domain, these are the meetings on which the systems score worst, and those on which they differ "
-        "most. They are extremes, and are not typical. Under the minutes of a judged system are the facts that the "
+        f"For each domain, these are the meetings on which {systems[0]} scores worst, and those on which the two "
+        "differ most. They are not typical. Under the minutes of a judged system are the facts that the "
         "judge found no support for in the transcript."
     ]
     blocks += [_table(evidence, texts, domain) for domain in evidence.board.panel.domains]
@@ -38,16 +40,12 @@ class _Texts:
 def _chosen(evidence: Evidence, systems: list[str], domain: Domain) -> tuple[str, dict[int, str]]:
     """Return the metric that chooses the domain's meetings, and the reason for each by its position in the panel."""
     scores = evidence.board.scores
-    usable = (
-        m
-        for m in evidence.answer_metrics
-        if domain.name in evidence.domains_for(m) and set(systems) <= scores[m].keys()
-    )
+    usable = (m for m in evidence.answer_metrics if domain.name in evidence.domains_for(m) and systems[0] in scores[m])
     metric = next(usable, "rougeLsum")
-    values = np.array([scores[metric][system][domain.columns] for system in systems])
+    values = np.array([scores[metric][system][domain.columns] for system in systems if system in scores[metric]])
     if np.isnan(values).all():
         values = np.array([written_scores(evidence, metric, system)[domain.columns] for system in systems])
-    badness = values.mean(axis=0) * -evidence.board.metrics[metric].sign
+    badness = values[0] * -evidence.board.metrics[metric].sign
     gaps, reasons = np.abs(values[0] - values[-1]), dict[int, list[str]]()
     for reason, size in (
         ("among the worst", badness),
@@ -69,8 +67,22 @@ def _table(evidence: Evidence, texts: _Texts, domain: Domain) -> ReportTable:
             dict(texts.minutes.filter(**meeting)["system", "text"].rows()),
         )
         several = f"; the first of {len(references)} references" if len(references) > 1 else ""
-        row = [Cell(shortened(references[0]) if len(references) else "", f"{meeting['meeting_id']}: {reason}{several}")]
-        row += [Cell(shortened(minutes[s]), score_label(evidence, metric, s, position)) for s in texts.systems]
+        row = [
+            Cell(
+                shortened(references[0]) if len(references) else "(no reference)",
+                f"{meeting['meeting_id']}: {reason}{several}",
+            )
+        ]
+        row += [
+            minutes_cell(
+                evidence,
+                s,
+                evidence.board.panel.meetings[position],
+                texts.minutes,
+                score_label(evidence, metric, s, position),
+            )
+            for s in texts.systems
+        ]
         unsupported = [Cell(""), *_unsupported(evidence, texts.verdicts.filter(**meeting), texts.systems)]
         groups.append([row, unsupported] if any(cell.text for cell in unsupported) else [row])
         data += [

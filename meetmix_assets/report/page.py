@@ -2,6 +2,7 @@
 
 import base64
 import json
+from functools import partial
 from pathlib import Path
 
 import jinja2
@@ -10,15 +11,18 @@ import matplotlib
 from meetmix_assets.core.formats.spreadsheets import write_csv
 from meetmix_assets.core.progress import printable
 from meetmix_assets.report.answers import ResearchAnswer, answers
-from meetmix_assets.report.blocks import Chart, ReportSection, ReportTable
-from meetmix_assets.report.caveats import caveats_section, warnings_of
+from meetmix_assets.report.blocks import Chart, ReportSection, ReportTable, within
+from meetmix_assets.report.caveats import caveats_section, checks_warning, warnings_of
 from meetmix_assets.report.comparisons import comparisons_section
 from meetmix_assets.report.curves import curve_sections
 from meetmix_assets.report.evidence import Evidence
-from meetmix_assets.report.findings.opening import opening_sections
+from meetmix_assets.report.findings.opening import choice_section, reasons_section, terms_section
 from meetmix_assets.report.latex import to_latex
+from meetmix_assets.report.markup import Typesetter, marked, with_code
 from meetmix_assets.report.minutes import minutes_section
+from meetmix_assets.report.pictures import trade_offs_section
 from meetmix_assets.report.plotting import STYLE
+from meetmix_assets.report.questions import question_section
 from meetmix_assets.report.scores import judge_section, scores_section, screen_section
 from meetmix_assets.report.search import search_section
 from meetmix_assets.report.specimen import specimen_section
@@ -27,8 +31,6 @@ from meetmix_assets.report.trust import trust_section
 
 PAGE_WITHOUT_MEETING_TEXT = "report-without-meeting-text.html"
 
-_TEMPLATE = Path(__file__).with_name("page.html")
-
 
 def write_report(evidence: Evidence, with_text: Evidence, page: Path) -> list[ResearchAnswer]:
     """Write the report as one self-contained HTML page, and return its answers to the research questions.
@@ -36,12 +38,15 @@ def write_report(evidence: Evidence, with_text: Evidence, page: Path) -> list[Re
     `tables/`, `figures/`, `record.json` and the page without meeting text are written beside it. That page is
     made from `evidence` alone, which holds no such text.
     """
+    found = answers(evidence)
     with matplotlib.rc_context(STYLE):
-        opening, early, late = opening_sections(evidence), _early_sections(evidence), _late_sections(evidence)
-        quoting = [minutes_section(with_text), specimen_section(with_text)]
-        sections = [section for section in (*early, *quoting, *late, caveats_section(with_text)) if section.blocks]
-        to_share = [section for section in (*early, *late, caveats_section(evidence)) if section.blocks]
-        blocks = [block for section in (*opening, *sections) for block in section.blocks]
+        choice, reasons = choice_section(evidence), reasons_section(evidence)
+        questions = [question_section(evidence, answer) for answer in found]
+        trade_offs, details = trade_offs_section(evidence), _details(evidence)
+        terms, quoting = terms_section(evidence), [specimen_section(with_text), minutes_section(with_text)]
+        caveats = caveats_section(with_text)
+        every = [choice, reasons, *questions, trade_offs, *quoting, *details, caveats, terms]
+        blocks = list(within(block for section in every for block in section.blocks))
         images = {
             chart.name: _write_chart(chart, page.parent / "figures") for chart in blocks if isinstance(chart, Chart)
         }
@@ -50,28 +55,49 @@ def write_report(evidence: Evidence, with_text: Evidence, page: Path) -> list[Re
     record = json.dumps(with_text.record, indent=2, ensure_ascii=False)
     page.with_name("record.json").write_text(record + "\n", encoding="utf-8")
 
-    found = answers(evidence)
-    jinja = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    template = jinja.from_string(_TEMPLATE.read_text(encoding="utf-8"))
-    shared = {
-        "evidence": evidence,
-        "warnings": warnings_of(evidence),
-        "opening": opening,
-        "answers": found,
-        "images": images,
-    }
-    page.write_text(printable(template.render(**shared, sections=sections, record=record)), encoding="utf-8")
-    without_text = template.render(**shared, sections=to_share, record=None)
+    render = partial(
+        _template(evidence).render,
+        choice=choice,
+        reasons=reasons,
+        questions=questions,
+        evidence=evidence,
+        warnings=warnings_of(evidence),
+        checks=checks_warning(evidence),
+        trade_offs=trade_offs,
+        details=details,
+        terms=terms,
+        images=images,
+    )
+    page.write_text(printable(render(minutes=quoting, caveats=caveats, record=record)), encoding="utf-8")
+    without_text = render(minutes=[], caveats=caveats_section(evidence), record=None)
     page.with_name(PAGE_WITHOUT_MEETING_TEXT).write_text(printable(without_text), encoding="utf-8")
     return found
 
 
-def _early_sections(evidence: Evidence) -> list[ReportSection]:
-    return [*curve_sections(evidence), search_section(evidence)]
+def _template(evidence: Evidence) -> jinja2.Template:
+    jinja = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    setter = Typesetter(evidence.short_names)
+    jinja.filters |= {
+        "sentence": setter.sentence,
+        "label": setter.label,
+        "across": setter.characters_across,
+        "verbatim": with_code,
+        "marked": marked,
+        "kind": lambda block: type(block).__name__,
+    }
+    return jinja.get_template("page.html")
 
 
-def _late_sections(evidence: Evidence) -> list[ReportSection]:
+def _details(evidence: Evidence) -> list[ReportSection]:
     return [
+        *curve_sections(evidence),
+        search_section(evidence),
         losses_section(evidence),
         mixtures_section(evidence),
         screen_section(evidence),

@@ -23,7 +23,7 @@ _LIKELIHOOD_GUIDE = (
 def screen_section(evidence: Evidence) -> ReportSection:
     systems = [key for key, system in evidence.systems.items() if system.scheme == "zero-shot"]
     metrics = [metric for metric in evidence.main_metrics if metric in _SCREENING_METRICS and systems]
-    tables = [_table(evidence, f"screen_{metric}", systems, metric) for metric in metrics]
+    tables = [_table(evidence, f"screen_{metric}", systems, metric, True) for metric in metrics]
     selection = [
         _selection(evidence, systems, metric) for metric in metrics[-1:] if "macro" in evidence.columns_for(metric)
     ]
@@ -44,7 +44,7 @@ def judge_section(evidence: Evidence) -> ReportSection:
     blocks += evidence.board.judge_cautions
     if not any(evidence.systems[key].scheme == "zero-shot" for key in systems):
         blocks.append("No zero-shot system is judged. Add one to judge.systems to see it beside these.")
-    blocks += [_table(evidence, f"judge_{metric}", systems, metric) for metric in FACT_METRICS if evidence.sizes]
+    blocks += [_table(evidence, f"judge_{metric}", systems, metric, True) for metric in FACT_METRICS if evidence.sizes]
     return ReportSection("judge", "The judge", blocks if systems and evidence.sizes else [])
 
 
@@ -101,7 +101,7 @@ def _table(evidence: Evidence, name: str, systems: Sequence[str], metric: str, f
 
     return ReportTable(
         name,
-        f"{evidence.title_of(metric)}, with 95% intervals over the test meetings.",
+        f"{evidence.title_of(metric)}, with 95% intervals over the test meetings. Each row is one seed.",
         ["system", *evidence.column_titles],
         [[[system, *(cell(system, domain) for domain in evidence.columns)] for system in systems]],
         data,

@@ -6,6 +6,7 @@ import polars as pl
 from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
+from meetmix_assets.mixing.search import SIGNIFICANCE
 from meetmix_assets.report.blocks import Block, Chart, ReportSection, plain_table
 from meetmix_assets.report.evidence import Evidence
 from meetmix_assets.report.plotting import GREY, add_legend, domain_colour, panels, wrapped
@@ -27,7 +28,12 @@ def search_outcome(evidence: Evidence, search: Search) -> str | None:
     shares = evidence.read("searched_shares", [search.key])["domain", "share"].rows()
     chosen = ", ".join(f"{domain} {share:.0%}" for domain, share in shares)
     if found["fell_back"].item():
-        return f"The search {search.key} fell back to balanced ({chosen}): its {pilots} cannot tell mixtures apart."
+        why = (
+            "cannot tell mixtures apart"
+            if found["p_value"].item() > SIGNIFICANCE
+            else "found no gain that held at the full budget"
+        )
+        return f"The search {search.key} kept to its weights ({chosen}): its {pilots} {why}."
     return f"The search {search.key} chose {chosen}, from {pilots}."
 
 
@@ -39,18 +45,24 @@ def _blocks(evidence: Evidence, search: Search) -> Iterator[Block]:
     shares = evidence.read("searched_shares", [search.key]).drop("search")
     yield plain_table(
         f"shares_{search.key}",
-        "The chosen shares, with the 95% interval of the best share at the pilots' budget. The search stays between "
-        "the lowest and the highest allowed, which come from the range that the pilots covered and from max_repeats. "
+        "The chosen shares, with the range that plausible laws give, which is no 95% interval. The search stays "
+        "between the lowest and the highest allowed, which come from the pilots' range and from max_repeats. "
         "A share at one of those limits might do better beyond it.",
-        shares,
+        shares.rename({"ci_low": "plausible_from", "ci_high": "plausible_to"}),
         1,
     )
+    if len(trials := evidence.read("search_trials", [search.key]).drop("search")):
+        caption = (
+            "The mixtures that were tried at the full budget: the change in dev loss from the obvious mixture, as "
+            "predicted beforehand and as measured. The corrected one has two seeds."
+        )
+        yield plain_table(f"trials_{search.key}", caption, trials, 2)
     yield _trade_off_chart(evidence, search, dict(shares["domain", "share"].rows()))
     yield plain_table(
         f"confirmation_{search.key}",
-        f"Dev loss as the law predicts it for {search.series.budget_tokens:,} tokens, and as measured after training "
-        f"on {search.budget_tokens:,}. The budgets differ, so compare the changes, which are from the balanced "
-        "mixture. The search chose on these dev meetings, so only the comparisons on test meetings can confirm it.",
+        f"Dev loss as the law predicts it, and as measured after training on {search.budget_tokens:,} tokens. The "
+        "changes are from the balanced mixture. "
+        "The search chose on these dev meetings, so only the comparisons on test meetings can confirm it.",
         confirmation(evidence, search),
         2,
     )
@@ -105,7 +117,7 @@ def _trade_off_chart(evidence: Evidence, search: Search, chosen: dict[str, float
     rows = evidence.read("share_trade_offs", [search.key])
     colours = {d: domain_colour(d, evidence.study.domains) for d in evidence.study.domains if d in set(rows["domain"])}
     colours[WEIGHTED] = "black"
-    figure, [band] = panels(1, len(chosen), most_across=3, size=(3.2, 2.8))
+    figure, [band] = panels(1, len(chosen), most_across=2, size=(3.2, 2.6))
     for axes, (varied, share) in zip(band, chosen.items(), strict=True):
         for domain, shade in colours.items():
             line = rows.filter(varied_domain=varied, domain=domain).sort("share")
@@ -117,6 +129,6 @@ def _trade_off_chart(evidence: Evidence, search: Search, chosen: dict[str, float
     add_legend(figure, [Line2D([], [], color=shade, label=domain) for domain, shade in colours.items()])
     caption = (
         "What each domain gains (below zero) or loses as one share moves from its chosen value, which is dotted. The "
-        "other shares keep their ratios. These are the law's predictions at the pilots' budget, with 95% intervals."
+        "other shares keep their ratios. These are the law's predictions, with 95% intervals."
     )
     return Chart(f"trade_off_{search.key}", caption, figure)

@@ -5,11 +5,11 @@ from itertools import zip_longest
 import numpy as np
 import polars as pl
 
-from meetmix_assets.decision.contrasts import contrasts_of
+from meetmix_assets.core.errors import some_of
 from meetmix_assets.decision.statistics.panel import Floats, MeetingKey
+from meetmix_assets.evaluation.kinds.outcomes import CONTRADICTED, METRIC_OF_KIND
 from meetmix_assets.report.blocks import Block, Cell, ReportSection, ReportTable, number, shortened
 from meetmix_assets.report.evidence import Evidence
-from meetmix_assets.report.findings.verdicts import lead_comparison
 from meetmix_assets.study.metrics import ROUGE_METRICS
 
 _TITLE = "The minutes of a typical meeting"
@@ -27,7 +27,8 @@ def specimen_section(evidence: Evidence) -> ReportSection:
         return ReportSection("minutes", _TITLE)
     domain, meeting_id = meeting = evidence.board.panel.meetings[position]
     minutes = _of_meeting(evidence.read("predictions", systems), meeting)
-    texts = dict(minutes["system", "text"].rows())
+    if minutes["text"].has_nulls():  # An export of scores holds no text.
+        return ReportSection("minutes", _TITLE)
     scores = [score_label(evidence, "rougeLsum", system, position) for system in systems]
     blocks: list[Block] = [
         f"This is {domain}/{meeting_id}. It was chosen to be typical: of the meetings with the most verdicts, it has "
@@ -36,7 +37,14 @@ def specimen_section(evidence: Evidence) -> ReportSection:
             "minutes",
             f"The minutes of {domain}/{meeting_id}.",
             systems,
-            [[[Cell(shortened(texts[system]), score) for system, score in zip(systems, scores, strict=True)]]],
+            [
+                [
+                    [
+                        minutes_cell(evidence, system, meeting, minutes, score)
+                        for system, score in zip(systems, scores, strict=True)
+                    ]
+                ]
+            ],
             minutes.select("system", "domain", "meeting_id", "text"),
             label_columns=len(systems),
             is_prose=True,
@@ -50,7 +58,9 @@ def specimen_section(evidence: Evidence) -> ReportSection:
         shown = verdicts.filter(pl.col("dimension").is_in(dimensions))
         if len(shown):
             rows = zip_longest(*(_facts(shown.filter(system=system)) for system in systems), fillvalue=Cell(""))
-            blocks.append(ReportTable(name, caption, systems, [list(rows)], shown, len(systems), is_prose=True))
+            blocks.append(
+                ReportTable(name, caption, systems, [list(rows)], shown, len(systems), True, caption.partition(",")[0])
+            )
     if len(verdicts) and evidence.board.unreliable:
         blocks.append(
             f"The judge failed its probes, so its verdicts on {', '.join(evidence.board.unreliable)} are unreliable."
@@ -61,27 +71,36 @@ def specimen_section(evidence: Evidence) -> ReportSection:
 
 
 def shown_systems(evidence: Evidence) -> list[str]:
-    """Choose the systems whose minutes are shown.
+    """Choose the systems whose minutes are shown: the recommended one, and the one that it is pictured against."""
+    decision, written = evidence.decision, evidence.board.scores.get("rougeLsum", {})
+    judged = evidence.board.scores.get("completeness", {})
+    rivals = [c for gains in decision.gains for c in decision.ranking if gains.rival in (c.name, *c.systems)]
+    shown: list[str] = []
+    for candidate in (*decision.ranking[:1], *rivals, *decision.ranking[1:]):
+        systems = [system for system in candidate.systems if system in written]
+        if systems and not set(systems) & set(shown):
+            shown.append(min(systems, key=lambda system: system not in judged))
+    return shown[:2] or list(written)[:2]
 
-    Judged systems are preferred if there are at least two. Among those, the choice is the two arms of the first
-    question that has scores.
-    """
-    for metric in ("completeness", "rougeLsum"):
-        scores = evidence.board.scores.get(metric, {})
-        for question in dict.fromkeys(comparison.question for comparison in evidence.comparisons):
-            asked = [comparison for comparison in evidence.comparisons if comparison.question == question]
-            if lead := lead_comparison(evidence, asked, metric):
-                first = contrasts_of(lead, scores)[0]
-                pair = [lead.a.systems(first.runs_a[0])[0], lead.b.systems(first.runs_b[0])[0]]
-                if set(pair) <= evidence.board.scores.get("rougeLsum", {}).keys():
-                    return pair
-        both = [system for system in scores if system in evidence.board.scores.get("rougeLsum", {})]
-        if len(both) > 1:
-            return both[:2]
-    return list(evidence.board.scores.get("rougeLsum", {}))[:1]
+
+def minutes_cell(evidence: Evidence, system: str, meeting: MeetingKey, minutes: pl.DataFrame, label: str) -> Cell:
+    """Show a system's minutes, with the sentences marked that contradict the reference."""
+    texts = _of_meeting(minutes, meeting).filter(system=system)["text"]
+    if texts.is_empty():
+        return Cell("(no minutes for this meeting)", style="faint")
+    if not texts[0].strip():
+        return Cell("(empty minutes)", label, "faint")
+    wrong = _of_meeting(evidence.read("fact_outcomes", [system]), meeting).filter(outcome=CONTRADICTED)
+    kinds = {kind for kind in wrong["kind"] if kind in METRIC_OF_KIND}
+    if facts := wrong["fact"].unique(maintain_order=True).to_list():
+        what = " and ".join(sorted(METRIC_OF_KIND[kind] for kind in kinds)) or "facts"
+        label += f"\nContradicted {what} are marked. The reference has: {shortened(some_of(facts, separator=' '))}"
+    return Cell(shortened(texts[0]), label.strip(), marks=wrong["passage"].drop_nulls().to_list())
 
 
 def score_label(evidence: Evidence, metric: str, system: str, position: int) -> str:
+    if system not in evidence.board.scores[metric]:
+        return ""
     score = evidence.board.scores[metric][system][position]
     return "" if np.isnan(score) else f"{evidence.board.metrics[metric].title} {number(score)}"
 

@@ -50,9 +50,9 @@ def _loss_chart(systems: list[System], epochs: pl.DataFrame, initial: dict[str, 
     # With three or more epochs, the untrained model's loss is left out, because the drop from it would flatten the rest
     # of the curve.
     first = 0 if max(epochs["epoch"]) < 3 else 1
-    figure, [band] = panels(1, len(cells), most_across=2, size=(4.5, 2.9))
+    figure, [band] = panels(1, len(cells), most_across=2, size=(3.25, 2.6))
     for axes, cell in zip(band, cells, strict=True):
-        axes.set(title=wrapped(", ".join(map(str, cell)), 50), xlabel="epoch", ylabel="loss")
+        axes.set(title=wrapped(", ".join(map(str, cell)), 36), xlabel="epoch", ylabel="loss")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         if axes is not band[0]:
             axes.sharey(band[0])
@@ -96,9 +96,9 @@ def _composition_chart(evidence: Evidence, shares: pl.DataFrame) -> Chart:
         "token_share": "share of tokens",
         "example_share" if by_examples else "summary_token_share": "weight in the loss",
     }
-    labels = [wrapped(key, 40) for key in keys]
+    labels = [wrapped(key, 30) for key in keys]
     lines = len(keys) * max(len(label.splitlines()) for label in labels)
-    figure = Figure(figsize=(9, 1.3 + 0.24 * lines), layout="constrained")
+    figure = Figure(figsize=(6.5, 1.3 + 0.24 * lines), layout="constrained")
     for axes, (column, title) in zip(figure.subplots(1, 2, sharey=True), columns.items(), strict=True):
         found = {(mixture, domain): share for mixture, domain, share in shares["mixture", "domain", column].rows()}
         for n, domain in enumerate(domains):

@@ -1,5 +1,6 @@
 """Whether each partition is current, missing or outdated, and why."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -15,6 +16,7 @@ from meetmix_assets.store.migrations import DIGEST_NOT_STORED, had_other_fields,
 from meetmix_assets.store.outputs import Damage, Fingerprint, Output, Partition
 
 Status = Literal["current", "missing", "outdated"]
+_WAITS_FOR = "waits for"
 
 
 class NotCurrentError(MeetMixError):
@@ -54,6 +56,7 @@ class Planner:
         self._pins = Pins(workspace.folder, pinning)
         self._prompts: dict[str, Prompt] = {}
         self._states: dict[Partition, State] = {}
+        self._retraining: dict[Partition, bool] = {}
         self._digests: dict[Partition, dict[str, str] | None] = {}
 
     def job(self, partition: Partition) -> Job:
@@ -94,13 +97,34 @@ class Planner:
             raise NotCurrentError(
                 f"The upstream partition {partition} is {state.status} ({state.reason}).",
                 "Materialize it first, or use `meetmix run`, which builds upstreams.",
-                bool(STEPS[partition.asset].training and (state.output or state.damage)),
+                self.needs_retraining(partition),
             )
         return state.output
 
     def current(self, partition: Partition) -> Output | None:
         state = self.state(partition)
         return state.output if state.status == "current" else None
+
+    def needs_retraining(self, partition: Partition) -> bool:
+        """Whether building the partition may mean that a stored training is done again."""
+        if partition not in self._retraining:
+            state, step = self.state(partition), STEPS[partition.asset]
+            drawn_on = step.draws_on(self._workspace) if step.draws_on else ()
+            self._retraining[partition] = state.status != "current" and (
+                bool(step.training and (state.output or state.damage))
+                or any(map(self.needs_retraining, (*step.upstream(self._workspace, partition.key), *drawn_on)))
+            )
+        return self._retraining[partition]
+
+    def first_change(self, partition: Partition) -> str:
+        """Return the change that an outdated partition goes back to. An error is not quoted, as it can hold text."""
+        state = self.state(partition)
+        if state.fingerprint is None:
+            return f"{partition} cannot be checked, and `meetmix plan` says why"
+        if state.reason.startswith(_WAITS_FOR):
+            upstream = STEPS[partition.asset].upstream(self._workspace, partition.key)
+            return next((self.first_change(p) for p in upstream if self.state(p).status == "outdated"), "")
+        return state.reason.partition(f"; {_WAITS_FOR}")[0]
 
     def digest(self, partition: Partition, part: str) -> str:
         digests = self._expected_digests(partition)
@@ -171,6 +195,10 @@ class Planner:
             self._digests[partition] = digests
         return self._digests[partition]
 
+    def _is_planned(self, name: str) -> bool:
+        asset, _, key = name.partition("/")
+        return key in STEPS[asset].keys(self._workspace)
+
     def _why_missing(self, partition: Partition) -> str:
         recipe = self._workspace.systems.get(partition.key) or self._workspace.mixtures.get(partition.key)
         return "not built yet" + (f" for seed {recipe.seed}" if recipe and recipe.seed is not None else "")
@@ -178,7 +206,7 @@ class Planner:
     def _why_outdated(self, partition: Partition, stored: Fingerprint, wanted: Fingerprint) -> str:
         stored = upgraded_fingerprint(partition.asset, stored)
         changes = [
-            _describe(field, stored, wanted)
+            _describe(field, stored, wanted, self._is_planned)
             for field in wanted | stored
             if wanted.get(field) != UNKNOWN and wanted.get(field, ...) != stored.get(field, ...)
         ]
@@ -188,15 +216,22 @@ class Planner:
         read = (p for p in upstream if not STEPS[p.asset].is_built_on_demand)
         if undecided := [str(p) for p in read if self._expected_digests(p) is None]:
             unless = "" if changes else ", and is reused if what it reads there stays the same"
-            changes.append(f"waits for {some_of(undecided, most=3)}{unless}")
+            changes.append(f"{_WAITS_FOR} {some_of(undecided, most=3)}{unless}")
         return "; ".join(changes)
 
 
-def _describe(field: str, stored: Fingerprint, wanted: Fingerprint) -> str:
+def _describe(field: str, stored: Fingerprint, wanted: Fingerprint, is_planned: Callable[[str], bool]) -> str:
+    """A fingerprint leaves out a setting at its default, and an optional input that is not current."""
+    is_a_partition = field.partition("/")[0] in STEPS
+    is_a_digest = str(wanted.get(field, stored.get(field))).startswith(DIGEST_PREFIX)
     if field not in stored:
-        return f"{field} added"
+        if is_a_partition:
+            return f"{field} is newly current"
+        return f"{field} is now used" if is_a_digest else f"{field} is now {wanted[field]}"
     if field not in wanted:
-        return f"{field} removed"
-    if str(wanted[field]).startswith(DIGEST_PREFIX):
+        if is_a_partition:
+            return f"{field} is no longer current" if is_planned(field) else f"{field} has left the study"
+        return f"{field} is no longer used" if is_a_digest else f"{field} is no longer {stored[field]}"
+    if is_a_digest:
         return f"{field} changed"
     return f"{field} changed from {stored[field]} to {wanted[field]}"

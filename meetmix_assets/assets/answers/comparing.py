@@ -63,7 +63,7 @@ def scoreboard(job: Job) -> Scoreboard:
         margins=margins_of(job.study.decision, metrics),
         unreliable=unreliable,
         judge_cautions=cautions,
-        lacking=list(_lacking(job)),
+        lacking=list(lacking_scores(job)),
         looks=looks_of(job.study),
         costs=costs_of(job),
     )
@@ -79,7 +79,7 @@ def estimates(job: Job, wanted: Iterable[Partition]) -> pl.DataFrame:
     return pl.concat(found).drop("asset")
 
 
-def _lacking(job: Job) -> Iterator[Lack]:
+def lacking_scores(job: Job) -> Iterator[Lack]:
     def is_outdated(partition: Partition) -> bool:
         return not job.inputs.current(partition) and job.workspace.outputs.last_used(partition) is not None
 
@@ -91,9 +91,11 @@ def _lacking(job: Job) -> Iterator[Lack]:
         # A step with a partition for each metric and system has keys of the form `<metric>.<system>`.
         metrics = tuple(name for name in names if partition.key in (system, f"{name}.{system}"))
         if job.workspace.systems[system].mixture and is_outdated(Partition("adapters", system)):
-            yield Lack(system, metrics, "adapter outdated")
+            yield Lack(system, metrics, "adapter outdated", job.inputs.first_change(Partition("adapters", system)))
+        elif is_outdated(partition):
+            yield Lack(system, metrics, "outdated", job.inputs.first_change(partition))
         else:
-            yield Lack(system, metrics, "outdated" if is_outdated(partition) else "missing")
+            yield Lack(system, metrics, "missing")
 
 
 def example_tokens(job: Job) -> dict[str, int]:

@@ -10,7 +10,14 @@ from typing import Any
 
 import polars as pl
 
-from meetmix_assets.assets.answers.comparing import comparisons, estimates, score_partitions, scoreboard, system_of
+from meetmix_assets.assets.answers.comparing import (
+    comparisons,
+    estimates,
+    lacking_scores,
+    score_partitions,
+    scoreboard,
+    system_of,
+)
 from meetmix_assets.assets.answers.contrasts import contrasts
 from meetmix_assets.assets.answers.costs import costs_of
 from meetmix_assets.assets.evidence_steps import EVIDENCE_STEPS
@@ -48,6 +55,7 @@ def _fingerprint(job: Job) -> Fingerprint:
     settings = job.study.model_dump(mode="json", include=_SHOWN_SETTINGS, exclude={"metrics": {"custom"}})
     return {
         "settings": digest([settings, job.study.domains]),
+        "reasons why scores are outdated": digest(sorted({lack.reason for lack in lacking_scores(job)})),
         "costs": digest({system: astuple(cost) for system, cost in costs_of(job).items()}),
         **job.draws_on([Partition("contrasts", WHOLE_STUDY), *_draws_on(job.workspace)]),
     }
@@ -102,7 +110,7 @@ def _upstream(_workspace: Workspace, _key: str) -> list[Partition]:
 
 
 @step(
-    version=5,
+    version=6,
     keys=whole_study,
     is_partitioned=False,
     upstream=_upstream,

@@ -3,8 +3,10 @@
 import json
 import math
 import sys
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
+from itertools import chain
 from typing import Any
 
 from meetmix_assets.core.formats.spreadsheets import write_csv
@@ -15,7 +17,8 @@ Rows = Sequence[Sequence[Any]]
 USER_MISTAKE = 2
 """The exit code for a problem that the user can fix."""
 
-_WIDEST_CELL = 100
+WIDTH = 100
+_BETWEEN_COLUMNS = 2
 
 
 def print_table(columns: Sequence[str], rows: Rows, title: str | None = None) -> None:
@@ -28,7 +31,7 @@ def print_table(columns: Sequence[str], rows: Rows, title: str | None = None) ->
     for position, column in enumerate(columns):
         numeric = any(isinstance(row[position], int | float | Decimal) for row in rows)
         table.add_column(
-            Text(printable(column)), justify="right" if numeric else "left", overflow="fold", max_width=_WIDEST_CELL
+            Text(printable(column)), justify="right" if numeric else "left", overflow="fold", max_width=WIDTH
         )
     for row in rows:
         table.add_row(*(Text(_cell(value)) for value in row))
@@ -37,6 +40,32 @@ def print_table(columns: Sequence[str], rows: Rows, title: str | None = None) ->
     if title:
         console.print(Text(title, style="bold"))
     console.print(table)
+
+
+def print_wrapped(text: str) -> None:
+    for line in printable(text).split("\n"):
+        indent = " " * (len(line) - len(line.lstrip()) + 2)
+        print(textwrap.fill(line, WIDTH, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False))
+
+
+def print_grouped(columns: Sequence[str], groups: Mapping[str, Rows]) -> None:
+    """Print groups of rows under their titles. The columns that do not fit the width go on in a further table."""
+    cells = {title: [list(map(_cell, row)) for row in rows] for title, rows in groups.items()}
+    widths = [max(map(len, column)) for column in zip(columns, *chain(*cells.values()), strict=True)]
+    tables: list[list[int]] = []
+    for position in range(1, len(columns)):
+        if not tables or 2 + widths[0] + sum(_BETWEEN_COLUMNS + widths[n] for n in (*tables[-1], position)) > WIDTH:
+            tables.append([])
+        tables[-1].append(position)
+
+    def line(row: Sequence[str], shown: list[int]) -> str:
+        return f"  {row[0]:<{widths[0]}}" + "".join(row[n].rjust(_BETWEEN_COLUMNS + widths[n]) for n in shown)
+
+    for shown in tables:
+        print(line(columns, shown))
+        for title, rows in cells.items():
+            print("\n".join([printable(title), *(line(row, shown) for row in rows)]))
+        print()
 
 
 def print_csv(columns: Sequence[str], rows: Rows) -> None:

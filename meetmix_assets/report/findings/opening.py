@@ -1,4 +1,4 @@
-"""The top of the report, for a reader who has one minute and has not read the paper."""
+"""The report's answer and its terms, for a reader who has one minute and has not read the paper."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -8,15 +8,17 @@ import polars as pl
 from meetmix_assets.core.wording import counted
 from meetmix_assets.decision.baseline import against_baseline
 from meetmix_assets.decision.gaps import CANNOT_TELL, Gap
-from meetmix_assets.decision.result import Decision
-from meetmix_assets.report.blocks import Block, Cell, ReportSection, ReportTable, number
+from meetmix_assets.decision.result import CLEAR, Decision
+from meetmix_assets.report.blocks import Block, Cell, Dots, Folded, ReportSection, ReportTable, number, span_in_words
 from meetmix_assets.report.evidence import Evidence
 from meetmix_assets.report.findings.verdicts import Rows, cures, equivalent_places, places, undecided_places
+from meetmix_assets.report.pictures import gap_dot
 from meetmix_assets.study.metrics import LIKELIHOOD
 
 _KINDS = {
     "adapter": ("fine-tuned model", "trained on a mixture of the domains"),
     "zero-shot": ("zero-shot model", "which got no fine-tuning"),
+    "frozen": ("frozen model", "which is not trained again"),
     "external": ("set", "of minutes made elsewhere"),
 }
 _METRICS = {
@@ -40,14 +42,57 @@ _SCHEMES = {
 _GAINS_COLUMNS = ("arm_a", "arm_b", "metric", "domain", "n", "score_a", "score_b", "difference", "ci_low", "ci_high")
 
 
-def opening_sections(evidence: Evidence) -> list[ReportSection]:
-    sections = [
-        ReportSection("compared", "What was compared", list(_what_was_compared(evidence))),
-        ReportSection("choice", "Which system to use", list(_which_to_use(evidence))),
-        ReportSection("gains", "What each domain gains or loses", list(_gains(evidence))),
-        ReportSection("confidence", "How far to trust this", list(_trust(evidence.decision))),
-    ]
-    return [section for section in sections if section.blocks]
+def choice_section(evidence: Evidence) -> ReportSection:
+    """The first screen: the answer, how sure it is, and the gap in each domain."""
+    decision = evidence.decision
+    return ReportSection("choice", "Which system to use", [decision.headline, _how_sure(decision), *_picture(evidence)])
+
+
+def reasons_section(evidence: Evidence) -> ReportSection:
+    decision = evidence.decision
+    baseline, _ = against_baseline(evidence.board, evidence.comparisons, decision.goal)
+    blocks: list[Block] = [*filter(None, [decision.on_cost, baseline]), *decision.cautions, *_trust(decision)]
+    if gains := list(_gains(evidence)):
+        blocks.append(Folded("What each domain gains or loses", gains))
+    return ReportSection("confidence", "How far to trust this", blocks)
+
+
+def terms_section(evidence: Evidence) -> ReportSection:
+    names = pl.DataFrame([*evidence.short_names.items()], {"key": pl.String, "short name": pl.String}, orient="row")
+    rows = [[f"`{key}`", short] for key, short in names.rows()]
+    table = ReportTable(
+        "names", "Commands and SQL take the keys.", names.columns, [rows], names, 2, False, "Every name"
+    )
+    return ReportSection("compared", "What was compared, and the terms", [*_what_was_compared(evidence), table])
+
+
+def _how_sure(decision: Decision) -> str:
+    said = [decision.reason]
+    runner_up = decision.ranking[1] if len(decision.ranking) > 1 else None
+    if decision.verdict == CLEAR and not decision.reason and runner_up and runner_up.gap:
+        gap = runner_up.gap
+        said.append(
+            f"Its gap to the next is {number(gap.difference, signed=True)}{span_in_words(gap.ci_low, gap.ci_high)}."
+        )
+    if decision.leader:
+        seeds = len(decision.leader.systems)
+        size = counted(decision.meetings, "test meeting") + (
+            f" and {counted(seeds, 'seed')}" if decision.leader.condition else ""
+        )
+        said.append(f"This rests on {size}.")
+    return " ".join(filter(None, said))
+
+
+def _picture(evidence: Evidence) -> Iterator[Block]:
+    decision = evidence.decision
+    if decision.leader is None or not decision.gains:
+        return
+    gains, metric = decision.gains[0], decision.goal.metric
+    rows = [gap_dot(evidence, metric.name, d, vars(gains.by_domain[d])) for d in evidence.domains_for(metric.name)]
+    meaning = f" {metric.title} is {_METRICS[metric.name]}." if metric.name in _METRICS else ""
+    yield Dots(
+        f"{metric.label}: {decision.leader.name} minus {gains.role}, {gains.rival}, with 95% intervals.{meaning}", rows
+    )
 
 
 def _what_was_compared(evidence: Evidence) -> Iterator[str]:
@@ -74,9 +119,9 @@ def _what_was_compared(evidence: Evidence) -> Iterator[str]:
             terms.append("Pruned means that filler lines were removed from the training transcripts.")
         yield " ".join(
             [
-                f"A name such as {adapters[0].key} gives the model, the mixture, the training tokens, the transcripts "
-                "and the seed, which is the number that decides a run's luck. A name without a seed stands for the "
-                "mean over its seeds.",
+                f"A key such as `{adapters[0].key}` gives the model, the mixture, the training tokens, the transcripts "
+                "and the seed, which is the number that decides a run's luck. A short name has only the parts that "
+                "differ, and one without a seed stands for the mean over its seeds.",
                 *terms,
             ]
         )
@@ -86,13 +131,6 @@ def _what_was_compared(evidence: Evidence) -> Iterator[str]:
     )
     if said := ". ".join(measures):
         yield f"{said}. Macro is the mean of the domains' scores, and micro is the mean over all meetings."
-
-
-def _which_to_use(evidence: Evidence) -> Iterator[str]:
-    yield from evidence.decision.answer
-    baseline, _ = against_baseline(evidence.board, evidence.comparisons, evidence.decision.goal)
-    if baseline:
-        yield baseline
 
 
 def _rows(gaps: dict[str, Gap]) -> Rows:
@@ -127,7 +165,8 @@ def _gains(evidence: Evidence) -> Iterator[Block]:
     ]
     yield ReportTable(
         "gains",
-        f"{decision.goal.metric.label} of {leader.name}, and how far it is from the others.",
+        f"{decision.goal.metric.label} of {leader.name}, and how far it is from the others. "
+        f"{counted(decision.meetings, 'test meeting')}, {counted(len(leader.systems), 'seed')}.",
         ["domain", "score", *(f"minus {gains.role}" for gains in decision.gains)],
         [[[d, number(leader.by_domain[d]), *(cell(g.by_domain[d]) for g in decision.gains)] for d in domains]],
         pl.DataFrame(data, infer_schema_length=None).select(*_GAINS_COLUMNS, "verdict"),
