@@ -160,7 +160,7 @@ class OpenedStudy:
             return result_of(workspace, run_study(workspace, options, rebuild))
 
     def sql(self, query: str | Path) -> pl.DataFrame:
-        """Query the results, read-only. docs/sql.md lists the tables and the named queries.
+        """Query the results, read-only. docs/reference/sql.md lists the tables and the named queries.
 
         Args:
             query: DuckDB SQL, a file that holds it, or the name of a query that comes with MeetMix, such as "rq1".

@@ -57,5 +57,7 @@ def _current_page(workspace: Workspace) -> bytes:
     planner = Planner(workspace.reopened())
     state = planner.state(REPORT)
     if state.status != "current" or state.output is None:
-        raise MeetMixError(f"The report is {state.status}: {state.reason}. {advice_for(planner.needs_retraining(REPORT))}")
+        raise MeetMixError(
+            f"The report is {state.status}: {state.reason}. {advice_for(planner.needs_retraining(REPORT))}"
+        )
     return (state.output.folder / PAGE).read_bytes()

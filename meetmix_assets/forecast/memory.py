@@ -1,4 +1,4 @@
-"""The peak memory of one QLoRA training, from the model's shape. docs/cost.md says how close it comes."""
+"""The peak memory of one QLoRA training, from the model's shape. docs/performance.md checks it."""
 
 from dataclasses import dataclass
 

@@ -57,7 +57,7 @@ def verdict_grid(evidence: Evidence, comparison: Comparison) -> ReportTable | No
 
     return ReportTable(
         f"verdicts_{comparison.question}",
-        f"How {a} does against {b}, on every metric.",
+        f"How {a} does against {b}, on every metric. Verdicts allow for the number of domains, but not of metrics.",
         ["metric", *evidence.column_titles[:-1]],
         [
             [

@@ -7,7 +7,7 @@ from meetmix_assets.llm.hub import ModelSource
 from meetmix_assets.study.frozen import PROMPT_FILE
 from meetmix_assets.study.settings import VLLM_LORA_RANKS
 
-MODELFILE = "Modelfile"
+MODELFILE, _GGUF = "Modelfile", "minutes.gguf"
 
 _REQUEST = """```python
 from pathlib import Path
@@ -26,6 +26,7 @@ answer = OpenAI(base_url="http://127.0.0.1:8000/v1", api_key="none").chat.comple
 print(answer.choices[0].message.content)
 ```"""
 _OLLAMA = f"""```sh
+python "$LLAMA_CPP/convert_hf_to_gguf.py" . --outfile {_GGUF} --outtype f16
 ollama create minutes --file {MODELFILE}
 ollama run --nowordwrap minutes "$(cat transcript.txt)"
 ```"""
@@ -41,8 +42,9 @@ def serving_commands(base: ModelSource, is_merged: bool, rank: int, window: int,
         served += ["--enable-lora", "--max-lora-rank", str(most), "--lora-modules", "minutes=."]
     command = shlex.join(["vllm", "serve", *served, "--host", "127.0.0.1", "--max-model-len", str(window + new_tokens)])
     ollama = [
-        f"With Ollama, which converts the weights itself. `{MODELFILE}` holds the prompt and the decoding, so give it "
-        "the transcript alone. Its 16-bit arithmetic can change a word.",
+        "With Ollama, where `LLAMA_CPP` is a checkout of llama.cpp. Use its converter: Ollama's own splits some "
+        f"models' text into other tokens, which changes the minutes. `{MODELFILE}` holds the prompt and the decoding, "
+        "so give it the transcript alone.",
         _OLLAMA,
     ]
     return [
@@ -58,7 +60,7 @@ def ollama_modelfile(asked: str, stop: str, window: int, new_tokens: int) -> str
     before, _, after = asked.partition("{transcript}")
     settings = {"temperature": 0, "repeat_penalty": 1, "num_predict": new_tokens, "num_ctx": window + new_tokens}
     lines = [
-        "FROM .",
+        f"FROM {_GGUF}",
         f'TEMPLATE """{_as_text(before)}{{{{ .Prompt }}}}{_as_text(after)}"""',
         f"PARAMETER stop {json.dumps(stop, ensure_ascii=False)}",
         *(f"PARAMETER {name} {value}" for name, value in settings.items()),

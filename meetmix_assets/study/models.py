@@ -34,7 +34,8 @@ class Model(Section):
     id: Annotated[ModelLocation, Field(min_length=1)]
     """A hub name, a folder or, for a server, the name that it serves. The model needs a chat template."""
     revision: str | None = None
-    """By default the newest is pinned at first use. For a server, it is your own label for what is served."""
+    """By default the newest is pinned at first use. For a server, it is your own label for what is served: change it
+    when the server's model changes. Without one, a new `base_url` outdates the model's results."""
     engine: Literal["transformers", "vllm", "openai", "entailment"] = "transformers"
     """What runs the model. An entailment model can only be the judge."""
 
@@ -48,7 +49,8 @@ class Model(Section):
     """This model's own window, and what it does with long meetings."""
 
     gpus: Annotated[int, Field(ge=0, le=64)] = 1
-    """The GPUs of one machine to spread the model over. With 0, it stays on the CPU."""
+    """The GPUs of one machine to spread the model over. With 0, it stays on the CPU. This key and the next two
+    outdate no result."""
     gpu_memory_utilization: Annotated[float, Field(gt=0, le=1)] = 0.9
     """The share of each GPU's memory that vLLM takes."""
     enforce_eager: bool = False
@@ -57,19 +59,23 @@ class Model(Section):
     base_url: Address | None = None
     """The server's address. By default it is OpenAI's."""
     api_key_env: VariableName | None = None
-    """The environment variable that holds the server's key."""
+    """The environment variable that holds the key. By default it is OPENAI_API_KEY, and none for another server."""
     concurrency: Annotated[Count, Field(le=512)] = 8
-    """The most simultaneous calls to the server in each step."""
+    """The most simultaneous calls to the server in each step. A rate limit halves it, and answers raise it again."""
     timeout: Annotated[float, Field(gt=0)] = 600
     """The seconds to wait for the server's answer."""
     max_retries: Annotated[int, Field(ge=0, le=100)] = 8
-    """How often a call is repeated after a time-out or a server error."""
+    """How often a call is repeated after a time-out or a server error. A rate limit uses up no retries: it is waited
+    out, unless no call is answered for `timeout`."""
     extra_body: dict[str, JsonValue] | None = None
-    """Fields to add to each request."""
+    """Fields to add to each request. In the style vllm, the default turns thinking and the repetition penalty off. Set
+    {} for a server that rejects those."""
     api_style: Literal["openai", "vllm"] | None = None
-    """Which parameters the server takes. By default, openai for OpenAI and Azure, and vllm for any other."""
+    """Which parameters the server takes. By default, openai for OpenAI and Azure, and vllm for any other. The style
+    openai sends only schemas that Azure takes: no patterns or bounds, and at most 100 facts. State it for a proxy in
+    front of those two. A change outdates the model's results."""
     reasoning_effort: Annotated[str, StringConstraints(pattern=r"^[a-z]{1,20}$")] | None = None
-    """For a reasoning model behind an API, such as "low"."""
+    """For a reasoning model behind an API, such as "low". Its calls have no temperature, so they are not greedy."""
     reasoning_tokens: Annotated[int, Field(ge=0, le=1_000_000)] = 8192
     """The further tokens that a reasoning model may use in each call."""
     price_in: Price | None = None

@@ -48,7 +48,7 @@ class Corpus(Section):
     path: FilePath | None = None
     """A table, folder or archive of meetings. A built-in corpus needs none."""
     test_only: bool = False
-    """Whether the domain is scored but never trained on."""
+    """Whether the domain is scored but never trained on. Every meeting of your own corpus is then a test meeting."""
     prune: bool = True
     """With false, the domain stays whole in the pruned condition too."""
     licence: str | None = None
@@ -58,7 +58,7 @@ class Corpus(Section):
     fit_window: bool | None = None
     """`sample.fit_window`, for this corpus alone."""
     exclude: list[MeetingName] = Field(default=[], max_length=100_000)
-    """Meetings to leave out of every split, by id or by file."""
+    """Meetings to leave out of every split, by id or by file. They stay in `meetings`, with `used` false."""
     keep_unlabelled: bool = False
     """Whether test meetings without minutes are summarised, and scored by the metrics that need no reference."""
     minutes_from: str | None = None
@@ -67,13 +67,13 @@ class Corpus(Section):
     columns: dict[Literal["id", "transcript", "summary", "split", "group_id", "subset"], str] = Field(default={})
     """The name of each column, where it is not one that MeetMix recognises."""
     encoding: Encoding | None = None
-    """The encoding of text files that are not Unicode."""
+    """Of text files that are not Unicode, such as "windows-1251". By default it is detected. "utf-8" refuses them."""
     language: Language | None = None
     """The language of the meetings and their minutes, such as "de". By default it is detected for each."""
     layout: Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)] | None = None
     """The layout of the transcripts. By default it is recognised in each file."""
     series: Pattern | None = None
-    """A regular expression. Meetings whose ids give the same match stay in one split."""
+    """A regular expression. Meetings whose ids give the same match, or first group, stay in one split."""
     test_share: Annotated[float, Field(ge=0, lt=1)] = 0.1
     """The share of meetings to test on, where the files give no split."""
     dev_share: Annotated[float, Field(ge=0, lt=1)] = 0.1
@@ -118,12 +118,12 @@ class Tokens(Section):
     revision: str | None = None
     """The tokenizer's revision. By default the newest is pinned at first use."""
     window: Count = 16_384
-    """The longest training sequence and, by default, test prompt."""
+    """The longest training sequence and, by default, test prompt. A model's context must hold it and the minutes."""
 
 
 class Prompts(Section):
     summary: FilePath | None = None
-    """Asks for the minutes of `{transcript}`."""
+    """Asks for the minutes of `{transcript}`. A change outdates the mixtures and adapters."""
     merge: FilePath | None = None
     """Asks to merge the `{minutes}` of a long meeting's parts."""
     pruning: FilePath | None = None
@@ -157,9 +157,9 @@ class Generation(Section):
     batch_size: Count = 16
     """The most sequences in a batch of the transformers engine."""
     batch_tokens: Count = 65_536
-    """The most tokens in such a batch, with padding."""
+    """The most tokens in such a batch, with padding. Lower either if memory runs out."""
     window: Count | None = None
-    """The longest prompt for minutes and likelihood. By default it is `tokens.window`."""
+    """The longest prompt for minutes and likelihood. By default it is `tokens.window`. A change trains nothing."""
     long_meetings: LongMeetings = "truncate"
     """Whether a transcript that does not fit is cut, or summarised in parts that are then merged."""
 
@@ -216,7 +216,8 @@ class ExecutorSettings(Section):
     python: str | None = None
     """A Python on the cluster's nodes that has the same MeetMix. By default, the one that runs `meetmix`."""
     slots: Annotated[Count, Field(le=256)] | None = None
-    """The partitions to build at once. By default, one for each GPU."""
+    """The partitions to build at once. By default, one for each GPU, and on Slurm at most 8. State it for a cluster
+    that adds nodes on demand."""
 
     partition: SlurmName | None = None
     """As for sbatch."""
@@ -229,7 +230,7 @@ class ExecutorSettings(Section):
     gpu_type: SlurmName | None = None
     """The type in `--gres=gpu:TYPE:N`."""
     time_limit: Minutes = 8 * 60
-    """Of one Slurm job. A longer training takes several jobs."""
+    """Of one Slurm job: "12:00:00", "2-00:00:00", "12h" or minutes. A longer training takes several jobs."""
     cpus: Annotated[Count, Field(le=1024)] = 4
     """For each Slurm job."""
     memory_gb: Annotated[int, Field(ge=0)] = 64
@@ -249,15 +250,17 @@ class CustomScheme(Section):
     alpha: Annotated[Number, Field(ge=0, le=10)] | None = None
     """For temperature: shares are in proportion to `tokens ** alpha`, so 0 is balanced and 1 is natural."""
     max_repeats: Annotated[Number, Field(gt=0)] | None = None
-    """For capped and search: the most times that a domain's training meetings are repeated."""
+    """For capped and search: the most times that a domain's training meetings are repeated. A search has 4."""
     weights: dict[str, Annotated[Number, Field(ge=0)]] | None = None
     """For weights, each training domain's share. For search, how much its dev loss matters."""
     model: str | None = None
     """For search: the model that the pilots train. By default it is the grid's."""
     pilots: Annotated[Count, Field(le=MAX_PILOTS)] | None = None
-    """For search: the number of pilots. By default 12, or twice the domains if that is more."""
+    """For search: the number of pilots. By default 12, or twice the domains if that is more. The least is the
+    number of training domains plus 3."""
     pilot_budget: Budget | None = None
-    """For search: the tokens of each pilot. By default a quarter of each budget, or up to half to get 24 steps."""
+    """For search: the tokens of each pilot. By default a quarter of each budget, or up to half to get 24 steps.
+    State it to share one series of pilots among all budgets."""
 
     model_written: bool = True
     """With false, the mixture draws only meetings whose minutes people wrote."""
@@ -286,7 +289,7 @@ class Grid(Section):
     schemes: list[SchemeName] = Field(min_length=1)
     """Each is balanced, natural, example, zero-shot or a name under [schemes]."""
     budgets: list[Budget] = Field(default=[])
-    """Training tokens, as in "64K". The schemes example and zero-shot ignore them."""
+    """Training tokens, as in 64000, "64K" or "1.5M". The schemes example and zero-shot ignore them."""
     conditions: list[Condition] = Field(default=["pruned"], min_length=1)
     """Whether the training transcripts are pruned."""
     seeds: GridSeeds = Field(default=[42])
@@ -349,7 +352,7 @@ class Study(Section):
     name: StudyName
     """The folder under MEETMIX_HOME. By default it is the file's name."""
     extends: str | None = None
-    """A preset whose settings this file takes, except for its corpora, grids and external systems."""
+    """A preset whose settings this file takes, except for its name, notice, corpora, grids and external systems."""
     notice: str = ""
     """A line that `meetmix run` prints under the scores."""
     baseline: Annotated[str, StringConstraints(strip_whitespace=True)] | None = None

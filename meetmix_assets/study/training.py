@@ -17,7 +17,7 @@ class Training(Section):
     bnb_4bit_use_double_quant: bool = True
     """Whether the quantisation's constants are quantised too."""
     bnb_4bit_compute_dtype: Literal["auto", "bfloat16", "float32"] = "auto"
-    """With auto, bfloat16 where the device is fast at it, and float32 elsewhere."""
+    """With auto, bfloat16 on a GPU that has it or a CPU with AVX512-BF16, and float32 elsewhere."""
     r: Count = 32
     """The adapter's rank."""
     lora_alpha: Count = 16
@@ -27,7 +27,7 @@ class Training(Section):
     target_modules: list[str] = Field(
         default=["q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"], min_length=1
     )
-    """The layers of the language model that get an adapter, or "all-linear"."""
+    """The layers of the language model that get an adapter, or "all-linear". A vision tower never gets one."""
     optim: Literal["paged_adamw_8bit", "adamw_8bit", "adamw_torch"] = "paged_adamw_8bit"
     """The optimiser."""
     learning_rate: Annotated[float, Field(gt=0)] = 1e-4
@@ -55,6 +55,8 @@ class Training(Section):
     gradient_checkpointing: bool = True
     """Whether to recompute activations for sequences that would not fit in memory otherwise."""
     spare_memory: Annotated[Number, Field(ge=0, le=0.9)] = 0.4
-    """The share of free memory that training may use to go faster. It does not change the adapter."""
+    """The share of free memory, and on a CPU at most 4 GB, that training may use to keep the 4-bit weights unpacked and
+    to skip checkpointing. Neither this key nor the one before changes the adapter."""
     packing: bool = False
-    """Whether short examples share a row. Dropout then draws other masks, so it outdates adapters."""
+    """Whether short examples share a row. It needs full attention in every layer, and its speed is unmeasured. Dropout
+    then draws other masks, so it outdates adapters."""

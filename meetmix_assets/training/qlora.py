@@ -2,6 +2,7 @@
 
 import math
 import time
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -113,7 +114,9 @@ def build_model(source: ModelSource, recipe: TrainingSettings, seed: int) -> Any
     if recipe.packing:
         enable_packing(base, source.location)
     if recipe.gradient_checkpointing:
-        base.gradient_checkpointing_enable(gradient_checkpointing_kwargs={"use_reentrant": False})
+        # Its new name is not in every version of transformers that is supported.
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            base.gradient_checkpointing_enable(gradient_checkpointing_kwargs={"use_reentrant": False})
     config = LoraConfig(
         task_type="CAUSAL_LM",
         r=recipe.r,

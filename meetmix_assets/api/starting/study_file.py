@@ -24,7 +24,7 @@ def study_text(
     name: str, file: Path, domains: Sequence[SurveyedDomain], choices: Choices, machine: str, vllm: bool
 ) -> str:
     sections = [
-        "# Written by `meetmix init`. Other settings have the paper's values; docs/study-file.md lists them all.\n"
+        "# Written by `meetmix init`. Other settings have the paper's values; see docs/reference/settings.md.\n"
         "# Next: meetmix audit, meetmix plan, meetmix run and meetmix advise, each with --study and this file.\n"
         f"name = {_quoted(name)}",
         *(_corpus(domain, file) for domain in domains),
@@ -108,7 +108,7 @@ def _models(choices: Choices, machine: str, vllm: bool, in_english: bool) -> Ite
     else:
         needs = "vLLM and a GPU of 80 GB, or a server"
         yield f'[pruning]\nmethod = "lexicon"  # The paper\'s "llm" needs {needs}.'
-        judge = f'"{BEST}"  # "{QUICK}" is three times as quick.' if in_english else f'"{MULTILINGUAL}"'
+        judge = f'"{BEST}"  # "{QUICK}" is quicker.' if in_english else f'"{MULTILINGUAL}"'
         yield f'[models.nli]\nid = {judge}\nengine = "entailment"'
         yield (
             f"[judge]  # The paper's judge needs {needs}. This entailment model also runs on a CPU.\n"

@@ -221,6 +221,6 @@ def mixtures(job: Job, draft: Draft) -> Built:
         metadata={
             "tokens": sum(candidate.tokens for candidate in drawn),
             "examples": len(drawn),
-            "shares": shares.drop("mixture").to_dicts(),
+            "shares": shares.select("domain", "token_share", "draws").to_dicts(),
         },
     )

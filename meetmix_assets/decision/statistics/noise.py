@@ -1,7 +1,7 @@
 """How far a mean may be from the truth by chance, through the choice of test meetings and through the seeds.
 
 Each of the two sources is a standard error times Student's t. The error is their sum, as in the Behrens-Fisher test.
-Every p-value and interval is read from the same draws of that sum. docs/statistics.md has the measured error rates.
+Every p-value and interval is read from the same draws of that sum. docs/performance.md has its error rates.
 """
 
 from dataclasses import dataclass
