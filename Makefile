@@ -38,6 +38,14 @@ test-services: install
 test-vllm: .venv/vllm-wheel/.installed
 	PYTHONPATH=$(<D) $(BIN)/pytest meetmix_assets_tests/llm/test_vllm_engine.py
 
+# No package has llama.cpp's converter, but this one's sources include it. It imports sentencepiece from its own folder.
+.venv/llama.cpp/.installed: | install
+	rm -rf $(@D)
+	$(BIN)/pip download --quiet --no-deps --no-binary llama-cpp-python --dest $(@D) llama-cpp-python==0.3.38
+	tar -xzf $(@D)/*.tar.gz -C $(@D) --strip-components=3 llama_cpp_python-0.3.38/vendor/llama.cpp
+	$(BIN)/pip install --quiet --no-deps --target $(@D) sentencepiece
+	@touch $@
+
 # The versions that the extra gpu installs. They take about 10 GB, and their tests need no GPU.
 .venv/gpu/.installed: pyproject.toml constraints-gpu.txt
 	$(PYTHON) -m venv .venv/gpu

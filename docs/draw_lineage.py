@@ -17,7 +17,7 @@ from meetmix_assets.report.plotting import GREY, colour
 
 STUDY = """
 extends = "short-meetings"
-corpora = { mb = {}, epm = {} }
+corpora = { mb = {}, ours = { path = "ours.jsonl", minutes_from = "gpt-4o" } }
 metrics.custom.brevity = { function = "mine.py:brevity" }
 schemes.best = { kind = "search" }
 grid = [{ models = ["smollm2-135m"], schemes = ["zero-shot", "best", "balanced"], budgets = ["24K"] }]

@@ -352,7 +352,7 @@ class Study(Section):
     name: StudyName
     """The folder under MEETMIX_HOME. By default it is the file's name."""
     extends: str | None = None
-    """A preset whose settings this file takes, except for its name, notice, corpora, grids and external systems."""
+    """A preset whose settings this file takes, but not its name, notice, corpora, grids, external or frozen systems."""
     notice: str = ""
     """A line that `meetmix run` prints under the scores."""
     baseline: Annotated[str, StringConstraints(strip_whitespace=True)] | None = None

@@ -32,7 +32,7 @@ def page(built, tmp_path):
     with serving_ui(built, free_port()) as ui, sync_playwright() as playwright:
         only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1"
         browser = playwright.chromium.launch(executable_path=chromium, args=[only_loopback])
-        page = browser.new_page(base_url=ui.address, viewport={"width": 1500, "height": 900})
+        page = browser.new_page(base_url=ui.address, viewport={"width": 1280, "height": 900})
         page.set_default_timeout(120_000)
         yield page
         page.screenshot(path=tmp_path / "last.png")
@@ -48,6 +48,11 @@ def shows(page, path, text):
             continue
         return page.locator("body").inner_text()
     pytest.fail(f"{path} does not show {text}")
+
+
+def fits_the_window(page, text):
+    box = page.get_by_text(text).last.bounding_box()
+    return box["x"] + box["width"] <= page.viewport_size["width"]
 
 
 def finish(study, launch):
@@ -74,7 +79,7 @@ def launch_job(study, page, name):
 
 
 @pytest.mark.services
-def test_a_study_can_be_followed_and_built_from_the_browser_alone(built, page):
+def test_a_study_can_be_followed_and_built_from_the_browser_alone(built, page, tmp_path):
     """One test, because the server is slow to start."""
 
     def dev_loss():
@@ -86,6 +91,10 @@ def test_a_study_can_be_followed_and_built_from_the_browser_alone(built, page):
     shows(page, "/assets/metric_scores", re.compile(r"\d\.\d{4} \(95% interval \d\.\d{4} to \d\.\d{4}; n = 4\)"))
     assert "Unsynced" not in shows(page, ADAPTER, rebuilt := dev_loss())
 
+    shows(page, "/assets/mixtures?view=partitions&partition=balanced_2K_pruned_s42", "token_share")
+    page.screenshot(path=tmp_path / "shares.png")
+    assert fits_the_window(page, "token_share")
+
     # Undoing a change shows the earlier output's numbers again.
     built.edit("learning_rate = 0.02", "learning_rate = 0.01")
     assert rebuilt not in shows(page, ADAPTER, dev_loss())
@@ -93,6 +102,8 @@ def test_a_study_can_be_followed_and_built_from_the_browser_alone(built, page):
     # A changed setting marks the partition, with the reason, and nothing runs.
     built.edit("learning_rate = 0.01", "learning_rate = 0.03")
     assert "OUTDATED" in shows(page, ADAPTER, "training.learning_rate changed from 0.01 to 0.03")
+    page.screenshot(path=tmp_path / "outdated.png")
+    assert fits_the_window(page, "training.learning_rate changed")
     shows(page, "/assets/metric_scores?view=checks", re.compile(r"up_to_date\s*Failed"))
     assert built.run_statuses() == []
 

@@ -8,9 +8,11 @@ import pytest
 
 from benchmarks.paper_size import evidence_of
 from meetmix_assets.report.answers import answers
+from meetmix_assets.report.blocks import Folded
 from meetmix_assets.report.conclusion import conclusion
-from meetmix_assets.report.findings.opening import opening_sections
+from meetmix_assets.report.findings.opening import choice_section, reasons_section, terms_section
 from meetmix_assets.report.minutes import minutes_section
+from meetmix_assets.report.pictures import verdict_grid
 from meetmix_assets.study import Study, systems_of
 
 SIZES = {"council": 40, "design": 40, "standup": 40, "tiny": 3}
@@ -61,7 +63,15 @@ def balanced_wins_overall(system, metric, domain):
 
 
 def sentences(evidence):
-    return {s.name: " ".join(b for b in s.blocks if isinstance(b, str)) for s in opening_sections(evidence)}
+    def said(blocks):
+        return " ".join(block for block in blocks if isinstance(block, str))
+
+    choice, reasons = choice_section(evidence).blocks, reasons_section(evidence).blocks
+    return {
+        "compared": said(terms_section(evidence).blocks),
+        "choice": said([*choice, *reasons]),
+        "gains": said(inner for block in reasons if isinstance(block, Folded) for inner in block.blocks),
+    }
 
 
 def answer(evidence, question):
@@ -96,9 +106,20 @@ def test_each_opening_sentence_states_the_planted_truth(gaps):
     stated = [float(part.partition(")")[0].replace("\N{MINUS SIGN}", "-")) for part in said["gains"].split("(")[1:]]
     assert stated == pytest.approx([0.2, -0.05, 0.15, 0.4, 0.2], abs=0.005)
     assert "loses" not in zero_shot
-    assert "more test meetings in tiny (six is the least" in said["confidence"]
+    assert "more test meetings in tiny (six is the least" in said["choice"]
     assert "one seed" not in said["choice"]
-    assert " ".join(conclusion(gaps)).endswith(said["choice"])
+    assert gaps.decision.headline in " ".join(conclusion(gaps))
+
+
+def test_the_first_picture_has_each_domains_gap_with_its_interval(gaps):
+    rows = choice_section(gaps).blocks[-1].rows
+    assert [(row.label, row.note) for row in rows] == [
+        ("council", "worse"),
+        ("design", "better"),
+        ("standup", "unclear"),
+        ("tiny", "too few meetings"),
+    ]
+    assert all(row.low < truth < row.high for row, truth in zip(rows, (-0.05, 0.2, 0), strict=False))
 
 
 def test_a_question_uses_every_metric_and_says_where_they_disagree(gaps):
@@ -108,7 +129,8 @@ def test_a_question_uses_every_metric_and_says_where_they_disagree(gaps):
         "disagree in design: balanced is better by ROUGE-Lsum, BERTScore F1, and natural by Faithfulness"
         in found.sentence
     )
-    assert [detail.split(" (")[0] for detail in found.details[:2]] == ["On BERTScore F1", "On Faithfulness"]
+    in_design = {row[0].text: row[2].text for row in verdict_grid(gaps, found.lead).cells[0]}
+    assert in_design == {"ROUGE-Lsum": "better", "BERTScore F1": "better", "Faithfulness": "worse"}
 
 
 def test_a_judge_that_failed_its_probes_is_left_out_and_the_reason_is_given():

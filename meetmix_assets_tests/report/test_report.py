@@ -22,6 +22,23 @@ CUT_OFF = """selector => [...document.querySelectorAll(selector)]
     .filter(element => element.getBoundingClientRect().right > innerWidth + 1)
     .map(element => element.tagName + element.id)"""
 
+# A word's boxes are on two lines only if it was broken. Hyphens and underscores are fair places, and so is a word
+# that is wider than the line.
+BROKEN = """() => {
+    const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), broken = [];
+    for (let node; node = walker.nextNode();) {
+        for (const match of node.data.matchAll(/(?<![\\w.])(?:[+−]?\\d[\\d.,]*%?|[A-Za-z]{2,20})(?!\\w)/g)) {
+            const range = new Range();
+            range.setStart(node, match.index);
+            range.setEnd(node, match.index + match[0].length);
+            const boxes = [...range.getClientRects()].filter(box => box.width);
+            if (new Set(boxes.map(box => Math.round(box.top))).size > 1) broken.push(match[0]);
+        }
+    }
+    return broken;
+}"""
+OPEN_ALL = "document.querySelectorAll('details').forEach(details => details.open = true)"
+
 
 @pytest.fixture(scope="module")
 def reported(tmp_path_factory, _built_once):
@@ -56,9 +73,9 @@ def test_report_trains_nothing_and_records_what_it_was_made_from(reported):
     )
 
 
-@pytest.mark.parametrize("width", [1200, 375])
+@pytest.mark.parametrize(("width", "theme"), [(1280, "light"), (1280, "dark"), (390, "light"), (390, "dark")])
 @pytest.mark.services
-def test_the_page_opens_offline_fits_the_window_and_runs_nothing(reported, tmp_path, width):
+def test_the_page_opens_offline_fits_the_window_and_runs_nothing(reported, tmp_path, width, theme):
     if not (chromium := shutil.which("chromium")):
         pytest.skip("chromium is not on the PATH")
     alone = shutil.copy(reported.folder / "out/report.html", tmp_path)
@@ -66,19 +83,27 @@ def test_the_page_opens_offline_fits_the_window_and_runs_nothing(reported, tmp_p
         browser = playwright.chromium.launch(executable_path=chromium, args=["--host-resolver-rules=MAP * ~NOTFOUND"])
         page, asked = browser.new_page(viewport={"width": width, "height": 800}, bypass_csp=True), []
         page.on("request", lambda request: asked.append(request.url))
+        page.emulate_media(color_scheme=theme)
         page.goto(f"file://{alone}")
-        page.evaluate("document.querySelectorAll('details').forEach(details => details.open = true)")
+        picture = page.locator("#section-choice .dots").bounding_box()
+        assert picture["y"] + picture["height"] <= 800
         page.screenshot(path=tmp_path / "report.png", full_page=True)
+        page.evaluate(OPEN_ALL)
+        assert page.evaluate(BROKEN) == []
+        is_light = page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(255, 255, 255)"
+        assert is_light == (theme == "light")
+        assert all(page.locator(link.get_attribute("href")).count() for link in page.locator("a[href^='#']").all())
+        assert "`" not in page.locator("body").inner_text()
         assert [url for url in asked if not url.startswith("data:")] == [f"file://{alone}"]
         assert page.evaluate("document.documentElement.scrollWidth") == width
         assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
         assert (page.title(), page.locator("script, b").count()) == ("MeetMix report: small", 0)
         assert page.locator("#minutes td").last.inner_text().startswith(HOSTILE)
         assert "unsupported" in page.locator("#facts_of_minutes").inner_text()
-        assert "1 of the 6 systems has no current scores" in page.locator("header").inner_text()
+        assert "1 of the 6 systems has no current scores" in page.locator("body").inner_text()
         assert "1 of 2 seeds" in page.locator("#zero-shot_rougeLsum").inner_text()
         assert "Cannot tell yet" in page.locator("#rq1").inner_text()
-        assert page.evaluate(CUT_OFF, "#opening *, .prose *") == []
+        assert page.evaluate(CUT_OFF, "#section-choice *, .prose *, figure *") == []
         assert "unsupported by the transcript" in page.locator("#extremes_design").inner_text()
         assert page.locator("#extremes_design tbody").first.locator("td").first.bounding_box()["width"] > 300
 
@@ -93,6 +118,7 @@ def test_printing_keeps_every_column_and_the_folded_tables(reported, tmp_path):
         page.goto((reported.folder / "out/report.html").as_uri())
         page.emulate_media(media="print")
         assert page.evaluate(CUT_OFF, "body *") == []
+        assert page.evaluate(BROKEN) == []
         page.pdf(path=tmp_path / "report.pdf", format="A4")
     printed = " ".join(subprocess.check_output(["pdftotext", "report.pdf", "-"], cwd=tmp_path, text=True).split())
     assert "Oversampling is the draws per distinct meeting" in printed  # The caption of a folded table.

@@ -177,7 +177,10 @@ def _trust(decision: Decision) -> Iterator[str]:
     if not decision.gains:
         return
     closest = decision.gains[0].by_domain
-    said = ["A gap is called clear, a gain or a loss only if chance alone would give it less than one time in twenty."]
+    said = [
+        "A gap is called clear, better or worse only if chance alone would give it less than one time in twenty, "
+        "allowing for the number of domains. So a domain's interval can miss zero and still be unclear."
+    ]
     said += cures(_rows(closest), list(closest))
     if decision.open_rival:
         said.append("`meetmix advise` says how many more seeds or meetings would settle the choice.")
