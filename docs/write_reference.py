@@ -6,8 +6,10 @@ python docs/write_reference.py
 import inspect
 import json
 import re
+import tempfile
 import typing
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -20,13 +22,22 @@ from typer.testing import CliRunner
 import meetmix_assets as mm
 from meetmix_assets.api.sql import list_queries
 from meetmix_assets.assets.registry import STEPS
+from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.cli.commands import app
 from meetmix_assets.decision.result import Decision
+from meetmix_assets.defs import build_definitions
 from meetmix_assets.store.database import fill_database, open_database
 from meetmix_assets.study import Study
 from meetmix_assets.study.models import PAPER_MODELS
 
 FOLDER = Path(__file__).with_name("reference")
+EVERY_ASSET = """
+extends = "short-meetings"
+corpora = { mb = {}, ours = { path = "ours.jsonl", minutes_from = "gpt-4o" } }
+metrics.custom.brevity = { function = "mine.py:brevity" }
+schemes.best = { kind = "search" }
+grid = [{ models = ["smollm2-135m"], schemes = ["zero-shot", "best", "balanced"], budgets = ["24K"] }]
+"""
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -125,7 +136,27 @@ def function(name: str, member: Callable[..., Any] | property) -> Iterator[str]:
     yield from (f"```text\n{text}\n```" for text in rest)
 
 
+def lineage() -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        (study := Path(folder, "everything.toml")).write_text(EVERY_ASSET)
+        nodes = build_definitions(Workspace.open(study, Path(folder))).resolve_asset_graph().asset_nodes
+        parents = {node.key.path[0]: {parent.path[0] for parent in node.parent_keys} for node in nodes}
+
+    @cache
+    def ancestors(asset: str) -> frozenset[str]:
+        return frozenset(parents[asset].union(*map(ancestors, parents[asset])))
+
+    arrows = (
+        f"  {parent} --> {asset}"
+        for asset in STEPS
+        for parent in sorted(parents.get(asset, set()).difference(*map(ancestors, parents.get(asset, ()))))
+    )
+    return "\n".join(["```mermaid", "flowchart TD", *arrows, "```"])
+
+
 def assets() -> Iterator[str]:
+    yield "An arrow that a longer path implies is left out. So is any asset with nothing to do in a study."
+    yield lineage()
     for name, step in STEPS.items():
         yield f"## `{name}`"
         yield one_line(step.description)
