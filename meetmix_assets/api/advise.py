@@ -25,7 +25,7 @@ class Advice(Decision):
     to_settle: Settling | None = None
     """For an open verdict on a study's own scores, the seeds or meetings that would settle it, and their cost."""
     notes: list[str]
-    """Where more written minutes would help, the cautions, and the study's notice."""
+    """The cautions, where more written minutes would help, and the study's notice."""
 
 
 def advice_from_paper(options: Options) -> Advice:
@@ -44,5 +44,5 @@ def advice_from_study(workspace: Workspace, options: Options) -> Advice:
             f"--metric: no system has a current {decision.metric} score.{how} Choose from: {', '.join(board.scores)}."
         )
     to_settle = settling(workspace, board, decision)
-    notes = [where_to_write_minutes(board, decision, to_settle), *decision.cautions, workspace.study.notice]
+    notes = [*decision.cautions, where_to_write_minutes(board, decision, to_settle), workspace.study.notice]
     return Advice(**vars(decision), notes=list(filter(None, notes)), to_settle=to_settle)

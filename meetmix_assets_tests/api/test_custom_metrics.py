@@ -149,12 +149,12 @@ def test_a_very_long_expression_is_a_metric_like_any_other(measured):
 def test_an_exception_or_a_value_that_is_no_number_names_the_meeting(tmp_path, body, message):
     (file := tmp_path / "mine.py").write_text(f"import os, sys\ndef f(m, r, t):\n    return {body} if m else 1")
     with pytest.raises(mm.MeetMixError, match=f"On the meeting ami/two, the metric .*mine.py:f {message}"):
-        call_on_meetings(file, "f", {"ami/one": ("", [], ""), "ami/two": ("x", [], "")}, tmp_path)
+        call_on_meetings(file, "f", {"ami/one": ("", [], "", {}), "ami/two": ("x", [], "", {})}, tmp_path)
 
 
 def test_numbers_of_other_types_are_scores_and_prints_stay_off_standard_output(tmp_path, capfd):
     (file := tmp_path / "mine.py").write_text("import numpy\ndef f(m, r, t):\n    print(m)\n    return eval(m)")
-    meetings = {text: (text, [], "") for text in ("True", "-3", "numpy.float32(0.5)")}
+    meetings = {text: (text, [], "", {}) for text in ("True", "-3", "numpy.float32(0.5)")}
     assert call_on_meetings(file, "f", meetings, tmp_path)[0] == [1, -3, 0.5]
     assert capfd.readouterr().out == ""
 

@@ -1,6 +1,5 @@
 """`run`, the report, `advise`, `compare` and the model card all render one decision."""
 
-import html
 import json
 import random
 
@@ -8,6 +7,7 @@ import polars as pl
 import pytest
 
 import meetmix_assets as mm
+from meetmix_assets_tests.pages import sentences_of
 from meetmix_assets_tests.studies import BALANCED, read_rows, write_rows
 
 WORDS = [a + b + c for a in "bdfgklmnprtv" for b in "aeiou" for c in ("b", "k", "m", "p", "rk", "lt")]
@@ -78,7 +78,7 @@ def test_all_five_surfaces_give_the_same_leader_and_verdict(built, seed):
         rows = read_rows(built.folder / f"{to_outdate}.jsonl")
         write_rows(built.folder / f"{to_outdate}.jsonl", [rows[0] | {"text": "Edited."}, *rows[1:]])
     study = opened(built)
-    page = html.unescape(study.report().read_text())
+    page = sentences_of(study.report())
     advice = study.advise()
     assert advice.leader.name in advice.headline
     assert (f"external_{to_outdate}" in " ".join(advice.cautions)) or not to_outdate

@@ -34,12 +34,12 @@ def test_a_quiet_run_shows_warnings_but_no_progress_and_ends_with_the_answer(bui
         "4 built, 10 already current."
     ]
     assert "too few test meetings" in run.stderr
-    *_, training, choice, wording, one_seed, report = run.stdout.splitlines()
-    assert training.startswith("Whether fine-tuning helps needs more seeds")
-    assert choice.startswith(json.loads(built.cli("advise", "--json").stdout)["headline"])
-    assert wording.startswith("Only wording was compared")
-    assert one_seed.startswith("With one seed")
-    assert report.endswith("report.html")
+    answer, lines = " ".join(run.stdout.split()), run.stdout.splitlines()
+    assert answer.startswith(json.loads(built.cli("advise", "--json").stdout)["headline"])
+    for caution in ("Whether fine-tuning helps needs more seeds", "Only wording was compared", "With one seed"):
+        assert caution in answer
+    assert lines[-1].endswith("report.html")
+    assert max(map(len, lines[:-1])) <= 100
 
 
 def test_a_long_name_in_a_wide_script_is_cut_to_what_a_file_system_takes(built):

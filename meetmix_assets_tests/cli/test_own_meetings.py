@@ -74,7 +74,7 @@ def test_the_cards_own_code_gives_the_stored_prediction_without_meetmix(built, t
     (folder / "transcript.txt").write_text(transcript)
     card = (folder / "README.md").read_text()
     program = (
-        "import sys; sys.modules['meetmix_assets'] = None\n" + re.search(r"```python\n(.*)```", card, re.DOTALL)[1]
+        "import sys; sys.modules['meetmix_assets'] = None\n" + re.search(r"```python\n(.*?)```", card, re.DOTALL)[1]
     )
     assert subprocess.check_output([sys.executable, "-c", program], cwd=folder).decode() == f"{stored}\n" != zero_shot
     assert (folder / "adapter_config.json").exists() != merge

@@ -50,7 +50,9 @@ def test_the_papers_graph():
         "report": (
             None,
             sorted(
-                STEPS.keys() - {"report", "single_verdicts", "agreement", "likelihood_scores", "custom_scores", *SEARCH}
+                STEPS.keys()
+                - {"report", "single_verdicts", "agreement", "likelihood_scores", "custom_scores", *SEARCH}
+                - {"written_minutes"}
             ),
         ),
     }

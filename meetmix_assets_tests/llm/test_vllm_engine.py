@@ -27,7 +27,7 @@ from meetmix_assets.study.settings import VLLM_LORA_RANKS
 from meetmix_assets_tests import tiny_models
 from meetmix_assets_tests.llm.test_transformers_engine import REQUESTS, answers, request, save_adapter
 
-pytestmark = pytest.mark.skipif(not find_spec("vllm"), reason="vLLM is not installed: see docs/architecture.md")
+pytestmark = pytest.mark.skipif(not find_spec("vllm"), reason="vLLM is not installed: see CONTRIBUTING.md")
 IS_REAL = bool(os.environ.get("MEETMIX_REAL_VLLM"))
 stand_in_only = pytest.mark.skipif(IS_REAL, reason="looks at what the stand-in was given")
 

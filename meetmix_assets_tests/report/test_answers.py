@@ -51,7 +51,7 @@ def test_a_question_that_the_grid_does_not_ask_is_not_shown(paper):
 
 
 def test_the_conclusion_names_each_domains_better_mixture_and_the_system_to_use(paper):
-    training, title, rouge, choice, *_ = conclusion(evidence(paper, three_seeds_at_8m_and_below))
+    choice, training, title, rouge, *_ = conclusion(evidence(paper, three_seeds_at_8m_and_below))
     assert "zero-shot" in training
     assert title.startswith("The balanced mixture against the natural one (mistral-7b, 8M, pruned")
     balanced, natural = rouge.split("natural is better in")

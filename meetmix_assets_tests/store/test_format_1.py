@@ -46,7 +46,7 @@ def assert_every_stored_row_is_shown(study):
 def test_a_study_stored_in_format_1_opens_whole_and_every_costly_result_is_current(tmp_path):
     study = stored_study("format_1", tmp_path)
     # BERTScore is computed again, on whole texts and with its precision and recall.
-    assert set(stored_to_do(study).values()) == {("outdated", "metrics.bertscore_whole added")}
+    assert set(stored_to_do(study).values()) == {("outdated", "metrics.bertscore_whole is now True")}
     assert len(study.sql("SELECT DISTINCT asset FROM partitions WHERE status = 'current'")) == 7
     assert_every_stored_row_is_shown(study)
 
@@ -55,7 +55,7 @@ def test_all_fifteen_assets_and_the_labels_open_and_every_costly_result_is_curre
     study = stored_study("format_1_all_assets", tmp_path)
     assert study.sql("SELECT count(DISTINCT asset) FROM partitions WHERE status != 'missing'") == [(15,)]
     # The folder of transcripts is read again, which takes seconds and changes nothing that is built on it.
-    assert stored_to_do(study) == {"corpora/standup": ("outdated", "transcript reader added")}
+    assert stored_to_do(study) == {"corpora/standup": ("outdated", "transcript reader is now 3")}
     outdated = {asset for (asset,) in study.sql("SELECT asset FROM partitions WHERE status != 'current'")}
     assert outdated <= {"fact_scores", "corpora", "audit", "agreement", "contrasts", "report"}
     assert_every_stored_row_is_shown(study)
