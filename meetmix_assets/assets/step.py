@@ -193,6 +193,10 @@ class Step:
     failed_calls: Callable[[Job, Output], int] | None = None
     """Counts an output's results that lack a usable answer. If a server was queried, the next run retries them."""
 
+    @property
+    def may_load_a_model(self) -> bool:
+        return self.needs is not Step.needs
+
     def severity_of(self, check: str) -> Severity:
         """An older output may hold the result of a check that the step no longer has."""
         return self.checks[check].severity if check in self.checks else "warning"

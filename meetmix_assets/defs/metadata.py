@@ -1,5 +1,6 @@
 """The metadata that the Dagster UI shows for a materialization."""
 
+import textwrap
 from typing import Any
 
 import dagster as dg
@@ -11,6 +12,7 @@ from meetmix_assets.runner.worker import Outcome
 from meetmix_assets.store.outputs import Output
 
 _AXES = ("model", "scheme", "budget_tokens", "condition", "seed")
+_CHARACTERS_THAT_FIT = 56
 
 
 def metadata_of(workspace: Workspace, step: Step, key: str, outcome: Outcome) -> dict[str, Any]:
@@ -30,6 +32,11 @@ def metadata_of(workspace: Workspace, step: Step, key: str, outcome: Outcome) ->
         "fingerprint": dg.MetadataValue.json(manifest.fingerprint),
     }
     return {name: value for name, value in shown.items() if value is not None}
+
+
+def narrow_text(text: str) -> dg.TableMetadataValue:
+    """Plain text would run as wide as the page's longest path or digest, which is beyond a laptop's window."""
+    return _table([{"why": line} for line in textwrap.wrap(text, _CHARACTERS_THAT_FIT, break_on_hyphens=False)])
 
 
 def _scores(workspace: Workspace, step: Step, output: Output) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from meetmix_assets.core.hashing import digest, short
 from meetmix_assets.defs.checks import UP_TO_DATE, CheckResult, check_results
 from meetmix_assets.defs.history import DATA_VERSION, History
 from meetmix_assets.defs.instance import UNDER_WAY
-from meetmix_assets.defs.metadata import metadata_of
+from meetmix_assets.defs.metadata import metadata_of, narrow_text
 from meetmix_assets.defs.partitions import partitions_of
 from meetmix_assets.defs.ui_advice import advice_for
 from meetmix_assets.runner.database import refresh_database
@@ -93,7 +93,7 @@ class _Mirror:
             return []
         result = _not_current(state, self.planner.needs_retraining(partition))
         if self._is_news(str(partition), result.finding.message):  # Its page shows an observation, but not a check.
-            note = {state.status.upper(): result.finding.message}
+            note = {state.status.upper(): narrow_text(result.finding.message)}
             key = partition.key if step.is_partitioned else None
             self.instance.report_runless_asset_event(dg.AssetObservation(step.asset, partition=key, metadata=note))
         return [result]

@@ -5,7 +5,6 @@ from functools import cached_property
 
 from meetmix_assets.assets.answers.comparing import system_of
 from meetmix_assets.assets.registry import STEPS
-from meetmix_assets.assets.step import Step
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.wording import duration
 from meetmix_assets.decision.stopping import Allowance
@@ -20,7 +19,7 @@ from meetmix_assets.store.outputs import Partition
 def hours_spent(workspace: Workspace) -> float:
     """An output from before hours were counted has its time in its manifest, and is taken to have used one GPU."""
     counted, outputs = counted_hours(workspace.folder), workspace.outputs
-    loading = (p for p in outputs.stored_partitions() if p.asset in STEPS and STEPS[p.asset].needs is not Step.needs)
+    loading = (p for p in outputs.stored_partitions() if p.asset in STEPS and STEPS[p.asset].may_load_a_model)
     earlier = [
         output.manifest.metadata.get("seconds", output.manifest.seconds)
         for partition in loading

@@ -156,8 +156,9 @@ def _build_partition(order: Order) -> None:
         require_same_inputs()
         started = time.monotonic()
         draft = outputs.start(partition, order.fingerprint)
-        gpus = step.needs(workspace, partition.key).gpus
-        with counting_hours(workspace.folder, partition, draft.scratch.name, gpus) if gpus else nullcontext():
+        gpus = step.needs(workspace, partition.key).gpus or 0
+        counting = counting_hours(workspace.folder, partition, draft.scratch.name, gpus)
+        with counting if step.may_load_a_model else nullcontext():
             built = step.build(planner.job(partition), draft)
         require_same_inputs()
         manifest = Manifest(

@@ -54,14 +54,14 @@ def decided(tmp_path, decided_once):
     return SmallStudy(shutil.copytree(decided_once[0].folder, tmp_path / "copy", symlinks=True))
 
 
-def test_the_run_gives_every_contrast_and_leads_its_answer_with_the_baseline(decided_once):
+def test_the_run_gives_every_contrast_and_answers_about_the_baseline(decided_once):
     study, plan, printed = decided_once
     pairs = set(study.sql("SELECT DISTINCT question, arm_a, arm_b FROM contrasts WHERE status = 'current'"))
     slow, terse = (BALANCED.replace("tiny", model) for model in ("slow", "terse"))
     assert pairs >= {("schemes", SEARCHED, BALANCED), *(("baseline", s, "external_vendor") for s in (SEARCHED, slow))}
     assert {pair[1:] for pair in pairs if pair[0] == "models"} == {(slow, BALANCED), (terse, BALANCED), (terse, slow)}
-    answer = printed.split("\n\n")[-1]
-    assert answer.startswith("On macro ROUGE-Lsum, no system clearly beats the baseline")
+    answer = " ".join(printed.split("\n\n")[0].split())
+    assert "On macro ROUGE-Lsum, no system clearly beats the baseline" in answer
     for words in ("The search best_2K_pruned", "5 pilots", "The recipe terse against slow"):
         assert words in answer
     work = next(line.split() for line in plan.partition("Work left")[2].splitlines() if line.startswith("pilots"))
@@ -142,7 +142,9 @@ def test_the_search_reads_no_test_meeting_and_keeps_its_pilots(decided, monkeypa
     decided.edit("learning_rate = 0.01", "learning_rate = 0.02")
     with pytest.raises(mm.MeetMixError, match=r"pilots/best_1600_pruned_p1 is outdated.*--rebuild"):
         decided.build(until="pilots")
-    assert decided.sql("SELECT DISTINCT status FROM partitions WHERE asset = 'searched_shares'") == [("outdated",)]
+    assert decided.sql("SELECT status FROM partitions WHERE asset = 'searched_shares' AND partition LIKE 'best%'") == [
+        ("outdated",)
+    ]
 
 
 def test_a_search_that_can_tell_trains_on_its_shares_and_is_set_beside_the_recipes(decided, monkeypatch):

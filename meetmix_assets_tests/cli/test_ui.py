@@ -101,7 +101,7 @@ def test_a_study_can_be_followed_and_built_from_the_browser_alone(built, page, t
 
     # A changed setting marks the partition, with the reason, and nothing runs.
     built.edit("learning_rate = 0.01", "learning_rate = 0.03")
-    assert "OUTDATED" in shows(page, ADAPTER, "training.learning_rate changed from 0.01 to 0.03")
+    assert "OUTDATED" in shows(page, ADAPTER, "training.learning_rate changed from 0.01")
     page.screenshot(path=tmp_path / "outdated.png")
     assert fits_the_window(page, "training.learning_rate changed")
     shows(page, "/assets/metric_scores?view=checks", re.compile(r"up_to_date\s*Failed"))
@@ -131,7 +131,7 @@ def test_a_study_can_be_followed_and_built_from_the_browser_alone(built, page, t
 
     page.goto("/assets/report")
     page.goto(page.get_by_role("link", name="Open the report").first.get_attribute("href"))
-    expect(page.locator("#section-choice")).to_contain_text("external_whole")
+    expect(page.locator("#section-choice")).to_contain_text("whole (external)")
 
     # The run of one partition of a command can be terminated too.
     built.edit("num_train_epochs = 2", ENDLESS)
