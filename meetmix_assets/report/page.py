@@ -16,10 +16,10 @@ from meetmix_assets.report.caveats import caveats_section, checks_warning, warni
 from meetmix_assets.report.comparisons import comparisons_section
 from meetmix_assets.report.curves import curve_sections
 from meetmix_assets.report.evidence import Evidence
-from meetmix_assets.report.findings.opening import choice_section, reasons_section, terms_section
 from meetmix_assets.report.latex import to_latex
 from meetmix_assets.report.markup import Typesetter, marked, with_code
 from meetmix_assets.report.minutes import minutes_section
+from meetmix_assets.report.opening import choice_section, reasons_section, terms_section
 from meetmix_assets.report.pictures import trade_offs_section
 from meetmix_assets.report.plotting import STYLE
 from meetmix_assets.report.questions import question_section

@@ -56,6 +56,7 @@ def test_a_runs_mixtures_reach_the_database_file_with_no_later_step(study):
         assert database.execute("SELECT count(DISTINCT mixture) FROM mixture_items").fetchall() == [(2,)]
 
 
+@pytest.mark.services
 def test_one_failed_partition_does_not_stop_the_unrelated_ones(built):
     file = built.add_external(lambda _: "The team met.", name="twice")
     write_rows(file, 2 * read_rows(file))

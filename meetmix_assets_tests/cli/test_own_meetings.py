@@ -19,6 +19,7 @@ from meetmix_assets_tests.meetings.corpora.exports import export_folder, sample,
 from meetmix_assets_tests.studies import BALANCED, ZERO_SHOT, SmallStudy, read_rows, write_rows
 
 
+@pytest.mark.services
 def test_a_folder_goes_through_init_audit_run_advise_export_and_summarize(tmp_path, tiny_model):
     study, folder = SmallStudy(tmp_path), export_folder(tmp_path / "Our exports")
     started = study.cli("init", str(folder), "--out", str(study.file))

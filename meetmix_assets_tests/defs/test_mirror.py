@@ -116,6 +116,22 @@ def test_only_the_job_that_says_so_retrains(built, mirror):
     assert built.sql("SELECT DISTINCT status FROM partitions") == [("current",)]
 
 
+def test_one_adapter_is_retrained_with_its_upstreams_in_runs_that_are_named_for_them(built, mirror):
+    built.edit("window = 400", "window = 390")
+    definitions, earlier = build_definitions(built.workspace), set(mirror.instance.get_run_ids())
+
+    def run(name):
+        job = definitions.resolve_job_def(name)
+        return job.execute_in_process(instance=mirror.instance, partition_key=BALANCED, raise_on_error=False)
+
+    assert not run("build_one_adapter").success
+    assert run("retrain_one_adapter").success
+    assert f"adapters/{BALANCED}" not in built.to_do()
+    assert f"predictions/{BALANCED}" in built.to_do()
+    names = {run.job_name for run in mirror.instance.get_runs() if run.run_id not in earlier}
+    assert names >= {"mixtures__balanced_2K_pruned_s42", f"adapters__{BALANCED}"}
+
+
 def test_a_job_can_be_strict_and_warns_of_a_shared_folder(built, mirror):
     (built.folder / "copy.toml").write_text(built.file.read_text())
     built.add_external(lambda row: "")

@@ -10,8 +10,8 @@ from benchmarks.paper_size import evidence_of
 from meetmix_assets.report.answers import answers
 from meetmix_assets.report.blocks import Folded
 from meetmix_assets.report.conclusion import conclusion
-from meetmix_assets.report.findings.opening import choice_section, reasons_section, terms_section
 from meetmix_assets.report.minutes import minutes_section
+from meetmix_assets.report.opening import choice_section, reasons_section, terms_section
 from meetmix_assets.report.pictures import verdict_grid
 from meetmix_assets.study import Study, systems_of
 
