@@ -18,6 +18,7 @@ from meetmix_assets.study.metrics import (
     LIKELIHOOD,
 )
 
+_LONGEST_KEY_SHOWN = 50
 _SHOWN_METRICS = ("rougeLsum", "bertscore_f1", LIKELIHOOD, *FACT_METRICS)
 
 
@@ -57,7 +58,9 @@ def _score_table(
     query = "SELECT metric, system, domain FROM meeting_scores GROUP BY ALL HAVING count(*) = countif(caveat IN ?)"
     cells |= {cell: "has none" for cell in database.execute(query, [list(DOES_NOT_APPLY)]).fetchall() if cell in cells}
     rows: dict[str, list[list[Any]]] = {}
-    metrics, names = metrics_of(workspace.study), short_names(workspace.systems.values())
+    metrics, names = metrics_of(workspace.study), {key: key for key in workspace.systems}
+    if max(map(len, names), default=0) > _LONGEST_KEY_SHOWN:
+        names = short_names(workspace.systems.values())
     for metric in (*_SHOWN_METRICS, *(name for name in metrics if name not in BUILT_IN_METRICS)):
         title = metrics[metric].label
         if metric in FACT_METRICS:

@@ -54,17 +54,17 @@ def print_grouped(columns: Sequence[str], groups: Mapping[str, Rows]) -> None:
     widths = [max(map(len, column)) for column in zip(columns, *chain(*cells.values()), strict=True)]
     tables: list[list[int]] = []
     for position in range(1, len(columns)):
-        if not tables or 2 + widths[0] + sum(_BETWEEN_COLUMNS + widths[n] for n in (*tables[-1], position)) > WIDTH:
+        if not tables or widths[0] + sum(_BETWEEN_COLUMNS + widths[n] for n in (*tables[-1], position)) > WIDTH:
             tables.append([])
         tables[-1].append(position)
 
     def line(row: Sequence[str], shown: list[int]) -> str:
-        return f"  {row[0]:<{widths[0]}}" + "".join(row[n].rjust(_BETWEEN_COLUMNS + widths[n]) for n in shown)
+        return row[0].ljust(widths[0]) + "".join(row[n].rjust(_BETWEEN_COLUMNS + widths[n]) for n in shown)
 
     for shown in tables:
         print(line(columns, shown))
         for title, rows in cells.items():
-            print("\n".join([printable(title), *(line(row, shown) for row in rows)]))
+            print("\n".join([f"{printable(title)}:", *(line(row, shown) for row in rows)]))
         print()
 
 
