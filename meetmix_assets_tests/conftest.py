@@ -22,6 +22,11 @@ get_absl_handler().python_handler.stream = sys.__stderr__
 _CORPORA = os.environ.get("MEETMIX_CORPORA")
 
 
+def pytest_collection_modifyitems(items):
+    """The tutorial takes longest, so it starts first and the other workers run beside it."""
+    items.sort(key=lambda item: item.path.name != "test_docs.py")
+
+
 def pytest_collection_finish():
     """Each step that loads a model collects garbage twice, which need not walk through the imported libraries."""
     gc.freeze()
