@@ -130,7 +130,7 @@ def function(name: str, member: Callable[..., Any] | property) -> Iterator[str]:
     yield f"## `{name}`"
     if not isinstance(member, property):
         parameters = [p.replace(annotation=p.empty) for p in inspect.signature(member).parameters.values()]
-        yield f"```python\n{name}({', '.join(str(p) for p in parameters if p.name != 'self')})\n```"
+        yield f"```text\n{name}({', '.join(str(p) for p in parameters if p.name != 'self')})\n```"
     summary, *rest = re.split(r"\n\n(?=\w+:\n)", inspect.getdoc(member) or "", maxsplit=1)
     yield summary
     yield from (f"```text\n{text}\n```" for text in rest)

@@ -18,7 +18,6 @@ from meetmix_assets.study.metrics import (
     LIKELIHOOD,
 )
 
-_LONGEST_KEY_SHOWN = 50
 _SHOWN_METRICS = ("rougeLsum", "bertscore_f1", LIKELIHOOD, *FACT_METRICS)
 
 
@@ -28,6 +27,7 @@ class ScoreSummary:
     rows: dict[str, list[list[Any]]]
     """By the metric's title."""
     notes: list[str]
+    short_names: dict[str, str]
 
 
 def score_summary(workspace: Workspace) -> ScoreSummary:
@@ -38,7 +38,7 @@ def score_summary(workspace: Workspace) -> ScoreSummary:
         if not shown.isdisjoint(FACT_METRICS):
             notes += cautions
         notes += [*_notes(database), workspace.study.notice]
-    return ScoreSummary(columns, rows, list(filter(None, notes)))
+    return ScoreSummary(columns, rows, list(filter(None, notes)), short_names(workspace.systems.values()))
 
 
 def _score_table(
@@ -58,9 +58,7 @@ def _score_table(
     query = "SELECT metric, system, domain FROM meeting_scores GROUP BY ALL HAVING count(*) = countif(caveat IN ?)"
     cells |= {cell: "has none" for cell in database.execute(query, [list(DOES_NOT_APPLY)]).fetchall() if cell in cells}
     rows: dict[str, list[list[Any]]] = {}
-    metrics, names = metrics_of(workspace.study), {key: key for key in workspace.systems}
-    if max(map(len, names), default=0) > _LONGEST_KEY_SHOWN:
-        names = short_names(workspace.systems.values())
+    metrics = metrics_of(workspace.study)
     for metric in (*_SHOWN_METRICS, *(name for name in metrics if name not in BUILT_IN_METRICS)):
         title = metrics[metric].label
         if metric in FACT_METRICS:
@@ -68,7 +66,7 @@ def _score_table(
         if metric in unreliable:
             title += ", UNRELIABLE"
         if systems := [system for system in workspace.systems if (metric, system, "macro") in cells]:
-            rows[title] = [[names[system], *(cells.get((metric, system, d)) for d in sizes)] for system in systems]
+            rows[title] = [[system, *(cells.get((metric, system, d)) for d in sizes)] for system in systems]
     return headers, rows, {metric for metric, _, _ in cells}
 
 

@@ -59,7 +59,7 @@ def print_summary(workspace: "Workspace", stopping: Sequence[str] = ()) -> None:
     summary, (answer, report) = score_summary(workspace), answer_and_report(workspace)
     for text in filter(None, [answer, "\n".join(stopping)]):
         print_wrapped(f"{text}\n")
-    print_grouped(summary.columns, summary.rows)
+    print_grouped(summary.columns, summary.rows, summary.short_names)
     for note in summary.notes:
         if note not in (answer or ""):
             print_wrapped(note)

@@ -48,10 +48,17 @@ def print_wrapped(text: str) -> None:
         print(textwrap.fill(line, WIDTH, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False))
 
 
-def print_grouped(columns: Sequence[str], groups: Mapping[str, Rows]) -> None:
-    """Print groups of rows under their titles. The columns that do not fit the width go on in a further table."""
+def print_grouped(columns: Sequence[str], groups: Mapping[str, Rows], short_names: Mapping[str, str]) -> None:
+    """Print groups of rows under their titles.
+
+    If the table is too wide, its rows get their short names. Columns that still do not fit go on in a further table.
+    """
     cells = {title: [list(map(_cell, row)) for row in rows] for title, rows in groups.items()}
     widths = [max(map(len, column)) for column in zip(columns, *chain(*cells.values()), strict=True)]
+    if sum(widths) + _BETWEEN_COLUMNS * (len(widths) - 1) > WIDTH:
+        for row in chain(*cells.values()):
+            row[0] = short_names[row[0]]
+        widths[0] = max(len(row[0]) for row in chain([columns], *cells.values()))
     tables: list[list[int]] = []
     for position in range(1, len(columns)):
         if not tables or widths[0] + sum(_BETWEEN_COLUMNS + widths[n] for n in (*tables[-1], position)) > WIDTH:
