@@ -70,7 +70,9 @@ def quoting_model(prompt):
 def test_no_byte_of_removed_meetings_stays_after_every_asset_has_used_them(study, roberta_base, tmp_path):
     planted = [plant(study, split) for split in ("train", "dev", "test")]
     spare = {"id": "spare", "split": "dev", "source": "A: We meet again.", "summary": "They met again."}
-    write_rows(study.folder / "design.jsonl", [*read_rows(study.folder / "design.jsonl"), spare])
+    unlabelled = {"id": "unlabelled", "split": "train", "source": f"A: We heard from {MARKER} today.\nB: So we did."}
+    write_rows(study.folder / "design.jsonl", [*read_rows(study.folder / "design.jsonl"), spare, unlabelled])
+    study.edit('"design.jsonl"', '"design.jsonl"\nminutes_from = "api"')
     (study.folder / "mine.py").write_text(
         "def echo(minutes, references, transcript):\n    print(minutes)\n    return 1"
     )
@@ -93,7 +95,7 @@ def test_no_byte_of_removed_meetings_stays_after_every_asset_has_used_them(study
             assert MARKER not in pl.read_parquet(table).drop(TABLES[table.stem].quotes).write_csv(), table
         embeddings = len(list(root.glob("cache/embeddings/*/*")))
 
-        study.remove_meetings("design", *planted)
+        study.remove_meetings("design", *planted, "unlabelled")
         study.open().run(skip_checks=True, rebuild=True)
         [kept] = clean(study.workspace).kept
         shutil.rmtree(re.search(r"Delete (.+) and its sheets", kept)[1])
