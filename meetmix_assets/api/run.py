@@ -14,7 +14,6 @@ from meetmix_assets.runner.plan import Planner
 from meetmix_assets.runner.scheduling import Tally, build_in_order
 from meetmix_assets.runner.worker import materialize
 from meetmix_assets.store.outputs import Partition
-from meetmix_assets.store.seeds import added_systems
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ def build_partitions(workspace: Workspace, partitions: Sequence[Partition]) -> T
 
 def result_of(workspace: Workspace, tally: Tally) -> RunResult:
     """Describe a finished run, or raise RunFailedError if a partition or, in a strict run, a check failed."""
-    workspace = workspace.with_added(added_systems(workspace.folder))
+    workspace = workspace.with_recorded_seeds()
     if workspace.folder.exists and not workspace.last_check and not tally.failures:
         refresh_database(workspace)  # An edit can change the statuses although nothing was built.
     built, current, skipped = (

@@ -89,6 +89,10 @@ class Workspace:
         """Return the study with these systems of automatic seeds, in place of those that its folder records."""
         return replace(self, study=self.study.with_recorded(added_systems=systems))
 
+    def with_recorded_seeds(self) -> Self:
+        """Return the study with the automatic seeds that its folder records now. A run may have added some."""
+        return self.with_added(added_systems(self.folder))
+
     @cached_property
     def with_every_seed(self) -> Self:
         return replace(self, study=with_every_seed(self.study))

@@ -33,7 +33,6 @@ def run_command(
     from meetmix_assets.api.run import run_study
     from meetmix_assets.assets.data.sources import reading_folders_once
     from meetmix_assets.executors.running import RunOptions
-    from meetmix_assets.store.seeds import added_systems
 
     workspace = open_workspace(study)
     with reading_folders_once():
@@ -43,7 +42,7 @@ def run_command(
         if not tally.exit_code:
             tally.report()
         try:
-            print_summary(workspace.with_added(added_systems(workspace.folder)), tally.stopping)
+            print_summary(workspace.with_recorded_seeds(), tally.stopping)
         finally:
             if tally.exit_code:
                 tally.report()

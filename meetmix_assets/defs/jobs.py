@@ -19,7 +19,6 @@ from meetmix_assets.defs.assets import reporting_to
 from meetmix_assets.defs.launch import launch
 from meetmix_assets.defs.ui_advice import BUILD_JOB, RETRAIN_JOB
 from meetmix_assets.executors.running import RunOptions, run
-from meetmix_assets.store.seeds import added_systems
 
 _MOST_SEED_JOBS = 20
 
@@ -35,7 +34,7 @@ class BuildConfig(dg.Config):
 @dg.op(required_resource_keys={"study"}, description="Launches a run for each partition that is not current.")
 def build_partitions(context: dg.OpExecutionContext, config: BuildConfig) -> None:
     loaded: Workspace = context.resources.study
-    workspace = loaded.with_added(added_systems(loaded.folder))
+    workspace = loaded.with_recorded_seeds()
     with reporting_to(context):
         options = RunOptions(seeds=config.seeds, skip_checks=config.skip_checks, strict=config.strict)
         if config.adapter:
@@ -44,7 +43,7 @@ def build_partitions(context: dg.OpExecutionContext, config: BuildConfig) -> Non
         tally = run(workspace, options, build, remedy="set skip_checks to true in the Launchpad")
         for line in (*tally.over_the_cap, *tally.stopping, tally.summary):
             log.info(line)
-        if workspace.with_added(added_systems(loaded.folder)).systems.keys() != loaded.systems.keys():
+        if workspace.with_recorded_seeds().systems.keys() != loaded.systems.keys():
             log.info("The study has other seeds now. To see their partitions, click Deployment and Reload.")
         if tally.problems:
             raise MeetMixError("\n".join(tally.problems))

@@ -16,13 +16,13 @@ from meetmix_assets.study import mixtures_of
 _MOST_IN_A_TRADE_OFF, _MOST_BY_COST = 3, 12
 
 
-def gap_dot(evidence: Evidence, metric: str, label: str, gap: Mapping[str, object], heading: str = "") -> Dot:
+def gap_dot(evidence: Evidence, metric: str, label: str, gap: Mapping[str, object]) -> Dot:
     """`gap` has the columns of `contrasts`."""
     note, style = _in_a_word(evidence, metric, str(gap["verdict"]))
     value, low, high = (
         found if isinstance(found := gap[name], float) else None for name in ("difference", "ci_low", "ci_high")
     )
-    return Dot(label, value, low, high, note, style, heading)
+    return Dot(label, value, low, high, note, style)
 
 
 def _in_a_word(evidence: Evidence, metric: str, verdict: str) -> tuple[str, str]:
