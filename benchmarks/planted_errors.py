@@ -3,18 +3,23 @@
     python -m benchmarks.planted_errors [--study demo] [--tuning]
 
 The references are MeetingBank's, and AMI's without the abstract, which would repeat a changed decision unchanged.
-The error is one reversed decision, one changed owner or one changed figure, at a seeded place.
+The error is at a seeded place: a decision that is reversed, made a mere proposal or given another choice, a changed
+owner, or a changed figure. The table of other choices is model-written.
 
 The rewording is made by fixed rules, with no model: a table of about 70 synonyms, numbers and dates
 spelt another way, and each paragraph's sentences in reverse order. It is milder than a person's. A tie is a miss.
 
-The judge and BERTScore's model are the study's. Choose rules with --tuning, which uses other meetings.
+The judge and BERTScore's model are the study's; the default has the judge that `meetmix init` chooses on a CPU. Choose
+rules with --tuning, which uses other meetings: AMI's dev meetings in place of its test meetings, the other half of its
+training series, and other councils.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -23,28 +28,48 @@ from benchmarks.real_meetings import public_corpus
 from benchmarks.rewording import reworded
 from meetmix_assets.assets.engines import open_engine
 from meetmix_assets.assets.judge.judging import judge_on
-from meetmix_assets.assets.workspace import DEFAULT_STUDY, Workspace
+from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.hashing import shuffled
 from meetmix_assets.core.language import split_sentences
 from meetmix_assets.evaluation.bertscore import BertScorer
 from meetmix_assets.evaluation.judge import Judge
 from meetmix_assets.evaluation.kinds.figures import figures_in
-from meetmix_assets.evaluation.kinds.outcomes import CONTRADICTED, METRIC_OF_KIND, RECORDED, Outcome, Record
+from meetmix_assets.evaluation.kinds.outcomes import CONTRADICTED, RECORDED, Outcome, Record
 from meetmix_assets.evaluation.kinds.sorting import ACTION, DECISION, FIGURE, kinds_of
 from meetmix_assets.evaluation.rouge import rouge_scores
 from meetmix_assets.evaluation.validation.planting import reversed_decision, with_another_owner
 from meetmix_assets.forecast.sizes import asking_job
 from meetmix_assets.llm.cache import CachedEngine
 
+_CPU_JUDGE = Path(__file__).with_name("cpu_judge.toml")
 _MOST_FROM_MEETINGBANK = 30
 _A_NUMBER = re.compile(r"(?<![\w.,-])(?:\d+|two|three|four|five|six|ten|twelve|twenty|fifty)(?![a-z])")
+_OTHER_CHOICES = """
+rubber=plastic plastic=titanium titanium=wood wood=latex latex=rubber yellow=blue blue=red red=black black=grey
+grey=yellow kinetic=solar solar=kinetic curved=flat flat=curved larger=smaller smaller=larger large=small small=large
+top=bottom bottom=top front=back back=front younger=older older=younger young=elderly simple=advanced advanced=simple
+soft=hard hard=soft TV=radio television=radio LCD=LED fruit=animal volume=brightness battery=dynamo buttons=sliders
+button=slider logo=slogan
+"""
+_OTHER_CHOICE = dict(pair.split("=") for pair in _OTHER_CHOICES.split())
+_A_CHOICE = re.compile(rf"\b(?:{'|'.join(_OTHER_CHOICE)})\b")
+_AS_A_PROPOSAL = {"decided to": "discussed whether to", "decided that": "discussed whether", "will": "might"}
+_SETTLED = re.compile(rf"\b(?:{'|'.join(_AS_A_PROPOSAL)})\b")
 
 
 def references(tuning: bool) -> list[str]:
-    ami = [meeting.summary for meeting in public_corpus("ami") if meeting.split == ("dev" if tuning else "test")]
-    ami = [text.partition("\n\n")[2] for text in ami]
+    ami = public_corpus("ami")
+    series = shuffled({meeting.group_id for meeting in ami if meeting.split == "train"}, "planted errors")[tuning::2]
+    chosen = [
+        meeting for meeting in ami if meeting.split == ("dev" if tuning else "test") or meeting.group_id in series
+    ]
     councils = shuffled({meeting.summary for meeting in public_corpus("mb")}, "planted errors")
-    return ami + councils[tuning::2][:_MOST_FROM_MEETINGBANK]
+    return [meeting.summary.partition("\n\n")[2] for meeting in chosen] + councils[tuning::2][:_MOST_FROM_MEETINGBANK]
+
+
+def with_one_replaced(pattern: re.Pattern[str], replacements: Mapping[str, str], sentence: str) -> str | None:
+    changed, count = pattern.subn(lambda found: replacements[found[0]], sentence, count=1)
+    return changed if count else None
 
 
 def with_another_figure(sentence: str) -> str | None:
@@ -55,18 +80,21 @@ def with_another_figure(sentence: str) -> str | None:
     return changed if figures_in(sentence) else None
 
 
-def corrupted_copies(reference: str) -> Iterator[tuple[str, str]]:
+def corrupted_copies(reference: str) -> Iterator[tuple[str, str, str]]:
+    """Yield the error's name, the kind of fact that it is in, and the copy."""
     sentences = [sentence.strip() for line in reference.split("\n") for sentence in split_sentences(line)]
     kinds = dict(zip(sentences, kinds_of(sentences, reference), strict=True))
     others = [sentence for sentence in sentences if kinds[sentence] == ACTION]
-    for kind, plant in (
-        (DECISION, reversed_decision),
-        (ACTION, partial(with_another_owner, others=others)),
-        (FIGURE, with_another_figure),
+    for error, kind, plant in (
+        ("a reversed decision", DECISION, reversed_decision),
+        ("a decision made a proposal", DECISION, partial(with_one_replaced, _SETTLED, _AS_A_PROPOSAL)),
+        ("a decision with another choice", DECISION, partial(with_one_replaced, _A_CHOICE, _OTHER_CHOICE)),
+        ("a changed owner", ACTION, partial(with_another_owner, others=others)),
+        ("a changed figure", FIGURE, with_another_figure),
     ):
         planted = ((s, plant(s)) for s in shuffled(sentences, kind) if kind in (FIGURE, kinds[s]))
         if found := next(((right, wrong) for right, wrong in planted if wrong), None):
-            yield kind, reference.replace(*found)
+            yield error, kind, reference.replace(*found)
 
 
 def outcomes(judge: Judge, reference: str, minutes: str, kind: str) -> list[Outcome]:
@@ -96,23 +124,22 @@ def compared(judge: Judge, bertscore: BertScorer, reference: str, wrong: str, ki
 def measure(workspace: Workspace, texts: Sequence[str]) -> dict[str, Any]:
     job, study = asking_job(workspace), workspace.study
     bertscore = BertScorer(job.pins.source(study.metrics.bertscore_model), cache=workspace.folder.embeddings)
-    rows: dict[str, list[dict[str, bool]]] = {metric: [] for metric in METRIC_OF_KIND.values()}
+    rows: dict[str, list[dict[str, bool]]] = defaultdict(list)
     with closing(open_engine(job, study.judge.model, None, nf4=False)) as engine:
         judge = judge_on(job, CachedEngine(engine, workspace.folder.cache / "answers"))
         for reference in texts:
-            for kind, wrong in corrupted_copies(reference):
-                rows[METRIC_OF_KIND[kind]].append(compared(judge, bertscore, reference, wrong, kind))
+            for error, kind, wrong in corrupted_copies(reference):
+                rows[error].append(compared(judge, bertscore, reference, wrong, kind))
     return {"judge": study.models[study.judge.model].id} | {
-        metric: {"pairs": len(pairs)} | {name: round(fmean(pair[name] for pair in pairs), 3) for name in pairs[0]}
-        for metric, pairs in rows.items()
-        if pairs
+        error: {"pairs": len(pairs)} | {name: round(fmean(pair[name] for pair in pairs), 3) for name in pairs[0]}
+        for error, pairs in sorted(rows.items())
     }
 
 
 def main() -> None:
     parser = options_parser(__doc__, rounds=None)
-    parser.add_argument("--study", default=DEFAULT_STUDY, help="a preset or a study file, whose judge is used")
-    parser.add_argument("--tuning", action="store_true", help="use AMI's dev meetings and the other councils")
+    parser.add_argument("--study", default=str(_CPU_JUDGE), help="a preset or a study file, whose judge is used")
+    parser.add_argument("--tuning", action="store_true", help="use the meetings on which rules may be chosen")
     options = parser.parse_args()
     show(measure(Workspace.open(options.study), references(options.tuning)), options)
 

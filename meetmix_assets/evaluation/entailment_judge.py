@@ -4,6 +4,7 @@ It is not the paper's judge, and its scores are not comparable with those of a c
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from meetmix_assets.core.language import ENGLISH, has_words
 from meetmix_assets.evaluation.entailment_models import Tuning
@@ -25,6 +26,17 @@ _FACT_TOKENS = 200
 _SENTENCE_TOKENS = 96
 # With this much support from one sentence, the longer passage is not worth its time.
 _SURE = 0.95
+_MOST_TIMES_LIKELIER_BACKWARDS = 2
+# In a transcript, one sentence out of its context may be a proposal that was then turned down.
+_OF_THE_TRANSCRIPT = "faithfulness"
+
+
+class _Claim(NamedTuple):
+    fact: str
+    passages: Passages
+
+    def closest_sentence(self) -> str:
+        return self.passages.best_for(self.fact, 0)
 
 
 class EntailmentJudge:
@@ -51,40 +63,61 @@ class EntailmentJudge:
         ]
 
     def verdicts(self, dimension: str, checks: Sequence[FactCheck]) -> list[list[bool | None]]:
-        return [
-            [
-                None if support is None else support >= threshold
-                for support, threshold in zip(supports, self._thresholds(dimension, check), strict=True)
-            ]
-            for check, supports in zip(checks, self.support(dimension, checks), strict=True)
-        ]
-
-    def _thresholds(self, dimension: str, check: FactCheck) -> list[float]:
-        (material, facts), usual, close = check, self._tuning.threshold, self._tuning.close_threshold
-        if close is None or dimension == "faithfulness":
-            return [usual] * len(facts)
-        passages = Passages(material, self._count_tokens, _SENTENCE_TOKENS, self._language)
-        return [close if passages.has_close_sentence(fact) else usual for fact in facts]
+        claims = self._claims(checks)
+        supports = self._supports(dimension, claims)
+        reworded = self._reworded(dimension, claims, supports)
+        verdicts = (
+            None if support is None else support >= self._tuning.threshold or position in reworded
+            for position, support in enumerate(supports)
+        )
+        return [[next(verdicts) for _ in facts] for _, facts in checks]
 
     def support(self, dimension: str, checks: Sequence[FactCheck]) -> list[list[float | None]]:
         """For each fact, the probability that its best passage entails it; None where it does not fit the model."""
-        pairs = [
-            (passages, fact)
+        supports = iter(self._supports(dimension, self._claims(checks)))
+        return [[next(supports) for _ in facts] for _, facts in checks]
+
+    def _claims(self, checks: Sequence[FactCheck]) -> list[_Claim]:
+        return [
+            _Claim(fact, passages)
             for material, facts in checks
             for passages in [Passages(material, self._count_tokens, _SENTENCE_TOKENS, self._language)]
             for fact in facts
         ]
-        # In a transcript, one sentence out of its context may be a proposal that was then turned down.
-        is_of_minutes = self._tuning.tries_one_sentence and dimension != "faithfulness"
-        alone = self._ask(dimension, pairs, 0) if is_of_minutes else [None] * len(pairs)
-        open_pairs = [pair for pair, support in zip(pairs, alone, strict=True) if (support or 0) < _SURE]
-        in_context = iter(self._ask(dimension, open_pairs, self._tuning.passage_tokens))
-        found = (support if (support or 0) >= _SURE else _larger(support, next(in_context)) for support in alone)
-        return [[next(found) for _ in facts] for _, facts in checks]
 
-    def _ask(self, dimension: str, pairs: Sequence[tuple[Passages, str]], most_tokens: int) -> list[float | None]:
-        requests = [entailment_request(passages.best_for(fact, most_tokens), fact) for passages, fact in pairs]
-        answers = self._engine.answer(requests, dimension)
+    def _supports(self, dimension: str, claims: Sequence[_Claim]) -> list[float | None]:
+        alone: list[float | None] = [None] * len(claims)
+        if self._tuning.tries_one_sentence and dimension != _OF_THE_TRANSCRIPT:
+            alone = self._ask(dimension, [(claim.closest_sentence(), claim.fact) for claim in claims])
+        unsure = [claim for claim, support in zip(claims, alone, strict=True) if (support or 0) < _SURE]
+        pairs = [(passages.best_for(fact, self._tuning.passage_tokens), fact) for fact, passages in unsure]
+        in_context = iter(self._ask(dimension, pairs))
+        return [support if (support or 0) >= _SURE else _larger(support, next(in_context)) for support in alone]
+
+    def _reworded(self, dimension: str, claims: Sequence[_Claim], supports: Sequence[float | None]) -> set[int]:
+        """Return the positions of the facts that fall short of the threshold only because of a synonym.
+
+        The model doubts a synonym about equally in both directions. It rules another choice out in at least one, and a
+        weaker claim, such as `might` for `will`, follows from the fact far better than the fact does from it.
+        """
+        doubt = self._tuning.doubt
+        if doubt is None or dimension == _OF_THE_TRANSCRIPT:
+            return set()
+        close = {
+            position: support
+            for position, (support, (fact, passages)) in enumerate(zip(supports, claims, strict=True))
+            if support and doubt.least <= support < self._tuning.threshold and passages.has_close_sentence(fact)
+        }
+        doubted = [position for position, support in close.items() if support < doubt.most]
+        backwards = self._ask(dimension, [(claims[n].fact, claims[n].closest_sentence()) for n in doubted])
+        return close.keys() - {
+            position
+            for position, backward in zip(doubted, backwards, strict=True)
+            if not doubt.least <= (backward or 0) <= _MOST_TIMES_LIKELIER_BACKWARDS * close[position]
+        }
+
+    def _ask(self, dimension: str, pairs: Sequence[tuple[str, str]]) -> list[float | None]:
+        answers = self._engine.answer([entailment_request(*pair) for pair in pairs], dimension)
         return [float(answer.text) if answer.finish_reason == "stop" else None for answer in answers]
 
 

@@ -7,15 +7,21 @@ QUICK = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
 MULTILINGUAL = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
 
 
+class Doubt(NamedTuple):
+    """Such a fact counts from `most` upwards, and from `least` if it entails that sentence about as well in turn."""
+
+    least: float
+    most: float
+
+
 class Tuning(NamedTuple):
     threshold: float = 0.05
     """The default suits a model with a class for "neutral", which takes most of the probability of a paraphrase."""
     passage_tokens: int = 160
     tries_one_sentence: bool = False
     """Whether a fact is also checked against the closest sentence of minutes alone, where no other can distract."""
-    close_threshold: float | None = None
-    """The lower threshold for a fact most of whose words are in one sentence of minutes. The model then doubts a
-    synonym, but all but rules out another outcome."""
+    doubt: Doubt | None = None
+    """How a fact can count below the threshold, if most of its words are in one sentence of minutes."""
 
 
 def tuning_of(model: str) -> Tuning:
@@ -24,5 +30,5 @@ def tuning_of(model: str) -> Tuning:
     return by_name.get(model.rpartition("/")[2], Tuning())
 
 
-# From `benchmarks.judge_accuracy --tuning`.
-_TUNED = {BEST: Tuning(0.7, 256, True, 0.3), QUICK: Tuning(0.25, 256, True, 0.05)}
+# From `benchmarks.judge_accuracy` and `benchmarks.planted_errors`, with `--tuning`.
+_TUNED = {BEST: Tuning(0.7, 256, True, Doubt(0.05, 0.3)), QUICK: Tuning(0.25, 256, True, Doubt(0.02, 0.25))}

@@ -114,6 +114,21 @@ def test_a_fact_and_its_figure_are_recorded_contradicted_or_left_out(fact, minut
     assert all(each.passage in minutes for each in found if each.outcome == "contradicted")
 
 
+@pytest.mark.parametrize(
+    ("fact", "minutes", "outcome"),
+    [
+        ("The two designers will build the model.", "The 2 designers will build the model.", "recorded"),
+        ("The 2 designers will build the model.", "The two designers will build the model.", "recorded"),
+        ("Speaker 2 will build the model.", "Speaker three will build the model.", "contradicted"),
+        ("The designer will build the model.", "The engineer will build the model with the designer.", "recorded"),
+        ("The web designer will do the web design.", "The treasurer will do the web design.", "contradicted"),
+        ("The manager will review the management plan.", "The clerk will review the management plan.", "contradicted"),
+    ],
+)
+def test_an_owner_is_told_from_another_spelling_and_from_the_task(fact, minutes, outcome):
+    assert next(Record(minutes).outcomes(fact, "action", True)).outcome == outcome
+
+
 def test_probes_reverse_a_decision_and_change_an_owner():
     other = "Bram Okoro will book the large hall."
     sets = kind_probes([ProbeMeeting("d", "m", "", f"{DECISION} {ACTION} {other}")], 1000)

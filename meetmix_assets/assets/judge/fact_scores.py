@@ -59,7 +59,7 @@ def _scores(meeting: MeetingKey, rows: Sequence[Row], lack: str | None) -> Itera
 
 
 @step(
-    version=1,
+    version=2,
     keys=_keys,
     upstream=_upstream,
     fingerprint=_fingerprint,

@@ -20,9 +20,13 @@ from meetmix_assets.evaluation.judge import ChatJudge, Judge
 from meetmix_assets.evaluation.passages import has_headings_or_bare_numbers
 from meetmix_assets.llm.engine import Answerer
 from meetmix_assets.llm.entailment_engine import EntailmentEngine
-from meetmix_assets.store.migrations import FIXED_DROPPED_LINES, without_earlier_values
+from meetmix_assets.store.migrations import (
+    FIXED_DROPPED_LINES,
+    JUDGES_PASSAGE,
+    has_untuned_verdicts,
+    without_earlier_values,
+)
 from meetmix_assets.store.outputs import Draft, Fingerprint, Output, Partition
-from meetmix_assets.study import Study
 from meetmix_assets.study.grid import WHOLE_STUDY
 from meetmix_assets.study.metrics import JUDGED_METRICS, NOT_SAMPLED
 
@@ -78,18 +82,23 @@ def reference_facts_of(job: Job, domain: str) -> dict[str, list[str]]:
     return dict(listed.group_by("meeting_id").agg("fact").rows())
 
 
-def judge_tuning(study: Study) -> Tuning:
-    tuned = tuning_of(study.models[study.judge.model].id)
-    return tuned._replace(threshold=study.judge.threshold, close_threshold=None) if study.judge.threshold else tuned
+def judge_tuning(job: Job) -> Tuning:
+    judge = job.study.judge
+    tuned = tuning_of(job.study.models[judge.model].id)
+    if judge.threshold is None:
+        return tuned
+    if tuned == Tuning() or has_untuned_verdicts(job.workspace.folder.partitions, extraction_fields(job)):
+        return Tuning(judge.threshold)
+    return tuned._replace(threshold=judge.threshold, doubt=None)
 
 
 def verdict_fields(job: Job) -> Fingerprint:
     if job.study.judges_by_entailment:
-        tuning = judge_tuning(job.study)
+        tuning = judge_tuning(job)
         tuned = {
             "judge.threshold": tuning.threshold,
-            "the judge's passage": tuning.passage_tokens,
-            "the judge's threshold for close sentences": tuning.close_threshold,
+            JUDGES_PASSAGE: tuning.passage_tokens,
+            "the judge's range of doubt": list(tuning.doubt) if tuning.doubt else None,
         }
         return extraction_fields(job) | without_earlier_values(tuned)
     return {**engine_fields(job, job.study.judge.model), **job.prompt_fields(*JUDGED_METRICS)}
@@ -106,7 +115,7 @@ def judge_on(job: Job, engine: Answerer, language: str = ENGLISH) -> Judge:
     settings = job.study.judge
     if job.study.judges_by_entailment:
         count_tokens = EntailmentEngine(job.model(settings.model)).count_tokens
-        return EntailmentJudge(engine, count_tokens, judge_tuning(job.study), language)
+        return EntailmentJudge(engine, count_tokens, judge_tuning(job), language)
     model, per_call = job.study.models[settings.model], settings.facts_per_call
     if model.engine == "openai" and model.takes_openais_parameters:
         per_call = min(per_call, _MOST_PROPERTIES_ON_AZURE)

@@ -67,9 +67,7 @@ class Figure:
 
 
 def figures_in(text: str, language: str = ENGLISH) -> list[Figure]:
-    rest = _NOT_A_COUNT.sub(" ", unicodedata.normalize("NFKC", text).lower())
-    if language in _SPELT_OUT_IN:
-        rest = alpha2digit(rest if language == ENGLISH else _ARTICLES.sub(" ", rest), language, 0)
+    rest = with_digits(_NOT_A_COUNT.sub(" ", unicodedata.normalize("NFKC", text).lower()), language)
     found: list[Figure] = []
     for pattern, read in _READERS:
         for match in pattern.finditer(rest):
@@ -77,6 +75,12 @@ def figures_in(text: str, language: str = ENGLISH) -> list[Figure]:
                 found.append(figure)
                 rest = rest.replace(match[0], " ; ", 1)
     return list(dict.fromkeys(found))
+
+
+def with_digits(text: str, language: str) -> str:
+    if language not in _SPELT_OUT_IN:
+        return text
+    return str(alpha2digit(text if language == ENGLISH else _ARTICLES.sub(" ", text), language, 0))
 
 
 def _position(word: str, patterns: list[str]) -> int:

@@ -10,7 +10,7 @@ from functools import cached_property
 
 from meetmix_assets.core.language import ENGLISH, with_spaces, words_of
 from meetmix_assets.evaluation.kinds.cues import CUES
-from meetmix_assets.evaluation.kinds.figures import Figure, figures_in
+from meetmix_assets.evaluation.kinds.figures import Figure, figures_in, with_digits
 from meetmix_assets.evaluation.kinds.sorting import ACTION, DECISION, FIGURE, is_everyone, owner_of, without_label
 from meetmix_assets.evaluation.passages import COMMON_STEMS, SAME_MATTER, sentences_as_facts, stems_of
 from meetmix_assets.study.metrics import KIND_METRICS
@@ -40,7 +40,7 @@ class _Statement:
 
     @cached_property
     def stems(self) -> frozenset[str]:
-        return _stems(without_label(self.text))
+        return _stems(without_label(self.text), self.language)
 
     @cached_property
     def matter(self) -> frozenset[str]:
@@ -54,7 +54,7 @@ class _Statement:
     def owner(self) -> frozenset[str]:
         """The words that name who is to act, or none if that may be anyone."""
         owner = owner_of(self.text) if self.language == ENGLISH else None
-        return _stems(owner) if owner and not is_everyone(owner) else frozenset()
+        return _stems(owner, self.language) if owner and not is_everyone(owner) else frozenset()
 
     @property
     def has_initials(self) -> bool:
@@ -66,6 +66,10 @@ class _Statement:
 
     def has(self, figure: Figure) -> bool:
         return any(map(figure.equals, self.figures))
+
+    def names_owner_of(self, fact: "_Statement") -> bool:
+        """Whole words are compared, because `the interface design` does not name the interface designer."""
+        return set(words_of(owner_of(fact.text) or "")) - COMMON_STEMS <= set(words_of(self.text))
 
     def share_in(self, other: "_Statement") -> float:
         return len(self.matter & other.matter) / max(1, len(self.matter))
@@ -122,12 +126,13 @@ def _has_another_owner(fact: _Statement, sentence: _Statement) -> bool:
     task = fact.matter - fact.owner
     is_the_same_task = len(task & sentence.matter) >= SAME_MATTER * max(1, len(task))
     is_spelt_out = fact.owner and sentence.owner and fact.has_initials == sentence.has_initials
-    is_the_same_owner = sentence.owner <= fact.owner or fact.owner <= sentence.stems
+    is_the_same_owner = sentence.owner <= fact.owner or fact.owner <= sentence.owner or sentence.names_owner_of(fact)
     return bool(is_the_same_task and is_spelt_out and not is_the_same_owner)
 
 
-def _stems(text: str) -> frozenset[str]:
-    """PERSON1 and PERSON2 differ only after their stem."""
+def _stems(text: str, language: str) -> frozenset[str]:
+    """PERSON1 and PERSON2 differ only after their stem. `The two designers` and `the 2 designers` do not differ."""
+    text = with_digits(text.lower(), language)
     return frozenset(stems_of(text)).union(word for word in words_of(text) if not word.isalpha()) - COMMON_STEMS
 
 
