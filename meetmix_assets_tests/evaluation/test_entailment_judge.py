@@ -6,13 +6,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.judge_accuracy import halves, measure
+from benchmarks.planted_errors import corrupted_copies
+from meetmix_assets.assets.judge import judging
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.evaluation.entailment_judge import EntailmentJudge
-from meetmix_assets.evaluation.entailment_models import Tuning
+from meetmix_assets.evaluation.entailment_models import BEST, QUICK, Tuning, tuning_of
 from meetmix_assets.evaluation.judge import Case
 from meetmix_assets.evaluation.passages import Passages, sentences_as_facts
 from meetmix_assets.executors import preflight
 from meetmix_assets.llm.cache import CachedEngine
+from meetmix_assets.llm.engine import Answer
 from meetmix_assets.llm.entailment_engine import EntailmentEngine, entailment_label, entailment_request
 from meetmix_assets.llm.hub import ModelSource
 from meetmix_assets.study.metrics import JUDGED_METRICS
@@ -99,6 +102,61 @@ def test_it_gives_all_three_scores_and_treats_empty_minutes_as_the_papers_judge_
     assert scores == [[1 / 2, 0], [pytest.approx(2 / 3), None], [pytest.approx(1 / 3), None]]
 
 
+class GivenProbabilities:
+    def __init__(self, fact, forwards, backwards):
+        self.fact, self.forwards, self.backwards = fact, forwards, backwards
+
+    def answer(self, requests, _task):
+        found = (self.forwards if request.chat[1]["content"] == self.fact else self.backwards for request in requests)
+        return [Answer(repr(probability), 0, 0, "stop") for probability in found]
+
+
+@pytest.mark.parametrize(
+    ("dimension", "minutes", "forwards", "backwards", "verdict"),
+    [
+        ("completeness", "The remote will have larger keys.", 0.1, 0.15, True),
+        ("conciseness", "The remote will have larger keys.", 0.1, 0.15, True),
+        ("faithfulness", "The remote will have larger keys.", 0.1, 0.15, False),
+        ("completeness", "The remote will have larger keys and a lamp.", 0.4, 0.001, True),
+        ("completeness", "The remote will have larger sliders.", 0.1, 0.01, False),
+        ("completeness", "The remote might have larger buttons.", 0.1, 0.6, False),
+        ("completeness", "The remote will not have larger buttons.", 0.003, 0.003, False),
+        ("completeness", "Size was talked about.", 0.4, 0.4, False),
+    ],
+)
+def test_a_doubted_fact_counts_if_a_close_sentence_of_minutes_says_no_less(
+    dimension, minutes, forwards, backwards, verdict
+):
+    fact = "The remote will have larger buttons."
+    judge = EntailmentJudge(GivenProbabilities(fact, forwards, backwards), count_words, tuning_of(BEST))
+    assert judge.verdicts(dimension, [(minutes, []), (minutes, [fact])]) == [[], [verdict]]
+
+
+@pytest.mark.parametrize(
+    ("minutes", "verdict"),
+    [
+        ("The housing shall be built from rubber.", True),
+        ("The case might be made of rubber.", False),
+        ("The case will be made of wood.", False),
+        ("The case will not be made of rubber.", False),
+    ],
+)
+def test_a_real_model_tells_a_rewording_from_a_proposal_and_from_another_choice(engine, tmp_path, minutes, verdict):
+    judge = EntailmentJudge(CachedEngine(engine, tmp_path), engine.count_tokens, tuning_of(QUICK))
+    assert judge.verdicts("completeness", [(minutes, ["The case will be made of rubber."])]) == [[verdict]]
+
+
+def test_the_benchmark_plants_one_error_in_each_copy():
+    decision, action = "The case will be rubber.", "Ana will send 3 quotes."
+    assert {error: copy for error, _, copy in corrupted_copies(f"{decision} {action}")} == {
+        "a reversed decision": f"The case will not be rubber. {action}",
+        "a decision made a proposal": f"The case might be rubber. {action}",
+        "a decision with another choice": f"The case will be plastic. {action}",
+        "a changed owner": f"{decision} Priya will send 3 quotes.",
+        "a changed figure": f"{decision} Ana will send 6 quotes.",
+    }
+
+
 def test_a_pair_that_is_too_long_is_not_cut_and_a_separator_stays_text(engine):
     [[answer]] = [batch.values() for batch in engine.generate([entailment_request("word " * 600, ROOF)])]
     assert answer.finish_reason == "overflow"
@@ -137,6 +195,19 @@ def test_a_study_is_judged_and_says_that_this_is_not_the_papers_judge(built, ent
     assert list(built.to_do()) == [f"judge_scores/{BALANCED}", f"fact_scores/{BALANCED}"]
     built.build()
     assert built.sql("SELECT calls = cached_calls FROM model_usage WHERE asset = 'judge_scores'") == [(True,)]
+
+
+def test_verdicts_from_before_the_model_was_tuned_stay_current_with_the_threshold_chosen_for_them(
+    built, entailment_model, monkeypatch
+):
+    add_judge(built, entailment_model.location)
+    built.append("threshold = 0.5")
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(judging, "tuning_of", lambda _model: Tuning())
+        built.build()
+    assert built.to_do() == {}
+    built.edit("threshold = 0.5", "")
+    assert f"judge_scores/{BALANCED}" in built.to_do()
 
 
 def test_a_chat_model_named_as_an_entailment_judge_is_refused_before_the_run(study, tiny_model):
