@@ -43,6 +43,7 @@ from meetmix_assets.llm.cache import CachedEngine
 
 _CPU_JUDGE = Path(__file__).with_name("cpu_judge.toml")
 _MOST_FROM_MEETINGBANK = 30
+_REVERSED, _OWNER, _FIGURE = _MAIN_ERRORS = "a reversed decision", "a changed owner", "a changed figure"
 _A_NUMBER = re.compile(r"(?<![\w.,-])(?:\d+|two|three|four|five|six|ten|twelve|twenty|fifty)(?![a-z])")
 _OTHER_CHOICES = """
 rubber=plastic plastic=titanium titanium=wood wood=latex latex=rubber yellow=blue blue=red red=black black=grey
@@ -86,11 +87,11 @@ def corrupted_copies(reference: str) -> Iterator[tuple[str, str, str]]:
     kinds = dict(zip(sentences, kinds_of(sentences, reference), strict=True))
     others = [sentence for sentence in sentences if kinds[sentence] == ACTION]
     for error, kind, plant in (
-        ("a reversed decision", DECISION, reversed_decision),
+        (_REVERSED, DECISION, reversed_decision),
         ("a decision made a proposal", DECISION, partial(with_one_replaced, _SETTLED, _AS_A_PROPOSAL)),
         ("a decision with another choice", DECISION, partial(with_one_replaced, _A_CHOICE, _OTHER_CHOICE)),
-        ("a changed owner", ACTION, partial(with_another_owner, others=others)),
-        ("a changed figure", FIGURE, with_another_figure),
+        (_OWNER, ACTION, partial(with_another_owner, others=others)),
+        (_FIGURE, FIGURE, with_another_figure),
     ):
         planted = ((s, plant(s)) for s in shuffled(sentences, kind) if kind in (FIGURE, kinds[s]))
         if found := next(((right, wrong) for right, wrong in planted if wrong), None):
@@ -130,9 +131,11 @@ def measure(workspace: Workspace, texts: Sequence[str]) -> dict[str, Any]:
         for reference in texts:
             for error, kind, wrong in corrupted_copies(reference):
                 rows[error].append(compared(judge, bertscore, reference, wrong, kind))
+    rows["reversals, owners and figures together"] = [pair for error in _MAIN_ERRORS for pair in rows[error]]
     return {"judge": study.models[study.judge.model].id} | {
         error: {"pairs": len(pairs)} | {name: round(fmean(pair[name] for pair in pairs), 3) for name in pairs[0]}
         for error, pairs in sorted(rows.items())
+        if pairs
     }
 
 
