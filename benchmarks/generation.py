@@ -12,8 +12,9 @@ from transformers import AutoTokenizer
 
 from benchmarks.measuring import options_parser, race, require, show
 from benchmarks.real_meetings import SMALL_MODEL, from_hub, real_meetings
+from meetmix_assets.llm.cpu_linear import speed_up_linear_layers
 from meetmix_assets.llm.engine import Request
-from meetmix_assets.llm.models import greedy_decoding, lay_out_for_small_batches, load_model, pick_dtype
+from meetmix_assets.llm.models import greedy_decoding, load_model, pick_dtype
 from meetmix_assets.llm.prompt import load_prompt
 from meetmix_assets.llm.transformers_engine import TransformersEngine
 from meetmix_assets.llm.window import Window
@@ -29,7 +30,7 @@ def main() -> None:
     parser.add_argument(
         "--same-layout",
         action="store_true",
-        help="lay out the peer's weights as ours are, so that the ratio is that of llm/decoding.py alone",
+        help="give the peer our linear layers, so that the ratio is that of llm/decoding.py alone",
     )
     options = parser.parse_args()
     source, prompt = from_hub(options.model), load_prompt("summary")
@@ -41,7 +42,7 @@ def main() -> None:
     model, tokenizer = load_model(source, pick_dtype()).eval(), source.load(AutoTokenizer, padding_side="left")
     model.generation_config = greedy_decoding(model.generation_config, engine.encoder.end_of_turn)
     if options.same_layout:
-        lay_out_for_small_batches(model)
+        speed_up_linear_layers(model, small_batches=True)
     list(engine.generate([Request(chats[-1], 1)]))  # Loads the model.
     texts: list[str] = []
 

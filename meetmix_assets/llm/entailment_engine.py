@@ -90,6 +90,9 @@ class EntailmentEngine:
         import torch
         from transformers import AutoModelForSequenceClassification
 
+        from meetmix_assets.llm.cpu_linear import speed_up_linear_layers
         from meetmix_assets.llm.models import load_model
 
-        return load_model(self._source, torch.float32, auto_class=AutoModelForSequenceClassification).eval()
+        model = load_model(self._source, torch.float32, auto_class=AutoModelForSequenceClassification).eval()
+        speed_up_linear_layers(model, small_batches=False)
+        return model

@@ -106,16 +106,6 @@ def load_4bit_model(source: ModelSource, dtype: torch.dtype, quant_type: str = "
     return model
 
 
-def lay_out_for_small_batches(model: Any) -> None:
-    """Store a CPU model's linear weights in column-major order, without changing their values.
-
-    With that layout, a CPU multiplies a small batch in little over half the time.
-    """
-    for layer in model.modules():
-        if type(layer) is torch.nn.Linear and layer.weight.device.type == "cpu":
-            layer.weight.data = layer.weight.data.T.contiguous().T
-
-
 def greedy_decoding(published: Any, end_of_turn: int) -> Any:
     """Return a greedy generation config that takes only the end tokens from the publisher's config.
 

@@ -12,6 +12,7 @@ from llguidance import LLTokenizer
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from meetmix_assets.llm.adapter import adapter_digest, attach_adapter
+from meetmix_assets.llm.cpu_linear import speed_up_linear_layers
 from meetmix_assets.llm.decoding import decode_greedily
 from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.llm.engine import Answer, Request
@@ -19,7 +20,6 @@ from meetmix_assets.llm.hub import ModelSource
 from meetmix_assets.llm.models import (
     context_length,
     greedy_decoding,
-    lay_out_for_small_batches,
     load_4bit_model,
     load_model,
     pick_dtype,
@@ -73,7 +73,7 @@ class TransformersEngine:
         """The model. It is loaded at the first request, so a step whose answers are all cached never loads it."""
         model = (load_4bit_model if self._nf4 else load_model)(self._source, pick_dtype())
         model.generation_config = greedy_decoding(model.generation_config, self.encoder.end_of_turn)
-        lay_out_for_small_batches(model)
+        speed_up_linear_layers(model, small_batches=True)
         return (attach_adapter(model, self._adapter) if self._adapter else model).eval()
 
     @cached_property
