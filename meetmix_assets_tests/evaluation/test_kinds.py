@@ -129,6 +129,27 @@ def test_an_owner_is_told_from_another_spelling_and_from_the_task(fact, minutes,
     assert next(Record(minutes).outcomes(fact, "action", True)).outcome == outcome
 
 
+@pytest.mark.parametrize(
+    ("ending", "other_ending", "outcome"),
+    [
+        ("was upgraded without downtime", "was upgraded", "left out"),
+        ("was upgraded with no downtime", "was upgraded", "left out"),
+        ("was upgraded, but Ana is not happy", "was upgraded", "left out"),
+        ("was upgraded (no restart)", "was upgraded", "left out"),
+        ("was upgraded because backups failed", "was upgraded", "left out"),
+        ("was upgraded without downtime", "was upgraded with downtime", "contradicted"),
+        ("was upgraded without downtime", "was not upgraded", "contradicted"),
+        ("will be large, not small", "will be small", "contradicted"),
+        ("was proposed but rejected", "was proposed and approved", "contradicted"),
+        ("was rejected by everyone", "was approved", "contradicted"),
+    ],
+)
+def test_a_denial_contradicts_only_what_both_sentences_speak_of(ending, other_ending, outcome):
+    one, other = (f"The new orders database server {words}." for words in (ending, other_ending))
+    for fact, minutes in ((one, other), (other, one)):
+        assert next(Record(minutes).outcomes(fact, "other", False)).outcome == outcome
+
+
 def test_probes_reverse_a_decision_and_change_an_owner():
     other = "Bram Okoro will book the large hall."
     sets = kind_probes([ProbeMeeting("d", "m", "", f"{DECISION} {ACTION} {other}")], 1000)

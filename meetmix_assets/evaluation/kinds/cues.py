@@ -61,6 +61,13 @@ CUES = {
     ),
 }
 
+CLAUSE_BREAK = re.compile(
+    r"[,;]\s|[\uff0c\uff1b\u3001(]|\b(?:and|but|because|although|while|which|und|aber|et|mais|pero|ale)\b"
+    r"|\b(?=(?:without|with no|ohne|sans|sin|bez|без)\b)",
+    re.IGNORECASE,
+)
+"""A denial does not reach across this."""
+
 DECISIONS_HEADING = re.compile(
     r"(?:key |main )?(?:decisions?(?: made| taken)?|resolutions?|resolved|agreed|beschl[uü]sse?|entscheidung(?:en)?"
     r"|décisions?|decisi[oó]n(?:es)?|acuerdos?|rozhodnutí|usnesení|решени[ея]|решили|決定事項|決定|决定|决议)",

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from meetmix_assets.core.language import ENGLISH, with_spaces, words_of
-from meetmix_assets.evaluation.kinds.cues import CUES
+from meetmix_assets.evaluation.kinds.cues import CLAUSE_BREAK, CUES
 from meetmix_assets.evaluation.kinds.figures import Figure, figures_in, with_digits
 from meetmix_assets.evaluation.kinds.sorting import ACTION, DECISION, FIGURE, is_everyone, owner_of, without_label
 from meetmix_assets.evaluation.passages import COMMON_STEMS, SAME_MATTER, sentences_as_facts, stems_of
@@ -60,9 +60,17 @@ class _Statement:
     def has_initials(self) -> bool:
         return any(word.isupper() and word.isalpha() for word in (owner_of(self.text) or "").split())
 
-    @cached_property
-    def denies(self) -> bool:
-        return self.language in CUES and len(CUES[self.language].denial.findall(self.text)) % 2 == 1
+    def denies_matter_of(self, other: "_Statement") -> bool:
+        """A clause about something that the other leaves out, such as `without downtime`, denies none of it."""
+        if self.language not in CUES:
+            return False
+        denials = 0
+        for clause in CLAUSE_BREAK.split(self.text):
+            rest, count = CUES[self.language].denial.subn(" ", clause)
+            denied = _stems(rest, self.language)
+            if not denied or denied & other.stems:
+                denials += count
+        return denials % 2 == 1
 
     def has(self, figure: Figure) -> bool:
         return any(map(figure.equals, self.figures))
@@ -93,7 +101,7 @@ class Record:
         share = fact.share_in(closest)
         passage = closest.text if share >= _RELATED or (verdict and share) else None
         of_figures = [self._of_figure(figure, fact, closest, verdict) for figure in fact.figures]
-        is_reversed = verdict is False and fact.denies != closest.denies
+        is_reversed = verdict is False and fact.denies_matter_of(closest) != closest.denies_matter_of(fact)
         is_anothers = kind == ACTION and _has_another_owner(fact, closest)
         if CONTRADICTED in of_figures or (share >= SAME_MATTER and is_reversed) or is_anothers:
             outcome: str | None = CONTRADICTED
