@@ -53,9 +53,7 @@ soft=hard hard=soft TV=radio television=radio LCD=LED fruit=animal volume=bright
 button=slider logo=slogan
 """
 _OTHER_CHOICE = dict(pair.split("=") for pair in _OTHER_CHOICES.split())
-_A_CHOICE = re.compile(rf"\b(?:{'|'.join(_OTHER_CHOICE)})\b")
 _AS_A_PROPOSAL = {"decided to": "discussed whether to", "decided that": "discussed whether", "will": "might"}
-_SETTLED = re.compile(rf"\b(?:{'|'.join(_AS_A_PROPOSAL)})\b")
 
 
 def references(tuning: bool) -> list[str]:
@@ -68,7 +66,8 @@ def references(tuning: bool) -> list[str]:
     return [meeting.summary.partition("\n\n")[2] for meeting in chosen] + councils[tuning::2][:_MOST_FROM_MEETINGBANK]
 
 
-def with_one_replaced(pattern: re.Pattern[str], replacements: Mapping[str, str], sentence: str) -> str | None:
+def with_one_replaced(replacements: Mapping[str, str], sentence: str) -> str | None:
+    pattern = re.compile(rf"\b(?:{'|'.join(replacements)})\b")
     changed, count = pattern.subn(lambda found: replacements[found[0]], sentence, count=1)
     return changed if count else None
 
@@ -88,8 +87,8 @@ def corrupted_copies(reference: str) -> Iterator[tuple[str, str, str]]:
     others = [sentence for sentence in sentences if kinds[sentence] == ACTION]
     for error, kind, plant in (
         (_REVERSED, DECISION, reversed_decision),
-        ("a decision made a proposal", DECISION, partial(with_one_replaced, _SETTLED, _AS_A_PROPOSAL)),
-        ("a decision with another choice", DECISION, partial(with_one_replaced, _A_CHOICE, _OTHER_CHOICE)),
+        ("a decision made a proposal", DECISION, partial(with_one_replaced, _AS_A_PROPOSAL)),
+        ("a decision with another choice", DECISION, partial(with_one_replaced, _OTHER_CHOICE)),
         (_OWNER, ACTION, partial(with_another_owner, others=others)),
         (_FIGURE, FIGURE, with_another_figure),
     ):

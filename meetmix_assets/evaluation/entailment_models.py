@@ -8,7 +8,7 @@ MULTILINGUAL = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
 
 
 class Doubt(NamedTuple):
-    """Such a fact counts from `most` upwards, and from `least` if it entails that sentence about as well in turn."""
+    """A fact with a close sentence counts from `most` upwards, and from `least` if it also passes backwards."""
 
     least: float
     most: float

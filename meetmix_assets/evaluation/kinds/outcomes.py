@@ -67,6 +67,8 @@ class _Statement:
         denials = 0
         for clause in CLAUSE_BREAK.split(self.text):
             rest, count = CUES[self.language].denial.subn(" ", clause)
+            if not count:
+                continue
             denied = _stems(rest, self.language)
             if not denied or denied & other.stems:
                 denials += count
