@@ -41,7 +41,9 @@ FIXED_DROPPED_LINES = 2
 """The entailment judge skipped headings, and lines without a letter."""
 FIXED_LANGUAGES_AND_LAYOUTS = 3
 """Every meeting counted as English, some files were misread, and minutes in another script were in no ROUGE mean."""
-FIXES = 3
+FIXED_STRUCTURE_AND_SCRIPTS = 4
+"""The entailment judge ignored the structure of minutes, and ROUGE dropped or told apart some letters of a text."""
+FIXES = 4
 
 # A corpus that was stored without its languages is current only if it is all English.
 LANGUAGE_COLUMNS = ("language", "minutes_language")
