@@ -64,7 +64,7 @@ def untrusted(board: Scoreboard) -> list[str]:
         ]
         said.append(
             f"References that count as English are in another script in {', '.join(where)}, so those ROUGE scores "
-            "are in no mean and no verdict. Correct their corpus's `language`."
+            "of an earlier release are in no mean and no verdict. Run `meetmix run` to score them again."
         )
     return said
 

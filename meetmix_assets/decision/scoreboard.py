@@ -38,7 +38,8 @@ class Lack:
 def meaningful_scores(meeting_scores: pl.DataFrame) -> pl.DataFrame:
     """Return the rows of `meeting_scores` with NULL for each score that means nothing, and mark those as `unread`.
 
-    ROUGE gives a number even to a text in which it sees no words. That is the only caveat that it gives to a number.
+    Earlier releases gave a ROUGE score, with a caveat, to a text in which they saw no words. Such scores still count as
+    current in a folder that is opened without its study file.
     """
     unread = pl.col("metric").is_in(ROUGE_METRICS) & pl.col("caveat").is_not_null() & pl.col("score").is_not_null()
     applies = ~pl.col("caveat").is_in(DOES_NOT_APPLY).fill_null(False)

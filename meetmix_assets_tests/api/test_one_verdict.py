@@ -19,7 +19,7 @@ def sentence(rng):
     return " ".join(rng.choices(WORDS, k=6)).capitalize() + "."
 
 
-def replace_test_meetings(study, rng, count, unreadable=0.0, series=None):
+def replace_test_meetings(study, rng, count, russian=0.0, series=None):
     """Give each domain `count` test meetings with references of ten sentences, and return them by domain and id."""
     meetings = {}
     for domain in DOMAINS:
@@ -27,7 +27,7 @@ def replace_test_meetings(study, rng, count, unreadable=0.0, series=None):
         for n in range(count):
             said = [sentence(rng) for _ in range(10)]
             row = {"id": f"t{n:02}", "split": "test", "source": "\n".join(f"A: {line}" for line in said)}
-            row["summary"] = RUSSIAN if rng.random() < unreadable else " ".join(said)
+            row["summary"] = RUSSIAN if rng.random() < russian else " ".join(said)
             tests.append(row | ({"group_id": f"g{n // series}"} if series else {}))
             meetings[domain, row["id"]] = said
         file = study.folder / f"{domain}.jsonl"
@@ -136,24 +136,15 @@ def test_compare_gives_a_verdict_on_two_adapters_but_not_on_their_recipes(study)
     assert recipes.contrasts["ci_low"].equals(adapters.contrasts["ci_low"])
 
 
-@pytest.mark.parametrize("unreadable", [0.3, 1])
-def test_a_score_that_rouge_cannot_read_is_in_no_mean_and_no_verdict(study, unreadable):
+def test_references_in_another_script_count_in_the_verdict_of_an_english_corpus(study):
     rng = random.Random(0)
-    meetings = replace_test_meetings(without_models(study), rng, 12, unreadable)
+    meetings = replace_test_meetings(without_models(study), rng, 12, russian=1)
     study.edit('.jsonl"', '.jsonl"\nlanguage = "en"')
-    add_vendor(study, rng, meetings, "a", lambda *_: 8)
-    add_vendor(study, rng, meetings, "b", lambda *_: 4)
-    answer = opened(study).run(skip_checks=True).answer
-    assert "in another script" in answer
-    assert ("use external_a" in answer) == (unreadable < 1)
-    assert (opened(study).advise().leader is None) == (unreadable == 1)
-    readable = "SELECT system, domain, count(score), avg(score) FROM (SELECT system, domain, metric, "
-    readable += "CASE WHEN caveat IS NULL THEN score END AS score FROM meeting_scores)"
-    where = "WHERE metric = 'rougeLsum' AND domain IN ('design', 'standup')"
-    expected = study.sql(f"{readable} {where} GROUP BY ALL ORDER BY ALL")
-    shown = study.sql(f"SELECT system, domain, n, score FROM scores {where} ORDER BY ALL")
-    assert shown == [pytest.approx(row) for row in expected]
-    assert all(n < 12 for _, _, n, _ in shown)
+    study.add_external(lambda _: RUSSIAN.replace(" 2024", ""), "a")
+    study.add_external(lambda _: "Ничего не произошло в 2024.", "b")
+    assert "use external_a" in opened(study).run(skip_checks=True).answer
+    counts = "SELECT DISTINCT n FROM scores WHERE metric = 'rougeLsum' AND domain = 'micro'"
+    assert study.sql(counts) == [(len(meetings),)]
 
 
 def test_series_count_by_default_and_changing_that_rescores_nothing(study):

@@ -1,10 +1,14 @@
 """A study whose domains are in several languages."""
 
+import json
+
 import pytest
 
 from meetmix_assets.assets import engines
 from meetmix_assets.assets.evaluation.metric_scores import bertscore_of
+from meetmix_assets.evaluation import rouge
 from meetmix_assets.runner.plan import Planner
+from meetmix_assets.store.migrations import FIXED_STRUCTURE_AND_SCRIPTS
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets_tests.languages import WRITTEN, japanese_rows
 from meetmix_assets_tests.scripted import ScriptedEngine, listed_facts, literal_judge
@@ -58,6 +62,50 @@ def test_the_reference_decides_how_minutes_are_scored_and_another_language_is_no
     found = failed_checks(built)["minutes_in_right_language"]
     assert f"standup/{english} (ru, not en)" in found
     assert russian not in found
+
+
+def as_stored_before_every_script_counted(study, asset, failed=None):
+    for file in study.home.glob(f"*/partitions/{asset}/*/*/manifest.json"):
+        manifest = json.loads(file.read_text()) | {"fixes": FIXED_STRUCTURE_AND_SCRIPTS - 1}
+        if failed:
+            manifest["findings"][failed] = {"passed": False, "message": "ROUGE sees few or no words."}
+        file.write_text(json.dumps(manifest))
+
+
+@pytest.mark.parametrize(
+    ("reference", "minutes", "was_wrong"),
+    [
+        ("The board met at Émile’s café for 5 μs.", "The board met at the café.", False),
+        ("The board met in the morning and heard the report. 批准。", "The board met.", True),
+        ("The board met.", "The board met. 批准预算。", True),
+        ("The board met.", "Совет утвердил бюджет.", False),
+        ("Комитет утвердил отчёт о ремонте крыши.", "Комитет утвердил отчет.", True),
+        ("Комитет утвердил отчёт о ремонте крыши.", "Комитет утвердил отчёт.", False),
+    ],
+)
+def test_an_upgrade_outdates_only_the_scores_that_were_wrong(study, monkeypatch, reference, minutes, was_wrong):
+    name = study.edit_meeting("design", "test", summary=reference)
+    study.file.write_text(study.file.read_text().partition("[[grid]]")[0])
+    study.add_external(lambda row: minutes if row["id"] == name else "The team met.")
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(rouge, "folded", lambda text, _: text)
+        earlier_release.setattr(rouge, "replace_other_scripts", lambda text, _: text)
+        study.build()
+    as_stored_before_every_script_counted(study, "metric_scores")
+    study.edit_meeting("standup", "train", summary="The corpus is outdated, though its test meetings are the same.")
+    scores = "metric_scores/external_baseline"
+    assert (scores in study.to_do()) == was_wrong
+    assert (scores in study.build()) == was_wrong
+    assert study.to_do() == {}
+
+
+def test_an_upgrade_redoes_what_said_that_rouge_could_not_read_a_text(built):
+    built.build(until="audit")
+    as_stored_before_every_script_counted(built, "audit", failed="rouge_sees_minutes")
+    as_stored_before_every_script_counted(built, "metric_scores", failed="rouge_sees_words")
+    assert built.build(until="audit") == ["audit/study"]
+    assert {partition.partition("/")[0] for partition in built.build()} == {"metric_scores"}
+    assert not any(name.startswith("rouge") for name in failed_checks(built))
 
 
 def test_one_multilingual_model_replaces_an_english_one_for_every_domains_bertscore(mixed):

@@ -99,17 +99,14 @@ def test_external_minutes_are_scored_like_any_system(built, roberta_base):
 
 def test_misleading_scores_carry_a_caveat_and_fail_a_check(built, roberta_base):
     built.edit('bertscore_model = ""', f'bertscore_model = "{roberta_base.location}"\nbertscore_whole = false')
-    built.edit('path = "design.jsonl"', 'path = "design.jsonl"\nlanguage = "en"')
-    built.edit_meeting("design", "test", summary="बैठक समाप्त हुई")
     built.edit_meeting("standup", "test", summary="The build is broken again. " * 120)
     built.add_external(first_reference)
     built.build(only=["external_*"])
     checks = failed_checks(built)
-    assert "ROUGE sees few or no words in 1 meetings" in checks["rouge_sees_words"]
     assert "first 512 tokens of the minutes or a reference in 1 of 4" in checks["bertscore_reads_whole_texts"]
     assert "standup/" in checks["no_looping_minutes"]
     assert built.sql("SELECT domain, count(caveat) FROM meeting_scores GROUP BY 1 ORDER BY 1") == [
-        ("design", 4),
+        ("design", 0),
         ("standup", 3),
     ]
 

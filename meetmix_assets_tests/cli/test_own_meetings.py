@@ -117,7 +117,6 @@ def test_the_audit_names_the_files_behind_each_finding(study):
         "no_duplicates_across": r"design\.jsonl, line 1; .*copy\.vtt",
         "minutes_shorter_than_transcript": "swapped.minutes.docx",
         "transcripts_fit_window": "long.txt",
-        "rouge_sees_minutes": "long.md",
         "test_sets_can_tell": "copy.vtt",
     }
     found = study.sql("SELECT name, files FROM audit_findings WHERE domain = 'own'")

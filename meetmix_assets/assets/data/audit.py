@@ -73,6 +73,11 @@ def _fingerprint(job: Job) -> Fingerprint:
     }
 
 
+def _known_to_be_wrong(_job: Job, output: Output) -> str | None:
+    found = output.manifest.findings.get("rouge_sees_minutes")
+    return "it lists minutes that ROUGE could not read, and now can" if found and not found.passed else None
+
+
 def _keys(_workspace: Workspace) -> list[str]:
     return [WHOLE_STUDY]
 
@@ -84,6 +89,7 @@ def _keys(_workspace: Workspace) -> list[str]:
     upstream=every_corpus,
     fingerprint=_fingerprint,
     checks={name: Check(description, SEVERITIES.get(name, "warning")) for name, description in CHECKS.items()},
+    rejects=_known_to_be_wrong,
 )
 def audit(job: Job, draft: Draft) -> Built:
     """Checks on all the domains' meetings together. A row of `audit_findings` is one flaw, with its files."""

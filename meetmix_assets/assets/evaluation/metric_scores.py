@@ -5,7 +5,13 @@ import re
 from collections.abc import Mapping
 
 from meetmix_assets.assets.scoring import MeetingScore, with_caveat, write_scores
-from meetmix_assets.assets.splits import MeetingKey, language_fields, scored_languages, scored_references
+from meetmix_assets.assets.splits import (
+    MeetingKey,
+    language_fields,
+    scored_languages,
+    scored_references,
+    stored_meetings,
+)
 from meetmix_assets.assets.step import (
     UNKNOWN,
     Built,
@@ -21,13 +27,14 @@ from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.core.formats.text import MAX_SCORED_CHARACTERS
 from meetmix_assets.core.hashing import shuffled
-from meetmix_assets.core.language import in_each_language, language_of
+from meetmix_assets.core.language import ENGLISH, in_each_language, language_of
+from meetmix_assets.core.orthography import has_other_scripts
 from meetmix_assets.core.progress import Progress
-from meetmix_assets.evaluation.rouge import defining_rouge_scores, is_unseen_by_rouge, rouge_scores
-from meetmix_assets.store.migrations import FIXED_LANGUAGES_AND_LAYOUTS
+from meetmix_assets.evaluation.rouge import defining_rouge_scores, rouge_scores
+from meetmix_assets.store.migrations import FIXED_STRUCTURE_AND_SCRIPTS
 from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Output, Partition
 from meetmix_assets.study import Study
-from meetmix_assets.study.metrics import BERTSCORE_METRICS, BUILT_IN_METRICS, Metric
+from meetmix_assets.study.metrics import BERTSCORE_METRICS, BUILT_IN_METRICS, ROUGE_METRICS, Metric
 
 _RESCORED_MEETINGS = 4
 # rouge-score, which is pure Python, takes about ten seconds for a meeting of this size.
@@ -65,7 +72,9 @@ def _fingerprint(job: Job) -> Fingerprint:
     }
 
 
-def _rouge(job: Job, minutes: Minutes, references: References, languages: Mapping[MeetingKey, str]) -> Scored:
+def _rouge(
+    job: Job, minutes: Minutes, references: References, languages: Mapping[MeetingKey, str]
+) -> list[MeetingScore]:
     def scores_in(language: str, meetings: list[MeetingKey]) -> list[dict[str, float]]:
         return rouge_scores([minutes[m] for m in meetings], [references[m] for m in meetings], language)
 
@@ -81,20 +90,7 @@ def _rouge(job: Job, minutes: Minutes, references: References, languages: Mappin
                 f"On {'/'.join(meeting)}, rouge-score-rs gives {values[meeting]} and rouge-score gives {defined}, "
                 "so these scores are not stored. Install the pinned versions of both; if it persists, report it."
             )
-    unseen = {m for m in minutes if any(is_unseen_by_rouge(text, languages[m]) for text in references[m])}
-    scores = [
-        MeetingScore(meeting, metric, value, "ROUGE sees few or no words in this text" if meeting in unseen else None)
-        for meeting, by_metric in values.items()
-        for metric, value in by_metric.items()
-    ]
-    return scores, {
-        "rouge_sees_words": finding(
-            with_caveat(scores, "rouge1"),
-            "ROUGE sees the words of every text.",
-            "ROUGE sees few or no words in {n} meetings, whose references count as English but are in other letters. "
-            "Their scores are in no mean; state the corpus's `language`: {which}.",
-        ),
-    }
+    return [MeetingScore(m, metric, value) for m, by_metric in values.items() for metric, value in by_metric.items()]
 
 
 def _bertscore(job: Job, minutes: Minutes, references: References) -> Scored:
@@ -139,10 +135,39 @@ def _needs(workspace: Workspace, _key: str) -> Needs:
     return Needs(1 if workspace.study.metrics.bertscore_model else None)
 
 
-def _known_to_be_wrong(_job: Job, output: Output) -> str | None:
-    if output.manifest.fixes >= FIXED_LANGUAGES_AND_LAYOUTS or output.manifest.findings["rouge_sees_words"].passed:
+def _known_to_be_wrong(job: Job, output: Output) -> str | None:
+    if output.manifest.fixes >= FIXED_STRUCTURE_AND_SCRIPTS:
         return None
-    return "an earlier release left minutes in another script out of the ROUGE means"
+    if (found := output.manifest.findings.get("rouge_sees_words")) and not found.passed:
+        return "an earlier release left minutes in another script out of the ROUGE means"
+    # Scores can be current while an upstream is not, as after a change to the training meetings.
+    upstream = (job.inputs.current(p) or job.workspace.outputs.last_used(p) for p in _upstream(job.workspace, job.key))
+    *corpora, predictions = upstream
+    if predictions is None or not all(corpora):
+        return None
+    return job.workspace.outputs.remembered_fault(
+        output, lambda: _rouge_has_changed(output, list(filter(None, corpora)), predictions)
+    )
+
+
+def _rouge_has_changed(output: Output, corpora: list[Output], predictions: Output) -> str | None:
+    """Score again the meetings that are not wholly English, and compare with the stored values."""
+    scores = output.read("meeting_scores", "domain", "meeting_id", "metric", "score").drop_nulls("score")
+    stored = {(domain, name, metric): score for domain, name, metric, score in scores.rows()}
+    minutes = {
+        (d, name): text for d, name, text in predictions.read("predictions", "domain", "meeting_id", "text").rows()
+    }
+    for corpus in corpora:
+        references = dict(corpus.read("reference_minutes").group_by("meeting_id").agg("text").rows())
+        for domain, name, language in stored_meetings(corpus)["domain", "meeting_id", "minutes_language"].rows():
+            if (domain, name, "rouge1") not in stored or (domain, name) not in minutes or name not in references:
+                continue
+            if language == ENGLISH and not any(map(has_other_scripts, [minutes[domain, name], *references[name]])):
+                continue
+            [now] = rouge_scores([minutes[domain, name]], [references[name]], language)
+            if not all(math.isclose(now[m], stored[domain, name, m], abs_tol=1e-9) for m in ROUGE_METRICS):
+                return "an earlier release's ROUGE dropped a script, or told apart two spellings of a word"
+    return None
 
 
 def _other_languages(minutes: Minutes, languages: Mapping[MeetingKey, str]) -> Finding:
@@ -161,7 +186,6 @@ def _other_languages(minutes: Minutes, languages: Mapping[MeetingKey, str]) -> F
     upstream=_upstream,
     fingerprint=_fingerprint,
     checks={
-        "rouge_sees_words": Check("No reference is mostly in letters that ROUGE drops.", "error"),
         "minutes_in_right_language": Check("All minutes are in the language of their reference."),
         "bertscore_reads_whole_texts": Check(
             "All minutes and references fit the input limit of BERTScore's model.", "note"
@@ -188,11 +212,7 @@ def metric_scores(job: Job, draft: Draft) -> Built:
             "characters for scoring. Check that the file does not hold a transcript in their place."
         )
     languages = scored_languages(job)
-    rouge, rouge_findings = _rouge(job, minutes, references, languages)
+    rouge = _rouge(job, minutes, references, languages)
     bertscore, bertscore_findings = _bertscore(job, minutes, references)
     write_scores(job, draft, rouge + bertscore, metrics=[metric.name for metric in _metrics(job.study)])
-    return Built(
-        findings=rouge_findings
-        | bertscore_findings
-        | {"minutes_in_right_language": _other_languages(written, languages)}
-    )
+    return Built(findings=bertscore_findings | {"minutes_in_right_language": _other_languages(written, languages)})

@@ -7,7 +7,6 @@ from typing import Any
 import polars as pl
 
 from meetmix_assets.core.errors import Severity
-from meetmix_assets.evaluation.rouge import is_unseen_by_rouge
 from meetmix_assets.meetings.audit.duplicates import find_twins
 from meetmix_assets.meetings.audit.misreading import MISREADING_CHECKS, signs_of_misreading
 from meetmix_assets.meetings.corpora.meeting import SPLITS
@@ -19,12 +18,10 @@ CHECKS = {
     "no_duplicates_within": "No transcript, or near copy of one, is twice in one split.",
     "minutes_shorter_than_transcript": "No minutes are longer than their transcript, as when the two are swapped.",
     "transcripts_fit_window": "No transcript is cut to fit tokens.window.",
-    "rouge_sees_minutes": "No minutes are mostly in letters that ROUGE drops.",
     "test_sets_can_tell": "Each domain has enough test meetings for a gap to be significant.",
 }
 SEVERITIES: dict[str, Severity] = {
     "no_duplicates_across": "error",
-    "rouge_sees_minutes": "error",
     "transcripts_fit_window": "note",
 }
 """Any other check is a warning."""
@@ -93,5 +90,3 @@ def _of_meeting(row: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "transcripts_fit_window", f"it is left out of {row['split']}: its minutes alone fill the window"
     elif tokens > room:
         yield "transcripts_fit_window", f"the window holds {room / tokens:.0%} of its {tokens:,} tokens, before pruning"
-    if is_unseen_by_rouge(row["summary"], row["minutes_language"]):
-        yield "rouge_sees_minutes", "they count as English, but are in other letters; state the corpus's `language`"

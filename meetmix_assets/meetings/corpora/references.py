@@ -2,8 +2,9 @@
 
 from statistics import fmean
 
-from meetmix_assets.core.language import ENGLISH
-from meetmix_assets.evaluation.rouge import lsum_recall
+from rouge_score_rs.rouge_scorer import RougeScorer
+
+from meetmix_assets.core.language import ENGLISH, split_sentences, words_of
 
 
 def consolidate(references: dict[str, str], language: str = ENGLISH) -> str:
@@ -11,9 +12,24 @@ def consolidate(references: dict[str, str], language: str = ENGLISH) -> str:
     texts = list(references.values())
     if len(texts) == 1:
         return texts[0]
+    scorer, encoded = RougeScorer(["rougeLsum"], use_stemmer=language == ENGLISH), _encoded(texts, language)
 
     def coverage(position: int) -> float:
-        others = texts[:position] + texts[position + 1 :]
-        return fmean(lsum_recall(reference=other, candidate=texts[position], language=language) for other in others)
+        others = encoded[:position] + encoded[position + 1 :]
+        return fmean(scorer.score(other, encoded[position])["rougeLsum"].recall for other in others)
 
     return texts[max(range(len(texts)), key=coverage)]
+
+
+def _encoded(texts: list[str], language: str) -> list[str]:
+    """Put a sentence on each line and, outside English, a number for each word.
+
+    This does not follow the scores' tokenisation, because another choice of reference would outdate adapters.
+    """
+    numbers: dict[str, str] = {}
+
+    def numbered(sentence: str) -> str:
+        return " ".join(numbers.setdefault(word, str(len(numbers))) for word in words_of(sentence))
+
+    split = ([each for line in text.split("\n") for each in split_sentences(line, language)] for text in texts)
+    return ["\n".join(sentences if language == ENGLISH else map(numbered, sentences)) for sentences in split]
