@@ -1,5 +1,5 @@
 import json
-import shutil
+import tarfile
 from pathlib import Path
 
 import polars as pl
@@ -21,7 +21,9 @@ STOPPED = "tiny_balanced_2K_pruned_s2"
 
 
 def stored_study(name, tmp_path):
-    return SmallStudy(shutil.copytree(Path(__file__).parent / name, tmp_path / "study"))
+    with tarfile.open(Path(__file__).with_name(f"{name}.tar.xz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    return SmallStudy(tmp_path / name)
 
 
 def stored_to_do(study):

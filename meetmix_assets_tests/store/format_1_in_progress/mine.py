@@ -1,2 +1,0 @@
-def length_ratio(minutes, references, transcript):
-    return len(minutes.split()) / len(transcript.split())
