@@ -5,6 +5,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 import torch
+from bitsandbytes.nn import Linear4bit
 from polars.testing import assert_frame_equal
 from safetensors.torch import load_file
 from transformers import Phi3Config
@@ -18,6 +19,7 @@ from meetmix_assets_tests.studies import BALANCED, ZERO_SHOT, SmallStudy, write_
 from meetmix_assets_tests.tiny_models import SMALL, save_model
 
 STOPPED = "tiny_balanced_2K_pruned_s2"
+ROUNDING = 1e-5
 
 
 def stored_study(name, tmp_path):
@@ -92,15 +94,53 @@ def test_a_stored_folder_opens_without_its_study_file(tmp_path):
     assert "external_vendor" in shared.report().read_text()
 
 
-def test_a_stored_checkpoint_resumes_to_the_adapter_of_an_uninterrupted_training(tmp_path, monkeypatch):
-    study, steps = stored_study("format_1_in_progress", tmp_path), []
-    apply_gradients = qlora.apply_gradients
+@pytest.fixture
+def stopped(tmp_path, monkeypatch):
+    """The study with a checkpoint, whose base model has on any CPU the weights that the checkpoint was trained on.
+
+    It was trained with AVX-512, where bitsandbytes unpacks a layer that is narrower than a block of 64 weights with the
+    first block's scale throughout. Other CPUs give each block its own scale, so here all the scales are made the first.
+    """
+    load_4bit_model = qlora.load_4bit_model
+
+    def load_as_it_was_trained(*arguments):
+        model = load_4bit_model(*arguments)
+        for layer in model.modules():
+            if isinstance(layer, Linear4bit) and layer.in_features < layer.weight.blocksize:
+                scales = layer.weight.quant_state.absmax
+                scales.fill_(scales[0].item())
+        return model
+
+    monkeypatch.setattr(qlora, "load_4bit_model", load_as_it_was_trained)
+    return stored_study("format_1_in_progress", tmp_path)
+
+
+def gap_to_the_uninterrupted_adapter(study):
+    [file] = study.home.glob(f"*/partitions/adapters/{STOPPED}/*/adapter/adapter_model.safetensors")
+    resumed, expected = load_file(file), load_file(study.folder / "uninterrupted/adapter_model.safetensors")
+    assert resumed.keys() == expected.keys()
+    return torch.cat([(resumed[name] - expected[name]).flatten() for name in expected]).abs().max().item()
+
+
+def test_a_stored_checkpoint_resumes_to_the_adapter_of_an_uninterrupted_training(stopped, monkeypatch):
+    steps, apply_gradients = [], qlora.apply_gradients
     monkeypatch.setattr(qlora, "apply_gradients", lambda *arguments: steps.append(apply_gradients(*arguments)))
-    assert study.build(until="adapters") == [f"adapters/{STOPPED}"]
+    assert stopped.build(until="adapters") == [f"adapters/{STOPPED}"]
     assert len(steps) == 2  # Of six.
-    [resumed] = study.home.glob(f"*/partitions/adapters/{STOPPED}/*/adapter/adapter_model.safetensors")
-    expected = load_file(study.folder / "uninterrupted/adapter_model.safetensors")
-    torch.testing.assert_close(load_file(resumed), expected, atol=1e-3, rtol=0)
+    assert gap_to_the_uninterrupted_adapter(stopped) < ROUNDING
+
+
+def test_a_resume_that_loses_the_optimisers_state_gives_another_adapter(stopped, monkeypatch):
+    restore_checkpoint = qlora.restore_checkpoint
+
+    def restore_without_the_moments(file, model, optimiser, schedule):
+        state = restore_checkpoint(file, model, optimiser, schedule)
+        optimiser.state.clear()
+        return state
+
+    monkeypatch.setattr(qlora, "restore_checkpoint", restore_without_the_moments)
+    stopped.build(until="adapters")
+    assert gap_to_the_uninterrupted_adapter(stopped) > 10 * ROUNDING
 
 
 def test_a_stored_judge_score_gets_an_interval_that_allows_for_series(tmp_path):
