@@ -5,6 +5,7 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.llm.deberta import limit_relative_positions
 from meetmix_assets.llm.engine import Answer, Request
 from meetmix_assets.llm.hub import ModelSource
 
@@ -73,8 +74,10 @@ class EntailmentEngine:
     def _probabilities(self, pairs: list[Any]) -> list[float]:
         import torch
 
+        batch = self._tokenizer.pad(pairs, return_tensors="pt").to(self._model.device)
         with torch.inference_mode():
-            logits = self._model(**self._tokenizer.pad(pairs, return_tensors="pt").to(self._model.device)).logits
+            limit_relative_positions(self._model, batch["input_ids"].shape[1])
+            logits = self._model(**batch).logits
         return list(logits.double().softmax(dim=-1)[:, self._label].tolist())
 
     @cached_property
