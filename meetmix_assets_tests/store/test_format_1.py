@@ -1,5 +1,6 @@
 import json
 import tarfile
+from itertools import product
 from pathlib import Path
 
 import polars as pl
@@ -20,6 +21,8 @@ from meetmix_assets_tests.tiny_models import SMALL, save_model
 
 STOPPED = "tiny_balanced_2K_pruned_s2"
 ROUNDING = 1e-5
+# What a later release may ask the judge anew. The costly facts and verdicts are not among them.
+JUDGED_ANEW = ("judge_probes", "fact_kinds", "fact_scores")
 
 
 def stored_study(name, tmp_path):
@@ -29,8 +32,7 @@ def stored_study(name, tmp_path):
 
 
 def stored_to_do(study):
-    """Without the asset that is newer than these studies, which calls no model."""
-    return {name: state for name, state in study.to_do().items() if not name.startswith("fact_scores/")}
+    return {name: state for name, state in study.to_do().items() if name.partition("/")[0] not in JUDGED_ANEW}
 
 
 def assert_every_stored_row_is_shown(study):
@@ -61,7 +63,7 @@ def test_all_fifteen_assets_and_the_labels_open_and_every_costly_result_is_curre
     # The folder of transcripts is read again, which takes seconds and changes nothing that is built on it.
     assert stored_to_do(study) == {"corpora/standup": ("outdated", "transcript reader is now 3")}
     outdated = {asset for (asset,) in study.sql("SELECT asset FROM partitions WHERE status != 'current'")}
-    assert outdated <= {"fact_scores", "corpora", "audit", "agreement", "contrasts", "report"}
+    assert outdated <= {*JUDGED_ANEW, "corpora", "audit", "agreement", "contrasts", "report"}
     assert_every_stored_row_is_shown(study)
 
     agreement = study.sql("SELECT * EXCLUDE (status) FROM agreement ORDER BY ALL")
@@ -151,6 +153,51 @@ def test_a_stored_judge_score_gets_an_interval_that_allows_for_series(tmp_path):
     [(status, score, high)] = study.sql(f"SELECT status, score, ci_high FROM scores WHERE {where}")
     assert (status, score) == ("current", pytest.approx(stored["score"]))
     assert high > stored["ci_high"]
+
+
+@pytest.fixture
+def auto_seeds(tmp_path):
+    return stored_study("format_1_auto_seeds", tmp_path)
+
+
+def test_a_study_with_automatic_seeds_opens_whole(auto_seeds):
+    assert_every_stored_row_is_shown(auto_seeds)
+
+
+def test_every_costly_result_of_a_study_with_automatic_seeds_is_current(auto_seeds):
+    stored = {folder.name for folder in auto_seeds.home.glob("*/partitions/*")}
+    assert stored >= {"written_minutes", "calibrations", "confirmations", "reference_facts", "judge_scores"}
+    shown = auto_seeds.sql("SELECT asset, status FROM partitions")
+    assert {asset for asset, status in shown if status != "missing"} == stored
+    assert {asset for asset, status in shown if status != "current"} <= {*JUDGED_ANEW, "contrasts", "report"}
+
+
+def test_a_seed_that_was_added_stays_in_the_study(auto_seeds):
+    seeds = auto_seeds.sql("SELECT scheme, list(seed ORDER BY seed) FROM systems WHERE kind = 'adapter' GROUP BY 1")
+    assert dict(seeds) == {"balanced": [2, 42], "best": [2, 15, 42]}
+
+
+def test_a_stored_frozen_system_keeps_its_scores(auto_seeds):
+    scored = auto_seeds.sql("SELECT metric FROM scores WHERE kind = 'frozen' AND status = 'current'")
+    assert set(scored) >= {("rougeLsum",), ("completeness",)}
+
+
+def test_stored_model_written_minutes_stay_usable(auto_seeds):
+    assert auto_seeds.sql("SELECT count(*) FROM written_minutes WHERE problem IS NULL") == [(5,)]
+
+
+def test_a_stored_search_stays_confirmed(auto_seeds):
+    assert auto_seeds.sql("SELECT fell_back FROM searches") == [(False,)]
+
+
+def test_stored_fact_outcomes_can_be_read(auto_seeds):
+    stored = set(auto_seeds.sql("SELECT kind, outcome FROM fact_outcomes WHERE system = 'external_vendor'"))
+    assert stored >= set(product(("decision", "action", "figure"), ("recorded", "contradicted", "left out")))
+
+
+def test_a_stored_folder_with_automatic_seeds_opens_without_its_study_file(auto_seeds):
+    ranked = {candidate.name for candidate in mm.open_study(auto_seeds.home / "stored").advise().ranking}
+    assert ranked == {"external_vendor", "frozen_live", "tiny_balanced_4K_pruned", "tiny_best_4K_pruned"}
 
 
 def as_the_first_release_stored_it(study, change, system=ZERO_SHOT):
