@@ -141,10 +141,12 @@ class Model(Section):
         """The extra fields to send with each request.
 
         Unless told otherwise, `vllm serve` and llama.cpp let a model think and apply its publisher's repetition
-        penalty, so the default for such a server turns both off.
+        penalty, so the default for such a server turns both off. Each has its own name for the penalty, and ignores the
+        other's.
         """
         if self.extra_body is None and not self.takes_openais_parameters:
-            return {"chat_template_kwargs": {"enable_thinking": False}, "repetition_penalty": 1.0}
+            no_penalty = dict.fromkeys(("repetition_penalty", "repeat_penalty"), 1.0)
+            return {"chat_template_kwargs": {"enable_thinking": False}, **no_penalty}
         return self.extra_body or {}
 
 

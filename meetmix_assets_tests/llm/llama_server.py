@@ -23,6 +23,8 @@ def convert_smollm2(source, file):
     writer.add_head_count_kv(config.num_key_value_heads)
     writer.add_layer_norm_rms_eps(config.rms_norm_eps)
     writer.add_rope_freq_base(config.rope_parameters["rope_theta"])
+    # llama.cpp's converter stores a publisher's penalty like this, and the server applies it unless told not to.
+    writer.add_float32("general.sampling.penalty_repeat", 2.0)
 
     tokens = tokenizer.convert_ids_to_tokens(range(config.vocab_size))
     control = set(tokenizer.get_added_vocab())
