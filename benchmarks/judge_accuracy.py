@@ -9,10 +9,8 @@ two by a fixed seed. Choose settings with --tuning, and quote the figures of the
 default. Nothing is trained. The judge's answers are kept in the study's cache, so a second run makes no model calls.
 """
 
-import json
 import re
 import sys
-from contextlib import closing
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -21,17 +19,13 @@ import numpy as np
 import polars as pl
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score, roc_curve
 
+from benchmarks.judging import judge_of, read_rows
 from benchmarks.measuring import options_parser, show
-from meetmix_assets.assets.engines import open_engine
-from meetmix_assets.assets.judge.judging import judge_on
 from meetmix_assets.assets.workspace import DEFAULT_STUDY, Workspace
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.core.formats.text import read_text
 from meetmix_assets.core.hashing import shuffled
 from meetmix_assets.core.progress import log_to_standard_error
 from meetmix_assets.evaluation.entailment_judge import EntailmentJudge
-from meetmix_assets.forecast.sizes import asking_job
-from meetmix_assets.llm.cache import CachedEngine
 from meetmix_assets.meetings.corpora.public.catalogue import corpora_folder
 
 Meeting = dict[str, Any]
@@ -40,7 +34,6 @@ _BESIDE_THE_CORPORA = {
     "faithfulness": "judge_labels/tofueval_meetingbank_dev.jsonl",
     "completeness": "completeness_labels/realsumm_completeness.jsonl",
 }
-_MAX_LABELS_MB = 100
 _RESAMPLES = 1000
 
 
@@ -76,14 +69,13 @@ def word_overlap(sentence: str, transcript: str) -> float:
 
 def judged(workspace: Workspace, meetings: list[Meeting], dimension: str) -> pl.DataFrame:
     """Return each sentence's `verdict`, and as `judge` an entailment model's probability; null if it failed."""
-    job, settings = asking_job(workspace), workspace.study.judge
+    settings = workspace.study.judge
     checks = [
         (meeting["transcript"], [row["text"] for row in meeting["sentences"][start : start + settings.facts_per_call]])
         for meeting in meetings
         for start in range(0, len(meeting["sentences"]), settings.facts_per_call)
     ]
-    with closing(open_engine(job, settings.model, None, nf4=False)) as engine:
-        judge = judge_on(job, CachedEngine(engine, workspace.folder.cache / "answers"))
+    with judge_of(workspace) as judge:
         verdicts = judge.verdicts(dimension, checks)
         supports = judge.support(dimension, checks) if isinstance(judge, EntailmentJudge) else verdicts
     columns = {"verdict": list(chain(*verdicts)), "judge": list(chain(*supports))}
@@ -172,7 +164,7 @@ def main() -> None:
         corpora = corpora_folder()
         if not (labels := options.labels or (corpora and corpora.parent / _BESIDE_THE_CORPORA[options.dimension])):
             parser.error("name the file of labels with --labels")
-        meetings = [json.loads(line) for line in read_text(labels, _MAX_LABELS_MB).split("\n") if line.strip()]
+        meetings = read_rows(labels, "meeting_id", "transcript", "sentences")
         workspace = Workspace.open(options.study)
         show(measure(workspace, meetings, options.tuning, options.dimension, options.sample), options)
     except MeetMixError as error:

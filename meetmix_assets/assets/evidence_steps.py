@@ -37,6 +37,7 @@ EVIDENCE_STEPS = load_steps(
     "evaluation.custom_scores",
     "validation.judge_probes",
     "judge.reference_facts",
+    "judge.fact_kinds",
     "judge.judge_scores",
     "judge.fact_scores",
     "validation.single_verdicts",

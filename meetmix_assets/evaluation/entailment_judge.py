@@ -1,42 +1,61 @@
-"""A judge that runs on a CPU: sentences are the facts, and an entailment model checks each against its best passages.
+"""A judge that runs on a CPU: statements are the facts, and an entailment model checks each against its best passages.
 
 It is not the paper's judge, and its scores are not comparable with those of a chat model.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
 
 from meetmix_assets.core.language import ENGLISH, has_words
 from meetmix_assets.evaluation.entailment_models import Tuning
 from meetmix_assets.evaluation.facts import Facts
 from meetmix_assets.evaluation.judge import Case, FactCheck, Judgement, judgement_from
-from meetmix_assets.evaluation.passages import CountTokens, Passages, sentences_as_facts
+from meetmix_assets.evaluation.kinds import ACTION, DECISION, NUMERAL, OTHER, Kind
+from meetmix_assets.evaluation.passages import CountTokens, Passages, in_parts, share_of_words
+from meetmix_assets.evaluation.statements import Statement, statements_of, with_full_stop
 from meetmix_assets.llm.engine import Answerer
 from meetmix_assets.llm.entailment_engine import entailment_request
+
+T = TypeVar("T")
 
 ENTAILMENT_CAUTION = (
     "The entailment judge checks whole sentences. It is not the paper's judge, and its scores are not comparable."
 )
 
 METHOD_VERSION = 1
-"""Increase this when the choice of facts or passages changes. That outdates only this judge's scores."""
+"""Increase this when the choice of facts or passages changes for any text. That outdates only this judge's scores."""
 
-# The longest fact and the longest passage fit a model of 512 tokens together.
+# The longest fact and the longest passage fit a model of 512 tokens together. A heading is in both.
 _FACT_TOKENS = 200
 _SENTENCE_TOKENS = 96
-# With this much support from one sentence, the longer passage is not worth its time.
-_SURE = 0.95
-_MOST_TIMES_LIKELIER_BACKWARDS = 2
-# In a transcript, one sentence out of its context may be a proposal that was then turned down.
+_HEADING_TOKENS = 20
 _OF_THE_TRANSCRIPT = "faithfulness"
+
+# The model is a zero-shot classifier too. The thresholds are from `benchmarks.fact_kinds --split dev`.
+_IS_A_DECISION, _LIKELY_DECISION, _SURE_DECISION = "A decision was made.", 0.7, 0.95
+_IS_AN_ACTION, _LIKELY_ACTION = "This is an action item for someone.", 0.75
+_IS_A_PROMISE, _LIKELY_PROMISE = "A person will do a task.", 0.9
+_HAS_A_FIGURE, _LIKELY_FIGURE = "This contains a specific number.", 0.75
+_IS_A_PERSON, _LIKELY_PERSON = "It is about a person.", 0.5
+_IS_INCONSISTENT, _LIKELY_INCONSISTENT, _LIKELY_DENIAL = "This text contradicts itself.", 0.05, 0.1
+_SAME_MATTER = 0.75
+
+_FEW_WORDS = r"([^\s:()\[\],;]+(?: [^\s:()\[\],;]+){0,2}?)"
+_LABEL_BEFORE = re.compile(rf"\[{_FEW_WORDS}\] (?=[A-Z])|@(\w+) |{_FEW_WORDS}(?:: |\uff1a| [-\u2013\u2014] )")
+_LABEL_AFTER = re.compile(rf"(?:\({_FEW_WORDS}[,;)][^(]*| [-\u2013\u2014] {_FEW_WORDS})\W*$")
 
 
 class _Claim(NamedTuple):
     fact: str
+    hypothesis: str
+    topic: str
     passages: Passages
 
-    def closest_sentence(self) -> str:
-        return self.passages.best_for(self.fact, 0)
+    def pair(self, passage_tokens: int) -> tuple[str, str]:
+        """Other minutes need not repeat a topic's heading, so the premise is given it too."""
+        passage = self.passages.best_for(self.fact, passage_tokens)
+        return f"{with_full_stop(passage)} Topic: {self.topic}." if self.topic else passage, self.hypothesis
 
 
 class EntailmentJudge:
@@ -45,9 +64,7 @@ class EntailmentJudge:
         self._tuning = tuning
 
     def facts(self, texts: Sequence[str]) -> list[Facts]:
-        return [
-            Facts(tuple(sentences_as_facts(text, self._count_tokens, _FACT_TOKENS, self._language))) for text in texts
-        ]
+        return [Facts(tuple(dict.fromkeys(self._facts(text)))) for text in texts]
 
     def judge(self, dimension: str, cases: Sequence[Case]) -> list[Judgement]:
         checks = [
@@ -63,63 +80,124 @@ class EntailmentJudge:
         ]
 
     def verdicts(self, dimension: str, checks: Sequence[FactCheck]) -> list[list[bool | None]]:
-        claims = self._claims(checks)
-        supports = self._supports(dimension, claims)
-        reworded = self._reworded(dimension, claims, supports)
-        verdicts = (
-            None if support is None else support >= self._tuning.threshold or position in reworded
-            for position, support in enumerate(supports)
-        )
-        return [[next(verdicts) for _ in facts] for _, facts in checks]
+        tuning, claims = self._tuning, self._claims(dimension, checks)
+        found = [support >= (tuning.sentence_threshold or 1) for support in self._of_one_sentence(dimension, claims)]
+        unfound = [claim for claim, is_found in zip(claims, found, strict=True) if not is_found]
+        supports = self._ask(dimension, [claim.pair(tuning.passage_tokens) for claim in unfound])
+        in_context = (None if support is None else support >= tuning.threshold for support in supports)
+        return _by_check(checks, (is_found or next(in_context) for is_found in found))
 
     def support(self, dimension: str, checks: Sequence[FactCheck]) -> list[list[float | None]]:
         """For each fact, the probability that its best passage entails it; None where it does not fit the model."""
-        supports = iter(self._supports(dimension, self._claims(checks)))
-        return [[next(supports) for _ in facts] for _, facts in checks]
+        claims = self._claims(dimension, checks)
+        in_context = self._ask(dimension, [claim.pair(self._tuning.passage_tokens) for claim in claims])
+        supports = zip(in_context, self._of_one_sentence(dimension, claims), strict=True)
+        return _by_check(checks, (support and max(support, alone) for support, alone in supports))
 
-    def _claims(self, checks: Sequence[FactCheck]) -> list[_Claim]:
+    def kinds(self, checks: Sequence[FactCheck]) -> list[list[Kind | None]]:
+        facts = [fact for _, of_text in checks for fact in of_text]
+        decided, assigned = self._classify(facts, _IS_A_DECISION), self._actions(facts)
+        texts = {fact: Statement.of(fact).text for fact in facts}
+        # What digits are left are parts of names, which the model would take for numbers.
+        spelt = {text: re.sub(r"\d", "", text) for text in texts.values() if not NUMERAL.search(text)}
+        counted = self._classify(spelt.values(), _HAS_A_FIGURE)
+        has_figure = {fact: text not in spelt or counted[spelt[text]] >= _LIKELY_FIGURE for fact, text in texts.items()}
+        return _by_check(checks, (Kind(_kind(decided[fact], assigned.get(fact)), has_figure[fact]) for fact in facts))
+
+    def contradictions(self, checks: Sequence[FactCheck]) -> list[list[bool | None]]:
+        """The best models have no class for a contradiction. They are asked whether the closest statement denies the
+        fact or, if it has most of the fact's words, whether the two are inconsistent.
+        """
+        pairs = [
+            (Statement.of(fact), passages.best_for(fact, 0))
+            for minutes, facts in checks
+            for passages in [Passages.of_minutes(minutes, self._count_tokens, _SENTENCE_TOKENS, self._language)]
+            for fact in facts
+        ]
+        denials = self._ask("contradiction", [(closest, f"It is false that {fact.text}") for fact, closest in pairs])
+        together = {
+            position: f"{with_full_stop(str(fact))} {closest}"
+            for position, (fact, closest) in enumerate(pairs)
+            if share_of_words(str(fact), closest) >= _SAME_MATTER
+        }
+        inconsistent = self._classify(together.values(), _IS_INCONSISTENT)
+        found = {position for position, text in together.items() if inconsistent[text] >= _LIKELY_INCONSISTENT}
+        return _by_check(checks, (n in found or (denial or 0) >= _LIKELY_DENIAL for n, denial in enumerate(denials)))
+
+    def _facts(self, minutes: str) -> Iterator[str]:
+        for text, heading in statements_of(minutes, self._language):
+            fits = self._count_tokens([heading])[0] <= _HEADING_TOKENS
+            for part, _ in in_parts(text, self._count_tokens, _FACT_TOKENS):
+                yield str(Statement(part, heading if fits else ""))
+
+    def _claims(self, dimension: str, checks: Sequence[FactCheck]) -> list[_Claim]:
+        index = Passages.of_transcript if dimension == _OF_THE_TRANSCRIPT else Passages.of_minutes
+        readings = self._readings([fact for _, facts in checks for fact in facts])
         return [
-            _Claim(fact, passages)
+            _Claim(fact, *readings[fact], passages)
             for material, facts in checks
-            for passages in [Passages(material, self._count_tokens, _SENTENCE_TOKENS, self._language)]
+            if facts
+            for passages in [index(material, self._count_tokens, _SENTENCE_TOKENS, self._language)]
             for fact in facts
         ]
 
-    def _supports(self, dimension: str, claims: Sequence[_Claim]) -> list[float | None]:
-        alone: list[float | None] = [None] * len(claims)
-        if self._tuning.tries_one_sentence and dimension != _OF_THE_TRANSCRIPT:
-            alone = self._ask(dimension, [(claim.closest_sentence(), claim.fact) for claim in claims])
-        unsure = [claim for claim, support in zip(claims, alone, strict=True) if (support or 0) < _SURE]
-        pairs = [(passages.best_for(fact, self._tuning.passage_tokens), fact) for fact, passages in unsure]
-        in_context = iter(self._ask(dimension, pairs))
-        return [support if (support or 0) >= _SURE else _larger(support, next(in_context)) for support in alone]
+    def _readings(self, facts: Sequence[str]) -> dict[str, tuple[str, str]]:
+        """Return each fact's hypothesis and topic. The model says whether a label is an owner, an outcome or a topic.
 
-    def _reworded(self, dimension: str, claims: Sequence[_Claim], supports: Sequence[float | None]) -> set[int]:
-        """Return the positions of the facts that fall short of the threshold only because of a synonym.
-
-        The model doubts a synonym about equally in both directions. It rules another choice out in at least one, and a
-        weaker claim, such as `might` for `will`, follows from the fact far better than the fact does from it.
+        It takes `Bram: hire a press` to follow from anyone's hiring one, so an owner is spelt out.
         """
-        doubt = self._tuning.doubt
-        if doubt is None or dimension == _OF_THE_TRANSCRIPT:
-            return set()
-        close = {
-            position: support
-            for position, (support, (fact, passages)) in enumerate(zip(supports, claims, strict=True))
-            if support and doubt.least <= support < self._tuning.threshold and passages.has_close_sentence(fact)
-        }
-        doubted = [position for position, support in close.items() if support < doubt.most]
-        backwards = self._ask(dimension, [(claims[n].fact, claims[n].closest_sentence()) for n in doubted])
-        return close.keys() - {
-            position
-            for position, backward in zip(doubted, backwards, strict=True)
-            if not doubt.least <= (backward or 0) <= _MOST_TIMES_LIKELIER_BACKWARDS * close[position]
-        }
+        statements = {fact: Statement.of(fact) for fact in facts}
+        labels = {fact: _labels(its, self._tuning.sentence_threshold is not None) for fact, its in statements.items()}
+        every_label = {label for its in labels.values() for label in its}
+        is_a_person = self._classify((f"It is about {label}." for label in every_label), _IS_A_PERSON)
+        is_an_outcome = self._classify(every_label, _IS_A_DECISION)
+        people = {label for label in every_label if is_a_person[f"It is about {label}."] >= _LIKELY_PERSON}
+        assigned = self._actions(fact for fact in facts if people.intersection(labels[fact]))
+        readings = {}
+        for fact, (text, _) in statements.items():
+            if fact in assigned:
+                owner = [label for label in labels[fact] if label in people][-1]
+                readings[fact] = f"Task for {owner}: {text.removeprefix(f'{owner}: ')}", ""
+            else:
+                topics = (label for label in labels[fact] if is_an_outcome[label] < _LIKELY_DECISION)
+                readings[fact] = fact.replace("\n", " "), ": ".join(topics)
+        return readings
 
-    def _ask(self, dimension: str, pairs: Sequence[tuple[str, str]]) -> list[float | None]:
-        answers = self._engine.answer([entailment_request(*pair) for pair in pairs], dimension)
+    def _actions(self, facts: Iterable[str]) -> dict[str, float]:
+        """Return the facts that are actions, with their probabilities. One hypothesis suits notes, and one prose."""
+        as_notes = self._classify(facts, _IS_AN_ACTION)
+        as_prose = self._classify((fact for fact, its in as_notes.items() if its < _LIKELY_ACTION), _IS_A_PROMISE)
+        return {f: as_prose.get(f, its) for f, its in as_notes.items() if as_prose.get(f, 1) >= _LIKELY_PROMISE}
+
+    def _of_one_sentence(self, dimension: str, claims: Sequence[_Claim]) -> list[float]:
+        """In a transcript, one sentence out of its context may be a proposal that was then turned down."""
+        if self._tuning.sentence_threshold is None or dimension == _OF_THE_TRANSCRIPT:
+            return [0] * len(claims)
+        return [support or 0 for support in self._ask(dimension, [claim.pair(0) for claim in claims])]
+
+    def _classify(self, texts: Iterable[str], hypothesis: str) -> dict[str, float]:
+        asked = sorted(set(texts))
+        found = self._ask("kinds", [(text.replace("\n", " "), hypothesis) for text in asked])
+        return {text: probability or 0 for text, probability in zip(asked, found, strict=True)}
+
+    def _ask(self, label: str, pairs: Sequence[tuple[str, str]]) -> list[float | None]:
+        answers = self._engine.answer([entailment_request(*pair) for pair in pairs], label)
         return [float(answer.text) if answer.finish_reason == "stop" else None for answer in answers]
 
 
-def _larger(*supports: float | None) -> float | None:
-    return max((support for support in supports if support is not None), default=None)
+def _labels(statement: Statement, within_the_text: bool) -> list[str]:
+    """Return the headings, and the few words that stand apart at either end of the text."""
+    found = (_LABEL_BEFORE.match(statement.text), _LABEL_AFTER.search(statement.text)) if within_the_text else ()
+    return list(filter(None, [*statement.heading.split(": "), *(end[end.lastindex or 0] for end in found if end)]))
+
+
+def _kind(decided: float, assigned: float | None) -> str:
+    """Giving someone a task is a decision too, so it takes a sure decision to outweigh an action."""
+    if assigned and decided < max(assigned, _SURE_DECISION):
+        return ACTION
+    return DECISION if decided >= _LIKELY_DECISION else OTHER
+
+
+def _by_check(checks: Sequence[FactCheck], results: Iterable[T]) -> list[list[T]]:
+    each = iter(results)
+    return [[next(each) for _ in facts] for _, facts in checks]

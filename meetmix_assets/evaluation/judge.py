@@ -7,6 +7,7 @@ from typing import Any, Protocol, Self
 
 from meetmix_assets.core.language import ENGLISH, has_words
 from meetmix_assets.evaluation.facts import Facts, extract_facts
+from meetmix_assets.evaluation.kinds import ACTION, DECISION, OTHER, Kind
 from meetmix_assets.llm.engine import Answerer, Request
 from meetmix_assets.llm.prompt import Prompt
 from meetmix_assets.llm.questions import BadAnswerError, Reply, ask, halves_of, object_schema
@@ -16,8 +17,10 @@ FactCheck = tuple[str, Sequence[str]]
 
 NO_WORDS = "no facts were extracted: the reference has no words"
 _MATERIALS = {"completeness": "minutes", "faithfulness": "transcript", "conciseness": "reference"}
+_MATERIALS |= {"contradiction": "minutes", "kinds": "reference", "figures": "reference"}
 _VERDICTS = {"yes": True, "no": False}
-_TOKENS_PER_VERDICT = 14  # Enough for `"200": "yes", ` at a token a character.
+_KINDS = {name: name for name in (DECISION, ACTION, OTHER)}
+_TOKENS_AROUND_AN_ANSWER = 11  # Enough for `"200": "", ` at a token a character.
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,12 @@ class Judge(Protocol):
     def verdicts(self, dimension: str, checks: Sequence[FactCheck]) -> list[list[bool | None]]:
         """For each text, a verdict on each of its facts; None where the call failed."""
 
+    def kinds(self, checks: Sequence[FactCheck]) -> list[list[Kind | None]]:
+        """For each reference, the kind of each of its facts."""
+
+    def contradictions(self, checks: Sequence[FactCheck]) -> list[list[bool | None]]:
+        """For each system's minutes, whether they contradict each of the facts that they do not record."""
+
 
 @dataclass(frozen=True)
 class ChatJudge:
@@ -72,7 +81,19 @@ class ChatJudge:
         return judge_dimension(self.engine, dimension, self.prompt_named(dimension), cases, self.facts_per_call)
 
     def verdicts(self, dimension: str, checks: Sequence[FactCheck]) -> list[list[bool | None]]:
-        return verdicts_on(self.engine, dimension, self.prompt_named(dimension), checks)
+        return self._answers(dimension, checks, _VERDICTS)
+
+    def kinds(self, checks: Sequence[FactCheck]) -> list[list[Kind | None]]:
+        answers = zip(self._answers("kinds", checks, _KINDS), self._answers("figures", checks, _VERDICTS), strict=True)
+        return [[None if None in kind else Kind(*kind) for kind in zip(*both, strict=True)] for both in answers]
+
+    def contradictions(self, checks: Sequence[FactCheck]) -> list[list[bool | None]]:
+        return self._answers("contradiction", checks, _VERDICTS)
+
+    def _answers(self, task: str, checks: Sequence[FactCheck], choices: Mapping[str, Any]) -> list[list[Any]]:
+        prompt = self.prompt_named(task)
+        whole = (_Batch(prompt, {_MATERIALS[task]: material}, facts, choices) for material, facts in checks)
+        return list(map(_verdicts, ask(self.engine, [batch.parts(self.facts_per_call) for batch in whole], task)))
 
 
 @dataclass(frozen=True)
@@ -80,6 +101,8 @@ class _Batch:
     prompt: Prompt
     material: Mapping[str, str]
     facts: Sequence[str]
+    choices: Mapping[str, Any]
+    """What the model may say of each fact, and the value that each word stands for."""
 
     @property
     def _numbers(self) -> list[str]:
@@ -89,21 +112,24 @@ class _Batch:
         listed = "\n".join(f"{number}. {fact}" for number, fact in zip(self._numbers, self.facts, strict=True))
         return Request(
             self.prompt.chat(facts=listed, **self.material),
-            max_new_tokens=_TOKENS_PER_VERDICT * (len(self.facts) + 1),
+            max_new_tokens=(_TOKENS_AROUND_AN_ANSWER + max(map(len, self.choices))) * (len(self.facts) + 1),
             # Keyed by number, so that a skipped fact cannot shift the verdicts after it.
-            schema=object_schema({number: {"type": "string", "enum": list(_VERDICTS)} for number in self._numbers}),
+            schema=object_schema({number: {"type": "string", "enum": list(self.choices)} for number in self._numbers}),
         )
 
-    def parse(self, answer: dict[str, Any]) -> list[bool]:
+    def parse(self, answer: dict[str, Any]) -> list[Any]:
         if answer.keys() != set(self._numbers):
             raise BadAnswerError(f"the {len(answer)} verdicts do not match the {len(self.facts)} facts")
         try:
-            return [_VERDICTS[str(answer[number]).lower()] for number in self._numbers]
+            return [self.choices[str(answer[number]).lower()] for number in self._numbers]
         except KeyError:
-            raise BadAnswerError("a verdict is neither yes nor no") from None
+            raise BadAnswerError(f"a verdict is neither {' nor '.join(self.choices)}") from None
 
     def halves(self) -> list[Self]:
         return [replace(self, facts=half) for half in halves_of(self.facts)]
+
+    def parts(self, size: int) -> list[Self]:
+        return [replace(self, facts=self.facts[start : start + size]) for start in range(0, len(self.facts), size)]
 
 
 def judge_dimension(
@@ -111,22 +137,13 @@ def judge_dimension(
 ) -> list[Judgement]:
     def batches(case: Case) -> list[_Batch]:
         facts, material = case.evidence(dimension)
-        starts = range(0, len(facts.items) if has_words(case.minutes) else 0, facts_per_call)
-        return [_Batch(prompt, material, facts.items[start : start + facts_per_call]) for start in starts]
+        return _Batch(prompt, material, facts.items, _VERDICTS).parts(facts_per_call) if has_words(case.minutes) else []
 
     replies = ask(engine, list(map(batches, cases)), dimension)
     return [_judgement(dimension, case, case_replies) for case, case_replies in zip(cases, replies, strict=True)]
 
 
-def verdicts_on(
-    engine: Answerer, dimension: str, prompt: Prompt, questions: Sequence[FactCheck]
-) -> list[list[bool | None]]:
-    """Return the verdicts on each text's facts. All the facts of one text are asked about in one call."""
-    batches = [[_Batch(prompt, {_MATERIALS[dimension]: material}, facts)] for material, facts in questions]
-    return list(map(_verdicts, ask(engine, batches, dimension)))
-
-
-def _verdicts(replies: Sequence[Reply[_Batch]]) -> list[bool | None]:
+def _verdicts(replies: Sequence[Reply[_Batch]]) -> list[Any]:
     return [verdict for reply in replies for verdict in reply.value or [None] * len(reply.question.facts)]
 
 

@@ -14,6 +14,8 @@ from meetmix_assets.study.settings import Study
 
 # A call to the pruner has about this many tokens, and its answer lists a few line numbers.
 _PRUNING_CONTEXT, _PRUNING_ANSWER_SHARE = 2000, 0.02
+_VERDICTS_SHARE = 1 / 6
+"""The tokens of the verdicts on a list of facts, over those of the list."""
 
 
 @dataclass(frozen=True)
@@ -64,11 +66,16 @@ def calls_of(workspace: Workspace, sizes: Sizes, partition: Partition) -> TokenC
     if asset == "written_minutes":
         unlabelled = sizes.meetings(key, "train", "dev").filter("unlabelled")
         return _writing(study, unlabelled, study.generation_window(str(study.corpora[key].minutes_from)), True)
-    if asset == "reference_facts":
+    if asset in ("reference_facts", "fact_kinds"):
         minutes = _read(_sampled(sizes.meetings(key, "test"), study.judge.max_meetings)["summary_tokens"])
+        if asset == "fact_kinds":  # One call has the minutes and their facts, and the other only the facts.
+            return TokenCounts(3 * minutes.read, _VERDICTS_SHARE * 2 * minutes.read, 2 * minutes.context)
         return TokenCounts(minutes.read, minutes.read, 2 * minutes.context)
-    most = study.judge.max_meetings if asset == "judge_scores" else None
+    most = study.judge.max_meetings if asset in ("judge_scores", "fact_scores") else None
     test = pl.concat(_sampled(sizes.meetings(domain, "test"), most) for domain in study.domains)
+    if asset == "fact_scores":  # One call has the minutes, and at worst all the reference's facts.
+        minutes = _read(test["summary_tokens"])
+        return TokenCounts(2 * minutes.read, _VERDICTS_SHARE * minutes.read, 2 * minutes.context)
     system = workspace.systems[key]
     window = None if system.external else study.generation_window(system.model)
     reads_all = window is None or (asset != "likelihood_scores" and study.merges_long_meetings(system.model))

@@ -7,7 +7,7 @@ import polars as pl
 
 from meetmix_assets.core.errors import some_of
 from meetmix_assets.decision.statistics.panel import Floats, MeetingKey
-from meetmix_assets.evaluation.kinds.outcomes import CONTRADICTED, METRIC_OF_KIND
+from meetmix_assets.evaluation.kinds import CONTRADICTED, METRIC_OF_KIND
 from meetmix_assets.report.blocks import Block, Cell, ReportSection, ReportTable, number, shortened
 from meetmix_assets.report.evidence import Evidence
 from meetmix_assets.study.metrics import ROUGE_METRICS

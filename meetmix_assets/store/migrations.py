@@ -9,15 +9,12 @@ from typing import Any
 
 from meetmix_assets.store.files import read_derived_json
 
-JUDGES_PASSAGE = "the judge's passage"
-"""The fingerprint field that verdicts lack if they are from before any entailment model had settings of its own."""
-
 # A setting that is newer than a step stays out of its fingerprint while it has the value that was implied before.
 _VALUES_BEFORE_THEY_EXISTED: dict[str, Any] = {
     "training.packing": False,
     "sample.screen_on_dev": False,
-    JUDGES_PASSAGE: 160,
-    "the judge's range of doubt": None,
+    "the judge's passage": 160,
+    "the judge's threshold for one sentence": None,
     "corpora.*.max_train_meetings": None,
     "corpora.*.columns": {},
     "corpora.*.encoding": None,
@@ -37,8 +34,6 @@ SUPERSEDED_TABLES = ("score_estimates",)
 # only in the outputs that can have it.
 FIXED_THINKING = 1
 """Thinking was left in the minutes if the server sent no start tag."""
-FIXED_DROPPED_LINES = 2
-"""The entailment judge skipped headings, and lines without a letter."""
 FIXED_LANGUAGES_AND_LAYOUTS = 3
 """Every meeting counted as English, some files were misread, and minutes in another script were in no ROUGE mean."""
 FIXED_STRUCTURE_AND_SCRIPTS = 4
@@ -97,13 +92,6 @@ def unconfirmed_searches(partitions: Path) -> set[str]:
     manifests = partitions.glob("pilot_mixtures/*_p1/*/manifest.json")
     stored = {file.parts[-3].partition("_")[0]: read_derived_json(file) for file in manifests}
     return {scheme for scheme, manifest in stored.items() if manifest and PILOT_SCALE not in manifest["fingerprint"]}
-
-
-def has_untuned_verdicts(partitions: Path, judge: dict[str, Any]) -> bool:
-    """Whether an earlier release judged with this model. A threshold that was chosen then suits only that method."""
-    manifests = filter(None, map(read_derived_json, partitions.glob("judge_scores/*/*/manifest.json")))
-    fingerprints = (manifest["fingerprint"] for manifest in manifests)
-    return any(JUDGES_PASSAGE not in stored and judge.items() <= stored.items() for stored in fingerprints)
 
 
 def had_other_fields(asset: str) -> bool:

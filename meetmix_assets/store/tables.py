@@ -230,7 +230,7 @@ TABLES = {
             "From 0 to 1, but at most 0 for likelihood, and any number for a custom metric. "
             "ROUGE and BERTScore take the best reference",
         ),
-        caveat=(TEXT, "Why the score may mislead or is NULL. A ROUGE score with a caveat is in no mean"),
+        caveat=(TEXT, "Why the score may mislead or is NULL. A ROUGE score with a caveat is from an earlier release, and is in no mean"),
     ),
     "likelihood_runs": table(
         "How one system's likelihood was computed",
@@ -258,7 +258,16 @@ TABLES = {
         domain=DOMAIN,
         meeting_id=MEETING,
         fact_id=(INT, "From 1"),
-        fact=(TEXT, "The fact, as the judge worded it; for an entailment judge, a sentence of the summary"),
+        fact=(TEXT, "The fact, as the judge worded it; for an entailment judge, a statement of the summary"),
+    ),
+    "fact_kinds": table(
+        "The kind that the judge gave to one fact of a reference",
+        key="domain meeting_id fact_id",
+        domain=DOMAIN,
+        meeting_id=MEETING,
+        fact_id=(INT, "As in reference_facts"),
+        kind=(TEXT, "decision, action or other; NULL if the call to the judge failed"),
+        has_figure=(BOOL, "Whether the fact states an amount, a count or a date"),
     ),
     "reference_fact_failures": table(
         "One test meeting for whose summary the judge gave no usable facts",
@@ -280,7 +289,7 @@ TABLES = {
         verdict=(BOOL, "Whether the fact is captured, supported or salient; NULL if the call failed"),
     ),
     "fact_outcomes": table(
-        "What a system's minutes made of one fact of the reference, or of one figure in it",
+        "What a system's minutes made of one fact of the reference",
         key="system domain meeting_id fact_id figure",
         quotes="fact figure passage",
         system=_SYSTEM,
@@ -288,10 +297,10 @@ TABLES = {
         meeting_id=MEETING,
         fact_id=(INT, "As in reference_facts"),
         fact=(TEXT, "The fact"),
-        kind=(TEXT, "decision, action or other; or figure, for the row of each amount, date or count in the fact"),
-        figure=(TEXT, "The figure's value; empty in the fact's own row"),
+        kind=(TEXT, "decision, action or other; or figure, in the second row of a fact that has one"),
+        figure=(TEXT, "In a figure's row, the fact's numerals, or 'in words'; empty in the fact's own row"),
         outcome=(TEXT, "recorded, contradicted or left out; NULL if the call to the judge failed"),
-        passage=(TEXT, "The sentence of the minutes that is closest to the fact; NULL if none is close"),
+        passage=(TEXT, "The statement of the minutes that is closest to the fact; NULL if the fact is left out"),
     ),
     "contrasts": table(
         "One paired difference between two systems or recipes",

@@ -136,6 +136,12 @@ class Prompts(Section):
     """Asks which `{facts}` the `{transcript}` supports."""
     conciseness: FilePath | None = None
     """Asks which `{facts}` are in the `{reference}`."""
+    kinds: FilePath | None = None
+    """Asks which `{facts}` of the `{reference}` are decisions, and which are actions."""
+    figures: FilePath | None = None
+    """Asks which `{facts}` state a figure."""
+    contradiction: FilePath | None = None
+    """Asks which of the reference's `{facts}` the `{minutes}` contradict."""
 
 
 class Pruning(Section):

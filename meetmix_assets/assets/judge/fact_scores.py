@@ -1,27 +1,52 @@
-"""One system's decisions, actions and figures, from the verdicts that the judge has already given."""
+"""One system's decisions, actions and figures, and the facts that its minutes contradict."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
 import polars as pl
 
-from meetmix_assets.assets.judge.judging import judged_meetings, reference_facts_of, unsampled_scores
+from meetmix_assets.assets.judge.judging import (
+    judge_needs,
+    judged_meetings,
+    judging,
+    probes_failed,
+    question_fields,
+    reference_facts_of,
+    unsampled_scores,
+)
 from meetmix_assets.assets.scoring import NO_MINUTES, MeetingScore, write_scores
 from meetmix_assets.assets.splits import MeetingKey, language_fields
 from meetmix_assets.assets.step import Built, Check, Job, finding, partitions, step
 from meetmix_assets.assets.workspace import Workspace
-from meetmix_assets.evaluation.kinds.cues import CUES
-from meetmix_assets.evaluation.kinds.outcomes import CONTRADICTED, METRIC_OF_KIND, RECORDED, Record
-from meetmix_assets.evaluation.kinds.sorting import kinds_of
-from meetmix_assets.store.outputs import Draft, Fingerprint, Partition
+from meetmix_assets.core.language import in_each_language
+from meetmix_assets.evaluation.judge import Judge
+from meetmix_assets.evaluation.kinds import CONTRADICTED, FIGURE, LEFT_OUT, NUMERAL, RECORDED, Kind
+from meetmix_assets.evaluation.passages import Passages
+from meetmix_assets.evaluation.statements import Statement
+from meetmix_assets.store.outputs import Draft, Fingerprint, Output, Partition
 from meetmix_assets.study import Study
 from meetmix_assets.study.metrics import BUILT_IN_METRICS, KIND_METRICS, NO_SUCH_FACT, Metric
 
-Row = dict[str, Any]
+_CALL_FAILED = "a call to the judge failed"
+_FAILED_MEETINGS = "failed meetings"
+_MOST_CHARACTERS_IN_A_PASSAGE = 1000
 
-_MEETING_COLUMNS = ("meeting_id", "summary", "minutes_language")
+
+@dataclass(frozen=True)
+class _Fact:
+    text: str
+    kind: Kind | None
+    is_recorded: bool | None
+
+
+@dataclass(frozen=True)
+class _Meeting:
+    key: MeetingKey
+    language: str
+    minutes: str | None
+    facts: list[_Fact]
 
 
 def _keys(workspace: Workspace) -> list[str]:
@@ -29,14 +54,16 @@ def _keys(workspace: Workspace) -> list[str]:
 
 
 def _upstream(workspace: Workspace, key: str) -> list[Partition]:
-    domains = workspace.study.domains
-    of_the_system = [Partition("predictions", key), Partition("judge_scores", key)]
-    return [*partitions("corpora", domains), *partitions("reference_facts", domains), *of_the_system]
+    assets, domains = ("corpora", "reference_facts", "fact_kinds"), workspace.study.domains
+    of_domains = (partition for asset in assets for partition in partitions(asset, domains))
+    return [*of_domains, Partition("predictions", key), Partition("judge_scores", key)]
 
 
 def _fingerprint(job: Job) -> Fingerprint:
     return {
+        **question_fields(job, "contradiction"),
         **job.reads_whole([Partition("judge_scores", job.key)]),
+        **job.reads("fact_kinds", job.study.domains, "kinds"),
         **job.reads("predictions", [job.key], "minutes"),
         **job.reads("corpora", job.study.domains, "test summaries"),
         **language_fields(job, job.study.domains, "test minutes' languages"),
@@ -47,62 +74,101 @@ def _metrics(_study: Study) -> list[Metric]:
     return [BUILT_IN_METRICS[name] for name in KIND_METRICS]
 
 
-def _scores(meeting: MeetingKey, rows: Sequence[Row], lack: str | None) -> Iterator[MeetingScore]:
-    for kind, metric in METRIC_OF_KIND.items():
-        outcomes = [row["outcome"] for row in rows if row["kind"] == kind]
-        if not outcomes:
-            yield MeetingScore(meeting, metric, None, NO_SUCH_FACT if rows else "the reference has no usable facts")
-        elif lack or None in outcomes:
-            yield MeetingScore(meeting, metric, None, lack or "a call to the judge failed")
-        else:
-            yield MeetingScore(meeting, metric, fmean(outcome == RECORDED for outcome in outcomes))
+def _failed_calls(_job: Job, output: Output) -> int:
+    return int(output.manifest.metadata[_FAILED_MEETINGS])
 
 
-@step(
-    version=2,
-    keys=_keys,
-    upstream=_upstream,
-    fingerprint=_fingerprint,
-    checks={"kinds_known": Check("The words for decisions and actions are known in every reference's language.")},
-    runs_last=True,
-    metrics=_metrics,
-)
-def fact_scores(job: Job, draft: Draft) -> Built:
-    """A partition is a system's scores on the reference's decisions, actions and figures. A row of `fact_outcomes` says
-    whether the minutes record one fact, contradict it or leave it out. No model is called.
-    """
+def _meetings(job: Job) -> Iterator[_Meeting]:
     predictions = job.input("predictions", job.key).read("predictions", "domain", "meeting_id", "text")
     minutes = {(domain, name): text for domain, name, text in predictions.rows()}
     judged = job.input("judge_scores", job.key).read("fact_verdicts").filter(dimension="completeness")
     verdicts = {row[:3]: row[3] for row in judged["domain", "meeting_id", "fact_id", "verdict"].rows()}
-    stored: list[Row] = []
-    scores: list[MeetingScore] = []
-    unknown = set()
     for domain in job.study.domains:
-        facts_of = reference_facts_of(job, domain)
-        for name, reference, language in (
-            judged_meetings(job, domain).filter(pl.col("summary") != "")[_MEETING_COLUMNS].rows()
-        ):
-            facts, record = facts_of.get(name, []), Record(minutes.get((domain, name), ""), language)
-            rows = [
-                {"system": job.key, "domain": domain, "meeting_id": name, "fact_id": number, "fact": fact}
-                | asdict(outcome)
-                for number, (fact, kind) in enumerate(zip(facts, kinds_of(facts, reference, language), strict=True), 1)
-                for outcome in record.outcomes(fact, kind, verdicts.get((domain, name, number)))
-            ]
-            has_minutes = (domain, name) in minutes
-            scores += _scores((domain, name), rows, None if has_minutes else NO_MINUTES)
-            stored += rows if has_minutes else []
-            unknown |= {language} - CUES.keys()
-    outcomes = draft.write("fact_outcomes", stored)
+        texts = reference_facts_of(job, domain)
+        known = job.input("fact_kinds", domain).read("fact_kinds", "meeting_id", "fact_id", "kind", "has_figure")
+        kinds = {row[:2]: Kind(*row[2:]) for row in known.drop_nulls().rows()}
+        meetings = judged_meetings(job, domain).filter(pl.col("summary") != "")
+        for name, language in meetings["meeting_id", "minutes_language"].rows():
+            numbered = enumerate(texts.get(name, []), start=1)
+            facts = [_Fact(text, kinds.get((name, n)), verdicts.get((domain, name, n))) for n, text in numbered]
+            yield _Meeting((domain, name), language, minutes.get((domain, name)), facts)
+
+
+def _scores(meeting: _Meeting) -> Iterator[MeetingScore]:
+    for metric in KIND_METRICS:
+        verdicts = [fact.is_recorded for fact in meeting.facts if fact.kind and fact.kind.counts_for(metric)]
+        if not all(fact.kind for fact in meeting.facts):
+            lack = _CALL_FAILED
+        elif not verdicts:
+            lack = NO_SUCH_FACT if meeting.facts else "the reference has no usable facts"
+        else:
+            lack = NO_MINUTES if meeting.minutes is None else _CALL_FAILED if None in verdicts else ""
+        yield MeetingScore(meeting.key, metric, None if lack else fmean(map(bool, verdicts)), lack or None)
+
+
+def _contradictions(judge_in: Callable[[str], Judge], meetings: Sequence[_Meeting]) -> list[dict[str, bool | None]]:
+    """Ask about the facts that each meeting's minutes do not record. Empty minutes contradict nothing."""
+    checks = [
+        (minutes, [fact.text for fact in meeting.facts if fact.is_recorded is False and minutes.strip()])
+        for meeting in meetings
+        for minutes in [meeting.minutes or ""]
+    ]
+    found = in_each_language(
+        checks, [m.language for m in meetings], lambda its, some: judge_in(its).contradictions(some)
+    )
+    return [dict(zip(facts, answers, strict=True)) for (_, facts), answers in zip(checks, found, strict=True)]
+
+
+def _outcomes(meeting: _Meeting, contradictions: dict[str, bool | None]) -> Iterator[dict[str, Any]]:
+    minutes = Passages.of_minutes(
+        meeting.minutes or "", lambda texts: list(map(len, texts)), _MOST_CHARACTERS_IN_A_PASSAGE, meeting.language
+    )
+    for number, fact in enumerate(meeting.facts, start=1):
+        if_absent = {True: CONTRADICTED, False: LEFT_OUT, None: None}[contradictions.get(fact.text, False)]
+        outcome = {True: RECORDED, False: if_absent, None: None}[fact.is_recorded]
+        passage = minutes.best_for(fact.text, 0) if outcome in (RECORDED, CONTRADICTED) else None
+        row = {"domain": meeting.key[0], "meeting_id": meeting.key[1], "fact_id": number, "fact": fact.text}
+        row |= {"outcome": outcome, "passage": passage}
+        yield row | {"kind": fact.kind and fact.kind.name, "figure": ""}
+        if fact.kind and fact.kind.has_figure:
+            numerals = NUMERAL.findall(Statement.of(fact.text).text)
+            yield row | {"kind": FIGURE, "figure": "; ".join(numerals) or "in words"}
+
+
+@step(
+    version=3,
+    keys=_keys,
+    upstream=_upstream,
+    fingerprint=_fingerprint,
+    checks={"no_failed_calls": Check("The judge said of every missing fact whether the minutes contradict it.")},
+    failed_calls=_failed_calls,
+    needs=judge_needs,
+    runs_last=True,
+    held_back=probes_failed,
+    metrics=_metrics,
+)
+def fact_scores(job: Job, draft: Draft) -> Built:
+    """A partition is a system's scores on the reference's decisions, actions and figures. A row of `fact_outcomes` says
+    whether the minutes record one fact, contradict it or leave it out.
+    """
+    meetings = list(_meetings(job))
+    written = [meeting for meeting in meetings if meeting.minutes is not None]
+    with judging(job, draft) as judge_in:
+        answered = list(zip(written, _contradictions(judge_in, written), strict=True))
+    outcomes = draft.write("fact_outcomes", ({"system": job.key} | row for one in answered for row in _outcomes(*one)))
+    scores = [score for meeting in meetings for score in _scores(meeting)]
     write_scores(job, draft, scores + unsampled_scores(job, KIND_METRICS), metrics=KIND_METRICS)
+    failed = ["/".join(meeting.key) for meeting, contradictions in answered if None in contradictions.values()]
     return Built(
         findings={
-            "kinds_known": finding(
-                sorted(unknown),
-                "Decisions and actions can be told in every language of the study.",
-                "MeetMix has no words for decisions and actions in: {which}. Those meetings count only for figures.",
+            "no_failed_calls": finding(
+                failed,
+                "Every call gave a usable answer.",
+                "A call to the judge failed for {n} meetings, so their contradictions may not all be listed: {which}.",
             )
         },
-        metadata={"contradicted facts": len(outcomes.filter(outcome=CONTRADICTED, figure=""))},
+        metadata={
+            "contradicted facts": len(outcomes.filter(outcome=CONTRADICTED, figure="")),
+            _FAILED_MEETINGS: len(failed),
+        },
     )

@@ -1,23 +1,26 @@
 """One system's completeness, faithfulness and conciseness, with every fact and verdict behind them."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterator
+from functools import partial
 
 from meetmix_assets.assets.judge.judging import (
     JUDGE_PROBES,
+    StoredFacts,
     extraction_fields,
+    judge_needs,
     judged_language_fields,
     judged_meetings,
     judging,
+    misread_minutes,
     probes_failed,
     reference_facts_of,
     sample_fields,
-    skipped_lines,
     unsampled_scores,
     verdict_fields,
 )
 from meetmix_assets.assets.scoring import MeetingScore, write_scores
 from meetmix_assets.assets.splits import MeetingKey
-from meetmix_assets.assets.step import Built, Check, Job, Needs, finding, needs_to_ask, partitions, step
+from meetmix_assets.assets.step import Built, Check, Job, finding, partitions, step
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.evaluation.facts import Facts
 from meetmix_assets.evaluation.judge import NO_WORDS, Case, Judge, Judgement
@@ -82,16 +85,18 @@ def _failed_calls(_job: Job, output: Output) -> int:
     return failed - len(output.read("meeting_scores", "caveat").filter(caveat=NO_WORDS))
 
 
-def _needs(workspace: Workspace, _key: str) -> Needs:
-    return needs_to_ask(workspace.study, workspace.study.judge.model)
-
-
 def _metrics(_study: Study) -> list[Metric]:
     return [BUILT_IN_METRICS[name] for name in JUDGED_METRICS]
 
 
-def _known_to_be_wrong(job: Job, output: Output) -> str | None:
-    return skipped_lines(job, output, lambda: job.input("predictions", job.key).read("predictions", "text")["text"])
+def _stored_facts(job: Job, output: Output) -> Iterator[StoredFacts]:
+    verdicts = output.read("fact_verdicts").filter(dimension="faithfulness")
+    facts = verdicts.group_by("domain", "meeting_id").agg("fact")
+    minutes = job.input("predictions", job.key).read("predictions", "domain", "meeting_id", "text")
+    for domain in job.study.domains:
+        judged = judged_meetings(job, domain).join(minutes.filter(domain=domain), "meeting_id")
+        judged = judged.join(facts.filter(domain=domain), "meeting_id", "left")
+        yield from ((*row[:2], row[2] or []) for row in judged["text", "minutes_language", "fact"].rows())
 
 
 @step(
@@ -103,9 +108,9 @@ def _known_to_be_wrong(job: Job, output: Output) -> str | None:
         "no_failed_calls": Check("The judge gave usable facts and verdicts for every meeting.", "error"),
     },
     failed_calls=_failed_calls,
-    needs=_needs,
+    needs=judge_needs,
     runs_last=True,
-    rejects=_known_to_be_wrong,
+    rejects=partial(misread_minutes, facts_of=_stored_facts),
     held_back=probes_failed,
     metrics=_metrics,
 )

@@ -10,28 +10,28 @@ import polars as pl
 from meetmix_assets.assets.engines import answering, engine_fields
 from meetmix_assets.assets.scoring import MeetingScore
 from meetmix_assets.assets.splits import language_fields, used_meetings
-from meetmix_assets.assets.step import Job
+from meetmix_assets.assets.step import Job, Needs, needs_to_ask
+from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import shuffled
 from meetmix_assets.core.language import ENGLISH
 from meetmix_assets.evaluation.entailment_judge import METHOD_VERSION, EntailmentJudge
 from meetmix_assets.evaluation.entailment_models import Tuning, tuning_of
 from meetmix_assets.evaluation.judge import ChatJudge, Judge
-from meetmix_assets.evaluation.passages import has_headings_or_bare_numbers
+from meetmix_assets.evaluation.statements import statements_of
 from meetmix_assets.llm.engine import Answerer
 from meetmix_assets.llm.entailment_engine import EntailmentEngine
-from meetmix_assets.store.migrations import (
-    FIXED_DROPPED_LINES,
-    JUDGES_PASSAGE,
-    has_untuned_verdicts,
-    without_earlier_values,
-)
+from meetmix_assets.store.migrations import FIXED_STRUCTURE_AND_SCRIPTS, without_earlier_values
 from meetmix_assets.store.outputs import Draft, Fingerprint, Output, Partition
 from meetmix_assets.study.grid import WHOLE_STUDY
 from meetmix_assets.study.metrics import JUDGED_METRICS, NOT_SAMPLED
 
 JUDGE_PROBES = Partition("judge_probes", WHOLE_STUDY)
 _MOST_PROPERTIES_ON_AZURE = 100
+_LONG_FACT = 200
+
+StoredFacts = tuple[str, str, list[str]]
+"""Some minutes, their language, and the facts that are stored for them."""
 
 
 def extraction_fields(job: Job) -> Fingerprint:
@@ -83,13 +83,7 @@ def reference_facts_of(job: Job, domain: str) -> dict[str, list[str]]:
 
 
 def judge_tuning(job: Job) -> Tuning:
-    judge = job.study.judge
-    tuned = tuning_of(job.study.models[judge.model].id)
-    if judge.threshold is None:
-        return tuned
-    if tuned == Tuning() or has_untuned_verdicts(job.workspace.folder.partitions, extraction_fields(job)):
-        return Tuning(judge.threshold)
-    return tuned._replace(threshold=judge.threshold, doubt=None)
+    return tuning_of(job.study.models[job.study.judge.model].id, job.study.judge.threshold)
 
 
 def verdict_fields(job: Job) -> Fingerprint:
@@ -97,11 +91,29 @@ def verdict_fields(job: Job) -> Fingerprint:
         tuning = judge_tuning(job)
         tuned = {
             "judge.threshold": tuning.threshold,
-            JUDGES_PASSAGE: tuning.passage_tokens,
-            "the judge's range of doubt": list(tuning.doubt) if tuning.doubt else None,
+            "the judge's passage": tuning.passage_tokens,
+            "the judge's threshold for one sentence": tuning.sentence_threshold,
         }
         return extraction_fields(job) | without_earlier_values(tuned)
     return {**engine_fields(job, job.study.judge.model), **job.prompt_fields(*JUDGED_METRICS)}
+
+
+def question_fields(job: Job, *prompts: str) -> Fingerprint:
+    """Return the fields of the judge's answers other than verdicts, which a chat judge gives to these prompts."""
+    judge = job.study.judge
+    if job.study.judges_by_entailment:
+        return extraction_fields(job)
+    return (
+        engine_fields(job, judge.model) | job.prompt_fields(*prompts) | {"judge.facts_per_call": judge.facts_per_call}
+    )
+
+
+def judge_needs(workspace: Workspace, _key: str) -> Needs:
+    return needs_to_ask(workspace.study, workspace.study.judge.model)
+
+
+def judged_domains(workspace: Workspace) -> list[str]:
+    return workspace.study.domains if workspace.judged_systems else []
 
 
 @contextmanager
@@ -122,13 +134,17 @@ def judge_on(job: Job, engine: Answerer, language: str = ENGLISH) -> Judge:
     return ChatJudge(engine, job.prompt, settings.max_new_tokens, per_call, language)
 
 
-def skipped_lines(job: Job, output: Output, texts: Callable[[], Iterable[str]]) -> str | None:
-    """Say why an output is wrong, if an earlier entailment judge skipped some of the texts that it took facts from."""
-    if not job.study.judges_by_entailment or output.manifest.fixes >= FIXED_DROPPED_LINES:
+def misread_minutes(job: Job, output: Output, facts_of: Callable[[Job, Output], Iterable[StoredFacts]]) -> str | None:
+    """Say why an output is wrong, if the entailment judge would now take other facts from some minutes."""
+    if not job.study.judges_by_entailment or output.manifest.fixes >= FIXED_STRUCTURE_AND_SCRIPTS:
         return None
     with suppress(MeetMixError):  # The texts are not current. They are looked at once they are.
-        if any(map(has_headings_or_bare_numbers, texts())):
-            return "an earlier release's judge skipped the headings and bare numbers in these minutes"
+        for minutes, language, stored in facts_of(job, output):
+            # A long statement is stored in parts.
+            as_stored = "".join("".join(stored).split())
+            for fact in map(str, statements_of(minutes, language)):
+                if fact not in stored and (len(fact) < _LONG_FACT or "".join(fact.split()) not in as_stored):
+                    return "an earlier release's judge ignored the headings, lists or tables of these minutes"
     return None
 
 

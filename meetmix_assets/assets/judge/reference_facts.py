@@ -1,38 +1,38 @@
 """The atomic facts of one domain's test references, shared by every judged system."""
 
+from collections.abc import Iterator
+from functools import partial
+
 import polars as pl
 
 from meetmix_assets.assets.judge.judging import (
     JUDGE_PROBES,
+    StoredFacts,
     extraction_fields,
+    judge_needs,
+    judged_domains,
     judged_language_fields,
     judged_meetings,
     judging,
+    misread_minutes,
     probes_failed,
     sample_fields,
-    skipped_lines,
 )
-from meetmix_assets.assets.splits import used_meetings
-from meetmix_assets.assets.step import Built, Check, Job, Needs, finding, needs_to_ask, step
+from meetmix_assets.assets.step import Built, Check, Job, Needs, finding, step
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.hashing import rows_digest
 from meetmix_assets.core.language import in_each_language
 from meetmix_assets.store.outputs import Draft, Fingerprint, Output, Partition
 
 
-def _needs(workspace: Workspace, _key: str) -> Needs:
-    """Return the step's needs. An entailment judge treats each sentence as a fact, so it loads no model here."""
-    study = workspace.study
-    return Needs() if study.judges_by_entailment else needs_to_ask(study, study.judge.model)
+def _needs(workspace: Workspace, key: str) -> Needs:
+    """Return the step's needs. An entailment judge treats each statement as a fact, so it loads no model here."""
+    return Needs() if workspace.study.judges_by_entailment else judge_needs(workspace, key)
 
 
 def _fingerprint(job: Job) -> Fingerprint:
     languages = judged_language_fields(job, [job.key], "test minutes' languages")
     return extraction_fields(job) | job.reads("corpora", [job.key], "test summaries") | languages | sample_fields(job)
-
-
-def _keys(workspace: Workspace) -> list[str]:
-    return workspace.study.domains if workspace.judged_systems else []
 
 
 def _failed_calls(_job: Job, output: Output) -> int:
@@ -43,13 +43,15 @@ def _upstream(_workspace: Workspace, domain: str) -> list[Partition]:
     return [Partition("corpora", domain), JUDGE_PROBES]
 
 
-def _known_to_be_wrong(job: Job, output: Output) -> str | None:
-    return skipped_lines(job, output, lambda: used_meetings(job, job.key, "test")["summary"])
+def _stored_facts(job: Job, output: Output) -> Iterator[StoredFacts]:
+    facts = dict(output.read("reference_facts").group_by("meeting_id").agg("fact").rows())
+    for name, summary, language in judged_meetings(job, job.key)["meeting_id", "summary", "minutes_language"].rows():
+        yield summary, language, facts.get(name, [])
 
 
 @step(
     version=1,
-    keys=_keys,
+    keys=judged_domains,
     upstream=_upstream,
     fingerprint=_fingerprint,
     checks={
@@ -58,7 +60,7 @@ def _known_to_be_wrong(job: Job, output: Output) -> str | None:
     failed_calls=_failed_calls,
     needs=_needs,
     runs_last=True,
-    rejects=_known_to_be_wrong,
+    rejects=partial(misread_minutes, facts_of=_stored_facts),
     held_back=probes_failed,
 )
 def reference_facts(job: Job, draft: Draft) -> Built:

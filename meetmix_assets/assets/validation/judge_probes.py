@@ -6,6 +6,7 @@ from meetmix_assets.assets.step import Built, Check, Job, Needs, every_corpus, n
 from meetmix_assets.assets.validation.probing import probe_sources, store_probes
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.language import ENGLISH
+from meetmix_assets.evaluation.judge import FactCheck, Judge
 from meetmix_assets.evaluation.validation import probes
 from meetmix_assets.evaluation.validation.probes import PROBED_KINDS, RELIABLE_ACCURACY, ProbeSet
 from meetmix_assets.store.outputs import Draft, Fingerprint, Output
@@ -33,8 +34,24 @@ def _failed_calls(_job: Job, output: Output) -> int:
     return output.read("probes", "answer")["answer"].null_count()
 
 
+def _unfairly_failed(_job: Job, output: Output) -> str | None:
+    failed = output.read("probe_results").filter(reliable=False)["task"]
+    if set(failed) - set(PROBED_KINDS) != {"conciseness"}:
+        return None
+    changed = output.read("probes").filter(task="conciseness", kind="number changed")
+    return "an earlier release probed conciseness with changed numbers, which it is to ignore" if len(changed) else None
+
+
 def _needs(workspace: Workspace, _key: str) -> Needs:
     return needs_to_ask(workspace.study, workspace.study.judge.model, makes_few_calls=True)
+
+
+def _answers(judge: Judge, task: str, questions: list[FactCheck]) -> list[list[bool | None]]:
+    """A decision or an action counts only if the judge finds it in the minutes and also gives it its kind."""
+    if task not in PROBED_KINDS:
+        return judge.verdicts(task, questions)
+    found = zip(judge.verdicts("completeness", questions), judge.kinds(questions), strict=True)
+    return [[verdict and kind and kind.counts_for(task)] for [verdict], [kind] in found]
 
 
 @step(
@@ -51,6 +68,7 @@ def _needs(workspace: Workspace, _key: str) -> Needs:
         for task in (*JUDGED_METRICS, *PROBED_KINDS)
     },
     failed_calls=_failed_calls,
+    rejects=_unfairly_failed,
     needs=_needs,
     runs_last=True,
     is_built_on_demand=True,
@@ -69,5 +87,5 @@ def judge_probes(job: Job, draft: Draft) -> Built:
                 of_task = [probe_set for probe_set in in_language if probe_set.task == task]
                 questions = [(each.material, [probe.text for probe in each.probes.values()]) for each in of_task]
                 sets += of_task
-                answers += judge_in(language).verdicts("completeness" if task in PROBED_KINDS else task, questions)
+                answers += _answers(judge_in(language), task, questions)
     return store_probes(job, draft, (*JUDGED_METRICS, *PROBED_KINDS), list(by_language) or [ENGLISH], sets, answers)

@@ -3,15 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import islice
+from itertools import cycle
 from statistics import fmean
 
 from meetmix_assets.core.hashing import seed_from, shuffled
 from meetmix_assets.core.language import ENDS_A_SENTENCE, ENGLISH, WRITTEN_WITHOUT_SPACES, split_sentences, words_of
 from meetmix_assets.core.lines import Lines
-from meetmix_assets.evaluation.kinds.sorting import ACTION, DECISION, kinds_of, without_label
-from meetmix_assets.evaluation.validation.planting import reversed_decision, with_another_owner
 from meetmix_assets.study.metrics import JUDGED_METRICS
 
 MEETINGS = 10
@@ -25,6 +22,24 @@ _EXCERPT_LINES = 8
 _NUMBER_WORDS = "three four five six seven eight nine ten twelve twenty thirty forty fifty sixty".split()  # noqa: SIM905
 _NUMBER = re.compile(rf"(?<![a-zA-Z\d_.,:/-])(?:\d{{1,6}}|{'|'.join(_NUMBER_WORDS)})(?![a-zA-Z\d_:/-]|[.,]\d)")
 _QUESTION = re.compile("[?\uff1f\u061f]")
+# Model-written. The first of two alternatives is in the minutes, and the second is the error.
+_PLANTED = {
+    ("decisions", "decision reversed"): (
+        "The board (approved|rejected) the purchase of a second delivery van.",
+        "The members voted (against|for) a higher entrance fee.",
+        "It was decided (to close|not to close) the canteen on Saturdays.",
+        "The proposal to rename the journal was (turned down|accepted).",
+        "The committee (adopted|refused to adopt) the new travel policy.",
+    ),
+    ("actions", "owner changed"): (
+        "(Priya|Tomas) will send the signed lease to the landlord.",
+        "The (treasurer|secretary) is to ask the bank for a statement.",
+        "(Okoro|Lindqvist) has to book a hall for the spring concert.",
+        "(Mei|Rafael) was asked to draft a letter to the parents.",
+        "The (caretaker|librarian) will replace the lock on the back door.",
+    ),
+}
+_ALTERNATIVES = re.compile(r"\((.*)\|(.*)\)")
 _FILLERS = ("Um, okay.", "Mm-hmm.", "Uh, right.", "Hmm, yeah.")
 _SHORT_ANSWERS = (
     ("Is that settled, then?", "Yes."),
@@ -87,6 +102,7 @@ def judge_probes(sources: Sequence[ProbeMeeting], window: int) -> Iterator[Probe
             known = set(words_of(material))
             others = [s for n, theirs in enumerate(sentences) if n != position for s in theirs if _is_foreign(s, known)]
             changed = [text for sentence in statements if (text := _with_another_number(sentence, known))]
+            changed = [] if task == "conciseness" else changed  # Its prompt does not ask whether a fact is true.
             foreign = [Probe("from another meeting", text, False) for text in shuffled(others, task, position)[:2]]
             false = [*(Probe("number changed", text, False) for text in changed[:1]), *foreign][:2]
             true = [
@@ -99,21 +115,14 @@ def judge_probes(sources: Sequence[ProbeMeeting], window: int) -> Iterator[Probe
 
 
 def kind_probes(sources: Sequence[ProbeMeeting], window: int) -> Iterator[ProbeSet]:
-    """Yield a decision and an action of each English reference, and copies with another outcome or owner."""
-    for source in (source for source in sources if source.language == ENGLISH):
-        material = _material("completeness", source, window)
-        sentences = _statements(material, "completeness", ENGLISH)
-        kinds = kinds_of(sentences, source.summary)
-        sentences = [without_label(sentence) for sentence in sentences]
-        for task, kind, error, plant in (
-            ("decisions", DECISION, "decision reversed", reversed_decision),
-            ("actions", ACTION, "owner changed", partial(with_another_owner, others=sentences)),
-        ):
-            pairs = ((text, plant(text)) for text, its in zip(sentences, kinds, strict=True) if its == kind)
-            for text, wrong in islice(((text, wrong) for text, wrong in pairs if wrong), 1):
-                # Each has a call of its own. Side by side, one would give the other away.
-                yield ProbeSet(task, source, material, {0: Probe("from the text", text, True)})
-                yield ProbeSet(task, source, material, {0: Probe(error, wrong, False)})
+    """Add a decision and an action to English references. Yield each, and a copy with another outcome or owner."""
+    for (task, error), planted in _PLANTED.items():
+        for source, sentence in zip((source for source in sources if source.language == ENGLISH), cycle(planted)):
+            right, wrong = (_ALTERNATIVES.sub(choice, sentence) for choice in (r"\1", r"\2"))
+            material = f"{right}\n\n{_material('completeness', source, window)}"
+            # Each has a call of its own. Side by side, one would give the other away.
+            yield ProbeSet(task, source, material, {0: Probe("from the text", right, True)})
+            yield ProbeSet(task, source, material, {0: Probe(error, wrong, False)})
 
 
 def pruner_probes(sources: Sequence[ProbeMeeting]) -> Iterator[ProbeSet]:

@@ -1,1 +1,0 @@
-"""Decisions, actions and figures: which facts of a reference they are, and what minutes made of them."""

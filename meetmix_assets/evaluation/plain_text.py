@@ -1,0 +1,108 @@
+"""Reads the layout of text that was typed, or taken from a Word file, and writes it as Markdown."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import groupby, pairwise
+
+from meetmix_assets.core.language import ENDS_A_SENTENCE, has_words, words_of
+
+COLONS = (":", "\uff1a")
+LABEL = re.compile(r"[^:.!?\u3002]{1,40}: |[^:.!?\u3002\uff0c]{1,20}\uff1a|\(PERSON\d+\) ")
+"""A speaker, or a word such as `Decision:`, at the start of a line."""
+
+_WRAPPED_LINE_CHARACTERS = range(55, 101)
+_NUMBER = r"(?:\d{1,3}(?:\.\d\d?)*[.)]|[a-z][.)]|[IVX]{2,4}[.)]|I[.)]|\((?:\d\d?|[a-z])\))\s"
+_BULLET = r"[*+\u2013\u2014]\s|-++(?![\d.>$\u00a3\u20ac])|[\u00b7\u2022\u25a0-\u25ff\u2610-\u2612\u30fb]|\[[ xX]\]\s"
+_MARKERS = re.compile(rf"(?:(?:{_NUMBER}|{_BULLET})\s*)++|#+ ")
+_HEADING_LINE = re.compile(r"#+ .*|(\*\*|__).*\1:?|[^\s:]+(?: [^\s:]+){0,3}:")
+_QUOTE_OR_FENCE = re.compile(r"^(?: *>(?= |$) ?)+|^\s*```\w*\s*$")
+_ROW_NUMBER = re.compile(r"[A-Z#]{0,3}-?\d{1,3}(?:\.\d\d?)?\.?")
+# The parser would drop what is nested more deeply.
+_MOST_INDENT = 40
+_MOST_WORDS_IN_A_COLUMN_HEADING = 4
+
+
+def unwrapped(lines: Iterable[str], marker: re.Pattern[str]) -> Iterator[str]:
+    """Join each line that was only wrapped at the margin to the next. A line that starts with `marker` is a new one."""
+    parts: list[str] = []
+    goes_on = False
+    for written in lines:
+        line = " ".join(written.split())
+        if parts and (not line or marker.match(line) or LABEL.match(line) or not (goes_on or line[0].islower())):
+            yield " ".join(parts)
+            parts = []
+        if line:
+            parts.append(line if parts else written[: len(written) - len(written.lstrip())] + line)
+        goes_on = len(line) in _WRAPPED_LINE_CHARACTERS and not line.endswith((*ENDS_A_SENTENCE, *COLONS))
+    if parts:
+        yield " ".join(parts)
+
+
+def as_markdown(minutes: str) -> str:
+    """Give each line a block of its own, since Markdown would run a heading or a vote into the list item above it."""
+    lines = [_QUOTE_OR_FENCE.sub("", line) for line in re.sub(r"<br ?/?>", " ", minutes).splitlines()]
+    blocks: list[str] = []
+    for has_cells, run in groupby(_whole_rows(lines), key=lambda line: len(_cells(line)) > 1):
+        rows = list(run)
+        blocks += [_table(rows)] if has_cells and len(rows) > 1 else map(_block, unwrapped(_apart(rows), _MARKERS))
+    return "\n\n".join(blocks)
+
+
+def _apart(lines: list[str]) -> Iterator[str]:
+    """Put an empty line where the text cannot have been wrapped: around a heading, and where a list ends."""
+    for last, line in pairwise(["", *lines]):
+        is_a_heading = _HEADING_LINE.fullmatch(line.strip()) and not line[0].islower()
+        if is_a_heading or _HEADING_LINE.fullmatch(last.strip()) or (_MARKERS.match(last) and line[:1].isupper()):
+            yield ""
+        yield line
+
+
+def _block(line: str) -> str:
+    text = line.lstrip()
+    markers = _MARKERS.match(text)
+    if not markers or text.startswith("#"):
+        return re.sub(r"^(\d+)([.)])", r"\1\\\2", text)  # A year starts no list.
+    dashes = len(text) - len(text.lstrip("-"))  # `--` is under `-`.
+    indent = len(line[: -len(text)].expandtabs(4)) + 2 * max(0, dashes - 1)
+    return " " * min(indent, _MOST_INDENT) + ("1. " if re.match(_NUMBER, text) else "- ") + text[markers.end() :]
+
+
+def _cells(line: str) -> list[str]:
+    text = line.strip()
+    if "|" in text:
+        text = text[1:-1] if text[0] == text[-1] == "|" else text
+        return [cell.strip() for cell in re.split(r"(?<!\\)\|", text)]
+    return [text] if _MARKERS.match(text) else text.split("\t")
+
+
+def _whole_rows(lines: list[str]) -> Iterator[str]:
+    """Put a row of Word's on one line again, where a cell has several paragraphs."""
+    width, row = 0, ""
+    for line in lines:
+        cells, more = _cells(row), _cells(line)
+        is_open = 1 < len(cells) < width and len(cells) + len(more) - 1 <= width
+        if is_open and row.endswith(ENDS_A_SENTENCE) and more[0].endswith(ENDS_A_SENTENCE):
+            row += f" {line}"
+            continue
+        yield row
+        width, row = (max(width, len(more)) if len(more) > 1 else 0), line
+    yield row
+
+
+def _table(lines: list[str]) -> str:
+    """Word's tables have no line under the header, and may have no header."""
+    rows = [cells for cells in map(_cells, lines) if has_words("".join(cells))]
+    if not rows:
+        return ""
+    has_header = len(rows) > 1 and has_words(lines[0]) and (not has_words(lines[1]) or all(map(_is_heading, rows[0])))
+    header, body = (rows[0], rows[1:]) if has_header else ([], rows)
+    width = max(map(len, rows))
+    is_numbered = width > 2 and all(_ROW_NUMBER.fullmatch(row[0]) for row in body)
+    padded = (row + [""] * (width - len(row)) for row in (header, ["-"] * width, *body))
+    return "\n".join(f"| {' | '.join(row[is_numbered:])} |" for row in padded)
+
+
+def _is_heading(cell: str) -> bool:
+    words = words_of(cell)
+    is_a_value = any(map(str.isdigit, words)) or cell.endswith(COLONS) or (len(words) > 1 and cell.endswith("."))
+    return len(words) <= _MOST_WORDS_IN_A_COLUMN_HEADING and not is_a_value
