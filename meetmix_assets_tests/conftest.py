@@ -77,6 +77,11 @@ def entailment_model():
     return _from_hub(load_study("demo").models["nli"].id)
 
 
+@pytest.fixture(scope="session")
+def large_entailment_model():
+    return _from_hub("MoritzLaurer/deberta-v3-large-zeroshot-v2.0")
+
+
 def _from_hub(name):
     if os.environ.get("MEETMIX_TESTS_OFFLINE"):
         pytest.skip(f"{name} would have to be downloaded, and MEETMIX_TESTS_OFFLINE is set")

@@ -6,6 +6,8 @@ import re
 from meetmix_assets.llm.engine import Answer
 
 CUT = Answer('{"facts": ["The answer stops he', 10, 10, "length")
+_TASK = re.compile(r"\b(?:will|is to|has to|was asked to)\b")
+_SETTLED = re.compile(r"approved|rejected|adopt|voted|decided|turned down|accepted")
 
 
 class ScriptedEngine:
@@ -42,5 +44,14 @@ def literal_judge(prompt):
     if prompt.startswith("List the atomic facts"):
         minutes = prompt.partition("Minutes:\n")[2].rpartition("\n\nAnswer in JSON")[0]
         return {"facts": re.split(r"(?<=\.)\s+", minutes)}
-    material = prompt.rpartition("Facts:\n")[0]
-    return {number: "yes" if fact in material else "no" for number, fact in listed_facts(prompt).items()}
+    material, facts = prompt.rpartition("Facts:\n")[0], listed_facts(prompt)
+    if "What kind is each fact" in prompt:
+        return {
+            n: "action" if _TASK.search(f) else "decision" if _SETTLED.search(f) else "other" for n, f in facts.items()
+        }
+    if "state a figure" in prompt:
+        return {number: "yes" if re.search(r"\d", fact) else "no" for number, fact in facts.items()}
+    if "contradict each fact" in prompt:  # The minutes have all but one word of the fact.
+        said = set(material.split())
+        return {number: "yes" if len(set(fact.split()) - said) == 1 else "no" for number, fact in facts.items()}
+    return {number: "yes" if fact in material else "no" for number, fact in facts.items()}

@@ -32,13 +32,15 @@ _SENTENCE_TOKENS = 96
 _HEADING_TOKENS = 20
 _OF_THE_TRANSCRIPT = "faithfulness"
 
-# The model is a zero-shot classifier too. The thresholds are from `benchmarks.fact_kinds --split dev`.
-_IS_A_DECISION, _LIKELY_DECISION, _SURE_DECISION = "A decision was made.", 0.7, 0.95
-_IS_AN_ACTION, _LIKELY_ACTION = "This is an action item for someone.", 0.75
-_IS_A_PROMISE, _LIKELY_PROMISE = "A person will do a task.", 0.9
-_HAS_A_FIGURE, _LIKELY_FIGURE = "This contains a specific number.", 0.75
-_IS_A_PERSON, _LIKELY_PERSON = "It is about a person.", 0.5
-_IS_INCONSISTENT, _LIKELY_INCONSISTENT, _LIKELY_DENIAL = "This text contradicts itself.", 0.05, 0.1
+# The model is a zero-shot classifier too.
+_IS_A_DECISION = "A decision was made."
+_IS_AN_ACTION_ITEM = "This is an action item for someone."
+_IS_A_PROMISE = "A person will do a task."
+_HAS_A_FIGURE = "This contains a specific number."
+_IS_A_PERSON = "It is about a person."
+_IS_INCONSISTENT = "This text contradicts itself."
+_SURE_DECISION, _LIKELY_PERSON, _LIKELY_DENIAL, _LIKELY_INCONSISTENCY = 0.95, 0.5, 0.1, 0.05
+# A statement with this share of a fact's words is about the same matter.
 _SAME_MATTER = 0.75
 
 _FEW_WORDS = r"([^\s:()\[\],;]+(?: [^\s:()\[\],;]+){0,2}?)"
@@ -53,8 +55,10 @@ class _Claim(NamedTuple):
     passages: Passages
 
     def pair(self, passage_tokens: int) -> tuple[str, str]:
-        """Other minutes need not repeat a topic's heading, so the premise is given it too."""
-        passage = self.passages.best_for(self.fact, passage_tokens)
+        passage, text = self.passages.best_for(self.fact, passage_tokens), Statement.of(self.fact).text
+        if text.count(": ") > 1 and share_of_words(text, row := self.passages.best_for(self.fact, 0)) >= _SAME_MATTER:
+            passage = row  # Given several rows of a table, the model takes the owner from any of them.
+        # Other minutes need not repeat a topic's heading, so the premise is given it too.
         return f"{with_full_stop(passage)} Topic: {self.topic}." if self.topic else passage, self.hypothesis
 
 
@@ -95,14 +99,21 @@ class EntailmentJudge:
         return _by_check(checks, (support and max(support, alone) for support, alone in supports))
 
     def kinds(self, checks: Sequence[FactCheck]) -> list[list[Kind | None]]:
-        facts = [fact for _, of_text in checks for fact in of_text]
+        least, facts = self._tuning.kinds, [fact for _, of_text in checks for fact in of_text]
         decided, assigned = self._classify(facts, _IS_A_DECISION), self._actions(facts)
         texts = {fact: Statement.of(fact).text for fact in facts}
-        # What digits are left are parts of names, which the model would take for numbers.
-        spelt = {text: re.sub(r"\d", "", text) for text in texts.values() if not NUMERAL.search(text)}
-        counted = self._classify(spelt.values(), _HAS_A_FIGURE)
-        has_figure = {fact: text not in spelt or counted[spelt[text]] >= _LIKELY_FIGURE for fact, text in texts.items()}
-        return _by_check(checks, (Kind(_kind(decided[fact], assigned.get(fact)), has_figure[fact]) for fact in facts))
+        # Without a numeral, any digits are parts of names, which the model would take for numbers.
+        in_words = {fact: re.sub(r"\d", "", text) for fact, text in texts.items() if not NUMERAL.search(text)}
+        counted = self._classify(in_words.values(), _HAS_A_FIGURE)
+
+        def kind(fact: str) -> Kind:
+            has_figure = fact not in in_words or counted[in_words[fact]] >= least.figure
+            # Giving someone a task is a decision too, so it takes a sure decision to outweigh an action.
+            if fact in assigned and decided[fact] < max(assigned[fact], _SURE_DECISION):
+                return Kind(ACTION, has_figure)
+            return Kind(DECISION if decided[fact] >= least.decision else OTHER, has_figure)
+
+        return _by_check(checks, map(kind, facts))
 
     def contradictions(self, checks: Sequence[FactCheck]) -> list[list[bool | None]]:
         """The best models have no class for a contradiction. They are asked whether the closest statement denies the
@@ -121,7 +132,7 @@ class EntailmentJudge:
             if share_of_words(str(fact), closest) >= _SAME_MATTER
         }
         inconsistent = self._classify(together.values(), _IS_INCONSISTENT)
-        found = {position for position, text in together.items() if inconsistent[text] >= _LIKELY_INCONSISTENT}
+        found = {position for position, text in together.items() if inconsistent[text] >= _LIKELY_INCONSISTENCY}
         return _by_check(checks, (n in found or (denial or 0) >= _LIKELY_DENIAL for n, denial in enumerate(denials)))
 
     def _facts(self, minutes: str) -> Iterator[str]:
@@ -159,15 +170,17 @@ class EntailmentJudge:
                 owner = [label for label in labels[fact] if label in people][-1]
                 readings[fact] = f"Task for {owner}: {text.removeprefix(f'{owner}: ')}", ""
             else:
-                topics = (label for label in labels[fact] if is_an_outcome[label] < _LIKELY_DECISION)
+                topics = (label for label in labels[fact] if is_an_outcome[label] < self._tuning.kinds.decision)
                 readings[fact] = fact.replace("\n", " "), ": ".join(topics)
         return readings
 
     def _actions(self, facts: Iterable[str]) -> dict[str, float]:
         """Return the facts that are actions, with their probabilities. One hypothesis suits notes, and one prose."""
-        as_notes = self._classify(facts, _IS_AN_ACTION)
-        as_prose = self._classify((fact for fact, its in as_notes.items() if its < _LIKELY_ACTION), _IS_A_PROMISE)
-        return {f: as_prose.get(f, its) for f, its in as_notes.items() if as_prose.get(f, 1) >= _LIKELY_PROMISE}
+        least, as_notes = self._tuning.kinds, self._classify(facts, _IS_AN_ACTION_ITEM)
+        as_prose = self._classify((fact for fact, its in as_notes.items() if its < least.action_item), _IS_A_PROMISE)
+        return {
+            fact: as_prose.get(fact, its) for fact, its in as_notes.items() if as_prose.get(fact, 1) >= least.promise
+        }
 
     def _of_one_sentence(self, dimension: str, claims: Sequence[_Claim]) -> list[float]:
         """In a transcript, one sentence out of its context may be a proposal that was then turned down."""
@@ -189,13 +202,6 @@ def _labels(statement: Statement, within_the_text: bool) -> list[str]:
     """Return the headings, and the few words that stand apart at either end of the text."""
     found = (_LABEL_BEFORE.match(statement.text), _LABEL_AFTER.search(statement.text)) if within_the_text else ()
     return list(filter(None, [*statement.heading.split(": "), *(end[end.lastindex or 0] for end in found if end)]))
-
-
-def _kind(decided: float, assigned: float | None) -> str:
-    """Giving someone a task is a decision too, so it takes a sure decision to outweigh an action."""
-    if assigned and decided < max(assigned, _SURE_DECISION):
-        return ACTION
-    return DECISION if decided >= _LIKELY_DECISION else OTHER
 
 
 def _by_check(checks: Sequence[FactCheck], results: Iterable[T]) -> list[list[T]]:

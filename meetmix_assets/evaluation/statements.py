@@ -171,9 +171,11 @@ def _is_fields(text: str) -> bool:
 
 def _is_a_title(part: _Part, following: _Part) -> bool:
     """Typed minutes mark no headings, so a short line without a full stop is taken for one, if text follows it."""
-    if part.level != _TEXT or part.is_a_sentence or not part.starts_a_line or following.level < _TEXT:
+    if part.level != _TEXT or part.is_a_sentence or not part.starts_a_line:
         return False
-    if part.is_set_apart or part.text.endswith(COLONS):
+    if part.text.endswith(COLONS) or (part.is_set_apart and following.level >= _TEXT):
         return part.length <= 2 * _MOST_WORDS_IN_A_TITLE
+    if following.level < _TEXT:
+        return False
     leads_text = following.level > _TEXT or following.is_a_sentence or LABEL.match(following.text)
     return part.length <= (_MOST_WORDS_IN_A_TITLE if leads_text else 2) and not LABEL.match(part.text)

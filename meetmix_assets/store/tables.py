@@ -230,7 +230,7 @@ TABLES = {
             "From 0 to 1, but at most 0 for likelihood, and any number for a custom metric. "
             "ROUGE and BERTScore take the best reference",
         ),
-        caveat=(TEXT, "Why the score may mislead or is NULL. A ROUGE score with a caveat is from an earlier release, and is in no mean"),
+        caveat=(TEXT, "Why the score may mislead or is NULL. An earlier release's ROUGE with a caveat is in no mean"),
     ),
     "likelihood_runs": table(
         "How one system's likelihood was computed",

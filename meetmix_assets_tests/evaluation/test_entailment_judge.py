@@ -6,19 +6,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.judge_accuracy import halves, measure
-from benchmarks.planted_errors import corrupted_copies
-from meetmix_assets.assets.judge import judging
+from benchmarks.planting import corrupted_copies
+from meetmix_assets.assets import engines
 from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.evaluation import entailment_judge
 from meetmix_assets.evaluation.entailment_judge import EntailmentJudge
 from meetmix_assets.evaluation.entailment_models import BEST, QUICK, Tuning, tuning_of
 from meetmix_assets.evaluation.judge import Case
-from meetmix_assets.evaluation.passages import Passages, sentences_as_facts
+from meetmix_assets.evaluation.passages import Passages
+from meetmix_assets.evaluation.statements import Statement
 from meetmix_assets.executors import preflight
 from meetmix_assets.llm.cache import CachedEngine
-from meetmix_assets.llm.engine import Answer
 from meetmix_assets.llm.entailment_engine import EntailmentEngine, entailment_label, entailment_request
 from meetmix_assets.llm.hub import ModelSource
 from meetmix_assets.study.metrics import JUDGED_METRICS
+from meetmix_assets_tests.scripted import ScriptedEngine
 from meetmix_assets_tests.studies import BALANCED
 
 SMALL_TALK = "".join(f"Clerk: Item {n} on the list was noted without comment.\n" for n in range(300))
@@ -40,47 +42,16 @@ def judge(engine, tmp_path):
     return EntailmentJudge(CachedEngine(engine, tmp_path), engine.count_tokens, Tuning(0.5))
 
 
-@pytest.mark.parametrize(
-    ("minutes", "facts"),
-    [
-        ("It rains. We stop.", ["It rains.", "We stop."]),
-        (
-            "## Actions\nDecisions:\n- buy tea\n* Sell the van\n2) Call the bank",
-            ["Actions: Decisions: buy tea", "Sell the van", "Call the bank"],
-        ),
-        ("Problem: It is hot.\r\nDecision: Use wood.", ["Problem: It is hot.", "Decision: Use wood."]),
-        (
-            "Report on the initiative by the Republic of Austria for adoption of a\nCouncil decision.\n\n6.10.",
-            ["Report on the initiative by the Republic of Austria for adoption of a Council decision. 6.10."],
-        ),
-        ("We stop.\n" * 30, ["We stop."]),
-        ("Decisions:", ["Decisions"]),
-        (" \n- \n", []),
-    ],
-)
-def test_sentences_and_bullets_are_the_facts(minutes, facts):
-    assert sentences_as_facts(minutes, count_words, 200) == facts
-
-
 @given(st.lists(st.sampled_from(["roof", "Vote", "84", "é", "\n", ". ", " ", " ", "- ", "Chair: "]), max_size=200))
-def test_no_fact_or_passage_is_longer_than_its_limit(pieces):
+def test_no_passage_is_longer_than_its_limit(pieces):
     text = "".join(pieces)
-    assert all(0 < len(fact.split()) <= 8 for fact in sentences_as_facts(text, count_words, 8))
     # One sentence with its label is allowed whatever the limit, and a label has at most 40 characters.
-    assert len(Passages(text, count_words, 8).best_for("Vote roof", 30).split()) <= 30
-
-
-@given(
-    st.lists(st.sampled_from(["#4512 was shut.", "# Ana left", "Costs doubled:", "40,000", "- Tea.", "## Plan", ""]))
-)
-def test_no_line_of_the_minutes_is_dropped(lines):
-    facts = " ".join(sentences_as_facts("\n".join(lines), count_words, 200))
-    assert all(line.strip("#-: ") in facts for line in lines)
+    assert len(Passages.of_transcript(text, count_words, 8).best_for("Vote roof", 30).split()) <= 30
 
 
 def test_a_passage_joins_distant_sentences_and_keeps_their_speakers():
     text = f"Mayor: Good evening. The roof leaks.\n{SMALL_TALK}Treasurer: Thank you. Repairs cost 900 dollars."
-    passage = Passages(text, count_words, 50).best_for("Repairs to the roof cost 900 dollars.", 10)
+    passage = Passages.of_transcript(text, count_words, 50).best_for("Repairs to the roof cost 900 dollars.", 10)
     assert passage == "Mayor: The roof leaks. Treasurer: Repairs cost 900 dollars."
 
 
@@ -102,58 +73,40 @@ def test_it_gives_all_three_scores_and_treats_empty_minutes_as_the_papers_judge_
     assert scores == [[1 / 2, 0], [pytest.approx(2 / 3), None], [pytest.approx(1 / 3), None]]
 
 
-class GivenProbabilities:
-    def __init__(self, fact, forwards, backwards):
-        self.fact, self.forwards, self.backwards = fact, forwards, backwards
-
-    def answer(self, requests, _task):
-        found = (self.forwards if request.chat[1]["content"] == self.fact else self.backwards for request in requests)
-        return [Answer(repr(probability), 0, 0, "stop") for probability in found]
+def test_a_long_statement_is_split_and_a_repeated_one_counts_once(judge, engine):
+    [facts] = judge.facts(["We stop.\n" * 30 + " ".join(f"item{n}" for n in range(300)).capitalize()])
+    assert facts.items.count("We stop.") == 1
+    assert max(engine.count_tokens(facts.items)) <= 200
 
 
-@pytest.mark.parametrize(
-    ("dimension", "minutes", "forwards", "backwards", "verdict"),
-    [
-        ("completeness", "The remote will have larger keys.", 0.1, 0.15, True),
-        ("conciseness", "The remote will have larger keys.", 0.1, 0.15, True),
-        ("faithfulness", "The remote will have larger keys.", 0.1, 0.15, False),
-        ("completeness", "The remote will have larger keys and a lamp.", 0.4, 0.001, True),
-        ("completeness", "The remote will have larger sliders.", 0.1, 0.01, False),
-        ("completeness", "The remote might have larger buttons.", 0.1, 0.6, False),
-        ("completeness", "The remote will not have larger buttons.", 0.003, 0.003, False),
-        ("completeness", "Size was talked about.", 0.4, 0.4, False),
-    ],
-)
-def test_a_doubted_fact_counts_if_a_close_sentence_of_minutes_says_no_less(
-    dimension, minutes, forwards, backwards, verdict
-):
-    fact = "The remote will have larger buttons."
-    judge = EntailmentJudge(GivenProbabilities(fact, forwards, backwards), count_words, tuning_of(BEST))
-    assert judge.verdicts(dimension, [(minutes, []), (minutes, [fact])]) == [[], [verdict]]
-
-
-@pytest.mark.parametrize(
-    ("minutes", "verdict"),
-    [
-        ("The housing shall be built from rubber.", True),
-        ("The case might be made of rubber.", False),
-        ("The case will be made of wood.", False),
-        ("The case will not be made of rubber.", False),
-    ],
-)
-def test_a_real_model_tells_a_rewording_from_a_proposal_and_from_another_choice(engine, tmp_path, minutes, verdict):
+def test_the_longest_fact_fits_the_model_with_its_heading_and_its_passage(engine, tmp_path):
     judge = EntailmentJudge(CachedEngine(engine, tmp_path), engine.count_tokens, tuning_of(QUICK))
-    assert judge.verdicts("completeness", [(minutes, ["The case will be made of rubber."])]) == [[verdict]]
+    minutes = f"## {'roof ' * 20}\nRepairs to roofs: {'money ' * 195}"
+    [facts] = judge.facts([minutes])
+    assert None not in judge.verdicts("faithfulness", [("Roof money. " * 200, facts.items)])[0]
+
+
+def test_a_row_does_not_take_its_owner_from_another_row(engine, tmp_path):
+    judge = EntailmentJudge(CachedEngine(engine, tmp_path), engine.count_tokens, tuning_of(QUICK))
+    table = "Owner | Task | Due\n{} | Hire a second cider press | 14 March\n{} | Repair the barn roof | 2 April"
+    [facts] = judge.facts([table.format("Bram", "Émile")])
+    assert judge.verdicts("completeness", [(table.format("Émile", "Bram"), facts.items)]) == [[False, False]]
+
+
+def test_the_users_threshold_replaces_both_of_the_models():
+    assert tuning_of(BEST, 0.5) == Tuning(0.5, 256, 0.5)
+    assert tuning_of("another/model", 0.5) == Tuning(0.5)
 
 
 def test_the_benchmark_plants_one_error_in_each_copy():
-    decision, action = "The case will be rubber.", "Ana will send 3 quotes."
-    assert {error: copy for error, _, copy in corrupted_copies(f"{decision} {action}")} == {
-        "a reversed decision": f"The case will not be rubber. {action}",
-        "a decision made a proposal": f"The case might be rubber. {action}",
-        "a decision with another choice": f"The case will be plastic. {action}",
-        "a changed owner": f"{decision} Priya will send 3 quotes.",
-        "a changed figure": f"{decision} Ana will send 6 quotes.",
+    form = "Decisions:\nThe case {}.\n\nActions:\nThe {} will send {} quotes."
+    copies = corrupted_copies(form.format("will be rubber", "marketing expert", 3))
+    assert {error: copy for error, _, copy in copies} == {
+        "a reversed decision": form.format("will not be rubber", "marketing expert", 3),
+        "a decision made a proposal": form.format("might be rubber", "marketing expert", 3),
+        "a decision with another choice": form.format("will be plastic", "marketing expert", 3),
+        "a changed owner": form.format("will be rubber", "project manager", 3),
+        "a changed figure": form.format("will be rubber", "marketing expert", 6),
     }
 
 
@@ -197,17 +150,32 @@ def test_a_study_is_judged_and_says_that_this_is_not_the_papers_judge(built, ent
     assert built.sql("SELECT calls = cached_calls FROM model_usage WHERE asset = 'judge_scores'") == [(True,)]
 
 
-def test_verdicts_from_before_the_model_was_tuned_stay_current_with_the_threshold_chosen_for_them(
-    built, entailment_model, monkeypatch
+@pytest.mark.parametrize(
+    ("minutes", "is_wrong"),
+    [
+        (f"- {ROOF}\n- {POOL}", False),
+        ("and so we went on " * 100, False),
+        ("| Task | Owner |\n|---|---|\n| Mend the roof | Bram |", True),
+        (f"Decisions:\n{ROOF}\n{POOL}", True),
+    ],
+)
+def test_an_earlier_releases_verdicts_are_outdated_only_if_it_misread_the_minutes(
+    study, entailment_model, monkeypatch, minutes, is_wrong
 ):
-    add_judge(built, entailment_model.location)
-    built.append("threshold = 0.5")
+    def line_by_line(text, _language):
+        return [Statement(line.removeprefix("- ")) for line in text.strip().split("\n")]
+
+    study.file.write_text(study.file.read_text().partition("[[grid]]")[0])
+    study.add_external(lambda _row: minutes, "42")
+    add_judge(study, entailment_model.location)
     with monkeypatch.context() as earlier_release:
-        earlier_release.setattr(judging, "tuning_of", lambda _model: Tuning())
-        built.build()
-    assert built.to_do() == {}
-    built.edit("threshold = 0.5", "")
-    assert f"judge_scores/{BALANCED}" in built.to_do()
+        earlier_release.setattr(engines, "open_engine", lambda *_: ScriptedEngine(lambda _prompt: "0.9"))
+        study.build(until="reference_facts")
+        earlier_release.setattr(entailment_judge, "statements_of", line_by_line)
+        study.build(until="judge_scores")
+    [file] = study.home.glob("*/partitions/judge_scores/*/*/manifest.json")
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"fixes": 3}))
+    assert ("judge_scores/external_42" in study.to_do()) == is_wrong
 
 
 def test_a_chat_model_named_as_an_entailment_judge_is_refused_before_the_run(study, tiny_model):

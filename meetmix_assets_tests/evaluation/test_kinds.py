@@ -1,158 +1,123 @@
-"""Decisions, actions and figures. The sentences are model-written."""
+"""Decisions, actions and figures, with the judge that `init` chooses. The minutes are model-written."""
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from benchmarks.fact_kinds import measure
-from meetmix_assets.core.language import split_sentences
-from meetmix_assets.evaluation.kinds.figures import figures_in
-from meetmix_assets.evaluation.kinds.outcomes import Record
-from meetmix_assets.evaluation.kinds.sorting import kind_by_wording, kinds_of
-from meetmix_assets.evaluation.validation.probes import ProbeMeeting, kind_probes
-from meetmix_assets_tests.languages import WRITTEN
-
-
-@pytest.mark.parametrize(
-    ("language", "spellings", "other"),
-    [
-        ("en", ["$21,000", "21000 dollars", "21k", "twenty-one thousand", "21 thousand", "21 000"], "2,100"),
-        ("en", ["€12.50", "12.5 euros", "twelve euros and fifty cents", "twelve point five"], "12.05"),
-        ("en", ["1.5 million", "$1.5m", "1,500,000", "one million five hundred thousand"], "15 million"),
-        ("en", ["50%", "fifty percent", "50 per cent"], "15%"),
-        ("en", ["March 3rd, 2026", "3 March", "the third of March", "2026-03-03", "3/3/26", "Mar. 3"], "4 March"),
-        ("en", ["2-14-17", "14 February 2017", "14.02.2017"], "February 14, 2018"),
-        ("en", ["3 pm", "15:00", "3:00 p.m.", "3.00pm"], "3 am"),
-        ("en", ["by Friday", "on friday"], "by Monday"),
-        ("de", ["12.500,50 Euro", "12500,5"], "12,5"),
-        ("de", ["am 3. März", "03.03.2026"], "am 3. Mai"),
-        ("fr", ["vingt-cinq euros", "25 €"], "trente euros"),
-        ("ja", ["120万円", "1,200,000円", "１２０万円"], "12万円"),
-    ],
-)
-def test_a_figure_is_its_value_however_it_is_spelt(language, spellings, other):
-    [first], *rest = (figures_in(text, language) for text in spellings)
-    assert all(first.equals(figure) for [figure] in rest)
-    assert not any(map(first.equals, figures_in(other, language)))
+from benchmarks import fact_cases, ratings
+from benchmarks.judging import facts_counting_for
+from meetmix_assets.evaluation.entailment_judge import EntailmentJudge
+from meetmix_assets.evaluation.entailment_models import BEST, tuning_of
+from meetmix_assets.evaluation.kinds import Kind
+from meetmix_assets.evaluation.validation.probes import ProbeMeeting, judge_probes, kind_probes
+from meetmix_assets.llm.cache import CachedEngine
+from meetmix_assets.llm.entailment_engine import EntailmentEngine
 
 
-@pytest.mark.parametrize("text", ["They liked the steel one.", "Speaker 2 and PERSON6 may go.", "The first step."])
-def test_not_every_number_is_a_figure(text):
-    assert figures_in(text) == []
+@pytest.fixture(scope="module")
+def judge(large_entailment_model, tmp_path_factory):
+    engine = EntailmentEngine(large_entailment_model)
+    cached = CachedEngine(engine, tmp_path_factory.mktemp("answers"))
+    return EntailmentJudge(cached, engine.count_tokens, tuning_of(BEST))
 
 
-@given(st.integers(0, 10**12))
-def test_separators_of_thousands_change_no_value(number):
-    assert [str(figure) for figure in figures_in(f"It is {number:,}.")] == [str(number)]
-
-
-@given(st.text("0123456789.,/-: 'kmMarch万月日", max_size=30), st.sampled_from(["en", "de", "ja"]))
-def test_any_text_has_its_own_figures(text, language):
-    assert all(figure.equals(figure) for figure in figures_in(text, language))
+def scores(judge, metric, reference, right, wrong):
+    return fact_cases.scores_of(judge, {"metric": metric, "reference": reference, "right": right, "wrong": wrong})
 
 
 @pytest.mark.parametrize(
     ("fact", "kind"),
     [
-        ("The board decided to close the Leeds office.", "decision"),
-        ("The motion was carried by 5 votes to 1.", "decision"),
-        ("The handle will be made of cork.", "decision"),
-        ("Ana will send the quote by Friday.", "action"),
-        ("Li Wei to book the hall.", "action"),
-        ("The chair asked the treasurer to check the accounts.", "action"),
-        ("It was agreed that Bram will call the vendor.", "action"),
-        ("The team could not decide whether to move.", "other"),
-        ("Sales rose in the spring.", "other"),
+        ("The board decided to close the Leeds office.", Kind("decision", False)),
+        ("The board approved 9,000 euros for the roof.", Kind("decision", True)),
+        ("Ana will send the quote.", Kind("action", False)),
+        ("[PERSON4] will send the quote.", Kind("action", False)),
+        ("Task: Mend the gate. Owner: Bram. Due: 14 March.", Kind("action", True)),
+        ("The roof cost half a million euros.", Kind("other", True)),
+        ("Many customers find the search slow.", Kind("other", False)),
     ],
 )
-def test_wording_shows_the_kind(fact, kind):
-    assert kind_by_wording(fact) == kind
-
-
-@pytest.mark.parametrize("language", ["de", "cs", "fr", "ru", "zh", "ja"])
-def test_kinds_are_told_in_other_languages(language):
-    written = WRITTEN[language]
-    facts = [*split_sentences(written.minutes.format(written.owners[0]), language), written.unrelated]
-    assert [kind_by_wording(fact, language) for fact in facts] == ["decision", "action", "other"]
-
-
-def test_a_heading_decides_the_kind_until_the_next_one_even_if_a_judge_reworded_the_fact():
-    reference = "## Decisions\n- Cork handles\n\n**Action items:**\n1. Paint: Ana\n\nOther business\nTea was served."
-    facts = ["The handles are cork.", "Ana has the paint job.", "Tea was served."]
-    assert kinds_of(facts, reference) == ["decision", "action", "other"]
-
-
-def test_most_of_amis_decisions_and_actions_are_found_without_their_headings(corpora_folder, monkeypatch):
-    monkeypatch.setenv("MEETMIX_CORPORA", str(corpora_folder))
-    found = measure("dev")
-    assert min(found["decision"]["recall"], found["action"]["recall"], found["accuracy"]) > 0.8
-
-
-ACTION, DECISION = "Ana Ruiz will send the quote by Friday.", "The board approved 9,000 euros for the roof."
+def test_the_judge_gives_a_fact_its_kind(judge, fact, kind):
+    assert judge.kinds([(fact, [fact])]) == [[kind]]
 
 
 @pytest.mark.parametrize(
-    ("fact", "minutes", "verdict", "outcomes"),
+    "form",
     [
-        (ACTION, "Tea was served. By Friday, Ana is to send the quote.", True, ["recorded", "recorded"]),
-        (ACTION, "She will send the quote by Friday.", True, ["recorded", "recorded"]),
-        (ACTION, "Bo will send the quote by Friday.", True, ["contradicted", "recorded"]),
-        (ACTION, "Ana Ruiz will send the quote by Monday.", True, ["contradicted", "contradicted"]),
-        (ACTION, "Ana Ruiz will send the quote.", False, ["left out", "left out"]),
-        (ACTION, "Ana Ruiz will send the quote.", True, ["left out", "left out"]),
-        (DECISION, "The roof gets nine thousand euros.", True, ["recorded", "recorded"]),
-        (DECISION, "The board rejected 9,000 euros for the roof.", False, ["contradicted", "recorded"]),
-        (DECISION, "The board approved 6,000 euros for the roof. Tea: 9,000.", True, ["contradicted", "contradicted"]),
-        (DECISION, "Parking is not free. We have 9,000 members.", False, ["left out", "left out"]),
-        (DECISION, "", False, ["left out", "left out"]),
-        (DECISION, "Tea was served.", None, [None, None]),
+        "| Action | Owner |\n|---|---|\n| Repair the barn roof | {} |",
+        "- [ ] {} to repair the barn roof",
+        "- **{}** will repair the barn roof.",
+        "Next steps\n- {}: Repair the barn roof",
+        "Next steps\n- Repair the barn roof ({})",
+        "## Next steps\n### {}\n- Repair the barn roof.",
     ],
 )
-def test_a_fact_and_its_figure_are_recorded_contradicted_or_left_out(fact, minutes, verdict, outcomes):
-    found = list(Record(minutes).outcomes(fact, kind_by_wording(fact), verdict))
-    assert [each.outcome for each in found] == outcomes
-    assert all(each.passage in minutes for each in found if each.outcome == "contradicted")
+@pytest.mark.parametrize("wrong_form", [None, "{} is going to fix the roof of the barn."])
+def test_only_the_right_owner_counts_in_any_layout(judge, form, wrong_form):
+    right, wrong = "Émile is going to fix the roof of the barn.", (wrong_form or form).format("Collins")
+    assert scores(judge, "actions", form.format("Émile"), right, wrong) == {"right": 1, "wrong": 0}
 
 
 @pytest.mark.parametrize(
-    ("fact", "minutes", "outcome"),
+    ("metric", "form", "said", "right", "wrong"),
     [
-        ("The two designers will build the model.", "The 2 designers will build the model.", "recorded"),
-        ("The 2 designers will build the model.", "The two designers will build the model.", "recorded"),
-        ("Speaker 2 will build the model.", "Speaker three will build the model.", "contradicted"),
-        ("The designer will build the model.", "The engineer will build the model with the designer.", "recorded"),
-        ("The web designer will do the web design.", "The treasurer will do the web design.", "contradicted"),
-        ("The manager will review the management plan.", "The clerk will review the management plan.", "contradicted"),
+        ("actions", "{} will book the hall by Friday.", "Robert", "Bob", "Ruth"),
+        ("figures", "The pilot starts in {}.", "two weeks", "14 days", "two months"),
+        ("figures", "The state grant for the bridge is {}.", "$2 billion", "$2B", "$2 million"),
+        ("figures", "The margin was {} percent.", "-5", "minus five", "5"),
+        ("decisions", "Motion: Raise the parking fee.\nRESULT: {}", "DEFEATED 2-5", "Defeated, 2 to 5", "CARRIED 5-2"),
+        ("decisions", "## {}\n- Raising the parking fee", "Rejected", "Turned down", "Approved"),
     ],
 )
-def test_an_owner_is_told_from_another_spelling_and_from_the_task(fact, minutes, outcome):
-    assert next(Record(minutes).outcomes(fact, "action", True)).outcome == outcome
+def test_the_meaning_counts_and_not_the_spelling(judge, metric, form, said, right, wrong):
+    assert scores(judge, metric, *map(form.format, (said, right, wrong))) == {"right": 1, "wrong": 0}
+
+
+def test_minutes_need_not_repeat_the_heading_of_a_topic(judge):
+    fact = "{} will hire a second cider press."
+    reference = f"## Harvest planning\n- {fact.format('Bram')}"
+    assert scores(judge, "actions", reference, fact.format("Bram"), fact.format("Ruth")) == {"right": 1, "wrong": 0}
+
+
+def test_the_next_heading_ends_the_decisions(judge):
+    reference = "1. Decisions\nThe board approved the new warehouse.\n2. Discussion\nSales were slow in March."
+    assert facts_counting_for(judge, "decisions", reference) == ["Decisions:\nThe board approved the new warehouse."]
 
 
 @pytest.mark.parametrize(
-    ("ending", "other_ending", "outcome"),
+    ("minutes", "is_contradicted"),
     [
-        ("was upgraded without downtime", "was upgraded", "left out"),
-        ("was upgraded with no downtime", "was upgraded", "left out"),
-        ("was upgraded, but Ana is not happy", "was upgraded", "left out"),
-        ("was upgraded (no restart)", "was upgraded", "left out"),
-        ("was upgraded because backups failed", "was upgraded", "left out"),
-        ("was upgraded without downtime", "was upgraded with downtime", "contradicted"),
-        ("was upgraded without downtime", "was not upgraded", "contradicted"),
-        ("will be large, not small", "will be small", "contradicted"),
-        ("was proposed but rejected", "was proposed and approved", "contradicted"),
-        ("was rejected by everyone", "was approved", "contradicted"),
+        ("The board rejected 9,000 euros for the roof.", True),
+        ("The board approved 6,000 euros for the roof.", True),
+        ("The board approved money for the roof.", False),
+        ("Parking is not free. We have 9,000 members.", False),
     ],
 )
-def test_a_denial_contradicts_only_what_both_sentences_speak_of(ending, other_ending, outcome):
-    one, other = (f"The new orders database server {words}." for words in (ending, other_ending))
-    for fact, minutes in ((one, other), (other, one)):
-        assert next(Record(minutes).outcomes(fact, "other", False)).outcome == outcome
+def test_a_missing_fact_is_contradicted_or_left_out(judge, minutes, is_contradicted):
+    assert judge.contradictions([(minutes, ["The board approved 9,000 euros for the roof."])]) == [[is_contradicted]]
+
+
+SOURCES = [ProbeMeeting("d", f"{n}", "", f"The council spent {n + 40} dollars on the library.") for n in range(5)]
 
 
 def test_probes_reverse_a_decision_and_change_an_owner():
-    other = "Bram Okoro will book the large hall."
-    sets = kind_probes([ProbeMeeting("d", "m", "", f"{DECISION} {ACTION} {other}")], 1000)
-    wrong = {probe.kind: probe.text for each in sets for probe in each.probes.values() if not probe.expected}
-    assert wrong["decision reversed"] == DECISION.replace("approved", "rejected")
-    assert wrong["owner changed"] in (ACTION.replace("Ana Ruiz", "Bram Okoro"), other.replace("Bram Okoro", "Ana Ruiz"))
+    probes = [(each.material, probe) for each in kind_probes(SOURCES, 1000) for probe in each.probes.values()]
+    assert {probe.kind for _, probe in probes if not probe.expected} == {"decision reversed", "owner changed"}
+    assert all((probe.text in material) == probe.expected for material, probe in probes)
+
+
+def test_conciseness_is_not_probed_with_a_changed_number():
+    sets = judge_probes(SOURCES, 1000)
+    assert {each.task for each in sets for p in each.probes.values() if p.kind == "number changed"} == {"completeness"}
+
+
+def test_ratings_are_correlated_within_each_meeting():
+    def rated(*values):
+        return {"meeting_id": 1, "summaries": [{"minutes": "", "rating": value} for value in values]}
+
+    # Across the meetings, ROUGE would correlate negatively.
+    found = ratings.agreement(
+        [
+            (rated(1, 2, 3), {"rougeLsum": [0.7, 0.8, 0.9], "length": [3, 2, 1]}),
+            (rated(7, 8, 9), {"rougeLsum": [0.1, 0.2, 0.3], "length": [5, 5, 5]}),
+        ]
+    )
+    assert (found["rougeLsum"]["spearman"], found["length"]["spearman"]) == ([1, 1, 1], [-0.5, -1, 0])

@@ -80,7 +80,7 @@ def test_pasted_minutes_are_noticed_without_spaces():
 
 
 def test_the_supporting_turn_is_retrieved_in_japanese():
-    passages = Passages(LONG, lambda texts: list(map(len, texts)), 96, "ja")
+    passages = Passages.of_transcript(LONG, lambda texts: list(map(len, texts)), 96, "ja")
     for meeting in map(japanese_meeting, range(20)):
         turns = meeting["source"].split("\n")[-2:]
         for fact, turn in zip(split_sentences(meeting["summary"], "ja"), turns, strict=True):

@@ -12,17 +12,19 @@ from safetensors.torch import load_file
 from transformers import Phi3Config
 
 import meetmix_assets as mm
+from meetmix_assets.assets import engines
 from meetmix_assets.cli.report import build_report
 from meetmix_assets.meetings.corpora.user_corpus import Reading
 from meetmix_assets.training import qlora
 from meetmix_assets_tests.languages import japanese_rows
+from meetmix_assets_tests.scripted import ScriptedEngine, literal_judge
 from meetmix_assets_tests.studies import BALANCED, ZERO_SHOT, SmallStudy, write_rows
 from meetmix_assets_tests.tiny_models import SMALL, save_model
 
 STOPPED = "tiny_balanced_2K_pruned_s2"
 ROUNDING = 1e-5
 # What a later release may ask the judge anew. The costly facts and verdicts are not among them.
-JUDGED_ANEW = ("judge_probes", "fact_kinds", "fact_scores")
+JUDGED_ANEW = ("fact_kinds", "fact_scores")
 
 
 def stored_study(name, tmp_path):
@@ -243,7 +245,11 @@ def test_an_upgrade_outdates_the_scores_and_prunings_of_other_languages_and_no_o
     assert study.sql("FROM meeting_scores WHERE caveat IS NOT NULL") == []
 
 
-def test_stored_verdicts_give_the_scores_by_kind_without_the_judge(tmp_path):
-    study = stored_study("format_1_in_progress", tmp_path)
-    assert study.build(only=["external_vendor"], until="fact_scores") == ["fact_scores/external_vendor"]
+def test_stored_outcomes_are_outdated_and_redone_from_a_chat_judges_stored_verdicts(tmp_path, monkeypatch):
+    study, engine = stored_study("format_1_auto_seeds", tmp_path), ScriptedEngine(literal_judge)
+    monkeypatch.setattr(engines, "open_engine", lambda *_: engine)
+    assert study.to_do()["fact_scores/external_vendor"][0] == "outdated"
+    built = study.build(only=["external_vendor"], until="fact_scores")
+    assert {name.partition("/")[0] for name in built} == {"fact_kinds", "fact_scores"}
+    assert not any("Do the minutes above contain" in prompt for prompt in engine.prompts)
     assert study.sql("SELECT count(score) > 0 FROM scores WHERE metric = 'figures' AND status = 'current'") == [(True,)]

@@ -28,6 +28,8 @@ from meetmix_assets.store.outputs import Draft, Fingerprint, Output, Partition
 from meetmix_assets.study import Study
 from meetmix_assets.study.metrics import BUILT_IN_METRICS, JUDGED_METRICS, Metric
 
+_MEETING = ["domain", "meeting_id"]
+
 
 def _upstream(workspace: Workspace, key: str) -> list[Partition]:
     domains = workspace.study.domains
@@ -91,11 +93,10 @@ def _metrics(_study: Study) -> list[Metric]:
 
 def _stored_facts(job: Job, output: Output) -> Iterator[StoredFacts]:
     verdicts = output.read("fact_verdicts").filter(dimension="faithfulness")
-    facts = verdicts.group_by("domain", "meeting_id").agg("fact")
-    minutes = job.input("predictions", job.key).read("predictions", "domain", "meeting_id", "text")
+    facts = verdicts.group_by(_MEETING).agg("fact")
+    minutes = job.input("predictions", job.key).read("predictions", *_MEETING, "text")
     for domain in job.study.domains:
-        judged = judged_meetings(job, domain).join(minutes.filter(domain=domain), "meeting_id")
-        judged = judged.join(facts.filter(domain=domain), "meeting_id", "left")
+        judged = judged_meetings(job, domain).join(minutes, _MEETING).join(facts, _MEETING, "left")
         yield from ((*row[:2], row[2] or []) for row in judged["text", "minutes_language", "fact"].rows())
 
 

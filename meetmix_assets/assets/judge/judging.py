@@ -102,7 +102,7 @@ def question_fields(job: Job, *prompts: str) -> Fingerprint:
     """Return the fields of the judge's answers other than verdicts, which a chat judge gives to these prompts."""
     judge = job.study.judge
     if job.study.judges_by_entailment:
-        return extraction_fields(job)
+        return extraction_fields(job) | {"the judge's thresholds for kinds": list(judge_tuning(job).kinds)}
     return (
         engine_fields(job, judge.model) | job.prompt_fields(*prompts) | {"judge.facts_per_call": judge.facts_per_call}
     )
@@ -140,11 +140,9 @@ def misread_minutes(job: Job, output: Output, facts_of: Callable[[Job, Output], 
         return None
     with suppress(MeetMixError):  # The texts are not current. They are looked at once they are.
         for minutes, language, stored in facts_of(job, output):
-            # A long statement is stored in parts.
-            as_stored = "".join("".join(stored).split())
-            for fact in map(str, statements_of(minutes, language)):
-                if fact not in stored and (len(fact) < _LONG_FACT or "".join(fact.split()) not in as_stored):
-                    return "an earlier release's judge ignored the headings, lists or tables of these minutes"
+            starts = {fact[:_LONG_FACT] for fact in stored}  # A long statement is stored in parts.
+            if not starts.issuperset(str(statement)[:_LONG_FACT] for statement in statements_of(minutes, language)):
+                return "an earlier release's judge ignored the headings, lists or tables of these minutes"
     return None
 
 
