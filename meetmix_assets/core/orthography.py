@@ -16,7 +16,7 @@ NON_LATIN_LANGUAGES = frozenset(f"{_NON_LATIN} ta te tg th tt ug uk ur yi zh".sp
 _OTHER = r"[[\p{L}\p{Nl}]--[\p{Latin}\p{Common}]][\p{Nd}--[0-9]]\uff21-\uff3a\uff41-\uff5a"
 _OTHER_WORD = rf"[{_OTHER}][{_OTHER}\p{{M}}\p{{Lm}}\p{{DI}}]*"
 _OTHER_PHRASE = regex.compile(rf"{_OTHER_WORD}(?:\p{{Zs}}+{_OTHER_WORD})*", regex.V1)
-_GREEK_SYMBOLS = regex.compile(r"(?:(?:\p{Greek}\p{M}*){1,2}(?:\p{Zs}+|$))+")
+_GREEK_SYMBOLS = regex.compile(r"(?:(?:\p{Greek}\p{M}*){1,2}(?:\p{Zs}++|$))++")
 _NON_ASCII_LETTERS = regex.compile(r"[[\p{L}\p{M}]--\p{ASCII}]+", regex.V1)
 _NON_ASCII_DIGIT = regex.compile(r"[\p{Nd}--[0-9]]", regex.V1)
 

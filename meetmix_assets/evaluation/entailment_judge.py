@@ -5,6 +5,7 @@ It is not the paper's judge, and its scores are not comparable with those of a c
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple, TypeVar
 
 from meetmix_assets.core.language import ENGLISH, has_words
@@ -12,10 +13,10 @@ from meetmix_assets.evaluation.entailment_models import Tuning
 from meetmix_assets.evaluation.facts import Facts
 from meetmix_assets.evaluation.judge import Case, FactCheck, Judgement, judgement_from
 from meetmix_assets.evaluation.kinds import ACTION, DECISION, NUMERAL, OTHER, Kind
-from meetmix_assets.evaluation.passages import CountTokens, Passages, in_parts, share_of_words
+from meetmix_assets.evaluation.passages import CountTokens, Passages, in_parts, share_of_words, start_of
 from meetmix_assets.evaluation.statements import Statement, statements_of, with_full_stop
 from meetmix_assets.llm.engine import Answerer
-from meetmix_assets.llm.entailment_engine import entailment_request
+from meetmix_assets.llm.entailment_engine import MAX_TOKENS, entailment_request
 
 T = TypeVar("T")
 
@@ -26,10 +27,10 @@ ENTAILMENT_CAUTION = (
 METHOD_VERSION = 1
 """Increase this when the choice of facts or passages changes for any text. That outdates only this judge's scores."""
 
-# The longest fact and the longest passage fit a model of 512 tokens together. A heading is in both.
+# The longest fact and the longest sentence fit the model together, each with its heading.
 _FACT_TOKENS = 200
 _SENTENCE_TOKENS = 96
-_HEADING_TOKENS = 20
+_PAIR_TOKENS = MAX_TOKENS - 16
 _OF_THE_TRANSCRIPT = "faithfulness"
 
 # The model is a zero-shot classifier too.
@@ -43,8 +44,8 @@ _SURE_DECISION, _LIKELY_PERSON, _LIKELY_DENIAL, _LIKELY_INCONSISTENCY = 0.95, 0.
 # A statement with this share of a fact's words is about the same matter.
 _SAME_MATTER = 0.75
 
-_FEW_WORDS = r"([^\s:()\[\],;]+(?: [^\s:()\[\],;]+){0,2}?)"
-_LABEL_BEFORE = re.compile(rf"\[{_FEW_WORDS}\] (?=[A-Z])|@(\w+) |{_FEW_WORDS}(?:: |\uff1a| [-\u2013\u2014] )")
+_FEW_WORDS = r"([^\s:()\[\],;]{1,20}(?: [^\s:()\[\],;]{1,20}){0,2}?)"
+_LABEL_BEFORE = re.compile(rf"\[{_FEW_WORDS}\] (?=[A-Z])|@(\w{1, 20}) |{_FEW_WORDS}(?:: |\uff1a| [-\u2013\u2014] )")
 _LABEL_AFTER = re.compile(rf"(?:\({_FEW_WORDS}[,;)][^(]*| [-\u2013\u2014] {_FEW_WORDS})\W*$")
 
 
@@ -52,12 +53,18 @@ class _Claim(NamedTuple):
     fact: str
     hypothesis: str
     topic: str
+    room: int
+    """The tokens that the model has left for a passage."""
     passages: Passages
 
     def pair(self, passage_tokens: int) -> tuple[str, str]:
-        passage, text = self.passages.best_for(self.fact, passage_tokens), Statement.of(self.fact).text
-        if text.count(": ") > 1 and share_of_words(text, row := self.passages.best_for(self.fact, 0)) >= _SAME_MATTER:
-            passage = row  # Given several rows of a table, the model takes the owner from any of them.
+        text, passage = Statement.of(self.fact).text, self.passages.best_for(self.fact, 0)
+        # Given several rows of a table, the model takes the owner from any of them.
+        is_the_same_row = (
+            min(text.count(": "), passage.count(": ")) > 1 and share_of_words(text, passage) >= _SAME_MATTER
+        )
+        if passage_tokens and not is_the_same_row:
+            passage = self.passages.best_for(self.fact, min(passage_tokens, self.room))
         # Other minutes need not repeat a topic's heading, so the premise is given it too.
         return f"{with_full_stop(passage)} Topic: {self.topic}." if self.topic else passage, self.hypothesis
 
@@ -137,15 +144,14 @@ class EntailmentJudge:
 
     def _facts(self, minutes: str) -> Iterator[str]:
         for text, heading in statements_of(minutes, self._language):
-            fits = self._count_tokens([heading])[0] <= _HEADING_TOKENS
             for part, _ in in_parts(text, self._count_tokens, _FACT_TOKENS):
-                yield str(Statement(part, heading if fits else ""))
+                yield str(Statement(part, start_of(heading, self._count_tokens)))
 
     def _claims(self, dimension: str, checks: Sequence[FactCheck]) -> list[_Claim]:
         index = Passages.of_transcript if dimension == _OF_THE_TRANSCRIPT else Passages.of_minutes
         readings = self._readings([fact for _, facts in checks for fact in facts])
         return [
-            _Claim(fact, *readings[fact], passages)
+            _Claim(fact, *readings[fact], _PAIR_TOKENS - sum(self._count_tokens(readings[fact])), passages)
             for material, facts in checks
             if facts
             for passages in [index(material, self._count_tokens, _SENTENCE_TOKENS, self._language)]
@@ -153,26 +159,27 @@ class EntailmentJudge:
         ]
 
     def _readings(self, facts: Sequence[str]) -> dict[str, tuple[str, str]]:
-        """Return each fact's hypothesis and topic. The model says whether a label is an owner, an outcome or a topic.
+        """Return each fact's hypothesis and topic. The model says whether a label is a person, an outcome or a topic.
 
         It takes `Bram: hire a press` to follow from anyone's hiring one, so an owner is spelt out.
         """
         statements = {fact: Statement.of(fact) for fact in facts}
         labels = {fact: _labels(its, self._tuning.sentence_threshold is not None) for fact, its in statements.items()}
-        every_label = {label for its in labels.values() for label in its}
-        is_a_person = self._classify((f"It is about {label}." for label in every_label), _IS_A_PERSON)
-        is_an_outcome = self._classify(every_label, _IS_A_DECISION)
-        people = {label for label in every_label if is_a_person[f"It is about {label}."] >= _LIKELY_PERSON}
-        assigned = self._actions(fact for fact in facts if people.intersection(labels[fact]))
-        readings = {}
-        for fact, (text, _) in statements.items():
-            if fact in assigned:
-                owner = [label for label in labels[fact] if label in people][-1]
-                readings[fact] = f"Task for {owner}: {text.removeprefix(f'{owner}: ')}", ""
-            else:
-                topics = (label for label in labels[fact] if is_an_outcome[label] < self._tuning.kinds.decision)
-                readings[fact] = fact.replace("\n", " "), ": ".join(topics)
-        return readings
+        about = {
+            label: f"It is about {label}." for leading, trailing in labels.values() for label in leading + trailing
+        }
+        is_a_person, is_an_outcome = self._classify(about.values(), _IS_A_PERSON), self._classify(about, _IS_A_DECISION)
+        people = {label for label in about if is_a_person[about[label]] >= _LIKELY_PERSON}
+        topics = {label for label in about.keys() - people if is_an_outcome[label] < self._tuning.kinds.decision}
+        owners = {fact: label for fact, its in labels.items() for label in chain(*its) if label in people}
+        tasks = {fact: statements[fact].text.removeprefix(f"{owners[fact]}: ") for fact in self._actions(owners)}
+        names_its_doer = self._classify(tasks.values(), _IS_A_PROMISE)
+        return {
+            fact: (f"Task for {owners[fact]}: {tasks[fact]}", "")
+            if fact in tasks and names_its_doer[tasks[fact]] < self._tuning.kinds.promise
+            else (fact.replace("\n", " "), ": ".join(label for label in labels[fact][0] if label in topics))
+            for fact in facts
+        }
 
     def _actions(self, facts: Iterable[str]) -> dict[str, float]:
         """Return the facts that are actions, with their probabilities. One hypothesis suits notes, and one prose."""
@@ -198,10 +205,12 @@ class EntailmentJudge:
         return [float(answer.text) if answer.finish_reason == "stop" else None for answer in answers]
 
 
-def _labels(statement: Statement, within_the_text: bool) -> list[str]:
-    """Return the headings, and the few words that stand apart at either end of the text."""
-    found = (_LABEL_BEFORE.match(statement.text), _LABEL_AFTER.search(statement.text)) if within_the_text else ()
-    return list(filter(None, [*statement.heading.split(": "), *(end[end.lastindex or 0] for end in found if end)]))
+def _labels(statement: Statement, within_the_text: bool) -> tuple[list[str], list[str]]:
+    """Return the headings with any few words that stand apart before the text, and those that stand apart after it."""
+    found = (_LABEL_BEFORE.match(statement.text), _LABEL_AFTER.search(statement.text))
+    before, after = (end[end.lastindex or 0] if end and within_the_text else "" for end in found)
+    leading = [*statement.heading.split(": "), "" if NUMERAL.search(before) else before]
+    return list(filter(None, leading)), [after] if after else []
 
 
 def _by_check(checks: Sequence[FactCheck], results: Iterable[T]) -> list[list[T]]:

@@ -17,6 +17,7 @@ CountTokens = Callable[[Sequence[str]], list[int]]
 
 _BULLET = re.compile(r"(?:[-*+•–]|\d{1,3}[.)])\s+|[\u30fb\u25cf\u25a0]\s*")  # noqa: RUF001
 _STEM_LETTERS = 5
+_MOST_TOKENS_IN_A_HEADING = 48
 # Once the passage contains a word of the fact, that word's weight is multiplied by this for further sentences.
 _WEIGHT_OF_A_REPEAT = 0.3
 
@@ -60,10 +61,10 @@ class Passages:
     @classmethod
     def of_minutes(cls, text: str, count_tokens: CountTokens, most_tokens: int, language: str = ENGLISH) -> Self:
         statements, sentences = statements_of(text, language), []
+        labels = {its: its and f"{start_of(its, count_tokens)}: " for its in {heading for _, heading in statements}}
         for number, (said, heading) in enumerate(statements, start=1):
-            label = heading and next(in_parts(heading, count_tokens, most_tokens // 2))[0] + ": "
             parts = in_parts(with_full_stop(said) if number < len(statements) else said, count_tokens, most_tokens)
-            sentences += [_Sentence(number, label, *part) for part in parts]
+            sentences += [_Sentence(number, labels[heading], *part) for part in parts]
         return cls(sentences, count_tokens)
 
     def best_for(self, fact: str, most_tokens: int) -> str:
@@ -121,6 +122,10 @@ def in_parts(text: str, count_tokens: CountTokens, most_tokens: int) -> Iterator
     cut = space if space > 0 else middle
     for half in (text[:cut], text[cut:]):
         yield from in_parts(half.strip(), count_tokens, most_tokens)
+
+
+def start_of(heading: str, count_tokens: CountTokens) -> str:
+    return next(in_parts(heading, count_tokens, _MOST_TOKENS_IN_A_HEADING))[0]
 
 
 def share_of_words(text: str, other: str) -> float:

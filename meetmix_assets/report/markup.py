@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from markupsafe import Markup, escape
 
+from meetmix_assets.core.language import split_sentences, words_of
 from meetmix_assets.report.blocks import ReportTable
 from meetmix_assets.report.names import pattern_of
 
@@ -50,10 +51,13 @@ def wrappable(text: str) -> Markup:
 
 
 def marked(text: str, passages: Sequence[str]) -> Markup:
-    """Highlight each passage. A passage has single spaces, and may begin with the heading above it."""
-    sentences = {sentence for passage in passages for sentence in (passage, passage.partition(": ")[2]) if sentence}
-    if not sentences:
+    """Highlight the sentence or line that is most like each passage, which has its heading and lacks its markup."""
+    lines = [line.strip() for line in text.splitlines()]
+    words = {piece: set(words_of(piece)) for line in lines for piece in (line, *map(str.strip, split_sentences(line)))}
+    wanted = (set(words_of(passage)) for passage in passages)
+    sources = {max(words, key=lambda p: len(words[p] & its) / len(words[p] | its), default="") for its in wanted if its}
+    if not any(sources):
         return escape(text)
-    pattern = "|".join(r"\s+".join(map(re.escape, s.split())) for s in sorted(sentences, key=len, reverse=True))
+    pattern = "|".join(map(re.escape, sorted(filter(None, sources), key=len, reverse=True)))
     parts = enumerate(re.split(f"({pattern})", text))
     return Markup().join(Markup("<mark>{}</mark>").format(part) if n % 2 else part for n, part in parts)

@@ -15,6 +15,7 @@ _VALUES_BEFORE_THEY_EXISTED: dict[str, Any] = {
     "sample.screen_on_dev": False,
     "the judge's passage": 160,
     "the judge's threshold for one sentence": None,
+    "the judge's thresholds for labels": None,
     "corpora.*.max_train_meetings": None,
     "corpora.*.columns": {},
     "corpora.*.encoding": None,

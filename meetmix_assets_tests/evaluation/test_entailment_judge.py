@@ -81,7 +81,7 @@ def test_a_long_statement_is_split_and_a_repeated_one_counts_once(judge, engine)
 
 def test_the_longest_fact_fits_the_model_with_its_heading_and_its_passage(engine, tmp_path):
     judge = EntailmentJudge(CachedEngine(engine, tmp_path), engine.count_tokens, tuning_of(QUICK))
-    minutes = f"## {'roof ' * 20}\nRepairs to roofs: {'money ' * 195}"
+    minutes = f"## {'roof ' * 40}\nRepairs to roofs: {'money ' * 195}"
     [facts] = judge.facts([minutes])
     assert None not in judge.verdicts("faithfulness", [("Roof money. " * 200, facts.items)])[0]
 

@@ -77,6 +77,17 @@ def test_minutes_need_not_repeat_the_heading_of_a_topic(judge):
     assert scores(judge, "actions", reference, fact.format("Bram"), fact.format("Ruth")) == {"right": 1, "wrong": 0}
 
 
+def test_a_label_gives_no_owner_to_a_task_that_names_its_own(judge):
+    fact = "{} will book the large hall."
+    reference = f"Ana: Sales rose. {fact.format('Bram')}"
+    assert scores(judge, "actions", reference, fact.format("Bram"), fact.format("Ana")) == {"right": 1, "wrong": 0}
+
+
+@pytest.mark.parametrize("form", ["The rent was raised (${}).", "The rent is unchanged - {} euros."])
+def test_a_figure_that_stands_apart_is_no_topic(judge, form):
+    assert scores(judge, "figures", *map(form.format, (500, 500, 900))) == {"right": 1, "wrong": 0}
+
+
 def test_the_next_heading_ends_the_decisions(judge):
     reference = "1. Decisions\nThe board approved the new warehouse.\n2. Discussion\nSales were slow in March."
     assert facts_counting_for(judge, "decisions", reference) == ["Decisions:\nThe board approved the new warehouse."]

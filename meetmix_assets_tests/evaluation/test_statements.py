@@ -31,6 +31,12 @@ def facts_of(minutes):
         ("    The **roof** costs ~~90~~ [60](http://example.org) euros.", ["The roof costs 60 euros."]),
         ("-5 degrees is too cold.", ["-5 degrees is too cold."]),
         ("```markdown\n> - We stop here.\n```", ["We stop here."]),
+        ("Revenue was 5*3 or 2*4.", ["Revenue was 5*3 or 2*4."]),
+        ("The budget was approved.\nNext meeting: 5 May", ["The budget was approved.", "Next meeting: 5 May"]),
+        ("We set the budget.\nRent: $500\nFood: $200", ["We set the budget.", "Rent: $500", "Food: $200"]),
+        ("The hall was sold.\nThe vote was postponed.", ["The hall was sold.", "The vote was postponed."]),
+        ("The hall was sold.\n\nActions:", ["The hall was sold."]),
+        ("Hi " + "*" * 500 + "there" + "*" * 500, ["Hi there"]),
         ("Decisions:", ["Decisions"]),
         (" \n- \n---", []),
     ],
@@ -59,19 +65,45 @@ def test_a_list_item_takes_its_parent(minutes):
     assert facts_of(minutes) == ["Next steps: Bram:\nMend the gate", "Next steps: Émile:\nCall the bank"]
 
 
-@pytest.mark.parametrize("form", ["## {}", "1. {}", "II. {}", "**{}**", "{}:", "{}"])
+@pytest.mark.parametrize("form", ["## {}", "1. {}", "II. {}", "**{}**", "{}:"])
 def test_any_heading_ends_the_section_before_it(form):
     first, second = "Decisions", "Discussion of the spring sales"
     minutes = f"{form.format(first)}\nThe van was approved.\n{form.format(second)}\nSales were slow."
     assert statements_of(minutes) == [("The van was approved.", first), ("Sales were slow.", second)]
 
 
+def test_a_date_after_a_bullet_is_no_second_marker():
+    assert statements_of("- 5. Mai: Bram bucht den Saal", "de") == [Statement("5. Mai: Bram bucht den Saal")]
+
+
 def test_the_title_of_a_list_ends_with_the_list():
     assert facts_of("Actions\n- Mend the gate\nWe closed at five.") == ["Actions:\nMend the gate", "We closed at five."]
 
 
+@pytest.mark.parametrize(
+    "line",
+    ["Bram will hire a press by Friday", "**Decision: the budget is rejected**", "1. A budget of 400 euros was passed"],
+)
+def test_a_line_that_may_be_a_title_or_a_claim_is_a_fact_and_ends_the_section(line):
+    _, claim, after = statements_of(f"Decisions\nThe van was approved.\n{line}\nSales were slow.")
+    assert claim.text in line
+    assert after == Statement("Sales were slow.")
+
+
+def test_a_heading_with_nothing_under_it_is_checked():
+    assert facts_of("## The budget was rejected\n## Sales\nThey rose.") == [
+        "The budget was rejected",
+        "Sales:\nThey rose.",
+    ]
+
+
+def test_a_long_lead_in_stays_with_its_items():
+    lead = "After a long discussion of their costs and their risks in the coming year, the board rejected these plans:"
+    assert facts_of(f"{lead}\n- Buy a van") == [f"{lead}\nBuy a van"]
+
+
 def test_notes_without_full_stops_are_not_headings():
-    notes = ["Sales were slow", "Shipping costs rose", "Two customers complained"]
+    notes = ["Budget approved", "Shipping costs rose", "Bram resigned", "Office closed"]
     assert facts_of("\n".join(notes)) == notes
 
 
@@ -89,8 +121,23 @@ def test_a_row_takes_its_column_headings(table):
     assert facts_of(table) == ROWS
 
 
-def test_a_table_without_a_header_loses_no_row():
-    assert facts_of("Date | 3 March\nChair | Ana Ruiz") == ["Date: 3 March.", "Chair: Ana Ruiz."]
+@pytest.mark.parametrize("first", ["Date | 3 March", "Secretary | Bo Wen", "Bram | Hire a press"])
+def test_a_table_without_a_header_loses_no_row(first):
+    assert facts_of(f"{first}\nChair | Ana Ruiz") == [f"{first.replace(' |', ':')}.", "Chair: Ana Ruiz."]
+
+
+@pytest.mark.parametrize(
+    ("table", "last"),
+    [
+        ("| Qty | Item | Use |\n|-|-|-|\n| 12 | Chairs | Hall |", "Qty: 12. Item: Chairs. Use: Hall."),
+        ("| Quarter | Sales | Costs |\n|-|-|-|\n| Q1 | 8 | 5 |", "Quarter: Q1. Sales: 8. Costs: 5."),
+        ("| Task | Owner |\n|-|-|\n| Hire a press | Bram", "Task: Hire a press. Owner: Bram."),
+        ("Owner\tTask\tDue\n\tBook the hall\tMay", "Task: Book the hall. Due: May."),
+        ("Owner | Task | Due\n| Book the hall | May", "Task: Book the hall. Due: May."),
+    ],
+)
+def test_each_cell_stays_in_its_column(table, last):
+    assert facts_of(table) == [last]
 
 
 def test_a_word_table_gives_the_statements_of_a_markdown_one(tmp_path):
@@ -111,6 +158,8 @@ def test_a_word_table_gives_the_statements_of_a_markdown_one(tmp_path):
     [
         "\nMoved: Okoro. Seconded: Wen.\nRESULT: DEFEATED 2-5",
         "\nCARRIED",
+        "\nApproved unanimously.",
+        "\n- Result: Rejected",
         "\n\n**Carried unanimously.**",
         " Wen seconded. The motion failed.",
         "\n- Ayes: 3\n- Nays: 6",
@@ -130,7 +179,7 @@ def test_an_owner_and_a_date_stay_with_their_task(rest):
 
 
 def test_deep_nesting_loses_nothing():
-    minutes = "".join(f"{'  ' * depth}- Item {depth} was noted.\n" for depth in range(200)) + "1. " * 500 + "The end."
+    minutes = "".join(f"{'  ' * depth}- Item {depth} was noted.\n" for depth in range(200)) + "- " * 500 + "The end."
     assert len(facts_of(minutes)) == 201
 
 

@@ -97,7 +97,8 @@ def _stored_facts(job: Job, output: Output) -> Iterator[StoredFacts]:
     minutes = job.input("predictions", job.key).read("predictions", *_MEETING, "text")
     for domain in job.study.domains:
         judged = judged_meetings(job, domain).join(minutes, _MEETING).join(facts, _MEETING, "left")
-        yield from ((*row[:2], row[2] or []) for row in judged["text", "minutes_language", "fact"].rows())
+        for text, language, stored in judged["text", "minutes_language", "fact"].rows():
+            yield text, language, stored or []
 
 
 @step(

@@ -93,6 +93,7 @@ def verdict_fields(job: Job) -> Fingerprint:
             "judge.threshold": tuning.threshold,
             "the judge's passage": tuning.passage_tokens,
             "the judge's threshold for one sentence": tuning.sentence_threshold,
+            "the judge's thresholds for labels": tuning.sentence_threshold and list(tuning.kinds),
         }
         return extraction_fields(job) | without_earlier_values(tuned)
     return {**engine_fields(job, job.study.judge.model), **job.prompt_fields(*JUDGED_METRICS)}
@@ -138,12 +139,22 @@ def misread_minutes(job: Job, output: Output, facts_of: Callable[[Job, Output], 
     """Say why an output is wrong, if the entailment judge would now take other facts from some minutes."""
     if not job.study.judges_by_entailment or output.manifest.fixes >= FIXED_STRUCTURE_AND_SCRIPTS:
         return None
+
+    def fault() -> str | None:
+        if all(_are_its_facts(*stored) for stored in facts_of(job, output)):
+            return None
+        return "an earlier release's judge ignored the headings, lists or tables of these minutes"
+
     with suppress(MeetMixError):  # The texts are not current. They are looked at once they are.
-        for minutes, language, stored in facts_of(job, output):
-            starts = {fact[:_LONG_FACT] for fact in stored}  # A long statement is stored in parts.
-            if not starts.issuperset(str(statement)[:_LONG_FACT] for statement in statements_of(minutes, language)):
-                return "an earlier release's judge ignored the headings, lists or tables of these minutes"
+        return job.workspace.outputs.remembered_fault(output, fault)
     return None
+
+
+def _are_its_facts(minutes: str, language: str, stored: list[str]) -> bool:
+    """A long statement is stored in parts."""
+    statements = list(map(str, statements_of(minutes, language)))
+    starts, whole = {fact[:_LONG_FACT] for fact in stored}, "\n".join(statements)
+    return starts.issuperset(text[:_LONG_FACT] for text in statements) and all(fact in whole for fact in stored)
 
 
 def in_language(result: Mapping[str, Any]) -> str:

@@ -1,5 +1,7 @@
 """Tests the judge on facts whose correct verdicts are known."""
 
+from collections.abc import Sequence
+
 from meetmix_assets.assets.judge.judging import judging, verdict_fields
 from meetmix_assets.assets.splits import language_fields
 from meetmix_assets.assets.step import Built, Check, Job, Needs, every_corpus, needs_to_ask, step
@@ -20,6 +22,7 @@ def _fingerprint(job: Job) -> Fingerprint:
     parts = [f"{split} {part}" for split in _SPLITS for part in ("transcripts", "summaries")]
     return {
         **verdict_fields(job),
+        **job.prompt_fields(*(name for name in ("kinds", "figures") if getattr(job.study.prompts, name))),
         "tokens.window": job.study.tokens.window,
         **job.reads("corpora", job.study.domains, *parts),
         **language_fields(job, job.study.domains, *(f"{split} languages" for split in _SPLITS)),
@@ -46,7 +49,7 @@ def _needs(workspace: Workspace, _key: str) -> Needs:
     return needs_to_ask(workspace.study, workspace.study.judge.model, makes_few_calls=True)
 
 
-def _answers(judge: Judge, task: str, questions: list[FactCheck]) -> list[list[bool | None]]:
+def _answers(judge: Judge, task: str, questions: Sequence[FactCheck]) -> list[list[bool | None]]:
     """A decision or an action counts only if the judge finds it in the minutes and also gives it its kind."""
     if task not in PROBED_KINDS:
         return judge.verdicts(task, questions)
