@@ -40,7 +40,7 @@ _IS_A_PROMISE = "A person will do a task."
 _HAS_A_FIGURE = "This contains a specific number."
 _IS_A_PERSON = "It is about a person."
 _IS_INCONSISTENT = "This text contradicts itself."
-_SURE_DECISION, _LIKELY_PERSON, _LIKELY_DENIAL, _LIKELY_INCONSISTENCY = 0.95, 0.5, 0.1, 0.05
+_SURE_DECISION, _LIKELY_PERSON, _LIKELY_DENIAL, _LIKELY_INCONSISTENCY = 0.975, 0.5, 0.1, 0.05
 # A statement with this share of a fact's words is about the same matter.
 _SAME_MATTER = 0.75
 

@@ -153,6 +153,8 @@ def _sentences(line: str, language: str) -> list[str]:
     if _field_values(line):
         return [line]
     first, *rest = map(str.strip, split_sentences(line, language))
+    if rest and not any(map(str.isalpha, first)):  # A date such as `5. Mai` has a full stop.
+        first = f"{first} {rest.pop(0)}"
     label = found[0] if (found := LABEL.match(first)) and len(words_of(found[0])) < _FEW_WORDS else ""
     return [first, *(text if LABEL.match(text) or _is_a_fragment(text) else label + text for text in rest)]
 

@@ -42,7 +42,7 @@ def test_the_judge_gives_a_fact_its_kind(judge, fact, kind):
 @pytest.mark.parametrize(
     "form",
     [
-        "| Action | Owner |\n|---|---|\n| Repair the barn roof | {} |",
+        "| Task | Responsible |\n|---|---|\n| Repair the barn roof | {} |",
         "- [ ] {} to repair the barn roof",
         "- **{}** will repair the barn roof.",
         "Next steps\n- {}: Repair the barn roof",
