@@ -40,7 +40,7 @@ _IS_A_PROMISE = "A person will do a task."
 _HAS_A_FIGURE = "This contains a specific number."
 _IS_A_PERSON = "It is about a person."
 _IS_INCONSISTENT = "This text contradicts itself."
-_SURE_DECISION, _LIKELY_PERSON, _LIKELY_DENIAL, _LIKELY_INCONSISTENCY = 0.975, 0.5, 0.1, 0.05
+_LIKELY_PERSON, _LIKELY_DENIAL, _LIKELY_INCONSISTENCY = 0.5, 0.1, 0.05
 # A statement with this share of a fact's words is about the same matter.
 _SAME_MATTER = 0.75
 
@@ -116,7 +116,7 @@ class EntailmentJudge:
         def kind(fact: str) -> Kind:
             has_figure = fact not in in_words or counted[in_words[fact]] >= least.figure
             # Giving someone a task is a decision too, so it takes a sure decision to outweigh an action.
-            if fact in assigned and decided[fact] < max(assigned[fact], _SURE_DECISION):
+            if fact in assigned and decided[fact] < max(assigned[fact], least.sure_decision):
                 return Kind(ACTION, has_figure)
             return Kind(DECISION if decided[fact] >= least.decision else OTHER, has_figure)
 
@@ -165,9 +165,7 @@ class EntailmentJudge:
         """
         statements = {fact: Statement.of(fact) for fact in facts}
         labels = {fact: _labels(its, self._tuning.sentence_threshold is not None) for fact, its in statements.items()}
-        about = {
-            label: f"It is about {label}." for leading, trailing in labels.values() for label in leading + trailing
-        }
+        about = {label: f"It is about {label}." for its in labels.values() for label in chain(*its)}
         is_a_person, is_an_outcome = self._classify(about.values(), _IS_A_PERSON), self._classify(about, _IS_A_DECISION)
         people = {label for label in about if is_a_person[about[label]] >= _LIKELY_PERSON}
         topics = {label for label in about.keys() - people if is_an_outcome[label] < self._tuning.kinds.decision}
@@ -206,11 +204,15 @@ class EntailmentJudge:
 
 
 def _labels(statement: Statement, within_the_text: bool) -> tuple[list[str], list[str]]:
-    """Return the headings with any few words that stand apart before the text, and those that stand apart after it."""
+    """Return the headings and the few words that stand apart at the text's ends: those that may be topics, and others.
+
+    What stands after the text is no topic, and neither is a figure or a status such as `AGREED:` before it.
+    """
     found = (_LABEL_BEFORE.match(statement.text), _LABEL_AFTER.search(statement.text))
     before, after = (end[end.lastindex or 0] if end and within_the_text else "" for end in found)
-    leading = [*statement.heading.split(": "), "" if NUMERAL.search(before) else before]
-    return list(filter(None, leading)), [after] if after else []
+    may_be_topics, others = statement.heading.split(": "), [after]
+    (others if before.isupper() or NUMERAL.search(before) else may_be_topics).append(before)
+    return list(filter(None, may_be_topics)), list(filter(None, others))
 
 
 def _by_check(checks: Sequence[FactCheck], results: Iterable[T]) -> list[list[T]]:

@@ -14,6 +14,7 @@ class KindThresholds(NamedTuple):
     action_item: float = 0.75
     promise: float = 0.9
     figure: float = 0.5
+    sure_decision: float = 0.975
 
 
 class Tuning(NamedTuple):
@@ -39,5 +40,5 @@ def tuning_of(model: str, threshold: float | None = None) -> Tuning:
 _TUNED = {
     BEST: Tuning(0.7, 256, 0.1),
     QUICK: Tuning(0.25, 256, 0.1, KindThresholds(0.2, 0.5, 0.97, 0.3)),
-    MULTILINGUAL: Tuning(kinds=KindThresholds(0.9, 0.9, 0.7, 0.9)),
+    MULTILINGUAL: Tuning(kinds=KindThresholds(0.9, 0.9, 0.7, 0.9, 0.9)),
 }
