@@ -54,17 +54,11 @@ class _Claim(NamedTuple):
     hypothesis: str
     topic: str
     room: int
-    """The tokens that the model has left for a passage."""
+    """The most tokens in its passage. With 0, that is the closest statement alone."""
     passages: Passages
 
     def pair(self, passage_tokens: int) -> tuple[str, str]:
-        text, passage = Statement.of(self.fact).text, self.passages.best_for(self.fact, 0)
-        # Given several rows of a table, the model takes the owner from any of them.
-        is_the_same_row = (
-            min(text.count(": "), passage.count(": ")) > 1 and share_of_words(text, passage) >= _SAME_MATTER
-        )
-        if passage_tokens and not is_the_same_row:
-            passage = self.passages.best_for(self.fact, min(passage_tokens, self.room))
+        passage = self.passages.best_for(self.fact, min(passage_tokens, self.room))
         # Other minutes need not repeat a topic's heading, so the premise is given it too.
         return f"{with_full_stop(passage)} Topic: {self.topic}." if self.topic else passage, self.hypothesis
 
@@ -150,8 +144,13 @@ class EntailmentJudge:
     def _claims(self, dimension: str, checks: Sequence[FactCheck]) -> list[_Claim]:
         index = Passages.of_transcript if dimension == _OF_THE_TRANSCRIPT else Passages.of_minutes
         readings = self._readings([fact for _, facts in checks for fact in facts])
+        room = {fact: _PAIR_TOKENS - sum(self._count_tokens(reading)) for fact, reading in readings.items()}
+
+        def is_alone(fact: str, passages: Passages) -> bool:
+            return self._tries_one_sentence(dimension) and _is_an_altered_copy(passages.best_for(fact, 0), fact)
+
         return [
-            _Claim(fact, *readings[fact], _PAIR_TOKENS - sum(self._count_tokens(readings[fact])), passages)
+            _Claim(fact, *readings[fact], 0 if is_alone(fact, passages) else room[fact], passages)
             for material, facts in checks
             if facts
             for passages in [index(material, self._count_tokens, _SENTENCE_TOKENS, self._language)]
@@ -187,9 +186,12 @@ class EntailmentJudge:
             fact: as_prose.get(fact, its) for fact, its in as_notes.items() if as_prose.get(fact, 1) >= least.promise
         }
 
-    def _of_one_sentence(self, dimension: str, claims: Sequence[_Claim]) -> list[float]:
+    def _tries_one_sentence(self, dimension: str) -> bool:
         """In a transcript, one sentence out of its context may be a proposal that was then turned down."""
-        if self._tuning.sentence_threshold is None or dimension == _OF_THE_TRANSCRIPT:
+        return self._tuning.sentence_threshold is not None and dimension != _OF_THE_TRANSCRIPT
+
+    def _of_one_sentence(self, dimension: str, claims: Sequence[_Claim]) -> list[float]:
+        if not self._tries_one_sentence(dimension):
             return [0] * len(claims)
         return [support or 0 for support in self._ask(dimension, [claim.pair(0) for claim in claims])]
 
@@ -213,6 +215,11 @@ def _labels(statement: Statement, within_the_text: bool) -> tuple[list[str], lis
     may_be_topics, others = statement.heading.split(": "), [after]
     (others if before.isupper() or NUMERAL.search(before) else may_be_topics).append(before)
     return list(filter(None, may_be_topics)), list(filter(None, others))
+
+
+def _is_an_altered_copy(statement: str, fact: str) -> bool:
+    """Such a statement is judged alone. Beside its neighbours, the model takes the replaced owner from one of them."""
+    return share_of_words(fact, statement) >= _SAME_MATTER and _SAME_MATTER <= share_of_words(statement, fact) < 1
 
 
 def _by_check(checks: Sequence[FactCheck], results: Iterable[T]) -> list[list[T]]:

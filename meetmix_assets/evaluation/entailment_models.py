@@ -38,7 +38,7 @@ def tuning_of(model: str, threshold: float | None = None) -> Tuning:
 # From the tuning data of `judge_accuracy`, `planted_errors`, `fact_cases` and `fact_kinds` in benchmarks/. A change
 # outdates the model's stored verdicts or kinds.
 _TUNED = {
-    BEST: Tuning(0.7, 256, 0.1),
+    BEST: Tuning(0.7, 256, 0.05),
     QUICK: Tuning(0.25, 256, 0.1, KindThresholds(0.2, 0.5, 0.97, 0.3)),
     MULTILINGUAL: Tuning(kinds=KindThresholds(0.9, 0.9, 0.7, 0.9, 0.9)),
 }

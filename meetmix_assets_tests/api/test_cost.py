@@ -67,7 +67,7 @@ def test_the_papers_study_starts_vllm_few_times_and_its_first_adapter_is_scored_
     paper = Workspace.open("paper")
     order = select_partitions(paper)
     on_vllm = [partition for partition in order if engine_of(paper, partition)]
-    assert (len(on_vllm), len(engine_starts(paper, order))) == (65, 14)
+    assert (len(on_vllm), len(engine_starts(paper, order))) == (74, 14)
     first = next(position for position, partition in enumerate(order) if partition.asset == "adapters")
     assert [partition.asset for partition in order[first : first + 3]] == ["adapters", "predictions", "metric_scores"]
     leader, *rest = (p for p in on_vllm if p.key.startswith("llama-3.2-3b_") and "zero" not in p.key)

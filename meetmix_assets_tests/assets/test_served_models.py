@@ -154,7 +154,7 @@ def test_azure_gets_only_schemas_that_it_takes(built):
 def test_a_judge_that_fails_its_probes_is_asked_nothing_else_until_the_user_says_so(built):
     def agreeing(prompt):
         answer = literal_judge(prompt)
-        return answer if "facts" in answer else dict.fromkeys(answer, "yes")
+        return answer if "facts" in answer or "What kind" in prompt else dict.fromkeys(answer, "yes")
 
     built.append('[judge]\nmodel = "api"\nsystems = ["tiny_*"]')
     with serve_script(agreeing) as (address, requests):

@@ -156,7 +156,7 @@ def test_a_judge_that_accepts_everything_is_marked_unreliable_everywhere(judged,
     assert "has not been probed" in capsys.readouterr().out
     judged.build(until="report")
     assert judged.sql("SELECT DISTINCT accuracy, reliable FROM probe_results WHERE task LIKE '%ness'") == [(0.5, False)]
-    assert judged.sql("SELECT count(*) FROM checks WHERE asset = 'judge_probes' AND NOT passed") == [(3,)]
+    assert judged.sql("SELECT count(*) FROM checks WHERE asset = 'judge_probes' AND NOT passed") == [(5,)]
     print_summary(judged.workspace)
     assert "Faithfulness (judge), UNRELIABLE" in capsys.readouterr().out
     assert "Faithfulness (UNRELIABLE" in (judged.home / "small/report/report.html").read_text()

@@ -45,6 +45,7 @@ def test_the_papers_graph():
         "metric_scores": (50, ["corpora", "predictions"]),
         "reference_facts": (5, ["corpora", "judge_probes"]),
         "judge_scores": (4, ["corpora", "judge_probes", "predictions", "reference_facts"]),
+        "fact_kinds": (5, ["corpora", "judge_probes", "reference_facts"]),
         "fact_scores": (4, ["corpora", "fact_kinds", "judge_scores", "predictions", "reference_facts"]),
         "contrasts": (None, ["fact_scores", "judge_probes", "judge_scores", "metric_scores"]),
         "report": (

@@ -178,9 +178,9 @@ def test_every_table_compiles(reported, tmp_path):
 
 def test_advise_names_what_it_leaves_out(reported):
     advice = json.loads(reported.cli("advise", "--json", "--weights", "design=3,standup=1").stdout)
-    assert (advice["best"]["name"], advice["verdict"]) == ("external_balanced", "cannot tell")
+    assert (advice["best"]["name"], advice["verdict"]) == (f"external_{LONG_NAME}", "cannot tell")
     assert "tiny_balanced_2K_pruned_s7" in advice["notes"][0]
-    query = "SELECT domain, score FROM scores WHERE system = 'external_balanced' AND metric = 'rougeLsum'"
+    query = f"SELECT domain, score FROM scores WHERE system = 'external_{LONG_NAME}' AND metric = 'rougeLsum'"
     scores = dict(reported.sql(query))
     assert advice["best"]["score"] == pytest.approx(0.75 * scores["design"] + 0.25 * scores["standup"])
     assert "too few test meetings" in reported.cli("advise").stdout

@@ -18,7 +18,9 @@ _TEXTS_BEHIND_ANSWERS = {
     "reference_facts": ("reference_facts",),
     "judge_scores": ("fact_verdicts",),
 }
-_ONLY_NUMBERS_AND_VERDICTS = re.compile(r'[\d.e-]+|\{(?:[\s\d,:\[\]]|"(?:\d+|yes|no|delete)")*\}', re.IGNORECASE)
+_ONLY_NUMBERS_AND_VERDICTS = re.compile(
+    r'[\d.e-]+|\{(?:[\s\d,:\[\]]|"(?:\d+|yes|no|delete|decision|action|other)")*\}', re.IGNORECASE
+)
 
 
 def folders_to_erase(stock: Stock) -> Iterator[Path]:
