@@ -169,7 +169,7 @@ class EntailmentJudge:
         people = {label for label in about if is_a_person[about[label]] >= _LIKELY_PERSON}
         topics = {label for label in about.keys() - people if is_an_outcome[label] < self._tuning.kinds.decision}
         owners = {fact: label for fact, its in labels.items() for label in chain(*its) if label in people}
-        tasks = {fact: statements[fact].text.removeprefix(f"{owners[fact]}: ") for fact in self._actions(owners)}
+        tasks = {fact: _without_owner(statements[fact], owners[fact]) for fact in self._actions(owners)}
         names_its_doer = self._classify(tasks.values(), _IS_A_PROMISE)
         return {
             fact: (f"Task for {owners[fact]}: {tasks[fact]}", "")
@@ -215,6 +215,13 @@ def _labels(statement: Statement, within_the_text: bool) -> tuple[list[str], lis
     may_be_topics, others = statement.heading.split(": "), [after]
     (others if before.isupper() or NUMERAL.search(before) else may_be_topics).append(before)
     return list(filter(None, may_be_topics)), list(filter(None, others))
+
+
+def _without_owner(statement: Statement, owner: str) -> str:
+    if owner in statement.heading:
+        return statement.text
+    label = rf"[(\[]{re.escape(owner)}[)\]]|@?{re.escape(owner)}[,;:\uff1a]? ?"
+    return re.sub(label, "", statement.text, count=1).strip(" -\u2013\u2014")
 
 
 def _is_an_altered_copy(statement: str, fact: str) -> bool:
