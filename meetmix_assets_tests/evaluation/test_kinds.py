@@ -47,6 +47,8 @@ def test_the_judge_gives_a_fact_its_kind(judge, fact, kind):
         "- **{}** will repair the barn roof.",
         "Next steps\n- {}: Repair the barn roof",
         "Next steps\n- Repair the barn roof ({})",
+        "To do\n- @{} repair the barn roof",
+        "Next steps\n- [{}] Repair the barn roof.",
         "## Next steps\n### {}\n- Repair the barn roof.",
     ],
 )
