@@ -10,7 +10,7 @@ from meetmix_assets.core.language import ENGLISH, has_words
 from meetmix_assets.evaluation.entailment_models import Tuning
 from meetmix_assets.evaluation.facts import Facts
 from meetmix_assets.evaluation.judge import Case, FactCheck, Judgement, judgement_from
-from meetmix_assets.evaluation.kinds import Kind
+from meetmix_assets.evaluation.kinds import Kind, numbers_in
 from meetmix_assets.evaluation.passages import CountTokens, Passages, in_parts, share_of_words, start_of
 from meetmix_assets.evaluation.statements import Statement, statements_of, with_full_stop
 from meetmix_assets.evaluation.zero_shot import ZeroShotClassifier
@@ -54,7 +54,7 @@ class _Claim(NamedTuple):
 
 class EntailmentJudge:
     def __init__(self, engine: Answerer, count_tokens: CountTokens, tuning: Tuning, language: str = ENGLISH) -> None:
-        self._model, self._tuning = ZeroShotClassifier(engine, tuning), tuning
+        self._model, self._tuning = ZeroShotClassifier(engine, tuning, language), tuning
         self._count_tokens, self._language = count_tokens, language
 
     def facts(self, texts: Sequence[str]) -> list[Facts]:
@@ -75,7 +75,8 @@ class EntailmentJudge:
 
     def verdicts(self, dimension: str, checks: Sequence[FactCheck]) -> list[list[bool | None]]:
         tuning, claims = self._tuning, self._claims(dimension, checks)
-        found = [support >= (tuning.sentence_threshold or 1) for support in self._of_one_sentence(dimension, claims)]
+        alone = zip(claims, self._of_one_sentence(dimension, claims), strict=True)
+        found = [support > 0 and support >= self._sentence_threshold(claim) for claim, support in alone]
         unfound = [claim for claim, is_found in zip(claims, found, strict=True) if not is_found]
         supports = self._model.ask(dimension, [claim.pair(tuning.passage_tokens) for claim in unfound])
         in_context = (None if support is None else support >= tuning.threshold for support in supports)
@@ -137,6 +138,12 @@ class EntailmentJudge:
     def _tries_one_sentence(self, dimension: str) -> bool:
         """In a transcript, one sentence out of its context may be a proposal that was then turned down."""
         return self._tuning.sentence_threshold is not None and dimension != _OF_THE_TRANSCRIPT
+
+    def _sentence_threshold(self, claim: _Claim) -> float:
+        """The lower threshold forgives synonyms. Where a number differs, the model must be sure that it is the same."""
+        texts = Statement.of(claim.fact).text, claim.passages.best_for(claim.fact, 0)
+        wanted, said = (set(numbers_in(text, self._language)) for text in texts)
+        return self._tuning.threshold if wanted - said and said - wanted else self._tuning.sentence_threshold or 1
 
     def _of_one_sentence(self, dimension: str, claims: Sequence[_Claim]) -> list[float]:
         if not self._tries_one_sentence(dimension):

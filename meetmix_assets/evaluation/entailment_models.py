@@ -13,7 +13,7 @@ class KindThresholds(NamedTuple):
     decision: float = 0.7
     action_item: float = 0.75
     promise: float = 0.9
-    figure: float = 0.5
+    figure: float = 0.85
     sure_decision: float = 0.975
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 
 from meetmix_assets.evaluation.entailment_models import Tuning
-from meetmix_assets.evaluation.kinds import ACTION, DECISION, NUMERAL, OTHER, Kind
+from meetmix_assets.evaluation.kinds import ACTION, DECISION, OTHER, Kind, numbers_in
 from meetmix_assets.evaluation.statements import Statement
 from meetmix_assets.llm.engine import Answerer
 from meetmix_assets.llm.entailment_engine import entailment_request
@@ -23,19 +23,21 @@ _LABEL_AFTER = re.compile(rf"(?:\({_FEW_WORDS}[,;)][^(]*| [-\u2013\u2014] {_FEW_
 
 
 class ZeroShotClassifier:
-    def __init__(self, engine: Answerer, tuning: Tuning) -> None:
-        self._engine, self._tuning = engine, tuning
+    def __init__(self, engine: Answerer, tuning: Tuning, language: str) -> None:
+        self._engine, self._tuning, self._language = engine, tuning, language
 
     def kinds(self, facts: Sequence[str]) -> list[Kind]:
         least = self._tuning.kinds
         decided, assigned = self.classify(facts, _IS_A_DECISION), self._actions(facts)
         texts = {fact: Statement.of(fact).text for fact in facts}
-        # Without a numeral, any digits are parts of names, which the model would take for numbers.
-        in_words = {fact: re.sub(r"\d", "", text) for fact, text in texts.items() if not NUMERAL.search(text)}
-        counted = self.classify(in_words.values(), _HAS_A_FIGURE)
+        # Without a number, any digits are parts of names, which the model would take for numbers.
+        unparsed = {
+            fact: re.sub(r"\d", "", text) for fact, text in texts.items() if not numbers_in(text, self._language)
+        }
+        counted = self.classify(unparsed.values(), _HAS_A_FIGURE)
 
         def kind(fact: str) -> Kind:
-            has_figure = fact not in in_words or counted[in_words[fact]] >= least.figure
+            has_figure = fact not in unparsed or counted[unparsed[fact]] >= least.figure
             # Giving someone a task is a decision too, so it takes a sure decision to outweigh an action.
             if fact in assigned and decided[fact] < max(assigned[fact], least.sure_decision):
                 return Kind(ACTION, has_figure)
@@ -90,7 +92,7 @@ def _labels(statement: Statement, within_the_text: bool) -> tuple[list[str], lis
     found = (_LABEL_BEFORE.match(statement.text), _LABEL_AFTER.search(statement.text))
     before, after = (end[end.lastindex or 0] if end and within_the_text else "" for end in found)
     may_be_topics, others = statement.heading.split(": "), [after]
-    (others if before.isupper() or NUMERAL.search(before) else may_be_topics).append(before)
+    (others if before.isupper() or re.search(r"\b\d", before) else may_be_topics).append(before)
     return list(filter(None, may_be_topics)), list(filter(None, others))
 
 

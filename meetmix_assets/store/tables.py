@@ -298,7 +298,10 @@ TABLES = {
         fact_id=(INT, "As in reference_facts"),
         fact=(TEXT, "The fact"),
         kind=(TEXT, "decision, action or other; or figure, in the second row of a fact that has one"),
-        figure=(TEXT, "In a figure's row, the fact's numerals, or 'in words'; empty in the fact's own row"),
+        figure=(
+            TEXT,
+            "In a figure's row, its numbers, or 'in words' if none can be parsed; empty in the fact's own row",
+        ),
         outcome=(TEXT, "recorded, contradicted or left out; NULL if the call to the judge failed"),
         passage=(TEXT, "The statement of the minutes that is closest to the fact; NULL if the fact is left out"),
     ),

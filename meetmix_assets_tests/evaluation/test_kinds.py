@@ -6,7 +6,7 @@ from benchmarks import fact_cases, ratings
 from benchmarks.judging import facts_counting_for
 from meetmix_assets.evaluation.entailment_judge import EntailmentJudge
 from meetmix_assets.evaluation.entailment_models import BEST, tuning_of
-from meetmix_assets.evaluation.kinds import Kind
+from meetmix_assets.evaluation.kinds import Kind, numbers_in
 from meetmix_assets.evaluation.validation.probes import ProbeMeeting, judge_probes, kind_probes
 from meetmix_assets.llm.cache import CachedEngine
 from meetmix_assets.llm.entailment_engine import EntailmentEngine
@@ -32,6 +32,7 @@ def scores(judge, metric, reference, right, wrong):
         ("[PERSON4] will send the quote.", Kind("action", False)),
         ("Task: Mend the gate. Owner: Bram. Due: 14 March.", Kind("action", True)),
         ("The roof cost half a million euros.", Kind("other", True)),
+        ("The prototype has two regular batteries.", Kind("other", True)),
         ("Many customers find the search slow.", Kind("other", False)),
     ],
 )
@@ -64,6 +65,7 @@ def test_only_the_right_owner_counts_in_any_layout(judge, form, wrong_form):
         ("actions", "{} will book the hall by Friday.", "Robert", "Bob", "Ruth"),
         ("figures", "The pilot starts in {}.", "two weeks", "14 days", "two months"),
         ("figures", "The state grant for the bridge is {}.", "$2 billion", "$2B", "$2 million"),
+        ("figures", "We aim to sell at least {} million remotes.", "4", "four", "7"),
         ("figures", "The margin was {} percent.", "-5", "minus five", "5"),
         ("decisions", "Motion: Raise the parking fee.\nRESULT: {}", "DEFEATED 2-5", "Defeated, 2 to 5", "CARRIED 5-2"),
         ("decisions", "## {}\n- Raising the parking fee", "Rejected", "Turned down", "Approved"),
@@ -71,6 +73,19 @@ def test_only_the_right_owner_counts_in_any_layout(judge, form, wrong_form):
 )
 def test_the_meaning_counts_and_not_the_spelling(judge, metric, form, said, right, wrong):
     assert scores(judge, metric, *map(form.format, (said, right, wrong))) == {"right": 1, "wrong": 0}
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "numbers"),
+    [
+        ("en", "PERSON4 liked the steel one for a second press.", []),
+        ("en", "Two of the twenty-five chairs cost $1,200.50 on 3/4.", ["1,200.50", "3/4", "2", "25"]),
+        ("fr", "Une salle compte quarante places.", ["40"]),
+        ("ja", "予算は120万円です。", ["120"]),
+    ],
+)
+def test_numbers_are_found_in_digits_and_in_words(language, text, numbers):
+    assert numbers_in(text, language) == numbers
 
 
 def test_minutes_need_not_repeat_the_heading_of_a_topic(judge):

@@ -22,7 +22,7 @@ from meetmix_assets.assets.step import Built, Check, Job, finding, partitions, s
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.language import in_each_language
 from meetmix_assets.evaluation.judge import Judge
-from meetmix_assets.evaluation.kinds import CONTRADICTED, FIGURE, LEFT_OUT, NUMERAL, RECORDED, Kind
+from meetmix_assets.evaluation.kinds import CONTRADICTED, FIGURE, LEFT_OUT, RECORDED, Kind, numbers_in
 from meetmix_assets.evaluation.passages import Passages
 from meetmix_assets.evaluation.statements import Statement
 from meetmix_assets.store.outputs import Draft, Fingerprint, Output, Partition
@@ -131,8 +131,8 @@ def _outcomes(meeting: _Meeting, contradictions: dict[str, bool | None]) -> Iter
         row |= {"outcome": outcome, "passage": passage}
         yield row | {"kind": fact.kind and fact.kind.name, "figure": ""}
         if fact.kind and fact.kind.has_figure:
-            numerals = NUMERAL.findall(Statement.of(fact.text).text)
-            yield row | {"kind": FIGURE, "figure": "; ".join(numerals) or "in words"}
+            numbers = numbers_in(Statement.of(fact.text).text, meeting.language)
+            yield row | {"kind": FIGURE, "figure": "; ".join(numbers) or "in words"}
 
 
 @step(
