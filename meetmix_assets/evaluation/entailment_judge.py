@@ -33,7 +33,7 @@ _PAIR_TOKENS = MAX_TOKENS - 16
 _OF_THE_TRANSCRIPT = "faithfulness"
 
 _IS_INCONSISTENT = "This text contradicts itself."
-_LIKELY_DENIAL, _LIKELY_INCONSISTENCY = 0.1, 0.05
+_LIKELY, _LIKELY_DENIAL, _LIKELY_INCONSISTENCY = 0.5, 0.1, 0.05
 # A statement with this share of a fact's words is about the same matter.
 _SAME_MATTER = 0.75
 
@@ -48,6 +48,9 @@ class _Claim(NamedTuple):
 
     def pair(self, passage_tokens: int) -> tuple[str, str]:
         passage = self.passages.best_for(self.fact, min(passage_tokens, self.room))
+        text, heading = Statement.of(self.fact)
+        if heading and not passage_tokens and passage.startswith(f"{heading}: "):  # It would only blur a difference.
+            return passage.removeprefix(f"{heading}: "), text
         # Other minutes need not repeat a topic's heading, so the premise is given it too.
         return f"{with_full_stop(passage)} Topic: {self.topic}." if self.topic else passage, self.hypothesis
 
@@ -140,10 +143,10 @@ class EntailmentJudge:
         return self._tuning.sentence_threshold is not None and dimension != _OF_THE_TRANSCRIPT
 
     def _sentence_threshold(self, claim: _Claim) -> float:
-        """The lower threshold forgives synonyms. Where a number differs, the model must be sure that it is the same."""
+        """The lower threshold forgives synonyms. Where a number differs, it must be likely to have the same value."""
         texts = Statement.of(claim.fact).text, claim.passages.best_for(claim.fact, 0)
         wanted, said = (set(numbers_in(text, self._language)) for text in texts)
-        return self._tuning.threshold if wanted - said and said - wanted else self._tuning.sentence_threshold or 1
+        return max(self._tuning.sentence_threshold or 1, _LIKELY if wanted - said and said - wanted else 0)
 
     def _of_one_sentence(self, dimension: str, claims: Sequence[_Claim]) -> list[float]:
         if not self._tries_one_sentence(dimension):

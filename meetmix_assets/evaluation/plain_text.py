@@ -40,6 +40,8 @@ def unwrapped(lines: Iterable[str], marker: re.Pattern[str]) -> Iterator[str]:
 
 def as_markdown(minutes: str) -> str:
     """Give each line a block of its own, since Markdown would run a heading or a vote into the list item above it."""
+    if all(re.search(rf"^{letter}[.)] ", minutes, re.MULTILINE) for letter in "AB"):  # One alone is an initial.
+        minutes = re.sub(r"^[A-Z](?=[.)] )", "1", minutes, flags=re.MULTILINE)
     lines = [_QUOTE_OR_FENCE.sub("", line) for line in re.sub(r"<br ?/?>", " ", minutes).splitlines()]
     blocks: list[str] = []
     for has_cells, run in groupby(_whole_rows(lines), key=lambda line: 1 < len(_cells(line)) <= _MOST_COLUMNS):

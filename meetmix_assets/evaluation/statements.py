@@ -22,6 +22,7 @@ _FIELD_LABEL = re.compile(r"(?:^|(?<=[.;,\d] ))[^\s:\uff1a]{1,20}(?: [^\s:\uff1a
 # A line such as CARRIED has the layout of a heading, and only the word shows that it belongs to the motion above it.
 _VOTE_RESULT = re.compile(
     r"(?:\w+: )?(?:the )?(?:(?:motion|amendment|resolution) (?:was |is )?(?:approved|adopted|rejected|withdrawn)"
+    r"|(?:motion|amendment|resolution) did not (?:carry|pass)|vote: ?\d[^.]{0,60}"
     r"|(?:(?:motion|amendment|resolution) (?:was |is )?)?(?:carrie[ds]|defeated|lost|passe[ds]|fail(?:ed|s)))"
     r"(?: unanimously|\W|\d|\bto\b|\bby\b|votes?)*+"
     r"|(?:(?:result|outcome): \w+|\w+ unanimously|unanimously \w+)\W*"

@@ -72,6 +72,11 @@ def test_any_heading_ends_the_section_before_it(form):
     assert statements_of(minutes) == [("The van was approved.", first), ("Sales were slow.", second)]
 
 
+def test_a_letter_numbers_a_heading_only_in_a_series():
+    assert facts_of("A. Sales\nThey rose.\nB. Costs\nThey fell.") == ["Sales:\nThey rose.", "Costs:\nThey fell."]
+    assert facts_of("A. Ruiz will call the bank.") == ["A. Ruiz will call the bank."]
+
+
 def test_a_date_after_a_bullet_is_no_second_marker():
     assert statements_of("- 5. Mai: Bram bucht den Saal", "de") == [Statement("5. Mai: Bram bucht den Saal")]
 
@@ -158,6 +163,7 @@ def test_a_word_table_gives_the_statements_of_a_markdown_one(tmp_path):
     [
         "\nMoved: Okoro. Seconded: Wen.\nRESULT: DEFEATED 2-5",
         "\nCARRIED",
+        " Iwu seconded.\nVote: 12 in favor, 30 opposed.\nThe motion did not carry.",
         "\nApproved unanimously.",
         "\n- Result: Rejected",
         "\n\n**Carried unanimously.**",
