@@ -82,7 +82,8 @@ class EntailmentJudge:
         found = [support > 0 and support >= self._sentence_threshold(claim) for claim, support in alone]
         unfound = [claim for claim, is_found in zip(claims, found, strict=True) if not is_found]
         supports = self._model.ask(dimension, [claim.pair(tuning.passage_tokens) for claim in unfound])
-        in_context = (None if support is None else support >= tuning.threshold for support in supports)
+        least = (dimension != _OF_THE_TRANSCRIPT and tuning.minutes_threshold) or tuning.threshold
+        in_context = (None if support is None else support >= least for support in supports)
         return _by_check(checks, (is_found or next(in_context) for is_found in found))
 
     def support(self, dimension: str, checks: Sequence[FactCheck]) -> list[list[float | None]]:

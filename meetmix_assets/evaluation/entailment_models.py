@@ -24,15 +24,19 @@ class Tuning(NamedTuple):
     sentence_threshold: float | None = None
     """What suffices from the closest statement of minutes alone, where no other can lend a name or a figure."""
     kinds: KindThresholds = KindThresholds()
+    minutes_threshold: float | None = None
+    """What a passage of minutes needs, if that is more than a passage of a transcript does."""
 
 
 def tuning_of(model: str, threshold: float | None = None) -> Tuning:
-    """A folder is known by its name. `threshold` is the user's own, and replaces both of the model's."""
+    """A folder is known by its name. `threshold` is the user's own, and replaces all of the model's."""
     by_name = {name.partition("/")[2]: tuning for name, tuning in _TUNED.items()}
     tuned = by_name.get(model.rpartition("/")[2], Tuning())
     if threshold is None:
         return tuned
-    return tuned._replace(threshold=threshold, sentence_threshold=tuned.sentence_threshold and threshold)
+    return tuned._replace(
+        threshold=threshold, sentence_threshold=tuned.sentence_threshold and threshold, minutes_threshold=None
+    )
 
 
 # From the tuning data of `judge_accuracy`, `planted_errors`, `fact_cases` and `fact_kinds` in benchmarks/. A change
@@ -40,5 +44,5 @@ def tuning_of(model: str, threshold: float | None = None) -> Tuning:
 _TUNED = {
     BEST: Tuning(0.7, 256, 0.05),
     QUICK: Tuning(0.25, 256, 0.1, KindThresholds(0.2, 0.5, 0.97, 0.3)),
-    MULTILINGUAL: Tuning(kinds=KindThresholds(0.9, 0.9, 0.7, 0.9, 0.9)),
+    MULTILINGUAL: Tuning(kinds=KindThresholds(0.9, 0.9, 0.7, 0.9, 0.9), minutes_threshold=0.25),
 }

@@ -16,6 +16,7 @@ _VALUES_BEFORE_THEY_EXISTED: dict[str, Any] = {
     "the judge's passage": 160,
     "the judge's threshold for one sentence": None,
     "the judge's thresholds for labels": None,
+    "the judge's threshold for minutes": None,
     "corpora.*.max_train_meetings": None,
     "corpora.*.columns": {},
     "corpora.*.encoding": None,

@@ -11,7 +11,7 @@ from meetmix_assets.assets import engines
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.evaluation import entailment_judge
 from meetmix_assets.evaluation.entailment_judge import EntailmentJudge
-from meetmix_assets.evaluation.entailment_models import BEST, QUICK, Tuning, tuning_of
+from meetmix_assets.evaluation.entailment_models import BEST, MULTILINGUAL, QUICK, Tuning, tuning_of
 from meetmix_assets.evaluation.judge import Case
 from meetmix_assets.evaluation.passages import Passages
 from meetmix_assets.evaluation.statements import Statement
@@ -93,7 +93,16 @@ def test_a_row_does_not_take_its_owner_from_another_row(engine, tmp_path):
     assert judge.verdicts("completeness", [(table.format("Émile", "Bram"), facts.items)]) == [[False, False]]
 
 
-def test_the_users_threshold_replaces_both_of_the_models():
+def test_the_multilingual_model_needs_more_from_minutes_than_from_a_transcript():
+    judge = EntailmentJudge(ScriptedEngine(lambda _prompt: "0.15"), count_words, tuning_of(MULTILINGUAL))
+    assert [judge.verdicts(dimension, [(ROOF, [POOL])]) for dimension in JUDGED_METRICS] == [
+        [[False]],
+        [[True]],
+        [[False]],
+    ]
+
+
+def test_the_users_threshold_replaces_all_of_the_models():
     assert tuning_of(BEST, 0.5) == Tuning(0.5, 256, 0.5)
     assert tuning_of("another/model", 0.5) == Tuning(0.5)
 

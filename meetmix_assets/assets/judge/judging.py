@@ -93,6 +93,7 @@ def verdict_fields(job: Job) -> Fingerprint:
             "judge.threshold": tuning.threshold,
             "the judge's passage": tuning.passage_tokens,
             "the judge's threshold for one sentence": tuning.sentence_threshold,
+            "the judge's threshold for minutes": tuning.minutes_threshold,
             "the judge's thresholds for labels": tuning.sentence_threshold and list(tuning.kinds),
         }
         return extraction_fields(job) | without_earlier_values(tuned)
