@@ -2,7 +2,7 @@
 
     python -m benchmarks.fact_cases [--cases FILE] [--study FILE]
 
-A row of the cases is {"id", "metric", "language", "reference", "right", "wrong"}. `right` says what the reference says
+Each line of the cases is {"id", "metric", "language", "reference", "right", "wrong"}. `right` says what the reference says
 in other words, and `wrong` keeps its words or its layout but changes an owner, an outcome or a figure. A case is won if
 `right` scores at least 0.6 on the metric, and more than `wrong`. It is lost if no fact has the metric's kind.
 
@@ -22,6 +22,7 @@ from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.language import ENGLISH
 from meetmix_assets.evaluation.judge import Judge
+from meetmix_assets.study.metrics import KIND_METRICS
 
 Case = dict[str, Any]
 
@@ -45,6 +46,8 @@ def is_won(right: float | None, wrong: float | None) -> bool:
 
 
 def measure(cases: list[Case], study: str | None = None) -> dict[str, Any]:
+    if unknown := sorted({repr(case["metric"]) for case in cases if case["metric"] not in KIND_METRICS}):
+        raise MeetMixError(f"A case's metric must be one of {', '.join(KIND_METRICS)}, and not {', '.join(unknown)}.")
     scored, listed = [], dict.fromkeys(_SIDES, 0)
     for language, of_language in groupby(sorted(cases, key=lambda c: c["language"]), key=lambda c: c["language"]):
         workspace = Workspace.open(study or (CPU_JUDGE if language == ENGLISH else MULTILINGUAL_JUDGE))

@@ -19,6 +19,7 @@ from meetmix_assets.llm.cache import CachedEngine
 CPU_JUDGE = str(Path(__file__).with_name("cpu_judge.toml"))
 MULTILINGUAL_JUDGE = str(Path(__file__).with_name("multilingual_judge.toml"))
 _MAX_FILE_MB = 200
+_EMPTY = (None, "")
 
 
 def read_rows(file: Path, *keys: str) -> list[dict[str, Any]]:
@@ -28,8 +29,8 @@ def read_rows(file: Path, *keys: str) -> list[dict[str, Any]]:
         try:
             rows += [json.loads(line)] if line.strip() else []
         except ValueError as error:
-            raise MeetMixError(f"{file}, line {number}, is not JSON: {error}.") from None
-        if rows and (missing := [key for key in keys if not isinstance(rows[-1], dict) or key not in rows[-1]]):
+            raise MeetMixError(f"{file}, line {number}, is not JSON: {error}. Put one object on each line.") from None
+        if rows and (missing := [key for key in keys if not isinstance(rows[-1], dict) or rows[-1].get(key) in _EMPTY]):
             raise MeetMixError(f"{file}, line {number}, lacks {', '.join(missing)}.")
     if not rows:
         raise MeetMixError(f"{file} has no rows.")

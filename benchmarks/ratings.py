@@ -2,7 +2,7 @@
 
     python -m benchmarks.ratings [--ratings FILE] [--sample N] [--study FILE]
 
-A row of the ratings is {"meeting_id", "transcript", "reference", "summaries": [{"system", "minutes", "rating"}]}, and a
+A line of the ratings is {"meeting_id", "transcript", "reference", "summaries": [{"system", "minutes", "rating"}]}, and a
 higher rating is better. The figure is Spearman's correlation among one meeting's summaries, averaged over the meetings,
 with a 95% interval over resampled meetings. A meeting whose ratings are all equal is left out, and one whose scores are
 all equal counts as 0. Where rows have "transcript_is_cut": true, a true statement can look unsupported, so the figures
@@ -96,10 +96,12 @@ def measure(meetings: list[Meeting], study: str | None = None, most: int | None 
 
 
 def _ratings(meeting: Meeting) -> list[float]:
-    if not all(
-        isinstance(s.get("minutes"), str) and type(s.get("rating")) in (int, float) for s in meeting["summaries"]
-    ):
-        raise MeetMixError(f"Each summary of {meeting['meeting_id']} needs its minutes, and a number as its rating.")
+    for summary in meeting["summaries"]:
+        is_rated = type(summary.get("rating")) in (int, float) and np.isfinite(summary["rating"])
+        if not (is_rated and isinstance(summary.get("minutes"), str)):
+            raise MeetMixError(
+                f"Each summary of {meeting['meeting_id']} needs its minutes, and a number as its rating."
+            )
     return [summary["rating"] for summary in meeting["summaries"]]
 
 

@@ -15,6 +15,8 @@ class KindThresholds(NamedTuple):
     promise: float = 0.9
     figure: float = 0.85
     sure_decision: float = 0.975
+    vote: float | None = 0.975
+    """None for a model that takes almost anything for a vote."""
 
 
 class Tuning(NamedTuple):
@@ -44,5 +46,5 @@ def tuning_of(model: str, threshold: float | None = None) -> Tuning:
 _TUNED = {
     BEST: Tuning(0.7, 256, 0.05),
     QUICK: Tuning(0.25, 256, 0.1, KindThresholds(0.2, 0.5, 0.97, 0.3)),
-    MULTILINGUAL: Tuning(kinds=KindThresholds(0.9, 0.9, 0.7, 0.9, 0.9), minutes_threshold=0.25),
+    MULTILINGUAL: Tuning(kinds=KindThresholds(0.9, 0.9, 0.7, 0.9, 0.9, None), minutes_threshold=0.25),
 }

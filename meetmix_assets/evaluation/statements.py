@@ -29,7 +29,10 @@ _VOTE_RESULT = re.compile(
     r"|(?:\w+:? ){1,3}\(?\d{1,3} ?[-\u2013] ?\d{1,3}\W*|(?:(?:ayes|yeas|nays|noes|for|against|absta\w+): ?\d+\W*)++",
     re.IGNORECASE,
 )
-_MOVER_OR_SECONDER = re.compile(r"(?:\S+ ){0,2}seconded\.|seconde[dr](?::| by)|move[dr]:", re.IGNORECASE)
+_MOVERS = re.compile(
+    r"(?:(?i:moved|proposed|seconded|mover|seconder)(?: by|:)(?: [^\sa-z][^\s,;]{0,30}){1,3}(?:[,;]| and)? ?)++"
+    r"|(?:\S+ ){1,3}seconded\."
+)
 
 
 class Statement(NamedTuple):
@@ -164,23 +167,15 @@ def _append(parts: list[_Part], part: _Part) -> None:
     """Add the part, or join it to the one before if it means nothing alone, as with `Owner: Bram` or `Carried`."""
     if not has_words(part.text):
         return
-    parts.append(part)
-    if len(parts) > 1 and parts[-2].joined < _MOST_JOINED and part.level >= _TEXT and _belongs_to(parts[-2], part):
-        _join_the_last(parts)
-        while _VOTE_RESULT.fullmatch(part.text) and _MOVER_OR_SECONDER.match(parts[-1].text) and len(parts) > 1:
-            if parts[-2].level < _TEXT or parts[-2].joined >= _MOST_JOINED:
-                break
-            _join_the_last(parts)
-
-
-def _join_the_last(parts: list[_Part]) -> None:
-    last = parts.pop()
-    parts[-1].text = f"{with_full_stop(parts[-1].text)} {with_full_stop(last.text)}"
-    parts[-1].joined += last.joined + 1
+    if parts and parts[-1].joined < _MOST_JOINED and part.level >= _TEXT and _belongs_to(parts[-1], part):
+        parts[-1].text = f"{with_full_stop(parts[-1].text)} {with_full_stop(part.text)}"
+        parts[-1].joined += 1
+    else:
+        parts.append(part)
 
 
 def _belongs_to(last: _Part, part: _Part) -> bool:
-    if _VOTE_RESULT.fullmatch(part.text):
+    if _VOTE_RESULT.fullmatch(part.text) or (last.level >= _TEXT and _MOVERS.fullmatch(part.text)):
         return True
     is_a_child = part.level > last.level > _TEXT
     if last.level < _TEXT or not (part.level == _TEXT or is_a_child or not part.starts_a_line):
@@ -196,7 +191,8 @@ def _belongs_to(last: _Part, part: _Part) -> bool:
 def _is_a_fragment(text: str) -> bool:
     is_one_word = len(words_of(text)) == 1 and text.endswith(ENDS_A_SENTENCE)
     is_an_aside = text.startswith("(") and text.rstrip(".").endswith(")")
-    return is_one_word or is_an_aside or not any(map(str.isalpha, text)) or bool(_VOTE_RESULT.fullmatch(text))
+    is_of_a_vote = bool(_VOTE_RESULT.fullmatch(text) or _MOVERS.fullmatch(text))
+    return is_one_word or is_an_aside or is_of_a_vote or not any(map(str.isalpha, text))
 
 
 def _field_values(text: str) -> list[str]:

@@ -11,6 +11,7 @@ from meetmix_assets.llm.engine import Answerer
 from meetmix_assets.llm.entailment_engine import entailment_request
 
 _IS_A_DECISION = "A decision was made."
+_IS_A_VOTE = "A motion was passed or defeated."
 _IS_AN_ACTION_ITEM = "This is an action item for someone."
 _IS_A_PROMISE = "A person will do a task."
 _HAS_A_FIGURE = "This contains a specific number."
@@ -29,6 +30,9 @@ class ZeroShotClassifier:
     def kinds(self, facts: Sequence[str]) -> list[Kind]:
         least = self._tuning.kinds
         decided, assigned = self.classify(facts, _IS_A_DECISION), self._actions(facts)
+        voted = self.classify(
+            (fact for fact in facts if least.vote and decided[fact] < least.sure_decision), _IS_A_VOTE
+        )
         texts = {fact: Statement.of(fact).text for fact in facts}
         # Without a number, any digits are parts of names, which the model would take for numbers.
         unparsed = {
@@ -38,6 +42,8 @@ class ZeroShotClassifier:
 
         def kind(fact: str) -> Kind:
             has_figure = fact not in unparsed or counted[unparsed[fact]] >= least.figure
+            if least.vote and voted.get(fact, 0) >= least.vote:  # A motion is often worded as a task.
+                return Kind(DECISION, has_figure)
             # Giving someone a task is a decision too, so it takes a sure decision to outweigh an action.
             if fact in assigned and decided[fact] < max(assigned[fact], least.sure_decision):
                 return Kind(ACTION, has_figure)
@@ -76,7 +82,7 @@ class ZeroShotClassifier:
 
     def classify(self, texts: Iterable[str], hypothesis: str) -> dict[str, float]:
         asked = sorted(set(texts))
-        found = self.ask("kinds", [(text.replace("\n", " "), hypothesis) for text in asked])
+        found = self.ask("classifying", [(text.replace("\n", " "), hypothesis) for text in asked])
         return {text: probability or 0 for text, probability in zip(asked, found, strict=True)}
 
     def ask(self, label: str, pairs: Sequence[tuple[str, str]]) -> list[float | None]:

@@ -8,6 +8,7 @@ import polars as pl
 from meetmix_assets.core.errors import some_of
 from meetmix_assets.decision.statistics.panel import Floats, MeetingKey
 from meetmix_assets.evaluation.kinds import CONTRADICTED, METRIC_OF_KIND
+from meetmix_assets.evaluation.statements import with_full_stop
 from meetmix_assets.report.blocks import Block, Cell, ReportSection, ReportTable, number, shortened
 from meetmix_assets.report.evidence import Evidence
 from meetmix_assets.study.metrics import ROUGE_METRICS
@@ -91,9 +92,9 @@ def minutes_cell(evidence: Evidence, system: str, meeting: MeetingKey, minutes: 
     if not texts[0].strip():
         return Cell("(empty minutes)", label, "faint")
     wrong = _of_meeting(evidence.read("fact_outcomes", [system]), meeting).filter(outcome=CONTRADICTED)
-    kinds = {kind for kind in wrong["kind"] if kind in METRIC_OF_KIND}
-    if facts := wrong["fact"].unique(maintain_order=True).to_list():
-        what = " and ".join(sorted(METRIC_OF_KIND[kind] for kind in kinds)) or "facts"
+    if facts := [with_full_stop(fact).replace("\n", " ") for fact in wrong["fact"].unique(maintain_order=True)]:
+        kinds = sorted({METRIC_OF_KIND[kind] for kind in wrong["kind"] if kind in METRIC_OF_KIND})
+        what = " and ".join(filter(None, [", ".join(kinds[:-1]), *kinds[-1:]])) or "facts"
         label += f"\nContradicted {what} are marked. The reference has: {shortened(some_of(facts, separator=' '))}"
     return Cell(shortened(texts[0]), label.strip(), marks=wrong["passage"].drop_nulls().to_list())
 

@@ -1,5 +1,7 @@
 """Decisions, actions and figures, with the judge that `init` chooses. The minutes are model-written."""
 
+from itertools import permutations
+
 import pytest
 
 from benchmarks import fact_cases, ratings
@@ -28,6 +30,8 @@ def scores(judge, metric, reference, right, wrong):
     [
         ("The board decided to close the Leeds office.", Kind("decision", False)),
         ("The board approved 9,000 euros for the roof.", Kind("decision", True)),
+        ("Motion: Sell the van. Moved: Diaz. Seconded: Kim. Result: Defeated.", Kind("decision", False)),
+        ("The motion to close the pool failed.", Kind("decision", False)),
         ("Ana will send the quote.", Kind("action", False)),
         ("[PERSON4] will send the quote.", Kind("action", False)),
         ("Task: Mend the gate. Owner: Bram. Due: 14 March.", Kind("action", True)),
@@ -103,6 +107,14 @@ def test_a_label_gives_no_owner_to_a_task_that_names_its_own(judge):
 @pytest.mark.parametrize("form", ["The rent was raised (${}).", "The rent is unchanged - {} euros."])
 def test_a_figure_that_stands_apart_is_no_topic(judge, form):
     assert scores(judge, "figures", *map(form.format, (500, 500, 900))) == {"right": 1, "wrong": 0}
+
+
+def test_the_results_of_two_votes_cannot_be_swapped(judge):
+    votes = "Motion: Raise the dues. {0}\n{1}\n\nMotion: Sell the van. {0}\n{2}"
+    right, wrong = (
+        votes.format("Moved by Diaz, seconded by Kim.", *its) for its in permutations(["CARRIED", "FAILED"])
+    )
+    assert scores(judge, "decisions", right, right, wrong) == {"right": 1, "wrong": 0}
 
 
 def test_the_next_heading_ends_the_decisions(judge):

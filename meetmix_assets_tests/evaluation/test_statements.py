@@ -184,6 +184,14 @@ def test_an_owner_and_a_date_stay_with_their_task(rest):
     assert facts_of(f"- Mend the gate{rest}") == ["Mend the gate. Owner: Bram. Due: 14 March."]
 
 
+@pytest.mark.parametrize("gap", [" ", "\n", "\n\n"])
+@pytest.mark.parametrize("movers", ["Moved by Diaz, seconded by Kim.", "Proposed by A. Diaz and seconded by Cllr Kim."])
+def test_the_movers_do_not_come_between_a_motion_and_its_result(gap, movers):
+    assert facts_of(gap.join(["Motion: Sell the van.", movers, "FAILED"])) == [
+        f"Motion: Sell the van. {movers} FAILED."
+    ]
+
+
 def test_deep_nesting_loses_nothing():
     minutes = "".join(f"{'  ' * depth}- Item {depth} was noted.\n" for depth in range(200)) + "- " * 500 + "The end."
     assert len(facts_of(minutes)) == 201
