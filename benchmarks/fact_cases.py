@@ -2,7 +2,7 @@
 
     python -m benchmarks.fact_cases [--cases FILE] [--study FILE]
 
-Each line of the cases is {"id", "metric", "language", "reference", "right", "wrong"}. `right` says what the reference says
+A case is a line of {"id", "metric", "language", "reference", "right", "wrong"}. `right` says what the reference says
 in other words, and `wrong` keeps its words or its layout but changes an owner, an outcome or a figure. A case is won if
 `right` scores at least 0.6 on the metric, and more than `wrong`. It is lost if no fact has the metric's kind.
 

@@ -2,7 +2,7 @@
 
     python -m benchmarks.ratings [--ratings FILE] [--sample N] [--study FILE]
 
-A line of the ratings is {"meeting_id", "transcript", "reference", "summaries": [{"system", "minutes", "rating"}]}, and a
+A meeting is a line of {"meeting_id", "transcript", "reference", "summaries": [{"system", "minutes", "rating"}]}, and a
 higher rating is better. The figure is Spearman's correlation among one meeting's summaries, averaged over the meetings,
 with a 95% interval over resampled meetings. A meeting whose ratings are all equal is left out, and one whose scores are
 all equal counts as 0. Where rows have "transcript_is_cut": true, a true statement can look unsupported, so the figures
