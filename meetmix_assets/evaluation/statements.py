@@ -108,8 +108,10 @@ def _is_a_title(part: _Part, following: _Part) -> bool:
 
 def _may_state_something(heading: _Part, following: _Part) -> bool:
     """Whether a heading, a title or a parent item must be checked as a fact too, so that no claim is lost."""
-    if _is_a_sentence(heading.text) or heading.text.endswith(COLONS):
-        return _is_a_sentence(heading.text)
+    if _is_a_sentence(heading.text):
+        return True
+    if heading.level >= _TEXT and heading.text.endswith(COLONS):
+        return following.level < _TEXT and heading.length > _FEW_WORDS  # The minutes were cut off after it.
     if heading.level < _TITLE:
         return following.level <= heading.level and heading.length > 2  # Nothing is under it.
     if heading.level > _TEXT:

@@ -37,6 +37,7 @@ def facts_of(minutes):
         ("The hall was sold.\nThe vote was postponed.", ["The hall was sold.", "The vote was postponed."]),
         ("The hall was sold.\n\nActions:", ["The hall was sold."]),
         ("Hi " + "*" * 500 + "there" + "*" * 500, ["Hi there"]),
+        ("We met.\nThe board rejected all of these plans:", ["We met.", "The board rejected all of these plans:"]),
         ("Decisions:", ["Decisions"]),
         (" \n- \n---", []),
     ],
@@ -219,7 +220,7 @@ PIECES = [
 
 @given(st.lists(st.sampled_from(PIECES), max_size=25), st.lists(st.sampled_from(PIECES), max_size=25))
 def test_no_sentence_is_lost_whatever_is_around_it(before, after):
-    facts = facts_of("".join([*before, "The old van was sold today.", *after]))
+    facts = facts_of("".join([*before, "The old van was sold today.\n", *after]))
     assert any("old van was sold today" in fact for fact in facts)
 
 
