@@ -201,3 +201,11 @@ def test_the_benchmark_scores_the_judge_beside_word_overlap_on_separate_halves(s
     assert sorted(m["meeting_id"] for half in halves(meetings) for m in half) == list(range(5))
     held_out = measure(study.workspace, meetings)
     assert (held_out["sentences"], held_out["judge"]["balanced_accuracy"], held_out["overlap"]["auc"]) == (6, 1, 1)
+
+
+def test_the_kinds_depend_on_the_language_even_where_the_facts_do_not(study, entailment_model, monkeypatch):
+    monkeypatch.setattr(engines, "open_engine", lambda *_: ScriptedEngine(lambda _prompt: "0.1"))
+    add_judge(study, entailment_model.location)
+    study.build(until="fact_kinds")
+    study.edit("[corpora.design]", '[corpora.design]\nlanguage = "de"')
+    assert "fact_kinds/design" in study.build(until="fact_kinds")

@@ -4,6 +4,7 @@ from meetmix_assets.assets.judge.judging import (
     JUDGE_PROBES,
     judge_needs,
     judged_domains,
+    judged_language_fields,
     judged_meetings,
     judging,
     probes_failed,
@@ -26,6 +27,7 @@ def _fingerprint(job: Job) -> Fingerprint:
         **question_fields(job, "kinds", "figures"),
         **job.reads("reference_facts", [job.key], "facts"),
         **job.reads("corpora", [job.key], "test summaries"),
+        **judged_language_fields(job, [job.key], "test minutes' languages"),
     }
 
 
