@@ -21,9 +21,9 @@ from meetmix_assets.decision.recipes import recipes_of
 from meetmix_assets.decision.statistics.intervals import estimate
 from meetmix_assets.decision.statistics.noise import Draws
 from meetmix_assets.decision.statistics.panel import Panel, Quantity
+from meetmix_assets.engine.plan import Planner
 from meetmix_assets.llm.adapter import attach_adapter
 from meetmix_assets.llm.models import load_4bit_model, pick_dtype
-from meetmix_assets.runner.plan import Planner
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets.training.loss import example_losses
 

@@ -12,8 +12,8 @@ from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.formats.text import read_text
 from meetmix_assets.core.language import ENGLISH
+from meetmix_assets.engine.forecast.sizes import asking_job
 from meetmix_assets.evaluation.judge import Judge
-from meetmix_assets.forecast.sizes import asking_job
 from meetmix_assets.llm.cache import CachedEngine
 
 CPU_JUDGE = str(Path(__file__).with_name("cpu_judge.toml"))

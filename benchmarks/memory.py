@@ -6,8 +6,8 @@ python -m benchmarks.memory
 import random
 
 from benchmarks.measuring import in_fresh_process, options_parser, peak_gigabytes, show
-from meetmix_assets.forecast.memory import training_memory
-from meetmix_assets.forecast.model_shapes import shape_of
+from meetmix_assets.engine.forecast.memory import training_memory
+from meetmix_assets.engine.forecast.model_shapes import shape_of
 from meetmix_assets.study.training import Training
 
 MODELS = ("HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-360M-Instruct")

@@ -26,10 +26,10 @@ from benchmarks.real_meetings import public_corpus
 from benchmarks.rewording import reworded
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.hashing import shuffled
+from meetmix_assets.engine.forecast.sizes import asking_job
 from meetmix_assets.evaluation.bertscore import BertScorer
 from meetmix_assets.evaluation.judge import Judge
 from meetmix_assets.evaluation.rouge import rouge_scores
-from meetmix_assets.forecast.sizes import asking_job
 
 _MOST_FROM_MEETINGBANK = 30
 

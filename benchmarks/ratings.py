@@ -28,10 +28,10 @@ from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import shuffled
 from meetmix_assets.core.language import ENGLISH, language_of, words_of
 from meetmix_assets.core.progress import log_to_standard_error
+from meetmix_assets.engine.forecast.sizes import asking_job
 from meetmix_assets.evaluation.bertscore import BertScorer
 from meetmix_assets.evaluation.judge import Case, Judge
 from meetmix_assets.evaluation.rouge import rouge_scores
-from meetmix_assets.forecast.sizes import asking_job
 from meetmix_assets.meetings.corpora.public.catalogue import corpora_folder
 from meetmix_assets.study.metrics import DEFAULT_METRIC, JUDGED_METRICS
 

@@ -13,10 +13,10 @@ from meetmix_assets import open_study
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.bundled import BUNDLED
 from meetmix_assets.defs.instance import open_instance
-from meetmix_assets.runner.database import refresh_database
-from meetmix_assets.runner.plan import Planner
-from meetmix_assets.runner.selection import select_partitions
-from meetmix_assets.runner.worker import materialize
+from meetmix_assets.engine.building import materialize
+from meetmix_assets.engine.database import refresh_database
+from meetmix_assets.engine.plan import Planner
+from meetmix_assets.engine.selection import select_partitions
 from meetmix_assets.study.grid import WHOLE_STUDY
 from meetmix_assets_tests.forked_commands import run_command
 

@@ -11,8 +11,8 @@ from meetmix_assets.decision.goal import Options
 from meetmix_assets.decision.published import published_decision
 from meetmix_assets.decision.result import Decision
 from meetmix_assets.decision.statistics.detectable import Settling
-from meetmix_assets.forecast.detectability import settling, where_to_write_minutes
-from meetmix_assets.runner.plan import Planner
+from meetmix_assets.engine.forecast.detectability import settling, where_to_write_minutes
+from meetmix_assets.engine.plan import Planner
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets.study.grid import WHOLE_STUDY
 from meetmix_assets.study.metrics import LIKELIHOOD

@@ -9,11 +9,11 @@ from meetmix_assets.assets.validation.samples import draw_judge_sample, draw_pru
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.core.formats.text import RowError
+from meetmix_assets.engine.plan import Planner
+from meetmix_assets.engine.scheduling import Tally
 from meetmix_assets.evaluation.validation.returned import annotator_name
 from meetmix_assets.evaluation.validation.sampling import Sample
 from meetmix_assets.evaluation.validation.sheets import sheet_files
-from meetmix_assets.runner.plan import Planner
-from meetmix_assets.runner.scheduling import Tally
 from meetmix_assets.store.files import write_bytes
 from meetmix_assets.store.outputs import Partition
 

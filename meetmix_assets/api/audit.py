@@ -10,10 +10,10 @@ from meetmix_assets.assets.data.sources import source_of
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError, some_of, suggest
 from meetmix_assets.core.progress import log
+from meetmix_assets.engine.plan import Planner
 from meetmix_assets.meetings.audit.checks import Flaw
 from meetmix_assets.meetings.audit.misreading import signs_of_misreading
 from meetmix_assets.meetings.corpora.excluding import entries_named
-from meetmix_assets.runner.plan import Planner
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets.store.tables import TABLES
 

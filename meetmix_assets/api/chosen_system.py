@@ -6,7 +6,7 @@ from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.progress import log
 from meetmix_assets.decision.recipes import recipe_named, recipes_of
-from meetmix_assets.runner.plan import Planner
+from meetmix_assets.engine.plan import Planner
 from meetmix_assets.store.outputs import Output, Partition
 
 

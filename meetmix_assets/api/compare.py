@@ -13,7 +13,7 @@ from meetmix_assets.decision.questions import CHOSEN_PAIR, Arm, Comparison
 from meetmix_assets.decision.recipes import recipe_named, recipes_of
 from meetmix_assets.decision.result import Decision
 from meetmix_assets.decision.scoreboard import Scoreboard
-from meetmix_assets.runner.plan import Planner
+from meetmix_assets.engine.plan import Planner
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets.store.tables import TABLES
 from meetmix_assets.study.grid import WHOLE_STUDY

@@ -7,11 +7,11 @@ from functools import partial
 
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.executors.seeds import look_at
-from meetmix_assets.forecast.hardware import gpu_type_named
-from meetmix_assets.forecast.quote import Quote, Quoter
-from meetmix_assets.forecast.seeds import EXPECTED_SEEDS, with_expected_seeds, with_most_seeds
-from meetmix_assets.runner.selection import all_partitions, select_partitions
+from meetmix_assets.engine.forecast.hardware import gpu_type_named
+from meetmix_assets.engine.forecast.quote import Quote, Quoter
+from meetmix_assets.engine.forecast.seeds import EXPECTED_SEEDS, with_expected_seeds, with_most_seeds
+from meetmix_assets.engine.seeds import look_at
+from meetmix_assets.engine.selection import all_partitions, select_partitions
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets.study.grid import automatic_systems
 

@@ -9,7 +9,7 @@ from meetmix_assets.api.starting.survey import name_for, survey
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.progress import log
 from meetmix_assets.core.wording import counted
-from meetmix_assets.executors.gpus import smallest_gpu_gb
+from meetmix_assets.engine.executors.gpus import smallest_gpu_gb
 from meetmix_assets.study import PRESETS
 from meetmix_assets.study.budget import format_budget
 

@@ -7,17 +7,17 @@ from typing import Any
 
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.executors.card import card_for
-from meetmix_assets.executors.seeds import look_at
-from meetmix_assets.forecast.cap import Hours
-from meetmix_assets.forecast.detectability import DetectableGaps, detectable_gaps
-from meetmix_assets.forecast.estimate import Estimator, Stage
-from meetmix_assets.forecast.memory import memory_verdict
-from meetmix_assets.forecast.seeds import small_contrasts, with_expected_seeds, with_most_seeds
-from meetmix_assets.forecast.sizes import OfflineSizes, Sizes
+from meetmix_assets.engine.card import card_for
+from meetmix_assets.engine.forecast.cap import Hours
+from meetmix_assets.engine.forecast.detectability import DetectableGaps, detectable_gaps
+from meetmix_assets.engine.forecast.estimate import Estimator, Stage
+from meetmix_assets.engine.forecast.memory import memory_verdict
+from meetmix_assets.engine.forecast.seeds import small_contrasts, with_expected_seeds, with_most_seeds
+from meetmix_assets.engine.forecast.sizes import OfflineSizes, Sizes
+from meetmix_assets.engine.plan import Planner, State
+from meetmix_assets.engine.seeds import look_at
+from meetmix_assets.engine.selection import all_partitions, select_partitions
 from meetmix_assets.report.findings.verdicts import arm_labels
-from meetmix_assets.runner.plan import Planner, State
-from meetmix_assets.runner.selection import all_partitions, select_partitions
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets.study.grid import automatic_systems
 

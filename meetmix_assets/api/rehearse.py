@@ -9,13 +9,13 @@ from pathlib import Path
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.progress import log
-from meetmix_assets.executors.before_running import problems_before_running
-from meetmix_assets.forecast.rehearsal.material import gather_material
-from meetmix_assets.forecast.rehearsal.speeds import RehearsedSpeed, keep_speed
-from meetmix_assets.forecast.rehearsal.trials import Trial, outcome_of, trials_for
-from meetmix_assets.runner.plan import Planner
-from meetmix_assets.runner.selection import select_partitions
-from meetmix_assets.runner.worker import Order
+from meetmix_assets.engine.before_running import problems_before_running
+from meetmix_assets.engine.building import Order
+from meetmix_assets.engine.forecast.rehearsal.material import gather_material
+from meetmix_assets.engine.forecast.rehearsal.speeds import RehearsedSpeed, keep_speed
+from meetmix_assets.engine.forecast.rehearsal.trials import Trial, outcome_of, trials_for
+from meetmix_assets.engine.plan import Planner
+from meetmix_assets.engine.selection import select_partitions
 from meetmix_assets.store.files import locked
 from meetmix_assets.store.outputs import Partition
 

@@ -12,10 +12,10 @@ from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import visible_files
 from meetmix_assets.core.paths import filling
-from meetmix_assets.runner.database import refresh_database
-from meetmix_assets.runner.plan import Planner
-from meetmix_assets.runner.scheduling import Tally
-from meetmix_assets.runner.selection import with_upstreams
+from meetmix_assets.engine.database import refresh_database
+from meetmix_assets.engine.plan import Planner
+from meetmix_assets.engine.scheduling import Tally
+from meetmix_assets.engine.selection import with_upstreams
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ from pathlib import Path
 from meetmix_assets.assets.answers.report import PAGE, REPORT
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.executors.running import RunOptions, run
-from meetmix_assets.runner.database import refresh_database
-from meetmix_assets.runner.plan import Planner
-from meetmix_assets.runner.scheduling import Tally, build_in_order
-from meetmix_assets.runner.worker import materialize
+from meetmix_assets.engine.building import materialize
+from meetmix_assets.engine.database import refresh_database
+from meetmix_assets.engine.plan import Planner
+from meetmix_assets.engine.running import RunOptions, run
+from meetmix_assets.engine.scheduling import Tally, build_in_order
 from meetmix_assets.store.outputs import Partition
 
 

@@ -9,8 +9,8 @@ from meetmix_assets.api.sql import connect
 from meetmix_assets.assets.answers.comparing import metrics_of
 from meetmix_assets.assets.validation.probing import judge_cautions
 from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.engine.plan import Planner
 from meetmix_assets.report.names import short_names
-from meetmix_assets.runner.plan import Planner
 from meetmix_assets.study.metrics import (
     BUILT_IN_METRICS,
     DOES_NOT_APPLY,

@@ -16,7 +16,7 @@ from meetmix_assets.core.bundled import BUNDLED
 from meetmix_assets.core.errors import MeetMixError, suggest
 from meetmix_assets.core.formats.text import read_text
 from meetmix_assets.core.progress import log
-from meetmix_assets.runner.database import refresh_database, temporary_database
+from meetmix_assets.engine.database import refresh_database, temporary_database
 from meetmix_assets.store.database import fill_database, open_database
 from meetmix_assets.store.guarding import refuse_writing_to_studies
 

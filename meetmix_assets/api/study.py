@@ -25,8 +25,8 @@ from meetmix_assets.core.exhaustion import explaining_exhaustion
 from meetmix_assets.core.paths import local_path
 from meetmix_assets.core.progress import log, log_to_standard_error
 from meetmix_assets.decision.goal import Options
-from meetmix_assets.executors.running import RunOptions
-from meetmix_assets.forecast.quote import Quote
+from meetmix_assets.engine.forecast.quote import Quote
+from meetmix_assets.engine.running import RunOptions
 from meetmix_assets.meetings.audit.checks import Flaw
 
 __all__ = ["Advice", "MeetMixError", "OpenedStudy", "RunFailedError", "RunResult", "open_study"]

@@ -18,8 +18,8 @@ from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.core.exhaustion import explaining_exhaustion
 from meetmix_assets.core.progress import log
+from meetmix_assets.engine.executors.gpus import take_gpus, usable_gpus
 from meetmix_assets.evaluation.looping import is_looping
-from meetmix_assets.executors.gpus import take_gpus, usable_gpus
 from meetmix_assets.llm.cache import CachedEngine
 from meetmix_assets.meetings.corpora.new_transcripts import NewTranscript, read_new_transcripts
 

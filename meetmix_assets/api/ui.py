@@ -18,7 +18,7 @@ from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.progress import log
 from meetmix_assets.defs.instance import fail_dead_runs, open_instance
 from meetmix_assets.defs.report_server import HOST, REPORT_URL_VARIABLE, serving_report
-from meetmix_assets.executors.registry import slots_of
+from meetmix_assets.engine.executors.registry import slots_of
 from meetmix_assets.store.files import locked_if_free
 
 _SECONDS_FOR_THE_PORT = 3

@@ -15,7 +15,7 @@ from meetmix_assets.core.progress import log
 
 if TYPE_CHECKING:
     from meetmix_assets.assets.workspace import Workspace
-    from meetmix_assets.runner.scheduling import Tally
+    from meetmix_assets.engine.scheduling import Tally
 
 
 class SheetFormat(StrEnum):

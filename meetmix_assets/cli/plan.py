@@ -37,7 +37,7 @@ def plan_command(
     """Show what `meetmix run` would build and why, what each mixture holds, what gap it can find, and its hours."""
     from meetmix_assets.api.plan import PLAN_COLUMNS, plan_rows, plan_study
     from meetmix_assets.assets.registry import STEPS
-    from meetmix_assets.executors.before_running import check_before_running, warn_of_small_pilots
+    from meetmix_assets.engine.before_running import check_before_running, warn_of_small_pilots
 
     workspace = open_workspace(study)
     states = plan_study(workspace, until, seeds or (), only or ())
@@ -73,7 +73,7 @@ def _prices(written: str | None) -> list[float] | None:
 
 def print_forecast(workspace: "Workspace", partitions: Sequence["Partition"]) -> None:
     from meetmix_assets.api.plan import MIXTURE_COLUMNS, SMALL_CONTRAST_COLUMNS, forecast
-    from meetmix_assets.forecast.seeds import EXPECTED_SEEDS
+    from meetmix_assets.engine.forecast.seeds import EXPECTED_SEEDS
 
     found = forecast(workspace, partitions)
     if found.caveat:

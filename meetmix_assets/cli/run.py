@@ -32,7 +32,7 @@ def run_command(
     """Build what is missing or outdated, with its upstreams, then print the answer and the scores by domain."""
     from meetmix_assets.api.run import run_study
     from meetmix_assets.assets.data.sources import reading_folders_once
-    from meetmix_assets.executors.running import RunOptions
+    from meetmix_assets.engine.running import RunOptions
 
     workspace = open_workspace(study)
     with reading_folders_once():

@@ -22,10 +22,10 @@ from meetmix_assets.defs.partitions import dependencies_of, partitions_of
 from meetmix_assets.defs.report_server import REPORT_URL_VARIABLE
 from meetmix_assets.defs.terminating import stopping_when_terminated
 from meetmix_assets.defs.ui_advice import message_in_the_ui
-from meetmix_assets.executors.registry import execute
-from meetmix_assets.executors.seeds import require_hours_for
-from meetmix_assets.runner.selection import all_partitions, upstream_closure
-from meetmix_assets.runner.worker import Order, materialize
+from meetmix_assets.engine.building import Order, materialize
+from meetmix_assets.engine.executors.registry import execute
+from meetmix_assets.engine.seeds import require_hours_for
+from meetmix_assets.engine.selection import all_partitions, upstream_closure
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets.study.grid import WHOLE_STUDY
 

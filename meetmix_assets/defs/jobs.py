@@ -18,7 +18,7 @@ from meetmix_assets.core.progress import log
 from meetmix_assets.defs.assets import reporting_to
 from meetmix_assets.defs.launch import launch
 from meetmix_assets.defs.ui_advice import BUILD_JOB, RETRAIN_JOB
-from meetmix_assets.executors.running import RunOptions, run
+from meetmix_assets.engine.running import RunOptions, run
 
 _MOST_SEED_JOBS = 20
 

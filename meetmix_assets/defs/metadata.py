@@ -8,7 +8,7 @@ import dagster as dg
 from meetmix_assets.assets.estimates import Sampling, holds_scores, score_estimates
 from meetmix_assets.assets.step import Step
 from meetmix_assets.assets.workspace import Workspace
-from meetmix_assets.runner.worker import Outcome
+from meetmix_assets.engine.building import Outcome
 from meetmix_assets.store.outputs import Output
 
 _AXES = ("model", "scheme", "budget_tokens", "condition", "seed")

@@ -23,10 +23,10 @@ from meetmix_assets.defs.instance import UNDER_WAY
 from meetmix_assets.defs.metadata import metadata_of, narrow_text
 from meetmix_assets.defs.partitions import partitions_of
 from meetmix_assets.defs.ui_advice import advice_for
-from meetmix_assets.runner.database import refresh_database
-from meetmix_assets.runner.plan import Planner, State
-from meetmix_assets.runner.selection import all_partitions
-from meetmix_assets.runner.worker import Outcome
+from meetmix_assets.engine.building import Outcome
+from meetmix_assets.engine.database import refresh_database
+from meetmix_assets.engine.plan import Planner, State
+from meetmix_assets.engine.selection import all_partitions
 from meetmix_assets.store.outputs import Finding, Output, Partition
 
 # Dagster times a check to the second, and hides one that does not seem later than the asset's newest run.

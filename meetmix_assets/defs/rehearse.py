@@ -2,8 +2,8 @@
 
 import dagster as dg
 
-from meetmix_assets.executors.registry import execute
-from meetmix_assets.runner.worker import Order
+from meetmix_assets.engine.building import Order
+from meetmix_assets.engine.executors.registry import execute
 
 
 def execute_without_history(order: Order) -> None:

@@ -11,7 +11,7 @@ from meetmix_assets.assets.answers.report import PAGE, REPORT
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.defs.ui_advice import advice_for
-from meetmix_assets.runner.plan import Planner
+from meetmix_assets.engine.plan import Planner
 
 HOST = "127.0.0.1"
 REPORT_URL_VARIABLE = "MEETMIX_REPORT_URL"

@@ -1,7 +1,7 @@
 """The names of the UI's jobs, and the advice that tells a user of the UI which one to launch."""
 
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.runner.plan import NotCurrentError
+from meetmix_assets.engine.plan import NotCurrentError
 
 BUILD_JOB = "build_what_is_missing"
 RETRAIN_JOB = "retrain_outdated_adapters"

@@ -1,4 +1,4 @@
-"""The registry of executors. It is here, and not in `executors/`, so that a study file can be checked against it."""
+"""The registry of executors. It is here, and not in `engine/executors/`, so that a study file can be checked against it."""
 
 from typing import Annotated
 
@@ -8,9 +8,9 @@ from meetmix_assets.core.errors import suggest
 
 # Each module has a function `create_executor(settings)`, and is imported only when a study uses its kind.
 EXECUTOR_MODULES = {
-    "local": "meetmix_assets.executors.local",
-    "ray": "meetmix_assets.executors.ray",
-    "slurm": "meetmix_assets.executors.slurm",
+    "local": "meetmix_assets.engine.executors.local",
+    "ray": "meetmix_assets.engine.executors.ray",
+    "slurm": "meetmix_assets.engine.executors.slurm",
 }
 
 

@@ -9,7 +9,7 @@ import pytest
 import meetmix_assets as mm
 from meetmix_assets.defs import build_definitions
 from meetmix_assets.defs.instance import open_instance
-from meetmix_assets.forecast.cap import hours_spent
+from meetmix_assets.engine.forecast.cap import hours_spent
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets_tests.studies import SmallStudy, eventually, read_rows, write_rows
 
@@ -100,7 +100,7 @@ def test_the_uis_job_that_is_killed_on_the_way_ends_with_the_same_seeds_and_verd
 
 
 def test_no_training_starts_that_would_pass_the_cap_and_removed_work_still_counts(settled):
-    from meetmix_assets.executors.seeds import require_hours_for
+    from meetmix_assets.engine.seeds import require_hours_for
 
     spent = hours_spent(settled.workspace)
     for asset in ("mixtures", "adapters", "predictions", "metric_scores", "custom_scores"):

@@ -10,12 +10,12 @@ from meetmix_assets import open_study
 from meetmix_assets.api.plan import forecast
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.forecast.corpus_sizes import typical_lengths
-from meetmix_assets.forecast.hardware import find_gpu_type
-from meetmix_assets.forecast.model_shapes import BUNDLED_SHAPES, _from_config, shape_of
-from meetmix_assets.runner.engine_sharing import engine_of, engine_starts, followers_of
-from meetmix_assets.runner.plan import Planner
-from meetmix_assets.runner.selection import select_partitions
+from meetmix_assets.engine.forecast.corpus_sizes import typical_lengths
+from meetmix_assets.engine.forecast.hardware import find_gpu_type
+from meetmix_assets.engine.forecast.model_shapes import BUNDLED_SHAPES, _from_config, shape_of
+from meetmix_assets.engine.plan import Planner
+from meetmix_assets.engine.selection import select_partitions
+from meetmix_assets.engine.vllm_sharing import engine_of, engine_starts, followers_of
 from meetmix_assets.study.models import PAPER_MODELS
 
 

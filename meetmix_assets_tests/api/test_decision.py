@@ -11,8 +11,8 @@ import meetmix_assets as mm
 from meetmix_assets.api.plan import forecast
 from meetmix_assets.defs import build_definitions
 from meetmix_assets.defs.instance import open_instance
+from meetmix_assets.engine.plan import Planner
 from meetmix_assets.llm.prompt import load_prompt
-from meetmix_assets.runner.plan import Planner
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets_tests.studies import BALANCED, SmallStudy, read_rows, write_rows
 

@@ -6,11 +6,11 @@ from types import SimpleNamespace
 import pytest
 
 from meetmix_assets import open_study
-from meetmix_assets.forecast.estimate import Estimator
-from meetmix_assets.forecast.rehearsal import measuring
-from meetmix_assets.forecast.rehearsal.training import time_steps
-from meetmix_assets.forecast.sizes import Sizes
-from meetmix_assets.runner.selection import select_partitions
+from meetmix_assets.engine.forecast.estimate import Estimator
+from meetmix_assets.engine.forecast.rehearsal import measuring
+from meetmix_assets.engine.forecast.rehearsal.training import time_steps
+from meetmix_assets.engine.forecast.sizes import Sizes
+from meetmix_assets.engine.selection import select_partitions
 from meetmix_assets_tests.scripted import literal_judge
 from meetmix_assets_tests.servers import completion, serve_api
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from meetmix_assets.runner.plan import Planner
+from meetmix_assets.engine.plan import Planner
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets_tests.scripted import literal_judge
 from meetmix_assets_tests.servers import completion, serve_api
@@ -64,7 +64,7 @@ def test_empty_minutes_from_a_server_are_asked_again(study, server):
 
 @pytest.mark.parametrize("selection", [{"until": "judge_scores"}, {"only": ["external_*"]}])
 def test_the_judge_is_probed_whenever_it_scores(study, server, selection):
-    from meetmix_assets.runner.selection import select_partitions
+    from meetmix_assets.engine.selection import select_partitions
 
     study.add_external(lambda _: "It rains.")
     study.append('[judge]\neven_if_unreliable = true\nmodel = "served"\nsystems = ["*"]')

@@ -10,7 +10,7 @@ from meetmix_assets.api.sql import run_query
 from meetmix_assets.assets.pins import Pins
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import path_digest
-from meetmix_assets.runner.study_files import other_study_files, warn_of_other_study_files
+from meetmix_assets.engine.study_files import other_study_files, warn_of_other_study_files
 from meetmix_assets.store.folder import StudyFolder
 from meetmix_assets.study.training import Training
 from meetmix_assets.training import qlora

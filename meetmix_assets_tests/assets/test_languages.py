@@ -6,8 +6,8 @@ import pytest
 
 from meetmix_assets.assets import engines
 from meetmix_assets.assets.evaluation.metric_scores import bertscore_of
+from meetmix_assets.engine.plan import Planner
 from meetmix_assets.evaluation import rouge
-from meetmix_assets.runner.plan import Planner
 from meetmix_assets.store.migrations import FIXED_STRUCTURE_AND_SCRIPTS
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets_tests.languages import WRITTEN, japanese_rows

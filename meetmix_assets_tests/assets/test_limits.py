@@ -7,8 +7,8 @@ from meetmix_assets.assets.data import sources
 from meetmix_assets.cli.commands import app
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.defs.assets import build_assets_for
-from meetmix_assets.executors.before_running import check_before_running
-from meetmix_assets.forecast.sizes import Sizes
+from meetmix_assets.engine.before_running import check_before_running
+from meetmix_assets.engine.forecast.sizes import Sizes
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets_tests.studies import BALANCED, read_rows
 

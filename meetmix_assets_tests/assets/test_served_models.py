@@ -12,10 +12,10 @@ import pytest
 from meetmix_assets.api.run import RunFailedError
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import path_digest
+from meetmix_assets.engine.plan import Planner
 from meetmix_assets.llm.cache import CachedEngine
 from meetmix_assets.llm.engine import Request
 from meetmix_assets.llm.openai_engine import OpenAIEngine
-from meetmix_assets.runner.plan import Planner
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets.study.models import Model
 from meetmix_assets_tests.scripted import ScriptedEngine, literal_judge

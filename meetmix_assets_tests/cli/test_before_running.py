@@ -10,13 +10,13 @@ from safetensors.torch import load_file
 
 from meetmix_assets.cli.plan import print_forecast
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.executors import preflight
-from meetmix_assets.executors.before_running import check_before_running
-from meetmix_assets.forecast.estimate import Estimator
-from meetmix_assets.forecast.hardware import DEFAULT_GPU
-from meetmix_assets.forecast.sizes import Sizes
+from meetmix_assets.engine import preflight
+from meetmix_assets.engine.before_running import check_before_running
+from meetmix_assets.engine.forecast.estimate import Estimator
+from meetmix_assets.engine.forecast.hardware import DEFAULT_GPU
+from meetmix_assets.engine.forecast.sizes import Sizes
+from meetmix_assets.engine.selection import select_partitions
 from meetmix_assets.llm.encoding import ChatEncoder
-from meetmix_assets.runner.selection import select_partitions
 from meetmix_assets_tests.servers import free_port
 
 

@@ -12,7 +12,7 @@ import pytest
 
 from meetmix_assets.api.run import build_partitions
 from meetmix_assets.cli.summarize import summarize
-from meetmix_assets.runner.selection import select_partitions
+from meetmix_assets.engine.selection import select_partitions
 from meetmix_assets_tests.studies import BALANCED, ZERO_SHOT, read_rows, write_rows
 
 

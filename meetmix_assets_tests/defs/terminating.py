@@ -20,7 +20,7 @@ from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.defs.__init__ import build_definitions
 from meetmix_assets.defs.instance import open_instance
 from meetmix_assets.defs.ui_advice import RETRAIN_JOB
-from meetmix_assets.executors.lease import WORKER_MODULE
+from meetmix_assets.engine.executors.lease import WORKER_MODULE
 from meetmix_assets_tests.studies import MEETMIX, eventually
 
 ENDLESS = "num_train_epochs = 99999\nearly_stopping_patience = 99999"

@@ -12,7 +12,7 @@ from meetmix_assets.defs.history import History
 from meetmix_assets.defs.instance import open_instance
 from meetmix_assets.defs.launch import launch
 from meetmix_assets.defs.mirror import mirror_study
-from meetmix_assets.runner.scheduling import build_in_order
+from meetmix_assets.engine.scheduling import build_in_order
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets_tests.executors.backfills import is_gone
 from meetmix_assets_tests.studies import BALANCED, eventually
@@ -152,8 +152,8 @@ def test_cancelling_a_job_ends_the_partitions_that_it_builds_in_parallel(study, 
         raise dg.DagsterExecutionInterruptedError
 
     started, others = [], set(multiprocessing.active_children())
-    monkeypatch.setattr("meetmix_assets.runner.scheduling.wait", cancelled)
-    monkeypatch.setattr("meetmix_assets.runner.scheduling._SECONDS_TO_STOP", 0)
+    monkeypatch.setattr("meetmix_assets.engine.scheduling.wait", cancelled)
+    monkeypatch.setattr("meetmix_assets.engine.scheduling._SECONDS_TO_STOP", 0)
     with pytest.raises(dg.DagsterExecutionInterruptedError):
         build_in_order(study.workspace, study.partitions(until="corpora"), _never_ends, lambda: 2)
     assert len(started) == 2

@@ -9,13 +9,13 @@ from benchmarks.judge_accuracy import halves, measure
 from benchmarks.planting import corrupted_copies
 from meetmix_assets.assets import engines
 from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.engine import preflight
 from meetmix_assets.evaluation import entailment_judge
 from meetmix_assets.evaluation.entailment_judge import EntailmentJudge
 from meetmix_assets.evaluation.entailment_models import BEST, MULTILINGUAL, QUICK, Tuning, tuning_of
 from meetmix_assets.evaluation.judge import Case
 from meetmix_assets.evaluation.passages import Passages
 from meetmix_assets.evaluation.statements import Statement
-from meetmix_assets.executors import preflight
 from meetmix_assets.llm.cache import CachedEngine
 from meetmix_assets.llm.entailment_engine import EntailmentEngine, entailment_label, entailment_request
 from meetmix_assets.llm.hub import ModelSource

@@ -8,7 +8,7 @@ import dagster as dg
 import psutil
 
 from meetmix_assets.defs.instance import open_instance
-from meetmix_assets.executors.lease import WORKER_MODULE
+from meetmix_assets.engine.executors.lease import WORKER_MODULE
 from meetmix_assets.store.files import locked_if_free
 from meetmix_assets_tests.servers import free_port
 from meetmix_assets_tests.studies import BALANCED, eventually

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.executors.gpus import claim_gpus, usable_gpus
+from meetmix_assets.engine.executors.gpus import claim_gpus, usable_gpus
 from meetmix_assets_tests.defs.terminating import assert_terminate_stops_the_workers
 from meetmix_assets_tests.executors.backfills import cancel_kill_and_finish, is_gone
 from meetmix_assets_tests.studies import eventually

@@ -14,8 +14,8 @@ from pydantic import ValidationError
 
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.defs.instance import open_instance
-from meetmix_assets.executors.lease import WORKER_MODULE
-from meetmix_assets.executors.slurm_commands import slurm
+from meetmix_assets.engine.executors.lease import WORKER_MODULE
+from meetmix_assets.engine.executors.slurm_commands import slurm
 from meetmix_assets.study.settings import ExecutorSettings
 from meetmix_assets_tests.cli.test_before_running import check
 from meetmix_assets_tests.defs.terminating import assert_terminate_stops_the_workers

@@ -16,12 +16,12 @@ from safetensors.torch import load_file, save_file
 
 from meetmix_assets import open_study
 from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.engine.vllm_sharing import engine_starts
 from meetmix_assets.llm.adapter import WEIGHTS_FILE
 from meetmix_assets.llm.hub import ModelSource
 from meetmix_assets.llm.questions import object_schema
 from meetmix_assets.llm.transformers_engine import TransformersEngine
 from meetmix_assets.llm.vllm_engine import VllmEngine
-from meetmix_assets.runner.engine_sharing import engine_starts
 from meetmix_assets.study.models import Model
 from meetmix_assets.study.settings import VLLM_LORA_RANKS
 from meetmix_assets_tests import tiny_models

@@ -8,7 +8,7 @@ import pytest
 
 from meetmix_assets.api.export import export_system
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.runner.database import refresh_database
+from meetmix_assets.engine.database import refresh_database
 from meetmix_assets_tests.studies import BALANCED, ZERO_SHOT
 
 PUBLIC_COLUMNS = {

@@ -3,7 +3,7 @@ from concurrent.futures import ProcessPoolExecutor, wait
 
 import duckdb
 
-from meetmix_assets.runner.worker import materialize
+from meetmix_assets.engine.building import materialize
 from meetmix_assets.store.outputs import Partition
 
 WRITERS = 8

@@ -12,9 +12,9 @@ from meetmix_assets.assets.training.trained_on import mixture_behind
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.progress import log
-from meetmix_assets.runner.cleaning import superseded_folders
-from meetmix_assets.runner.database import refresh_database
-from meetmix_assets.runner.study_files import other_study_files
+from meetmix_assets.engine.cleaning import superseded_folders
+from meetmix_assets.engine.database import refresh_database
+from meetmix_assets.engine.study_files import other_study_files
 from meetmix_assets.store.files import locked_if_free
 from meetmix_assets.store.folder import StudyFolder
 from meetmix_assets.store.snapshots import kept_snapshots

@@ -9,8 +9,8 @@ from meetmix_assets.assets.training.same_adapters import ADAPTER_ASSETS
 from meetmix_assets.assets.training.trained_on import meetings_behind
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.hashing import digest
-from meetmix_assets.runner.plan import Planner
-from meetmix_assets.runner.selection import all_partitions
+from meetmix_assets.engine.plan import Planner
+from meetmix_assets.engine.selection import all_partitions
 from meetmix_assets.store.outputs import Output
 from meetmix_assets.store.tables import TABLES
 

@@ -12,8 +12,8 @@ from meetmix_assets.assets.training.training_run import MeetingText, dev_texts, 
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import path_digest
+from meetmix_assets.engine.plan import Planner
 from meetmix_assets.llm.prompt import Prompt
-from meetmix_assets.runner.plan import Planner
 from meetmix_assets.store.files import write_json
 from meetmix_assets.store.outputs import Partition
 

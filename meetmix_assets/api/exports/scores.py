@@ -12,9 +12,9 @@ from meetmix_assets.assets.answers.comparing import score_partitions
 from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.formats.spreadsheets import write_csv
-from meetmix_assets.runner.plan import Planner
-from meetmix_assets.runner.selection import all_partitions
-from meetmix_assets.runner.worker import materialize
+from meetmix_assets.engine.building import materialize
+from meetmix_assets.engine.plan import Planner
+from meetmix_assets.engine.selection import all_partitions
 from meetmix_assets.store.files import write_json
 from meetmix_assets.store.folder import StudyFolder
 from meetmix_assets.store.last_check import CheckedPartition, write_last_check

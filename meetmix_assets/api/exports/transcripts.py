@@ -7,8 +7,8 @@ from meetmix_assets.assets.data.sources import licence_of
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.progress import log
+from meetmix_assets.engine.plan import Planner
 from meetmix_assets.meetings.corpora.external import file_stem_for
-from meetmix_assets.runner.plan import Planner
 from meetmix_assets.store.outputs import Partition
 
 TEST_TRANSCRIPTS = "test-transcripts"

@@ -8,7 +8,7 @@ from statistics import median
 import numpy as np
 
 from meetmix_assets.api.starting.survey import SurveyedDomain
-from meetmix_assets.forecast.corpus_sizes import PROMPT_TOKENS, estimated_tokens
+from meetmix_assets.engine.forecast.corpus_sizes import PROMPT_TOKENS, estimated_tokens
 from meetmix_assets.meetings.corpora.meeting import Meeting
 
 

@@ -9,7 +9,7 @@ from meetmix_assets.cli.common.console import print_table
 from meetmix_assets.core.progress import log, printable
 
 if TYPE_CHECKING:
-    from meetmix_assets.forecast.quote import Quote
+    from meetmix_assets.engine.forecast.quote import Quote
 
 _COLUMNS = (
     "stage",

@@ -1,0 +1,94 @@
+"""A lease ties a worker to its run. It is a folder with the order, and a lock that the run holds while it is alive."""
+
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.engine.building import Order
+from meetmix_assets.store.files import locked, locked_if_free, read_json, write_json
+from meetmix_assets.store.folder import StudyFolder
+from meetmix_assets.store.outputs import Partition
+from meetmix_assets.study import Study
+
+WORKER_MODULE = "meetmix_assets.engine.executors.worker"
+
+
+@dataclass(frozen=True)
+class Lease:
+    folder: Path
+
+    @property
+    def lock(self) -> Path:
+        return self.folder / "held.lock"
+
+    @property
+    def is_held(self) -> bool:
+        if not self.lock.exists():
+            return False
+        with locked_if_free(self.lock) as free:
+            return not free
+
+    def write_order(self, order: Order) -> None:
+        """Write the order with the settings that the run began with, since the study file may be edited meanwhile."""
+        workspace, corpora = order.workspace, os.environ.get("MEETMIX_CORPORA")
+        fields = {
+            "origin": workspace.origin,
+            "study": workspace.study.model_dump(mode="json", exclude_unset=True),
+            "recorded": workspace.study.recorded.model_dump(mode="json"),
+            "root": str(workspace.folder.root),
+            "corpora": str(Path(corpora).expanduser().absolute()) if corpora else "",
+            "partition": order.partition,
+            "fingerprint": order.fingerprint,
+            "replaces": order.replaces,
+            "followers": order.followers,
+            "rehearsal": order.rehearsal and str(order.rehearsal),
+        }
+        write_json(self.folder / "order.json", fields)
+        # Reserve space for the worker's error message, in case the disk fills up.
+        (self.folder / "problem.json").write_text(" " * 4096)
+
+    def take_order(self) -> Order:
+        fields = read_json(self.folder / "order.json")
+        os.environ["MEETMIX_CORPORA"] = fields["corpora"]
+        study = Study.model_validate(fields["study"], context={"folder": self.folder}).with_recorded(
+            **fields["recorded"]
+        )
+        workspace = Workspace(fields["origin"], study, StudyFolder(Path(fields["root"])))
+        return Order(
+            workspace,
+            Partition(*fields["partition"]),
+            fields["fingerprint"],
+            replaces=fields["replaces"],
+            followers=[Partition(*follower) for follower in fields["followers"]],
+            rehearsal=Path(fields["rehearsal"]) if fields["rehearsal"] else None,
+        )
+
+    def report(self, problem: str, is_users_mistake: bool) -> None:
+        with (self.folder / "problem.json").open("r+") as file:
+            json.dump([problem, is_users_mistake], file)
+
+    def raise_what_was_reported(self) -> None:
+        if text := (self.folder / "problem.json").read_text().strip():
+            problem, is_users_mistake = json.loads(text)
+            raise MeetMixError(problem) if is_users_mistake else RuntimeError(f"The worker failed.\n{problem}")
+
+
+@contextmanager
+def leased(order: Order) -> Iterator[Lease]:
+    leases = order.workspace.folder.lock(f"lease.{order.name}").with_suffix("")
+    # Any existing lease was left by a killed run, because the caller holds the partition's lock.
+    shutil.rmtree(leases, ignore_errors=True)
+    lease = Lease(leases / uuid.uuid4().hex)
+    try:
+        with locked(lease.lock):
+            lease.write_order(order)
+            yield lease
+    finally:
+        shutil.rmtree(leases, ignore_errors=True)

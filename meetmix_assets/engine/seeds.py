@@ -1,0 +1,73 @@
+"""Building a study's automatic seeds round by round, and keeping its trainings under the cap on hours."""
+
+from collections.abc import Callable, Collection, Sequence
+
+from meetmix_assets.assets.answers.comparing import comparisons, metrics_of, score_partitions, scoreboard
+from meetmix_assets.assets.registry import STEPS
+from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.core.errors import MeetMixError, some_of
+from meetmix_assets.core.progress import log
+from meetmix_assets.decision.stopping import Allowance, Look, SeedChoice, choose_seeds, deciding_metric
+from meetmix_assets.engine.card import card_for
+from meetmix_assets.engine.forecast.cap import Hours
+from meetmix_assets.engine.plan import Planner
+from meetmix_assets.engine.selection import all_partitions, with_upstreams
+from meetmix_assets.store.files import locked_if_free
+from meetmix_assets.store.outputs import Partition
+from meetmix_assets.store.seeds import added_systems, record_added_systems
+from meetmix_assets.study import systems_of
+from meetmix_assets.study.grid import WHOLE_STUDY, automatic_systems
+from meetmix_assets.study.metrics import metric_named
+
+Build = Callable[[Workspace, Sequence[Partition]], None]
+
+
+def settle_seeds(workspace: Workspace, build: Build) -> tuple[Workspace, SeedChoice]:
+    """Train and score seeds until no question is open. Return the study with the seeds that it needed."""
+    folder, first = workspace.folder, systems_of(workspace.with_added(()).study).keys()
+    folder.create()
+
+    def look_after_building(systems: frozenset[str]) -> Look:
+        so_far = workspace.with_added(systems)
+        if new := sorted(systems - first - set(added_systems(folder))):
+            log.info(f"adding seeds: {some_of(new)}")
+        # An earlier run's seeds stay in the study until this one is sure that it does not need them.
+        record_added_systems(folder, [*added_systems(folder), *new])
+        build(so_far, with_upstreams(so_far, [Partition("audit", WHOLE_STUDY), *_deciding_scores(so_far)]))
+        return look_at(so_far, Hours(so_far, card_for(so_far)).allowance())
+
+    choice = choose_seeds(workspace.study, look_after_building)
+    if all(standing.state != "unscored" for standing in choice.standings):
+        of_other_study_files = set(added_systems(folder)) - set(automatic_systems(workspace.study))
+        record_added_systems(folder, of_other_study_files | (choice.systems - first))
+    return workspace.with_added(choice.systems), choice
+
+
+def look_at(workspace: Workspace, allowance: Allowance | None = None) -> Look:
+    job = Planner(workspace.with_every_seed).job(Partition("contrasts", WHOLE_STUDY))
+    return Look(scoreboard(job), comparisons(job), allowance or Allowance())
+
+
+def _deciding_scores(workspace: Workspace) -> list[Partition]:
+    """The other scores wait for the last round, so that a judge which decides nothing is loaded only then."""
+    study = workspace.study
+    metric = metric_named(deciding_metric(study), metrics_of(study))
+    return [partition for partition in score_partitions(workspace) if metric in STEPS[partition.asset].metrics(study)]
+
+
+def over_the_cap(workspace: Workspace, training: Partition, under_way: Collection[Partition]) -> str | None:
+    if workspace.study.stopping.gpu_hours is None:
+        return None
+    return Hours(workspace, card_for(workspace)).why_not(training, under_way)
+
+
+def require_hours_for(workspace: Workspace, partition: Partition) -> None:
+    """Refuse a training that is launched by itself, as in a backfill, if it would pass the cap."""
+    if not STEPS[partition.asset].training or workspace.study.stopping.gpu_hours is None:
+        return
+    under_way = []
+    for other in (other for other in all_partitions(workspace) if STEPS[other.asset].training):
+        with locked_if_free(workspace.outputs.lock_of(other)) as is_free:
+            under_way += [] if is_free else [other]
+    if why := over_the_cap(workspace, partition, under_way):
+        raise MeetMixError(f"{partition} is not trained: {why}")

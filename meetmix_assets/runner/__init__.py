@@ -1,1 +1,0 @@
-"""Planning and building partitions, and publishing them to DuckDB. Nothing here imports Dagster."""
