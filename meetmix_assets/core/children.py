@@ -3,7 +3,6 @@
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -16,9 +15,7 @@ def run_kept(command: Sequence[str], **options: Any) -> int:
     """Run the command and return its status, which is 128 plus the signal if one killed it."""
     words = [sys.executable, "-I", keeper.__file__, *command]
     with subprocess.Popen(words, stdin=subprocess.PIPE, start_new_session=True, **options) as process:
-        while process.poll() is None:  # Once polars is imported, Ctrl-C does not interrupt a plain wait().
-            time.sleep(0.02)
-    return process.returncode
+        return process.wait()
 
 
 @contextmanager

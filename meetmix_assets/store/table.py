@@ -1,10 +1,14 @@
 """The definition of a DuckDB table, and the columns that many tables share."""
 
+import signal
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
+
+# Importing polars installs a handler that restarts system calls, so that Ctrl-C would not end a wait.
+signal.siginterrupt(signal.SIGINT, True)
 
 TEXT, INT, FLOAT, BOOL = "VARCHAR", "BIGINT", "DOUBLE", "BOOLEAN"
 _POLARS_TYPES = {TEXT: pl.String(), INT: pl.Int64(), FLOAT: pl.Float64(), BOOL: pl.Boolean()}
