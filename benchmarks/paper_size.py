@@ -14,7 +14,7 @@ from meetmix_assets.decision.goal import margins_of
 from meetmix_assets.decision.published import TEST_SIZES, published_scores
 from meetmix_assets.decision.questions import comparisons_of
 from meetmix_assets.decision.recipes import recipes_of
-from meetmix_assets.decision.scoreboard import Lack, Scoreboard
+from meetmix_assets.decision.scoreboard import MissingScores, Scoreboard
 from meetmix_assets.report.evidence import Evidence
 from meetmix_assets.store.tables import TABLES
 from meetmix_assets.study import Study, System, mixtures_of, systems_of
@@ -73,7 +73,7 @@ def evidence_of(study: Study, tables: Tables, unreliable: Mapping[str, str] | No
         Scoreboard.of(by_system, {}),
         margins=margins_of(study.decision, BUILT_IN_METRICS),
         unreliable=unreliable or {},
-        lacking=[Lack(key, tuple(BUILT_IN_METRICS), "missing") for key in unscored],
+        lacking=[MissingScores(key, tuple(BUILT_IN_METRICS), "missing") for key in unscored],
     )
     sampling = Sampling(frozenset(), board.draws)
     estimates = pl.concat(estimates_of("metric_scores", scores, sampling) for scores in by_system).drop("asset")

@@ -27,7 +27,7 @@ from meetmix_assets.decision.questions import comparisons_of
 from meetmix_assets.decision.recipes import recipes_of
 from meetmix_assets.decision.scoreboard import Scoreboard
 from meetmix_assets.decision.statistics.panel import Floats, Panel
-from meetmix_assets.decision.stopping import Look, SeedChoice, choose_seeds, looks_of
+from meetmix_assets.decision.stopping import InterimAnalysis, SeedChoice, choose_seeds, looks_of
 from meetmix_assets.study import Study, System, load_study, systems_of
 from meetmix_assets.study.grid import with_every_seed
 from meetmix_assets.study.metrics import BUILT_IN_METRICS
@@ -110,7 +110,10 @@ class Simulation:
         papers_tokens, outcomes = tokens_of(list(systems_of(load_study("paper")).values())), []
         for seed in range(count):
             board = self.board(panel, seed)
-            choice: SeedChoice = choose_seeds(self.study, lambda chosen, b=board: Look(b.only(chosen), comparisons))  # type: ignore[misc]
+            choice: SeedChoice = choose_seeds(
+                self.study,
+                lambda chosen, b=board: InterimAnalysis(b.only(chosen), comparisons),  # type: ignore[misc]
+            )
             board = board.only(choice.systems)
             contrast = headline_of(board, main, METRIC)
             assert contrast
@@ -123,7 +126,7 @@ class Simulation:
                     "some_domain_differs": not {HIGHER, LOWER}.isdisjoint(verdicts.values()),
                     "macro_differs": pairing.averages()[0].verdict in (HIGHER, LOWER),
                     "seeds_of_the_main_question": contrast.seeds,
-                    "questions_settled": fmean([s.state == "settled" for s in choice.standings] or [0]),
+                    "questions_settled": fmean([s.state == "settled" for s in choice.questions] or [0]),
                     "share_of_the_papers_tokens": tokens_of([systems[key] for key in choice.systems]) / papers_tokens,
                 }
             )

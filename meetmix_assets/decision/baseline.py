@@ -9,7 +9,7 @@ from meetmix_assets.decision.contrasts import headline_of
 from meetmix_assets.decision.gaps import CANNOT_TELL, EQUIVALENT, NEEDS_SEEDS, UNDECIDED, Gap, better_and_worse
 from meetmix_assets.decision.goal import Goal
 from meetmix_assets.decision.questions import Comparison
-from meetmix_assets.decision.ranking import LEAST_COVERAGE, Contest
+from meetmix_assets.decision.ranking import LEAST_COVERAGE, ComparisonContext
 from meetmix_assets.decision.scoreboard import Scoreboard
 from meetmix_assets.decision.statistics.significance import holm, is_significant
 
@@ -25,7 +25,7 @@ class _Challenge:
 
 def against_baseline(board: Scoreboard, comparisons: Sequence[Comparison], goal: Goal) -> tuple[str, bool]:
     """Return the answer on the goal's metric, and whether it is still open. It is empty if nothing can be compared."""
-    metric, contest = goal.metric.name, Contest(board, goal)
+    metric, context = goal.metric.name, ComparisonContext(board, goal)
     asked = (headline_of(board, c, metric) for c in comparisons if c.question == "baseline")
     contrasts = list(filter(None, asked))
     if not contrasts or metric not in board.usable_metrics:
@@ -35,12 +35,12 @@ def against_baseline(board: Scoreboard, comparisons: Sequence[Comparison], goal:
     for contrast in contrasts:
         pairing = contrast.pairing(board, metric)
         worse_in = [gap.domain for gap in pairing.by_domain() if gap.verdict == worse]
-        challenges.append(_Challenge(contrast.names[0], contest.weighted_gap(pairing), worse_in))
+        challenges.append(_Challenge(contrast.names[0], context.weighted_gap(pairing), worse_in))
     verdicts = _adjusted_verdicts(challenges)
 
     tested = int(board.panel.sizes()[0][[weight > 0 for weight in goal.weights.values()]].sum())
     winners = [challenge for challenge in challenges if verdicts[challenge.name] == better]
-    winners.sort(key=lambda winner: -contest.lead(winner.gap))
+    winners.sort(key=lambda winner: -context.lead(winner.gap))
     start, baseline = f"On {goal.weighting} {goal.metric.label}", f"the baseline {contrasts[0].names[1]}"
     if winners:
         named = some_of([_winner(winner, tested) for winner in winners], most=3, separator="; ")

@@ -6,10 +6,10 @@ import numpy as np
 
 from meetmix_assets.core.errors import some_of
 from meetmix_assets.decision.gaps import EQUIVALENT, better_and_worse
-from meetmix_assets.decision.ranking import Contest, Entry
+from meetmix_assets.decision.ranking import ComparisonContext, Entry
 from meetmix_assets.decision.recipes import Recipe
 from meetmix_assets.decision.result import Loss
-from meetmix_assets.decision.scoreboard import Lack, Scoreboard
+from meetmix_assets.decision.scoreboard import MissingScores, Scoreboard
 from meetmix_assets.study.metrics import BUILT_IN_METRICS, FACT_METRICS, KIND_METRICS, LIKELIHOOD, ROUGE_METRICS
 
 _NO_WRITTEN_MINUTES = "no test meeting there has minutes that a person wrote"
@@ -23,28 +23,28 @@ _HOW_TO_BRING_BACK = {
 
 
 def cautions_on(
-    contest: Contest, recipes: Sequence[Recipe], entries: Sequence[Entry], losses: Sequence[Loss]
+    context: ComparisonContext, recipes: Sequence[Recipe], entries: Sequence[Entry], losses: Sequence[Loss]
 ) -> list[str]:
-    board, metric = contest.board, contest.goal.metric.name
+    board, metric = context.board, context.goal.metric.name
     systems = [system for recipe in recipes for system in recipe.systems.values()]
     return [
         *_losses(board, entries, losses),
-        *_systems_left_out(contest, systems, entries),
-        *_coverage(contest, entries),
-        *_domains_left_out(contest),
+        *_systems_left_out(context, systems, entries),
+        *_coverage(context, entries),
+        *_domains_left_out(context),
         *_metrics_left_out(board, metric, systems),
-        *_facts_unchecked(contest, entries),
+        *_facts_unchecked(context, entries),
         *_judged_sample(board),
         *(board.judge_cautions if any(judged in board.scores for judged in FACT_METRICS) else []),
-        *_one_seed(contest, entries),
+        *_one_seed(context, entries),
     ]
 
 
-def not_scored(lacking: Iterable[Lack], what: str = "Left out, as") -> list[str]:
+def not_scored(lacking: Iterable[MissingScores], what: str = "Left out, as") -> list[str]:
     """Return a sentence for each reason that these scores are not current, with the command that builds them."""
     systems: dict[str, dict[str, None]] = {}
-    for lack in lacking:
-        systems.setdefault(lack.why, {})[lack.system] = None
+    for missing in lacking:
+        systems.setdefault(missing.why, {})[missing.system] = None
     return [_HOW_TO_BRING_BACK[why].format(what=what, which=some_of(list(names))) for why, names in systems.items()]
 
 
@@ -80,17 +80,17 @@ def _losses(board: Scoreboard, entries: Sequence[Entry], losses: Sequence[Loss])
         yield f"{where}, {entries[0].name} is clearly worse than {than}."
 
 
-def _systems_left_out(contest: Contest, systems: Sequence[str], entries: Sequence[Entry]) -> Iterator[str]:
-    board, metric = contest.board, contest.goal.metric
-    lacking = [lack for lack in board.lacking if metric.name in lack.metrics and lack.system in systems]
+def _systems_left_out(context: ComparisonContext, systems: Sequence[str], entries: Sequence[Entry]) -> Iterator[str]:
+    board, metric = context.board, context.goal.metric
+    lacking = [missing for missing in board.lacking if metric.name in missing.metrics and missing.system in systems]
     yield from not_scored(lacking)
 
-    accounted = {lack.system for lack in lacking} | {s for entry in entries for s in entry.candidate.systems}
+    accounted = {missing.system for missing in lacking} | {s for entry in entries for s in entry.candidate.systems}
     scores, comparable = board.scores.get(metric.name, {}), next(iter(board.comparable(metric.name)), [])
     others: dict[str, list[str]] = {}
     for system in (system for system in systems if system not in accounted):
         if system in comparable:
-            why = f"Left out, for want of a usable {metric.title} score where there is weight: {{}}."
+            why = f"Not ranked, with no usable {metric.title} score in any domain that you weighted: {{}}."
         elif system in scores:
             why = "Left out, since likelihood compares only systems that share a tokenizer: {}."
         elif metric.name == LIKELIHOOD:
@@ -101,10 +101,10 @@ def _systems_left_out(contest: Contest, systems: Sequence[str], entries: Sequenc
     yield from (why.format(some_of(names)) for why, names in others.items())
 
 
-def _coverage(contest: Contest, entries: Sequence[Entry]) -> Iterator[str]:
+def _coverage(context: ComparisonContext, entries: Sequence[Entry]) -> Iterator[str]:
     """Yield a sentence for each candidate that lacks some of the scores that others have."""
-    board, metric = contest.board, contest.goal.metric.name
-    weights = contest.weights_for(metric)
+    board, metric = context.board, context.goal.metric.name
+    weights = context.weights_for(metric)
     tested = board.meetings_for(metric)
     if metric in ROUGE_METRICS and board.unread:  # `untrusted` speaks of the meetings that ROUGE reads for nobody.
         tested = board.panel.count(board.scored_meetings(metric))
@@ -125,8 +125,8 @@ def _coverage(contest: Contest, entries: Sequence[Entry]) -> Iterator[str]:
         yield f"These lack some scores too: {some_of(rest)}."
 
 
-def _domains_left_out(contest: Contest) -> Iterator[str]:
-    board, goal = contest.board, contest.goal
+def _domains_left_out(context: ComparisonContext) -> Iterator[str]:
+    board, goal = context.board, context.goal
     if goal.untested and board.scores:
         yield f"Left out, as having no test meetings: {', '.join(goal.untested)}."
     explained = [
@@ -150,29 +150,29 @@ def _domains_left_out(contest: Contest) -> Iterator[str]:
 
 def _metrics_left_out(board: Scoreboard, deciding: str, systems: Sequence[str]) -> Iterator[str]:
     yield from untrusted(board)
-    said = {lack.system for lack in board.lacking if deciding in lack.metrics}
-    by_metrics: dict[str, list[Lack]] = {}
-    for lack in board.lacking:
-        if lack.system in systems and lack.system not in said:
-            titles = ", ".join(board.metrics[metric].title for metric in lack.metrics)
-            by_metrics.setdefault(titles, []).append(lack)
+    said = {missing.system for missing in board.lacking if deciding in missing.metrics}
+    by_metrics: dict[str, list[MissingScores]] = {}
+    for missing in board.lacking:
+        if missing.system in systems and missing.system not in said:
+            titles = ", ".join(board.metrics[metric].title for metric in missing.metrics)
+            by_metrics.setdefault(titles, []).append(missing)
     for titles, lacking in by_metrics.items():
         yield from not_scored(lacking, f"{titles}: left out where")
 
 
-def _facts_unchecked(contest: Contest, entries: Sequence[Entry]) -> Iterator[str]:
-    board = contest.board
+def _facts_unchecked(context: ComparisonContext, entries: Sequence[Entry]) -> Iterator[str]:
+    board = context.board
     if len(entries) < 2:
         return
     judged = [metric for metric in ("completeness", "faithfulness") if metric in board.usable_metrics]
     unjudged = [
         entry.name for entry in entries if not any(entry.recipe.runs_in(board.scores[metric]) for metric in judged)
     ]
-    is_wording = contest.goal.metric.name in BUILT_IN_METRICS and contest.goal.metric.name not in FACT_METRICS
+    is_wording = context.goal.metric.name in BUILT_IN_METRICS and context.goal.metric.name not in FACT_METRICS
     what = "Only wording was compared" if is_wording else "The facts were not compared"
     risk = "minutes that reverse a decision can score well"
     if entries[0].name in unjudged or len(unjudged) == len(entries) - 1:
-        if contest.goal.metric.name not in FACT_METRICS:
+        if context.goal.metric.name not in FACT_METRICS:
             yield f"{what}, and {risk}. To check the facts, list the systems in judge.systems, with a reliable judge."
     elif unjudged:
         yield f"{what} with {some_of(unjudged)}, which the judge has not scored."
@@ -184,7 +184,7 @@ def _judged_sample(board: Scoreboard) -> Iterator[str]:
         yield f"The judge scored a sample of {judged:,} of the {tested:,} test meetings. Its intervals allow for that."
 
 
-def _one_seed(contest: Contest, entries: Sequence[Entry]) -> Iterator[str]:
+def _one_seed(context: ComparisonContext, entries: Sequence[Entry]) -> Iterator[str]:
     lone = [entry.name for entry in entries if entry.recipe.is_trained and len(entry.candidate.systems) == 1]
     if lone and len(entries) > 1:
         yield (

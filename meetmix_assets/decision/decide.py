@@ -7,7 +7,7 @@ from dataclasses import replace
 from meetmix_assets.decision.cautions import cautions_on
 from meetmix_assets.decision.gaps import better_and_worse
 from meetmix_assets.decision.goal import Goal, Options, goal_for
-from meetmix_assets.decision.ranking import Contest, Entry, Standing, ranked
+from meetmix_assets.decision.ranking import ComparisonContext, Entry, FloorStatus, ranked
 from meetmix_assets.decision.recipes import Recipe, recipe_named, recipes_of
 from meetmix_assets.decision.result import (
     METRICS_DISAGREE,
@@ -44,13 +44,13 @@ def decide(
     By default, the question is which system to deploy, and a recipe with one seed stands for its one adapter. With
     `is_about_recipes`, such a recipe gets no verdict.
     """
-    contest = Contest(replace(board, margins=goal.margins), goal, is_about_recipes)
-    entries = _with_gaps(contest, ranked(contest, recipes))
-    ruling = ruling_on(contest, entries)
+    context = ComparisonContext(replace(board, margins=goal.margins), goal, is_about_recipes)
+    entries = _with_gaps(context, ranked(context, recipes))
+    ruling = ruling_on(context, entries)
     ranking = [entry.candidate for entry in entries]
     has_leader = bool(entries) and ruling.verdict != NONE_MEETS_FLOORS
-    losses = _losses(contest, entries) if has_leader else []
-    domains, meetings = _scope(contest)
+    losses = _losses(context, entries) if has_leader else []
+    domains, meetings = _scope(context)
     return Decision(
         goal=goal,
         metrics=board.usable_metrics,
@@ -64,53 +64,53 @@ def decide(
         limited_by=ruling.limited_by,
         open_rival=next((candidate for candidate in ranking if candidate.name == ruling.open_rival), None),
         unreliable=goal.metric.name in board.unreliable,
-        cheapest=_cheapest(contest, entries) if has_leader and ruling.verdict != METRICS_DISAGREE else None,
-        gains=list(_gains(contest, entries, baseline)) if has_leader else [],
+        cheapest=_cheapest(context, entries) if has_leader and ruling.verdict != METRICS_DISAGREE else None,
+        gains=list(_gains(context, entries, baseline)) if has_leader else [],
         losses=losses,
-        cautions=cautions_on(contest, recipes, entries, losses),
+        cautions=cautions_on(context, recipes, entries, losses),
     )
 
 
-def _with_gaps(contest: Contest, entries: list[Entry]) -> list[Entry]:
+def _with_gaps(context: ComparisonContext, entries: list[Entry]) -> list[Entry]:
     found = entries[:1]
     for entry in entries[1:]:
-        gap = contest.gap(entries[0], entry)
+        gap = context.gap(entries[0], entry)
         found.append(replace(entry, candidate=replace(entry.candidate, gap=gap, p_value=gap.p_value)))
     return found
 
 
-def _cheapest(contest: Contest, entries: Sequence[Entry]) -> Candidate | None:
+def _cheapest(context: ComparisonContext, entries: Sequence[Entry]) -> Candidate | None:
     """A rival is no worse if the leader's lead is shown to be less than the margin, allowing for their number."""
-    goal, leader = contest.goal, entries[0]
-    if not goal.margin or goal.metric.name in contest.board.unreliable or leader.candidate.is_partial:
+    goal, leader = context.goal, entries[0]
+    if not goal.margin or goal.metric.name in context.board.unreliable or leader.candidate.is_partial:
         return None
     money = {e.name: e.candidate.cost.money for e in entries if e.candidate.cost and e.candidate.cost.money is not None}
     cheaper = [
         entry
         for entry in entries[1:]
         if money.get(entry.name, math.inf) < money.get(leader.name, math.inf)
-        if entry.standing == Standing.CLEARLY_MET and not entry.candidate.is_partial
+        if entry.status == FloorStatus.CLEARLY_MET and not entry.candidate.is_partial
     ]
-    p_values = holm([_p_of_a_larger_lead(contest, leader, entry, goal.margin) for entry in cheaper])
+    p_values = holm([_p_of_a_larger_lead(context, leader, entry, goal.margin) for entry in cheaper])
     no_worse = [entry for entry, p_value in zip(cheaper, p_values, strict=True) if is_significant(p_value)]
     priced = [entry for entry in (leader, *no_worse) if entry.name in money]
     return min(priced, key=lambda entry: money[entry.name]).candidate if priced else None
 
 
-def _p_of_a_larger_lead(contest: Contest, leader: Entry, rival: Entry, margin: float) -> float | None:
-    pairing = contest.pairing(leader.recipe, rival.recipe, contest.goal.metric.name)
+def _p_of_a_larger_lead(context: ComparisonContext, leader: Entry, rival: Entry, margin: float) -> float | None:
+    pairing = context.pairing(leader.recipe, rival.recipe, context.goal.metric.name)
     if pairing is None or pairing.needs_seeds:
         return None
-    mean, sign = pairing.mean(contest.goal.weights_over(pairing.represented)), contest.goal.metric.sign
+    mean, sign = pairing.mean(context.goal.weights_over(pairing.represented)), context.goal.metric.sign
     return mean.p_against(sign * margin) if mean and sign * mean.value < margin else 1.0
 
 
-def _scope(contest: Contest) -> tuple[list[str], int]:
+def _scope(context: ComparisonContext) -> tuple[list[str], int]:
     """Return the domains that have both weight and scores, and the number of their scored meetings."""
-    board, metric = contest.board, contest.goal.metric.name
+    board, metric = context.board, context.goal.metric.name
     if not board.panel.meetings:
         return [], 0
-    has_weight = contest.weights_for(metric) > 0
+    has_weight = context.weights_for(metric) > 0
     domains = [domain for domain, counts in zip(board.panel.names, has_weight, strict=True) if counts]
     return domains, int(board.panel.count(board.scored_meetings(metric))[has_weight].sum())
 
@@ -133,8 +133,8 @@ def _headline(
     return f"{opening}, {ruling.claim}."
 
 
-def _gains(contest: Contest, entries: Sequence[Entry], baseline: Recipe | None) -> Iterator[Gains]:
-    leader, metric = entries[0], contest.goal.metric.name
+def _gains(context: ComparisonContext, entries: Sequence[Entry], baseline: Recipe | None) -> Iterator[Gains]:
+    leader, metric = entries[0], context.goal.metric.name
     by_name = {entry.name: entry for entry in entries}
     untrained = zero_shot_in([entry.candidate for entry in entries])
     roles = {
@@ -146,28 +146,28 @@ def _gains(contest: Contest, entries: Sequence[Entry], baseline: Recipe | None) 
     for role, rival in roles.items():
         if rival is None or not shown.isdisjoint(rival.systems.values()):
             continue
-        if contrast := contest.contrast(leader.recipe, rival, metric):
+        if contrast := context.contrast(leader.recipe, rival, metric):
             shown |= set(rival.systems.values())
-            gaps = contrast.pairing(contest.board, metric).by_domain()
-            usable = contest.board.domains_for(metric)
+            gaps = contrast.pairing(context.board, metric).by_domain()
+            usable = context.board.domains_for(metric)
             yield Gains(contrast.names[1], role, {gap.domain: gap for gap in gaps if gap.domain in usable})
 
 
-def _losses(contest: Contest, entries: Sequence[Entry]) -> list[Loss]:
+def _losses(context: ComparisonContext, entries: Sequence[Entry]) -> list[Loss]:
     """Return the leader's largest clear loss in each domain, on each metric that can be trusted."""
     largest: dict[tuple[str, str], Loss] = {}
-    for metric in contest.board.usable_metrics:
-        if metric in BERTSCORE_PARTS and metric != contest.goal.metric.name:
+    for metric in context.board.usable_metrics:
+        if metric in BERTSCORE_PARTS and metric != context.goal.metric.name:
             continue  # Longer minutes gain on one and lose on the other.
-        worse = better_and_worse(contest.board, metric)[1]
+        worse = better_and_worse(context.board, metric)[1]
         found = []
         for rival in entries[1:]:
-            if contrast := contest.contrast(entries[0].recipe, rival.recipe, metric):
-                pairing = contrast.pairing(contest.board, metric)
+            if contrast := context.contrast(entries[0].recipe, rival.recipe, metric):
+                pairing = contrast.pairing(context.board, metric)
                 gaps = pairing.by_domain()
                 # Gaps that are each within noise can add up to a clear one.
-                if metric != contest.goal.metric.name and all(gap.verdict != worse for gap in gaps):
-                    gaps = [contest.weighted_gap(pairing)]
+                if metric != context.goal.metric.name and all(gap.verdict != worse for gap in gaps):
+                    gaps = [context.weighted_gap(pairing)]
                 found += [Loss(metric, contrast.names[1], gap) for gap in gaps if gap.verdict == worse]
         for loss in sorted(found, key=lambda loss: -abs(loss.gap.difference or 0)):
             largest.setdefault((loss.gap.domain, metric), loss)

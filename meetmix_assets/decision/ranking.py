@@ -24,7 +24,7 @@ LEAST_COVERAGE = 0.8
 best-covered system's scores in a domain is partial, and cannot be recommended."""
 
 
-class Standing(IntEnum):
+class FloorStatus(IntEnum):
     """How a score stands to a floor or a requirement, best first."""
 
     CLEARLY_MET = 0
@@ -40,7 +40,7 @@ class Limit:
 
     label: str
     metric: str
-    standing: Standing
+    status: FloorStatus
 
 
 @dataclass(frozen=True)
@@ -56,12 +56,12 @@ class Entry:
         return self.candidate.name
 
     @property
-    def standing(self) -> Standing:
-        return self.worst_limit.standing if self.worst_limit else Standing.CLEARLY_MET
+    def status(self) -> FloorStatus:
+        return self.worst_limit.status if self.worst_limit else FloorStatus.CLEARLY_MET
 
 
 @dataclass(frozen=True)
-class Contest:
+class ComparisonContext:
     """The scores and the goal, with the comparisons that a decision makes between its entries."""
 
     board: Scoreboard
@@ -95,29 +95,29 @@ class Contest:
         return self.goal.metric.sign * (gap.difference or 0.0)
 
 
-def ranked(contest: Contest, recipes: Sequence[Recipe]) -> list[Entry]:
+def ranked(context: ComparisonContext, recipes: Sequence[Recipe]) -> list[Entry]:
     """Return an entry for each recipe that has scores where there is weight, best first."""
-    comparable = next(iter(contest.board.comparable(contest.goal.metric.name)), [])
+    comparable = next(iter(context.board.comparable(context.goal.metric.name)), [])
     scored = [(recipe, [recipe.systems[run] for run in recipe.runs_in(comparable)]) for recipe in recipes]
-    entries = list(filter(None, (_entry(contest, recipe, systems) for recipe, systems in scored if systems)))
-    in_order = _by_shared_meetings(contest, _with_partial_marked(contest, entries))
-    return sorted(in_order, key=lambda entry: (_tier(entry.standing), entry.candidate.is_partial))
+    entries = list(filter(None, (_entry(context, recipe, systems) for recipe, systems in scored if systems)))
+    in_order = _by_shared_meetings(context, _with_partial_marked(context, entries))
+    return sorted(in_order, key=lambda entry: (_tier(entry.status), entry.candidate.is_partial))
 
 
-def _tier(standing: Standing) -> Standing:
+def _tier(status: FloorStatus) -> FloorStatus:
     """Whether a limit is met or missed clearly decides the verdict, and not the order."""
-    return min(max(standing, Standing.MET), Standing.MISSED)
+    return min(max(status, FloorStatus.MET), FloorStatus.MISSED)
 
 
-def _entry(contest: Contest, recipe: Recipe, systems: list[str]) -> Entry | None:
-    board, goal = contest.board, contest.goal
+def _entry(context: ComparisonContext, recipe: Recipe, systems: list[str]) -> Entry | None:
+    board, goal = context.board, context.goal
     scores = board.pooled(goal.metric.name, systems)
     noise = Noise(board.panel, scores)
     weights = goal.weights_over(board.represented(goal.metric.name, noise.meetings))
     found = weighted_estimate(goal.weighting, noise, weights, scores.bounds, board.draws_for(systems))
     if found.score is None:
         return None
-    worst = max(_limits(contest, recipe, noise), key=lambda limit: limit.standing, default=None)
+    worst = max(_limits(context, recipe, noise), key=lambda limit: limit.status, default=None)
     means = [None if np.isnan(mean) else float(mean) for mean in noise.means]
     candidate = Candidate(
         name=systems[0] if len(systems) == 1 else recipe.name(),
@@ -128,7 +128,7 @@ def _entry(contest: Contest, recipe: Recipe, systems: list[str]) -> Entry | None
         systems=systems,
         score=found.score,
         by_domain=dict(zip(board.panel.names, means, strict=True)),
-        meets_floors=worst is None or worst.standing <= Standing.MET,
+        meets_floors=worst is None or worst.status <= FloorStatus.MET,
         meetings=found.n,
         ci_low=found.ci_low,
         ci_high=found.ci_high,
@@ -137,36 +137,36 @@ def _entry(contest: Contest, recipe: Recipe, systems: list[str]) -> Entry | None
     return Entry(recipe, candidate, noise.meetings, worst)
 
 
-def _limits(contest: Contest, recipe: Recipe, noise: Noise) -> Iterator[Limit]:
-    board, goal = contest.board, contest.goal
+def _limits(context: ComparisonContext, recipe: Recipe, noise: Noise) -> Iterator[Limit]:
+    board, goal = context.board, context.goal
     draws = board.draws_for(list(recipe.systems.values()))
     for domain, floor in goal.floors.items():
         mean = Mean.of(noise, board.panel.only(domain), draws)
-        standing = _standing(mean, floor, goal.metric.sign)
-        yield Limit(f"the floor of {floor:g} in {domain}", goal.metric.name, standing)
+        status = _floor_status(mean, floor, goal.metric.sign)
+        yield Limit(f"the floor of {floor:g} in {domain}", goal.metric.name, status)
     for name, least in goal.require.items():
         systems = [recipe.systems[run] for run in recipe.runs_in(board.scores.get(name, {}))]
         mean = None
         if systems and name not in board.unreliable:
-            mean = Mean.of(Noise(board.panel, board.pooled(name, systems)), contest.weights_for(name), draws)
+            mean = Mean.of(Noise(board.panel, board.pooled(name, systems)), context.weights_for(name), draws)
         metric = board.metrics[name]
-        yield Limit(f"the required {metric.title} of {least:g}", name, _standing(mean, least, metric.sign))
+        yield Limit(f"the required {metric.title} of {least:g}", name, _floor_status(mean, least, metric.sign))
 
 
-def _standing(mean: Mean | None, limit: float, sign: int) -> Standing:
+def _floor_status(mean: Mean | None, limit: float, sign: int) -> FloorStatus:
     if mean is None:
-        return Standing.UNKNOWN
+        return FloorStatus.UNKNOWN
     is_clear = is_significant(mean.p_against(limit))
     if sign * (mean.value - limit) >= -ROUNDING_ERROR:
-        return Standing.CLEARLY_MET if is_clear else Standing.MET
-    return Standing.CLEARLY_MISSED if is_clear else Standing.MISSED
+        return FloorStatus.CLEARLY_MET if is_clear else FloorStatus.MET
+    return FloorStatus.CLEARLY_MISSED if is_clear else FloorStatus.MISSED
 
 
-def _with_partial_marked(contest: Contest, entries: list[Entry]) -> list[Entry]:
+def _with_partial_marked(context: ComparisonContext, entries: list[Entry]) -> list[Entry]:
     if not entries:
         return []
     most = np.max([entry.meetings for entry in entries], axis=0)
-    has_weight = contest.goal.weights_over(most) > 0
+    has_weight = context.goal.weights_over(most) > 0
     is_partial = [bool((entry.meetings < LEAST_COVERAGE * most)[has_weight].any()) for entry in entries]
     return [
         replace(entry, candidate=replace(entry.candidate, is_partial=partial))
@@ -174,7 +174,7 @@ def _with_partial_marked(contest: Contest, entries: list[Entry]) -> list[Entry]:
     ]
 
 
-def _by_shared_meetings(contest: Contest, entries: list[Entry]) -> list[Entry]:
+def _by_shared_meetings(context: ComparisonContext, entries: list[Entry]) -> list[Entry]:
     """Place the entries one by one, the best-covered first, so that none changes the order of those with more scores.
 
     An entry moves up past each one that it beats on the meetings that both have.
@@ -182,13 +182,13 @@ def _by_shared_meetings(contest: Contest, entries: list[Entry]) -> list[Entry]:
 
     def first_guess(entry: Entry) -> tuple[object, ...]:
         candidate = entry.candidate
-        score = round(contest.goal.metric.sign * candidate.score, 12)
+        score = round(context.goal.metric.sign * candidate.score, 12)
         return candidate.is_partial, -candidate.meetings, -score, cost_of(candidate)
 
     placed: list[Entry] = []
     for entry in sorted(entries, key=first_guess):
         position = len(placed)
-        while position and contest.lead(contest.gap(entry, placed[position - 1])) > 0:
+        while position and context.lead(context.gap(entry, placed[position - 1])) > 0:
             position -= 1
         placed.insert(position, entry)
     return placed

@@ -25,7 +25,7 @@ MAIN_METRICS = ("rougeLsum", "bertscore_f1", LIKELIHOOD)
 
 
 @dataclass(frozen=True)
-class Lack:
+class MissingScores:
     """Scores that the study plans for one system, but that are not current."""
 
     system: str
@@ -73,7 +73,7 @@ class Scoreboard:
     """The reason for each of the judge's metrics that failed its probes."""
     judge_cautions: Sequence[str] = ()
     """What else a reader must know before relying on the judge's scores."""
-    lacking: Sequence[Lack] = ()
+    lacking: Sequence[MissingScores] = ()
     looks: Mapping[str, int] = field(default_factory=dict)
     """For each system with an automatic seed, how often its recipe may be tested before the seeds run out."""
     costs: Mapping[str, Cost] = field(default_factory=dict)
@@ -152,7 +152,10 @@ class Scoreboard:
         return np.asarray(meetings * self.stands_for.get(metric, 1.0))
 
     def draws_for(self, *arms: Sequence[str]) -> Draws:
-        """Return the draws for a mean or a gap over these systems. An arm of one system was never added to."""
+        """Return the draws for a mean or a gap over these systems.
+
+        A single system was tested once, so it needs no correction for repeated looks.
+        """
         looks = (self.looks.get(system, 1) for arm in arms if len(arm) > 1 for system in arm)
         return replace(self.draws, looks=max(looks, default=1))
 

@@ -29,7 +29,7 @@ class Prospect(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Standing:
+class QuestionStatus:
     """Where one question stands."""
 
     comparison: Comparison
@@ -50,7 +50,7 @@ class Allowance:
 
 
 @dataclass(frozen=True)
-class Look:
+class InterimAnalysis:
     """All that is known at one moment. It covers every seed that the study may come to."""
 
     board: Scoreboard
@@ -61,7 +61,7 @@ class Look:
 @dataclass(frozen=True)
 class SeedChoice:
     systems: frozenset[str]
-    standings: Sequence[Standing]
+    questions: Sequence[QuestionStatus]
     allowance: Allowance
 
 
@@ -74,24 +74,24 @@ def deciding_metric(study: Study) -> str:
     return study.decision.metric or DEFAULT_METRIC
 
 
-def choose_seeds(study: Study, look_at: Callable[[frozenset[str]], Look]) -> SeedChoice:
-    """Add seeds, a round at a time. `look_at` gets the systems so far, and scores those that it can and must."""
+def choose_seeds(study: Study, analyse: Callable[[frozenset[str]], InterimAnalysis]) -> SeedChoice:
+    """Add seeds, a round at a time. `analyse` gets the systems so far, and scores those that it can and must."""
     chosen = frozenset(systems_of(study.with_recorded(added_systems=())))
     while True:
-        look = look_at(chosen)
-        found = list(standings(study, look, chosen))
+        analysis = analyse(chosen)
+        found = list(question_statuses(study, analysis, chosen))
         # Seeds that were paid for under other settings join last, so that they change no earlier choice.
-        scored = {system for scores in look.board.scores.values() for system in scores}
-        added = _next_round(found, look.allowance) or scored - chosen
+        scored = {system for scores in analysis.board.scores.values() for system in scores}
+        added = _next_round(found, analysis.allowance) or scored - chosen
         if not added:
-            return SeedChoice(chosen, found, look.allowance)
+            return SeedChoice(chosen, found, analysis.allowance)
         chosen |= added
 
 
-def standings(study: Study, look: Look, chosen: frozenset[str]) -> Iterator[Standing]:
-    board = look.board.only(chosen)
-    for comparison, domains in _questions(study, look.comparisons).items():
-        yield _standing(study, board, comparison, domains, chosen)
+def question_statuses(study: Study, analysis: InterimAnalysis, chosen: frozenset[str]) -> Iterator[QuestionStatus]:
+    board = analysis.board.only(chosen)
+    for comparison, domains in _questions(study, analysis.comparisons).items():
+        yield _status(study, board, comparison, domains, chosen)
 
 
 def _questions(study: Study, comparisons: Sequence[Comparison]) -> dict[Comparison, list[str | None]]:
@@ -107,16 +107,16 @@ def _questions(study: Study, comparisons: Sequence[Comparison]) -> dict[Comparis
     return asked
 
 
-def _standing(
+def _status(
     study: Study, board: Scoreboard, comparison: Comparison, domains: Sequence[str | None], chosen: frozenset[str]
-) -> Standing:
+) -> QuestionStatus:
     if not board.scores:
-        return Standing(comparison, "unscored")
+        return QuestionStatus(comparison, "unscored")
     goal = goal_for(board, study.decision, Options(metric=deciding_metric(study)))
     scores = board.scores.get(goal.metric.name, {})
     contrast = headline_of(board, comparison, goal.metric.name)
     if contrast is None or any(system in chosen and system not in scores for system in comparison.systems):
-        return Standing(comparison, "unscored")
+        return QuestionStatus(comparison, "unscored")
 
     pairing = contrast.pairing(board, goal.metric.name)
     by_domain = {gap.domain: gap for gap in pairing.by_domain()} if any(domains) else {}
@@ -126,7 +126,7 @@ def _standing(
         asked.append((pairing.weighted(goal.weighting, weights), weights))
     gaps = [gap for gap, _ in asked]
     if not any(gap.verdict in UNDECIDED for gap in gaps):
-        return Standing(comparison, "settled", contrast.seeds, gaps)
+        return QuestionStatus(comparison, "settled", contrast.seeds, gaps)
 
     # Holm's adjustment shares the 5% among the domains that have no verdict yet.
     sharing = sum(gap.verdict in UNDECIDED for gap in by_domain.values())
@@ -137,7 +137,7 @@ def _standing(
         )
         prospects.append(Prospect(systems, max(chances)))
     has_hope = any(prospect.chance >= LEAST_CHANCE for prospect in prospects)
-    return Standing(comparison, "open" if has_hope else "hopeless", seeds, gaps, prospects)
+    return QuestionStatus(comparison, "open" if has_hope else "hopeless", seeds, gaps, prospects)
 
 
 def _further_seeds(contrast: Contrast, chosen: frozenset[str]) -> Iterator[frozenset[str]]:
@@ -156,26 +156,26 @@ def _chance(pairing: Pairing, gap: Gap, weights: Floats, seeds: int, more: int, 
     return mean.chance_of_verdict(seeds, more, pairing.board.margins.get(pairing.metric), tests)
 
 
-def best_prospect(standing: Standing, allowance: Allowance) -> Prospect:
+def best_prospect(status: QuestionStatus, allowance: Allowance) -> Prospect:
     """Return the number of seeds that gives the most chance of a verdict for an hour."""
-    return max(standing.prospects, key=lambda prospect: _worth(prospect, allowance))
+    return max(status.prospects, key=lambda prospect: _worth(prospect, allowance))
 
 
 def _worth(prospect: Prospect, allowance: Allowance) -> float:
     return prospect.chance / max(allowance.hours_of(prospect.systems), 1e-9)
 
 
-def _next_round(found: Sequence[Standing], allowance: Allowance) -> frozenset[str]:
+def _next_round(found: Sequence[QuestionStatus], allowance: Allowance) -> frozenset[str]:
     """Give each open question one more seed. Under a cap, the most promising ones first reserve what they will need."""
-    still_open = [standing for standing in found if standing.state == "open"]
-    still_open.sort(key=lambda standing: -_worth(best_prospect(standing, allowance), allowance))
+    still_open = [status for status in found if status.state == "open"]
+    still_open.sort(key=lambda status: -_worth(best_prospect(status, allowance), allowance))
     added: frozenset[str] = frozenset()
     reserved: frozenset[str] = frozenset()
-    for standing in still_open:
-        first = standing.prospects[0].systems
+    for status in still_open:
+        first = status.prospects[0].systems
         affordable = [
             prospect
-            for prospect in standing.prospects
+            for prospect in status.prospects
             if prospect.chance >= LEAST_CHANCE
             and allowance.hours_of(reserved | prospect.systems) <= allowance.hours_left
         ]

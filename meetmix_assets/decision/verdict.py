@@ -13,7 +13,7 @@ from meetmix_assets.decision.gaps import (
     Gap,
     better_and_worse,
 )
-from meetmix_assets.decision.ranking import Contest, Entry, Standing
+from meetmix_assets.decision.ranking import ComparisonContext, Entry, FloorStatus
 from meetmix_assets.decision.result import CLEAR, METRICS_DISAGREE, NONE_MEETS_FLOORS
 from meetmix_assets.decision.statistics.significance import holm, is_significant
 
@@ -43,17 +43,17 @@ class Rival:
     """The leader minus this rival."""
 
 
-def ruling_on(contest: Contest, entries: Sequence[Entry]) -> Ruling:
+def ruling_on(context: ComparisonContext, entries: Sequence[Entry]) -> Ruling:
     """Apply the rules in turn. `entries` is the ranking, with each candidate's gap to the first."""
-    title = contest.goal.metric.label
+    title = context.goal.metric.label
     if not entries:
         return Ruling(CANNOT_TELL, f"no system can be recommended: none has a usable {title} score", None, "scores")
     leader = entries[0]
-    if contest.goal.metric.name in contest.board.unreliable:
-        why = contest.board.unreliable[contest.goal.metric.name]
-        reason = f"These {contest.goal.metric.name} scores are UNRELIABLE: {why}. Choose another judge or metric."
-        return Ruling(CANNOT_TELL, _no_choice(contest, leader), reason, "judge")
-    if leader.worst_limit and leader.standing >= Standing.MISSED:
+    if context.goal.metric.name in context.board.unreliable:
+        why = context.board.unreliable[context.goal.metric.name]
+        reason = f"These {context.goal.metric.name} scores are UNRELIABLE: {why}. Choose another judge or metric."
+        return Ruling(CANNOT_TELL, _no_choice(context, leader), reason, "judge")
+    if leader.worst_limit and leader.status >= FloorStatus.MISSED:
         reason = f"{leader.name} is first on {title}, and misses {leader.worst_limit.label}."
         return Ruling(NONE_MEETS_FLOORS, "no system meets the floors and requirements", reason)
 
@@ -61,33 +61,33 @@ def ruling_on(contest: Contest, entries: Sequence[Entry]) -> Ruling:
     rivals = [
         Rival(entry, entry.candidate.gap)
         for entry in entries[1:]
-        if entry.candidate.gap and entry.standing < Standing.CLEARLY_MISSED
+        if entry.candidate.gap and entry.status < FloorStatus.CLEARLY_MISSED
     ]
     # A partial system must not change the verdict between the others. It contends only where there is no other.
     contenders = [rival for rival in rivals if not rival.entry.candidate.is_partial] or rivals
     return (
-        _judge_disagrees(contest, leader, contenders)
-        or _limit_in_doubt(contest, leader)
-        or _another_may_be_better(contest, leader, rivals, contenders)
-        or _by_the_gaps(contest, leader, contenders, is_alone=len(entries) == 1)
+        _judge_disagrees(context, leader, contenders)
+        or _limit_in_doubt(context, leader)
+        or _another_may_be_better(context, leader, rivals, contenders)
+        or _by_the_gaps(context, leader, contenders, is_alone=len(entries) == 1)
     )
 
 
-def _no_choice(contest: Contest, leader: Entry) -> str:
-    return f"{leader.name} is ranked first on {contest.goal.metric.label}, but cannot be recommended yet"
+def _no_choice(context: ComparisonContext, leader: Entry) -> str:
+    return f"{leader.name} is ranked first on {context.goal.metric.label}, but cannot be recommended yet"
 
 
-def _judge_disagrees(contest: Contest, leader: Entry, rivals: Sequence[Rival]) -> Ruling | None:
+def _judge_disagrees(context: ComparisonContext, leader: Entry, rivals: Sequence[Rival]) -> Ruling | None:
     """Minutes can share the reference's words and reverse its decisions, so a reliable judge can overrule a metric."""
     # The judge often scores one seed only, and its finding on that adapter is reason enough not to deploy.
-    on_adapters = replace(contest, is_about_recipes=False)
+    on_adapters = replace(context, is_about_recipes=False)
     found = []
     for metric in _WHAT_THE_JUDGE_FINDS:
-        if metric == contest.goal.metric.name or metric not in contest.board.usable_metrics:
+        if metric == context.goal.metric.name or metric not in context.board.usable_metrics:
             continue
         for rival in rivals:
             if pairing := on_adapters.pairing(leader.recipe, rival.entry.recipe, metric):
-                found.append((metric, rival.entry.name, contest.weighted_gap(pairing)))
+                found.append((metric, rival.entry.name, context.weighted_gap(pairing)))
     adjusted = holm([gap.p_value for _, _, gap in found])
     losses = [
         (gap.difference, metric, name)
@@ -102,43 +102,43 @@ def _judge_disagrees(contest: Contest, leader: Entry, rivals: Sequence[Rival]) -
     ]
     _, metric, _ = min(losses)
     claim = (
-        f"the metrics disagree: {leader.name} is first on {contest.goal.metric.label}, but the judge finds it clearly "
+        f"the metrics disagree: {leader.name} is first on {context.goal.metric.label}, but the judge finds it clearly "
         f"{some_of(findings, 3)}"
     )
     reason = f'Read their minutes before you choose. To rank by the judge, set metric = "{metric}" under [decision].'
     return Ruling(METRICS_DISAGREE, claim, reason)
 
 
-def _limit_in_doubt(contest: Contest, leader: Entry) -> Ruling | None:
+def _limit_in_doubt(context: ComparisonContext, leader: Entry) -> Ruling | None:
     limit = leader.worst_limit
-    if limit is None or limit.standing == Standing.CLEARLY_MET:
+    if limit is None or limit.status == FloorStatus.CLEARLY_MET:
         return None
-    if limit.standing == Standing.MET:
+    if limit.status == FloorStatus.MET:
         reason = f"It meets {limit.label} by so little that this may be noise."
-        return Ruling(CANNOT_TELL, _no_choice(contest, leader), reason, "meetings")
-    limited_by = "judge" if limit.metric in contest.board.unreliable else "scores"
+        return Ruling(CANNOT_TELL, _no_choice(context, leader), reason, "meetings")
+    limited_by = "judge" if limit.metric in context.board.unreliable else "scores"
     reason = f"It has no usable score to check against {limit.label}."
-    return Ruling(CANNOT_TELL, _no_choice(contest, leader), reason, limited_by)
+    return Ruling(CANNOT_TELL, _no_choice(context, leader), reason, limited_by)
 
 
 def _another_may_be_better(
-    contest: Contest, leader: Entry, rivals: Sequence[Rival], contenders: Sequence[Rival]
+    context: ComparisonContext, leader: Entry, rivals: Sequence[Rival], contenders: Sequence[Rival]
 ) -> Ruling | None:
     """Find a rival that is ranked below the leader for what it lacks, and not for its score."""
-    claim, worse = _no_choice(contest, leader), better_and_worse(contest.board, contest.goal.metric.name)[1]
+    claim, worse = _no_choice(context, leader), better_and_worse(context.board, context.goal.metric.name)[1]
     if leader.candidate.is_partial:
         return Ruling(CANNOT_TELL, claim, "It has scores on too few of the test meetings.", "scores")
     contending = {rival.entry.name for rival in contenders}
     for rival in rivals:
         entry, gap = rival.entry, rival.gap
-        is_ahead = contest.lead(gap) < 0 and gap.verdict != EQUIVALENT
+        is_ahead = context.lead(gap) < 0 and gap.verdict != EQUIVALENT
         if not (gap.verdict == worse or (is_ahead and entry.name in contending)):
             continue
         limit = entry.worst_limit
-        if limit and limit.standing == Standing.MISSED:
+        if limit and limit.status == FloorStatus.MISSED:
             reason = f"{entry.name} scores better, and misses {limit.label} by so little that this may be noise."
             return Ruling(CANNOT_TELL, claim, reason, "meetings")
-        if limit and limit.standing == Standing.UNKNOWN:
+        if limit and limit.status == FloorStatus.UNKNOWN:
             reason = f"{entry.name} scores better, but has no usable score to check against {limit.label}."
         else:
             reason = f"{entry.name} scores better on the {gap.n:,} meetings that both have. Score it on the others."
@@ -146,9 +146,9 @@ def _another_may_be_better(
     return None
 
 
-def _by_the_gaps(contest: Contest, leader: Entry, rivals: Sequence[Rival], is_alone: bool) -> Ruling:
+def _by_the_gaps(context: ComparisonContext, leader: Entry, rivals: Sequence[Rival], is_alone: bool) -> Ruling:
     """The leader is clear only if it beats every rival, so the p-values need no adjustment for their number."""
-    title = contest.goal.metric.label
+    title = context.goal.metric.label
     if any(rival.entry.candidate.is_partial for rival in rivals):
         title += ", on the meetings that the others cover"
     if is_alone:
@@ -158,20 +158,20 @@ def _by_the_gaps(contest: Contest, leader: Entry, rivals: Sequence[Rival], is_al
         claim = f"use {leader.name}: it is the only system that meets the floors and requirements"
         return Ruling(CLEAR, claim, "Every other system clearly misses one.")
 
-    better = better_and_worse(contest.board, contest.goal.metric.name)[0]
+    better = better_and_worse(context.board, context.goal.metric.name)[0]
     if undecided := [rival for rival in rivals if rival.gap.verdict not in (better, EQUIVALENT)]:
-        return _still_open(contest, leader, undecided)
+        return _still_open(context, leader, undecided)
     if same := [rival.entry.name for rival in rivals if rival.gap.verdict == EQUIVALENT]:
         claim = f"{leader.name} is equivalent to {some_of(same, 3)} on {title}"
-        reason = f"The gap is shown to be within the margin of {contest.goal.margin:g}. Choose by cost or speed."
+        reason = f"The gap is shown to be within the margin of {context.goal.margin:g}. Choose by cost or speed."
         if len(same) < len(rivals):
             reason += f" {leader.name} is clearly better than the rest."
         return Ruling(EQUIVALENT, claim, reason)
     return Ruling(CLEAR, f"use {leader.name}: it is clearly best on {title}", limited_by=rivals[0].gap.limited_by)
 
 
-def _still_open(contest: Contest, leader: Entry, undecided: Sequence[Rival]) -> Ruling:
-    title, rival = contest.goal.metric.label, undecided[0]
+def _still_open(context: ComparisonContext, leader: Entry, undecided: Sequence[Rival]) -> Ruling:
+    title, rival = context.goal.metric.label, undecided[0]
     name, gap = rival.entry.name, rival.gap
     tied = [other.entry.name for other in undecided if other.gap.difference == 0]
     tie = f"{leader.name} ties exactly with {some_of(tied, 3)} on {title}" if tied else None

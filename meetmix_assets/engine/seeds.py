@@ -7,7 +7,7 @@ from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.core.progress import log
-from meetmix_assets.decision.stopping import Allowance, Look, SeedChoice, choose_seeds, deciding_metric
+from meetmix_assets.decision.stopping import Allowance, InterimAnalysis, SeedChoice, choose_seeds, deciding_metric
 from meetmix_assets.engine.card import card_for
 from meetmix_assets.engine.forecast.cap import Hours
 from meetmix_assets.engine.plan import Planner
@@ -27,7 +27,7 @@ def settle_seeds(workspace: Workspace, build: Build) -> tuple[Workspace, SeedCho
     folder, first = workspace.folder, systems_of(workspace.with_added(()).study).keys()
     folder.create()
 
-    def look_after_building(systems: frozenset[str]) -> Look:
+    def look_after_building(systems: frozenset[str]) -> InterimAnalysis:
         so_far = workspace.with_added(systems)
         if new := sorted(systems - first - set(added_systems(folder))):
             log.info(f"adding seeds: {some_of(new)}")
@@ -37,15 +37,15 @@ def settle_seeds(workspace: Workspace, build: Build) -> tuple[Workspace, SeedCho
         return look_at(so_far, Hours(so_far, card_for(so_far)).allowance())
 
     choice = choose_seeds(workspace.study, look_after_building)
-    if all(standing.state != "unscored" for standing in choice.standings):
+    if all(status.state != "unscored" for status in choice.questions):
         of_other_study_files = set(added_systems(folder)) - set(automatic_systems(workspace.study))
         record_added_systems(folder, of_other_study_files | (choice.systems - first))
     return workspace.with_added(choice.systems), choice
 
 
-def look_at(workspace: Workspace, allowance: Allowance | None = None) -> Look:
+def look_at(workspace: Workspace, allowance: Allowance | None = None) -> InterimAnalysis:
     job = Planner(workspace.with_every_seed).job(Partition("contrasts", WHOLE_STUDY))
-    return Look(scoreboard(job), comparisons(job), allowance or Allowance())
+    return InterimAnalysis(scoreboard(job), comparisons(job), allowance or Allowance())
 
 
 def _deciding_scores(workspace: Workspace) -> list[Partition]:

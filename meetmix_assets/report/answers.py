@@ -63,8 +63,8 @@ def answers(evidence: Evidence) -> list[ResearchAnswer]:
 def _answer(evidence: Evidence, name: str) -> ResearchAnswer:
     title, comparisons = QUESTIONS[name].title, [c for c in evidence.comparisons if c.question == name]
     systems = {system for comparison in comparisons for system in comparison.systems}
-    lacking = [lack for lack in evidence.board.lacking if evidence.usual_metric in lack.metrics]
-    unscored = not_scored(lack for lack in lacking if lack.system in systems)
+    lacking = [missing for missing in evidence.board.lacking if evidence.usual_metric in missing.metrics]
+    unscored = not_scored(missing for missing in lacking if missing.system in systems)
     lead = lead_comparison(evidence, comparisons, evidence.usual_metric)
     if lead is None or (name == "rq5" and len(_models(evidence, comparisons, lead, evidence.usual_metric)) < 2):
         return ResearchAnswer(name, title, " ".join(["Cannot tell yet.", *unscored]), [], True)

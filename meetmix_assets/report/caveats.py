@@ -6,7 +6,7 @@ import polars as pl
 
 from meetmix_assets.core.errors import some_of
 from meetmix_assets.core.wording import counted
-from meetmix_assets.decision.scoreboard import Lack
+from meetmix_assets.decision.scoreboard import MissingScores
 from meetmix_assets.evaluation.validation.agreement import overruled_deletions
 from meetmix_assets.report.blocks import Block, ReportSection, plain_table
 from meetmix_assets.report.evidence import Evidence
@@ -43,13 +43,13 @@ def checks_warning(evidence: Evidence) -> str:
 
 def _not_current(evidence: Evidence) -> Iterator[str]:
     """Say which scores are missing or outdated, why, and what to run."""
-    board, groups = evidence.board, dict[tuple[str, str], list[Lack]]()
-    for lack in board.lacking:
-        groups.setdefault((lack.why, lack.reason), []).append(lack)
+    board, groups = evidence.board, dict[tuple[str, str], list[MissingScores]]()
+    for missing in board.lacking:
+        groups.setdefault((missing.why, missing.reason), []).append(missing)
     for (why, reason), lacking in groups.items():
-        names = dict.fromkeys(metric for lack in lacking for metric in lack.metrics)
+        names = dict.fromkeys(metric for missing in lacking for metric in missing.metrics)
         titles = some_of([board.metrics[metric].title for metric in names], 3)
-        systems = list(dict.fromkeys(lack.system for lack in lacking))
+        systems = list(dict.fromkeys(missing.system for missing in lacking))
         whose = "every system" if len(systems) == len(evidence.systems) > 1 else some_of(systems, 3, "; ")
         state = "Not scored yet" if why == "missing" else "Outdated, and in no mean"
         command = "meetmix run --rebuild" if why == "adapter outdated" else "meetmix run"
@@ -59,7 +59,7 @@ def _not_current(evidence: Evidence) -> Iterator[str]:
     wanted = evidence.study.decision.metric or DEFAULT_METRIC
     if (
         evidence.decision.leader
-        and any(wanted in lack.metrics for lack in board.lacking)
+        and any(wanted in missing.metrics for missing in board.lacking)
         and wanted not in board.scores
     ):
         yield f"Until then, the answer rests on {evidence.decision.goal.metric.title}, whose scores are current."

@@ -10,7 +10,7 @@ from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.decision.goal import margins_of
 from meetmix_assets.decision.questions import comparisons_of
 from meetmix_assets.decision.recipes import recipes_of
-from meetmix_assets.decision.stopping import Allowance, Look, choose_seeds, looks_of
+from meetmix_assets.decision.stopping import Allowance, InterimAnalysis, choose_seeds, looks_of
 from meetmix_assets.study import load_study, systems_of
 from meetmix_assets.study.grid import with_every_seed
 from meetmix_assets.study.metrics import BUILT_IN_METRICS
@@ -39,9 +39,11 @@ def chosen(study, gaps, allowance=None, scored_before=()):
     comparisons = comparisons_of(recipes_of(systems.values()), {})
 
     def look_at(keys):
-        return Look(board.only({*keys, *scored_before}), comparisons, allowance(keys) if allowance else Allowance())
+        return InterimAnalysis(
+            board.only({*keys, *scored_before}), comparisons, allowance(keys) if allowance else Allowance()
+        )
 
-    found = choose_seeds(study, look_at).standings
+    found = choose_seeds(study, look_at).questions
     return {s.comparison.a.recipe.budget_tokens // 10**6: (s.seeds, s.state) for s in found}
 
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meetmix_assets.decision.scoreboard import Lack
+from meetmix_assets.decision.scoreboard import MissingScores
 from meetmix_assets_tests.decision.boards import decision_on
 
 SIZES = {"small": 30, "big": 200}
@@ -218,9 +218,9 @@ def test_a_requirement_that_cannot_be_checked_gives_no_clear_verdict():
 
 def test_the_verdict_says_what_it_leaves_out_and_how_to_bring_it_back():
     lacking = [
-        Lack("m_balanced_8M_s1", ("rougeLsum",), "adapter outdated"),
-        Lack(VENDOR, ("rougeLsum",), "outdated"),
-        Lack(BALANCED, ("completeness", "faithfulness"), "outdated"),
+        MissingScores("m_balanced_8M_s1", ("rougeLsum",), "adapter outdated"),
+        MissingScores(VENDOR, ("rougeLsum",), "outdated"),
+        MissingScores(BALANCED, ("completeness", "faithfulness"), "outdated"),
     ]
     found = advice(TRADE, unscored=["m_balanced_8M_s1", VENDOR], lacking=lacking)
     assert "of only 3 of the 5 systems" in found.headline

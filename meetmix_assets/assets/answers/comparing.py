@@ -15,7 +15,7 @@ from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.decision.goal import margins_of
 from meetmix_assets.decision.questions import Comparison, comparisons_of
 from meetmix_assets.decision.recipes import recipes_of
-from meetmix_assets.decision.scoreboard import Lack, Scoreboard
+from meetmix_assets.decision.scoreboard import MissingScores, Scoreboard
 from meetmix_assets.decision.stopping import looks_of
 from meetmix_assets.store.outputs import Fingerprint, Partition
 from meetmix_assets.store.tables import TABLES
@@ -79,7 +79,7 @@ def estimates(job: Job, wanted: Iterable[Partition]) -> pl.DataFrame:
     return pl.concat(found).drop("asset")
 
 
-def lacking_scores(job: Job) -> Iterator[Lack]:
+def lacking_scores(job: Job) -> Iterator[MissingScores]:
     def is_outdated(partition: Partition) -> bool:
         return not job.inputs.current(partition) and job.workspace.outputs.last_used(partition) is not None
 
@@ -91,11 +91,13 @@ def lacking_scores(job: Job) -> Iterator[Lack]:
         # A step with a partition for each metric and system has keys of the form `<metric>.<system>`.
         metrics = tuple(name for name in names if partition.key in (system, f"{name}.{system}"))
         if job.workspace.systems[system].mixture and is_outdated(Partition("adapters", system)):
-            yield Lack(system, metrics, "adapter outdated", job.inputs.first_change(Partition("adapters", system)))
+            yield MissingScores(
+                system, metrics, "adapter outdated", job.inputs.first_change(Partition("adapters", system))
+            )
         elif is_outdated(partition):
-            yield Lack(system, metrics, "outdated", job.inputs.first_change(partition))
+            yield MissingScores(system, metrics, "outdated", job.inputs.first_change(partition))
         else:
-            yield Lack(system, metrics, "missing")
+            yield MissingScores(system, metrics, "missing")
 
 
 def example_tokens(job: Job) -> dict[str, int]:

@@ -55,7 +55,7 @@ def _fingerprint(job: Job) -> Fingerprint:
     settings = job.study.model_dump(mode="json", include=_SHOWN_SETTINGS, exclude={"metrics": {"custom"}})
     return {
         "settings": digest([settings, job.study.domains]),
-        "reasons why scores are outdated": digest(sorted({lack.reason for lack in lacking_scores(job)})),
+        "reasons why scores are outdated": digest(sorted({missing.reason for missing in lacking_scores(job)})),
         "costs": digest({system: astuple(cost) for system, cost in costs_of(job).items()}),
         **job.draws_on([Partition("contrasts", WHOLE_STUDY), *_draws_on(job.workspace)]),
     }

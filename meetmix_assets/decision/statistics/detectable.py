@@ -42,7 +42,7 @@ class Variances:
     between_seeds: Floats
     """The covariance matrix of what one seed adds to each domain's mean."""
     within_runs: Floats
-    """Of one run's luck on one meeting. More seeds and more meetings both average this out."""
+    """The seed-by-meeting variance. More seeds and more meetings both average this out."""
     between_meetings: Floats
     """Of the two recipes' true difference, from one meeting to the next."""
     has_measured_seeds: bool = False
@@ -63,15 +63,15 @@ class Variances:
         sizes = np.maximum(panel.sizes(everything)[0], 1)
         within, between_seeds = np.zeros(len(sizes)), np.eye(len(sizes)) * assumed_seed_sd**2
         if freedom := sum(len(rows) - 1 for rows in filled):
-            luck = np.vstack([rows - rows.mean(axis=0) for rows in filled])
-            within = _meeting_variances(panel, luck, everything).sum(axis=1) / freedom
-            means = panel.sums(luck) / sizes
+            interaction = np.vstack([rows - rows.mean(axis=0) for rows in filled])
+            within = _meeting_variances(panel, interaction, everything).sum(axis=1) / freedom
+            means = panel.sums(interaction) / sizes
             between_seeds = (means.T @ means / freedom - np.diag(within / sizes)) / _shortfall(freedom) ** 2
         pairs = list(combinations(filled[:_MOST_PAIRED_RECIPES], 2))
         differences = np.array([a.mean(axis=0) - b.mean(axis=0) for a, b in pairs])
-        luck_left = within * np.mean([1 / len(a) + 1 / len(b) for a, b in pairs])
+        interaction_left = within * np.mean([1 / len(a) + 1 / len(b) for a, b in pairs])
         paired = _meeting_variances(panel, differences, everything).mean(axis=1)
-        return cls(between_seeds, within, np.maximum(paired - luck_left, 0), bool(freedom))
+        return cls(between_seeds, within, np.maximum(paired - interaction_left, 0), bool(freedom))
 
 
 @dataclass(frozen=True)
@@ -99,19 +99,19 @@ def detectable_gap(variances: Variances, design: Design, weights: Floats, tests:
     if design.needs_seeds or not can_tell(design.meetings[counted], design.series[counted]):
         return None
     per_meeting = weights**2 / np.maximum(design.meetings, 1)
-    of_meetings, luck = per_meeting * variances.between_meetings, per_meeting * variances.within_runs
+    of_meetings, interaction = per_meeting * variances.between_meetings, per_meeting * variances.within_runs
     per_seed = design.trained_arms / design.seeds
 
     # The degrees of freedom are taken at a fixed number of seeds, so that more seeds never give a larger gap.
-    typical = of_meetings + luck
+    typical = of_meetings + interaction
     freedom = Spread.of_sum(typical, np.maximum(design.series - 1, 1)).freedom
-    over_meetings = tested_variances(of_meetings + per_seed * luck, per_seed * luck).sum()
+    over_meetings = tested_variances(of_meetings + per_seed * interaction, per_seed * interaction).sum()
     meetings_part = _factor(freedom, level, skew_factor(typical, design.meetings)) ** 2 * over_meetings
     if not design.trained_arms:
         return float(np.sqrt(meetings_part))
 
     # The estimate of the variance between seeds can be negative by chance.
-    over_seeds = per_seed * (max(0.0, float(weights @ variances.between_seeds @ weights)) + luck.sum())
+    over_seeds = per_seed * (max(0.0, float(weights @ variances.between_seeds @ weights)) + interaction.sum())
     is_welch = design.test == "welch" and design.trained_arms == 2
     factor = _welch_factor(design.seeds, level) if is_welch else _factor(design.seeds - 1, level)
     return float(np.sqrt(meetings_part + factor**2 * over_seeds))
@@ -171,7 +171,7 @@ class Settling:
 def remedies_for(gap: float, variances: Variances, design: Design, weights: Floats) -> list[Remedy]:
     def remedy(seeds: int, times: float) -> Remedy | None:
         meetings, series = (np.ceil(count * times).astype(np.int64) for count in (design.meetings, design.series))
-        # With one seed each, the question stays one about those adapters, whose seeds are no longer a matter of luck.
+        # With one seed each, the question stays one about those adapters, whose seeds are then fixed.
         trained_arms = design.trained_arms if seeds > 1 else 0
         larger = detectable_gap(variances, Design(meetings, series, seeds, trained_arms, design.test), weights)
         if larger is None or not gap or larger > gap:

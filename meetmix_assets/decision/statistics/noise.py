@@ -65,14 +65,14 @@ class Noise:
         self.meetings, self.series = panel.sizes(quantity)
         self.means = panel.means(quantity)
         self._seed_means = []
-        luck = np.zeros(len(panel.domains))
+        interaction = np.zeros(len(panel.domains))
         for term in quantity.filled_terms:
             if len(term) > 1:
                 self._seed_means.append(panel.sums(term) / np.maximum(self.meetings, 1))
                 deviations = variances_of_means(panel, term - term.mean(axis=0), quantity)
-                luck += deviations.sum(axis=1) / (len(term) * (len(term) - 1))
+                interaction += deviations.sum(axis=1) / (len(term) * (len(term) - 1))
         variances, self._freedoms = self._by_domain(panel, quantity)
-        self.variances = tested_variances(variances, luck)
+        self.variances = tested_variances(variances, interaction)
         """The variance of each domain's mean that comes from the choice of its meetings."""
 
     def over_meetings(self, weights: Floats) -> Spread:
@@ -95,12 +95,12 @@ class Noise:
         return np.maximum(variances, least), np.where(least > variances, freedoms[spreads.argmax()], freedoms)
 
 
-def tested_variances(variances: Floats, luck: Floats) -> Floats:
-    """Take single runs' luck out of the variances over meetings, because the variance over seeds holds it too.
+def tested_variances(variances: Floats, interaction: Floats) -> Floats:
+    """Subtract the seed-by-meeting variance, which the seed term already counts.
 
-    At most half is taken out, because the difference of two estimates can be near zero by chance.
+    At most half is subtracted, because the difference of two estimates can be near zero by chance.
     """
-    return np.maximum(variances - luck, variances / 2)
+    return np.maximum(variances - interaction, variances / 2)
 
 
 def skew_factor(variances: Floats, meetings: Ints) -> float:

@@ -16,7 +16,7 @@ from meetmix_assets.decision.questions import Arm, Comparison
 from meetmix_assets.decision.recipes import recipes_of
 from meetmix_assets.decision.statistics.detectable import Design, detectable_gap
 from meetmix_assets.decision.statistics.panel import Floats, Panel
-from meetmix_assets.decision.stopping import Look, standings
+from meetmix_assets.decision.stopping import InterimAnalysis, question_statuses
 from meetmix_assets.engine.forecast.detectability import planned_panel, variances_for
 from meetmix_assets.engine.forecast.sizes import Sizes
 from meetmix_assets.study import Study
@@ -27,20 +27,20 @@ from meetmix_assets.study.stopping import FIRST_SEEDS
 EXPECTED_SEEDS = "a question that is open, or not scored yet, takes half of the seeds that it has left"
 
 
-def with_expected_seeds(workspace: Workspace, look: Look) -> Workspace:
+def with_expected_seeds(workspace: Workspace, look: InterimAnalysis) -> Workspace:
     expected = set(workspace.systems)
-    for standing in standings(workspace.study, look, frozenset(expected)):
-        if standing.state in ("open", "unscored"):
-            seeds = math.ceil((max(standing.seeds, FIRST_SEEDS) + workspace.study.stopping.max_seeds) / 2)
-            arms = zip((standing.comparison.a, standing.comparison.b), standing.comparison.planned_runs, strict=True)
+    for status in question_statuses(workspace.study, look, frozenset(expected)):
+        if status.state in ("open", "unscored"):
+            seeds = math.ceil((max(status.seeds, FIRST_SEEDS) + workspace.study.stopping.max_seeds) / 2)
+            arms = zip((status.comparison.a, status.comparison.b), status.comparison.planned_runs, strict=True)
             expected |= {system for arm, runs in arms for run in runs[:seeds] for system in arm.systems(run)}
     return workspace.with_added(expected)
 
 
-def with_most_seeds(workspace: Workspace, look: Look) -> Workspace:
+def with_most_seeds(workspace: Workspace, look: InterimAnalysis) -> Workspace:
     """A recipe that is in no question gets no more seeds."""
-    asked = standings(workspace.study, look, frozenset(workspace.systems))
-    return workspace.with_added({*workspace.systems, *(s for standing in asked for s in standing.comparison.systems)})
+    asked = question_statuses(workspace.study, look, frozenset(workspace.systems))
+    return workspace.with_added({*workspace.systems, *(s for status in asked for s in status.comparison.systems)})
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class SmallContrast:
     """The adapters that it needs, of those that are planned now."""
 
 
-def small_contrasts(workspace: Workspace, sizes: Sizes, look: Look) -> Iterator[SmallContrast]:
+def small_contrasts(workspace: Workspace, sizes: Sizes, look: InterimAnalysis) -> Iterator[SmallContrast]:
     study, board = workspace.study, look.board
     panel = board.panel if board.scores else planned_panel(workspace, sizes)
     if not panel.domains:
@@ -82,7 +82,7 @@ def small_contrasts(workspace: Workspace, sizes: Sizes, look: Look) -> Iterator[
             yield SmallContrast(comparison, gap, source, least, planned)
 
 
-def _measured(look: Look, comparison: Comparison, metric: str, weights: Floats) -> float | None:
+def _measured(look: InterimAnalysis, comparison: Comparison, metric: str, weights: Floats) -> float | None:
     """A gap that already has its verdict is large enough, whatever its size."""
     if (contrast := headline_of(look.board, comparison, metric)) is None:
         return None
