@@ -10,14 +10,13 @@ from pathlib import Path
 from meetmix_assets.core.hashing import digest
 from meetmix_assets.core.progress import log
 from meetmix_assets.llm.engine import Answer
-from meetmix_assets.llm.thinking import GEMMAS_THINKING, without_thinking
 
 
 @dataclass(frozen=True)
 class CachedAnswer:
     answer: Answer
-    sources: list[str] | None
-    """The digests of the text that the answer was made from, and of the adapter. None from an earlier release."""
+    sources: list[str]
+    """The digests of the text that the answer was made from, and of the adapter."""
 
 
 class AnswerFile:
@@ -36,7 +35,7 @@ class AnswerFile:
             return {}
         found = {key: cached for key, row in rows.items() if (cached := _checked(key, row))}
         if len(found) < len(rows):
-            log.warning(f"{len(rows) - len(found):,} answers in {self.file} are damaged, so they are generated again.")
+            log.warning(f"{len(rows) - len(found):,} answers in {self.file} are damaged or too old, so are not used.")
         return found
 
     def write(self, answers: Mapping[str, CachedAnswer]) -> None:
@@ -71,13 +70,9 @@ class AnswerFile:
 def _checked(key: str, row: str) -> CachedAnswer | None:
     try:
         fields = json.loads(row)
-        # Earlier releases wrote neither of these two, and could leave a model's thinking in an answer.
-        if "checksum" not in fields and "sources" not in fields:
-            answer = Answer(**fields | {"text": without_thinking(fields["text"])})
-            return None if fields["text"].startswith(GEMMAS_THINKING) else CachedAnswer(answer, None)
         if fields.pop("checksum") != digest([key, fields]):
             return None
-        sources = fields.pop("sources")
+        sources = list(fields.pop("sources"))  # An answer whose sources are null could never be erased with them.
         return CachedAnswer(Answer(**fields), sources)
     except (ValueError, TypeError, KeyError, AttributeError):
         return None

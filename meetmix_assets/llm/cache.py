@@ -24,7 +24,6 @@ class CachedEngine:
         by_key = dict(zip(keys, requests, strict=True))
         stored = self._file.read(by_key)
         answers = {key: cached.answer for key, cached in stored.items() if self._keeps(by_key[key], cached.answer)}
-        self._store(by_key, {key: answer for key, answer in answers.items() if stored[key].sources is None})
         wanted = [key for key in by_key if key not in answers]
         cached_keys = set(answers)
         if wanted:

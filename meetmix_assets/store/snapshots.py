@@ -61,7 +61,7 @@ def kept_snapshots(folder: StudyFolder) -> list[Path]:
     return sorted(kept for kept in folder.snapshots.glob("*/") if kept.resolve() != folder.database.resolve().parent)
 
 
-def publish_snapshot(folder: StudyFolder, contents: str, build: Callable[[Path], Sources | None]) -> None:
+def publish_snapshot(folder: StudyFolder, contents: str, build: Callable[[Path], Sources]) -> None:
     """Call `build` to write a new snapshot, and point `results.duckdb` at it.
 
     The caller must already hold the database lock. What `build` returns is recorded for `start_from_earlier`.

@@ -21,6 +21,9 @@ from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.cli.annotate import export_sheets
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.formats.spreadsheets import write_csv
+from meetmix_assets.core.hashing import path_digest
+from meetmix_assets.engine.database import refresh_database
+from meetmix_assets.llm.answer_file import AnswerFile, CachedAnswer
 from meetmix_assets.store.files import locked
 from meetmix_assets.store.tables import TABLES
 from meetmix_assets_tests.scripted import literal_judge
@@ -111,16 +114,12 @@ def test_no_byte_of_removed_meetings_stays_after_every_asset_has_used_them(study
         assert requests == []
 
 
-@pytest.mark.parametrize("as_released", [False, True])
-def test_outdated_minutes_are_erased_too_and_the_others_need_no_call(built, as_released):
+def test_outdated_minutes_are_erased_too_and_the_others_need_no_call(built):
     removed, folder = plant(built, "test"), built.workspace.folder
     with serve_script(quoting_model) as (address, requests):
         built.add_served(address)
         built.append('[judge]\nmodel = "api"\nsystems = ["api_*"]\neven_if_unreliable = true')
         built.build(until="report")
-        for file in folder.answers.glob("*.sqlite") if as_released else ():
-            with closing(sqlite3.connect(file)) as cache, cache:
-                cache.execute("UPDATE answers SET answer = json_remove(answer, '$.checksum', '$.sources')")
         built.remove_meetings("design", removed)
         assert "corpora/design is outdated" in clean(built.workspace).kept[0]
         built.build(until="corpora")
@@ -133,6 +132,40 @@ def test_outdated_minutes_are_erased_too_and_the_others_need_no_call(built, as_r
         requests.clear()
         built.build()
         assert requests == []
+
+
+@pytest.mark.parametrize("has_checksum", [False, True])
+def test_a_cached_answer_that_names_no_source_is_erased(built, has_checksum):
+    removed, folder = plant(built, "test"), built.workspace.folder
+    with serve_script(quoting_model) as (address, _):
+        built.add_served(address)
+        built.build(until="predictions", only=["api_zero-shot"])
+    for file in folder.answers.glob("*.sqlite"):
+        answers = AnswerFile(file)
+        if has_checksum:
+            answers.write({key: CachedAnswer(cached.answer, None) for key, cached in answers.read().items()})
+            continue
+        with closing(sqlite3.connect(file)) as cache, cache:
+            cache.execute("UPDATE answers SET answer = json_remove(answer, '$.checksum', '$.sources')")
+    assert files_with(MARKER, folder.answers)
+    built.remove_meetings("design", removed)
+    built.build(until="corpora")
+    clean(built.workspace)
+    assert files_with(MARKER, folder.root) == []
+
+
+@pytest.mark.parametrize("has_own_table", [False, True])
+def test_a_snapshot_of_the_first_release_is_erased_unless_it_has_a_users_table(built, has_own_table):
+    removed, folder = plant(built, "test"), built.workspace.folder
+    built.build(until="corpora")
+    snapshot = refresh_database(built.workspace).resolve()
+    snapshot.with_name("snapshot.json").write_text(json.dumps({"contents": "", "file": path_digest(snapshot)}))
+    if has_own_table:
+        with duckdb.connect(snapshot) as database:
+            database.execute("CREATE TABLE mine AS SELECT 1")
+    built.remove_meetings("design", removed)
+    built.build(until="corpora")
+    assert len(clean(built.workspace).kept) == len(files_with(MARKER, folder.root)) == has_own_table
 
 
 def test_words_that_are_taken_out_of_a_meeting_are_erased(built):

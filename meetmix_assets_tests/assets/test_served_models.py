@@ -60,19 +60,26 @@ def test_the_minutes_follow_the_api_style_and_an_upgrade_alone_outdates_nothing(
     assert texts(built) == {"openai"}
 
 
-def test_stored_thinking_without_its_start_tag_is_removed_without_a_call(built):
+def test_stored_thinking_without_its_start_tag_is_removed(built):
     with serve_script(lambda _: "They met.") as (address, _):
         built.add_served(address)
         texts(built)
     as_released(built, "predictions", API)
     assert f"predictions/{API}" not in built.to_do()
     as_released(built, "predictions", API, lambda rows: rows.with_columns(text="Hm.</think>" + pl.col("text")))
-    for file in built.workspace.folder.answers.glob("*.sqlite"):
-        with closing(sqlite3.connect(file)) as cache, cache:
-            old = "json_remove(replace(answer, 'They met', 'Hm.</think>They met'), '$.checksum', '$.sources')"
-            cache.execute(f"UPDATE answers SET answer = {old}")
     assert "thinking" in built.to_do()[f"predictions/{API}"][1]
     assert texts(built) == {"They met."}
+
+
+def test_a_cached_answer_without_a_checksum_is_a_miss(tmp_path):
+    def answer(text):
+        engine = CachedEngine(ScriptedEngine(lambda _: text), tmp_path)
+        return engine.answer([Request([{"role": "user", "content": "Minutes?"}], 9)], "minutes")[0].text
+
+    answer("Old.")
+    with closing(sqlite3.connect(next(tmp_path.glob("*.sqlite")))) as cache, cache:
+        cache.execute("UPDATE answers SET answer = json_remove(answer, '$.checksum', '$.sources')")
+    assert [answer("New."), answer("Newer.")] == ["New.", "New."]
 
 
 def test_no_flipped_bit_in_the_cache_gives_another_answer(tmp_path):

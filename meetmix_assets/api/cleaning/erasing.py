@@ -1,26 +1,15 @@
 """Erasing removed meetings from a study's folder. The cached answers about the other meetings are kept."""
 
-import json
-import re
 from collections.abc import Iterator
-from itertools import product
 from pathlib import Path
 
 from meetmix_assets.api.cleaning.stock import Stock, meetings_in
 from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.core.hashing import digest, short
-from meetmix_assets.llm.answer_file import AnswerFile, CachedAnswer
+from meetmix_assets.llm.answer_file import AnswerFile
 from meetmix_assets.store.tables import TABLES
 
-_TEXTS_BEHIND_ANSWERS = {
-    "corpora": ("meetings", "reference_minutes"),
-    "predictions": ("predictions",),
-    "reference_facts": ("reference_facts",),
-    "judge_scores": ("fact_verdicts",),
-}
-_ONLY_NUMBERS_AND_VERDICTS = re.compile(
-    r'[\d.e-]+|\{(?:[\s\d,:\[\]]|"(?:\d+|yes|no|delete|decision|action|other)")*\}', re.IGNORECASE
-)
+_TEXTS_BEHIND_ANSWERS = (("corpora", "meetings"), ("corpora", "reference_minutes"), ("predictions", "predictions"))
 
 
 def folders_to_erase(stock: Stock) -> Iterator[Path]:
@@ -48,9 +37,9 @@ def erase_from_caches(stock: Stock) -> None:
     folder, known = stock.workspace.folder, _digests_of_what_stays(stock)
     files = list(map(AnswerFile, folder.answers.glob("*.sqlite")))
     for file in files:  # Facts are made from minutes, which may be in another model's cache and nowhere else.
-        known |= {digest(cached.answer.text) for cached in file.read().values() if _stays(cached, known)}
+        known |= {digest(cached.answer.text) for cached in file.read().values() if known.issuperset(cached.sources)}
     for file in files:
-        file.keep_only({key: cached for key, cached in file.read().items() if _stays(cached, known)})
+        file.keep_only({key: cached for key, cached in file.read().items() if known.issuperset(cached.sources)})
     names = set(map(short, known))
     leftovers = [file for file in folder.answers.glob("*") if file.suffix != ".sqlite"]
     for leftover in (*leftovers, *(file for file in folder.embeddings.glob("*/*") if file.stem not in names)):
@@ -59,24 +48,11 @@ def erase_from_caches(stock: Stock) -> None:
 
 def _digests_of_what_stays(stock: Stock) -> set[str]:
     known = {adapter.manifest.digests["weights"] for adapter in stock.kept("adapters")}
-    for asset, tables in _TEXTS_BEHIND_ANSWERS.items():
-        for output, table in product(stock.kept(asset), tables):
+    for asset, table in _TEXTS_BEHIND_ANSWERS:
+        for output in stock.kept(asset):
             is_whole = asset == "corpora" or stock.is_current(output)
             gone = set() if is_whole else stock.gone_among(meetings_in(output, table))
             for domain, name, *texts in output.read(table, "domain", "meeting_id", *TABLES[table].quotes).iter_rows():
                 if (domain, name) not in gone:
                     known.update(map(digest, texts))
     return known
-
-
-def _stays(cached: CachedAnswer, known: set[str]) -> bool:
-    if cached.sources is not None:
-        return known.issuperset(cached.sources)
-    # An earlier release's answer does not name its source, so it must be found among the stored results.
-    text = cached.answer.text
-    if _ONLY_NUMBERS_AND_VERDICTS.fullmatch(text) or digest(text) in known:
-        return True
-    try:
-        return all(digest(" ".join(fact.split())) in known for fact in json.loads(text)["facts"])
-    except (ValueError, TypeError, KeyError, AttributeError):
-        return False
