@@ -3,7 +3,7 @@
 import os
 import zipfile
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +30,7 @@ def adapter_weights(model: Any) -> dict[str, torch.Tensor]:
 
 def save_checkpoint(file: Path, state: RunState, model: Any, optimiser: Any, schedule: Any) -> None:
     saved = {
-        "state": state,
+        "state": asdict(state),
         "weights": adapter_weights(model),
         "optimiser": optimiser.state_dict(),
         "schedule": schedule.state_dict(),
@@ -58,6 +58,7 @@ def is_whole(file: Path) -> bool:
 
 
 def restore_checkpoint(file: Path, model: Any, optimiser: Any, schedule: Any) -> RunState:
+    # Earlier releases pickled these classes, so they must keep their names and modules.
     with torch.serialization.safe_globals([RunState, History, Epoch, Losses]):
         saved = torch.load(file, map_location="cpu", weights_only=True)
     set_peft_model_state_dict(model, saved["weights"])
@@ -65,8 +66,12 @@ def restore_checkpoint(file: Path, model: Any, optimiser: Any, schedule: Any) ->
     if getattr(optimiser, "is_paged", False):
         _page_again(optimiser)
     schedule.load_state_dict(saved["schedule"])
-    state: RunState = saved["state"]
-    return state
+    return saved["state"] if isinstance(saved["state"], RunState) else _run_state(**saved["state"])
+
+
+def _run_state(history: dict[str, Any], **others: Any) -> RunState:
+    epochs = (Epoch(epoch["number"], Losses(**epoch["train"]), Losses(**epoch["dev"])) for epoch in history["epochs"])
+    return RunState(History(Losses(**history["initial_dev"]), tuple(epochs)), **others)
 
 
 def _page_again(optimiser: Any) -> None:

@@ -221,6 +221,14 @@ def test_a_run_killed_within_an_epoch_repeats_no_finished_step(tiny_model, tmp_p
     assert same_weights(resumed_weights, weights)
 
 
+def test_a_checkpoint_names_no_class_of_ours(tiny_model, tmp_path, monkeypatch):
+    script_dev_losses(monkeypatch, [2.0, 1.0, KeyboardInterrupt()])
+    with pytest.raises(KeyboardInterrupt):
+        train(tiny_model, tmp_path)
+    [file] = tmp_path.rglob("checkpoint*")
+    assert torch.load(file, weights_only=True)["state"]["history"]["epochs"][0]["dev"]["pooled"] == 1.0
+
+
 def test_selecting_on_macro_loss_can_choose_another_epoch():
     losses = [Losses(1.0, {"small": 3.0, "large": 0.9}), Losses(1.1, {"small": 2.0, "large": 1.0})]
     history = History(losses[0], tuple(Epoch(number, dev, dev) for number, dev in enumerate(losses, 1)))
