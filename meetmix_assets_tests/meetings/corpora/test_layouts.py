@@ -156,7 +156,7 @@ def test_youtubes_rolling_captions_give_each_line_once_unless_it_is_said_twice()
         ),
     ],
 )
-def test_what_looks_like_a_layouts_furniture_is_kept_where_it_is_speech(name, text, expected):
+def test_what_looks_like_a_header_or_footer_is_kept_where_it_is_speech(name, text, expected):
     assert read_transcript(name, saved(name, text)) == expected
 
 
@@ -171,6 +171,13 @@ def test_two_layouts_that_disagree_are_named_and_the_key_layout_chooses(tmp_path
     assert "Did you mean 'webex'" in read_user_corpus(tmp_path, Corpus(layout="webx")).unreadable[0]
     with pytest.raises(MeetMixError, match="no speech in the layout 'youtube'"):
         read_transcript("a.txt", b"Ana: Yes.", layout="youtube")
+
+
+@pytest.mark.parametrize("layout", ["otter", "fireflies", "time-first", "whisperx"])
+def test_a_former_name_of_the_general_layout_still_reads(tmp_path, layout):
+    (tmp_path / "a.txt").write_text("Ana  0:03\nYes.\n\nLi  0:05\nNo.")
+    (tmp_path / "a.md").write_text("Agreed.")
+    assert read_user_corpus(tmp_path, Corpus(layout=layout)).meetings[0].transcript == "Ana: Yes.\nLi: No."
 
 
 @pytest.mark.parametrize(

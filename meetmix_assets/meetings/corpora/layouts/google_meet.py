@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from meetmix_assets.meetings.corpora.layouts.furniture import is_sentence
+from meetmix_assets.meetings.corpora.layouts.headers_and_footers import is_sentence
 from meetmix_assets.meetings.corpora.layouts.layout import Document, Layout, Utterance
 from meetmix_assets.meetings.corpora.layouts.speaker_lines import read_lines
 

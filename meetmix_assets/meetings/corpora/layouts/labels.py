@@ -107,7 +107,8 @@ def _is_plain(head: Sequence[str]) -> bool:
     """Most files are `Speaker: text` throughout, and need no other shape tried."""
     speeches = [found.string[found.end() :] for found in map(PLAIN_LABEL.match, head) if found]
     timed = sum(speech.lstrip("[(<#*_ \t")[:1].isdigit() for speech in speeches)
-    return 4 * len(speeches) >= 3 * len(head) and 2 * timed <= len(speeches)
+    labelled_share = len(speeches) / len(head) if head else 1
+    return labelled_share >= 0.75 and timed <= len(speeches) / 2
 
 
 def _reads_as_speech(text: str) -> bool:

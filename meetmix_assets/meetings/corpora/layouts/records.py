@@ -52,11 +52,6 @@ def is_header_of_turns(columns: Sequence[str]) -> bool:
     return not keys.isdisjoint(_TEXT) and (has_time or not keys.isdisjoint((*_SPEAKER, *_MAYBE_SPEAKER)))
 
 
-def speech_in_rows(rows: Sequence[Mapping[str, Any]]) -> list[Utterance] | None:
-    records = _as_records("", list(rows))
-    return utterances_of(records) if records else None
-
-
 def record_of(item: Mapping[str, Any]) -> Record:
     """Return the item with plain keys. A recogniser's first guess, and a turn's words, stand in for its text."""
     record = {_plain(key): value for key, value in item.items() if value is not None}

@@ -25,5 +25,6 @@ LAYOUTS = {
     "google-meet": GOOGLE_MEET,
     "teams-pane": TEAMS_PANE,
     "irc": IRC,
+    # The names after the first are not documented. Stored fingerprints hold them, so they must stay valid.
     **dict.fromkeys((FALLBACK, "whisperx", "otter", "time-first", "fireflies"), _GENERAL),
 }

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
-from meetmix_assets.meetings.corpora.layouts.furniture import Page, is_rule
+from meetmix_assets.meetings.corpora.layouts.headers_and_footers import Page, is_rule
 from meetmix_assets.meetings.corpora.layouts.labels import PLAIN, Label, Labels, Shape, find_labels, looks_like_a_name
 from meetmix_assets.meetings.corpora.layouts.layout import LINES_TO_RECOGNISE, Document, Utterance
 from meetmix_assets.meetings.corpora.layouts.stamps import (
@@ -37,14 +37,14 @@ def read_lines(document: Document) -> list[Utterance]:
     shown = [
         speech if label and label.speech else line for line, label, speech in zip(lines, labels, said, strict=True)
     ]
-    furniture = Page(shown, labels, is_apart, shape).furniture()
+    unspoken = Page(shown, labels, is_apart, shape).unspoken_lines()
     # In the plainest files, a line without a label is kept as it stands, and is given to nobody.
     goes_on = shape._replace(time_before=False) != PLAIN or any(label and label.is_set_off for label in labels[:30])
     goes_on |= shape.time_before and names_only_at_changes([label and label.name for label in labels])
     utterances: list[Utterance] = []
     speaker = None
     for number, (label, speech) in enumerate(zip(labels, said, strict=True)):
-        if number in furniture:
+        if number in unspoken:
             continue
         if label:
             utterances.append((label.name or None, speech))

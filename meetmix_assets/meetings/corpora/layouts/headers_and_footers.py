@@ -11,7 +11,7 @@ from meetmix_assets.meetings.corpora.layouts.labels import PLAIN, Labels, Shape,
 
 _MOST_HEADER_LINES, _MOST_FOOTER_LINES = 30, 4
 # With fewer turns, nothing can be said about how the file sets its speech out.
-_TURNS_THAT_SHOW_A_HABIT = 4
+_MIN_TURNS = 4
 _DATE_OR_TIME = re.compile(r"\d:\d\d|(?<!\d)(?:19|20)\d\d(?!\d)|\d[./-]\d\d?[./-]\d")
 _YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?:[01]\d[0-3]\d)?(?!\d)")
 _LENGTH = re.compile(r"\d:\d\d:\d\d")
@@ -37,7 +37,7 @@ class Page:
         self._turns = [number for number, label in enumerate(labels) if label]
         self._speakers = Counter(label.name for label in labels if label)
 
-    def furniture(self) -> set[int]:
+    def unspoken_lines(self) -> set[int]:
         """Return the positions of the lines that nobody said."""
         if not self._turns:
             return {len(self._lines) - 1} if len(self._lines) > 1 and _is_credit(self._lines[-1]) else set()
@@ -55,12 +55,12 @@ class Page:
         first = next(number for number in self._turns if number >= end)
         above = [line for line in self._lines[:first] if not is_sentence(line)]
         # A sentence up here is a disclaimer if a product wrote the lines around it, or if all speech has a label.
-        is_a_products = any(_DATE_OR_TIME.search(line) or self._lists_speakers(line) for line in above)
-        is_a_products |= not self._has_headings and len(self._turns) >= _TURNS_THAT_SHOW_A_HABIT
+        is_boilerplate = any(_DATE_OR_TIME.search(line) or self._lists_speakers(line) for line in above)
+        is_boilerplate |= not self._has_headings and len(self._turns) >= _MIN_TURNS
 
         def is_speech(number: int) -> bool:
             line = self._lines[number]
-            return is_sentence(line) and number >= end and (line.endswith(("?", "\uff1f")) or not is_a_products)
+            return is_sentence(line) and number >= end and (line.endswith(("?", "\uff1f")) or not is_boilerplate)
 
         return {number for number in range(first) if not is_speech(number)}
 
@@ -145,17 +145,17 @@ class Page:
     def _starts_the_footer(self, number: int, loose: Sequence[int]) -> bool:
         """`loose` is the lines between turns that have no label."""
         line = self._lines[number]
-        has_a_habit = len(self._turns) >= _TURNS_THAT_SHOW_A_HABIT
+        has_enough_turns = len(self._turns) >= _MIN_TURNS
         if is_rule(line) or _is_credit(line):
             return True
         if not is_sentence(line):
             names_a_speaker = any(line.startswith(name) for name in self._speakers if name) and self._is_punctuated
-            if _LENGTH.search(line) or names_a_speaker or (has_a_habit and not loose and self._is_punctuated):
+            if _LENGTH.search(line) or names_a_speaker or (has_enough_turns and not loose and self._is_punctuated):
                 return True
         elif not loose and (_LENGTH.search(line) or _WEB_ADDRESS.search(line)):
             return True
         # No other turn has a second paragraph.
-        return has_a_habit and self._is_apart[number] and not any(self._is_apart[n] for n in loose)
+        return has_enough_turns and self._is_apart[number] and not any(self._is_apart[n] for n in loose)
 
     @cached_property
     def _is_punctuated(self) -> bool:
