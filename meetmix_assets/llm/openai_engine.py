@@ -78,7 +78,7 @@ class OpenAIEngine:
                 threading.Thread(target=ask, args=[waiting.popleft()], daemon=True).start()
                 running += 1
             try:
-                # The timeout is needed because, with polars loaded, Ctrl-C does not interrupt a wait that has none.
+                # The timeout lets the calls start again when the rate limit's pause ends.
                 position, result = finished.get(timeout=0.1)
             except Empty:
                 continue

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.model_loading import note_model_loaded
 from meetmix_assets.core.progress import log
 
 ENVIRONMENT = {
@@ -73,6 +74,7 @@ class VllmProcess:
                 f"vLLM could not start {arguments['model']}; its log above says why ({error}). If memory ran "
                 "out, raise the model's gpus, or change its gpu_memory_utilization. Finished work is kept."
             ) from error
+        note_model_loaded()
 
     def lora_request(self, adapter: Path, weights_digest: str) -> Any:
         """vLLM knows a loaded adapter by its number, and a cached prefix by its adapter's name. Neither is reused."""
