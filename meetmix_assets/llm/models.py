@@ -7,6 +7,7 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM, BitsAndBytesConfig, GenerationConfig
 
 from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.model_loading import note_model_loaded
 from meetmix_assets.llm.hub import ModelSource, explaining_failures
 
 
@@ -87,6 +88,7 @@ def load_model(source: ModelSource, dtype: torch.dtype, auto_class: Any = AutoMo
     )
     if missing := sorted(report["missing_keys"]):
         raise MeetMixError(f"The model {source.location} lacks {len(missing)} weights, such as {missing[0]}.")
+    note_model_loaded()
     return model
 
 
