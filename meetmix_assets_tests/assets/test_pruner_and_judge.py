@@ -111,15 +111,16 @@ def test_the_guards_overrides_and_distrusted_chunks_are_counted(built, scripted)
 
 def test_a_real_small_model_prunes_and_judges_a_real_meeting(study, smollm2, corpora_folder, monkeypatch):
     monkeypatch.setenv("MEETMIX_CORPORA", str(corpora_folder))
-    study.file.write_text('extends = "demo-1"\n[corpora.mb]')
+    study.file.write_text('extends = "demo"\n[corpora.mb]')
     study.build(until="corpora")
     [(transcript, summary)] = study.sql("SELECT transcript, summary FROM meetings ORDER BY tokens, meeting_id LIMIT 1")
     rows = [{"id": split, "split": split, "source": transcript, "summary": summary} for split in ("train", "test")]
     write_rows(study.folder / "item.jsonl", rows)
     write_rows(study.folder / "own.jsonl", [{"domain": "item", "meeting_id": "test", "text": summary}])
     study.file.write_text(
-        'extends = "demo-1"\n[corpora.item]\npath = "item.jsonl"\n[external.own]\npath = "own.jsonl"\n'
-        '[pruning]\nmethod = "llm"\nmodel = "smollm2-135m"\n[metrics]\nbertscore_model = ""'
+        'extends = "demo"\n[corpora.item]\npath = "item.jsonl"\n[external.own]\npath = "own.jsonl"\n'
+        '[pruning]\nmethod = "llm"\nmodel = "smollm2-135m"\n[metrics]\nbertscore_model = ""\n'
+        '[judge]\nmodel = "smollm2-135m"\nsystems = ["*"]\nmax_new_tokens = 64\neven_if_unreliable = true'
     )
     study.build()
     assert study.sql("SELECT chunks > 0, chunks_failed FROM pruning_statistics") == [(True, 0)]

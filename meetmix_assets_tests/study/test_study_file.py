@@ -56,26 +56,6 @@ def test_a_study_that_extends_the_demo_has_the_demos_settings(tmp_path):
     assert load_study(tmp_path / "ours.toml").model_dump(exclude=own) == load_study("demo").model_dump(exclude=own)
 
 
-def test_a_study_that_extends_demo_1_keeps_the_settings_that_were_released(tmp_path):
-    (tmp_path / "ours.toml").write_text('extends = "demo-1"\n[corpora.ami]')
-    ours = load_study(tmp_path / "ours.toml")
-    assert ours.training.model_dump(exclude_unset=True) == {
-        "learning_rate": 1e-3,
-        "gradient_accumulation_steps": 2,
-        "num_train_epochs": 1,
-        "gradient_checkpointing": False,
-    }
-    assert (ours.judge.model, ours.judge.max_new_tokens, ours.judge.systems) == ("smollm2-135m", 64, ["*"])
-    assert (ours.tokens.window, ours.generation.max_new_tokens, ours.metrics.likelihood) == (512, 64, False)
-
-
-def test_the_first_demos_results_open_and_no_adapter_of_it_stands_in_the_new_ones_way():
-    first, now = load_study("demo-1"), load_study("demo")
-    assert first.name == now.name
-    assert all(corpus.path.is_file() for corpus in first.corpora.values())
-    assert systems_of(first).keys() & systems_of(now).keys() == {"smollm2-135m_zero-shot"}
-
-
 @given(st.integers(1, MAX_BUDGET))
 def test_a_budget_survives_its_spelling(tokens):
     assert parse_budget(format_budget(tokens)) == tokens
@@ -204,10 +184,3 @@ def test_the_schema_of_a_study_file_describes_every_setting():
 
     assert "4 bits" in settings["Training.bnb_4bit_quant_type"]["description"]
     assert [name for name, setting in settings.items() if not setting.get("description")] == []
-
-
-def test_the_second_demos_adapters_and_minutes_are_current_in_todays():
-    second, now = load_study("demo-2"), load_study("demo")
-    differing = {"grid": True, "metrics": {"likelihood"}, "judge": {"systems"}, "models": {"nli"}}
-    assert second.model_dump(exclude=differing) == now.model_dump(exclude=differing)
-    assert systems_of(second).keys() < systems_of(now).keys()
