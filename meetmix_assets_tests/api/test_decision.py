@@ -16,8 +16,6 @@ from meetmix_assets.llm.prompt import load_prompt
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets_tests.studies import BALANCED, SmallStudy, read_rows, write_rows
 
-pytestmark = pytest.mark.services
-
 SEARCH = '[schemes.best]\nkind = "search"\npilots = 5\npilot_budget = "1600"\nweights = { design = 9, standup = 1 }'
 SEARCHED_GRID = '[[grid]]\nmodels = ["tiny"]\nschemes = ["best"]\nbudgets = ["2K"]'
 RECIPES = """
@@ -54,6 +52,7 @@ def decided(tmp_path, decided_once):
     return SmallStudy(shutil.copytree(decided_once[0].folder, tmp_path / "copy", symlinks=True))
 
 
+@pytest.mark.services
 def test_the_run_gives_every_contrast_and_answers_about_the_baseline(decided_once):
     study, plan, printed = decided_once
     pairs = set(study.sql("SELECT DISTINCT question, arm_a, arm_b FROM contrasts WHERE status = 'current'"))
@@ -70,6 +69,7 @@ def test_the_run_gives_every_contrast_and_answers_about_the_baseline(decided_onc
     assert "The smallest gap between two recipes" in plan
 
 
+@pytest.mark.services
 def test_dagster_has_the_searchs_lineage_and_materializations(decided_once):
     workspace = decided_once[0].workspace
     graph = build_definitions(workspace).resolve_asset_graph()
@@ -88,6 +88,7 @@ def test_dagster_has_the_searchs_lineage_and_materializations(decided_once):
         assert instance.get_latest_materialization_event(dg.AssetKey("contrasts"))
 
 
+@pytest.mark.services
 def test_the_mixture_has_the_searched_shares_and_the_report_agrees_with_sql(decided_once):
     small = decided_once[0]
     study = mm.open_study(small.file, home=small.home)
@@ -110,6 +111,7 @@ def test_the_mixture_has_the_searched_shares_and_the_report_agrees_with_sql(deci
     assert alone.sql("search_shares").equals(study.sql("search_shares"))
 
 
+@pytest.mark.services
 def test_a_recipe_trains_writes_and_exports_with_its_own_settings(decided):
     terse, planner = BALANCED.replace("tiny", "terse"), Planner(decided.workspace)
     trained = planner.output(Partition("adapters", terse)).manifest.fingerprint
@@ -126,6 +128,7 @@ def test_a_recipe_trains_writes_and_exports_with_its_own_settings(decided):
     assert set(decided.to_do()) == {f"{asset}/{terse}" for asset in ("adapters", "predictions", "metric_scores")}
 
 
+@pytest.mark.services
 def test_the_search_reads_no_test_meeting_and_keeps_its_pilots(decided, monkeypatch):
     decided.edit_meeting("design", "test", source="A: Something else.", summary="Other minutes.")
     assert not [p for p in decided.to_do() if p.startswith(("pilot", "mixture", "search", "adapters"))]
@@ -147,6 +150,7 @@ def test_the_search_reads_no_test_meeting_and_keeps_its_pilots(decided, monkeypa
     ]
 
 
+@pytest.mark.services
 def test_a_search_that_can_tell_trains_on_its_shares_and_is_set_beside_the_recipes(decided, monkeypatch):
     monkeypatch.setattr("meetmix_assets.mixing.law.MixtureLaw.p_value", lambda *_: 0.01)
     monkeypatch.setattr("meetmix_assets.assets.search.searched_shares.is_confirmed", lambda *_: True)
@@ -170,6 +174,7 @@ def test_a_search_that_can_tell_trains_on_its_shares_and_is_set_beside_the_recip
     assert "the recipe makes a difference of" in answer
 
 
+@pytest.mark.services
 def test_advice_says_what_would_settle_an_open_verdict(decided_once):
     small = decided_once[0]
     advice = mm.open_study(small.file, home=small.home).advise()
@@ -198,6 +203,7 @@ def test_plan_forecasts_the_detectable_gap_from_stated_assumptions_before_any_ru
     assert "assumes a standard deviation of 0.038 between seeds" in found.basis
 
 
+@pytest.mark.services
 def test_a_search_that_cannot_tell_says_so_and_reuses_the_balanced_adapter(decided, monkeypatch):
     monkeypatch.setattr("meetmix_assets.mixing.law.MixtureLaw.p_value", lambda *_: 0.4)
     decided.edit("design = 9", "design = 1")
@@ -236,6 +242,7 @@ def test_a_mistake_in_a_search_or_recipe_is_named_when_the_study_opens(study, ol
         mm.open_study(study.file)
 
 
+@pytest.mark.services
 def test_a_search_that_must_fail_stops_before_any_training(built):
     built.append(f"{SEARCH}\n{SEARCHED_GRID}")
     for old, new, message in [

@@ -12,8 +12,6 @@ from meetmix_assets_tests.scripted import literal_judge
 from meetmix_assets_tests.servers import completion, serve_script
 from meetmix_assets_tests.studies import BALANCED, SmallStudy, read_rows, write_rows
 
-pytestmark = pytest.mark.services
-
 MARKER = "zqxmarker"
 PEOPLE = "tiny_people_2K_pruned_s42"
 METRIC = """
@@ -109,6 +107,7 @@ def story(tmp_path_factory, tiny_model):
         yield study, dict(first_week), requests[asked_before:], forecast
 
 
+@pytest.mark.services
 def test_usable_model_written_minutes_are_trained_on_and_marked_but_are_never_references(story):
     study, _, second_week, forecast = story
     assert dict(study.sql("SELECT meeting_id, problem FROM written_minutes")) == {
@@ -128,6 +127,7 @@ def test_usable_model_written_minutes_are_trained_on_and_marked_but_are_never_re
     assert "model-written" in study.open().report().read_text()
 
 
+@pytest.mark.services
 def test_a_test_meeting_without_minutes_gets_only_the_scores_that_need_none(story):
     study = story[0]
     query = (
@@ -142,6 +142,7 @@ def test_a_test_meeting_without_minutes_gets_only_the_scores_that_need_none(stor
         study.edit("max_meetings = 7", "max_meetings = 5")
 
 
+@pytest.mark.services
 def test_the_judge_scores_one_sample_for_every_system_and_micro_weighs_whole_domains(story):
     study = story[0]
     judged = (
@@ -154,6 +155,7 @@ def test_the_judge_scores_one_sample_for_every_system_and_micro_weighs_whole_dom
     assert "a sample of 10 of the 12 test meetings" in " ".join(study.open().advise().notes)
 
 
+@pytest.mark.services
 def test_the_frozen_export_writes_its_adapters_minutes_except_where_it_learnt_the_meeting(story):
     study, first_week, _, _ = story
     assert dict(study.sql("SELECT meeting_id, text FROM predictions WHERE system = 'frozen_live'")) == first_week
@@ -166,6 +168,7 @@ def test_the_frozen_export_writes_its_adapters_minutes_except_where_it_learnt_th
     assert again["text"].to_list() == [first_week["design-more-0"]]
 
 
+@pytest.mark.services
 def test_the_verdict_is_against_the_model_in_service_and_has_costs(story):
     study = story[0]
     by_domain = study.sql(f"SELECT domain FROM contrasts WHERE arm_a = '{BALANCED}' AND arm_b = 'frozen_live'")
@@ -181,6 +184,7 @@ def test_the_verdict_is_against_the_model_in_service_and_has_costs(story):
     assert "A thousand meetings" in printed
 
 
+@pytest.mark.services
 def test_exported_scores_open_alone_and_hold_no_text(story, tmp_path):
     study = story[0].open()
     folder = study.export("scores", tmp_path / "shared")
@@ -197,6 +201,7 @@ def test_exported_scores_open_alone_and_hold_no_text(story, tmp_path):
     assert not list(folder.rglob("*.safetensors"))
 
 
+@pytest.mark.services
 def test_any_peft_folder_can_be_frozen_and_a_wrong_folder_is_named(story, study):
     shutil.copytree(story[0].folder / "served", study.folder / "theirs", ignore=shutil.ignore_patterns("meetmix.json"))
     study.append('[frozen.theirs]\npath = "theirs"')
