@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from meetmix_assets.assets.estimates import Sampling, estimates_of
+from meetmix_assets.decision.analysis import analyse_study
 from meetmix_assets.decision.contrasts import contrast_rows
-from meetmix_assets.decision.decide import decide_study
 from meetmix_assets.decision.goal import margins_of
 from meetmix_assets.decision.published import TEST_SIZES, published_scores
 from meetmix_assets.decision.questions import comparisons_of
@@ -86,7 +86,8 @@ def evidence_of(study: Study, tables: Tables, unreliable: Mapping[str, str] | No
 
     lacking = [{"asset": "metric_scores", "partition": key, "status": "missing"} for key in unscored]
     record = {"built_at": "from generated scores"}
-    return Evidence(study, board, decide_study(study, board), comparisons, lacking, [], record, read, estimates)
+    analysis = analyse_study(study, board, comparisons)
+    return Evidence(study, board, analysis, comparisons, lacking, [], record, read, estimates)
 
 
 def _mixture_rows(study: Study) -> Iterable[dict[str, Any]]:

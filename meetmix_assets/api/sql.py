@@ -118,8 +118,8 @@ def _warn_of_outdated(database: duckdb.DuckDBPyConnection, query: str) -> None:
     if count := sum(count for asset, count in stale.items() if STEPS[asset].is_partitioned):
         log.warning(f"{count} partitions are outdated. Filter on status = 'current'; `meetmix plan` says why.")
     due = database.execute("FROM partitions WHERE asset = 'contrasts' AND status != 'current'").fetchall()
-    if due and "contrasts" in query.lower():
-        log.warning("The contrasts are missing or outdated. `meetmix report` builds them, and trains nothing.")
+    if due and re.search(r"contrasts|\b(from|join)\s+(decision|ranking)\b", query, re.IGNORECASE):
+        log.warning("The contrasts and the decision are missing or outdated. `meetmix report` builds them.")
 
 
 def _distinct(names: list[str]) -> list[str]:

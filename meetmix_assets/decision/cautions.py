@@ -166,7 +166,7 @@ def _facts_unchecked(context: ComparisonContext, entries: Sequence[Entry]) -> It
         return
     judged = [metric for metric in ("completeness", "faithfulness") if metric in board.usable_metrics]
     unjudged = [
-        entry.name for entry in entries if not any(entry.recipe.runs_in(board.scores[metric]) for metric in judged)
+        entry.name for entry in entries if not any(entry.recipe.systems_in(board.scores[metric]) for metric in judged)
     ]
     is_wording = context.goal.metric.name in BUILT_IN_METRICS and context.goal.metric.name not in FACT_METRICS
     what = "Only wording was compared" if is_wording else "The facts were not compared"

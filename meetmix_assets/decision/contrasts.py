@@ -1,13 +1,14 @@
 """Paired differences between systems, and between recipes pooled over their seeds."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from meetmix_assets.decision.gaps import Pairing
-from meetmix_assets.decision.questions import Arm, Comparison
+from meetmix_assets.decision.questions import CURVE, Arm, Comparison
 from meetmix_assets.decision.recipes import Run
 from meetmix_assets.decision.scoreboard import Scoreboard
 from meetmix_assets.decision.statistics.panel import Floats
@@ -60,10 +61,34 @@ class Contrast:
         return min(len(runs_a), len(runs_b))
 
 
+class BudgetCurve(NamedTuple):
+    steps: list[Comparison]
+    """Between the neighbouring budgets that are scored, smallest first."""
+    whole: list[Comparison]
+    """From the first budget to the last, if that is more than one step."""
+
+
+def budget_curve(board: Scoreboard, comparisons: Sequence[Comparison], step: Comparison, metric: str) -> BudgetCurve:
+    """Return the curve on which `step`, a comparison of rq2, lies."""
+    recipe, scores = replace(step.a.recipe, budget_tokens=None), board.scores[metric]
+    asked = {(c.a, c.b): c for c in comparisons if c.question == "rq2"}
+    arms = {arm for pair in asked for arm in pair if replace(arm.recipe, budget_tokens=None) == recipe}
+    ladder = sorted((a for a in arms if a.recipe.systems_in(scores)), key=lambda a: a.recipe.budget_tokens or 0)
+
+    def scored(pairs: Iterable[tuple[Arm, Arm]]) -> list[Comparison]:
+        found = (asked.get((a, b)) or replace(step, question=CURVE, a=a, b=b) for b, a in pairs)
+        return [comparison for comparison in found if headline_of(board, comparison, metric)]
+
+    steps = scored(pairwise(ladder))
+    return BudgetCurve(steps, scored([(steps[0].b, steps[-1].a)]) if len(steps) > 1 else [])
+
+
 def contrast_rows(board: Scoreboard, comparisons: Sequence[Comparison]) -> Iterator[Row]:
     """The rows of the table `contrasts`."""
+    curves = (budget_curve(board, comparisons, c, m) for c in comparisons if c.question == "rq2" for m in board.scores)
+    wanted = dict.fromkeys([*comparisons, *(c for curve in curves for c in (*curve.steps, *curve.whole))])
     for metric, scores in board.scores.items():
-        for comparison in comparisons:
+        for comparison in wanted:
             if board.can_compare(metric, comparison.systems):
                 for contrast in contrasts_of(comparison, scores):
                     yield from rows_of(board, contrast, metric)
@@ -73,7 +98,7 @@ def rows_of(board: Scoreboard, contrast: Contrast, metric: str) -> Iterator[Row]
     """Yield one contrast's row for each domain, then for macro and micro."""
     about = _labels(contrast) | {"metric": metric, "lower_is_better": board.metrics[metric].lower_is_better}
     pairing, base, scores = contrast.pairing(board, metric), contrast.comparison.base, board.scores[metric]
-    untrained = np.array([scores[base.systems[run]] for run in base.runs_in(scores)] if base else [])
+    untrained = np.array([scores[system] for system in base.systems_in(scores)] if base else [])
     gaps = [*pairing.by_domain(), *pairing.averages()]
     for gap, weights in zip(gaps, pairing.rows, strict=True):
         yield about | vars(gap) | {"zero_shot": pairing.score_of(untrained, weights) if len(untrained) else None}

@@ -119,7 +119,7 @@ def _headline(
     goal: Goal, domains: list[str], ruling: Ruling, recipes: Sequence[Recipe], entries: Sequence[Entry]
 ) -> str:
     if not entries:
-        return f"{ruling.claim[0].upper()}{ruling.claim[1:]}."
+        return f"No system can be recommended: {ruling.claim}."
     if goal.untested or domains != [domain for domain, weight in goal.weights.items() if weight]:
         opening = f"Over {', '.join(domains)} alone"
     elif goal.weighting == "weighted":

@@ -11,6 +11,8 @@ from meetmix_assets.study.stopping import QUESTIONS
 
 CHOSEN_PAIR = "compare"
 """The question of a comparison that a user asks for with `meetmix compare`. It is not stored."""
+CURVE = "curve"
+"""The question of a span of budgets that rq2 lacks: a whole curve, or a step over a budget that is not scored."""
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from meetmix_assets.decision.contrasts import Contrast, headline_of
 from meetmix_assets.decision.costs import Cost
@@ -16,12 +17,19 @@ from meetmix_assets.decision.result import Candidate, cost_of
 from meetmix_assets.decision.scoreboard import Scoreboard
 from meetmix_assets.decision.statistics.intervals import weighted_estimate
 from meetmix_assets.decision.statistics.noise import Noise
-from meetmix_assets.decision.statistics.panel import Floats, Ints
+from meetmix_assets.decision.statistics.panel import Flags, Floats, Ints
 from meetmix_assets.decision.statistics.significance import ROUNDING_ERROR, Mean, is_significant
 
 LEAST_COVERAGE = 0.8
-"""A system may have left out the meetings on which it does badly. So one that has less than this share of the
-best-covered system's scores in a domain is partial, and cannot be recommended."""
+
+
+def are_partial(meetings: ArrayLike) -> Flags:
+    """Given each system's scored meetings by domain, return which have too few of the best-covered system's in one.
+
+    Such a system may have left out the meetings on which it does badly, so it cannot be recommended.
+    """
+    counts = np.asarray(meetings)
+    return np.asarray((counts < LEAST_COVERAGE * counts.max(axis=0)).any(axis=1))
 
 
 class FloorStatus(IntEnum):
@@ -98,7 +106,7 @@ class ComparisonContext:
 def ranked(context: ComparisonContext, recipes: Sequence[Recipe]) -> list[Entry]:
     """Return an entry for each recipe that has scores where there is weight, best first."""
     comparable = next(iter(context.board.comparable(context.goal.metric.name)), [])
-    scored = [(recipe, [recipe.systems[run] for run in recipe.runs_in(comparable)]) for recipe in recipes]
+    scored = [(recipe, recipe.systems_in(comparable)) for recipe in recipes]
     entries = list(filter(None, (_entry(context, recipe, systems) for recipe, systems in scored if systems)))
     in_order = _by_shared_meetings(context, _with_partial_marked(context, entries))
     return sorted(in_order, key=lambda entry: (_tier(entry.status), entry.candidate.is_partial))
@@ -145,7 +153,7 @@ def _limits(context: ComparisonContext, recipe: Recipe, noise: Noise) -> Iterato
         status = _floor_status(mean, floor, goal.metric.sign)
         yield Limit(f"the floor of {floor:g} in {domain}", goal.metric.name, status)
     for name, least in goal.require.items():
-        systems = [recipe.systems[run] for run in recipe.runs_in(board.scores.get(name, {}))]
+        systems = recipe.systems_in(board.scores.get(name, {}))
         mean = None
         if systems and name not in board.unreliable:
             mean = Mean.of(Noise(board.panel, board.pooled(name, systems)), context.weights_for(name), draws)
@@ -165,9 +173,8 @@ def _floor_status(mean: Mean | None, limit: float, sign: int) -> FloorStatus:
 def _with_partial_marked(context: ComparisonContext, entries: list[Entry]) -> list[Entry]:
     if not entries:
         return []
-    most = np.max([entry.meetings for entry in entries], axis=0)
-    has_weight = context.goal.weights_over(most) > 0
-    is_partial = [bool((entry.meetings < LEAST_COVERAGE * most)[has_weight].any()) for entry in entries]
+    meetings = np.array([entry.meetings for entry in entries])
+    is_partial = are_partial(meetings[:, context.goal.weights_over(meetings.max(axis=0)) > 0]).tolist()
     return [
         replace(entry, candidate=replace(entry.candidate, is_partial=partial))
         for entry, partial in zip(entries, is_partial, strict=True)

@@ -50,6 +50,9 @@ class Recipe:
     def runs_in(self, scored: Container[str]) -> list[Run]:
         return [run for run, system in self.systems.items() if system in scored]
 
+    def systems_in(self, scored: Container[str]) -> list[str]:
+        return [system for system in self.systems.values() if system in scored]
+
 
 def recipes_of(systems: Iterable[System]) -> list[Recipe]:
     """Group the systems into recipes.

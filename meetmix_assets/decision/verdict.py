@@ -47,7 +47,7 @@ def ruling_on(context: ComparisonContext, entries: Sequence[Entry]) -> Ruling:
     """Apply the rules in turn. `entries` is the ranking, with each candidate's gap to the first."""
     title = context.goal.metric.label
     if not entries:
-        return Ruling(CANNOT_TELL, f"no system can be recommended: none has a usable {title} score", None, "scores")
+        return Ruling(CANNOT_TELL, f"none has a usable {title} score", None, "scores")
     leader = entries[0]
     if context.goal.metric.name in context.board.unreliable:
         why = context.board.unreliable[context.goal.metric.name]

@@ -1,16 +1,16 @@
-"""Each question's answer in words, computed from its contrasts."""
+"""Each question's answer in words, from its stored contrasts."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from meetmix_assets.decision.baseline import against_baseline
 from meetmix_assets.decision.cautions import not_scored, untrusted
 from meetmix_assets.decision.gaps import CANNOT_TELL, EQUIVALENT, HIGHER, LOWER, NEEDS_SEEDS, UNDECIDED
-from meetmix_assets.decision.questions import Comparison
+from meetmix_assets.decision.questions import CURVE, Comparison
 from meetmix_assets.report.blocks import number
 from meetmix_assets.report.evidence import Evidence
-from meetmix_assets.report.findings.budget_curve import budget_curve, curve_steps
+from meetmix_assets.report.findings.baseline import baseline_answer
+from meetmix_assets.report.findings.budget_curve import curve_answer
 from meetmix_assets.report.findings.verdicts import (
     Rows,
     arm_labels,
@@ -20,6 +20,7 @@ from meetmix_assets.report.findings.verdicts import (
     lead_comparison,
     seeds_label,
 )
+from meetmix_assets.report.findings.wording import BETTER, WORSE, outcome_of
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ def _answer(evidence: Evidence, name: str) -> ResearchAnswer:
                 for line in (between_arms(evidence, comparison, metric)[0], *_about(evidence, comparison, metric))
             ]
     elif name != "baseline":
-        steps = curve_steps(evidence, lead, metric) if name == "rq2" else [lead]
+        steps = evidence.curve(lead, metric).steps if name == "rq2" else [lead]
         for step in steps:
             a, b, _ = arm_labels(step)
             prefix = f"From {b} to {a}: " if len(steps) > 1 else ""
@@ -99,9 +100,9 @@ def _on_metric(
 ) -> tuple[str, bool]:
     """Return the question's answer on one metric, which is empty if it has none, and whether it is open."""
     if lead.question == "baseline":
-        return against_baseline(evidence.board, comparisons, evidence.decision.goal.on(evidence.board.metrics[metric]))
+        return baseline_answer(evidence, metric)
     if lead.question == "rq2":
-        return budget_curve(evidence, lead, metric)
+        return curve_answer(evidence, lead, metric)
     if lead.question == "rq5":
         models = _models(evidence, comparisons, lead, metric)
         return _across_models(evidence, models, metric) if len(models) > 1 else ("", True)
@@ -111,10 +112,10 @@ def _on_metric(
 
 
 def _about(evidence: Evidence, comparison: Comparison, metric: str) -> list[str]:
-    if not (rows := evidence.verdicts(comparison, metric)):
+    if not (rows := evidence.headline(comparison, metric)):
         return []
     said = cures(rows, evidence.domains_for(metric))
-    return said + (_beside_zero_shot(evidence, comparison, rows, metric) if comparison.question != "rq2" else [])
+    return said + _beside_zero_shot(evidence, comparison, rows, metric)
 
 
 def _tally(evidence: Evidence, comparisons: Sequence[Comparison], metric: str) -> list[str]:
@@ -137,13 +138,12 @@ def _models(
 
 def _across_models(evidence: Evidence, comparisons: dict[str, Comparison], metric: str) -> tuple[str, bool]:
     models = {model: evidence.headline(comparison, metric) for model, comparison in comparisons.items()}
-    better, worse = evidence.better_and_worse(metric)
-    leaders = {better: "balanced leads", worse: "natural leads", EQUIVALENT: "the two are equivalent"}
+    leaders = {BETTER: "balanced leads", WORSE: "natural leads", EQUIVALENT: "the two are equivalent"}
     found: dict[str, list[str]] = {words: [] for words in (*leaders.values(), "they disagree", CANNOT_TELL)}
     for domain in (columns := evidence.columns_for(metric)):
-        verdicts = {rows[domain]["verdict"] for rows in models.values()}
+        verdicts = {outcome_of(rows[domain]["verdict"], evidence.board.metrics[metric]) for rows in models.values()}
         agreed = leaders.get(min(verdicts)) if len(verdicts) == 1 else None
-        found[agreed or ("they disagree" if verdicts >= {HIGHER, LOWER} else CANNOT_TELL)].append(domain)
+        found[agreed or ("they disagree" if verdicts >= {BETTER, WORSE} else CANNOT_TELL)].append(domain)
     named = " and ".join(f"{model} ({seeds_label(rows['macro'])})" for model, rows in models.items())
     label = evidence.board.metrics[metric].label
     if any(rows["macro"]["verdict"] == NEEDS_SEEDS for rows in models.values()):
@@ -155,7 +155,7 @@ def _across_models(evidence: Evidence, comparisons: dict[str, Comparison], metri
 
 
 def _beside_zero_shot(evidence: Evidence, comparison: Comparison, rows: Rows, metric: str) -> list[str]:
-    if comparison.question in ("zero-shot", "models") or "macro" not in evidence.columns_for(metric):
+    if comparison.question in ("zero-shot", "models", "rq2", CURVE) or "macro" not in evidence.columns_for(metric):
         return []
     (a, b, _), macro, model = arm_labels(comparison), rows["macro"], comparison.a.recipe.model
     if macro["difference"] is None:

@@ -8,7 +8,7 @@ from meetmix_assets.core.errors import some_of
 from meetmix_assets.core.wording import counted
 from meetmix_assets.decision.scoreboard import MissingScores
 from meetmix_assets.evaluation.validation.agreement import overruled_deletions
-from meetmix_assets.report.blocks import Block, ReportSection, plain_table
+from meetmix_assets.report.blocks import ReportSection, plain_table
 from meetmix_assets.report.evidence import Evidence
 from meetmix_assets.study.grid import WHOLE_STUDY
 from meetmix_assets.study.metrics import DEFAULT_METRIC
@@ -66,27 +66,14 @@ def _not_current(evidence: Evidence) -> Iterator[str]:
 
 
 def caveats_section(evidence: Evidence) -> ReportSection:
-    blocks: list[Block] = []
-    if evidence.lacking:
-        caption = "Scores that the study plans but does not have yet. `meetmix plan` says why."
-        blocks.append(
-            plain_table(
-                "missing", caption, pl.DataFrame(evidence.lacking), 3, _count(evidence.lacking, "missing or outdated")
-            )
+    missing = "Scores that the study plans but does not have yet. `meetmix plan` says why."
+    failed = "Checks that failed on the partitions behind this report."
+    tables = [
+        plain_table(name, caption, pl.DataFrame(rows), label_columns, f"{title}: {len(rows):,}")
+        for name, caption, rows, label_columns, title in (
+            ("missing", missing, evidence.lacking, 3, "Missing or outdated"),
+            ("failed_checks", failed, evidence.failed_checks, 4, "Failed checks"),
         )
-    if evidence.failed_checks:
-        caption = "Checks that failed on the partitions behind this report."
-        blocks.append(
-            plain_table(
-                "failed_checks",
-                caption,
-                pl.DataFrame(evidence.failed_checks),
-                4,
-                _count(evidence.failed_checks, "failed checks"),
-            )
-        )
-    return ReportSection("caveats", "What is missing, and what failed a check", blocks)
-
-
-def _count(rows: list[dict[str, object]], what: str) -> str:
-    return f"{what.capitalize()}: {len(rows):,}"
+        if rows
+    ]
+    return ReportSection("caveats", "What is missing, and what failed a check", tables)

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 
 from meetmix_assets.core.wording import counted
-from meetmix_assets.decision.baseline import against_baseline
-from meetmix_assets.decision.gaps import EQUIVALENT, HIGHER, LOWER, NEEDS_SEEDS, UNDECIDED
+from meetmix_assets.decision.gaps import EQUIVALENT, HIGHER, LOWER, NEEDS_SEEDS
 from meetmix_assets.decision.questions import Comparison
 from meetmix_assets.decision.recipes import Recipe
 from meetmix_assets.report.blocks import number
 from meetmix_assets.report.evidence import Evidence
-from meetmix_assets.report.findings.verdicts import arm_labels, disagreements, lead_comparison, seeds_label
+from meetmix_assets.report.findings.baseline import baseline_answer
+from meetmix_assets.report.findings.verdicts import arm_labels, disagreements, findings_on, lead_comparison, seeds_label
+from meetmix_assets.report.findings.wording import BETTER, WORSE, in_words, outcome_of
 from meetmix_assets.report.search import search_outcome
 from meetmix_assets.study.metrics import LIKELIHOOD
 from meetmix_assets.study.searches import Search, search_for, searches_of
@@ -23,11 +24,7 @@ def conclusion(evidence: Evidence) -> list[str]:
     decision = evidence.decision
     if not evidence.board.scores:
         return []
-    lines = [
-        against_baseline(evidence.board, evidence.comparisons, decision.goal)[0],
-        decision.summary,
-        decision.on_cost,
-    ]
+    lines = [baseline_answer(evidence, decision.metric)[0], decision.summary, decision.on_cost]
     if evidence.overall_metric:
         lines += _against_zero_shot(evidence, evidence.overall_metric)
     lines += [*_between_mixtures(evidence), *_searched(evidence), *_between_models(evidence)]
@@ -40,9 +37,11 @@ def _asked(evidence: Evidence, question: str) -> list[Comparison]:
 
 def _against_zero_shot(evidence: Evidence, metric: str) -> Iterator[str]:
     headlines = (evidence.headline(comparison, metric) for comparison in _asked(evidence, "zero-shot"))
-    if not (verdicts := [rows["macro"]["verdict"] for rows in headlines if rows]):
+    if not (
+        verdicts := [outcome_of(rows["macro"]["verdict"], evidence.board.metrics[metric]) for rows in headlines if rows]
+    ):
         return
-    (better, worse), total = map(verdicts.count, evidence.better_and_worse(metric)), len(verdicts)
+    better, worse, total = verdicts.count(BETTER), verdicts.count(WORSE), len(verdicts)
     title = evidence.board.metrics[metric].title
     if better == total:
         yield f"Fine-tuning helps: every trained mixture beats the untrained model (zero-shot) on macro {title}."
@@ -119,22 +118,9 @@ def _size(evidence: Evidence, comparison: Comparison) -> str | None:
 def _verdicts(evidence: Evidence, lead: Comparison, heading: str) -> Iterator[str]:
     (a, b, shared), macro = arm_labels(lead), evidence.headline(lead, evidence.decision.metric)["macro"]
     yield f"{heading.format(a, b)} ({shared}, {seeds_label(macro)}):"
+    shown = (evidence.decision.metric, evidence.overall_metric, LIKELIHOOD, *evidence.board.added_metrics)
     for metric in evidence.answer_metrics:
-        rows, domains = evidence.headline(lead, metric), evidence.domains_for(metric)
-        if not rows or metric not in (
-            evidence.decision.metric,
-            evidence.overall_metric,
-            LIKELIHOOD,
-            *evidence.board.added_metrics,
-        ):
-            continue
-        clauses = []
-        for verdict, winner in zip(evidence.better_and_worse(metric), (a, b), strict=True):
-            won = [f"{d} (by {number(abs(rows[d]['difference']))})" for d in domains if rows[d]["verdict"] == verdict]
-            if won:
-                clauses.append(f"{winner} is better in {', '.join(won)}")
-        for verdict in (EQUIVALENT, *UNDECIDED):
-            if undecided := [domain for domain in domains if rows[domain]["verdict"] == verdict]:
-                clauses.append(f"{verdict} in {', '.join(undecided)}")
-        yield f"  {evidence.board.metrics[metric].label}: {'; '.join(clauses)}."
+        if metric in shown and (findings := findings_on(evidence, lead, metric)):
+            by_domain = [finding for finding in findings if finding.place in evidence.sizes]
+            yield f"  {evidence.board.metrics[metric].label}: {in_words(a, by_domain)}."
     yield from (f"  {sentence}" for sentence in disagreements(evidence, lead))

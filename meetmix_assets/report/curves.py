@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from meetmix_assets.decision.recipes import Recipe, zero_shot_base
-from meetmix_assets.decision.statistics.intervals import Estimate, estimate
+from meetmix_assets.decision.statistics.intervals import Estimate
 from meetmix_assets.report.blocks import Cell, Chart, ReportSection, ReportTable, number, span
 from meetmix_assets.report.evidence import Evidence
 from meetmix_assets.report.plotting import (
@@ -43,19 +43,12 @@ def curve_sections(evidence: Evidence) -> list[ReportSection]:
     ]
 
 
-def _seeds(evidence: Evidence, recipe: Recipe, metric: str) -> list[str]:
-    return [recipe.systems[run] for run in recipe.runs_in(evidence.board.scores[metric])]
-
-
 def _points(evidence: Evidence) -> Points:
-    board = evidence.board
     return {
-        (recipe, metric): {
-            p.domain: p for p in estimate(board.panel, board.pooled(metric, systems), board.draws_for(systems))
-        }
-        for metric in evidence.main_metrics
+        (recipe, metric): {point.domain: point for point in by_name[recipe.name()]}
+        for metric, by_name in evidence.analysis.recipe_scores.items()
         for recipe in evidence.recipes
-        if (systems := _seeds(evidence, recipe, metric))
+        if recipe.name() in by_name
     }
 
 
@@ -85,7 +78,7 @@ def _chart(evidence: Evidence, points: Points, name: str, shared: Recipe, series
         for label in series
     ]
     for metric, band in zip(evidence.main_metrics, bands, strict=True):
-        band[0].set_ylabel(evidence.board.metrics[metric].label.replace(" (", "\n("))
+        band[0].set_ylabel(wrapped(evidence.board.metrics[metric].label, 20))
         for axes, domain, title in zip(band, domains, evidence.column_titles, strict=False):
             axes.set(title=wrapped(title, 22), xlim=(-0.5, len(budgets) - 0.5))
             axes.set_xticks(range(len(budgets)), ticks, fontsize=8, rotation=90 if len(" ".join(ticks)) > 18 else 0)
@@ -110,7 +103,7 @@ def _chart(evidence: Evidence, points: Points, name: str, shared: Recipe, series
     else:
         caption += " Zero-shot is not scored."
     recipes = [recipe for line in series.values() for recipe in line.values()]
-    if any(len(_seeds(evidence, recipe, "rougeLsum")) < len(recipe.systems) for recipe in recipes):
+    if any(len(recipe.systems_in(evidence.board.scores["rougeLsum"])) < len(recipe.systems) for recipe in recipes):
         handles.append(Line2D([], [], color=GREY, marker="x", linestyle="", label="a run is missing"))
     add_legend(figure, handles)
     return Chart(name, caption, figure)
@@ -131,7 +124,7 @@ def _draw_line(
     line = np.array([point.score if point else None for point in found.values()], dtype=float)
     axes.plot(list(found), line, color=shade, linewidth=1.2)
     for x, recipe in places.items():
-        seeds = len(_seeds(evidence, recipe, metric))
+        seeds = len(recipe.systems_in(evidence.board.scores[metric]))
         if seeds < len(recipe.systems) and evidence.can_have(metric, recipe.systems.values()):
             axes.plot(x, 0.03, "x", color=shade, transform=axes.get_xaxis_transform())
         point = found[x]
@@ -145,7 +138,7 @@ def _draw_line(
 def _table(evidence: Evidence, points: Points, metric: str) -> ReportTable:
     rows, data = [], []
     for recipe in (recipe for recipe in evidence.recipes if evidence.can_have(metric, recipe.systems.values())):
-        seeds, name = _seeds(evidence, recipe, metric), recipe.name()
+        seeds, name = recipe.systems_in(evidence.board.scores[metric]), recipe.name()
         counted = f"{len(seeds)} of {len(recipe.systems)}" if recipe.is_trained else ""
         if not recipe.is_trained:
             name = seeds[0] if len(seeds) == 1 else name

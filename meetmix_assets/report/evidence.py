@@ -1,15 +1,15 @@
 """The results that a report is made from. Outdated results are never included."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from meetmix_assets.decision.contrasts import Row, contrasts_of, headline_of, rows_of
-from meetmix_assets.decision.gaps import better_and_worse
+from meetmix_assets.decision.analysis import Analysis
+from meetmix_assets.decision.contrasts import BudgetCurve, Row, budget_curve, contrasts_of
 from meetmix_assets.decision.questions import Comparison
 from meetmix_assets.decision.recipes import Recipe, recipes_of
 from meetmix_assets.decision.result import Decision
@@ -25,7 +25,7 @@ from meetmix_assets.study.metrics import FACT_METRICS, LIKELIHOOD
 class Evidence:
     study: Study
     board: Scoreboard
-    decision: Decision
+    analysis: Analysis
     comparisons: list[Comparison]
     lacking: list[Row]
     """The asset, partition and status of each planned score that is missing or outdated."""
@@ -35,7 +35,10 @@ class Evidence:
     """Given a table's name and partition keys, returns the table's rows from those partitions that are current."""
     estimates: pl.DataFrame
     """The current rows of `score_estimates`."""
-    _other_verdicts: dict[tuple[str, ...], dict[str, Row]] = field(default_factory=dict, repr=False)
+
+    @property
+    def decision(self) -> Decision:
+        return self.analysis.decision
 
     def title_of(self, metric: str) -> str:
         title = self.board.metrics[metric].label
@@ -97,11 +100,9 @@ class Evidence:
         domains = self.domains_for(metric)
         return [*domains, *AVERAGES] if len(domains) == np.count_nonzero(self.board.meetings_for(metric)) else domains
 
-    @cached_property
+    @property
     def answer_metrics(self) -> list[str]:
-        """The trusted metrics that the answers speak of, the deciding one first. Of ROUGE, they give only one kind."""
-        shown = dict.fromkeys([self.decision.metric, *self.main_metrics, *FACT_METRICS])
-        return [metric for metric in shown if metric in self.decision.metrics]
+        return self.analysis.metrics
 
     @property
     def usual_metric(self) -> str:
@@ -122,25 +123,13 @@ class Evidence:
         keys = [f"{metric}.{system}", system]
         return next((str(row["status"]) for key in keys for row in self.lacking if row["partition"] == key), "missing")
 
-    def better_and_worse(self, metric: str) -> tuple[str, str]:
-        """The verdict which says that the first arm is better, and the one which says that it is worse."""
-        return better_and_worse(self.board, metric)
-
     def headline(self, comparison: Comparison, metric: str) -> dict[str, Row]:
         """The comparison's rows of `contrasts` over all its scored seeds, by domain; empty if an arm has none."""
         contrasts = contrasts_of(comparison, self.board.scores.get(metric, {}))
         return self._headlines.get((comparison.question, *contrasts[-1].names, metric), {}) if contrasts else {}
 
-    def verdicts(self, comparison: Comparison, metric: str) -> dict[str, Row]:
-        """As `headline`, but computed now if the table `contrasts` does not have this comparison."""
-        if stored := self.headline(comparison, metric):
-            return stored
-        key = (comparison.a.name(comparison.a.runs), comparison.b.name(comparison.b.runs), metric)
-        if key not in self._other_verdicts:
-            contrast = headline_of(self.board, comparison, metric)
-            rows = rows_of(self.board, contrast, metric) if contrast else ()
-            self._other_verdicts[key] = {row["domain"]: row for row in rows}
-        return self._other_verdicts[key]
+    def curve(self, step: Comparison, metric: str) -> BudgetCurve:
+        return budget_curve(self.board, self.comparisons, step, metric)
 
     @cached_property
     def _headlines(self) -> dict[tuple[str, ...], dict[str, Row]]:

@@ -6,13 +6,14 @@ from collections.abc import Iterator
 import polars as pl
 
 from meetmix_assets.core.wording import counted
-from meetmix_assets.decision.baseline import against_baseline
-from meetmix_assets.decision.gaps import CANNOT_TELL, Gap
+from meetmix_assets.decision.gaps import Gap
 from meetmix_assets.decision.result import CLEAR, Decision
 from meetmix_assets.report.blocks import Block, Cell, Dots, Folded, ReportSection, ReportTable, number, span_in_words
 from meetmix_assets.report.evidence import Evidence
-from meetmix_assets.report.findings.verdicts import Rows, cures, equivalent_places, places, undecided_places
-from meetmix_assets.report.pictures import gap_dot
+from meetmix_assets.report.findings.baseline import baseline_answer
+from meetmix_assets.report.findings.verdicts import Rows, cures
+from meetmix_assets.report.findings.wording import findings_in, in_words
+from meetmix_assets.report.pictures import gap_dot, in_a_word
 from meetmix_assets.study.metrics import LIKELIHOOD
 
 _KINDS = {
@@ -50,7 +51,7 @@ def choice_section(evidence: Evidence) -> ReportSection:
 
 def reasons_section(evidence: Evidence) -> ReportSection:
     decision = evidence.decision
-    baseline, _ = against_baseline(evidence.board, evidence.comparisons, decision.goal)
+    baseline, _ = baseline_answer(evidence, decision.metric)
     blocks: list[Block] = [*filter(None, [decision.on_cost, baseline]), *decision.cautions, *_trust(decision)]
     if gains := list(_gains(evidence)):
         blocks.append(Folded("What each domain gains or loses", gains))
@@ -141,21 +142,13 @@ def _gains(evidence: Evidence) -> Iterator[Block]:
     decision = evidence.decision
     if decision.leader is None or not decision.gains:
         return
-    domains, (better, worse) = evidence.domains_for(decision.metric), evidence.better_and_worse(decision.metric)
+    domains = evidence.domains_for(decision.metric)
     for gains in decision.gains:
-        rows = _rows(gains.by_domain)
-        clear = [
-            f"{verb} in {where}"
-            for verdict, verb in ((better, "gains"), (worse, "loses"))
-            if (where := places(rows, domains, verdict))
-        ]
-        start = f"Against {gains.role}, {gains.rival}, it {' and '.join(clear) or 'has no clear gain or loss'}."
-        yield " ".join([start, *equivalent_places(rows, domains), *undecided_places(rows, domains)])
-
-    words = {better: ("gain", "higher"), worse: ("loss", "lower"), CANNOT_TELL: ("within noise", "")}
+        findings = findings_in(_rows(gains.by_domain), domains, decision.goal.metric)
+        yield f"Against {gains.role}, {gains.rival}: {in_words('it', findings)}."
 
     def cell(gap: Gap) -> Cell:
-        return Cell(number(gap.difference, signed=True), *words.get(gap.verdict, (gap.verdict, "")))
+        return Cell(number(gap.difference, signed=True), *in_a_word(evidence, decision.metric, gap.verdict))
 
     leader = decision.leader
     data = [

@@ -1,6 +1,6 @@
 """The pictures and grids that stand in for sentences: gaps with their intervals, verdicts, shares and costs."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 
@@ -11,40 +11,35 @@ from meetmix_assets.decision.questions import Comparison
 from meetmix_assets.report.blocks import Block, Cell, Dot, Dots, ReportSection, ReportTable, Shares, number
 from meetmix_assets.report.evidence import Evidence
 from meetmix_assets.report.findings.verdicts import arm_labels, seeds_label
+from meetmix_assets.report.findings.wording import BETTER, WORSE, outcome_of
 from meetmix_assets.study import mixtures_of
 
 _MOST_IN_A_TRADE_OFF, _MOST_BY_COST = 3, 12
+_STYLES = {BETTER: "higher", WORSE: "lower", EQUIVALENT: "best"}
 
 
-def gap_dot(evidence: Evidence, metric: str, label: str, gap: Mapping[str, object]) -> Dot:
+def gap_dot(evidence: Evidence, metric: str, label: str, gap: Row) -> Dot:
     """`gap` has the columns of `contrasts`."""
-    note, style = _in_a_word(evidence, metric, str(gap["verdict"]))
-    value, low, high = (
-        found if isinstance(found := gap[name], float) else None for name in ("difference", "ci_low", "ci_high")
-    )
-    return Dot(label, value, low, high, note, style)
+    return Dot(label, gap["difference"], gap["ci_low"], gap["ci_high"], *in_a_word(evidence, metric, gap["verdict"]))
 
 
-def _in_a_word(evidence: Evidence, metric: str, verdict: str) -> tuple[str, str]:
-    better, worse = evidence.better_and_worse(metric)
-    words = {better: ("better", "higher"), worse: ("worse", "lower"), EQUIVALENT: ("equivalent", "best")}
-    return words.get(verdict, ("unclear" if verdict == CANNOT_TELL else verdict, ""))
+def in_a_word(evidence: Evidence, metric: str, verdict: str) -> tuple[str, str]:
+    """Return a gap's verdict as one word, and the style to show it in."""
+    outcome = outcome_of(verdict, evidence.board.metrics[metric])
+    return "unclear" if outcome == CANNOT_TELL else outcome, _STYLES.get(outcome, "")
 
 
 def gaps_by_domain(evidence: Evidence, comparison: Comparison, metric: str) -> Dots:
-    rows, (a, b, _) = evidence.verdicts(comparison, metric), arm_labels(comparison)
+    rows, (a, b, _) = evidence.headline(comparison, metric), arm_labels(comparison)
     columns = [column for column in evidence.columns_for(metric) if column != "micro"]
-    caption = f"{evidence.board.metrics[metric].label}: {a} minus {b}, with 95% intervals. {size_of(rows['macro'])}"
+    size = f"{counted(rows['macro']['n'], 'test meeting')}, {seeds_label(rows['macro'])}"
+    caption = f"{evidence.board.metrics[metric].label}: {a} minus {b}, with 95% intervals. {size}."
     return Dots(caption, [gap_dot(evidence, metric, column, rows[column]) for column in columns])
 
 
-def size_of(row: Row) -> str:
-    return f"{counted(row['n'], 'test meeting')}, {seeds_label(row)}."
-
-
-def verdict_grid(evidence: Evidence, comparison: Comparison) -> ReportTable | None:
+def verdict_grid(evidence: Evidence, comparison: Comparison, question: str) -> ReportTable | None:
     """A verdict for each metric and domain. There is none if only one metric has scores."""
-    found = {metric: rows for metric in evidence.answer_metrics if (rows := evidence.verdicts(comparison, metric))}
+    found = {metric: rows for metric in evidence.answer_metrics if (rows := evidence.headline(comparison, metric))}
     if len(found) < 2:
         return None
     columns, (a, b, _) = evidence.columns[:-1], arm_labels(comparison)
@@ -52,11 +47,11 @@ def verdict_grid(evidence: Evidence, comparison: Comparison) -> ReportTable | No
     def cell(metric: str, column: str) -> Cell:
         if column not in evidence.columns_for(metric) or (row := found[metric][column])["difference"] is None:
             return Cell("none", style="faint")
-        word, style = _in_a_word(evidence, metric, row["verdict"])
+        word, style = in_a_word(evidence, metric, row["verdict"])
         return Cell(word, number(row["difference"], signed=True), style or "faint")
 
     return ReportTable(
-        f"verdicts_{comparison.question}",
+        f"verdicts_{question}",
         f"How {a} does against {b}, on every metric. Verdicts allow for the number of domains, but not of metrics.",
         ["metric", *evidence.column_titles[:-1]],
         [

@@ -4,15 +4,13 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from meetmix_assets.decision.analysis import SCREENING_METRICS
 from meetmix_assets.decision.contrasts import Row
-from meetmix_assets.decision.decide import decide
-from meetmix_assets.decision.goal import goal_for
+from meetmix_assets.decision.result import Decision
 from meetmix_assets.report.blocks import Block, Cell, ReportSection, ReportTable, number, span
 from meetmix_assets.report.evidence import Evidence
-from meetmix_assets.study.decision import DecisionSettings
 from meetmix_assets.study.metrics import FACT_METRICS, LIKELIHOOD
 
-_SCREENING_METRICS = ("rougeLsum", "bertscore_f1")
 _LIKELIHOOD_GUIDE = (
     "Likelihood is the mean log-probability that a system gives the tokens of the reference minutes; higher is better. "
     "It shows how well the system has learnt a domain's minutes, and not how good its own minutes are. It is "
@@ -22,11 +20,11 @@ _LIKELIHOOD_GUIDE = (
 
 def screen_section(evidence: Evidence) -> ReportSection:
     systems = [key for key, system in evidence.systems.items() if system.scheme == "zero-shot"]
-    metrics = [metric for metric in evidence.main_metrics if metric in _SCREENING_METRICS and systems]
+    metrics = [metric for metric in evidence.main_metrics if metric in SCREENING_METRICS and systems]
     tables = [_table(evidence, f"screen_{metric}", systems, metric, True) for metric in metrics]
-    selection = [
-        _selection(evidence, systems, metric) for metric in metrics[-1:] if "macro" in evidence.columns_for(metric)
-    ]
+    screen = evidence.analysis.screen
+    has_macro = systems and screen and "macro" in evidence.columns_for(screen.metric)
+    selection = [_selection(evidence, systems, screen)] if screen and has_macro else []
     return ReportSection("screen", "The zero-shot screen", [*selection, *tables])
 
 
@@ -56,11 +54,8 @@ def scores_section(evidence: Evidence) -> ReportSection:
     )
 
 
-def _selection(evidence: Evidence, systems: Sequence[str], metric: str) -> str:
-    """Say which zero-shot model the screen selects by its macro score on `metric`. The paper uses BERTScore."""
-    board = evidence.board
-    recipes = [recipe for recipe in evidence.recipes if recipe.is_zero_shot]
-    screen = decide(board, recipes, goal_for(board, DecisionSettings(metric=metric)))
+def _selection(evidence: Evidence, systems: Sequence[str], screen: Decision) -> str:
+    board, metric = evidence.board, screen.metric
     if screen.leader is None:
         return "No zero-shot system is scored yet."
     others = screen.ranking[1:]

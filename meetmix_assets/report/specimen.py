@@ -52,15 +52,15 @@ def specimen_section(evidence: Evidence) -> ReportSection:
         ),
     ]
     verdicts = _of_meeting(evidence.read("fact_verdicts", systems), meeting).sort("fact_id")
-    for name, caption, dimensions in (
-        ("facts_of_minutes", "The facts of the minutes, with the judge's verdicts.", ("faithfulness", "conciseness")),
-        ("facts_of_reference", "The facts of the reference, and whether the minutes capture them.", ("completeness",)),
+    for name, title, more, dimensions in (
+        ("facts_of_minutes", "The facts of the minutes", "with the judge's verdicts", ("faithfulness", "conciseness")),
+        ("facts_of_reference", "The facts of the reference", "and whether the minutes capture them", ("completeness",)),
     ):
         shown = verdicts.filter(pl.col("dimension").is_in(dimensions))
         if len(shown):
             rows = zip_longest(*(_facts(shown.filter(system=system)) for system in systems), fillvalue=Cell(""))
             blocks.append(
-                ReportTable(name, caption, systems, [list(rows)], shown, len(systems), True, caption.partition(",")[0])
+                ReportTable(name, f"{title}, {more}.", systems, [list(rows)], shown, len(systems), True, title)
             )
     if len(verdicts) and evidence.board.unreliable:
         blocks.append(

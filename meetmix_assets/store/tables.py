@@ -19,6 +19,7 @@ _METRIC = (
 _ASSET = (TEXT, "The Dagster asset")
 _PARTITION = (TEXT, "The partition's key")
 _CI_LOW = (FLOAT, "The lower end of the 95% interval; NULL where there are too few meetings")
+_ANSWER_STATUS = (TEXT, "current; or outdated, from a change in scores or settings until the next run or report")
 
 TABLES = {
     "meetings": table(
@@ -312,7 +313,7 @@ TABLES = {
         question=(
             TEXT,
             "rq1 to rq5; zero-shot, against the base model; schemes, for those under [schemes]; models, between "
-            "models or recipes on one mixture; or baseline",
+            "models or recipes on one mixture; baseline; or curve, for a span of budgets that rq2 lacks",
         ),
         arm_a=(TEXT, "A system, or a recipe pooled over seeds"),
         arm_b=(TEXT, "What arm_a is compared with"),
@@ -344,8 +345,56 @@ TABLES = {
         budget_tokens=(INT, "arm_a's budget; NULL if it has none, or is a mean over several"),
         condition=(TEXT, "arm_a's condition"),
         seed=(INT, "arm_a's seed; NULL if it pools several"),
-        status=(TEXT, "current; or outdated, from a change in the scores until the next meetmix run or report"),
+        status=_ANSWER_STATUS,
         lower_is_better=(BOOL, "True for a custom metric on which the verdict lower means that arm_a is better"),
+    ),
+    "decision": table(
+        "Which system to use, as meetmix advise gives it without options. It has one row",
+        key="",
+        status_from="contrasts",
+        verdict=(TEXT, "clear, equivalent, metrics disagree, cannot tell, or none meets the floors"),
+        leader=(TEXT, "The first of ranking; NULL if none is scored or meets the floors. Read it with the verdict"),
+        headline=(TEXT, "The leader and the verdict in one sentence"),
+        reason=(TEXT, "Why the verdict is what it is, where the headline does not say"),
+        limited_by=(TEXT, "What the verdict needs more of, or a better one of: seeds, meetings, scores or judge"),
+        metric=_METRIC,
+        lower_is_better=(BOOL, "Whether the ranking starts at the lowest score"),
+        weights=(TEXT, "Each domain's weight, as JSON"),
+        require=(TEXT, "The worst weighted score that a system may have on other metrics, as JSON"),
+        margin=(FLOAT, "A smaller gap on the metric does not matter"),
+        meetings=(INT, "The scored test meetings in the domains that have weight"),
+        unreliable=(BOOL, "Whether the metric comes from a judge that failed its probes"),
+        cheapest=(TEXT, "With a margin and prices: the cheapest system that is shown to be no worse than the leader"),
+        cautions=(TEXT, "Where the leader loses, what was left out, and whatever else limits the verdict; one a line"),
+        status=_ANSWER_STATUS,
+    ),
+    "ranking": table(
+        "One recipe or system in the decision's ranking",
+        key="rank",
+        status_from="contrasts",
+        rank=(INT, "From 1. Partial systems follow the others, and those that miss a floor come last"),
+        name=(TEXT, "A system, or a recipe pooled over seeds"),
+        model=_MODEL,
+        scheme=_SCHEME,
+        budget_tokens=_BUDGET,
+        condition=_CONDITION,
+        systems=(TEXT, "The keys of its scored systems, with spaces between them"),
+        metric=_METRIC,
+        score=(FLOAT, "Its weighted mean on its own meetings"),
+        ci_low=_CI_LOW,
+        ci_high=CI_HIGH,
+        meetings=(INT, "The test meetings that it has a score on, in the domains that have weight"),
+        meets_floors=(BOOL, "Whether it meets decision.require"),
+        is_partial=(BOOL, "Whether it lacks too many of a domain's scores to be recommended"),
+        gap_difference=(FLOAT, "The first minus this one, on the meetings that both have; NULL for the first"),
+        gap_ci_low=_CI_LOW,
+        gap_ci_high=CI_HIGH,
+        gap_verdict=(TEXT, "What the first is against this one, in the words of contrasts.verdict"),
+        p_value=(FLOAT, "The gap's two-sided p-value, unadjusted"),
+        cost_money=(FLOAT, "The price of minutes for a thousand meetings; NULL if no price is stated"),
+        cost_hours=(FLOAT, "The hours that those take"),
+        cost_basis=(TEXT, "What the price and the hours rest on"),
+        status=_ANSWER_STATUS,
     ),
     "published_scores": table(
         "One cell of a table in Sood, Gardiner and Condell (arXiv:2608.15935)",

@@ -1,4 +1,4 @@
-"""`run`, the report, `advise`, `compare` and the model card all render one decision."""
+"""`run`, the report, `advise`, `compare`, the model card and SQL all render one decision."""
 
 import json
 import random
@@ -69,8 +69,32 @@ def random_study(study, rng):
     return rng.choice([None, "balanced0", "vendor"])
 
 
+def assert_sql_has(advice, study):
+    [decision] = study.sql("FROM decision").to_dicts()
+    assert decision.pop("status") == "current"
+    named = {name: getattr(advice, name) and getattr(advice, name).name for name in ("leader", "cheapest")}
+    named |= {name: json.dumps(getattr(advice.goal, name)) for name in ("weights", "require")}
+    named |= {"margin": advice.goal.margin, "cautions": "\n".join(advice.cautions) or None}
+    assert decision == {name: named[name] if name in named else getattr(advice, name) for name in decision}
+    ranking = study.sql("SELECT name, score, ci_low, is_partial, gap_difference, cost_money FROM ranking ORDER BY rank")
+    assert ranking.rows() == [
+        (c.name, c.score, c.ci_low, c.is_partial, c.gap and c.gap.difference, c.cost and c.cost.money)
+        for c in advice.ranking
+    ]
+
+
+@pytest.fixture
+def two_vendors(study):
+    rng = random.Random(0)
+    meetings = replace_test_meetings(without_models(study), rng, 8)
+    add_vendor(study, rng, meetings, "a", lambda *_: rng.randint(7, 9), "price_per_meeting = 0.5")
+    add_vendor(study, rng, meetings, "b", lambda *_: rng.randint(3, 5), "price_per_meeting = 0.1")
+    study.append('[decision]\nmetric = "rougeLsum"')
+    return study
+
+
 @pytest.mark.parametrize("seed", range(8))
-def test_all_five_surfaces_give_the_same_leader_and_verdict(built, seed):
+def test_all_surfaces_give_the_same_leader_and_verdict(built, seed):
     rng = random.Random(seed)
     to_outdate = random_study(built, rng)
     built.build()
@@ -89,6 +113,7 @@ def test_all_five_surfaces_give_the_same_leader_and_verdict(built, seed):
         assert line in answer
         assert line in page
         assert line in card
+    assert_sql_has(advice, study)
 
     for rival in advice.ranking[1:]:
         compared = study.compare(advice.leader.name, rival.name)
@@ -100,11 +125,8 @@ def test_all_five_surfaces_give_the_same_leader_and_verdict(built, seed):
             assert (macro["p_value"], macro["verdict"]) == (rival.p_value, rival.gap.verdict)
 
 
-def test_two_vendors_and_no_question_end_with_their_answer(study):
-    rng = random.Random(0)
-    meetings = replace_test_meetings(without_models(study), rng, 8)
-    add_vendor(study, rng, meetings, "a", lambda *_: rng.randint(7, 9))
-    add_vendor(study, rng, meetings, "b", lambda *_: rng.randint(3, 5))
+def test_two_vendors_and_no_question_end_with_their_answer(two_vendors):
+    study = two_vendors
     run = study.cli("run", "--skip-checks")
     assert run.returncode == 0, run.stderr
     headline = "If all domains matter equally, use external_a: it is clearly best on ROUGE-Lsum."
@@ -113,6 +135,62 @@ def test_two_vendors_and_no_question_end_with_their_answer(study):
     assert headline in study.cli("report").stderr
     as_json = json.loads(study.cli("advise", "--json", "--margin", "0.9").stdout)
     assert (as_json["verdict"], as_json["margin"]) == ("equivalent", 0.9)
+
+
+def test_the_tables_have_the_values_of_advise_json_under_its_keys(two_vendors):
+    two_vendors.append("margin = 0.6")
+    two_vendors.build(until="contrasts")
+    advice, study = json.loads(two_vendors.cli("advise", "--json").stdout), opened(two_vendors)
+    [decision] = study.sql("FROM decision").to_dicts()
+    for key in ("verdict", "headline", "reason", "metric", "lower_is_better", "margin", "limited_by", "unreliable"):
+        assert decision[key] == advice[key]
+    assert (decision["leader"], decision["cheapest"]) == (advice["best"]["name"], "external_b")
+    for row, candidate in zip(study.sql("FROM ranking ORDER BY rank").to_dicts(), advice["ranking"], strict=True):
+        candidate |= {f"{part}_{k}": v for part in ("gap", "cost") for k, v in (candidate[part] or {}).items()}
+        candidate |= {"systems": " ".join(candidate["systems"]), "metric": "rougeLsum", "status": "current"}
+        assert row == {column: candidate.get(column) for column in row} | {"rank": row["rank"]}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "reason"),
+    [
+        ('metric = "rougeLsum"', 'metric = "rouge1"', "decision.metric changed from rougeLsum to rouge1"),
+        ("[decision]", '[decision]\nweights = "micro"', "decision.weights changed from macro to micro"),
+        ("[decision]", "[decision]\nrequire = { rouge2 = 0.9 }", "decision.require is now"),
+        ("meeting = 0.1", "meeting = 0.2", "external.b.price_per_meeting changed from 0.1 to 0.2"),
+        ("[decision]", '[judge]\nmodel = "tiny"\nsystems = ["external_a"]\n[decision]', "the missing scores changed"),
+    ],
+)
+def test_an_edit_that_bears_on_the_decision_outdates_it_by_name(two_vendors, old, new, reason):
+    two_vendors.build(until="contrasts")
+    two_vendors.edit(old, new)
+    assert two_vendors.sql("SELECT status FROM decision UNION SELECT status FROM ranking") == [("outdated",)]
+    assert reason in two_vendors.sql("SELECT reason FROM partitions WHERE asset = 'contrasts'")[0][0]
+
+
+def test_an_outdated_report_names_the_setting_even_once_the_contrasts_are_rebuilt(two_vendors):
+    two_vendors.build(until="report")
+    two_vendors.edit('metric = "rougeLsum"', 'metric = "rouge1"')
+    two_vendors.build(until="contrasts")
+    [(reason,)] = two_vendors.sql("SELECT reason FROM partitions WHERE asset = 'report'")
+    assert "decision.metric changed from rougeLsum to rouge1" in reason
+
+
+def test_the_decision_is_current_without_the_study_file_and_in_an_export(two_vendors, tmp_path):
+    two_vendors.build(until="contrasts")
+    study = opened(two_vendors)
+    exported = study.export("scores", tmp_path / "shared")
+    for folder in (study.folder, exported):
+        assert_sql_has(study.advise(), mm.open_study(folder))
+    assert pl.read_csv(exported / "decision.csv")["leader"].to_list() == ["external_a"]
+    assert pl.read_csv(exported / "ranking.csv")["name"].to_list() == ["external_a", "external_b"]
+
+
+def test_a_study_with_no_usable_score_has_a_decision_with_no_leader(built):
+    built.edit("window = 400", "window = 390")
+    built.build(until="contrasts", only=["study"])
+    assert built.sql("SELECT verdict, leader, limited_by FROM decision") == [("cannot tell", None, "scores")]
+    assert built.sql("FROM ranking") == []
 
 
 def test_one_adapter_alone_ends_with_its_answer(built):
@@ -127,7 +205,7 @@ def test_compare_gives_a_verdict_on_two_adapters_but_not_on_their_recipes(study)
         stated = f'model = "m"\nscheme = "{scheme}"\nbudget = "2M"\nseed = 1'
         add_vendor(study, rng, meetings, scheme, lambda *_, n=level: n + rng.randint(-1, 1), stated)
     answer = opened(study).run(skip_checks=True).answer
-    assert "needs seeds in design, standup" in answer
+    assert "in design, standup, a verdict on the recipes needs more seeds" in answer
     assert "use external_balanced: it is clearly best" in answer
     adapters = opened(study).compare("external_balanced", "external_natural")
     recipes = opened(study).compare("external_m_balanced_2M", "external_m_natural_2M")
@@ -184,7 +262,7 @@ def test_the_section_decides_for_every_surface_and_outdates_no_score(study):
 
     study.append('[decision]\nmetric = "ROUGE-1"\nweights = { standup = 1 }')
     result = opened(study).run(skip_checks=True)
-    assert result.built == ["report/study"]
+    assert result.built == ["contrasts/study", "report/study"]
     assert result.answer.startswith("On weighted ROUGE-1, the baseline external_a is beaten by external_b")
     assert "With the weights standup 100%, use external_b: it is clearly best on ROUGE-1." in result.answer
     assert "In design, external_b is clearly worse than external_a" in result.answer

@@ -35,9 +35,10 @@ def macro(board, baseline, question="baseline"):
     return [row for row in rows if (row["question"], row["domain"], row["headline"]) == (question, "macro", True)]
 
 
-def answer(scores, baseline):
+def verdicts(scores, baseline):
     board = board_of(scores)
-    return against_baseline(board, rows_of(board, baseline)[0], goal_for(board, DecisionSettings()))
+    result = against_baseline(board, rows_of(board, baseline)[0], goal_for(board, DecisionSettings()))
+    return {challenger.name: (challenger.verdict, challenger.worse_in) for challenger in result.challengers}
 
 
 def test_a_recipe_as_the_baseline_gives_the_numbers_of_rq1():
@@ -61,12 +62,12 @@ def test_likelihoods_of_different_tokenizers_are_not_compared():
     assert [row["arm_a"] for row in macro(board, "a_zero-shot")] == ["b_zero-shot"]
 
 
-def test_the_answer_names_the_winner_and_the_domain_that_it_costs():
+def test_a_winner_has_the_domain_that_it_costs():
     gaps = {"now_zero-shot": (0, 0), "good_zero-shot": (0.3, -0.1), "poor_zero-shot": (-0.1, -0.1)}
-    sentence, is_open = answer(noisy(gaps), "now_zero-shot")
-    assert "the baseline now_zero-shot is beaten by good_zero-shot (by 0." in sentence
-    assert sentence.endswith("but it is worse in design). Of 2 compared: 1 clearly worse.")
-    assert not is_open
+    assert verdicts(noisy(gaps), "now_zero-shot") == {
+        "good_zero-shot": ("higher", ["design"]),
+        "poor_zero-shot": ("lower", ["council", "design"]),
+    }
 
 
 def test_one_lucky_system_among_many_does_not_beat_the_baseline():
@@ -74,5 +75,5 @@ def test_one_lucky_system_among_many_does_not_beat_the_baseline():
     lucky = np.tile([0.0145, -0.0055], 10)  # Alone, p is about 0.02.
     scores["lucky_zero-shot"] = {domain: values + lucky for domain, values in scores["m0_zero-shot"].items()}
     alone = {key: scores[key] for key in ("m0_zero-shot", "lucky_zero-shot")}
-    assert "is beaten by lucky" in answer(alone, "m0_zero-shot")[0]
-    assert "no system clearly beats" in answer(scores, "m0_zero-shot")[0]
+    assert verdicts(alone, "m0_zero-shot")["lucky_zero-shot"][0] == "higher"
+    assert verdicts(scores, "m0_zero-shot")["lucky_zero-shot"][0] == "cannot tell"

@@ -2,8 +2,10 @@ import polars as pl
 import pytest
 
 from benchmarks.paper_size import evidence_of, generated_tables
+from meetmix_assets.decision.statistics.noise import Noise
 from meetmix_assets.report.answers import answers
 from meetmix_assets.report.conclusion import conclusion
+from meetmix_assets.report.page import write_report
 from meetmix_assets.report.scores import screen_section
 from meetmix_assets.study import load_study, systems_of
 
@@ -27,7 +29,7 @@ def three_seeds_at_8m_and_below(key):
 def test_the_papers_findings_come_out_of_scores_like_its_own(paper):
     found = evidence(paper, three_seeds_at_8m_and_below)
     by_question = {answer.question: answer for answer in answers(found)}
-    higher, lower = by_question["rq1"].sentence.split("lower in")
+    higher, lower = by_question["rq1"].sentence.split("worse in")
     assert "8M, pruned, 3 seeds" in higher
     assert all(domain in higher for domain in ("ami", "elitr", "macro"))
     assert "epm" in lower
@@ -54,7 +56,18 @@ def test_the_conclusion_names_each_domains_better_mixture_and_the_system_to_use(
     choice, training, title, rouge, *_ = conclusion(evidence(paper, three_seeds_at_8m_and_below))
     assert "zero-shot" in training
     assert title.startswith("The balanced mixture against the natural one (mistral-7b, 8M, pruned")
-    balanced, natural = rouge.split("natural is better in")
-    assert "ami (by" in balanced
-    assert "epm (by" in natural
+    balanced, natural = rouge.split("but worse in")
+    assert "ami (+" in balanced
+    assert "epm (\N{MINUS SIGN}" in natural
     assert "balanced" in choice
+
+
+def test_the_report_runs_no_test_and_computes_no_interval(paper, tmp_path, monkeypatch):
+    study = paper.model_copy(update={"baseline": "mistral-7b_zero-shot"})
+    found = evidence(study, lambda key: "zero-shot" in key or ("mistral-7b_balanced" in key and "_pruned_s42" in key))
+    monkeypatch.setattr(Noise, "__init__", None)  # Every p-value and interval starts from one.
+    monkeypatch.setattr("meetmix_assets.report.page._write_chart", lambda *_: "")
+    said = " ".join(answer.sentence for answer in write_report(found, found, tmp_path / "report.html"))
+    assert "Over the whole curve, from 2M to 32M" in said
+    assert "the baseline mistral-7b_zero-shot" in conclusion(found)[0]
+    assert "The screen selects" in (tmp_path / "report.html").read_text()

@@ -13,13 +13,14 @@ from meetmix_assets.report.conclusion import conclusion
 from meetmix_assets.report.minutes import minutes_section
 from meetmix_assets.report.opening import choice_section, reasons_section, terms_section
 from meetmix_assets.report.pictures import verdict_grid
+from meetmix_assets.report.questions import question_section
 from meetmix_assets.study import Study, systems_of
 
 SIZES = {"council": 40, "design": 40, "standup": 40, "tiny": 3}
 BALANCED, NATURAL = "m_balanced_2M_pruned", "m_natural_2M_pruned"
 
 
-def planted(truth, metrics=("rougeLsum",), unread=(), sizes=SIZES, unreliable=None, **grid):
+def planted(truth, metrics=("rougeLsum",), unread=(), sizes=SIZES, unreliable=None, baseline=None, **grid):
     """`truth` gives the true score of a system, metric and domain. Meetings differ much more than the gaps do."""
     grid = {
         "models": ["m"],
@@ -31,7 +32,7 @@ def planted(truth, metrics=("rougeLsum",), unread=(), sizes=SIZES, unreliable=No
     corpora = {domain: {"path": domain} for domain in sizes}
     study = Study.model_validate(
         {"name": "s", "corpora": corpora, "models": models, "grid": [grid], "metrics": {"resamples": 200}}
-    )
+    ).model_copy(update={"baseline": baseline})
     random = np.random.RandomState(0)
     ease = {domain: random.normal(0, 0.05, size) for domain, size in sizes.items()}
     rows = [
@@ -97,15 +98,15 @@ def test_each_opening_sentence_states_the_planted_truth(gaps):
         f"it clearly less faithful than {NATURAL}"
     )
     assert f"In council, {BALANCED} is clearly worse than {NATURAL} (ROUGE-Lsum by 0.05" in said["choice"]
-    runner_up, zero_shot = said["gains"].split("Against zero-shot, m_zero-shot, ")
+    runner_up, zero_shot = said["gains"].split("Against zero-shot, m_zero-shot: ")
     assert [part.partition("(")[0] for part in runner_up.split(")")] == [
-        f"Against the runner-up, {NATURAL}, it gains in design ",
-        " and loses in council ",
-        ". In standup, the gap is within noise. In tiny, there are too few test meetings to tell. ",
+        f"Against the runner-up, {NATURAL}: it is better in design ",
+        ", but worse in council ",
+        "; in standup, the gap is within noise; in tiny, there are too few test meetings to tell. ",
     ]
     stated = [float(part.partition(")")[0].replace("\N{MINUS SIGN}", "-")) for part in said["gains"].split("(")[1:]]
     assert stated == pytest.approx([0.2, -0.05, 0.15, 0.4, 0.2], abs=0.005)
-    assert "loses" not in zero_shot
+    assert "worse" not in zero_shot
     assert "more test meetings in tiny (six is the least" in said["choice"]
     assert "one seed" not in said["choice"]
     assert gaps.decision.headline in " ".join(conclusion(gaps))
@@ -129,7 +130,7 @@ def test_a_question_uses_every_metric_and_says_where_they_disagree(gaps):
         "disagree in design: balanced is better by ROUGE-Lsum, BERTScore F1, and natural by Faithfulness"
         in found.sentence
     )
-    in_design = {row[0].text: row[2].text for row in verdict_grid(gaps, found.lead).cells[0]}
+    in_design = {row[0].text: row[2].text for row in verdict_grid(gaps, found.lead, "rq1").cells[0]}
     assert in_design == {"ROUGE-Lsum": "better", "BERTScore F1": "better", "Faithfulness": "worse"}
 
 
@@ -149,7 +150,7 @@ def test_a_study_that_has_only_likelihoods_is_answered_on_them():
 def test_equal_systems_give_no_winner():
     said = sentences(planted(lambda *_: 0.5, schemes=["balanced", "natural"], seeds=[1]))
     assert "leads on ROUGE-Lsum, but that may be noise." in said["choice"]
-    assert "no clear gain or loss. In council, design, standup, the gap is within noise." in said["gains"]
+    assert ": in council, design, standup, the gap is within noise;" in said["gains"]
     assert "With one seed" in said["choice"]
 
 
@@ -160,9 +161,24 @@ def test_the_budget_answer_describes_every_step_although_the_last_is_flat():
     found = answer(evidence, "rq2")
     assert not found.is_open
     first, last, whole = found.sentence.split(". ")
-    assert "From 2M to 8M tokens, it rises in council (+0.1" in first
+    assert "From 2M to 8M tokens, the larger budget is better in council (+0.1" in first
     assert last.startswith("From 8M to 32M tokens, the gap is within noise")
-    assert whole.startswith("Over the whole curve, from 2M to 32M tokens, it rises in")
+    assert whole.startswith("Over the whole curve, from 2M to 32M tokens, the larger budget is better in")
+
+
+def test_the_whole_curve_is_a_row_of_the_contrasts():
+    evidence = planted(lambda *_: 0.5, schemes=["balanced"], budgets=["2M", "8M", "32M"])
+    stored = evidence.contrasts.filter("headline", question="curve", domain="macro")
+    assert stored["arm_a", "arm_b"].rows() == [("m_balanced_32M_pruned", "m_balanced_2M_pruned")]
+
+
+def test_the_baselines_answer_names_the_winner_and_the_domain_that_it_costs():
+    evidence = planted(balanced_wins_overall, baseline=NATURAL)
+    found = answer(evidence, "baseline")
+    brief = question_section(evidence, found).blocks[0]
+    assert brief.startswith(f"On macro ROUGE-Lsum, the baseline {NATURAL} is beaten by {BALANCED} (by 0.06")
+    assert brief.endswith("but it is worse in council).")
+    assert (found.sentence, found.is_open) == (f"{brief} Of 2 compared: 1 clearly worse.", False)
 
 
 def test_each_bullet_of_the_second_model_answer_has_one_models_figures():

@@ -25,6 +25,8 @@ PUBLIC_COLUMNS = {
     "scores": "system model scheme budget_tokens condition seed status metric domain n score ci_low ci_high",
     "seed_scores": "model scheme budget_tokens condition metric domain seeds mean std",
     "contrasts": "question arm_a arm_b seeds metric domain n difference ci_low ci_high p_value p_adjusted",
+    "decision": "verdict leader headline reason metric status",
+    "ranking": "rank name score ci_low ci_high status",
     "published_scores": "table model scheme condition budget_tokens seeds metric domain score ci_low ci_high std",
 }
 

@@ -48,10 +48,10 @@ def write_scores_folder(workspace: Workspace, folder: Path) -> None:
     write_json(folder / "versions.json", {library: sorted(numbers) for library, numbers in sorted(versions.items())})
 
     opened = Workspace.open_folder(copy)
-    contrasts = materialize(opened, Partition("contrasts", WHOLE_STUDY)).output.read("contrasts")
+    answers = materialize(opened, Partition("contrasts", WHOLE_STUDY)).output
     scored = filter(None, map(Planner(opened).current, score_partitions(opened)))
     scores = pl.concat(output.read("meeting_scores") for output in scored)
-    for name, rows in (("contrasts", contrasts), ("meeting_scores", scores)):
+    for name, rows in (("meeting_scores", scores), *((f.stem, answers.read(f.stem)) for f in answers.table_files())):
         with (folder / f"{name}.csv").open("w", encoding="utf-8", newline="") as file:
             write_csv(file, rows.columns, rows.rows())
 

@@ -17,7 +17,7 @@ from meetmix_assets.decision.questions import Comparison, comparisons_of
 from meetmix_assets.decision.recipes import recipes_of
 from meetmix_assets.decision.scoreboard import MissingScores, Scoreboard
 from meetmix_assets.decision.stopping import looks_of
-from meetmix_assets.store.outputs import Fingerprint, Partition
+from meetmix_assets.store.outputs import Partition
 from meetmix_assets.store.tables import TABLES
 from meetmix_assets.study import Study
 from meetmix_assets.study.metrics import BUILT_IN_METRICS, Metric
@@ -40,11 +40,6 @@ def metrics_of(study: Study) -> dict[str, Metric]:
 def system_of(partition: Partition) -> str:
     step = EVIDENCE_STEPS.get(partition.asset)
     return step.system_of(partition.key) if step else partition.key
-
-
-def direction_fields(study: Study) -> Fingerprint:
-    """Return a fingerprint field for each lower-is-better metric. The direction changes conclusions, not scores."""
-    return {f"{name} direction": "lower is better" for name, m in metrics_of(study).items() if m.lower_is_better}
 
 
 def scoreboard(job: Job) -> Scoreboard:

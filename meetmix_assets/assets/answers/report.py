@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import astuple, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from importlib.metadata import version
@@ -18,19 +18,11 @@ from meetmix_assets.assets.answers.comparing import (
     scoreboard,
     system_of,
 )
-from meetmix_assets.assets.answers.contrasts import contrasts
-from meetmix_assets.assets.answers.costs import costs_of
+from meetmix_assets.assets.answers.contrasts import contrasts, settings_behind_the_answer, stored_analysis
 from meetmix_assets.assets.evidence_steps import EVIDENCE_STEPS
-from meetmix_assets.assets.step import (
-    Built,
-    Job,
-    partitions,
-    step,
-    whole_study,
-)
+from meetmix_assets.assets.step import Built, Job, partitions, settings_of, step, whole_study
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.hashing import digest
-from meetmix_assets.decision.decide import decide_study
 from meetmix_assets.report.evidence import Evidence
 from meetmix_assets.store.outputs import Draft, Fingerprint, Output, Partition
 from meetmix_assets.store.tables import TABLES
@@ -39,7 +31,6 @@ from meetmix_assets.study.grid import WHOLE_STUDY
 REPORT = Partition("report", WHOLE_STUDY)
 PAGE = "report.html"
 
-_SHOWN_SETTINGS = {"name", "notice", "sample", "metrics", "decision"}
 _MODEL_FIELDS = ("model", "tokenizer", "metrics.bertscore_model")
 
 
@@ -50,14 +41,18 @@ def _draws_on(workspace: Workspace) -> list[Partition]:
 
 
 def _fingerprint(job: Job) -> Fingerprint:
-    # Custom metrics affect the fingerprint through their scores. Their settings are left out because they hold paths,
-    # which change when a study is moved.
-    settings = job.study.model_dump(mode="json", include=_SHOWN_SETTINGS, exclude={"metrics": {"custom"}})
+    study = job.study
     return {
-        "settings": digest([settings, job.study.domains]),
-        "reasons why scores are outdated": digest(sorted({missing.reason for missing in lacking_scores(job)})),
-        "costs": digest({system: astuple(cost) for system, cost in costs_of(job).items()}),
-        **job.draws_on([Partition("contrasts", WHOLE_STUDY), *_draws_on(job.workspace)]),
+        **settings_behind_the_answer(study),
+        # Custom metrics count through their scores. Their settings hold paths, which change when a study is moved.
+        **settings_of("metrics", study.metrics, leave_out=["custom"]),
+        **settings_of("sample", study.sample),
+        **({"judge.model": study.judge.model} if job.workspace.judged_systems else {}),
+        "name": study.name,
+        "notice": digest(study.notice),
+        "the domains": study.domains,
+        **job.draws_on([*_draws_on(job.workspace), Partition("contrasts", WHOLE_STUDY)]),
+        "the reasons why scores are outdated": digest(sorted({missing.reason for missing in lacking_scores(job)})),
     }
 
 
@@ -110,7 +105,7 @@ def _upstream(_workspace: Workspace, _key: str) -> list[Partition]:
 
 
 @step(
-    version=6,
+    version=7,
     keys=whole_study,
     is_partitioned=False,
     upstream=_upstream,
@@ -131,7 +126,7 @@ def report(job: Job, draft: Draft) -> Built:
     evidence = Evidence(
         study=job.study,
         board=board,
-        decision=decide_study(job.study, board),
+        analysis=stored_analysis(job.input("contrasts", WHOLE_STUDY)),
         comparisons=comparisons(job),
         lacking=[
             {

@@ -1,32 +1,17 @@
-"""Putting one comparison's verdicts into words: where an arm is better, where it is undecided, and the cure."""
+"""Sentences on one comparison: how its arms differ, where the metrics disagree, and what would settle it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from meetmix_assets.decision.contrasts import Row
-from meetmix_assets.decision.gaps import (
-    CANNOT_TELL,
-    EQUIVALENT,
-    HIGHER,
-    LOWER,
-    NEEDS_SEEDS,
-    TOO_FEW,
-    TOO_FEW_SCORES,
-    UNDECIDED,
-)
+from meetmix_assets.decision.gaps import NEEDS_SEEDS, TOO_FEW_SCORES, UNDECIDED
 from meetmix_assets.decision.questions import Arm, Comparison
 from meetmix_assets.report.blocks import number, span_in_words
 from meetmix_assets.report.evidence import Evidence
+from meetmix_assets.report.findings.wording import BETTER, WORSE, Finding, decided, findings_in, in_words
 from meetmix_assets.study.budget import format_budget
 
 Rows = dict[str, Row]
-
-WHY_UNDECIDED = {
-    CANNOT_TELL: "the gap is within noise",
-    NEEDS_SEEDS: "a verdict on the recipes needs more seeds",
-    TOO_FEW: "there are too few test meetings to tell",
-    TOO_FEW_SCORES: "too few meetings have a score to tell",
-}
 
 
 def lead_comparison(evidence: Evidence, comparisons: Sequence[Comparison], metric: str) -> Comparison | None:
@@ -74,57 +59,36 @@ def seeds_label(row: Row) -> str:
     return "one seed" if row["seeds"] == 1 else f"{row['seeds']} seeds"
 
 
-def places(rows: Rows, columns: Sequence[str], verdict: str) -> str:
-    """List the columns that have the verdict, each with its gap if the verdict is clear."""
-    found = [name for name in columns if rows[name]["verdict"] == verdict]
-    if verdict in (HIGHER, LOWER):
-        found = [f"{name} ({number(rows[name]['difference'], signed=True)})" for name in found]
-    return ", ".join(found)
-
-
-def undecided_places(rows: Rows, columns: Sequence[str]) -> list[str]:
-    """Return a sentence for each reason that a verdict is open. Too few meetings is not the same as a small gap."""
-    return [f"In {where}, {why}." for v, why in WHY_UNDECIDED.items() if (where := places(rows, columns, v))]
-
-
-def equivalent_places(rows: Rows, columns: Sequence[str]) -> list[str]:
-    where = places(rows, columns, EQUIVALENT)
-    return [f"In {where}, they are equivalent: the gap is shown to be within the margin."] if where else []
+def findings_on(evidence: Evidence, comparison: Comparison, metric: str) -> list[Finding]:
+    rows = evidence.headline(comparison, metric)
+    return findings_in(rows, evidence.columns_for(metric), evidence.board.metrics[metric]) if rows else []
 
 
 def between_arms(evidence: Evidence, comparison: Comparison, metric: str) -> tuple[str, bool]:
     """Return the comparison's result on one metric, and whether it is still open."""
-    rows, (a, b, shared) = evidence.headline(comparison, metric), arm_labels(comparison)
-    macro, columns = rows["macro"], evidence.columns_for(metric)
+    macro, (a, b, shared) = evidence.headline(comparison, metric)["macro"], arm_labels(comparison)
+    findings = findings_on(evidence, comparison, metric)
     setting = f"{evidence.board.metrics[metric].label} ({shared}, {seeds_label(macro)})"
-    same, undecided = equivalent_places(rows, columns), undecided_places(rows, columns)
-    if clear := [f"{verdict} in {where}" for verdict in (HIGHER, LOWER) if (where := places(rows, columns, verdict))]:
-        return " ".join(
-            [f"On {setting}, compared with {b}, {a} scores {' and '.join(clear)}.", *same, *undecided]
-        ), False
-    if same:
-        return " ".join([f"On {setting}, neither {a} nor {b} is clearly better.", *same, *undecided]), False
-    said = [f"Cannot tell yet between {a} and {b} on {setting}.", *undecided]
-    if "macro" in columns and macro["difference"] is not None:
+    if decided(findings):
+        return f"On {setting}, compared with {b}, {in_words(a, findings)}.", False
+    said = f"Cannot tell yet between {a} and {b} on {setting}: {in_words(a, findings)}."
+    if "macro" in evidence.columns_for(metric) and macro["difference"] is not None:
         gap = f"{number(macro['difference'], signed=True)}{span_in_words(macro['ci_low'], macro['ci_high'])}"
         scope = ", which describes the systems at hand and not their recipes" if macro["verdict"] == NEEDS_SEEDS else ""
-        said.append(f"The macro gap is {gap}{scope}.")
-    return " ".join(said), True
+        said += f" The macro gap is {gap}{scope}."
+    return said, True
 
 
 def disagreements(evidence: Evidence, comparison: Comparison) -> Iterator[str]:
     """Yield a sentence for each domain in which one metric clearly prefers one arm, and another metric the other."""
-    a, b, _ = arm_labels(comparison)
-    for column in evidence.columns:
-        prefer: list[list[str]] = [[], []]
-        for metric in evidence.answer_metrics:
-            row = evidence.headline(comparison, metric).get(column) if column in evidence.columns_for(metric) else None
-            for arm, verdict in enumerate(evidence.better_and_worse(metric)):
-                if row and row["verdict"] == verdict:
-                    prefer[arm].append(evidence.board.metrics[metric].title)
-        if all(prefer):
-            for_a, for_b = map(", ".join, prefer)
-            yield f"The metrics disagree in {column}: {a} is better by {for_a}, and {b} by {for_b}."
+    (a, b, _), titles = arm_labels(comparison), defaultdict(list)
+    for metric in evidence.answer_metrics:
+        for place, outcome, _gap in findings_on(evidence, comparison, metric):
+            titles[place, outcome].append(evidence.board.metrics[metric].title)
+    for place in evidence.columns:
+        for_a, for_b = (", ".join(titles[place, outcome]) for outcome in (BETTER, WORSE))
+        if for_a and for_b:
+            yield f"The metrics disagree in {place}: {a} is better by {for_a}, and {b} by {for_b}."
 
 
 def cures(rows: Rows, domains: Sequence[str]) -> list[str]:
