@@ -50,9 +50,6 @@ class TransformersEngine:
             "precision": precision_name(self._nf4),
             "model": self._source.identity,
             "adapter": adapter_digest(self._adapter) if self._adapter else None,
-            # Batched answers of such a model are wrong. This field keeps any that are still in a cache from being
-            # reused.
-            **({"batch size": 1} if positions_depend_on_the_batch(self._source) else {}),
         }
 
     def generate(self, requests: Sequence[Request]) -> Iterator[dict[int, Answer]]:

@@ -85,8 +85,6 @@ def test_under_longrope_a_long_prompt_does_not_change_a_short_ones_answer(tiny_m
     (folder / "config.json").write_text(json.dumps(config))
     engine, short = TransformersEngine(ModelSource(str(folder))), request("A park costs more.", limit=20)
     assert answers(engine, [short, request("The council voted. " * 40)])[0] == answers(engine, [short])[0]
-    # Answers that were cached from batches are not served, and other models keep their caches.
-    assert engine.identity.keys() - TransformersEngine(tiny_model).identity.keys() == {"batch size"}
 
 
 def test_a_publishers_sampling_settings_are_ignored(tiny_model, tmp_path):
