@@ -4,7 +4,8 @@ from collections import Counter
 import pytest
 
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.meetings.corpora.jsonl import read_jsonl_corpus
+from meetmix_assets.meetings.corpora.user_corpus import read_user_corpus
+from meetmix_assets.study.settings import Corpus
 
 ROW = {"id": "7", "source": "Chair: Café?\nClerk: Yes.\u2028Soon.", "summary": "A café.", "split": "dev"}
 
@@ -17,7 +18,7 @@ def line(**changes):
 def read(tmp_path):
     def from_text(text, encoding="utf-8", **options):
         (tmp_path / "board.jsonl").write_bytes(text.encode(encoding))
-        return read_jsonl_corpus(tmp_path / "board.jsonl", **options)
+        return read_user_corpus(tmp_path / "board.jsonl", Corpus(**options)).require_whole().meetings
 
     return from_text
 
