@@ -22,10 +22,9 @@ from typer.testing import CliRunner
 import meetmix_assets as mm
 from meetmix_assets.api.sql import list_queries
 from meetmix_assets.assets.registry import STEPS
-from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.cli.commands import app
 from meetmix_assets.decision.result import Decision
-from meetmix_assets.defs import build_definitions
+from meetmix_assets.defs.study_definitions import dagster_definitions
 from meetmix_assets.store.database import fill_database, open_database
 from meetmix_assets.study import Study
 from meetmix_assets.study.models import PAPER_MODELS
@@ -139,7 +138,7 @@ def function(name: str, member: Callable[..., Any] | property) -> Iterator[str]:
 def lineage() -> str:
     with tempfile.TemporaryDirectory() as folder:
         (study := Path(folder, "everything.toml")).write_text(EVERY_ASSET)
-        nodes = build_definitions(Workspace.open(study, Path(folder))).resolve_asset_graph().asset_nodes
+        nodes = dagster_definitions(study, "", home=folder).resolve_asset_graph().asset_nodes
         parents = {node.key.path[0]: {parent.path[0] for parent in node.parent_keys} for node in nodes}
 
     @cache

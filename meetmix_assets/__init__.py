@@ -11,7 +11,17 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["Advice", "MeetMixError", "OpenedStudy", "RunFailedError", "RunResult", "fit_mixture_law", "open_study"]
+__all__ = [
+    "Advice",
+    "MeetMixError",
+    "OpenedStudy",
+    "RunFailedError",
+    "RunResult",
+    "StudyComponent",
+    "dagster_definitions",
+    "fit_mixture_law",
+    "open_study",
+]
 
 # The Hugging Face libraries read this when they are imported.
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
@@ -24,6 +34,7 @@ if "OMP_WAIT_POLICY" not in os.environ:
 
 if TYPE_CHECKING:
     from meetmix_assets.api.study import Advice, MeetMixError, OpenedStudy, RunFailedError, RunResult, open_study
+    from meetmix_assets.defs.study_definitions import StudyComponent, dagster_definitions
     from meetmix_assets.mixing.law import fit_mixture_law
 else:
 
@@ -31,6 +42,8 @@ else:
         """Import the API at its first use, so that `meetmix --help` and a bare GPU node need none of its libraries."""
         if name == "fit_mixture_law":
             return import_module("meetmix_assets.mixing.law").fit_mixture_law
+        if name in ("StudyComponent", "dagster_definitions"):
+            return getattr(import_module("meetmix_assets.defs.study_definitions"), name)
         if name in __all__:
             return getattr(import_module("meetmix_assets.api.study"), name)
         raise AttributeError(f"module '{__name__}' has no attribute '{name}'")

@@ -7,15 +7,17 @@ import subprocess
 import sys
 import time
 
+import dagster as dg
 import duckdb
 
-from meetmix_assets import open_study
+from meetmix_assets import dagster_definitions, open_study
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.bundled import BUNDLED
 from meetmix_assets.defs.instance import open_instance
-from meetmix_assets.engine.building import materialize
 from meetmix_assets.engine.database import refresh_database
+from meetmix_assets.engine.listener import Listener
 from meetmix_assets.engine.plan import Planner
+from meetmix_assets.engine.running import Run, RunOptions
 from meetmix_assets.engine.selection import select_partitions
 from meetmix_assets.study.grid import WHOLE_STUDY
 from meetmix_assets_tests.forked_commands import run_command
@@ -127,13 +129,11 @@ class SmallStudy:
         return [partition for partition in chosen if partition.key != WHOLE_STUDY or "until" in selection]
 
     def build(self, rebuild=False, **selection):
-        """Without Dagster. Returns the partitions that were computed."""
-        workspace, chosen = self.workspace, self.partitions(**selection)
-        try:
-            return [str(p) for p in chosen if not materialize(workspace, p, rebuild, publish=False).reused]
-        finally:
-            if workspace.folder.exists:
-                refresh_database(workspace)
+        """Through the engine, without Dagster. Returns the partitions that were computed, or raises the first error."""
+        tally = Run(self.workspace, self.partitions(**selection), RunOptions(jobs=1, rebuild=rebuild)).build(Listener())
+        for attempt in tally.failures.values():
+            raise attempt.error or AssertionError(attempt.problem)
+        return [str(partition) for partition, attempt in tally.attempts.items() if attempt.result == "built"]
 
     def to_do(self):
         planner = Planner(self.workspace)
@@ -161,13 +161,38 @@ class SmallStudy:
             **options,
         )
 
+    def definitions(self, key_prefix="", **options):
+        return dagster_definitions(self.file, key_prefix, home=self.home, **options)
+
+    def run_job(self, name, run_config=None, **options):
+        """Runs one of the UI's jobs on the study's own instance."""
+        with open_instance(self.workspace.folder) as instance:
+            job = self.definitions().resolve_job_def(name)
+            return job.execute_in_process(run_config, instance, raise_on_error=False, **options)
+
+    def materialize(self, asset, key):
+        """As the UI's button does."""
+        with open_instance(self.workspace.folder) as instance:
+            options = {"selection": asset, "partition_key": key, "instance": instance, "raise_on_error": False}
+            return dg.materialize(self.definitions().assets, **options)
+
     def run_statuses(self):
         with open_instance(self.workspace.folder) as instance:
-            return [run.status for run in instance.get_runs()]
+            return [run.status for run in builds_on(instance)]
 
     def run_logs(self):
         with open_instance(self.workspace.folder) as instance:
             return "\n".join(e.user_message for run in instance.get_runs() for e in instance.all_logs(run.run_id))
+
+
+def builds_on(instance):
+    """The runs, newest first, without those in which the sensor records checks."""
+    return [run for run in instance.get_runs() if not run.job_name.endswith("update_checks")]
+
+
+def failure_of(result):
+    [failure] = result.get_step_failure_events()
+    return failure.step_failure_data.user_failure_data.description
 
 
 def eventually(condition, seconds=300):

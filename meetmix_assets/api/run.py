@@ -2,17 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from meetmix_assets.assets.answers.report import PAGE, REPORT
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.engine.building import materialize
 from meetmix_assets.engine.database import refresh_database
+from meetmix_assets.engine.listener import Listener
 from meetmix_assets.engine.plan import Planner
-from meetmix_assets.engine.running import RunOptions, run
-from meetmix_assets.engine.scheduling import Tally, build_in_order
+from meetmix_assets.engine.running import Run, RunOptions
+from meetmix_assets.engine.scheduling import Tally
 from meetmix_assets.store.outputs import Partition
 
 
@@ -46,13 +45,13 @@ class RunFailedError(MeetMixError):
         self.result = result
 
 
-def run_study(workspace: Workspace, options: RunOptions, rebuild: bool = False) -> Tally:
-    return run(workspace, options, partial(_launch, rebuild))
+def run_study(workspace: Workspace, options: RunOptions) -> Tally:
+    return _build(Run.checked(workspace, options))
 
 
 def build_partitions(workspace: Workspace, partitions: Sequence[Partition]) -> Tally:
     """Build those that are not current, one at a time. They must be in dependency order, with every upstream."""
-    return build_in_order(workspace, partitions, partial(_launch, False), lambda: 1)
+    return _build(Run(workspace, partitions, RunOptions(jobs=1)))
 
 
 def result_of(workspace: Workspace, tally: Tally) -> RunResult:
@@ -85,10 +84,10 @@ def report_is_outdated(workspace: Workspace) -> bool:
     return bool(workspace.systems) and Planner(workspace).state(REPORT).status == "outdated"
 
 
-def _launch(rebuild: bool, workspace: Workspace, partition: Partition, followers: Sequence[Partition] = ()) -> bool:
-    if workspace.last_check:
-        # Bypass Dagster, because it would import any class that the folder's dagster.yaml names.
-        return materialize(workspace, partition).reused
-    from meetmix_assets.defs.launch import launch
+def _build(run: Run) -> Tally:
+    # Dagster would import any class that is named in the dagster.yaml of someone else's folder.
+    if run.workspace.last_check or not run.may_build:
+        return run.build(Listener())
+    from meetmix_assets.defs.command_run import build_in_a_run
 
-    return launch(workspace, partition, rebuild, publish=False, followers=followers)
+    return build_in_a_run(run)

@@ -137,7 +137,7 @@ class OpenedStudy:
         skip_checks: bool = False,
         strict: bool = False,
     ) -> RunResult:
-        """Build what is missing or outdated. These runs also appear in the Dagster UI.
+        """Build what is missing or outdated. It appears as one run in `meetmix ui`.
 
         Args:
             until: Stop at this asset, such as "mixtures".
@@ -156,8 +156,8 @@ class OpenedStudy:
             >>> print(study.run(seeds=[42]).answer)
         """
         with self._workspace() as workspace, reading_folders_once():
-            options = RunOptions(until, _seeds(seeds), _patterns(only), jobs, skip_checks, strict)
-            return result_of(workspace, run_study(workspace, options, rebuild))
+            options = RunOptions(until, _seeds(seeds), _patterns(only), jobs, rebuild, skip_checks, strict)
+            return result_of(workspace, run_study(workspace, options))
 
     def sql(self, query: str | Path) -> pl.DataFrame:
         """Query the results, read-only. docs/reference/sql.md lists the tables and the named queries.

@@ -16,7 +16,8 @@ from meetmix_assets.core.bundled import BUNDLED
 from meetmix_assets.core.children import run_kept, temporary_folder
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.progress import log
-from meetmix_assets.defs.instance import fail_dead_runs, open_instance
+from meetmix_assets.defs.instance import open_instance
+from meetmix_assets.defs.liveness import close_runs_of_an_earlier_server
 from meetmix_assets.defs.report_server import HOST, REPORT_URL_VARIABLE, serving_report
 from meetmix_assets.engine.executors.registry import slots_of
 from meetmix_assets.store.files import locked_if_free
@@ -35,7 +36,8 @@ def serve_ui(workspace: Workspace, port: int) -> NoReturn:
         serving_report(workspace, port + 1) as report_url,
         _without_wildcards(folder.dagster) as dagster_home,
     ):
-        fail_dead_runs(instance, folder, no_ui_is_up=is_the_only_ui)
+        if is_the_only_ui:
+            close_runs_of_an_earlier_server(instance, folder)
         environment = os.environ | {
             "DAGSTER_HOME": str(dagster_home),
             "MEETMIX_HOME": str(folder.root.parent),

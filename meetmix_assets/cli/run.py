@@ -37,7 +37,7 @@ def run_command(
     workspace = open_workspace(study)
     with reading_folders_once():
         with progress_on_one_line() if quiet else nullcontext():
-            tally = run_study(workspace, RunOptions(until, seeds or (), only or (), jobs, skip_checks, strict), rebuild)
+            tally = run_study(workspace, RunOptions(until, seeds or (), only or (), jobs, rebuild, skip_checks, strict))
         # The last lines are the failures, if there are any.
         if not tally.exit_code:
             tally.report()

@@ -47,7 +47,7 @@ class ForwardTo(logging.Handler):
         self._other = other
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._other.log(record.levelno, record.getMessage())
+        self._other.log(record.levelno, self.format(record))
 
 
 class _Formatter(logging.Formatter):
@@ -79,9 +79,9 @@ def progress_on_one_line() -> Iterator[None]:
         del os.environ[_QUIET]
 
 
-def log_to_standard_error(prefix: str = "") -> None:
+def log_to_standard_error() -> None:
     handler = _Handler(sys.stderr)
-    handler.setFormatter(_Formatter(f"{prefix}%(message)s"))
+    handler.setFormatter(_Formatter())
     log.handlers, log.propagate = [handler], False
     log.setLevel(logging.INFO)
     # The model loading reports of transformers would bury the progress lines. MeetMix checks for the problems that

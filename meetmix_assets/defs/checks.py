@@ -1,11 +1,15 @@
 """The results of an output's checks, in Dagster's terms."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import dagster as dg
+from dagster._core.definitions.asset_checks.asset_check_evaluation import AssetCheckEvaluationTargetMaterializationData
 
 from meetmix_assets.assets.step import Step
-from meetmix_assets.store.outputs import Finding, Output
+from meetmix_assets.defs.history import partition_key_of
+from meetmix_assets.defs.names import Names
+from meetmix_assets.store.outputs import Finding, Output, Partition
 
 UP_TO_DATE = "up_to_date"
 """The check that every asset has. Dagster cannot mark a partition as outdated, so this check fails in its place."""
@@ -22,13 +26,30 @@ class CheckResult:
     severity: str
 
     @property
-    def dagster_severity(self) -> dg.AssetCheckSeverity:
-        return dg.AssetCheckSeverity.ERROR if self.severity == "error" else dg.AssetCheckSeverity.WARN
-
-    @property
-    def metadata(self) -> dict[str, str]:
+    def fields(self) -> dict[str, Any]:
         """Dagster has no level below a warning, so the metadata says which checks are only notes."""
-        return {} if self.finding.passed else {"severity": self.severity}
+        return {
+            "check_name": self.name,
+            "passed": self.finding.passed,
+            "description": self.finding.message,
+            "severity": dg.AssetCheckSeverity.ERROR if self.severity == "error" else dg.AssetCheckSeverity.WARN,
+            "metadata": {} if self.finding.passed else {"severity": self.severity},
+        }
+
+    def evaluation(
+        self, names: Names, partition: Partition, target: dg.EventLogRecord | None
+    ) -> dg.AssetCheckEvaluation:
+        """Dagster shows a partition's result only if it points at the partition's newest materialization."""
+        return dg.AssetCheckEvaluation(
+            names.key(partition.asset),
+            partition=partition_key_of(partition),
+            target_materialization_data=AssetCheckEvaluationTargetMaterializationData(
+                storage_id=target.storage_id, run_id=target.run_id, timestamp=target.timestamp
+            )
+            if target
+            else None,
+            **self.fields,
+        )
 
 
 def check_descriptions(step: Step) -> dict[str, str]:

@@ -3,23 +3,27 @@
 A backfill cannot do this: its choice *Missing* looks only at one asset, and misses outdated partitions.
 """
 
-from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import dagster as dg
 from pydantic import Field
 
-from meetmix_assets.assets.registry import STEPS
+from meetmix_assets.assets.data.sources import reading_folders_once
+from meetmix_assets.assets.training.adapters import adapters
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.progress import log
-from meetmix_assets.defs.assets import reporting_to
-from meetmix_assets.defs.launch import launch
-from meetmix_assets.defs.ui_advice import BUILD_JOB, RETRAIN_JOB
-from meetmix_assets.engine.running import RunOptions, run
+from meetmix_assets.defs.names import BUILD_JOB, RETRAIN_JOB, RETRAIN_ONE_JOB, Names
+from meetmix_assets.defs.recording import build_and_record, running_in
+from meetmix_assets.engine.running import Run, RunOptions
+from meetmix_assets.store.files import locked
 
+AUTOMATIC_TAG = "meetmix/automatic"
+"""Marks a run that the sensor or the schedule asked for. If both ask at once, one run waits for the other."""
+
+_OP = "build_partitions"
 _MOST_SEED_JOBS = 20
 
 
@@ -31,61 +35,61 @@ class BuildConfig(dg.Config):
     strict: bool = Field(default=False, description="Fail if a check of the severity error fails. Audit first.")
 
 
-@dg.op(required_resource_keys={"study"}, description="Launches a run for each partition that is not current.")
-def build_partitions(context: dg.OpExecutionContext, config: BuildConfig) -> None:
-    loaded: Workspace = context.resources.study
-    workspace = loaded.with_recorded_seeds()
-    with reporting_to(context):
-        options = RunOptions(seeds=config.seeds, skip_checks=config.skip_checks, strict=config.strict)
-        if config.adapter:
-            options = replace(options, until="adapters", only=[config.adapter])
-        build = partial(launch, rebuild=config.retrain, publish=False, job=context.run.run_id)
-        tally = run(workspace, options, build, remedy="set skip_checks to true in the Launchpad")
-        for line in (*tally.over_the_cap, *tally.stopping, tally.summary):
-            log.info(line)
-        if workspace.with_recorded_seeds().systems.keys() != loaded.systems.keys():
-            log.info("The study has other seeds now. To see their partitions, click Deployment and Reload.")
-        if tally.problems:
-            raise MeetMixError("\n".join(tally.problems))
+def build_jobs(workspace: Workspace, names: Names) -> dict[str, dg.JobDefinition]:
+    """Return the jobs by their names without the prefix."""
+    op, jobs = _op(workspace, names), {}
 
+    def add(name: str, description: str, config: dict[str, Any] | dg.PartitionedConfig[Any]) -> None:
+        @dg.job(name=names.of(name), description=description, config=config)
+        def job() -> None:
+            op.alias(_OP)()
 
-def build_jobs(workspace: Workspace) -> list[dg.JobDefinition]:
+        jobs[name] = job
+
+    def of_one_adapter(retrain: bool) -> dg.PartitionedConfig[Any]:
+        by_adapter = dg.static_partitioned_config(list(adapters.keys(workspace)))
+        return by_adapter(lambda adapter: _run_config(adapter=adapter, retrain=retrain))
+
     seeds = list(dict.fromkeys(mixture.seed for mixture in workspace.mixtures.values()))
     through = "through to the contrasts and the report"
-    jobs = [_job(BUILD_JOB, f"Builds what is missing or outdated, {through}. It retrains nothing.", BuildConfig())]
+    add(BUILD_JOB, f"Builds what is missing or outdated, {through}. It retrains nothing.", _run_config())
     if seeds:
-        description = (
-            f"Trains outdated adapters and pilots again, which costs GPU time. Then builds the rest, {through}."
-        )
-        jobs.append(_job(RETRAIN_JOB, description, BuildConfig(retrain=True)))
-        adapters = STEPS["adapters"].keys(workspace)
+        description = "Trains outdated adapters and pilots again, which costs GPU time."
+        add(RETRAIN_JOB, f"{description} Then builds the rest, {through}.", _run_config(retrain=True))
         description = "Builds the adapter that you choose as the partition, with its upstreams."
-        jobs.append(_adapter_job("build_one_adapter", description, adapters, retrain=False))
+        add("build_one_adapter", description, of_one_adapter(retrain=False))
         description += " If it is outdated, it is trained again, which costs GPU time."
-        jobs.append(_adapter_job("retrain_one_adapter", description, adapters, retrain=True))
+        add(RETRAIN_ONE_JOB, description, of_one_adapter(retrain=True))
     for seed in seeds if 1 < len(seeds) <= _MOST_SEED_JOBS else ():
         description = f"Builds what is missing or outdated for seed {seed} and the systems without a seed, {through}."
-        jobs.append(_job(f"build_seed_{seed}", description, BuildConfig(seeds=[seed])))
+        add(f"build_seed_{seed}", description, _run_config(seeds=[seed]))
     return jobs
 
 
-def _adapter_job(name: str, description: str, adapters: Sequence[str], retrain: bool) -> dg.JobDefinition:
-    @dg.static_partitioned_config(list(adapters))
-    def config(adapter: str) -> dict[str, Any]:
-        return _run_config(BuildConfig(adapter=adapter, retrain=retrain))
-
-    return _job(name, description, config)
+def _run_config(**settings: Any) -> dict[str, Any]:
+    return {"ops": {_OP: {"config": BuildConfig(**settings).model_dump()}}}
 
 
-def _run_config(config: BuildConfig) -> dict[str, Any]:
-    return {"ops": {"build_partitions": {"config": config.model_dump()}}}
+def _op(loaded: Workspace, names: Names) -> dg.OpDefinition:
+    @dg.op(name=names.of(_OP), description="Builds each partition that is not current, and records it in this run.")
+    def build_partitions(context: dg.OpExecutionContext, config: BuildConfig) -> None:
+        options = RunOptions(
+            seeds=config.seeds, rebuild=config.retrain, skip_checks=config.skip_checks, strict=config.strict
+        )
+        if config.adapter:
+            options = replace(options, until=adapters.asset, only=[config.adapter])
+        in_turn = locked(loaded.folder.lock("automatic-build"), "the build that is running")
+        with (
+            running_in(context, loaded.folder, names.message),
+            in_turn if AUTOMATIC_TAG in context.run.tags else nullcontext(),
+            reading_folders_once(),
+        ):
+            workspace = loaded.reopened()
+            run = Run.checked(workspace, options, remedy="set skip_checks to true in the Launchpad")
+            tally = build_and_record(context, names, run)
+            if workspace.with_recorded_seeds().systems.keys() != workspace.systems.keys():
+                log.info("The study has other seeds now. To see their partitions, click Deployment and Reload.")
+            if problems := tally.problems_in_words_of(names.message):
+                raise MeetMixError("\n".join(problems))
 
-
-def _job(name: str, description: str, config: BuildConfig | dg.PartitionedConfig[Any]) -> dg.JobDefinition:
-    @dg.job(
-        name=name, description=description, config=_run_config(config) if isinstance(config, BuildConfig) else config
-    )
-    def job() -> None:
-        build_partitions()
-
-    return job
+    return build_partitions

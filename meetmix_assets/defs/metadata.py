@@ -6,17 +6,33 @@ from typing import Any
 import dagster as dg
 
 from meetmix_assets.assets.estimates import Sampling, holds_scores, score_estimates
+from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.step import Step
 from meetmix_assets.assets.workspace import Workspace
-from meetmix_assets.engine.building import Outcome
-from meetmix_assets.store.outputs import Output
+from meetmix_assets.defs.history import DATA_VERSION, partition_key_of
+from meetmix_assets.defs.names import Names
+from meetmix_assets.engine.materializing import Outcome
+from meetmix_assets.store.outputs import Output, Partition
 
 _AXES = ("model", "scheme", "budget_tokens", "condition", "seed")
 _CHARACTERS_THAT_FIT = 56
 
 
-def metadata_of(workspace: Workspace, step: Step, key: str, outcome: Outcome) -> dict[str, Any]:
-    manifest, key = outcome.output.manifest, step.system_of(key)
+def materialization_of(
+    workspace: Workspace, names: Names, partition: Partition, outcome: Outcome
+) -> dg.AssetMaterialization:
+    return dg.AssetMaterialization(
+        names.key(partition.asset),
+        description="This stored output matches the study. Nothing was computed." if outcome.reused else None,
+        metadata=metadata_of(workspace, partition, outcome),
+        partition=partition_key_of(partition),
+        tags={DATA_VERSION: outcome.output.folder.name},
+    )
+
+
+def metadata_of(workspace: Workspace, partition: Partition, outcome: Outcome) -> dict[str, Any]:
+    step = STEPS[partition.asset]
+    manifest, key = outcome.output.manifest, step.system_of(partition.key)
     recipe = workspace.systems.get(key) or workspace.mixtures.get(key)
     shown = {
         **{axis: getattr(recipe, axis, None) for axis in _AXES},

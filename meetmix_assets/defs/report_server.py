@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from meetmix_assets.assets.answers.report import PAGE, REPORT
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.defs.ui_advice import advice_for
+from meetmix_assets.defs.names import Names
 from meetmix_assets.engine.plan import Planner
 
 HOST = "127.0.0.1"
@@ -58,6 +58,6 @@ def _current_page(workspace: Workspace) -> bytes:
     state = planner.state(REPORT)
     if state.status != "current" or state.output is None:
         raise MeetMixError(
-            f"The report is {state.status}: {state.reason}. {advice_for(planner.needs_retraining(REPORT))}"
+            f"The report is {state.status}: {state.reason}. {Names().advice(planner.training_to_redo(REPORT))}"
         )
     return (state.output.folder / PAGE).read_bytes()

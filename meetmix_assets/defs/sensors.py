@@ -8,27 +8,30 @@ from meetmix_assets.assets.data.sources import reading_folders_once
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.defs.history import History
-from meetmix_assets.defs.instance import fail_dead_runs
+from meetmix_assets.defs.liveness import close_dead_runs
 from meetmix_assets.defs.mirror import mirror_study
+from meetmix_assets.defs.names import Names
 
 
-def build_dead_run_sensor(workspace: Workspace) -> dg.SensorDefinition:
+def build_dead_run_sensor(workspace: Workspace, names: Names) -> dg.SensorDefinition:
     @dg.sensor(
+        name=names.of("free_dead_runs"),
         description="Marks a run as failed if its process was killed, so that it does not hold its slot forever.",
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
     def free_dead_runs(context: dg.SensorEvaluationContext) -> None:
-        fail_dead_runs(context.instance, workspace.folder)
+        close_dead_runs(context.instance, workspace.folder)
 
     return free_dead_runs
 
 
-def build_mirror_sensor(workspace: Workspace) -> dg.SensorDefinition:
-    history = History()
+def build_mirror_sensor(workspace: Workspace, names: Names) -> dg.SensorDefinition:
+    history = History(names)
 
     @dg.sensor(
+        name=names.of("mark_outdated_partitions"),
         description=(
-            "Marks each outdated partition and fails its asset's check up_to_date. Shows every current output, and "
+            "Marks each outdated partition and fails its check up_to_date. Shows every current output, and "
             "builds nothing."
         ),
         minimum_interval_seconds=10,
@@ -40,7 +43,7 @@ def build_mirror_sensor(workspace: Workspace) -> dg.SensorDefinition:
         except MeetMixError as error:
             return dg.SkipReason(str(error))
         if latest.folder != workspace.folder:
-            return dg.SkipReason("The study has another name now. Start `meetmix ui` again.")
+            return dg.SkipReason("The study has another name now. Reload the definitions, or start `meetmix ui` again.")
         with reading_folders_once():
             reported = mirror_study(context.instance, latest, history, json.loads(context.cursor or "{}"))
         context.update_cursor(json.dumps(reported))

@@ -1,14 +1,13 @@
-"""Building one partition. Every build goes through this module, whoever starts it and wherever it runs."""
+"""Building one partition in this process. Every build goes through this module, wherever it runs."""
 
 import shutil
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from importlib.metadata import PackageNotFoundError, version
-from pathlib import Path
 
 from meetmix_assets.assets.engines import sharing_vllm
 from meetmix_assets.assets.registry import STEPS
@@ -16,9 +15,9 @@ from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.exhaustion import explaining_exhaustion
 from meetmix_assets.core.progress import log
-from meetmix_assets.engine.database import refresh_database
-from meetmix_assets.engine.plan import NotCurrentError, Planner
-from meetmix_assets.engine.study_files import record_study_file
+from meetmix_assets.engine.forecast.rehearsal.measurement import measuring
+from meetmix_assets.engine.plan import Planner
+from meetmix_assets.engine.reasons import NotCurrentError
 from meetmix_assets.store.files import locked, locked_if_free
 from meetmix_assets.store.hours import counting_hours
 from meetmix_assets.store.migrations import FIXES
@@ -42,15 +41,12 @@ class Order:
     replaces: str | None = None
     """When the stored output with this fingerprint was built, if its step rejects it."""
     followers: Sequence[Partition] = ()
-    """The partitions to build next with the same vLLM engine. If one fails, it is left to its own run."""
-    rehearsal: Path | None = None
-    """If this is set, nothing is built. The partition's hardest work is tried, and the outcome goes to this folder."""
+    """The partitions to build next with the same vLLM engine. If one fails, it is left to its own turn."""
 
     @property
     def name(self) -> str:
         """A name that only one worker of the study has at a time."""
-        name = f"{self.partition.asset}.{self.partition.key}"
-        return f"rehearsal.{name}" if self.rehearsal else name
+        return f"{self.partition.asset}.{self.partition.key}"
 
     @property
     def gpus(self) -> int | None:
@@ -61,59 +57,9 @@ class Order:
         return found if found and found.manifest.built_at != self.replaces else None
 
 
-@dataclass(frozen=True)
-class Outcome:
-    output: Output
-    reused: bool
-
-
 def build_here(order: Order) -> None:
-    with one_model_at_a_time(order):
+    with _one_model_at_a_time(order):
         build(order)
-
-
-def materialize(
-    workspace: Workspace,
-    partition: Partition,
-    rebuild: bool = False,
-    execute: Callable[[Order], None] = build_here,
-    publish: bool = True,
-    followers: Sequence[Partition] = (),
-) -> Outcome:
-    """Reuse the output that matches the study, or call `execute` to build it. With `publish`, update the database."""
-    if not STEPS[partition.asset].draws_on:
-        workspace.require_study_file(f"build {partition}")
-    workspace.folder.create()
-    for upstream in STEPS[partition.asset].upstream(workspace, partition.key):
-        if STEPS[upstream.asset].is_built_on_demand and not Planner(workspace).current(upstream):
-            materialize(workspace, upstream, execute=execute, publish=False)
-    with explaining_exhaustion(workspace.folder.root):
-        with locked(workspace.outputs.lock_of(partition), f"another process that is building {partition}"):
-            if not workspace.last_check:
-                record_study_file(workspace)
-            order = _order(workspace, partition, rebuild)
-            if (stored := order.output()) is None:
-                execute(replace(order, followers=followers))
-            elif order.asks_again:
-                _ask_again(order, execute)
-            if (output := order.output()) is None:
-                raise MeetMixError(
-                    f"{partition} was built, but is not in {workspace.folder.root}. Is it a shared folder?"
-                )
-            workspace.outputs.mark_used(output)
-            if STEPS[partition.asset].is_linked:
-                workspace.outputs.link(partition.asset, output)
-        warn_of_failed_checks(partition, output)
-        if publish and not workspace.last_check:
-            refresh_database(workspace)
-    return Outcome(output, reused=output == stored)
-
-
-def _ask_again(order: Order, execute: Callable[[Order], None]) -> None:
-    try:
-        execute(order)
-    except MeetMixError as error:
-        log.warning(f"{order.partition} is kept as it is, because its failed calls could not be asked again: {error}")
 
 
 def build(order: Order) -> None:
@@ -131,7 +77,7 @@ def _build_follower(workspace: Workspace, partition: Partition) -> bool:
         try:
             if is_free:
                 log.info(f"going on to {partition} with the same engine")
-                _build_partition(_order(workspace, partition, rebuild=False))
+                _build_partition(order_for(workspace, partition, rebuild=False))
         except Exception as error:
             log.warning(f"{partition} failed here, and will be tried by itself: {error}")
             return False
@@ -158,7 +104,7 @@ def _build_partition(order: Order) -> None:
         draft = outputs.start(partition, order.fingerprint)
         gpus = step.needs(workspace, partition.key).gpus or 0
         counting = counting_hours(workspace.folder, partition, draft.scratch.name, gpus)
-        with counting if step.may_load_a_model else nullcontext():
+        with counting if step.may_load_a_model else nullcontext(), measuring(workspace, partition):
             built = step.build(planner.job(partition), draft)
         require_same_inputs()
         manifest = Manifest(
@@ -179,13 +125,7 @@ def _build_partition(order: Order) -> None:
         outputs.publish(partition, draft, manifest)
 
 
-def warn_of_failed_checks(partition: Partition, output: Output) -> None:
-    for finding in output.manifest.findings.values():
-        if not finding.passed:
-            log.warning(f"{partition}: {finding.message}")
-
-
-def _order(workspace: Workspace, partition: Partition, rebuild: bool) -> Order:
+def order_for(workspace: Workspace, partition: Partition, rebuild: bool) -> Order:
     step = STEPS[partition.asset]
     if step.prepare and Planner(workspace).state(partition).status != "current":
         step.prepare(workspace, partition.key)
@@ -200,13 +140,13 @@ def _order(workspace: Workspace, partition: Partition, rebuild: bool) -> Order:
         raise NotCurrentError(
             f"{partition} is {state.reason}. Restore it from a copy.",
             "Training it again costs GPU time, so ask for that with `meetmix run --rebuild`.",
-            needs_retraining=True,
+            retrain=partition,
         )
     if step.training and not rebuild and state.status == "outdated":
         raise NotCurrentError(
             f"{partition} is outdated: {state.reason}.",
             "Training it again costs GPU time, so ask for it with `meetmix run --rebuild`, or undo the change.",
-            needs_retraining=True,
+            retrain=partition,
         )
     is_rejected = state.status == "outdated" and state.output == order.output()
     replaces = state.output.manifest.built_at if state.output and is_rejected else None
@@ -220,7 +160,7 @@ def _library_versions() -> Iterator[tuple[str, str]]:
 
 
 @contextmanager
-def one_model_at_a_time(order: Order) -> Iterator[None]:
+def _one_model_at_a_time(order: Order) -> Iterator[None]:
     """Hold the compute lock while a model is loaded. Two models on a CPU would slow each other down tenfold."""
     if order.gpus is None:
         yield

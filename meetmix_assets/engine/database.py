@@ -2,6 +2,7 @@
 
 import atexit
 import json
+import time
 import uuid
 from collections import defaultdict
 from contextlib import ExitStack, suppress
@@ -21,6 +22,7 @@ from meetmix_assets.core.children import temporary_folder
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.exhaustion import explaining_exhaustion
 from meetmix_assets.core.hashing import digest, short
+from meetmix_assets.core.progress import log
 from meetmix_assets.engine.plan import Planner, State
 from meetmix_assets.engine.selection import all_partitions
 from meetmix_assets.llm.prompt import load_prompt
@@ -35,6 +37,10 @@ from meetmix_assets.store.tables import TABLES
 
 States = dict[Partition, State]
 Rows = dict[str, list[dict[str, Any]]]
+
+_LEAST_SECONDS_BETWEEN_UPDATES = 10
+# After an update, wait 20 times as long as it took. Updates then use at most a twentieth of a run of short steps.
+_WORK_PER_UPDATE = 20
 
 
 @dataclass(frozen=True)
@@ -87,6 +93,28 @@ def refresh_database(workspace: Workspace, anew: bool = False) -> Path:
     with suppress(OSError):  # The disk may be read-only.
         _link_what_is_current(contents.workspace, contents.states)
     return folder.database
+
+
+class Publisher:
+    """Updates the database during a run. An update is slower in a larger study, so short steps share one update."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._due = workspace, time.monotonic() + _LEAST_SECONDS_BETWEEN_UPDATES
+        self.is_behind = False
+
+    def publish_if_due(self, before_long_step: bool = False) -> None:
+        if before_long_step or time.monotonic() >= self._due:
+            self.publish()
+
+    def publish(self) -> None:
+        if self.is_behind and self._workspace.folder.exists and not self._workspace.last_check:
+            started = time.monotonic()
+            try:
+                refresh_database(self._workspace)
+            except MeetMixError as error:  # The run goes on: the next command that reads the database tries again.
+                log.warning(f"The database was not updated. {error}")
+            pause = max(_LEAST_SECONDS_BETWEEN_UPDATES, _WORK_PER_UPDATE * (time.monotonic() - started))
+            self.is_behind, self._due = False, time.monotonic() + pause
 
 
 def temporary_database(workspace: Workspace) -> Path:

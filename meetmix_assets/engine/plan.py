@@ -1,6 +1,6 @@
 """Whether each partition is current, missing or outdated, and why."""
 
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -9,28 +9,20 @@ from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.step import UNKNOWN, Job
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError, some_of
-from meetmix_assets.core.hashing import DIGEST_PREFIX
+from meetmix_assets.engine.reasons import NotCurrentError, Reason, change_of
 from meetmix_assets.llm.prompt import Prompt
 from meetmix_assets.store.last_check import LastCheck
 from meetmix_assets.store.migrations import DIGEST_NOT_STORED, had_other_fields, upgraded_fingerprint
 from meetmix_assets.store.outputs import Damage, Fingerprint, Output, Partition
 
 Status = Literal["current", "missing", "outdated"]
-_WAITS_FOR = "waits for"
-
-
-class NotCurrentError(MeetMixError):
-    """A partition is not current. The problem is kept apart from the advice, which differs in the Dagster UI."""
-
-    def __init__(self, problem: str, advice: str = "", needs_retraining: bool = False) -> None:
-        super().__init__(f"{problem} {advice}".strip())
-        self.problem, self.needs_retraining = problem, needs_retraining
+_MOST_REASONS_SHOWN = 8
 
 
 @dataclass(frozen=True)
 class State:
     status: Status
-    reason: str
+    reasons: Sequence[Reason]
     output: Output | None = None
     """The output that matches the study or, for an outdated partition, the one last used."""
     fingerprint: Fingerprint | None = None
@@ -41,6 +33,10 @@ class State:
     """Set if the matching output is stored but its files are damaged. The partition then counts as missing."""
     failed_calls: int = 0
     """How many of a current output's results got no usable answer from a server. The next run retries them."""
+
+    @property
+    def reason(self) -> str:
+        return some_of([reason.text for reason in self.reasons], _MOST_REASONS_SHOWN, "; ")
 
     @property
     def is_settled(self) -> bool:
@@ -56,7 +52,7 @@ class Planner:
         self._pins = Pins(workspace.folder, pinning)
         self._prompts: dict[str, Prompt] = {}
         self._states: dict[Partition, State] = {}
-        self._retraining: dict[Partition, bool] = {}
+        self._retraining: dict[Partition, Partition | None] = {}
         self._digests: dict[Partition, dict[str, str] | None] = {}
 
     def job(self, partition: Partition) -> Job:
@@ -83,7 +79,7 @@ class Planner:
         if partition not in self._states:
             state = self._judge(partition)
             if state.status != "current" and (why := self.held_back(partition)):
-                state = replace(state, reason=f"{state.reason}; {why}")
+                state = replace(state, reasons=[*state.reasons, Reason("held back", why)])
             self._states[partition] = state
         return self._states[partition]
 
@@ -97,7 +93,7 @@ class Planner:
             raise NotCurrentError(
                 f"The upstream partition {partition} is {state.status} ({state.reason}).",
                 "Materialize it first, or use `meetmix run`, which builds upstreams.",
-                self.needs_retraining(partition),
+                self.training_to_redo(partition),
             )
         return state.output
 
@@ -105,15 +101,16 @@ class Planner:
         state = self.state(partition)
         return state.output if state.status == "current" else None
 
-    def needs_retraining(self, partition: Partition) -> bool:
-        """Whether building the partition may mean that a stored training is done again."""
+    def training_to_redo(self, partition: Partition) -> Partition | None:
+        """Return a stored training that may have to be done again in order to build the partition."""
         if partition not in self._retraining:
             state, step = self.state(partition), STEPS[partition.asset]
-            drawn_on = step.draws_on(self._workspace) if step.draws_on else ()
-            self._retraining[partition] = state.status != "current" and (
-                bool(step.training and (state.output or state.damage))
-                or any(map(self.needs_retraining, (*step.upstream(self._workspace, partition.key), *drawn_on)))
-            )
+            found = None
+            if state.status != "current" and step.training and (state.output or state.damage):
+                found = partition
+            elif state.status != "current":
+                found = next(filter(None, map(self.training_to_redo, inputs_of(self._workspace, partition))), None)
+            self._retraining[partition] = found
         return self._retraining[partition]
 
     def first_change(self, partition: Partition) -> str:
@@ -121,10 +118,10 @@ class Planner:
         state = self.state(partition)
         if state.fingerprint is None:
             return f"{partition} cannot be checked, and `meetmix plan` says why"
-        if state.reason.startswith(_WAITS_FOR):
-            upstream = STEPS[partition.asset].upstream(self._workspace, partition.key)
-            return next((self.first_change(p) for p in upstream if self.state(p).status == "outdated"), "")
-        return state.reason.partition(f"; {_WAITS_FOR}")[0]
+        if own := [reason.text for reason in state.reasons if reason.kind not in ("waiting", "held back")]:
+            return "; ".join(own)
+        awaited = (upstream for reason in state.reasons for upstream in reason.upstream)
+        return next((self.first_change(p) for p in awaited if self.state(p).status != "missing"), "")
 
     def digest(self, partition: Partition, part: str) -> str:
         digests = self._expected_digests(partition)
@@ -139,21 +136,23 @@ class Planner:
         try:
             wanted = self.fingerprint(partition)
         except MeetMixError as error:
-            return State("outdated" if last_used else "missing", str(error), last_used)
+            return State("outdated" if last_used else "missing", [Reason("unreadable", str(error))], last_used)
         if match := outputs.find(partition, wanted):
             rejects = STEPS[partition.asset].rejects
             if rejects and (why := rejects(self.job(partition), match)):
-                return State("outdated", why, match, wanted)
+                return State("outdated", [Reason("known to be wrong", why)], match, wanted)
             restored = last_used is not None and match.folder != last_used.folder
             reason = "up to date with what is built" if STEPS[partition.asset].draws_on else "up to date"
             if failed := self._failed_calls(partition, match):
                 reason += f", but the next run asks again for {failed:,} results whose calls failed"
             reason = "an earlier output matches again" if restored else reason
-            return State("current", reason, match, wanted, restored, failed_calls=failed)
+            return State("current", [Reason("up to date", reason)], match, wanted, restored, failed_calls=failed)
         if damage := outputs.find_damaged(partition, wanted):
-            return State("missing", f"damaged: {damage.problem}", fingerprint=wanted, damage=damage)
+            return State(
+                "missing", [Reason("damaged", f"damaged: {damage.problem}")], fingerprint=wanted, damage=damage
+            )
         if last_used is None:
-            return State("missing", self._why_missing(partition), fingerprint=wanted)
+            return State("missing", [self._why_missing(partition)], fingerprint=wanted)
         return State(
             "outdated", self._why_outdated(partition, last_used.manifest.fingerprint, wanted), last_used, wanted
         )
@@ -162,11 +161,11 @@ class Planner:
         """Return the recorded state, or missing if the output's files were lost or damaged, as in a partial copy."""
         recorded = last_check.partitions.get(str(partition))
         if recorded is None or recorded.status == "missing":
-            return State("missing", recorded.reason if recorded else self._why_missing(partition))
+            return State("missing", [Reason("recorded", recorded.reason) if recorded else self._why_missing(partition)])
         for output in self._workspace.outputs.versions(partition):
             if output.contents_digest == recorded.contents:
-                return State(recorded.status, recorded.reason, output)
-        return State("missing", "its files are missing from this folder, or damaged")
+                return State(recorded.status, [Reason("recorded", recorded.reason)], output)
+        return State("missing", [Reason("damaged", "its files are missing from this folder, or damaged")])
 
     def _failed_calls(self, partition: Partition, output: Output) -> int:
         """Count the output's failed calls to a server. Local failures do not count: a retry gives the same answer."""
@@ -195,43 +194,53 @@ class Planner:
             self._digests[partition] = digests
         return self._digests[partition]
 
-    def _is_planned(self, name: str) -> bool:
-        asset, _, key = name.partition("/")
-        return key in STEPS[asset].keys(self._workspace)
-
-    def _why_missing(self, partition: Partition) -> str:
+    def _why_missing(self, partition: Partition) -> Reason:
         recipe = self._workspace.systems.get(partition.key) or self._workspace.mixtures.get(partition.key)
-        return "not built yet" + (f" for seed {recipe.seed}" if recipe and recipe.seed is not None else "")
+        seed = f" for seed {recipe.seed}" if recipe and recipe.seed is not None else ""
+        return Reason("not built", f"not built yet{seed}")
 
-    def _why_outdated(self, partition: Partition, stored: Fingerprint, wanted: Fingerprint) -> str:
-        stored = upgraded_fingerprint(partition.asset, stored)
-        changes = [
-            _describe(field, stored, wanted, self._is_planned)
-            for field in wanted | stored
-            if wanted.get(field) != UNKNOWN and wanted.get(field, ...) != stored.get(field, ...)
-        ]
+    def _why_outdated(self, partition: Partition, stored: Fingerprint, wanted: Fingerprint) -> list[Reason]:
+        changes = list(dict.fromkeys(self._changes(upgraded_fingerprint(partition.asset, stored), wanted)))
         if changes and not STEPS[partition.asset].is_partitioned:
-            return some_of(changes, most=3, separator="; ")
+            return changes
         upstream = STEPS[partition.asset].upstream(self._workspace, partition.key)
         read = (p for p in upstream if not STEPS[p.asset].is_built_on_demand)
-        if undecided := [str(p) for p in read if self._expected_digests(p) is None]:
+        if undecided := tuple(p for p in read if self._expected_digests(p) is None):
             unless = "" if changes else ", and is reused if what it reads there stays the same"
-            changes.append(f"{_WAITS_FOR} {some_of(undecided, most=3)}{unless}")
-        return "; ".join(changes)
+            changes.append(Reason("waiting", f"waits for {some_of(list(map(str, undecided)), 3)}{unless}", undecided))
+        return changes
+
+    def _changes(self, stored: Fingerprint, wanted: Fingerprint) -> Iterator[Reason]:
+        """A field that is named after a partition holds that whole input. Such a change is followed to its cause."""
+        differing = [f for f in wanted | stored if wanted.get(f, ...) not in (UNKNOWN, stored.get(f, ...))]
+        inputs = {field: Partition(*field.split("/", 1)) for field in differing if _names_a_partition(field)}
+        yield from (change_of(field, stored, wanted) for field in differing if field not in inputs)
+        for field, partition in inputs.items():
+            if partition.key not in STEPS[partition.asset].keys(self._workspace):
+                yield Reason("changed", f"{field} has left the study")
+            elif field not in stored:
+                yield Reason("changed", f"{field} is newly current")
+            else:
+                yield from self._causes(partition, stored[field]) or [Reason("changed", f"{field} changed")]
+
+    def _causes(self, partition: Partition, contents_read: str) -> list[Reason]:
+        """Return why an input is no longer the output that had these contents."""
+        state = self.state(partition)
+        if state.status != "current" or state.output is None:
+            cause = self.first_change(partition) if state.status == "outdated" else f"{partition} is missing"
+            is_own = state.status == "outdated" and not STEPS[partition.asset].is_partitioned and state.fingerprint
+            return list(state.reasons) if is_own else [Reason("changed", cause or f"{partition} is outdated")]
+        for read in self._workspace.outputs.versions(partition):
+            if read.contents_digest == contents_read:
+                return list(self._changes(read.manifest.fingerprint, state.output.manifest.fingerprint))
+        return []
 
 
-def _describe(field: str, stored: Fingerprint, wanted: Fingerprint, is_planned: Callable[[str], bool]) -> str:
-    """A fingerprint leaves out a setting at its default, and an optional input that is not current."""
-    is_a_partition = field.partition("/")[0] in STEPS
-    is_a_digest = str(wanted.get(field, stored.get(field))).startswith(DIGEST_PREFIX)
-    if field not in stored:
-        if is_a_partition:
-            return f"{field} is newly current"
-        return f"{field} is now used" if is_a_digest else f"{field} is now {wanted[field]}"
-    if field not in wanted:
-        if is_a_partition:
-            return f"{field} is no longer current" if is_planned(field) else f"{field} has left the study"
-        return f"{field} is no longer used" if is_a_digest else f"{field} is no longer {stored[field]}"
-    if is_a_digest:
-        return f"{field} changed"
-    return f"{field} changed from {stored[field]} to {wanted[field]}"
+def inputs_of(workspace: Workspace, partition: Partition) -> list[Partition]:
+    """Return the partition's upstreams and its optional inputs."""
+    step = STEPS[partition.asset]
+    return [*step.upstream(workspace, partition.key), *(step.draws_on(workspace) if step.draws_on else ())]
+
+
+def _names_a_partition(field: str) -> bool:
+    return "/" in field and field.partition("/")[0] in STEPS

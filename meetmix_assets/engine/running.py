@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 from meetmix_assets.assets.data.sources import notice_edits_to_folders
 from meetmix_assets.assets.registry import STEPS
@@ -10,9 +12,10 @@ from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.engine.before_running import SKIP_THE_CHECKS, check_before_running, warn_of_small_pilots
 from meetmix_assets.engine.card import card_for
 from meetmix_assets.engine.forecast.cap import Hours
+from meetmix_assets.engine.listener import Listener
 from meetmix_assets.engine.plan import Planner
-from meetmix_assets.engine.scheduling import Launch, Tally, build_in_order
-from meetmix_assets.engine.seeds import over_the_cap, settle_seeds
+from meetmix_assets.engine.scheduling import Scheduler, Tally
+from meetmix_assets.engine.seeds import settle_seeds
 from meetmix_assets.engine.selection import select_partitions
 from meetmix_assets.engine.study_files import warn_of_other_study_files
 from meetmix_assets.report.stopping import stopping_lines
@@ -28,6 +31,7 @@ class RunOptions:
     seeds: Sequence[int] = ()
     only: Sequence[str] = ()
     jobs: int | None = None
+    rebuild: bool = False
     skip_checks: bool = False
     strict: bool = False
 
@@ -37,42 +41,61 @@ class RunOptions:
         return not self.seeds and not self.only and self.until in (None, "contrasts", "report")
 
 
-def run(workspace: Workspace, options: RunOptions, launch: Launch, remedy: str = SKIP_THE_CHECKS) -> Tally:
-    """Check that the chosen partitions can be built, and build them with their upstreams.
+@dataclass(frozen=True)
+class Run:
+    """Partitions that are ready to be built, in dependency order and with every upstream."""
 
-    `remedy` tells the user how to go on if the checks fail. In a strict run, failed checks of the severity `error`
-    count as problems. The meetings are then audited first, so that an error there costs no GPU time.
-    """
-    workspace.require_study_file("run it")
-    if options.jobs is not None and options.jobs < 1:
-        raise MeetMixError(f"jobs must be 1 or more, not {options.jobs}.")
-    warn_of_other_study_files(workspace)
-    partitions = select_partitions(workspace, options.until, options.seeds, options.only)
-    warn_of_small_pilots(workspace, partitions)
-    planner = Planner(workspace)
-    if not all(planner.state(partition).is_settled for partition in partitions):
-        notice_edits_to_folders()
-    if not options.skip_checks:
-        check_before_running(workspace, partitions, remedy)
+    workspace: Workspace
+    partitions: Sequence[Partition]
+    options: RunOptions
+    adds_seeds: bool = False
 
-    tally = Tally()
+    @classmethod
+    def checked(cls, workspace: Workspace, options: RunOptions, remedy: str = SKIP_THE_CHECKS) -> Self:
+        """Choose the partitions, and check that they can be built. `remedy` says how to go on if they cannot."""
+        workspace.require_study_file("run it")
+        if options.jobs is not None and options.jobs < 1:
+            raise MeetMixError(f"jobs must be 1 or more, not {options.jobs}.")
+        warn_of_other_study_files(workspace)
+        partitions = select_partitions(workspace, options.until, options.seeds, options.only)
+        warn_of_small_pilots(workspace, partitions)
+        run = cls(
+            workspace, partitions, options, options.is_for_the_answer and bool(automatic_systems(workspace.study))
+        )
+        if run.may_build:
+            notice_edits_to_folders()
+        if not options.skip_checks:
+            check_before_running(workspace, partitions, remedy)
+        return run
 
-    def build(study: Workspace, stage: Sequence[Partition]) -> None:
-        build_in_order(study, stage, launch, lambda: options.jobs or _slots(study), over_the_cap, tally)
-        tally.failed_errors = _failed_errors(study, stage) if options.strict else []
+    @cached_property
+    def may_build(self) -> bool:
+        planner = Planner(self.workspace)
+        audit = select_partitions(self.workspace, "audit") if self.options.strict else []
+        return self.adds_seeds or not all(planner.state(p).is_settled for p in (*self.partitions, *audit))
 
-    if options.strict:
-        build(workspace, select_partitions(workspace, "audit"))
-        if tally.exit_code:
+    def build(self, listener: Listener) -> Tally:
+        """In a strict run the meetings are audited first, so that an error there costs no GPU time."""
+        workspace, options = self.workspace, self.options
+        scheduler = Scheduler(listener, options.rebuild, options.jobs)
+        tally = scheduler.tally
+
+        def build(study: Workspace, stage: Sequence[Partition]) -> None:
+            scheduler.build(study, stage)
+            tally.failed_errors = _failed_errors(study, stage) if options.strict else []
+
+        if options.strict:
+            build(workspace, select_partitions(workspace, "audit"))
+            if tally.exit_code:
+                return tally
+        if not self.adds_seeds:
+            build(workspace, self.partitions)
             return tally
-    if not (options.is_for_the_answer and automatic_systems(workspace.study)):
-        build(workspace, partitions)
+        workspace, choice = settle_seeds(workspace, build)
+        build(workspace, select_partitions(workspace, options.until))
+        hours = Hours(workspace, card_for(workspace))
+        tally.stopping = list(stopping_lines(choice, workspace.study.stopping, hours.spent, hours.again))
         return tally
-    workspace, choice = settle_seeds(workspace, build)
-    build(workspace, select_partitions(workspace, options.until))
-    hours = Hours(workspace, card_for(workspace))
-    tally.stopping = list(stopping_lines(choice, workspace.study.stopping, hours.spent, hours.again))
-    return tally
 
 
 def _failed_errors(workspace: Workspace, partitions: Sequence[Partition]) -> list[str]:
@@ -85,10 +108,3 @@ def _failed_errors(workspace: Workspace, partitions: Sequence[Partition]) -> lis
         for name, finding in output.manifest.findings.items()
         if not finding.passed and STEPS[partition.asset].severity_of(name) == "error"
     ]
-
-
-def _slots(workspace: Workspace) -> int:
-    # Executors import Dagster, which a run with nothing to build does not need.
-    from meetmix_assets.engine.executors.registry import slots_of
-
-    return slots_of(workspace.study)

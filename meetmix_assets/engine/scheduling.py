@@ -1,54 +1,39 @@
 """Building partitions in dependency order, so that a failure stops only the partitions that need its output."""
 
-import multiprocessing
-import os
-import signal
-import sys
-import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
-from concurrent.futures.process import BrokenProcessPool
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass, field
-from functools import partial
-from types import ModuleType
+from functools import cached_property, partial
 from typing import Literal
 
 from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError, some_of
-from meetmix_assets.core.progress import log, log_to_standard_error
-from meetmix_assets.engine.building import warn_of_failed_checks
-from meetmix_assets.engine.database import refresh_database
-from meetmix_assets.engine.plan import Planner, State
+from meetmix_assets.core.progress import log
+from meetmix_assets.engine.cap import over_the_cap
+from meetmix_assets.engine.database import Publisher
+from meetmix_assets.engine.executors.registry import slots_of
+from meetmix_assets.engine.listener import Listener
+from meetmix_assets.engine.materializing import Outcome, materialize, warn_of_failed_checks
+from meetmix_assets.engine.plan import Planner, inputs_of
+from meetmix_assets.engine.processes import Processes
+from meetmix_assets.engine.reasons import NotCurrentError
 from meetmix_assets.engine.selection import copied_trainings
 from meetmix_assets.engine.vllm_sharing import engine_of, followers_of
 from meetmix_assets.store.outputs import Partition
 
 Result = Literal["built", "current", "failed", "skipped"]
-Launch = Callable[..., bool]
-"""Builds one partition of a workspace, and returns whether a stored output was reused. It must be picklable.
-
-For a partition that starts vLLM, it also gets `followers`: the partitions to build next with the same engine.
-"""
-
-Refusal = Callable[[Workspace, Partition, Collection[Partition]], str | None]
-"""Says why a training must not start, given the partitions that are under way."""
-
-_SECONDS_TO_STOP, _SECONDS_TO_CANCEL = 3, 10
-_LEAST_SECONDS_BETWEEN_UPDATES = 10
-# After a database update, wait 20 times as long as it took. Updates then use at most a twentieth of a run of short
-# steps.
-_WORK_PER_UPDATE = 20
 
 
 @dataclass(frozen=True)
 class Attempt:
     result: Result
     problem: str = ""
-    is_users_mistake: bool = True
+    error: MeetMixError | None = None
+    """Set if the problem is one that the user can fix."""
+    outcome: Outcome | None = None
 
 
 @dataclass
@@ -67,14 +52,18 @@ class Tally:
     def exit_code(self) -> int:
         if not self.failures and not self.failed_errors:
             return 0
-        return 2 if all(attempt.is_users_mistake for attempt in self.failures.values()) else 1
+        return 2 if all(attempt.error for attempt in self.failures.values()) else 1
 
     @property
     def problems(self) -> list[str]:
+        return self.problems_in_words_of(str)
+
+    def problems_in_words_of(self, describe: Callable[[MeetMixError], str]) -> list[str]:
         """One message for each distinct problem, starting with the partitions that it stopped."""
         by_problem: dict[str, list[str]] = {}
         for partition, attempt in self.failures.items():
-            by_problem.setdefault(attempt.problem, []).append(str(partition))
+            problem = describe(attempt.error) if attempt.error else attempt.problem
+            by_problem.setdefault(problem, []).append(str(partition))
         strict = [f"A check of the severity error failed, and the run is strict: {e}" for e in self.failed_errors]
         return [f"{some_of(failed, most=3)}: {problem}" for problem, failed in by_problem.items()] + strict
 
@@ -102,173 +91,120 @@ class Tally:
         return f"{line}."
 
 
-def build_in_order(
-    workspace: Workspace,
-    partitions: Sequence[Partition],
-    launch: Launch,
-    choose_jobs: Callable[[], int],
-    refusal: Refusal | None = None,
-    earlier: Tally | None = None,
-) -> Tally:
-    """Build what is not current. `partitions` must be in dependency order and include every upstream.
+@dataclass
+class Scheduler:
+    """Builds the stages of one run. What failed or was skipped in one stage is not tried again in a later one."""
 
-    `choose_jobs` says how many partitions to build at once. It is called only if there is something to build.
-    What failed or was skipped `earlier` in the same run is not tried again.
-    """
-    other_processes = set(multiprocessing.active_children())
-    try:
-        return _build_in_order(workspace, partitions, partial(launch, workspace), choose_jobs, refusal, earlier)
-    except BaseException as error:
-        if isinstance(error, Exception):  # After an error, the partitions under way may finish.
-            raise
-        # Ctrl-C in a terminal also reaches the child processes. A signal sent only to this process does not, and nor
-        # does cancelling a job in the Dagster UI. So pass it on, which lets them cancel their jobs on a cluster.
-        children = set(multiprocessing.active_children()) - other_processes
-        for seconds, stop in ((_SECONDS_TO_STOP, signal.SIGINT), (_SECONDS_TO_CANCEL, signal.SIGKILL)):
-            deadline = time.monotonic() + seconds
-            for process in children:
-                process.join(max(0, deadline - time.monotonic()))
-            for pid in filter(None, (process.pid for process in children if process.is_alive())):
-                with suppress(ProcessLookupError):
-                    os.kill(pid, stop)
-        raise
-
-
-def _build_in_order(
-    workspace: Workspace,
-    partitions: Sequence[Partition],
-    launch: Launch,
-    choose_jobs: Callable[[], int],
-    refusal: Refusal | None,
-    earlier: Tally | None,
-) -> Tally:
+    listener: Listener
+    rebuild: bool = False
     jobs: int | None = None
-    tally, planner, publisher = earlier or Tally(), Planner(workspace), _Publisher(workspace)
-    numbers = {partition: number for number, partition in enumerate(partitions, start=1)}
-    waiting = {p: STEPS[p.asset].upstream(workspace, p.key) for p in partitions if p not in tally.attempts}
-    after = {p: [*needed, *_drawn_on(workspace, p, partitions)] for p, needed in waiting.items()}
-    for copy, original in copied_trainings(workspace, partitions).items():
-        after.get(copy, []).append(original)  # Side by side, both would train.
-    running: dict[Future[Attempt], Partition] = {}
-    # Another partition's worker builds these. Each is still launched afterwards, so that Dagster records it.
-    followed: set[Partition] = set()
-    while waiting or running:
-        partition = next((p for p in waiting if all(needed in tally.attempts for needed in after[p])), None)
-        if partition is None or len(running) == jobs:
-            # Once polars is imported, Ctrl-C does not interrupt a wait that has no timeout.
-            for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
-                tally.attempts[running.pop(future)] = _result_of(future)
-                planner, publisher.is_behind = Planner(workspace), True
-            publisher.publish_if_due()
-        elif any(tally.attempts[upstream].result in ("failed", "skipped") for upstream in waiting.pop(partition)):
-            tally.attempts[partition] = Attempt("skipped")
-        elif (state := planner.state(partition)).output and state.is_settled and partition not in followed:
-            tally.attempts[partition] = Attempt("current")
+    """How many partitions to build at once. By default, the executor is asked when there is something to build."""
+    tally: Tally = field(default_factory=Tally)
+
+    def build(self, workspace: Workspace, partitions: Sequence[Partition]) -> None:
+        """Build what is not current. `partitions` must be in dependency order and include every upstream."""
+        stage = _Stage(self, workspace, partitions)
+        try:
+            stage.build()
+        finally:
+            stage.running.stop()
+
+
+class _Stage:
+    def __init__(self, scheduler: Scheduler, workspace: Workspace, partitions: Sequence[Partition]) -> None:
+        self._scheduler, self._workspace, self._attempts = scheduler, workspace, scheduler.tally.attempts
+        self._numbers = {partition: number for number, partition in enumerate(partitions, start=1)}
+        self._planner, self._publisher = Planner(workspace), Publisher(workspace)
+        # A partition waits for its optional inputs too, but is built even if they fail.
+        self._waiting = {
+            partition: [p for p in inputs_of(workspace, partition) if p in self._numbers]
+            for partition in partitions
+            if partition not in self._attempts
+        }
+        for duplicate, original in copied_trainings(workspace, partitions).items():
+            self._waiting.get(duplicate, []).append(original)  # Side by side, both would train.
+        self._followers: set[Partition] = set()
+        """Another partition's worker builds these. Each still has its turn, so that the listener hears of it."""
+        self.running = Processes[Partition, Attempt]()
+
+    @cached_property
+    def _jobs(self) -> int:
+        return self._scheduler.jobs or slots_of(self._workspace.study)
+
+    def build(self) -> None:
+        while self._waiting or self.running.keys:
+            ready = (p for p, after in self._waiting.items() if all(map(self._attempts.__contains__, after)))
+            is_full = self.running.keys and len(self.running.keys) == self._jobs
+            if not is_full and (partition := next(ready, None)):
+                del self._waiting[partition]
+                self._take_turn(partition)
+                continue
+            for partition, attempt in self.running.finished(timeout=1):
+                killed = Attempt("failed", "Its process was killed. Run again; finished work is kept.")
+                self._finish(partition, attempt or killed)
+            self._publisher.publish_if_due()
+        self._publisher.publish()
+
+    def _take_turn(self, partition: Partition) -> None:
+        workspace, step = self._workspace, STEPS[partition.asset]
+        upstream = filter(None, map(self._attempts.get, step.upstream(workspace, partition.key)))
+        if any(attempt.result in ("failed", "skipped") for attempt in upstream):
+            self._attempts[partition] = Attempt("skipped")
+            return
+        state = self._planner.state(partition)
+        if state.output and state.is_settled and partition not in self._followers:
+            self._attempts[partition] = Attempt("current")
             warn_of_failed_checks(partition, state.output)
-        elif why := _why_not_trained(workspace, partition, state, refusal, running.values()):
-            tally.attempts[partition] = Attempt("skipped", why)
+            return
+        will_train = step.training and state.status != "current"
+        if will_train and (why := over_the_cap(workspace, partition, self.running.keys)):
+            self._attempts[partition] = Attempt("skipped", why)
+            return
+        self._publisher.publish_if_due(before_long_step=step.needs(workspace, partition.key).model is not None)
+        label = f"[{self._numbers[partition]}/{len(self._numbers)}] {partition}"
+        self._scheduler.listener.started(partition)
+        log.info(f"{label}: {state.reason}" if state.fingerprint else label)
+        build = partial(_attempt, workspace, partition, label, self._scheduler.rebuild, self._lead(partition))
+        if self._jobs == 1:
+            self._finish(partition, build())
         else:
-            label = f"[{numbers[partition]}/{len(partitions)}] {partition}"
-            publisher.publish_if_due(
-                before_long_step=STEPS[partition.asset].needs(workspace, partition.key).model is not None
-            )
-            reason = state.reason if state.fingerprint else ""
-            jobs, followers = jobs or choose_jobs(), []
-            if engine_of(workspace, partition) and partition not in followed:
-                unready = {p for p in partitions if not planner.current(p)}
-                unclaimed = (p for p in waiting if p in unready and p not in followed)
-                followers = followers_of(workspace, partition, unclaimed, unready, jobs - len(running))
-            for follower in followers:
-                after[follower].append(partition)
-            followed.update(followers)
-            attempt = partial(
-                _attempt, partial(launch, followers=followers) if followers else launch, partition, label, reason
-            )
-            if jobs == 1:
-                tally.attempts[partition] = attempt()
-                planner, publisher.is_behind = Planner(workspace), True
-            else:
-                running[_in_its_own_process(attempt)] = partition
-    publisher.publish()
-    tally.attempts |= {p: Attempt("built") for p in followed if tally.attempts[p].result == "current"}
-    return tally
+            self.running.start(partition, build)
+
+    def _lead(self, leader: Partition) -> list[Partition]:
+        """Choose the partitions that the leader's worker goes on to build with the same vLLM engine."""
+        if not engine_of(self._workspace, leader) or leader in self._followers:
+            return []
+        unready = {p for p in self._numbers if not self._planner.current(p)}
+        unclaimed = (p for p in self._waiting if p in unready and p not in self._followers)
+        followers = followers_of(self._workspace, leader, unclaimed, unready, self._jobs - len(self.running.keys))
+        for follower in followers:
+            self._waiting[follower].append(leader)
+        self._followers.update(followers)
+        return followers
+
+    def _finish(self, partition: Partition, attempt: Attempt) -> None:
+        if attempt.outcome and partition in self._followers:
+            attempt = Attempt("built", outcome=Outcome(attempt.outcome.output, reused=False))
+        self._attempts[partition] = attempt
+        self._planner, self._publisher.is_behind = Planner(self._workspace), True
+        if attempt.outcome:
+            self._scheduler.listener.materialized(self._workspace, partition, attempt.outcome)
 
 
-def _why_not_trained(
-    workspace: Workspace, partition: Partition, state: State, refusal: Refusal | None, running: Collection[Partition]
-) -> str | None:
-    will_train = STEPS[partition.asset].training and state.status != "current"
-    return refusal(workspace, partition, running) if refusal and will_train else None
-
-
-class _Publisher:
-    """Updates the database during a run. An update is slower in a larger study, so short steps share one update."""
-
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace, self._due = workspace, time.monotonic() + _LEAST_SECONDS_BETWEEN_UPDATES
-        self.is_behind = False
-
-    def publish_if_due(self, before_long_step: bool = False) -> None:
-        if before_long_step or time.monotonic() >= self._due:
-            self.publish()
-
-    def publish(self) -> None:
-        if self.is_behind and self._workspace.folder.exists and not self._workspace.last_check:
-            started = time.monotonic()
-            try:
-                refresh_database(self._workspace)
-            except MeetMixError as error:  # The run goes on: the next command that reads the database tries again.
-                log.warning(f"The database was not updated. {error}")
-            pause = max(_LEAST_SECONDS_BETWEEN_UPDATES, _WORK_PER_UPDATE * (time.monotonic() - started))
-            self.is_behind, self._due = False, time.monotonic() + pause
-
-
-def _drawn_on(workspace: Workspace, partition: Partition, chosen: Sequence[Partition]) -> set[Partition]:
-    """Return the partition's optional inputs among `chosen`. It waits for them, but is built even if they fail."""
-    draws_on = STEPS[partition.asset].draws_on
-    return set(draws_on(workspace)) & set(chosen) if draws_on else set()
-
-
-def _in_its_own_process(attempt: Callable[[], Attempt]) -> Future[Attempt]:
-    """Run the attempt in a new process. A shared pool would fail all its work when one process is killed."""
-    process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _set_up_process)
-    # Hide `__main__`. Otherwise the spawned process would rerun the user's script, including its `study.run()` call.
-    main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
-    try:
-        future = process.submit(attempt)
-    finally:
-        sys.modules["__main__"] = main
-    process.shutdown(wait=False)
-    return future
-
-
-def _set_up_process() -> None:
-    def die_with_the_parent() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    log_to_standard_error()
-    threading.Thread(target=die_with_the_parent, daemon=True).start()
-
-
-def _result_of(future: Future[Attempt]) -> Attempt:
-    try:
-        return future.result()
-    except BrokenProcessPool:
-        return Attempt("failed", "Its process was killed. Run again; finished work is kept.", is_users_mistake=False)
-
-
-def _attempt(launch: Launch, partition: Partition, label: str, reason: str) -> Attempt:
-    log.info(f"{label}: {reason}" if reason else label)
+def _attempt(
+    workspace: Workspace, partition: Partition, label: str, rebuild: bool, followers: Sequence[Partition]
+) -> Attempt:
     started = time.monotonic()
     try:
-        reused = launch(partition)
+        outcome = materialize(workspace, partition, rebuild, followers, is_scheduled=True)
     except MeetMixError as error:
-        log.info(f"{label}: failed: {str(error).splitlines()[0]}")
-        return Attempt("failed", str(error))
+        problem = error.problem if isinstance(error, NotCurrentError) else str(error)
+        log.info(f"{label}: failed: {problem.splitlines()[0]}")
+        # A traceback would keep the step's model in memory, and not every error can be sent between processes.
+        kept = copy(error) if isinstance(error, NotCurrentError) else MeetMixError(problem)
+        return Attempt("failed", str(error), kept)
     except Exception as error:
         log.exception(f"{label} failed")
-        return Attempt("failed", f"{type(error).__name__}: {error}", is_users_mistake=False)
-    log.info(f"{label}: {'reused' if reused else 'built'} in {time.monotonic() - started:,.1f} s")
-    return Attempt("current" if reused else "built")
+        return Attempt("failed", f"{type(error).__name__}: {error}")
+    log.info(f"{label}: {'reused' if outcome.reused else 'built'} in {time.monotonic() - started:,.1f} s")
+    return Attempt("current" if outcome.reused else "built", outcome=outcome)

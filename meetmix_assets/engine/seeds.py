@@ -1,18 +1,17 @@
-"""Building a study's automatic seeds round by round, and keeping its trainings under the cap on hours."""
+"""Building a study's automatic seeds round by round."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 
 from meetmix_assets.assets.answers.comparing import comparisons, metrics_of, score_partitions, scoreboard
 from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.workspace import Workspace
-from meetmix_assets.core.errors import MeetMixError, some_of
+from meetmix_assets.core.errors import some_of
 from meetmix_assets.core.progress import log
 from meetmix_assets.decision.stopping import Allowance, InterimAnalysis, SeedChoice, choose_seeds, deciding_metric
 from meetmix_assets.engine.card import card_for
 from meetmix_assets.engine.forecast.cap import Hours
 from meetmix_assets.engine.plan import Planner
-from meetmix_assets.engine.selection import all_partitions, with_upstreams
-from meetmix_assets.store.files import locked_if_free
+from meetmix_assets.engine.selection import with_upstreams
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets.store.seeds import added_systems, record_added_systems
 from meetmix_assets.study import systems_of
@@ -53,21 +52,3 @@ def _deciding_scores(workspace: Workspace) -> list[Partition]:
     study = workspace.study
     metric = metric_named(deciding_metric(study), metrics_of(study))
     return [partition for partition in score_partitions(workspace) if metric in STEPS[partition.asset].metrics(study)]
-
-
-def over_the_cap(workspace: Workspace, training: Partition, under_way: Collection[Partition]) -> str | None:
-    if workspace.study.stopping.gpu_hours is None:
-        return None
-    return Hours(workspace, card_for(workspace)).why_not(training, under_way)
-
-
-def require_hours_for(workspace: Workspace, partition: Partition) -> None:
-    """Refuse a training that is launched by itself, as in a backfill, if it would pass the cap."""
-    if not STEPS[partition.asset].training or workspace.study.stopping.gpu_hours is None:
-        return
-    under_way = []
-    for other in (other for other in all_partitions(workspace) if STEPS[other.asset].training):
-        with locked_if_free(workspace.outputs.lock_of(other)) as is_free:
-            under_way += [] if is_free else [other]
-    if why := over_the_cap(workspace, partition, under_way):
-        raise MeetMixError(f"{partition} is not trained: {why}")

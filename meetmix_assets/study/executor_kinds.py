@@ -1,4 +1,4 @@
-"""The registry of executors. It is here, and not in `engine/executors/`, so that a study file can be checked against it."""
+"""The registry of executors. It is here, and not in the engine, so that a study file can be checked against it."""
 
 from typing import Annotated
 

@@ -7,8 +7,6 @@ import subprocess
 import pytest
 
 import meetmix_assets as mm
-from meetmix_assets.defs import build_definitions
-from meetmix_assets.defs.instance import open_instance
 from meetmix_assets.engine.forecast.cap import hours_spent
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets_tests.studies import SmallStudy, eventually, read_rows, write_rows
@@ -16,13 +14,9 @@ from meetmix_assets_tests.studies import SmallStudy, eventually, read_rows, writ
 pytestmark = pytest.mark.services
 
 RUN_THE_JOB = """
-from meetmix_assets.assets.workspace import Workspace
-from meetmix_assets.defs import build_definitions
-from meetmix_assets.defs.instance import open_instance
-import os
-workspace = Workspace.open(os.environ["MEETMIX_STUDY"])
-with open_instance(workspace.folder) as instance:
-    build_definitions(workspace).resolve_job_def("build_what_is_missing").execute_in_process(instance=instance)
+import os, pathlib
+from meetmix_assets_tests.studies import SmallStudy
+SmallStudy(pathlib.Path(os.environ["MEETMIX_STUDY"]).parent).run_job("build_what_is_missing")
 """
 # A metric is not told its system, but its process is given that partition's folder. Two such seeds settle nothing.
 NOISE = """
@@ -92,9 +86,7 @@ def test_the_uis_job_that_is_killed_on_the_way_ends_with_the_same_seeds_and_verd
     with subprocess.Popen(command, env=study.environment, stderr=subprocess.DEVNULL) as job:
         assert eventually(lambda: list(study.home.glob("*/partitions/mixtures/*_s15")), 120)
         job.send_signal(signal.SIGKILL)
-    workspace = study.workspace
-    with open_instance(workspace.folder) as instance:
-        build_definitions(workspace).resolve_job_def("build_what_is_missing").execute_in_process(instance=instance)
+    assert study.run_job("build_what_is_missing").success
     assert verdicts(study) == verdicts(settled_once[0])
     assert "Automatic seeds have stopped" in study.run_logs()
 

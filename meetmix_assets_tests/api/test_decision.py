@@ -9,7 +9,6 @@ import pytest
 
 import meetmix_assets as mm
 from meetmix_assets.api.plan import forecast
-from meetmix_assets.defs import build_definitions
 from meetmix_assets.defs.instance import open_instance
 from meetmix_assets.engine.plan import Planner
 from meetmix_assets.llm.prompt import load_prompt
@@ -72,7 +71,7 @@ def test_the_run_gives_every_contrast_and_answers_about_the_baseline(decided_onc
 @pytest.mark.services
 def test_dagster_has_the_searchs_lineage_and_materializations(decided_once):
     workspace = decided_once[0].workspace
-    graph = build_definitions(workspace).resolve_asset_graph()
+    graph = decided_once[0].definitions().resolve_asset_graph()
 
     def parents(asset, key, parent):
         found = graph.get_parent_partition_keys_for_child(key, dg.AssetKey(parent), dg.AssetKey(asset))

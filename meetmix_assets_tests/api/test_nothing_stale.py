@@ -10,6 +10,7 @@ from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.defs.history import History
 from meetmix_assets.defs.instance import open_instance
 from meetmix_assets.defs.mirror import mirror_study
+from meetmix_assets.defs.names import Names
 from meetmix_assets_tests.studies import BALANCED, read_rows, write_rows
 
 
@@ -26,7 +27,7 @@ def test_the_link_to_the_report_goes_while_it_is_outdated(built):
 
 
 def test_the_sensor_brings_the_statuses_in_the_database_file_up_to_date(built):
-    history, said = History(), {}
+    history, said = History(Names()), {}
     with open_instance(built.workspace.folder) as instance:
         for old, new, status in (("0.01", "0.02", "outdated"), ("0.02", "0.01", "current")):
             built.edit(f"learning_rate = {old}", f"learning_rate = {new}")

@@ -6,7 +6,7 @@ import pytest
 
 from meetmix_assets.api.cleaning.clean import clean
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.engine.building import materialize
+from meetmix_assets.engine.materializing import materialize
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets_tests.studies import BALANCED, ZERO_SHOT, read_rows, write_rows
 from meetmix_assets_tests.tiny_models import save_chat_model

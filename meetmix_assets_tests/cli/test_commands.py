@@ -25,7 +25,7 @@ def test_run_ends_with_scores_by_domain_and_a_second_run_computes_nothing(study)
     assert "14 built, 0 already current." in first.stderr
     second = study.cli("run")
     assert (second.stdout, second.stderr.splitlines()[-1]) == (first.stdout, "0 built, 14 already current.")
-    assert study.run_statuses() == [dg.DagsterRunStatus.SUCCESS] * 14
+    assert study.run_statuses() == [dg.DagsterRunStatus.SUCCESS]
 
 
 def test_a_quiet_run_shows_warnings_but_no_progress_and_ends_with_the_answer(built):

@@ -14,7 +14,7 @@ from meetmix_assets.defs.report_server import serving_report
 from meetmix_assets_tests.defs.terminating import ENDLESS, training_runs
 from meetmix_assets_tests.forked_commands import started_command
 from meetmix_assets_tests.servers import free_port
-from meetmix_assets_tests.studies import BALANCED, eventually
+from meetmix_assets_tests.studies import BALANCED, builds_on, eventually
 from meetmix_assets_tests.ui_server import serving_ui
 
 ADAPTER = f"/assets/adapters?view=partitions&partition={BALANCED}"
@@ -62,7 +62,7 @@ def finish(study, launch):
         launch.click()
 
         def finished():
-            runs = [run for run in instance.get_runs() if run.run_id not in earlier]
+            runs = [run for run in builds_on(instance) if run.run_id not in earlier]
             return runs if runs and all(run.is_finished for run in runs) else None
 
         runs = eventually(finished, 600)
@@ -133,7 +133,7 @@ def test_a_study_can_be_followed_and_built_from_the_browser_alone(built, page, t
     page.goto(page.get_by_role("link", name="Open the report").first.get_attribute("href"))
     expect(page.locator("#section-choice")).to_contain_text("whole (external)")
 
-    # The run of one partition of a command can be terminated too.
+    # A command's run can be terminated too.
     built.edit("num_train_epochs = 2", ENDLESS)
     arguments = ["run", "--until", "adapters", "--seed", "8", "--skip-checks"]
     with open_instance(built.workspace.folder) as instance, started_command(arguments, built.environment) as (_, said):

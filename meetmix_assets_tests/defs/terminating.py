@@ -1,6 +1,6 @@
-"""Runs the UI's job in this process, and terminates one of its runs as the UI does, but sends it no interrupt.
+"""Runs the UI's job in this process, and terminates its run as the UI does, but sends it no interrupt.
 
-As a program, it trains without end on the study's executor, and terminates the job's first partition and then the job.
+As a program, it trains without end on the study's executor, until it is terminated.
 """
 
 import os
@@ -11,25 +11,24 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 
 import dagster as dg
 import psutil
 from filelock import FileLock
 
-from meetmix_assets.assets.workspace import Workspace
-from meetmix_assets.defs.__init__ import build_definitions
 from meetmix_assets.defs.instance import open_instance
-from meetmix_assets.defs.ui_advice import RETRAIN_JOB
+from meetmix_assets.defs.names import RETRAIN_JOB
 from meetmix_assets.engine.executors.lease import WORKER_MODULE
-from meetmix_assets_tests.studies import MEETMIX, eventually
+from meetmix_assets_tests.studies import MEETMIX, SmallStudy, eventually
 
 ENDLESS = "num_train_epochs = 99999\nearly_stopping_patience = 99999"
 _SECONDS_TO_STOP = 60
 
 
-def run_job_while(workspace, control):
+def run_job_while(study, control):
     """`control` gets the instance and the job's run. Returns the status of each new run, oldest first."""
-    with open_instance(workspace.folder, max_runs=2) as instance, ThreadPoolExecutor() as threads:
+    with open_instance(study.workspace.folder) as instance, ThreadPoolExecutor() as threads:
         earlier, has_ended = set(instance.get_run_ids()), threading.Event()
 
         def runs():
@@ -44,10 +43,9 @@ def run_job_while(workspace, control):
                     raise AssertionError("The work went on.")
 
         controlled = threads.submit(control_and_wait)
-        job = build_definitions(workspace).resolve_job_def(RETRAIN_JOB)
         config = {"ops": {"build_partitions": {"config": {"retrain": True, "skip_checks": True}}}}
         config["loggers"] = {"console": {"config": {"log_level": "CRITICAL"}}}
-        job.execute_in_process(config, instance, raise_on_error=False)
+        study.run_job(RETRAIN_JOB, config)
         has_ended.set()
         controlled.result()
         return [run.status.value for run in runs()]
@@ -58,14 +56,8 @@ def training_runs(instance):
     return [run for run in started if any("epoch 1: train" in e.user_message for e in instance.all_logs(run.run_id))]
 
 
-def terminate_a_partition_and_then_the_job(instance, job):
-    def partition():
-        return eventually(lambda: [run for run in training_runs(instance) if run.run_id != job.run_id])[0]
-
-    first = partition()
-    assert instance.run_launcher.terminate(first.run_id)
-    assert eventually(lambda: instance.get_run_by_id(first.run_id).is_finished, _SECONDS_TO_STOP)
-    partition()
+def terminate_during_training(instance, job):
+    assert eventually(lambda: training_runs(instance))
     instance.report_run_canceling(job)
 
 
@@ -77,8 +69,7 @@ def assert_terminate_stops_the_workers(study, parent):
     command = [*study.command[: -len(MEETMIX)], sys.executable, "-m", __name__]
     result = subprocess.run(command, env=study.environment, capture_output=True, text=True, timeout=600)
     assert result.returncode == 0, result.stderr[-3000:]
-    statuses = result.stdout.splitlines()[-1].split()
-    assert [status for status in statuses if status != "SUCCESS"] == ["CANCELED"] * 3
+    assert result.stdout.splitlines()[-1] == "CANCELED"
 
     def is_a_worker(process):
         with suppress(psutil.NoSuchProcess):  # A cluster's namespace keeps the processes that have ended as zombies.
@@ -91,4 +82,4 @@ def assert_terminate_stops_the_workers(study, parent):
 
 
 if __name__ == "__main__":
-    print(*run_job_while(Workspace.open(os.environ["MEETMIX_STUDY"]), terminate_a_partition_and_then_the_job))
+    print(*run_job_while(SmallStudy(Path(os.environ["MEETMIX_STUDY"]).parent), terminate_during_training))

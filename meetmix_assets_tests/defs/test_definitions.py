@@ -5,22 +5,18 @@ from itertools import islice
 import dagster as dg
 import pytest
 
+from meetmix_assets import RunFailedError, dagster_definitions
+from meetmix_assets.assets.data import corpora
 from meetmix_assets.assets.registry import STEPS
-from meetmix_assets.assets.workspace import Workspace
-from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.exhaustion import chain_of
-from meetmix_assets.defs import build_definitions
 from meetmix_assets.defs.instance import open_instance
-from meetmix_assets.defs.launch import launch
-from meetmix_assets.defs.sensors import build_dead_run_sensor
-from meetmix_assets.store.outputs import Partition
-from meetmix_assets_tests.studies import BALANCED
+from meetmix_assets_tests.studies import BALANCED, failure_of
 
 SEARCH = ("pilot_mixtures", "pilots", "mixture_laws", "calibrations", "confirmations", "searched_shares")
 
 
 def graph_of(study):
-    definitions = build_definitions(Workspace.open(study))
+    definitions = dagster_definitions(study, key_prefix="")
     dg.Definitions.validate_loadable(definitions)
     return definitions.resolve_asset_graph()
 
@@ -85,7 +81,7 @@ def test_loading_the_definitions_imports_no_torch_and_writes_nothing(tmp_path):
 
 
 def test_a_reused_output_is_still_recorded_with_its_metadata_and_checks(built):
-    assert launch(built.workspace, Partition("adapters", BALANCED))
+    assert built.materialize("adapters", BALANCED).success
     with open_instance(built.workspace.folder) as instance:
         event = instance.get_latest_materialization_event(dg.AssetKey("adapters"))
         checks = instance.all_logs(event.run_id, of_type=dg.DagsterEventType.ASSET_CHECK_EVALUATION)
@@ -102,28 +98,50 @@ def test_a_reused_output_is_still_recorded_with_its_metadata_and_checks(built):
 
 
 def test_a_partition_whose_upstream_was_never_built_fails_its_run_with_the_reason(study):
-    with pytest.raises(MeetMixError, match="corpora/design is missing"):
-        launch(study.workspace, Partition("adapters", BALANCED))
-    with open_instance(study.workspace.folder) as instance:
-        assert [run.status for run in instance.get_runs()] == [dg.DagsterRunStatus.FAILURE]
+    assert "corpora/design is missing" in failure_of(study.materialize("adapters", BALANCED))
+    assert study.run_statuses() == [dg.DagsterRunStatus.FAILURE]
 
 
-def test_an_unexpected_error_in_a_step_is_raised_and_does_not_fill_the_memory(study, monkeypatch):
+def test_a_chain_of_errors_that_dagster_has_made_a_loop_ends():
     first, second = KeyError("a"), ValueError("b")
     first.__context__, second.__cause__ = second, first
-    assert list(islice(chain_of(first), 5)) == [first, second]  # Checked first, as the launch below would never end.
-    monkeypatch.setattr("meetmix_assets.assets.data.corpora._read", lambda _job: 1 / 0)
-    with pytest.raises(ZeroDivisionError):
-        launch(study.workspace, Partition("corpora", "design"))
+    assert list(islice(chain_of(first), 5)) == [first, second]
 
 
-def test_the_sensor_fails_a_run_whose_process_never_came_up(study, monkeypatch):
+def test_a_command_is_one_run_with_every_partition_and_its_checks(built):
+    built.edit("seeds = [42]", "seeds = [42, 7]")
+    result = built.open().run(skip_checks=True)
+    with open_instance(built.workspace.folder) as instance:
+        [run] = instance.get_runs()
+        events = [entry.dagster_event for entry in instance.all_logs(run.run_id) if entry.dagster_event]
+    made = [event.materialization for event in events if event.is_step_materialization]
+    checks = [event.event_specific_data for event in events if event.event_type_value == "ASSET_CHECK_EVALUATION"]
+    assert run.is_success
+    assert [f"{event.asset_key.path[0]}/{event.partition or 'study'}" for event in made] == result.built
+    assert ("dev_loss_fell", BALANCED.replace("s42", "s7")) in {(c.check_name, c.partition) for c in checks}
+
+
+def test_a_command_with_nothing_to_build_makes_no_run(built):
+    built.open().run(until="metric_scores", skip_checks=True)
+    assert built.run_statuses() == []
+
+
+def test_an_unexpected_error_in_a_step_fails_the_run_and_that_partition_alone(study, monkeypatch):
+    read = corpora._read
+    monkeypatch.setattr(corpora, "_read", lambda job: 1 / 0 if job.key == "design" else read(job))
+    with pytest.raises(RunFailedError, match="ZeroDivisionError"):
+        study.open().run(until="corpora", skip_checks=True)
+    keys = ["design", "standup"]
     with open_instance(study.workspace.folder) as instance:
-        run = instance.add_run(dg.DagsterRun("job", status=dg.DagsterRunStatus.STARTING))
-        instance.report_engine_event("Launching.", run)
-        sensor = build_dead_run_sensor(study.workspace)
-        sensor(dg.build_sensor_context(instance))
-        assert not instance.get_run_by_id(run.run_id).is_finished
-        monkeypatch.setattr("meetmix_assets.defs.instance._SECONDS_WITHOUT_MARKER", 0)
-        sensor(dg.build_sensor_context(instance))
-        assert instance.get_run_by_id(run.run_id).is_failure
+        found = instance.get_status_by_partition(dg.AssetKey("corpora"), keys, dg.StaticPartitionsDefinition(keys))
+    assert [found[key].value for key in keys] == ["FAILED", "MATERIALIZED"]
+    assert "Traceback" in study.run_logs()
+
+
+def test_the_settings_that_an_earlier_ui_wrote_still_start_a_run_launcher(built):
+    settings = built.workspace.folder.dagster / "dagster.yaml"
+    launcher = "run_launcher: {module: meetmix_assets.defs.terminating, class: RunLauncher}"
+    settings.write_text(f"{settings.read_text()}\n{launcher}")
+    with open_instance(built.workspace.folder) as instance:
+        assert type(instance.run_launcher) is dg.DefaultRunLauncher
+    assert "run_launcher" not in settings.read_text()

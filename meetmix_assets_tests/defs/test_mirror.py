@@ -1,28 +1,18 @@
 """What Dagster holds after the sensor has run, and what the jobs build. `test_ui.py` checks the same in a browser."""
 
-import multiprocessing
-import time
-
 import dagster as dg
 import pytest
 
-from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.defs import build_definitions
 from meetmix_assets.defs.history import History
 from meetmix_assets.defs.instance import open_instance
-from meetmix_assets.defs.launch import launch
 from meetmix_assets.defs.mirror import mirror_study
-from meetmix_assets.engine.scheduling import build_in_order
-from meetmix_assets.store.outputs import Partition
-from meetmix_assets_tests.executors.backfills import is_gone
-from meetmix_assets_tests.studies import BALANCED, eventually
-
-pytestmark = pytest.mark.services
+from meetmix_assets.defs.names import Names
+from meetmix_assets_tests.studies import BALANCED, ZERO_SHOT, failure_of
 
 
 class Mirror:
     def __init__(self, study, instance):
-        self.study, self.instance, self.reasons, self.history = study, instance, {}, History()
+        self.study, self.instance, self.reasons, self.history = study, instance, {}, History(Names())
 
     def tick(self):
         """Also checks that a second tick finds nothing more to report."""
@@ -37,6 +27,13 @@ class Mirror:
         """The result that Dagster's overview shows."""
         key = dg.AssetCheckKey(dg.AssetKey(asset), name)
         return self.instance.event_log_storage.get_latest_asset_check_execution_by_key([key])[key].evaluation
+
+    def by_partition(self, asset, name="up_to_date"):
+        """The results that the check's list of partitions shows."""
+        key = dg.AssetCheckKey(dg.AssetKey(asset), name)
+        partitions = self.study.definitions().resolve_asset_graph().get(key.asset_key).partitions_def
+        subsets = self.instance.event_log_storage.get_asset_check_state([(key, partitions)])[key].subsets
+        return {key: status.value for status, subset in subsets.items() for key in subset.value.get_partition_keys()}
 
     def dev_loss(self):
         event = self.instance.get_latest_materialization_event(dg.AssetKey("adapters"))
@@ -75,18 +72,42 @@ def test_edits_undos_and_damage_reach_dagster_without_a_run(built, mirror):
     next(built.workspace.folder.root.glob("partitions/mixtures/*/*/mixture_items.parquet")).write_bytes(b"")
     mirror.tick()
     assert "damaged" in mirror.check("mixtures", "up_to_date").description
-    assert built.run_statuses() == []
+    assert {run.job_name for run in mirror.instance.get_runs()} == {"update_checks"}
+
+
+def test_each_outdated_partition_fails_its_own_check(built, mirror):
+    mirror.tick()
+    assert mirror.by_partition("predictions") == {ZERO_SHOT: "SUCCEEDED", BALANCED: "SUCCEEDED"}
+    built.edit("learning_rate = 0.01", "learning_rate = 0.02")
+    mirror.tick()
+    assert mirror.by_partition("predictions") == {ZERO_SHOT: "SUCCEEDED", BALANCED: "FAILED"}
+    assert "as the partition of retrain_one_adapter" in mirror.check("adapters", "up_to_date").description
+    built.edit("learning_rate = 0.02", "learning_rate = 0.01")
+    mirror.tick()
+    assert mirror.by_partition("predictions") == {ZERO_SHOT: "SUCCEEDED", BALANCED: "SUCCEEDED"}
+
+
+def test_an_outdated_partition_that_leaves_the_study_no_longer_fails_the_overview(built, mirror):
+    built.edit("learning_rate = 0.01", "learning_rate = 0.02")
+    mirror.tick()
+    built.edit('"zero-shot", "balanced"', '"zero-shot"')
+    mirror.tick()
+    assert mirror.check("predictions", "up_to_date").passed
+
+
+def test_an_outdated_report_names_the_setting_that_changed(built, mirror):
+    built.build(until="report")
+    built.edit("max_new_tokens = 12", "max_new_tokens = 11")
+    for _ in ("before the minutes are written again", "and after"):
+        mirror.tick()
+        assert "max_new_tokens changed from 12 to 11" in mirror.check("report", "up_to_date").description
+        built.build()
 
 
 def test_a_failed_run_on_a_partition_that_is_current_again_is_cleared(built, mirror):
     built.edit("learning_rate = 0.01", "learning_rate = 0.02")
-    with pytest.raises(MeetMixError, match="click Jobs, retrain_outdated_adapters") as failure:
-        launch(
-            built.workspace,
-            Partition("adapters", BALANCED),
-            job=mirror.instance.add_run(dg.DagsterRun("job", status=dg.DagsterRunStatus.SUCCESS)).run_id,
-        )
-    assert "--rebuild" not in str(failure.value)
+    problem = failure_of(built.materialize("adapters", BALANCED))
+    assert ("click Jobs, retrain_outdated_adapters" in problem, "--rebuild" in problem) == (True, False)
     mirror.tick()
     assert not mirror.check("adapters", "up_to_date").passed
     built.edit("learning_rate = 0.02", "learning_rate = 0.01")
@@ -98,63 +119,30 @@ def test_a_failed_run_on_a_partition_that_is_current_again_is_cleared(built, mir
     )
 
 
-def test_only_the_job_that_says_so_retrains(built, mirror):
+def test_only_the_job_that_says_so_retrains(built):
     built.edit("learning_rate = 0.01", "learning_rate = 0.02")
-    definitions = build_definitions(built.workspace)
-    assert {node.code_version for node in definitions.resolve_asset_graph().asset_nodes} >= {"1"}
-
-    def run(name):
-        return definitions.resolve_job_def(name).execute_in_process(instance=mirror.instance, raise_on_error=False)
-
-    refused = run("build_what_is_missing")
-    assert (
-        "click Jobs, retrain_outdated_adapters"
-        in refused.failure_data_for_node("build_partitions").user_failure_data.description
-    )
+    assert "click Jobs, retrain_outdated_adapters" in failure_of(built.run_job("build_what_is_missing"))
     assert built.to_do()[f"adapters/{BALANCED}"][0] == "outdated"
-    assert run("retrain_outdated_adapters").success
+    assert built.run_job("retrain_outdated_adapters").success
     assert built.sql("SELECT DISTINCT status FROM partitions") == [("current",)]
+    assert [status.value for status in built.run_statuses()] == ["SUCCESS", "FAILURE"]
 
 
-def test_one_adapter_is_retrained_with_its_upstreams_in_runs_that_are_named_for_them(built, mirror):
+def test_one_adapter_is_retrained_with_its_upstreams(built):
     built.edit("window = 400", "window = 390")
-    definitions, earlier = build_definitions(built.workspace), set(mirror.instance.get_run_ids())
-
-    def run(name):
-        job = definitions.resolve_job_def(name)
-        return job.execute_in_process(instance=mirror.instance, partition_key=BALANCED, raise_on_error=False)
-
-    assert not run("build_one_adapter").success
-    assert run("retrain_one_adapter").success
+    assert not built.run_job("build_one_adapter", partition_key=BALANCED).success
+    assert built.run_job("retrain_one_adapter", partition_key=BALANCED).success
     assert f"adapters/{BALANCED}" not in built.to_do()
     assert f"predictions/{BALANCED}" in built.to_do()
-    names = {run.job_name for run in mirror.instance.get_runs() if run.run_id not in earlier}
-    assert names >= {"mixtures__balanced_2K_pruned_s42", f"adapters__{BALANCED}"}
 
 
-def test_a_job_can_be_strict_and_warns_of_a_shared_folder(built, mirror):
-    (built.folder / "copy.toml").write_text(built.file.read_text())
+def test_a_job_can_be_strict(built):
     built.add_external(lambda row: "")
     config = {"ops": {"build_partitions": {"config": {"strict": True, "skip_checks": True}}}}
-    job = build_definitions(built.workspace).resolve_job_def("build_what_is_missing")
-    result = job.execute_in_process(config, instance=mirror.instance, raise_on_error=False)
-    assert "no_empty_minutes" in result.failure_data_for_node("build_partitions").user_failure_data.description
+    assert "no_empty_minutes" in failure_of(built.run_job("build_what_is_missing", config))
+
+
+def test_a_job_warns_of_a_shared_folder(built):
+    (built.folder / "copy.toml").write_text(built.file.read_text())
+    built.run_job("build_what_is_missing")
     assert "copy.toml has the same name" in built.run_logs()
-
-
-def _never_ends(_workspace, _partition):
-    time.sleep(600)
-
-
-def test_cancelling_a_job_ends_the_partitions_that_it_builds_in_parallel(study, monkeypatch):
-    def cancelled(*_, **__):
-        started.extend(set(multiprocessing.active_children()) - others)
-        raise dg.DagsterExecutionInterruptedError
-
-    started, others = [], set(multiprocessing.active_children())
-    monkeypatch.setattr("meetmix_assets.engine.scheduling.wait", cancelled)
-    monkeypatch.setattr("meetmix_assets.engine.scheduling._SECONDS_TO_STOP", 0)
-    with pytest.raises(dg.DagsterExecutionInterruptedError):
-        build_in_order(study.workspace, study.partitions(until="corpora"), _never_ends, lambda: 2)
-    assert len(started) == 2
-    assert eventually(lambda: all(is_gone(process.pid) for process in started), 30)

@@ -11,7 +11,7 @@ from meetmix_assets.defs.instance import open_instance
 from meetmix_assets.engine.executors.lease import WORKER_MODULE
 from meetmix_assets.store.files import locked_if_free
 from meetmix_assets_tests.servers import free_port
-from meetmix_assets_tests.studies import BALANCED, eventually
+from meetmix_assets_tests.studies import BALANCED, builds_on, eventually
 from meetmix_assets_tests.ui_server import serving_ui
 
 NEW = [BALANCED.replace("s42", f"s{seed}") for seed in (7, 8)]
@@ -41,7 +41,7 @@ def cancel_kill_and_finish(study, lock_folders, cluster=None):
             return ui.ask(_LAUNCH, keys=keys)["launchPartitionBackfill"]["backfillId"]
 
         def statuses():
-            return [run.status.value for run in instance.get_runs()]
+            return [run.status.value for run in builds_on(instance)]
 
         with serving_ui(study, port) as ui:
             server = psutil.Process(ui.process.pid)
@@ -72,7 +72,7 @@ def cancel_kill_and_finish(study, lock_folders, cluster=None):
     assert sorted(trained) == NEW
     assert study.sql("SELECT count(*) FROM training_runs") == [(3,)]
     root = study.workspace.folder.root
-    assert [*root.glob("locks/*.started"), *root.glob("locks/lease.*"), *root.glob("unfinished/*/*/*")] == []
+    assert [*root.glob("locks/run.*"), *root.glob("locks/lease.*"), *root.glob("unfinished/*/*/*")] == []
     for lock in (lock for folder in (root, *lock_folders) for lock in folder.rglob("*.lock")):
         with locked_if_free(lock) as is_free:
             assert is_free, lock
@@ -85,7 +85,7 @@ def _paused_workers(parent, count):
         assert time.monotonic() < deadline
         for process in parent.children(recursive=True):
             with suppress(psutil.NoSuchProcess):
-                if process.cmdline()[-2:] == ["-m", WORKER_MODULE] and process not in paused:
+                if process.cmdline()[-3:-1] == ["-m", WORKER_MODULE] and process not in paused:
                     process.send_signal(signal.SIGSTOP)
                     paused.add(process)
         time.sleep(0.3)

@@ -15,8 +15,6 @@ from meetmix_assets_tests.defs.terminating import assert_terminate_stops_the_wor
 from meetmix_assets_tests.executors.backfills import cancel_kill_and_finish, is_gone
 from meetmix_assets_tests.studies import eventually
 
-pytestmark = pytest.mark.services
-
 WORKER = re.compile(r"worker (\d+) on \S+ has CUDA_VISIBLE_DEVICES=(\S*)")
 
 
@@ -60,6 +58,7 @@ def test_a_step_that_needs_two_gpus_gets_both_before_a_later_one_gets_any(caplog
         pass
 
 
+@pytest.mark.services
 def test_two_runs_at_once_give_each_adapter_a_gpu_and_train_none_twice(built):
     built.edit("seeds = [42]", "seeds = [42, 7, 8]")
     runs = [built.start("run", "--until", "adapters", "--skip-checks", stderr=subprocess.PIPE) for _ in range(2)]
@@ -71,6 +70,7 @@ def test_two_runs_at_once_give_each_adapter_a_gpu_and_train_none_twice(built):
     assert "adapters/tiny_balanced_2K_pruned_s7: epoch 2: train loss" in said
 
 
+@pytest.mark.services
 @pytest.mark.parametrize(("victim", "stop"), [("run", "SIGKILL"), ("run", "SIGINT"), ("worker", "SIGKILL")])
 def test_a_worker_dies_with_its_run_and_a_killed_worker_is_explained(built, victim, stop):
     built.edit("seeds = [42]", "seeds = [42, 7]")
@@ -87,6 +87,7 @@ def test_a_worker_dies_with_its_run_and_a_killed_worker_is_explained(built, vict
         assert len(gpus) == 2
 
 
+@pytest.mark.services
 def test_a_mistake_in_a_worker_is_the_users_to_read(built):
     built.edit("r = 4", 'r = 4\ntarget_modules = ["q_prj"]')
     result = built.cli("run", "--until", "adapters", "--rebuild", "--skip-checks", "--jobs", "1")
@@ -94,9 +95,11 @@ def test_a_mistake_in_a_worker_is_the_users_to_read(built):
     assert "has no module named 'q_prj'" in result.stderr.splitlines()[-2]
 
 
+@pytest.mark.services
 def test_a_backfill_on_declared_gpus_is_cancelled_killed_and_finished(built, tmp_path):
     cancel_kill_and_finish(built, [tmp_path])
 
 
+@pytest.mark.services
 def test_terminate_stops_the_workers_on_declared_gpus(built):
     assert_terminate_stops_the_workers(built, psutil.Process())

@@ -22,7 +22,7 @@ from meetmix_assets_tests.defs.terminating import assert_terminate_stops_the_wor
 from meetmix_assets_tests.executors.slurm_cluster import can_start_slurm, slurm_cluster
 from meetmix_assets_tests.executors.test_local import WORKER
 from meetmix_assets_tests.servers import free_port
-from meetmix_assets_tests.studies import BALANCED, eventually
+from meetmix_assets_tests.studies import BALANCED, builds_on, eventually
 from meetmix_assets_tests.ui_server import serving_ui
 
 NEW = BALANCED.replace("s42", "s7")
@@ -144,11 +144,11 @@ def test_a_backfill_survives_a_cancel_and_a_time_out(on_slurm, cluster, tmp_path
     with open_instance(on_slurm.workspace.folder) as instance, serving_ui(on_slurm, free_port()) as ui:
 
         def statuses():
-            return [run.status.value for run in instance.get_runs()]
+            return [run.status.value for run in builds_on(instance)]
 
         backfill("adapters")
         cancelled = pause_after_a_new_checkpoint(on_slurm, cluster)
-        ui.ask(_TERMINATE, id=instance.get_runs()[0].run_id)
+        ui.ask(_TERMINATE, id=builds_on(instance)[0].run_id)
         assert eventually(lambda: cancelled in jobs("CANCELLED") and statuses() == ["CANCELED"], 60)
         backfill("adapters")
         time_out(pause_after_a_new_checkpoint(on_slurm, cluster))
@@ -182,7 +182,7 @@ def test_terminate_cancels_the_jobs_whatever_variables_the_user_has_set_for_slur
     assert_terminate_stops_the_workers(on_slurm, cluster[1])
     listed = slurm("squeue", "--noheader", "--states=all", "--format=%A %a %P %T").splitlines()
     found = [line.split()[1:] for line in listed if line.split()[0] not in earlier]
-    assert [job[:2] for job in found] == [["ours", "gpu"]] * 2
+    assert {tuple(job[:2]) for job in found} == {("ours", "gpu")}
     assert {job[2] for job in found} <= {"CANCELLED", "COMPLETING"}
     assert all("--ntasks=1" in script.read_text() for script in on_slurm.workspace.folder.slurm.glob("*/*.sh"))
 

@@ -3,7 +3,8 @@ from concurrent.futures import ProcessPoolExecutor, wait
 
 import duckdb
 
-from meetmix_assets.engine.building import materialize
+from meetmix_assets.engine.database import refresh_database
+from meetmix_assets.engine.materializing import materialize
 from meetmix_assets.store.outputs import Partition
 
 WRITERS = 8
@@ -16,7 +17,9 @@ FROM systems s WHERE kind = 'external'
 
 def publish(workspace, key, together):
     together.wait(timeout=300)
-    return materialize(workspace, Partition("metric_scores", key)).reused
+    outcome = materialize(workspace, Partition("metric_scores", key))
+    refresh_database(workspace)
+    return outcome.reused
 
 
 def read(file):

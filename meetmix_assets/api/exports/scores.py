@@ -12,7 +12,7 @@ from meetmix_assets.assets.answers.comparing import score_partitions
 from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.formats.spreadsheets import write_csv
-from meetmix_assets.engine.building import materialize
+from meetmix_assets.engine.materializing import materialize
 from meetmix_assets.engine.plan import Planner
 from meetmix_assets.engine.selection import all_partitions
 from meetmix_assets.store.files import write_json

@@ -1,16 +1,19 @@
-"""A lease ties a worker to its run. It is a folder with the order, and a lock that the run holds while it is alive."""
+"""A lease ties a worker to its run. It is a folder with the order, the worker's log, and a lock that the run holds."""
 
 import json
+import logging
 import os
 import shutil
+import threading
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.progress import log
 from meetmix_assets.engine.building import Order
 from meetmix_assets.store.files import locked, locked_if_free, read_json, write_json
 from meetmix_assets.store.folder import StudyFolder
@@ -18,6 +21,11 @@ from meetmix_assets.store.outputs import Partition
 from meetmix_assets.study import Study
 
 WORKER_MODULE = "meetmix_assets.engine.executors.worker"
+
+
+class _LevelAndText(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return json.dumps([record.levelno, super().format(record)])
 
 
 @dataclass(frozen=True)
@@ -48,7 +56,6 @@ class Lease:
             "fingerprint": order.fingerprint,
             "replaces": order.replaces,
             "followers": order.followers,
-            "rehearsal": order.rehearsal and str(order.rehearsal),
         }
         write_json(self.folder / "order.json", fields)
         # Reserve space for the worker's error message, in case the disk fills up.
@@ -67,8 +74,24 @@ class Lease:
             fields["fingerprint"],
             replaces=fields["replaces"],
             followers=[Partition(*follower) for follower in fields["followers"]],
-            rehearsal=Path(fields["rehearsal"]) if fields["rehearsal"] else None,
         )
+
+    def log_to_the_run(self) -> None:
+        handler = logging.FileHandler(self.folder / "log.jsonl", encoding="utf-8")
+        handler.setFormatter(_LevelAndText())
+        log.handlers = [handler]
+
+    def relay_log(self, partition: Partition, has_ended: threading.Event) -> None:
+        """Repeat the worker's log in this process's. The file is opened anew each time, so that NFS shows its end."""
+        position, is_last = 0, False
+        while not is_last:
+            is_last = has_ended.wait(0.2)
+            with suppress(OSError, ValueError), (self.folder / "log.jsonl").open("rb") as file:
+                file.seek(position)
+                for line in file:
+                    level, text = json.loads(line)
+                    position += len(line)
+                    log.log(level, f"{partition}: {text}")
 
     def report(self, problem: str, is_users_mistake: bool) -> None:
         with (self.folder / "problem.json").open("r+") as file:
@@ -86,9 +109,14 @@ def leased(order: Order) -> Iterator[Lease]:
     # Any existing lease was left by a killed run, because the caller holds the partition's lock.
     shutil.rmtree(leases, ignore_errors=True)
     lease = Lease(leases / uuid.uuid4().hex)
+    has_ended = threading.Event()
+    relay = threading.Thread(target=lease.relay_log, args=[order.partition, has_ended], daemon=True)
+    relay.start()
     try:
         with locked(lease.lock):
             lease.write_order(order)
             yield lease
     finally:
+        has_ended.set()
+        relay.join()
         shutil.rmtree(leases, ignore_errors=True)

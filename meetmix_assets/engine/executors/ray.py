@@ -2,14 +2,13 @@
 
 import shlex
 import sys
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, suppress
 
-import dagster as dg
-from dagster_ray import PipesRayJobClient
 from ray.exceptions import AuthenticationError
-from ray.job_submission import JobDetails, JobErrorType, JobStatus
+from ray.job_submission import JobDetails, JobErrorType, JobStatus, JobSubmissionClient
 from ray.util.state import list_nodes
 from ray.util.state.exception import RayStateApiException
 from requests import RequestException
@@ -32,12 +31,12 @@ class RayExecutor:
             nodes = list_nodes(self._settings.address, filters=[("state", "=", "ALIVE")], limit=10_000)
         return [int(node.resources_total.get("GPU", 0)) for node in nodes]
 
-    def execute(self, context: dg.AssetExecutionContext, order: Order) -> None:
+    def execute(self, order: Order) -> None:
         lost = 0
         while True:
             # Each job gets a new lease, so that a worker that Ray lost contact with exits before the next one starts.
             with leased(order) as lease, self._reaching_the_cluster():
-                job = self._run_job(context, order, lease)
+                job = self._run_job(order, lease)
                 lease.raise_what_was_reported()
             if job.status == JobStatus.SUCCEEDED:
                 return
@@ -57,26 +56,25 @@ class RayExecutor:
     def _python(self) -> str:
         return self._settings.python or sys.executable
 
-    def _run_job(self, context: dg.AssetExecutionContext, order: Order, lease: Lease) -> JobDetails:
-        pipes = PipesRayJobClient(self._settings.address)
-        name = f"meetmix-{order.partition.asset}-{order.partition.key}-{uuid.uuid4().hex[:8]}"
+    def _run_job(self, order: Order, lease: Lease) -> JobDetails:
+        client = JobSubmissionClient(self._settings.address)
+        name = client.submit_job(
+            submission_id=f"meetmix-{order.partition.asset}-{order.partition.key}-{uuid.uuid4().hex[:8]}",
+            entrypoint=shlex.join([self._python, "-u", "-m", WORKER_MODULE, str(lease.folder)]),
+            entrypoint_num_gpus=order.gpus or 0,
+            entrypoint_num_cpus=1,  # Ray runs a job that requests no resources on the head node.
+        )
+        log.info(f"Ray's job {name} is submitted")
         try:
-            # The client prints the job's log, and standard output is reserved for results.
-            with redirect_stdout(sys.stderr):
-                pipes.run(
-                    context=context,
-                    submit_job_params={
-                        "submission_id": name,
-                        "entrypoint": shlex.join([self._python, "-u", "-m", WORKER_MODULE]),
-                        "entrypoint_num_gpus": order.gpus or 0,
-                        "entrypoint_num_cpus": 1,  # Ray runs a job that requests no resources on the head node.
-                    },
-                    extras={"lease": str(lease.folder)},
-                )
-        except RuntimeError:
-            if not pipes.client.get_job_status(name).is_terminal():
-                raise
-        return pipes.client.get_job_info(name)
+            while not (job := client.get_job_info(name)).status.is_terminal():
+                time.sleep(1)
+        except BaseException:
+            with suppress(Exception):
+                client.stop_job(name)
+            raise
+        with suppress(Exception):  # What libraries printed. It is gone if the node was lost.
+            sys.stderr.write(client.get_job_logs(name))
+        return job
 
     @contextmanager
     def _reaching_the_cluster(self) -> Iterator[None]:

@@ -1,19 +1,22 @@
 """The executor that the study file names."""
 
-import warnings
 from importlib import import_module
-
-import dagster as dg
+from typing import Protocol
 
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.engine.building import Order
-from meetmix_assets.engine.executors.orders import carry_out_here
-from meetmix_assets.engine.executors.protocol import Executor
+from meetmix_assets.engine.building import Order, build_here
 from meetmix_assets.study import Study
 from meetmix_assets.study.executor_kinds import EXECUTOR_MODULES
 
 # A Slurm cluster is shared with other people, and each slot is a process on its login node.
 _MOST_SLOTS_ON_SLURM = 8
+
+
+class Executor(Protocol):
+    def gpus_by_machine(self) -> list[int]: ...
+
+    def execute(self, order: Order) -> None:
+        """Build the order, and return once its output is stored."""
 
 
 def executor_of(study: Study) -> Executor:
@@ -40,13 +43,12 @@ def slots_of(study: Study) -> int:
         return 1
 
 
-def execute(context: dg.AssetExecutionContext, order: Order) -> None:
+def execute(order: Order) -> None:
     """Build the order with the study's executor, or in this process if the step loads no model.
 
     API keys therefore never leave this process.
     """
     if order.gpus is None:
-        carry_out_here(order)
+        build_here(order)
     else:
-        warnings.filterwarnings("ignore", ".*PipesMessageReader", dg.PreviewWarning)  # Dagster's own use of it.
-        executor_of(order.workspace.study).execute(context, order)
+        executor_of(order.workspace.study).execute(order)

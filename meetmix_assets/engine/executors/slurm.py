@@ -10,7 +10,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import dagster as dg
 import submitit
 
 from meetmix_assets.assets.registry import STEPS
@@ -53,12 +52,12 @@ class SlurmExecutor:
             raise SlurmError(f"{error} Check the keys under [executor].") from None
         return gpus
 
-    def execute(self, context: dg.AssetExecutionContext, order: Order) -> None:
+    def execute(self, order: Order) -> None:
         job, stalled = _PartitionsJob(order, self._resources(order.gpus or 0), self._settings), 0
         for _ in range(_MOST_JOBS):
             before = _last_saved(order)
-            state, was_adopted = job.run(context)
-            if state == "COMPLETED" or (not order.rehearsal and order.output()):
+            state, was_adopted = job.run()
+            if state == "COMPLETED" or order.output():
                 return
             if state == "TIMEOUT":
                 stalled = stalled + 1 if _last_saved(order) == before else 0
@@ -91,25 +90,22 @@ class _PartitionsJob:
         self._folder = order.workspace.folder.slurm / order.name
         self.id = ""
 
-    def run(self, context: dg.AssetExecutionContext) -> tuple[str, bool]:
+    def run(self) -> tuple[str, bool]:
         """Return the state in which one job ended, and whether an earlier run had submitted it."""
         self._folder.mkdir(parents=True, exist_ok=True)
         with leased(self._order) as lease:
-            channels = (dg.PipesEnvContextInjector(), dg.PipesFileMessageReader(str(lease.folder / "messages")))
-            with dg.open_pipes_session(context, *channels, extras={"lease": str(lease.folder)}) as session:
-                try:
-                    waiting = self._left_in_the_queue()
-                    write_json(self._folder / INSTRUCTIONS, dict(session.get_bootstrap_env_vars()))
-                    self.id = waiting or self._submit()
-                    log.info(
-                        f"Slurm's job {self.id} "
-                        + ("is still in the queue, and is used" if waiting else "is submitted")
-                    )
-                    state = self._wait()
-                except BaseException:
-                    with suppress(SlurmError):
-                        slurm("scancel", f"--name={self._name}", f"--user={os.getuid()}")
-                    raise
+            try:
+                waiting = self._left_in_the_queue()
+                write_json(self._folder / INSTRUCTIONS, str(lease.folder))
+                self.id = waiting or self._submit()
+                log.info(
+                    f"Slurm's job {self.id} " + ("is still in the queue, and is used" if waiting else "is submitted")
+                )
+                state = self._wait()
+            except BaseException:
+                with suppress(SlurmError):
+                    slurm("scancel", f"--name={self._name}", f"--user={os.getuid()}")
+                raise
             if state not in _INTERRUPTED:  # A worker may report the death of vLLM just before its own.
                 lease.raise_what_was_reported()
         return state, bool(waiting)
@@ -180,9 +176,7 @@ class _PartitionsJob:
             shown, last = self._show_log(shown) if show_log else 0, job
             if job.has_ended or job.state == "UNKNOWN":
                 return job.state
-            wake = time.monotonic() + min(_MOST_SECONDS_BETWEEN_POLLS, 1 + (time.monotonic() - started) / 30)
-            while time.monotonic() < wake:  # Once polars is imported, Ctrl-C may not interrupt a long sleep.
-                time.sleep(0.2)
+            time.sleep(min(_MOST_SECONDS_BETWEEN_POLLS, 1 + (time.monotonic() - started) / 30))
 
     def _show_log(self, start: int) -> int:
         with suppress(FileNotFoundError), self._log.open("rb") as file:

@@ -1,4 +1,4 @@
-"""The process that builds one partition, started through Dagster Pipes on this machine or on a cluster's node."""
+"""The process that builds one partition on this machine or on a cluster's node. Its argument is its lease."""
 
 import os
 import signal
@@ -12,40 +12,37 @@ from pathlib import Path
 from typing import NoReturn
 
 import psutil
-from dagster_pipes import open_dagster_pipes
 
 from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.core.progress import ForwardTo, log, log_to_standard_error
+from meetmix_assets.core.progress import log, log_to_standard_error
 from meetmix_assets.core.time_limit import time_is_nearly_up
-from meetmix_assets.engine.building import Order
+from meetmix_assets.engine.building import Order, build
 from meetmix_assets.engine.executors.gpus import take_gpus
 from meetmix_assets.engine.executors.lease import Lease
-from meetmix_assets.engine.executors.orders import carry_out
 
 
 def main() -> NoReturn:
     # This stack is never closed, because a GPU is free only after the process that used its memory has exited.
     claims = ExitStack()
-    with open_dagster_pipes() as pipes:
-        lease = Lease(Path(pipes.get_extra("lease")))
-        if not lease.is_held:
-            sys.exit(f"The run is gone, or this machine does not share {lease.folder} and its locks with the run's.")
-        threading.Thread(target=_die_with_the_run, args=[lease], daemon=True).start()
-        try:
-            order = lease.take_order()
-            log_to_standard_error("rehearsal: " if order.rehearsal else f"{order.partition}: ")
-            log.addHandler(ForwardTo(pipes.log))
-            _choose_devices(order, claims)
-            # Slurm sends this to all of a job's processes before its time limit. Any other step leaves it ignored,
-            # because vLLM's processes inherit that, and would otherwise die of it.
-            if STEPS[order.partition.asset].training:
-                signal.signal(signal.SIGUSR2, lambda *_: time_is_nearly_up.set())
-            carry_out(order)
-        except MeetMixError as error:
-            lease.report(str(error), is_users_mistake=True)
-        except Exception:
-            lease.report(traceback.format_exc(), is_users_mistake=False)
+    lease = Lease(Path(sys.argv[1]))
+    if not lease.is_held:
+        sys.exit(f"The run is gone, or this machine does not share {lease.folder} and its locks with the run's.")
+    threading.Thread(target=_die_with_the_run, args=[lease], daemon=True).start()
+    try:
+        order = lease.take_order()
+        log_to_standard_error()
+        lease.log_to_the_run()
+        _choose_devices(order, claims)
+        # Slurm sends this to all of a job's processes before its time limit. Any other step leaves it ignored,
+        # because vLLM's processes inherit that, and would otherwise die of it.
+        if STEPS[order.partition.asset].training:
+            signal.signal(signal.SIGUSR2, lambda *_: time_is_nearly_up.set())
+        build(order)
+    except MeetMixError as error:
+        lease.report(str(error), is_users_mistake=True)
+    except Exception:
+        lease.report(traceback.format_exc(), is_users_mistake=False)
     sys.stdout.flush()
     _end(0)
 

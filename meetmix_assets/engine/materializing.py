@@ -1,0 +1,73 @@
+"""Making one partition current: its stored output is reused, or an order goes to the executor."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from meetmix_assets.assets.registry import STEPS
+from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.exhaustion import explaining_exhaustion
+from meetmix_assets.core.progress import log
+from meetmix_assets.engine.building import Order, order_for
+from meetmix_assets.engine.cap import require_hours_for
+from meetmix_assets.engine.executors.registry import execute
+from meetmix_assets.engine.plan import Planner
+from meetmix_assets.engine.study_files import record_study_file
+from meetmix_assets.store.files import locked
+from meetmix_assets.store.outputs import Output, Partition
+
+
+@dataclass(frozen=True)
+class Outcome:
+    output: Output
+    reused: bool
+
+
+def materialize(
+    workspace: Workspace,
+    partition: Partition,
+    rebuild: bool = False,
+    followers: Sequence[Partition] = (),
+    is_scheduled: bool = False,
+) -> Outcome:
+    """The scheduler has already built the upstreams of a partition that `is_scheduled`, and held it against the cap."""
+    step, outputs = STEPS[partition.asset], workspace.outputs
+    if not step.draws_on:
+        workspace.require_study_file(f"build {partition}")
+    workspace.folder.create()
+    for upstream in () if is_scheduled else step.upstream(workspace, partition.key):
+        if STEPS[upstream.asset].is_built_on_demand and not Planner(workspace).current(upstream):
+            materialize(workspace, upstream)
+    with (
+        explaining_exhaustion(workspace.folder.root),
+        locked(outputs.lock_of(partition), f"another process that is building {partition}"),
+    ):
+        if not workspace.last_check:
+            record_study_file(workspace)
+        order = order_for(workspace, partition, rebuild)
+        if (stored := order.output()) is None:
+            if not is_scheduled:
+                require_hours_for(workspace, partition)
+            execute(replace(order, followers=followers))
+        elif order.asks_again:
+            _ask_again(order)
+        if (output := order.output()) is None:
+            raise MeetMixError(f"{partition} was built, but is not in {workspace.folder.root}. Is it a shared folder?")
+        outputs.mark_used(output)
+        if step.is_linked:
+            outputs.link(partition.asset, output)
+    warn_of_failed_checks(partition, output)
+    return Outcome(output, reused=output == stored)
+
+
+def warn_of_failed_checks(partition: Partition, output: Output) -> None:
+    for finding in output.manifest.findings.values():
+        if not finding.passed:
+            log.warning(f"{partition}: {finding.message}")
+
+
+def _ask_again(order: Order) -> None:
+    try:
+        execute(order)
+    except MeetMixError as error:
+        log.warning(f"{order.partition} is kept as it is, because its failed calls could not be asked again: {error}")
