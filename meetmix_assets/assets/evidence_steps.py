@@ -3,6 +3,7 @@
 from importlib import import_module
 
 from meetmix_assets.assets.step import Step
+from meetmix_assets.assets.upgrades import upgraded
 from meetmix_assets.store.tables import TABLES
 
 
@@ -13,7 +14,7 @@ def load_steps(*modules: str) -> dict[str, Step]:
     ]
     for step in steps:
         TABLES.update(step.tables)
-    return {step.asset: step for step in steps}
+    return {step.asset: upgraded(step) for step in steps}
 
 
 # List each step after the steps whose outputs it reads.

@@ -21,7 +21,7 @@ def is_served(job: Job, model: str) -> bool:
 
 
 def generation_window_fields(job: Job) -> Fingerprint:
-    """Return a fingerprint field only if generation has a window of its own, so that older outputs stay current."""
+    """Return a fingerprint field only if generation has a window of its own."""
     window = job.study.generation_window(job.system.model)
     return {} if window == job.study.tokens.window else {"generation.window": window}
 

@@ -13,7 +13,7 @@ from meetmix_assets.core.hashing import digest, path_digest, visible_files
 from meetmix_assets.llm.hub import ModelSource, resolve_commit
 from meetmix_assets.store.files import locked, read_json, write_json
 from meetmix_assets.store.folder import StudyFolder
-from meetmix_assets.store.last_check import read_last_check
+from meetmix_assets.store.migrations import models_without_a_pinned_style, revisions_of
 from meetmix_assets.study.models import Model
 
 NOT_PINNED = "(pinned at first use)"
@@ -49,10 +49,7 @@ class Pins:
         return self._sources[location, revision]
 
     def changed_style(self, model: Model) -> str | None:
-        """Return a served model's API style if it is not the one that the study first used the model with.
-
-        Earlier releases recorded no style, so what they stored counts as made in the style that they last saw.
-        """
+        """Return a served model's API style if it is not the one that the study first used the model with."""
         name = f"api_style of {model.served_identity}"
         if name not in self._styles:
             known = self._read().get(name)
@@ -62,8 +59,8 @@ class Pins:
         return None if model.request_style == self._styles[name] else model.request_style
 
     def _style_at_last_check(self, model: Model) -> str:
-        with suppress(MeetMixError, ValidationError):
-            earlier = map(Model.model_validate, read_last_check(self._folder).settings.get("models", {}).values())
+        with suppress(ValidationError):
+            earlier = map(Model.model_validate, models_without_a_pinned_style(self._folder.last_check))
             return next((m for m in earlier if m.served_identity == model.served_identity), model).request_style
         return model.request_style
 
@@ -107,15 +104,11 @@ def _folder_pin(folder: Path, known: Pin | None, pins: Iterable[Pin]) -> Pin:
         return digest({f.relative_to(folder).as_posix(): path_digest(f) for f in stats if f not in left_out})
 
     documents = sorted((f for f in stats if _DOCUMENT.fullmatch(f.name)), key=lambda f: -stats[f].st_mtime_ns)
-    revisions: dict[str, str] = {}
-    for pin in pins:
-        # A pin written by the first release has only its revision. It is still valid if the only change since then is
-        # that documentation files were added.
-        revisions |= {pin["revision"]: pin["revision"]} | pin.get("revisions", {})
+    revisions = {files: revision for pin in pins for files, revision in revisions_of(pin).items()}
     candidates = [digest_without(documents[:added]) for added in range(len(documents) + 1)]
     model_files = candidates[-1]
     revision = next(
         (revisions[candidate] for candidate in reversed(candidates) if candidate in revisions), candidates[0]
     )
-    seen = {known["revision"]: known["revision"]} | known.get("revisions", {}) if known else {}
+    seen = revisions_of(known) if known else {}
     return {"revision": revision, "files": stamp, "revisions": seen | {model_files: revision}}

@@ -4,10 +4,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from meetmix_assets.assets.step import Job, partitions
+from meetmix_assets.assets.step import NOT_REPORTED, Job, partitions
 from meetmix_assets.assets.workspace import Workspace
-from meetmix_assets.core.language import ENGLISH
-from meetmix_assets.store.migrations import DIGEST_NOT_STORED, LANGUAGE_COLUMNS
 from meetmix_assets.store.outputs import Fingerprint, Output, Partition
 from meetmix_assets.study import Study
 
@@ -63,15 +61,12 @@ def is_trained_on(workspace: Workspace, condition: str | None = None) -> bool:
 
 
 def stored_meetings(corpus: Output) -> pl.DataFrame:
-    meetings = corpus.read("meetings")
-    return meetings.with_columns(pl.lit(ENGLISH).alias(name) for name in LANGUAGE_COLUMNS if name not in meetings)
+    return corpus.read("meetings")
 
 
 def language_fields(job: Job, domains: Sequence[str], *parts: str) -> Fingerprint:
-    """As `job.reads` of corpora. A corpus reports such a part only if it is not all English, as it once had to be."""
-    return {
-        field: found for field, found in job.reads("corpora", domains, *parts).items() if found != DIGEST_NOT_STORED
-    }
+    """As `job.reads` of corpora. A corpus reports such a part only if it is not all English."""
+    return {field: found for field, found in job.reads("corpora", domains, *parts).items() if found != NOT_REPORTED}
 
 
 def scored_languages(job: Job) -> dict[MeetingKey, str]:
@@ -84,7 +79,7 @@ def scored_languages(job: Job) -> dict[MeetingKey, str]:
 
 
 def used_meetings(job: Job, domain: str, *splits: str) -> pl.DataFrame:
-    meetings = stored_meetings(job.input("corpora", domain))
+    meetings = job.input("corpora", domain).read("meetings")
     return meetings.filter(pl.col("used") & pl.col("split").is_in(splits)).sort("meeting_id")
 
 

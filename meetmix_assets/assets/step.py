@@ -20,6 +20,8 @@ from meetmix_assets.study.settings import model_prompt_name
 from meetmix_assets.study.values import Section
 
 UNKNOWN = "(not known until it is built)"
+NOT_REPORTED = "(as first stored)"
+"""Stands in for the digest of a part that an output does not report. It is in stored fingerprints."""
 
 
 class Inputs(Protocol):
@@ -198,7 +200,7 @@ class Step:
         return self.needs is not Step.needs
 
     def severity_of(self, check: str) -> Severity:
-        """An older output may hold the result of a check that the step no longer has."""
+        """A stored result of a check that the step does not declare is a warning."""
         return self.checks[check].severity if check in self.checks else "warning"
 
 
@@ -247,11 +249,6 @@ def settings_of(name: str, section: Section, leave_out: Sequence[str] = ()) -> F
     """Return a section's settings as fingerprint fields, spelt as in the study file."""
     values = section.model_dump(mode="json", exclude=set(leave_out))
     return without_earlier_values({f"{name}.{key}": value for key, value in values.items()})
-
-
-def differing_fields(output: Output, wanted: Fingerprint) -> set[str]:
-    stored = output.manifest.fingerprint
-    return {name for name in stored | wanted if stored.get(name, ...) != wanted.get(name, ...)}
 
 
 def finding(offenders: Sequence[str], fine: str, wrong: str, most: int = 5) -> Finding:

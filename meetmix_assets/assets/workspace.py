@@ -14,7 +14,7 @@ from meetmix_assets.core.progress import log
 from meetmix_assets.store.annotations import Annotations
 from meetmix_assets.store.folder import StudyFolder, meetmix_home
 from meetmix_assets.store.last_check import LastCheck, read_last_check
-from meetmix_assets.store.migrations import unconfirmed_searches
+from meetmix_assets.store.migrations import earlier_pilot_budgets
 from meetmix_assets.store.outputs import Outputs
 from meetmix_assets.store.seeds import added_systems
 from meetmix_assets.study import PRESETS, Mixture, Study, System, load_study, mixtures_of, systems_of
@@ -173,7 +173,7 @@ class Workspace:
 
 def _with_what_is_recorded(study: Study, folder: StudyFolder) -> Study:
     return study.with_recorded(
-        added_systems=added_systems(folder), unconfirmed_searches=unconfirmed_searches(folder.partitions)
+        added_systems=added_systems(folder), pilot_budgets=earlier_pilot_budgets(folder.partitions)
     )
 
 

@@ -10,12 +10,12 @@ from meetmix_assets.mixing.search import SIGNIFICANCE
 from meetmix_assets.report.blocks import Block, Chart, ReportSection, plain_table
 from meetmix_assets.report.evidence import Evidence
 from meetmix_assets.report.plotting import GREY, add_legend, domain_colour, panels, wrapped
-from meetmix_assets.study.searches import WEIGHTED, Search, searches_of
+from meetmix_assets.study.searches import SEARCH_CAUTION, WEIGHTED, Search, searches_of
 
 
 def search_section(evidence: Evidence) -> ReportSection:
     blocks = [block for search in searches_of(evidence.study).values() for block in _blocks(evidence, search)]
-    return ReportSection("search", "The search for a mixture", blocks)
+    return ReportSection("search", "The search for a mixture", [SEARCH_CAUTION, *blocks] if blocks else [])
 
 
 def search_outcome(evidence: Evidence, search: Search) -> str | None:

@@ -4,12 +4,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-import pyarrow
-import pyarrow.parquet
-
 from meetmix_assets.core.hashing import digest, path_digest, short, visible_files
 from meetmix_assets.store.files import read_derived_json, write_json
-from meetmix_assets.store.migrations import TABLES_OF_UNLISTED_OUTPUTS
 
 # Hashing every adapter for every command would take minutes, so a file over this size is read again only if it changes.
 _ALWAYS_READ_BYTES = 8_000_000
@@ -28,16 +24,6 @@ def changed_files(folder: Path, recorded: Mapping[str, str], cache: Path) -> Ite
                 yield f"{name} has changed since it was stored"
         except OSError as error:
             yield f"{name} cannot be read ({error.strerror})"
-
-
-def unreadable_tables(folder: Path, asset: str) -> Iterator[str]:
-    """Yield a message for each missing, truncated or invalid Parquet file of an output with no recorded digests."""
-    expected = {folder / f"{table}.parquet" for table in TABLES_OF_UNLISTED_OUTPUTS.get(asset, ())}
-    for file in sorted(expected | set(folder.glob("*.parquet"))):
-        try:
-            pyarrow.parquet.read_metadata(file)
-        except (OSError, pyarrow.ArrowException):
-            yield f"{file.name} cannot be read"
 
 
 def _remembered_digest(file: Path, cache: Path) -> str:

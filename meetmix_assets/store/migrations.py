@@ -1,13 +1,34 @@
-"""What a study that was stored by an earlier release needs in order to open, and which of its outputs are wrong.
+"""How to read what an earlier release stored. `assets/upgrades.py` says which of those outputs are still right.
 
 Nothing here rewrites the disk: folders are named after their fingerprints, and a read-only folder must open too.
 """
 
+from collections.abc import Iterator
+from enum import IntEnum
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+import pyarrow
+import pyarrow.parquet
+
 from meetmix_assets.store.files import read_derived_json
+from meetmix_assets.store.tables import TABLES
+
+
+class Release(IntEnum):
+    """The numbers that manifests carry, each named after what it changed. Add one when stored outputs prove wrong."""
+
+    FIRST = 0
+    FILE_DIGESTS = 1
+    THINKING_REMOVED = 2
+    DROPPED_LINES_KEPT = 3
+    LANGUAGES_AND_LAYOUTS = 4
+    STRUCTURE_AND_SCRIPTS = 5
+
+
+RELEASE = int(max(Release))
 
 # A setting that is newer than a step stays out of its fingerprint while it has the value that was implied before.
 _VALUES_BEFORE_THEY_EXISTED: dict[str, Any] = {
@@ -27,36 +48,22 @@ _VALUES_BEFORE_THEY_EXISTED: dict[str, Any] = {
     "corpora.*.dev_share": 0.1,
     "corpora.*.split_seed": 0,
 }
-# Scores were once stored with their intervals, so these shaped them. Intervals are now computed when they are read.
+# Scores were once stored with their intervals, so these shaped them. The intervals were too narrow, and are not shown.
 _INTERVAL_FIELDS = ("metrics.resamples", "metrics.resample_by", "metrics.seed", "test groups of ")
-
 SUPERSEDED_TABLES = ("score_estimates",)
-"""The tables of older outputs that are not shown. These intervals were too narrow, and ignored series."""
-# Each manifest says how many of these faults had been fixed when it was built. A step's `rejects` looks for a fault
-# only in the outputs that can have it.
-FIXED_THINKING = 1
-"""Thinking was left in the minutes if the server sent no start tag."""
-FIXED_LANGUAGES_AND_LAYOUTS = 3
-"""Every meeting counted as English, some files were misread, and minutes in another script were in no ROUGE mean."""
-FIXED_STRUCTURE_AND_SCRIPTS = 4
-"""The entailment judge ignored the structure of minutes, and ROUGE dropped or told apart some letters of a text."""
-FIXES = 4
 
-# A corpus that was stored without its languages is current only if it is all English.
-LANGUAGE_COLUMNS = ("language", "minutes_language")
+# Every meeting once counted as English. A corpus that was stored then is current only if that is true of it.
+_LANGUAGE_COLUMNS = {"meetings": ("language", "minutes_language"), "probe_results": ("language",)}
 FILL_IN_LANGUAGES = """
 UPDATE meetings SET language = 'en', minutes_language = 'en'
 WHERE language IS NULL AND domain IN (SELECT partition FROM partitions WHERE asset = 'corpora' AND status = 'current')
 """
 
-PILOT_SCALE = "share of the full budget"
-"""The fingerprint field that pilots lack if their search is from before searches were confirmed at the full budget."""
+SMALL_PILOTS = "default size of pilots"
+"""The fingerprint field of a search that was finished without full runs, and has since been made again with them."""
 
-DIGEST_NOT_STORED = "(as first stored)"
-"""Stands in for a digest that an older output lacks. A change to that part rebuilds the output, which then has it."""
-
-# Manifests from before `files` was added list no files. These are the tables that every such output has.
-TABLES_OF_UNLISTED_OUTPUTS = {
+# The first release's manifests list no files. These are the tables that every such output has.
+_TABLES_OF_UNLISTED_OUTPUTS = {
     "corpora": ("meetings", "reference_minutes"),
     "audit": ("audit_findings", "window_room"),
     "pruned_transcripts": ("pruned_lines", "pruned_transcripts", "pruning_chunks"),
@@ -80,6 +87,35 @@ TABLES_OF_UNLISTED_OUTPUTS = {
     "contrasts": ("contrasts",),
 }
 
+# To delete once the planner and the builder no longer import them.
+FIXES, DIGEST_NOT_STORED = RELEASE - 1, "(as first stored)"
+
+
+def upgraded_manifest(asset: str, stored: dict[str, Any]) -> dict[str, Any]:
+    """Return the fields of a manifest as this release names them."""
+    if "release" in stored:
+        return stored
+    fields: dict[str, Any] = {"files": {}} | stored
+    fixes, metadata = fields.pop("fixes", 0), fields["metadata"]
+    if asset == "predictions":
+        metadata = {"unanswered parts": metadata.get("empty parts", 0)} | metadata
+    return fields | {
+        "release": int(Release.FILE_DIGESTS + fixes if fields["files"] else Release.FIRST),
+        "fingerprint": upgraded_fingerprint(asset, fields["fingerprint"]),
+        "metadata": metadata,
+    }
+
+
+def had_other_fields(asset: str) -> bool:
+    """Whether an output of this asset can lie in a folder that is not named after its upgraded fingerprint."""
+    return asset.endswith("_scores")
+
+
+def upgraded_fingerprint(asset: str, stored: dict[str, Any]) -> dict[str, Any]:
+    if not had_other_fields(asset):
+        return stored
+    return {field: value for field, value in stored.items() if not field.startswith(_INTERVAL_FIELDS)}
+
 
 def without_earlier_values(fields: dict[str, Any]) -> dict[str, Any]:
     def is_implied(field: str) -> bool:
@@ -89,19 +125,45 @@ def without_earlier_values(fields: dict[str, Any]) -> dict[str, Any]:
     return {field: value for field, value in fields.items() if not is_implied(field)}
 
 
-def unconfirmed_searches(partitions: Path) -> set[str]:
-    """Return the schemes whose pilots an earlier release drew."""
-    manifests = partitions.glob("pilot_mixtures/*_p1/*/manifest.json")
-    stored = {file.parts[-3].partition("_")[0]: read_derived_json(file) for file in manifests}
-    return {scheme for scheme, manifest in stored.items() if manifest and PILOT_SCALE not in manifest["fingerprint"]}
+def is_newer_table(file: Path) -> bool:
+    """Whether the file is absent because the output is older than its table."""
+    return file.stem == "corpus_files" and not file.exists()
 
 
-def had_other_fields(asset: str) -> bool:
-    return asset.endswith("_scores")
+def with_newer_columns(table: str, rows: pl.DataFrame) -> pl.DataFrame:
+    if table == "corpus_files":
+        return pl.concat([TABLES[table].frame([]), rows], how="diagonal")
+    return rows.with_columns(pl.lit("en").alias(name) for name in _LANGUAGE_COLUMNS.get(table, ()) if name not in rows)
 
 
-def upgraded_fingerprint(asset: str, stored: dict[str, Any]) -> dict[str, Any]:
-    """Return the fingerprint that this release would give to a stored output."""
-    if not had_other_fields(asset):
-        return stored
-    return {field: value for field, value in stored.items() if not field.startswith(_INTERVAL_FIELDS)}
+def unreadable_tables(folder: Path, asset: str) -> Iterator[str]:
+    """Yield a message for each missing, truncated or invalid Parquet file of an output that lists no files."""
+    expected = {folder / f"{table}.parquet" for table in _TABLES_OF_UNLISTED_OUTPUTS.get(asset, ())}
+    for file in sorted(expected | set(folder.glob("*.parquet"))):
+        try:
+            pyarrow.parquet.read_metadata(file)
+        except (OSError, pyarrow.ArrowException):
+            yield f"{file.name} cannot be read"
+
+
+def earlier_pilot_budgets(partitions: Path) -> dict[str, int]:
+    """Return the default size of the pilots of each search that was finished without full runs, by its key.
+
+    It was always a quarter of the budget. The size is part of a pilot's key, so such a search keeps it.
+    """
+    budgets = {}
+    for file in partitions.glob("searched_shares/*/*/manifest.json"):
+        fields = (manifest := read_derived_json(file) or {}).get("fingerprint", {})
+        if fields and (SMALL_PILOTS in fields or not any(name.startswith("calibrations/") for name in fields)):
+            budgets[file.parts[-3]] = max(1, manifest["metadata"]["budget_tokens"] // 4)
+    return budgets
+
+
+def revisions_of(pin: dict[str, Any]) -> dict[str, str]:
+    """Map each digest of a model folder's files to its revision. The first release's pins have only the revision."""
+    return {pin["revision"]: pin["revision"], **pin.get("revisions", {})}
+
+
+def models_without_a_pinned_style(last_check: Path) -> list[dict[str, Any]]:
+    """Earlier releases pinned no API style, so their outputs count as made with the settings that they last saw."""
+    return list((read_derived_json(last_check) or {}).get("settings", {}).get("models", {}).values())

@@ -2,9 +2,9 @@
 
 import shutil
 import uuid
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import InitVar, asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,18 +12,16 @@ import polars as pl
 
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import digest, short
+from meetmix_assets.store import migrations
 from meetmix_assets.store.files import (
     flush_to_disk,
     point_link,
-    read_checked_json,
     read_json,
-    write_checked_json,
     write_json,
     write_text,
 )
 from meetmix_assets.store.folder import StudyFolder
-from meetmix_assets.store.integrity import changed_files, file_digests, unreadable_tables
-from meetmix_assets.store.migrations import FIXES
+from meetmix_assets.store.integrity import changed_files, file_digests
 from meetmix_assets.store.tables import TABLES
 
 Fingerprint = dict[str, Any]
@@ -57,9 +55,10 @@ class Manifest:
     seconds: float
     libraries: dict[str, str]
     files: dict[str, str] = field(default_factory=dict)
-    """The digest of each file, by its path within the output. Empty for an output of the first release."""
-    fixes: int = 0
-    """The value of `migrations.FIXES` in the release that built it."""
+    """The digest of each file, by its path within the output."""
+    release: int = migrations.RELEASE
+    """The number of the release that built it. This is the only way to tell an output's age."""
+    fixes: InitVar[int] = 0  # To delete once the builder no longer passes it.
 
 
 @dataclass(frozen=True)
@@ -68,14 +67,11 @@ class Output:
     manifest: Manifest
 
     @classmethod
-    def open(cls, folder: Path) -> "Output":
-        fields = read_json(folder / _MANIFEST)
+    def of(cls, folder: Path, stored: dict[str, Any]) -> "Output":
+        """`stored` holds the fields of the folder's manifest."""
+        fields = migrations.upgraded_manifest(folder.parent.parent.name, stored)
         findings = {name: Finding(**finding) for name, finding in fields["findings"].items()}
-        return cls(folder, Manifest(**fields | {"findings": findings}))
-
-    @property
-    def is_from_first_release(self) -> bool:
-        return not self.manifest.files
+        return cls(folder, replace(Manifest(**fields), findings=findings))
 
     @property
     def contents_digest(self) -> str:
@@ -85,13 +81,15 @@ class Output:
     def table_files(self) -> list[Path]:
         """Return the Parquet files that the manifest lists, or all those in the folder if it lists no files."""
         files = [self.folder / name for name in self.manifest.files] or self.folder.glob("*.parquet")
-        return sorted(file for file in files if file.suffix == ".parquet")
+        return sorted(f for f in files if f.suffix == ".parquet" and f.stem not in migrations.SUPERSEDED_TABLES)
 
     def file_of(self, table: str) -> Path:
         return self.folder / f"{table}.parquet"
 
     def read(self, table: str, *columns: str) -> pl.DataFrame:
-        return read_table(self.file_of(table), *columns)
+        file = self.file_of(table)
+        rows = pl.DataFrame() if migrations.is_newer_table(file) else read_table(file, *columns)
+        return rows if columns else migrations.with_newer_columns(table, rows)
 
 
 def read_table(file: Path, *columns: str) -> pl.DataFrame:
@@ -141,11 +139,10 @@ class Outputs:
 
     def find(self, partition: Partition, fingerprint: Fingerprint) -> Output | None:
         """Return the output with that fingerprint, if it is stored and undamaged."""
-        return self._whole(self._home(partition) / version_name(fingerprint))
+        return next((found for found in self._matches(partition, fingerprint) if isinstance(found, Output)), None)
 
     def find_damaged(self, partition: Partition, fingerprint: Fingerprint) -> Damage | None:
-        found = self._inspect(self._home(partition) / version_name(fingerprint))
-        return found if isinstance(found, Damage) else None
+        return next((found for found in self._matches(partition, fingerprint) if isinstance(found, Damage)), None)
 
     def fingerprints_of_damaged(self, partition: Partition) -> list[Fingerprint]:
         found = map(self._inspect, self._home(partition).glob("*/"))
@@ -164,16 +161,6 @@ class Outputs:
             if output := self._whole(home / (home / _IN_USE).read_text().strip()):
                 return output
         return next(reversed(self.versions(partition)), None)
-
-    def remembered_fault(self, output: Output, find: Callable[[], str | None]) -> str | None:
-        """Look only once for what is wrong with an earlier release's output, where looking is slow."""
-        name = short(digest([FIXES, output.folder.parent.name, output.contents_digest]))
-        file = self._folder.cache / "faults" / f"{name}.json"
-        if (known := read_checked_json(file)) is None:
-            known = find() or ""
-            with suppress(OSError):  # The disk may be read-only.
-                write_checked_json(file, known)
-        return str(known) or None
 
     def mark_used(self, output: Output) -> None:
         write_text(output.folder.parent / _IN_USE, output.folder.name)
@@ -238,11 +225,19 @@ class Outputs:
         draft.folder.rename(folder)
         flush_to_disk(folder.parent)
         shutil.rmtree(draft.scratch)
-        return Output.open(folder)
+        return Output.of(folder, read_json(folder / _MANIFEST))
 
     def remove(self, folder: Path) -> None:
         (folder / _MANIFEST).unlink(missing_ok=True)
         shutil.rmtree(folder)
+
+    def _matches(self, partition: Partition, fingerprint: Fingerprint) -> Iterator[Output | Damage | None]:
+        home = self._home(partition)
+        yield self._inspect(home / version_name(fingerprint))
+        if migrations.had_other_fields(partition.asset):
+            for found in (self.last_used(partition), *map(self._inspect, sorted(home.glob("*/")))):
+                if found and found.manifest and found.manifest.fingerprint == fingerprint:
+                    yield found
 
     def _whole(self, folder: Path) -> Output | None:
         found = self._inspect(folder)
@@ -253,15 +248,15 @@ class Outputs:
         if not (folder / _MANIFEST).exists():
             return None
         try:
-            output = Output.open(folder)
+            output = Output.of(folder, stored := read_json(folder / _MANIFEST))
         except (MeetMixError, KeyError, TypeError, AttributeError):
             return Damage(f"{_MANIFEST} cannot be read", None)
-        if version_name(output.manifest.fingerprint) != folder.name:
+        if version_name(stored["fingerprint"]) != folder.name:
             return Damage(f"{_MANIFEST} is not that of its folder", None)
         if output.manifest.files:
             problems = changed_files(folder, output.manifest.files, self._folder.cache / "digests")
         else:
-            problems = unreadable_tables(folder, asset=folder.parent.parent.name)
+            problems = migrations.unreadable_tables(folder, asset=folder.parent.parent.name)
         problem = next(problems, None)
         return Damage(problem, output.manifest) if problem else output
 

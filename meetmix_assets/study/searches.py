@@ -15,6 +15,12 @@ DEFAULT_MAX_REPEATS = 4.0
 WEIGHTED = "(weighted)"
 """What the tables of a search call the weighted mean over the domains. No domain can have this name."""
 
+SEARCH_CAUTION = (
+    "A search has never beaten the obvious shares on real meetings, and in its own simulator a tenth more training "
+    "tokens gain more than it does. Try a larger budget first."
+)
+"""What `plan` and the report say of every search. The measurements are in docs/performance.md."""
+
 _DEFAULT_PILOTS = 12
 _DEFAULT_TIMES_SMALLER = 4
 _FAR_SMALLER = 10
@@ -34,12 +40,12 @@ class PilotSeries:
     condition: str
     count: int
     max_repeats: float
-    scale: float | None
-    """The pilots' share of the largest budget that they stand for. None for a search that an earlier release began."""
+    scale: float
+    """The pilots' share of the largest budget that they stand for."""
 
     @property
     def key(self) -> str:
-        return f"{self.scheme}_{format_budget(self.budget_tokens)}_{self.condition}"
+        return _key(self.scheme, self.budget_tokens, self.condition)
 
     @property
     def pilots(self) -> list["Pilot"]:
@@ -91,14 +97,14 @@ class Search:
 
     @property
     def key(self) -> str:
-        return f"{self.series.scheme}_{format_budget(self.budget_tokens)}_{self.series.condition}"
+        return _key(self.series.scheme, self.budget_tokens, self.series.condition)
 
     @property
     def full_runs(self) -> list[FullRun]:
         """They have the usual first seeds, so that an adapter with the same shares is a copy and costs nothing."""
         first, second = AUTO_SEEDS[:2]
         runs = ((OBVIOUS, first), (OBVIOUS, second), (PROPOSED, first), (CORRECTED, first), (CORRECTED, second))
-        return [FullRun(self, role, seed) for role, seed in runs] if self.series.scale else []
+        return [FullRun(self, role, seed) for role, seed in runs]
 
     @property
     def size_warning(self) -> str | None:
@@ -111,6 +117,10 @@ class Search:
         )
 
 
+def _key(scheme: str, budget: int, condition: str) -> str:
+    return f"{scheme}_{format_budget(budget)}_{condition}"
+
+
 def fewest_pilots(domains: int) -> int:
     """A domain's curve has a term for each domain and two more, and one further pilot measures the noise."""
     return domains + 3
@@ -120,10 +130,10 @@ def models_trained_on(study: Study, scheme: str) -> list[str]:
     return list(dict.fromkeys(model for grid in study.grid if scheme in grid.schemes for model in grid.models))
 
 
-def pilot_training(study: Study, model: str, scale: float | None) -> Training:
+def pilot_training(study: Study, model: str, scale: float) -> Training:
     """A pilot's steps hold fewer examples, so that it takes about as many steps as the full run."""
     training = study.training_of(model)
-    accumulated = max(1, round(training.gradient_accumulation_steps * (scale or 1)))
+    accumulated = max(1, round(training.gradient_accumulation_steps * scale))
     return training.model_copy(update={"gradient_accumulation_steps": accumulated})
 
 
@@ -139,12 +149,12 @@ def search_for(study: Study, mixture: Mixture) -> Search | None:
     if scheme is None or scheme.kind != "search" or mixture.budget_tokens is None:
         return None
     model = scheme.model or models_trained_on(study, mixture.scheme)[0]
-    is_unconfirmed = mixture.scheme in study.recorded.unconfirmed_searches
 
     def pilot_budget(budget: int) -> int:
         quarter = max(1, budget // _DEFAULT_TIMES_SMALLER)
         enough = min(budget // 2, _tokens_for_enough_steps(study, model))
-        return scheme.pilot_budget or (quarter if is_unconfirmed else max(quarter, enough))
+        recorded = study.recorded.pilot_budgets.get(_key(mixture.scheme, budget, mixture.condition))
+        return scheme.pilot_budget or recorded or max(quarter, enough)
 
     tokens = pilot_budget(mixture.budget_tokens)
     grids = (grid for grid in study.grid if mixture.scheme in grid.schemes and mixture.condition in grid.conditions)
@@ -156,7 +166,7 @@ def search_for(study: Study, mixture: Mixture) -> Search | None:
         condition=mixture.condition,
         count=scheme.pilots or max(_DEFAULT_PILOTS, 2 * len(study.training_domains)),
         max_repeats=scheme.max_repeats or DEFAULT_MAX_REPEATS,
-        scale=None if is_unconfirmed else min(1.0, tokens / largest),
+        scale=min(1.0, tokens / largest),
     )
     return Search(series, mixture.budget_tokens)
 

@@ -1,6 +1,5 @@
 """A study file and its smaller sections. Every default is the paper's."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -350,8 +349,8 @@ class Recorded(Section):
 
     added_systems: frozenset[str] = frozenset()
     """The systems with automatic seeds that were needed beyond the first two."""
-    unconfirmed_searches: frozenset[str] = frozenset()
-    """The schemes whose search an earlier release began. They keep its method, so that their adapters stay current."""
+    pilot_budgets: dict[str, int] = Field(default_factory=dict)
+    """The searches whose pilots keep another size than the default, by key."""
 
 
 class Study(Section):
@@ -388,7 +387,7 @@ class Study(Section):
     def recorded(self) -> Recorded:
         return self._recorded
 
-    def with_recorded(self, **fields: Iterable[str]) -> Self:
+    def with_recorded(self, **fields: object) -> Self:
         study = self.model_copy()
         study._recorded = Recorded.model_validate({**dict(self._recorded), **fields})
         return study

@@ -8,7 +8,7 @@ from meetmix_assets.assets import engines
 from meetmix_assets.assets.evaluation.metric_scores import bertscore_of
 from meetmix_assets.engine.plan import Planner
 from meetmix_assets.evaluation import rouge
-from meetmix_assets.store.migrations import FIXED_STRUCTURE_AND_SCRIPTS
+from meetmix_assets.store.migrations import Release
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets_tests.languages import WRITTEN, japanese_rows
 from meetmix_assets_tests.scripted import ScriptedEngine, listed_facts, literal_judge
@@ -66,7 +66,7 @@ def test_the_reference_decides_how_minutes_are_scored_and_another_language_is_no
 
 def as_stored_before_every_script_counted(study, asset, failed=None):
     for file in study.home.glob(f"*/partitions/{asset}/*/*/manifest.json"):
-        manifest = json.loads(file.read_text()) | {"fixes": FIXED_STRUCTURE_AND_SCRIPTS - 1}
+        manifest = json.loads(file.read_text()) | {"release": Release.LANGUAGES_AND_LAYOUTS}
         if failed:
             manifest["findings"][failed] = {"passed": False, "message": "ROUGE sees few or no words."}
         file.write_text(json.dumps(manifest))

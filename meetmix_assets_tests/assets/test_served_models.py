@@ -38,7 +38,7 @@ def as_released(study, asset, key, change=None):
             change(pl.read_parquet(file, glob=False)).write_parquet(file)
         manifest = json.loads((folder / "manifest.json").read_text())
         files = {name: path_digest(folder / name) for name in manifest["files"]}
-        manifest.pop("fixes", None)
+        manifest.pop("release", None)
         (folder / "manifest.json").write_text(json.dumps(manifest | {"files": files}))
 
 

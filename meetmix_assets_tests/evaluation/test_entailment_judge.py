@@ -19,6 +19,7 @@ from meetmix_assets.evaluation.statements import Statement
 from meetmix_assets.llm.cache import CachedEngine
 from meetmix_assets.llm.entailment_engine import EntailmentEngine, entailment_label, entailment_request
 from meetmix_assets.llm.hub import ModelSource
+from meetmix_assets.store.migrations import Release
 from meetmix_assets.study.metrics import JUDGED_METRICS
 from meetmix_assets_tests.scripted import ScriptedEngine
 from meetmix_assets_tests.studies import BALANCED
@@ -183,7 +184,7 @@ def test_an_earlier_releases_verdicts_are_outdated_only_if_it_misread_the_minute
         earlier_release.setattr(entailment_judge, "statements_of", line_by_line)
         study.build(until="judge_scores")
     [file] = study.home.glob("*/partitions/judge_scores/*/*/manifest.json")
-    file.write_text(json.dumps(json.loads(file.read_text()) | {"fixes": 3}))
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"release": Release.LANGUAGES_AND_LAYOUTS}))
     assert ("judge_scores/external_42" in study.to_do()) == is_wrong
 
 

@@ -15,6 +15,8 @@ import meetmix_assets as mm
 from meetmix_assets.assets import engines
 from meetmix_assets.cli.report import build_report
 from meetmix_assets.meetings.corpora.user_corpus import Reading
+from meetmix_assets.store.migrations import Release
+from meetmix_assets.store.outputs import Partition
 from meetmix_assets.training import qlora
 from meetmix_assets_tests.languages import japanese_rows
 from meetmix_assets_tests.scripted import ScriptedEngine, literal_judge
@@ -90,6 +92,28 @@ def test_likelihood_a_search_and_an_entailment_judge_stay_current_and_a_custom_m
     current = {asset for (asset,) in study.sql("SELECT asset FROM partitions WHERE status = 'current'")}
     assert current >= {"likelihood_scores", "pilots", "searched_shares", "judge_scores"}
     assert_every_stored_row_is_shown(study)
+
+
+@pytest.mark.parametrize(
+    ("name", "release"),
+    [
+        ("format_1_all_assets", Release.FIRST),
+        ("format_1_in_progress", Release.FILE_DIGESTS),
+        ("format_1_auto_seeds", Release.LANGUAGES_AND_LAYOUTS),
+    ],
+)
+def test_a_manifest_without_a_release_gets_that_of_its_writer(tmp_path, name, release):
+    outputs = stored_study(name, tmp_path).workspace.outputs
+    assert {output.manifest.release for p in outputs.stored_partitions() for output in outputs.versions(p)} == {release}
+
+
+def test_a_manifest_that_counts_four_fixes_is_of_the_release_that_made_them(built):
+    [file] = built.home.glob(f"*/partitions/predictions/{ZERO_SHOT}/*/manifest.json")
+    manifest = json.loads(file.read_text()) | {"fixes": 4}
+    del manifest["release"]
+    file.write_text(json.dumps(manifest))
+    stored = built.workspace.outputs.last_used(Partition("predictions", ZERO_SHOT))
+    assert stored.manifest.release == Release.STRUCTURE_AND_SCRIPTS
 
 
 def test_a_stored_folder_opens_without_its_study_file(tmp_path):
@@ -207,7 +231,7 @@ def as_the_first_release_stored_it(study, change, system=ZERO_SHOT):
     [file] = study.home.glob(f"*/partitions/predictions/{system}/*/predictions.parquet")
     change(pl.read_parquet(file, glob=False)).write_parquet(file)
     manifest = json.loads(file.with_name("manifest.json").read_text())
-    file.with_name("manifest.json").write_text(json.dumps(manifest | {"files": {}, "fixes": 0}))
+    file.with_name("manifest.json").write_text(json.dumps(manifest | {"files": {}, "release": Release.FIRST}))
 
 
 def test_minutes_with_thinking_text_are_outdated_and_written_again(built):
@@ -239,7 +263,7 @@ def test_an_upgrade_outdates_the_scores_and_prunings_of_other_languages_and_no_o
         earlier_release.setattr(Reading, "with_languages", lambda reading, _stated: reading)
         study.build()
     for file in study.home.glob("*/partitions/*/*/*/manifest.json"):
-        file.write_text(json.dumps(json.loads(file.read_text()) | {"fixes": 0}))
+        file.write_text(json.dumps(json.loads(file.read_text()) | {"release": Release.FILE_DIGESTS}))
     assert "took all its meetings for English" in study.to_do()["corpora/kaigi"][1]
     assert study.build() == ["corpora/kaigi", "pruned_transcripts/kaigi", f"metric_scores/{ZERO_SHOT}"]
     assert study.sql("FROM meeting_scores WHERE caveat IS NOT NULL") == []

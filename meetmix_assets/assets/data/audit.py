@@ -8,7 +8,6 @@ import polars as pl
 
 from meetmix_assets.assets.data.sources import source_of
 from meetmix_assets.assets.lengths import prompt_tokens, window_fields
-from meetmix_assets.assets.splits import stored_meetings
 from meetmix_assets.assets.step import (
     Built,
     Check,
@@ -22,7 +21,6 @@ from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.decision.statistics.significance import can_tell
 from meetmix_assets.meetings.audit.checks import CHECKS, SEVERITIES, Flaw, find_flaws, window_room
 from meetmix_assets.store.outputs import Draft, Fingerprint, Output
-from meetmix_assets.store.tables import TABLES
 from meetmix_assets.study.grid import WHOLE_STUDY
 
 # With fewer test meetings, only a gap of over two thirds of their standard deviation is likely to be found.
@@ -33,9 +31,7 @@ Domains = Mapping[str, tuple[pl.DataFrame, pl.DataFrame]]
 
 
 def stored_rows(corpus: Output) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """An older output may lack the table `corpus_files`, or some of its columns."""
-    files = [corpus.read("corpus_files")] if corpus.file_of("corpus_files").exists() else []
-    return stored_meetings(corpus), pl.concat([TABLES["corpus_files"].frame([]), *files], how="diagonal")
+    return corpus.read("meetings"), corpus.read("corpus_files")
 
 
 def audit_domains(job: Job, domains: Domains) -> tuple[pl.DataFrame, list[Flaw]]:
@@ -73,11 +69,6 @@ def _fingerprint(job: Job) -> Fingerprint:
     }
 
 
-def _known_to_be_wrong(_job: Job, output: Output) -> str | None:
-    found = output.manifest.findings.get("rouge_sees_minutes")
-    return "it lists minutes that ROUGE could not read, and now can" if found and not found.passed else None
-
-
 def _keys(_workspace: Workspace) -> list[str]:
     return [WHOLE_STUDY]
 
@@ -89,7 +80,6 @@ def _keys(_workspace: Workspace) -> list[str]:
     upstream=every_corpus,
     fingerprint=_fingerprint,
     checks={name: Check(description, SEVERITIES.get(name, "warning")) for name, description in CHECKS.items()},
-    rejects=_known_to_be_wrong,
 )
 def audit(job: Job, draft: Draft) -> Built:
     """Checks on all the domains' meetings together. A row of `audit_findings` is one flaw, with its files."""

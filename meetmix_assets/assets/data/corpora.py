@@ -3,12 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
 from itertools import islice
-from pathlib import Path
 from typing import Any
-
-import polars as pl
 
 from meetmix_assets.assets.data.sources import download_if_absent, source_of
 from meetmix_assets.assets.lengths import keep_prompt_tokens, window_fields
@@ -27,11 +23,9 @@ from meetmix_assets.core.language import ENGLISH, WRITTEN_WITHOUT_SPACES
 from meetmix_assets.meetings.corpora.excluding import excluded_ids
 from meetmix_assets.meetings.corpora.meeting import SPLITS, Meeting
 from meetmix_assets.meetings.corpora.public.catalogue import BuiltIn
-from meetmix_assets.meetings.corpora.rows import holds_captions
 from meetmix_assets.meetings.corpora.transcripts import READER_VERSION
 from meetmix_assets.meetings.corpora.user_corpus import Reading
-from meetmix_assets.store.migrations import FIXED_LANGUAGES_AND_LAYOUTS
-from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Output, Partition, damaged
+from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Partition
 from meetmix_assets.study.settings import READING_KEYS, Corpus
 
 _FILES = "source files"
@@ -43,12 +37,11 @@ _SCREENING = Finding(True, "The dev meetings stand in for the test meetings, whi
 def _fingerprint(job: Job) -> Fingerprint:
     source = source_of(job.workspace, job.key)
     stored = job.workspace.outputs.last_used(Partition("corpora", job.key))
-    needs_reader = source.holds_transcript_files or (not source.built_in and _had_captions_in_cells(job))
     return {
         # If the study was copied to a machine without the public archives, it keeps the meetings that it has already
         # read.
         _FILES: stored.manifest.fingerprint[_FILES] if stored and not source.paths else source.digest(),
-        **({"transcript reader": READER_VERSION} if needs_reader else {}),
+        **({"transcript reader": READER_VERSION} if source.holds_transcript_files else {}),
         "test_only": source.test_only,
         **(
             {"meetings without minutes": _use_of_unlabelled(source.settings)}
@@ -71,26 +64,8 @@ def _use_of_unlabelled(corpus: Corpus) -> str:
     return "trained on and tested" if corpus.minutes_from else "tested"
 
 
-def _had_captions_in_cells(job: Job) -> bool:
-    """Whether the first release stored a cell's whole caption file as a transcript. Only such a table is read again."""
-    stored = job.workspace.outputs.versions(Partition("corpora", job.key))
-    return any(
-        "transcript reader" in output.manifest.fingerprint
-        or (output.is_from_first_release and _stores_captions(output.file_of("meetings")))
-        for output in stored
-    )
-
-
-@cache
-def _stores_captions(meetings: Path) -> bool:
-    try:
-        stored = pl.read_parquet(meetings, columns=["transcript"], glob=False, hive_partitioning=False)
-    except (OSError, pl.exceptions.PolarsError) as error:
-        raise damaged(meetings, error) from error
-    return any(map(holds_captions, stored["transcript"]))
-
-
-def _read(job: Job) -> tuple[Reading, list[Meeting], dict[str, list[Meeting]]]:
+def read_corpus(job: Job) -> tuple[Reading, list[Meeting], dict[str, list[Meeting]]]:
+    """Return what was read, all the meetings, and those that the study uses by split."""
     reading = source_of(job.workspace, job.key).reading().require_whole()
     meetings, used = _sampled(job, reading)
     require_splits(job, {split for split, members in used.items() if members})
@@ -189,12 +164,12 @@ def _digests(used: dict[str, list[Meeting]]) -> dict[str, str]:
 
 def meeting_rows(job: Job) -> list[dict[str, Any]]:
     """Return the rows of `meetings` that a build would store."""
-    return _meeting_rows(job, *_read(job)[1:])
+    return _meeting_rows(job, *read_corpus(job)[1:])
 
 
 def used_meetings_as_read(job: Job) -> list[Meeting]:
     """Return the meetings that a build would use, without counting their tokens."""
-    return [meeting for members in _read(job)[2].values() for meeting in members]
+    return [meeting for members in read_corpus(job)[2].values() for meeting in members]
 
 
 def rows_of_reading(job: Job, reading: Reading) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
@@ -274,29 +249,7 @@ def _keys(workspace: Workspace) -> list[str]:
 
 
 def _preview(job: Job) -> dict[str, str]:
-    return _digests(_read(job)[2])
-
-
-def _known_to_be_wrong(job: Job, output: Output) -> str | None:
-    source = source_of(job.workspace, job.key)
-    if source.built_in or output.manifest.fixes >= FIXED_LANGUAGES_AND_LAYOUTS:
-        return None
-
-    def fault() -> str | None:
-        try:
-            meetings = _read(job)[1]
-        except MeetMixError:
-            return "its files cannot be read as they were"
-        if any({meeting.language, meeting.minutes_language} != {ENGLISH} for meeting in meetings):
-            return "an earlier release took all its meetings for English"
-        stored = output.read("meetings", "meeting_id", "transcript").rows()
-        stored += output.read("reference_minutes", "meeting_id", "text").rows()
-        read = {
-            (meeting.id, text) for meeting in meetings for text in (meeting.transcript, *meeting.references.values())
-        }
-        return None if read == set(stored) else "its files are now read differently"
-
-    return job.workspace.outputs.remembered_fault(output, fault)
+    return _digests(read_corpus(job)[2])
 
 
 @step(
@@ -305,7 +258,6 @@ def _known_to_be_wrong(job: Job, output: Output) -> str | None:
     fingerprint=_fingerprint,
     prepare=download_if_absent,
     preview=_preview,
-    rejects=_known_to_be_wrong,
     checks={
         "split_sizes": Check(
             "A public corpus has the sizes of the paper's Table 15; any other has dev and test meetings."
@@ -319,7 +271,7 @@ def corpora(job: Job, draft: Draft) -> Built:
     """A partition is a domain. A row of `meetings` is one meeting, and a row of `reference_minutes` is one of its
     references.
     """
-    reading, meetings, used = _read(job)
+    reading, meetings, used = read_corpus(job)
     draft.write("corpus_files", _file_rows(job, reading))
     tokens = draft.write("meetings", _meeting_rows(job, meetings, used))["tokens"]
     references = [

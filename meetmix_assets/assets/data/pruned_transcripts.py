@@ -12,7 +12,6 @@ from meetmix_assets.assets.step import (
     Check,
     Job,
     Needs,
-    differing_fields,
     finding,
     its_corpus,
     needs_to_ask,
@@ -22,13 +21,12 @@ from meetmix_assets.assets.step import (
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.hashing import rows_digest
 from meetmix_assets.core.lines import Lines
-from meetmix_assets.meetings.pruning.guard import can_guard, decide, labels_with_content
+from meetmix_assets.meetings.pruning.guard import can_guard, decide
 from meetmix_assets.meetings.pruning.lexicon import propose_filler
 from meetmix_assets.meetings.pruning.llm_pruner import ChunkVerdict, accepted_deletions, judge_chunks
 from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Output
 
 _SPLITS = ("train", "dev")
-_LONGEST_LABEL = 200
 
 
 def _needs(workspace: Workspace, _key: str) -> Needs:
@@ -52,26 +50,6 @@ def _fingerprint(job: Job) -> Fingerprint:
         **job.reads("corpora", [job.key], *(f"{split} transcripts" for split in _SPLITS)),
         **language_fields(job, [job.key], *(f"{split} languages" for split in _SPLITS)),
     }
-
-
-def _accepts(stored: Output, wanted: Fingerprint) -> bool:
-    """Return whether an output of step version 1 can be reused.
-
-    Version 1 gives a different result only where it deleted a line that has a decision or a number before a colon.
-    """
-    if differing_fields(stored, wanted) != {"step version"}:
-        return False
-    lines = stored.read("pruned_lines", "meeting_id", "text", "kept").filter(pl.col("text").str.contains(":"))
-    by_meeting = (
-        lines.group_by("meeting_id")
-        .agg(pl.col("text").str.head(_LONGEST_LABEL), "kept")
-        .filter(~pl.col("kept").list.all())
-    )
-    return all(
-        kept[position]
-        for _, texts, kept in by_meeting.iter_rows()
-        for position in labels_with_content(Lines(texts, "\n"))
-    )
 
 
 def _failed_calls(job: Job, output: Output) -> int:
@@ -127,7 +105,6 @@ def _write_chunks(job: Job, draft: Draft, names: list[str], chunks: list[list[Ch
         ),
         "languages_pruned": Check("Every transcript is in a language that the guard can protect."),
     },
-    accepts=_accepts,
     failed_calls=_failed_calls,
     needs=_needs,
 )

@@ -10,7 +10,6 @@ from meetmix_assets.assets.splits import (
     language_fields,
     scored_languages,
     scored_references,
-    stored_meetings,
 )
 from meetmix_assets.assets.step import (
     UNKNOWN,
@@ -27,14 +26,12 @@ from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.core.formats.text import MAX_SCORED_CHARACTERS
 from meetmix_assets.core.hashing import shuffled
-from meetmix_assets.core.language import ENGLISH, in_each_language, language_of
-from meetmix_assets.core.orthography import has_other_scripts
+from meetmix_assets.core.language import in_each_language, language_of
 from meetmix_assets.core.progress import Progress
 from meetmix_assets.evaluation.rouge import defining_rouge_scores, rouge_scores
-from meetmix_assets.store.migrations import FIXED_STRUCTURE_AND_SCRIPTS
-from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Output, Partition
+from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Partition
 from meetmix_assets.study import Study
-from meetmix_assets.study.metrics import BERTSCORE_METRICS, BUILT_IN_METRICS, ROUGE_METRICS, Metric
+from meetmix_assets.study.metrics import BERTSCORE_METRICS, BUILT_IN_METRICS, Metric
 
 _RESCORED_MEETINGS = 4
 # rouge-score, which is pure Python, takes about ten seconds for a meeting of this size.
@@ -135,41 +132,6 @@ def _needs(workspace: Workspace, _key: str) -> Needs:
     return Needs(1 if workspace.study.metrics.bertscore_model else None)
 
 
-def _known_to_be_wrong(job: Job, output: Output) -> str | None:
-    if output.manifest.fixes >= FIXED_STRUCTURE_AND_SCRIPTS:
-        return None
-    if (found := output.manifest.findings.get("rouge_sees_words")) and not found.passed:
-        return "an earlier release left minutes in another script out of the ROUGE means"
-    # Scores can be current while an upstream is not, as after a change to the training meetings.
-    upstream = (job.inputs.current(p) or job.workspace.outputs.last_used(p) for p in _upstream(job.workspace, job.key))
-    *corpora, predictions = upstream
-    if predictions is None or not all(corpora):
-        return None
-    return job.workspace.outputs.remembered_fault(
-        output, lambda: _rouge_has_changed(output, list(filter(None, corpora)), predictions)
-    )
-
-
-def _rouge_has_changed(output: Output, corpora: list[Output], predictions: Output) -> str | None:
-    """Score again the meetings that are not wholly English, and compare with the stored values."""
-    scores = output.read("meeting_scores", "domain", "meeting_id", "metric", "score").drop_nulls("score")
-    stored = {(domain, name, metric): score for domain, name, metric, score in scores.rows()}
-    minutes = {
-        (d, name): text for d, name, text in predictions.read("predictions", "domain", "meeting_id", "text").rows()
-    }
-    for corpus in corpora:
-        references = dict(corpus.read("reference_minutes").group_by("meeting_id").agg("text").rows())
-        for domain, name, language in stored_meetings(corpus)["domain", "meeting_id", "minutes_language"].rows():
-            if (domain, name, "rouge1") not in stored or (domain, name) not in minutes or name not in references:
-                continue
-            if language == ENGLISH and not any(map(has_other_scripts, [minutes[domain, name], *references[name]])):
-                continue
-            [now] = rouge_scores([minutes[domain, name]], [references[name]], language)
-            if not all(math.isclose(now[m], stored[domain, name, m], abs_tol=1e-9) for m in ROUGE_METRICS):
-                return "an earlier release's ROUGE dropped a script, or told apart two spellings of a word"
-    return None
-
-
 def _other_languages(minutes: Minutes, languages: Mapping[MeetingKey, str]) -> Finding:
     written = {meeting: language_of(text, expected=languages[meeting]) for meeting, text in minutes.items()}
     return finding(
@@ -193,7 +155,6 @@ def _other_languages(minutes: Minutes, languages: Mapping[MeetingKey, str]) -> F
         "bertscore_layer_known": Check("The layer is the tuned one for the model, or is stated in the study file."),
     },
     needs=_needs,
-    rejects=_known_to_be_wrong,
     metrics=_metrics,
 )
 def metric_scores(job: Job, draft: Draft) -> Built:

@@ -1,7 +1,6 @@
 """One system's minutes of every test meeting."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 from meetmix_assets.assets.data.sources import file_digest, folder_digest
@@ -27,10 +26,7 @@ from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.core.hashing import rows_digest
 from meetmix_assets.evaluation.looping import is_looping
-from meetmix_assets.llm.hub import has_longrope
-from meetmix_assets.llm.thinking import GEMMAS_THINKING, without_thinking
 from meetmix_assets.meetings.corpora.external import match_external_minutes
-from meetmix_assets.store.migrations import FIXED_LANGUAGES_AND_LAYOUTS, FIXED_THINKING
 from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Output, Partition
 from meetmix_assets.store.tables import TABLES
 
@@ -86,8 +82,7 @@ def _missing(missing: list[str], present: int, unmatched: list[str]) -> Finding:
 
 def _failed_calls(_job: Job, output: Output) -> int:
     """Count the empty minutes of meetings and of their parts. A refused meeting is a result and not a failure."""
-    metadata = output.manifest.metadata
-    parts = int(metadata.get("unanswered parts", metadata.get("empty parts", 0)))
+    parts = int(output.manifest.metadata["unanswered parts"])
     if output.manifest.findings["no_empty_minutes"].passed:
         return parts
     return parts + len(output.read("predictions", "text", "finish_reason").filter(text="", finish_reason="stop"))
@@ -120,29 +115,6 @@ def _external(job: Job, name: str, meetings: list[MeetingKey]) -> tuple[dict[Mee
     }, found.unmatched
 
 
-def _misread(job: Job, output: Output) -> str | None:
-    stored = {(d, name): text for d, name, text in output.read("predictions", "domain", "meeting_id", "text").rows()}
-    with suppress(MeetMixError):
-        if match_external_minutes(job.study.external[str(job.system.external)], list(stored)).texts == stored:
-            return None
-    return "its files are now read differently"
-
-
-def _known_to_be_wrong(job: Job, output: Output) -> str | None:
-    if job.system.external:
-        is_old = output.manifest.fixes < FIXED_LANGUAGES_AND_LAYOUTS
-        return job.workspace.outputs.remembered_fault(output, lambda: _misread(job, output)) if is_old else None
-    if output.manifest.fixes >= FIXED_THINKING:
-        return None
-    minutes = output.read("predictions", "text", "engine")
-    if any(text.startswith(GEMMAS_THINKING) or without_thinking(text) != text.strip() for text in minutes["text"]):
-        return "an earlier release left the model's thinking in these minutes"
-    could_be_batched = output.is_from_first_release and len(minutes) > 1 and minutes["engine"][0] == "transformers"
-    if could_be_batched and has_longrope(job.model(job.system.model)):
-        return "an earlier release could write these minutes in batches, which changes a LongRoPE model's answers"
-    return None
-
-
 @step(
     version=1,
     keys=every_system,
@@ -158,7 +130,6 @@ def _known_to_be_wrong(job: Job, output: Output) -> str | None:
         "no_empty_parts": Check("In chunk-and-merge, the model wrote minutes for every part."),
         "no_cut_parts": Check("In chunk-and-merge, no part's minutes were cut at their limit."),
     },
-    rejects=_known_to_be_wrong,
     failed_calls=_failed_calls,
     needs=_needs,
 )

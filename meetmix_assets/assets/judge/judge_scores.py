@@ -1,17 +1,14 @@
 """One system's completeness, faithfulness and conciseness, with every fact and verdict behind them."""
 
-from collections.abc import Container, Iterator
-from functools import partial
+from collections.abc import Container
 
 from meetmix_assets.assets.judge.judging import (
     JUDGE_PROBES,
-    StoredFacts,
     extraction_fields,
     judge_needs,
     judged_language_fields,
     judged_meetings,
     judging,
-    misread_minutes,
     probes_failed,
     reference_facts_of,
     sample_fields,
@@ -27,8 +24,6 @@ from meetmix_assets.evaluation.judge import NO_WORDS, Case, Judge, Judgement
 from meetmix_assets.store.outputs import Draft, Fingerprint, Output, Partition
 from meetmix_assets.study import Study
 from meetmix_assets.study.metrics import BUILT_IN_METRICS, JUDGED_METRICS, Metric
-
-_MEETING = ["domain", "meeting_id"]
 
 
 def _upstream(workspace: Workspace, key: str) -> list[Partition]:
@@ -91,16 +86,6 @@ def _metrics(_study: Study) -> list[Metric]:
     return [BUILT_IN_METRICS[name] for name in JUDGED_METRICS]
 
 
-def _stored_facts(job: Job, output: Output) -> Iterator[StoredFacts]:
-    verdicts = output.read("fact_verdicts").filter(dimension="faithfulness")
-    facts = verdicts.group_by(_MEETING).agg("fact")
-    minutes = job.input("predictions", job.key).read("predictions", *_MEETING, "text")
-    for domain in job.study.domains:
-        judged = judged_meetings(job, domain).join(minutes, _MEETING).join(facts, _MEETING, "left")
-        for text, language, stored in judged["text", "minutes_language", "fact"].rows():
-            yield text, language, stored or []
-
-
 @step(
     version=1,
     keys=_keys,
@@ -112,7 +97,6 @@ def _stored_facts(job: Job, output: Output) -> Iterator[StoredFacts]:
     failed_calls=_failed_calls,
     needs=judge_needs,
     runs_last=True,
-    rejects=partial(misread_minutes, facts_of=_stored_facts),
     held_back=probes_failed,
     metrics=_metrics,
 )

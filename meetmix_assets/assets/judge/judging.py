@@ -1,7 +1,7 @@
 """Shared code for the judge's steps: it opens the study's judge and lists the settings that affect its results."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -12,26 +12,20 @@ from meetmix_assets.assets.scoring import MeetingScore
 from meetmix_assets.assets.splits import language_fields, used_meetings
 from meetmix_assets.assets.step import Job, Needs, needs_to_ask
 from meetmix_assets.assets.workspace import Workspace
-from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import shuffled
 from meetmix_assets.core.language import ENGLISH
 from meetmix_assets.evaluation.entailment_judge import METHOD_VERSION, EntailmentJudge
 from meetmix_assets.evaluation.entailment_models import Tuning, tuning_of
 from meetmix_assets.evaluation.judge import ChatJudge, Judge
-from meetmix_assets.evaluation.statements import statements_of
 from meetmix_assets.llm.engine import Answerer
 from meetmix_assets.llm.entailment_engine import EntailmentEngine
-from meetmix_assets.store.migrations import FIXED_STRUCTURE_AND_SCRIPTS, without_earlier_values
-from meetmix_assets.store.outputs import Draft, Fingerprint, Output, Partition
+from meetmix_assets.store.migrations import without_earlier_values
+from meetmix_assets.store.outputs import Draft, Fingerprint, Partition
 from meetmix_assets.study.grid import WHOLE_STUDY
 from meetmix_assets.study.metrics import JUDGED_METRICS, NOT_SAMPLED
 
 JUDGE_PROBES = Partition("judge_probes", WHOLE_STUDY)
 _MOST_PROPERTIES_ON_AZURE = 100
-_LONG_FACT = 200
-
-StoredFacts = tuple[str, str, list[str]]
-"""Some minutes, their language, and the facts that are stored for them."""
 
 
 def extraction_fields(job: Job) -> Fingerprint:
@@ -136,31 +130,9 @@ def judge_on(job: Job, engine: Answerer, language: str = ENGLISH) -> Judge:
     return ChatJudge(engine, job.prompt, settings.max_new_tokens, per_call, language)
 
 
-def misread_minutes(job: Job, output: Output, facts_of: Callable[[Job, Output], Iterable[StoredFacts]]) -> str | None:
-    """Say why an output is wrong, if the entailment judge would now take other facts from some minutes."""
-    if not job.study.judges_by_entailment or output.manifest.fixes >= FIXED_STRUCTURE_AND_SCRIPTS:
-        return None
-
-    def fault() -> str | None:
-        if all(_are_its_facts(*stored) for stored in facts_of(job, output)):
-            return None
-        return "an earlier release's judge ignored the headings, lists or tables of these minutes"
-
-    with suppress(MeetMixError):  # The texts are not current. They are looked at once they are.
-        return job.workspace.outputs.remembered_fault(output, fault)
-    return None
-
-
-def _are_its_facts(minutes: str, language: str, stored: list[str]) -> bool:
-    """A long statement is stored in parts."""
-    statements = list(map(str, statements_of(minutes, language)))
-    starts, whole = {fact[:_LONG_FACT] for fact in stored}, "\n".join(statements)
-    return starts.issuperset(text[:_LONG_FACT] for text in statements) and all(fact in whole for fact in stored)
-
-
 def in_language(result: Mapping[str, Any]) -> str:
     """Name the language of a row of `probe_results`, unless it is English."""
-    return "" if result.get("language", ENGLISH) == ENGLISH else f" in the language {result['language']}"
+    return "" if result["language"] == ENGLISH else f" in the language {result['language']}"
 
 
 def probes_failed(job: Job) -> str | None:

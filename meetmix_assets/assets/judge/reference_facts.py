@@ -1,20 +1,15 @@
 """The atomic facts of one domain's test references, shared by every judged system."""
 
-from collections.abc import Iterator
-from functools import partial
-
 import polars as pl
 
 from meetmix_assets.assets.judge.judging import (
     JUDGE_PROBES,
-    StoredFacts,
     extraction_fields,
     judge_needs,
     judged_domains,
     judged_language_fields,
     judged_meetings,
     judging,
-    misread_minutes,
     probes_failed,
     sample_fields,
 )
@@ -43,12 +38,6 @@ def _upstream(_workspace: Workspace, domain: str) -> list[Partition]:
     return [Partition("corpora", domain), JUDGE_PROBES]
 
 
-def _stored_facts(job: Job, output: Output) -> Iterator[StoredFacts]:
-    facts = dict(output.read("reference_facts").group_by("meeting_id").agg("fact").rows())
-    for name, summary, language in judged_meetings(job, job.key)["meeting_id", "summary", "minutes_language"].rows():
-        yield summary, language, facts.get(name, [])
-
-
 @step(
     version=1,
     keys=judged_domains,
@@ -60,7 +49,6 @@ def _stored_facts(job: Job, output: Output) -> Iterator[StoredFacts]:
     failed_calls=_failed_calls,
     needs=_needs,
     runs_last=True,
-    rejects=partial(misread_minutes, facts_of=_stored_facts),
     held_back=probes_failed,
 )
 def reference_facts(job: Job, draft: Draft) -> Built:

@@ -12,7 +12,6 @@ from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.mixing.pilot_design import pilot_shares, share_caps, shrunk
 from meetmix_assets.mixing.schemes import draw_mixture
-from meetmix_assets.store.migrations import PILOT_SCALE
 from meetmix_assets.store.outputs import Draft, Fingerprint, Partition
 from meetmix_assets.store.table import DOMAIN, FLOAT, INT, MEETING, TEXT, table
 from meetmix_assets.study.searches import PilotSeries
@@ -39,8 +38,11 @@ def pool_fields(job: Job, condition: str) -> Fingerprint:
 
 def _fingerprint(job: Job) -> Fingerprint:
     series = job.workspace.pilots[job.key].series
-    scale = {PILOT_SCALE: series.scale} if series.scale else {}
-    return {"max_repeats": series.max_repeats, **scale, **pool_fields(job, series.condition)}
+    return {
+        "max_repeats": series.max_repeats,
+        "share of the full budget": series.scale,
+        **pool_fields(job, series.condition),
+    }
 
 
 def _refuse_a_search_that_must_fail(job: Job, series: PilotSeries, tokens: int) -> None:
@@ -107,7 +109,7 @@ def pilot_mixtures(job: Job, draft: Draft) -> Built:
     tokens = pool_tokens(lengths)
     _refuse_a_search_that_must_fail(job, series, sum(tokens.values()))
     natural = np.array(list(tokens.values())) / sum(tokens.values())
-    scale, balanced = series.scale or 1, np.full(len(tokens), 1 / len(tokens))
+    scale, balanced = series.scale, np.full(len(tokens), 1 / len(tokens))
     caps = share_caps(tokens, round(series.budget_tokens / scale), series.max_repeats, allowed=balanced)
     shares = pilot_shares(pilot.number, natural, caps)[-1]
     pools = {domain: shrunk(pool, scale, pilot.mixture.seed) for domain, pool in pools_of(lengths).items()}

@@ -184,7 +184,6 @@ _TABLES = {
         "pilots_tell_mixtures_apart": Check(
             "The pilots' dev losses depend on their shares, so the search has something to try."
         ),
-        "tried_at_full_budget": Check("The shares were tried at the full budget before they were chosen."),
         "pilots_large_enough": Check("The pilots have at least a tenth of the budget that the shares are chosen for."),
     },
     tables=_TABLES,
@@ -195,17 +194,15 @@ def searched_shares(job: Job, draft: Draft) -> Built:
     """
     search = job.workspace.searches[job.key]
     series, tokens = search.series, pool_tokens(training_lengths(job, search.series.condition))
-    found = proposed = proposing(job, search, tokens)
-    is_better = found.tells_mixtures_apart
-    if search.full_runs:
-        found = corrected(job, search, proposed)
-        tried, obvious = (full_losses(job, search, role, found) for role in (CORRECTED, OBVIOUS))
-        is_better = is_confirmed(tried, obvious, found.weights)
+    proposed = proposing(job, search, tokens)
+    found = corrected(job, search, proposed)
+    tried, obvious = (full_losses(job, search, role, found) for role in (CORRECTED, OBVIOUS))
+    is_better = is_confirmed(tried, obvious, found.weights)
     chosen = found.shares if is_better else found.obvious
     shares = draft.write("searched_shares", _share_rows(search, found, chosen, tokens))
     draft.write("search_predictions", _predictions(search, found, chosen))
     draft.write("share_trade_offs", _trade_offs(search, found, chosen))
-    draft.write("search_trials", _trials(job, search, proposed, found) if search.full_runs else [])
+    draft.write("search_trials", _trials(job, search, proposed, found))
     about = {
         "scheme": series.scheme,
         "model": series.model,
@@ -221,15 +218,11 @@ def searched_shares(job: Job, draft: Draft) -> Built:
         f"The pilots cannot tell mixtures apart (p = {found.p_value:.2g}), so the shares are the weights. Raise "
         "pilots or pilot_budget."
     )
-    untried = "An earlier release began this search, so its shares are not tried first. Rename the scheme for that."
     return Built(
         digests={"quotas": digest(shares["domain", "quota_tokens"].rows())},
         findings={
             "pilots_tell_mixtures_apart": Finding(
                 found.tells_mixtures_apart, told if found.tells_mixtures_apart else untold
-            ),
-            "tried_at_full_budget": Finding(
-                bool(search.full_runs), "They were tried." if search.full_runs else untried
             ),
             "pilots_large_enough": Finding(
                 search.size_warning is None, search.size_warning or "The pilots have a tenth of the budget or more."

@@ -5,7 +5,7 @@ from meetmix_assets.store.outputs import Output, Outputs, Partition
 
 
 def mixture_behind(outputs: Outputs, adapter: Output) -> Output | None:
-    """Return the mixture that the adapter was trained on, unless an earlier release's `clean` has removed it."""
+    """Return the mixture that the adapter was trained on, or None if it is no longer stored."""
     if adapter.file_of("mixture_items").exists():  # A search's full run holds its own.
         return adapter
     for field, examples in adapter.manifest.fingerprint.items():

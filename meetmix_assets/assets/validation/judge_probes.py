@@ -37,14 +37,6 @@ def _failed_calls(_job: Job, output: Output) -> int:
     return output.read("probes", "answer")["answer"].null_count()
 
 
-def _unfairly_failed(_job: Job, output: Output) -> str | None:
-    failed = output.read("probe_results").filter(reliable=False)["task"]
-    if set(failed) - set(PROBED_KINDS) != {"conciseness"}:
-        return None
-    changed = output.read("probes").filter(task="conciseness", kind="number changed")
-    return "an earlier release probed conciseness with changed numbers, which it is to ignore" if len(changed) else None
-
-
 def _needs(workspace: Workspace, _key: str) -> Needs:
     return needs_to_ask(workspace.study, workspace.study.judge.model, makes_few_calls=True)
 
@@ -71,7 +63,6 @@ def _answers(judge: Judge, task: str, questions: Sequence[FactCheck]) -> list[li
         for task in (*JUDGED_METRICS, *PROBED_KINDS)
     },
     failed_calls=_failed_calls,
-    rejects=_unfairly_failed,
     needs=_needs,
     runs_last=True,
     is_built_on_demand=True,
