@@ -1,6 +1,6 @@
 PYTHON ?= python3
 STUDY ?= $(or $(MEETMIX_STUDY),demo)
-BENCHMARKS ?= rouge judge judge_scaling judge_accuracy fact_cases fact_kinds planted_errors ratings bertscore generation threads training memory mixtures search stopping false_positives detectable publishing answers audit reading
+BENCHMARKS ?= rouge judge judge_scaling judge_accuracy fact_cases fact_kinds planted_errors ratings bertscore generation threads training memory mixtures search stopping false_positives detectable publishing overhead answers audit reading
 BIN := .venv/bin
 
 .PHONY: install run ui test test-services test-vllm test-gpu-versions gpu-check bench lint format
@@ -25,8 +25,13 @@ PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 
 test: install
 	$(PYTEST) -m 'not slow and not services'
 
+# Each release of dagster-postgres pins one of Dagster, and can come out after it.
+.venv/.postgres: .venv/.installed
+	$(BIN)/pip install --quiet --no-deps dagster-postgres==0.29.27 psycopg2-binary==2.9.13
+	@touch $@
+
 # The extra workers use the time in which the others wait for Dagster's daemon or for Slurm.
-test-services: install
+test-services: .venv/.postgres
 	$(PYTEST) -m services --numprocesses 4
 
 # vLLM pins other versions than constraints.txt does, so its wheel is kept out of the environment.

@@ -117,6 +117,7 @@ def python() -> Iterator[str]:
     for name, member in vars(mm.OpenedStudy).items():
         if not name.startswith("_") and member.__doc__:
             yield from function(f"study.{name}", member)
+    yield from function("mm.dagster_definitions", mm.dagster_definitions)
     yield from function("mm.fit_mixture_law", mm.fit_mixture_law)
     for kind in (mm.RunResult, mm.Advice, Decision, mm.MeetMixError, mm.RunFailedError):
         yield f"## `{kind.__name__}`"

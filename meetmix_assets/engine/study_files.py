@@ -30,11 +30,18 @@ def other_study_files(workspace: Workspace) -> tuple[list[Workspace], list[str]]
     The candidates are the study files that have built in the folder, and the TOML files next to this study's file.
     """
     root = workspace.folder.root
-    recorded = [_locate(entry, root) for entry in read_derived_json(workspace.folder.study_files) or []]
+    entries = read_derived_json(workspace.folder.study_files) or []
+    recorded = [_locate(entry, root) for entry in entries]
     beside = [] if workspace.origin in PRESETS else sorted(Path(workspace.origin).parent.glob("*.toml"))
     origins = {os.path.realpath(origin): str(origin) for origin in (*beside, *recorded) if origin}
     origins.pop(os.path.realpath(workspace.origin), None)
-    others, problems = [], []
+    others = []
+    problems = [
+        f"The preset {name} built here, and has been removed. Delete its entry from {workspace.folder.study_files}. "
+        "To keep its results, first run a study file with the settings that the changelog gives."
+        for name, *paths in entries
+        if not paths and name not in PRESETS
+    ]
     for origin in origins.values():
         try:
             other = Workspace.at(origin, root.parent)
