@@ -149,6 +149,6 @@ def _labels(contrast: Contrast) -> Row:
         "scheme": recipe.scheme,
         "budget_tokens": recipe.budget_tokens if len(comparison.a.recipes) == 1 else None,
         "condition": recipe.condition,
-        "seed": contrast.runs_a[0][0] if len(contrast.runs_a) == 1 else None,
+        "seed": contrast.runs_a[0] if len(contrast.runs_a) == 1 else None,
         "status": "current",
     }

@@ -36,8 +36,7 @@ class Arm:
         if len(runs) == len(self.recipes) == 1:
             return self.recipe.systems[runs[0]]
         name = self.recipe.name([recipe.budget_tokens for recipe in self.recipes if recipe.budget_tokens])
-        seed, _ = runs[0]
-        return name if len(runs) > 1 or seed is None else f"{name}_s{seed}"
+        return name if len(runs) > 1 or runs[0] is None else f"{name}_s{runs[0]}"
 
 
 @dataclass(frozen=True)

@@ -64,6 +64,12 @@ class Entry:
         return self.candidate.name
 
     @property
+    def gap(self) -> Gap:
+        """The first entry minus this one."""
+        assert self.candidate.gap is not None, "every entry after the first has one"
+        return self.candidate.gap
+
+    @property
     def status(self) -> FloorStatus:
         return self.worst_limit.status if self.worst_limit else FloorStatus.CLEARLY_MET
 

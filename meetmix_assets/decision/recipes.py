@@ -11,8 +11,8 @@ from meetmix_assets.study.budget import format_budget
 UNTRAINED = ("zero-shot", "external", "frozen")
 """The schemes of systems that the study does not train, and that so have no seeds."""
 
-Run = tuple[int | None, int]
-"""The key of one system within its recipe: the system's seed, followed by a number that is always 0."""
+Run = int | None
+"""The key of one system within its recipe: its seed."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def recipes_of(systems: Iterable[System]) -> list[Recipe]:
     for recipe, system in labelled:
         stands_alone = (alike[recipe] if system.seed is None else same_seed[recipe, system.seed]) > 1
         entry = replace(recipe, only_system=system.key) if stands_alone else recipe
-        recipes.setdefault(entry, entry).systems[system.seed, 0] = system.key
+        recipes.setdefault(entry, entry).systems[system.seed] = system.key
     return list(recipes)
 
 

@@ -4,15 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from meetmix_assets.core.errors import some_of
-from meetmix_assets.decision.gaps import (
-    CANNOT_TELL,
-    EQUIVALENT,
-    NEEDS_SEEDS,
-    TOO_FEW,
-    TOO_FEW_SCORES,
-    Gap,
-    better_and_worse,
-)
+from meetmix_assets.decision.gaps import CANNOT_TELL, EQUIVALENT, NEEDS_SEEDS, TOO_FEW, TOO_FEW_SCORES, better_and_worse
 from meetmix_assets.decision.ranking import ComparisonContext, Entry, FloorStatus
 from meetmix_assets.decision.result import CLEAR, METRICS_DISAGREE, NONE_MEETS_FLOORS
 from meetmix_assets.decision.statistics.significance import holm, is_significant
@@ -36,13 +28,6 @@ class Ruling:
     open_rival: str | None = None
 
 
-@dataclass(frozen=True)
-class Rival:
-    entry: Entry
-    gap: Gap
-    """The leader minus this rival."""
-
-
 def ruling_on(context: ComparisonContext, entries: Sequence[Entry]) -> Ruling:
     """Apply the rules in turn. `entries` is the ranking, with each candidate's gap to the first."""
     title = context.goal.metric.label
@@ -58,13 +43,9 @@ def ruling_on(context: ComparisonContext, entries: Sequence[Entry]) -> Ruling:
         return Ruling(NONE_MEETS_FLOORS, "no system meets the floors and requirements", reason)
 
     # A system that misses a floor by no more than noise may really meet it, so it still counts as a rival.
-    rivals = [
-        Rival(entry, entry.candidate.gap)
-        for entry in entries[1:]
-        if entry.candidate.gap and entry.status < FloorStatus.CLEARLY_MISSED
-    ]
+    rivals = [entry for entry in entries[1:] if entry.status < FloorStatus.CLEARLY_MISSED]
     # A partial system must not change the verdict between the others. It contends only where there is no other.
-    contenders = [rival for rival in rivals if not rival.entry.candidate.is_partial] or rivals
+    contenders = [rival for rival in rivals if not rival.candidate.is_partial] or rivals
     return (
         _judge_disagrees(context, leader, contenders)
         or _limit_in_doubt(context, leader)
@@ -77,7 +58,7 @@ def _no_choice(context: ComparisonContext, leader: Entry) -> str:
     return f"{leader.name} is ranked first on {context.goal.metric.label}, but cannot be recommended yet"
 
 
-def _judge_disagrees(context: ComparisonContext, leader: Entry, rivals: Sequence[Rival]) -> Ruling | None:
+def _judge_disagrees(context: ComparisonContext, leader: Entry, rivals: Sequence[Entry]) -> Ruling | None:
     """Minutes can share the reference's words and reverse its decisions, so a reliable judge can overrule a metric."""
     # The judge often scores one seed only, and its finding on that adapter is reason enough not to deploy.
     on_adapters = replace(context, is_about_recipes=False)
@@ -86,8 +67,8 @@ def _judge_disagrees(context: ComparisonContext, leader: Entry, rivals: Sequence
         if metric == context.goal.metric.name or metric not in context.board.usable_metrics:
             continue
         for rival in rivals:
-            if pairing := on_adapters.pairing(leader.recipe, rival.entry.recipe, metric):
-                found.append((metric, rival.entry.name, context.weighted_gap(pairing)))
+            if pairing := on_adapters.pairing(leader.recipe, rival.recipe, metric):
+                found.append((metric, rival.name, context.weighted_gap(pairing)))
     adjusted = holm([gap.p_value for _, _, gap in found])
     losses = [
         (gap.difference, metric, name)
@@ -122,15 +103,15 @@ def _limit_in_doubt(context: ComparisonContext, leader: Entry) -> Ruling | None:
 
 
 def _another_may_be_better(
-    context: ComparisonContext, leader: Entry, rivals: Sequence[Rival], contenders: Sequence[Rival]
+    context: ComparisonContext, leader: Entry, rivals: Sequence[Entry], contenders: Sequence[Entry]
 ) -> Ruling | None:
     """Find a rival that is ranked below the leader for what it lacks, and not for its score."""
     claim, worse = _no_choice(context, leader), better_and_worse(context.board, context.goal.metric.name)[1]
     if leader.candidate.is_partial:
         return Ruling(CANNOT_TELL, claim, "It has scores on too few of the test meetings.", "scores")
-    contending = {rival.entry.name for rival in contenders}
-    for rival in rivals:
-        entry, gap = rival.entry, rival.gap
+    contending = {rival.name for rival in contenders}
+    for entry in rivals:
+        gap = entry.gap
         is_ahead = context.lead(gap) < 0 and gap.verdict != EQUIVALENT
         if not (gap.verdict == worse or (is_ahead and entry.name in contending)):
             continue
@@ -146,10 +127,10 @@ def _another_may_be_better(
     return None
 
 
-def _by_the_gaps(context: ComparisonContext, leader: Entry, rivals: Sequence[Rival], is_alone: bool) -> Ruling:
+def _by_the_gaps(context: ComparisonContext, leader: Entry, rivals: Sequence[Entry], is_alone: bool) -> Ruling:
     """The leader is clear only if it beats every rival, so the p-values need no adjustment for their number."""
     title = context.goal.metric.label
-    if any(rival.entry.candidate.is_partial for rival in rivals):
+    if any(rival.candidate.is_partial for rival in rivals):
         title += ", on the meetings that the others cover"
     if is_alone:
         claim = f"{leader.name} scores {leader.candidate.score:.3f} on {title}"
@@ -161,7 +142,7 @@ def _by_the_gaps(context: ComparisonContext, leader: Entry, rivals: Sequence[Riv
     better = better_and_worse(context.board, context.goal.metric.name)[0]
     if undecided := [rival for rival in rivals if rival.gap.verdict not in (better, EQUIVALENT)]:
         return _still_open(context, leader, undecided)
-    if same := [rival.entry.name for rival in rivals if rival.gap.verdict == EQUIVALENT]:
+    if same := [rival.name for rival in rivals if rival.gap.verdict == EQUIVALENT]:
         claim = f"{leader.name} is equivalent to {some_of(same, 3)} on {title}"
         reason = f"The gap is shown to be within the margin of {context.goal.margin:g}. Choose by cost or speed."
         if len(same) < len(rivals):
@@ -170,10 +151,10 @@ def _by_the_gaps(context: ComparisonContext, leader: Entry, rivals: Sequence[Riv
     return Ruling(CLEAR, f"use {leader.name}: it is clearly best on {title}", limited_by=rivals[0].gap.limited_by)
 
 
-def _still_open(context: ComparisonContext, leader: Entry, undecided: Sequence[Rival]) -> Ruling:
+def _still_open(context: ComparisonContext, leader: Entry, undecided: Sequence[Entry]) -> Ruling:
     title, rival = context.goal.metric.label, undecided[0]
-    name, gap = rival.entry.name, rival.gap
-    tied = [other.entry.name for other in undecided if other.gap.difference == 0]
+    name, gap = rival.name, rival.gap
+    tied = [other.name for other in undecided if other.gap.difference == 0]
     tie = f"{leader.name} ties exactly with {some_of(tied, 3)} on {title}" if tied else None
     if gap.verdict == NEEDS_SEEDS:
         claim = f"{tie or f'{leader.name} leads on {title}'}, but a verdict on the recipes needs more seeds"

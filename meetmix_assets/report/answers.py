@@ -69,7 +69,7 @@ def _answer(evidence: Evidence, name: str) -> ResearchAnswer:
     lead = lead_comparison(evidence, comparisons, evidence.usual_metric)
     if lead is None or (name == "rq5" and len(_models(evidence, comparisons, lead, evidence.usual_metric)) < 2):
         return ResearchAnswer(name, title, " ".join(["Cannot tell yet.", *unscored]), [], True)
-    stated = {m: found for m in evidence.answer_metrics if (found := _on_metric(evidence, comparisons, lead, m))[0]}
+    stated = {m: found for m in evidence.analysis.metrics if (found := _on_metric(evidence, comparisons, lead, m))[0]}
     if not stated:
         return ResearchAnswer(name, title, " ".join(["Cannot tell.", *untrusted(evidence.board)]), unscored, True)
 

@@ -27,7 +27,7 @@ def comparisons_section(evidence: Evidence) -> ReportSection:
 
 def _tables(evidence: Evidence, question: str) -> Iterator[ReportTable]:
     comparisons = [comparison for comparison in evidence.comparisons if comparison.question == question]
-    for metric in (*evidence.main_metrics, *FACT_METRICS):
+    for metric in (*evidence.board.main_metrics, *FACT_METRICS):
         # Usually only a few systems are judged, so a comparison with no judge scores is not shown as missing.
         shown = [c for c in comparisons if metric not in FACT_METRICS or evidence.headline(c, metric)]
         shown = [

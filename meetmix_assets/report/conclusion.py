@@ -119,7 +119,7 @@ def _verdicts(evidence: Evidence, lead: Comparison, heading: str) -> Iterator[st
     (a, b, shared), macro = arm_labels(lead), evidence.headline(lead, evidence.decision.metric)["macro"]
     yield f"{heading.format(a, b)} ({shared}, {seeds_label(macro)}):"
     shown = (evidence.decision.metric, evidence.overall_metric, LIKELIHOOD, *evidence.board.added_metrics)
-    for metric in evidence.answer_metrics:
+    for metric in evidence.analysis.metrics:
         if metric in shown and (findings := findings_on(evidence, lead, metric)):
             by_domain = [finding for finding in findings if finding.place in evidence.sizes]
             yield f"  {evidence.board.metrics[metric].label}: {in_words(a, by_domain)}."

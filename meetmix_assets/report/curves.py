@@ -36,7 +36,7 @@ _FIRST = {"balanced": 0, "natural": 1, "pruned": 0, "unpruned": 1}
 def curve_sections(evidence: Evidence) -> list[ReportSection]:
     points = _points(evidence)
     budgets = [*_charts(evidence, points, "budget", "scheme", fewest_lines=1)]
-    tables = [_table(evidence, points, metric) for metric in evidence.main_metrics if budgets]
+    tables = [_table(evidence, points, metric) for metric in evidence.board.main_metrics if budgets]
     return [
         ReportSection("budgets", "Scores by budget", [*budgets, *tables]),
         ReportSection("pruning", "Pruned against unpruned", [*_charts(evidence, points, "pruning", "condition", 2)]),
@@ -68,7 +68,7 @@ def _charts(evidence: Evidence, points: Points, name: str, axis: str, fewest_lin
 def _chart(evidence: Evidence, points: Points, name: str, shared: Recipe, series: Series) -> Chart:
     budgets = sorted({budget for line in series.values() for budget in line})
     base, domains = zero_shot_base(shared, evidence.recipes), evidence.columns[:-1]
-    figure, bands = panels(len(evidence.main_metrics), len(domains), most_across=3, size=(2.05, 1.9))
+    figure, bands = panels(len(evidence.board.main_metrics), len(domains), most_across=3, size=(2.05, 1.9))
     ticks, schemes = (
         list(map(format_budget, budgets)),
         [recipe.scheme for recipe in evidence.recipes if recipe.is_trained],
@@ -77,7 +77,7 @@ def _chart(evidence: Evidence, points: Points, name: str, shared: Recipe, series
         scheme_colour(label, schemes) if label in schemes and not shared.scheme else CONDITION_COLOURS.get(label, GREY)
         for label in series
     ]
-    for metric, band in zip(evidence.main_metrics, bands, strict=True):
+    for metric, band in zip(evidence.board.main_metrics, bands, strict=True):
         band[0].set_ylabel(wrapped(evidence.board.metrics[metric].label, 20))
         for axes, domain, title in zip(band, domains, evidence.column_titles, strict=False):
             axes.set(title=wrapped(title, 22), xlim=(-0.5, len(budgets) - 0.5))

@@ -86,10 +86,6 @@ class Evidence:
         sizes = self.sizes | dict.fromkeys(AVERAGES, sum(self.sizes.values()))
         return [f"{column} (n={size:,})" for column, size in sizes.items()]
 
-    @property
-    def main_metrics(self) -> list[str]:
-        return self.board.main_metrics
-
     def domains_for(self, metric: str) -> list[str]:
         """The domains that have scores to use, in the study file's order."""
         usable = self.board.domains_for(metric)
@@ -101,18 +97,14 @@ class Evidence:
         return [*domains, *AVERAGES] if len(domains) == np.count_nonzero(self.board.meetings_for(metric)) else domains
 
     @property
-    def answer_metrics(self) -> list[str]:
-        return self.analysis.metrics
-
-    @property
     def usual_metric(self) -> str:
         """The metric that says whether a system is scored. It is ROUGE-Lsum, unless no minutes are written yet."""
-        return next(iter(self.main_metrics), "rougeLsum")
+        return next(iter(self.board.main_metrics), "rougeLsum")
 
     @property
     def overall_metric(self) -> str | None:
         """The first of the answers' metrics that has a macro score."""
-        return next((metric for metric in self.answer_metrics if "macro" in self.columns_for(metric)), None)
+        return next((metric for metric in self.analysis.metrics if "macro" in self.columns_for(metric)), None)
 
     @cached_property
     def contrasts(self) -> pl.DataFrame:

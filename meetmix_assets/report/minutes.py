@@ -8,7 +8,7 @@ import polars as pl
 from meetmix_assets.decision.statistics.panel import Domain
 from meetmix_assets.report.blocks import Block, Cell, ReportSection, ReportTable, shortened
 from meetmix_assets.report.evidence import Evidence
-from meetmix_assets.report.specimen import minutes_cell, score_label, shown_systems, written_scores
+from meetmix_assets.report.specimen import minutes_cell, shown_systems, written_scores
 
 _MEETINGS_OF_EACH_KIND = 2
 _MOST_FACTS = 20
@@ -40,7 +40,9 @@ class _Texts:
 def _chosen(evidence: Evidence, systems: list[str], domain: Domain) -> tuple[str, dict[int, str]]:
     """Return the metric that chooses the domain's meetings, and the reason for each by its position in the panel."""
     scores = evidence.board.scores
-    usable = (m for m in evidence.answer_metrics if domain.name in evidence.domains_for(m) and systems[0] in scores[m])
+    usable = (
+        m for m in evidence.analysis.metrics if domain.name in evidence.domains_for(m) and systems[0] in scores[m]
+    )
     metric = next(usable, "rougeLsum")
     values = np.array([scores[metric][system][domain.columns] for system in systems if system in scores[metric]])
     if np.isnan(values).all():
@@ -73,16 +75,7 @@ def _table(evidence: Evidence, texts: _Texts, domain: Domain) -> ReportTable:
                 f"{meeting['meeting_id']}: {reason}{several}",
             )
         ]
-        row += [
-            minutes_cell(
-                evidence,
-                s,
-                evidence.board.panel.meetings[position],
-                texts.minutes,
-                score_label(evidence, metric, s, position),
-            )
-            for s in texts.systems
-        ]
+        row += [minutes_cell(evidence, system, position, texts.minutes, metric) for system in texts.systems]
         unsupported = [Cell(""), *_unsupported(evidence, texts.verdicts.filter(**meeting), texts.systems)]
         groups.append([row, unsupported] if any(cell.text for cell in unsupported) else [row])
         data += [

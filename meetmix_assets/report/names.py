@@ -17,7 +17,7 @@ def short_names(systems: Iterable[System]) -> dict[str, str]:
         if recipe in own:
             names[recipe.name()] = short = _of_own(recipe, own)
             has_seeds = len(recipe.systems) > 1
-            names |= {key: f"{short}, seed {seed}" if has_seeds else short for (seed, _), key in recipe.systems.items()}
+            names |= {key: f"{short}, seed {seed}" if has_seeds else short for seed, key in recipe.systems.items()}
         else:
             names |= {key: _of_other(by_key[key]) for key in recipe.systems.values()}
     return names

@@ -128,7 +128,7 @@ def _what_was_compared(evidence: Evidence) -> Iterator[str]:
         )
     measures = (
         f"{evidence.board.metrics[m].title} is {_METRICS.get(m, 'a metric of this study')}"
-        for m in evidence.answer_metrics
+        for m in evidence.analysis.metrics
     )
     if said := ". ".join(measures):
         yield f"{said}. Macro is the mean of the domains' scores, and micro is the mean over all meetings."

@@ -39,7 +39,7 @@ def gaps_by_domain(evidence: Evidence, comparison: Comparison, metric: str) -> D
 
 def verdict_grid(evidence: Evidence, comparison: Comparison, question: str) -> ReportTable | None:
     """A verdict for each metric and domain. There is none if only one metric has scores."""
-    found = {metric: rows for metric in evidence.answer_metrics if (rows := evidence.headline(comparison, metric))}
+    found = {metric: rows for metric in evidence.analysis.metrics if (rows := evidence.headline(comparison, metric))}
     if len(found) < 2:
         return None
     columns, (a, b, _) = evidence.columns[:-1], arm_labels(comparison)

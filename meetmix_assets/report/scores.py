@@ -20,7 +20,7 @@ _LIKELIHOOD_GUIDE = (
 
 def screen_section(evidence: Evidence) -> ReportSection:
     systems = [key for key, system in evidence.systems.items() if system.scheme == "zero-shot"]
-    metrics = [metric for metric in evidence.main_metrics if metric in SCREENING_METRICS and systems]
+    metrics = [metric for metric in evidence.board.main_metrics if metric in SCREENING_METRICS and systems]
     tables = [_table(evidence, f"screen_{metric}", systems, metric, True) for metric in metrics]
     screen = evidence.analysis.screen
     has_macro = systems and screen and "macro" in evidence.columns_for(screen.metric)

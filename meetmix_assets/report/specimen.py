@@ -30,7 +30,6 @@ def specimen_section(evidence: Evidence) -> ReportSection:
     minutes = _of_meeting(evidence.read("predictions", systems), meeting)
     if minutes["text"].has_nulls():  # An export of scores holds no text.
         return ReportSection("minutes", _TITLE)
-    scores = [score_label(evidence, "rougeLsum", system, position) for system in systems]
     blocks: list[Block] = [
         f"This is {domain}/{meeting_id}. It was chosen to be typical: of the meetings with the most verdicts, it has "
         "the median gap in ROUGE-Lsum.",
@@ -38,14 +37,7 @@ def specimen_section(evidence: Evidence) -> ReportSection:
             "minutes",
             f"The minutes of {domain}/{meeting_id}.",
             systems,
-            [
-                [
-                    [
-                        minutes_cell(evidence, system, meeting, minutes, score)
-                        for system, score in zip(systems, scores, strict=True)
-                    ]
-                ]
-            ],
+            [[[minutes_cell(evidence, system, position, minutes, "rougeLsum") for system in systems]]],
             minutes.select("system", "domain", "meeting_id", "text"),
             label_columns=len(systems),
             is_prose=True,
@@ -84,8 +76,12 @@ def shown_systems(evidence: Evidence) -> list[str]:
     return shown[:2] or list(written)[:2]
 
 
-def minutes_cell(evidence: Evidence, system: str, meeting: MeetingKey, minutes: pl.DataFrame, label: str) -> Cell:
-    """Show a system's minutes, with the sentences marked that contradict the reference."""
+def minutes_cell(evidence: Evidence, system: str, position: int, minutes: pl.DataFrame, metric: str) -> Cell:
+    """Show a system's minutes of a meeting with their score, and mark the sentences that contradict the reference."""
+    board = evidence.board
+    meeting, scores = board.panel.meetings[position], board.scores[metric]
+    is_scored = system in scores and not np.isnan(scores[system][position])
+    label = f"{board.metrics[metric].title} {number(scores[system][position])}" if is_scored else ""
     texts = _of_meeting(minutes, meeting).filter(system=system)["text"]
     if texts.is_empty():
         return Cell("(no minutes for this meeting)", style="faint")
@@ -97,13 +93,6 @@ def minutes_cell(evidence: Evidence, system: str, meeting: MeetingKey, minutes: 
         what = " and ".join(filter(None, [", ".join(kinds[:-1]), *kinds[-1:]])) or "facts"
         label += f"\nContradicted {what} are marked. The reference has: {shortened(some_of(facts, separator=' '))}"
     return Cell(shortened(texts[0]), label.strip(), marks=wrong["passage"].drop_nulls().to_list())
-
-
-def score_label(evidence: Evidence, metric: str, system: str, position: int) -> str:
-    if system not in evidence.board.scores[metric]:
-        return ""
-    score = evidence.board.scores[metric][system][position]
-    return "" if np.isnan(score) else f"{evidence.board.metrics[metric].title} {number(score)}"
 
 
 def written_scores(evidence: Evidence, metric: str, system: str) -> Floats:

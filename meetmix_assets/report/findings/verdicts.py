@@ -82,7 +82,7 @@ def between_arms(evidence: Evidence, comparison: Comparison, metric: str) -> tup
 def disagreements(evidence: Evidence, comparison: Comparison) -> Iterator[str]:
     """Yield a sentence for each domain in which one metric clearly prefers one arm, and another metric the other."""
     (a, b, _), titles = arm_labels(comparison), defaultdict(list)
-    for metric in evidence.answer_metrics:
+    for metric in evidence.analysis.metrics:
         for place, outcome, _gap in findings_on(evidence, comparison, metric):
             titles[place, outcome].append(evidence.board.metrics[metric].title)
     for place in evidence.columns:
