@@ -54,7 +54,7 @@ def reported(tmp_path_factory, _built_once):
     study.edit('name = "small"', 'name = "small"\nnotice = "<b>Note</b>"')
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(engines, "open_engine", lambda *_: ScriptedEngine(literal_judge))
-        study.build()
+        study.build(until="contrasts")
     study.edit("seeds = [42]", "seeds = [42, 7]")
     study.result = study.cli("report", "--out", str(study.folder / "out"))
     assert study.result.returncode == 0, study.result.stderr

@@ -18,14 +18,13 @@ from meetmix_assets.engine.selection import all_partitions
 from meetmix_assets.store.files import write_json
 from meetmix_assets.store.folder import StudyFolder
 from meetmix_assets.store.last_check import CheckedPartition, write_last_check
-from meetmix_assets.store.migrations import SUPERSEDED_TABLES
 from meetmix_assets.store.outputs import Finding, Output, Outputs, Partition
 from meetmix_assets.store.seeds import record_added_systems
 from meetmix_assets.store.tables import TABLES
 from meetmix_assets.study.grid import WHOLE_STUDY
 
 # Without their text, these tables say nothing that another does not.
-_LEFT_OUT = ("pruned_lines", "corpus_files", "audit_findings", *SUPERSEDED_TABLES)
+_LEFT_OUT = ("pruned_lines", "corpus_files", "audit_findings")
 _SAFE_METADATA = ("tokenizer", "device", "precision", "judge", "base_model", "licence")
 
 
