@@ -99,7 +99,7 @@ def best_shares(world: World, caps: Floats) -> Floats:
 
 
 def regrets(domains: int, pilots: int, noise: float, worlds: int) -> dict[str, Any]:
-    found, covered, false_alarms = [], [], []
+    found, covered, false_alarms, with_more = [], [], [], []
     for seed in range(worlds):
         world = World.drawn(domains, random := np.random.RandomState(seed))
         search = search_in(world, pilots, noise, random)
@@ -107,6 +107,8 @@ def regrets(domains: int, pilots: int, noise: float, worlds: int) -> dict[str, A
         mixtures = [chosen, search.shares, search.obvious, best_shares(world, search.caps)]
         losses = world.losses(np.array(mixtures), BUDGET) @ world.weights
         found.append(100 * (losses[:3] / losses[3] - 1))
+        more_tokens = world.losses(np.array([search.obvious]), BUDGET + BUDGET // 10) @ world.weights
+        with_more.append(100 * (more_tokens.item() / losses[3] - 1))
         covered += [is_inside] if search.tells_mixtures_apart else []
         false_alarms += [search_in(world, pilots, noise, random, effect=False).tells_mixtures_apart for _ in range(4)]
     searched, by_pilots, obvious = np.array(found).T
@@ -114,6 +116,7 @@ def regrets(domains: int, pilots: int, noise: float, worlds: int) -> dict[str, A
         "mean_regret_percent": round(searched.mean(), 2),
         "of_pilots_alone": round(by_pilots.mean(), 2),
         "of_the_obvious_mixture": round(obvious.mean(), 2),
+        "of_it_with_a_tenth_more_tokens": round(float(np.mean(with_more)), 2),
         "left_the_obvious_mixture": float((searched != obvious).mean()),
         "worse_than_the_obvious_mixture": float((searched > obvious).mean()),
         "pilots_alone_worse_than_it": float((by_pilots > obvious).mean()),

@@ -37,7 +37,7 @@ from meetmix_assets.evaluation.rouge import rouge_scores
 from meetmix_assets.evaluation.statements import statements_of
 from meetmix_assets.evaluation.validation.probes import PROBED_KINDS
 from meetmix_assets.llm.hub import has_longrope
-from meetmix_assets.llm.thinking import GEMMAS_THINKING, without_thinking
+from meetmix_assets.llm.thinking import without_thinking
 from meetmix_assets.meetings.corpora.external import match_external_minutes
 from meetmix_assets.meetings.corpora.rows import holds_captions
 from meetmix_assets.meetings.corpora.transcripts import READER_VERSION
@@ -50,6 +50,8 @@ from meetmix_assets.study.searches import FULL_RUN_ASSETS, PilotSeries
 
 _MEETING = ["domain", "meeting_id"]
 _LONGEST_LABEL = _LONG_FACT = 200
+_GEMMAS_THINKING = ("thought\n", "<|channel>")
+"""How an answer of Gemma 4 starts in which the first release left the thinking."""
 _DATA_STEPS = {step.asset: step for step in (corpora, written_minutes, pruned_transcripts)}
 _SEARCH_STEPS = {step.asset: step for step in (pilot_mixtures, pilots, mixture_laws, searched_shares)}
 
@@ -131,7 +133,7 @@ def _wrong_predictions(job: Job, output: Output) -> str | None:
     if release >= Release.THINKING_REMOVED:
         return None
     minutes = output.read("predictions", "text", "engine")
-    if any(text.startswith(GEMMAS_THINKING) or without_thinking(text) != text.strip() for text in minutes["text"]):
+    if any(text.startswith(_GEMMAS_THINKING) or without_thinking(text) != text.strip() for text in minutes["text"]):
         return "an earlier release left the model's thinking in these minutes"
     could_be_batched = release == Release.FIRST and len(minutes) > 1 and minutes["engine"][0] == "transformers"
     if could_be_batched and has_longrope(job.model(job.system.model)):

@@ -2,8 +2,6 @@
 
 THINKING_TAGS = (("<think>", "</think>"), ("<|channel>", "<channel|>"), ("[THINK]", "[/THINK]"))
 """What Qwen and DeepSeek, Gemma 4, and Mistral put around their thinking."""
-GEMMAS_THINKING = ("thought\n", "<|channel>")
-"""How an answer of Gemma 4 starts in which the first release left the thinking."""
 
 
 def without_thinking(text: str) -> str:

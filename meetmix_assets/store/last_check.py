@@ -33,8 +33,8 @@ def read_last_check(folder: StudyFolder) -> LastCheck:
         return LastCheck.model_validate_json(folder.last_check.read_bytes())
     except FileNotFoundError:
         raise MeetMixError(
-            f"{folder.root} cannot be opened without its study file, because it has no {folder.last_check.name}. The "
-            f"first release of MeetMix did not write one. {remedy}"
+            f"{folder.root} cannot be opened without its study file, because it has no {folder.last_check.name}. "
+            f"{remedy}"
         ) from None
     except (OSError, ValidationError) as error:
         raise MeetMixError(f"{folder.last_check} is damaged or cannot be read. {remedy}") from error

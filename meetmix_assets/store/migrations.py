@@ -13,6 +13,7 @@ import polars as pl
 import pyarrow
 import pyarrow.parquet
 
+from meetmix_assets.core.hashing import path_digest
 from meetmix_assets.store.files import read_derived_json
 from meetmix_assets.store.tables import TABLES
 
@@ -157,6 +158,11 @@ def earlier_pilot_budgets(partitions: Path) -> dict[str, int]:
         if fields and (SMALL_PILOTS in fields or not any(name.startswith("calibrations/") for name in fields)):
             budgets[file.parts[-3]] = max(1, manifest["metadata"]["budget_tokens"] // 4)
     return budgets
+
+
+def is_unchanged_earlier_snapshot(file: Path, record: dict[str, Any]) -> bool:
+    """Earlier releases hashed a snapshot's whole file. One that a user wrote to is kept, and any other is removed."""
+    return path_digest(file) == record.get("file")
 
 
 def revisions_of(pin: dict[str, Any]) -> dict[str, str]:

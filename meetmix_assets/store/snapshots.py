@@ -13,10 +13,11 @@ from typing import Any
 
 import duckdb
 
-from meetmix_assets.core.hashing import bytes_digest, digest, path_digest
+from meetmix_assets.core.hashing import bytes_digest, digest
 from meetmix_assets.core.progress import log
 from meetmix_assets.store.files import flush_to_disk, point_link, read_derived_json, write_json
 from meetmix_assets.store.folder import StudyFolder
+from meetmix_assets.store.migrations import is_unchanged_earlier_snapshot
 
 _RECORD = "snapshot.json"
 _BUILDING = ".building"
@@ -116,7 +117,7 @@ def _has_a_log(file: Path) -> bool:
 def _has_its_digest(file: Path, record: dict[str, Any]) -> bool:
     if "start" in record:
         return bool(_digest_of_start(file) == record["start"])
-    return path_digest(file) == record.get("file")  # Earlier releases hashed the whole file.
+    return is_unchanged_earlier_snapshot(file, record)
 
 
 def _digest_of_start(file: Path) -> str:

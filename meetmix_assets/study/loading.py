@@ -29,7 +29,7 @@ def locate_study(name_or_file: str | Path) -> str:
     for path in (Path(written).expanduser(), Path(f"{written}.toml").expanduser()):
         if path.is_file():
             return str(path.absolute())
-    raise MeetMixError(f"The study '{written}' is neither a file nor a preset. {suggest(written, PRESETS)}")
+    raise MeetMixError(f"The study '{written}' is neither a file nor a preset. {_hint(written)}")
 
 
 def load_study(name_or_file: str | Path) -> Study:
@@ -53,6 +53,12 @@ def load_study(name_or_file: str | Path) -> Study:
     if conflicts := list(conflicts_in(study, "systems" in file_settings.get("judge", {}))):
         raise problems_in(path, conflicts)
     return study
+
+
+def _hint(name: str) -> str:
+    if name in ("demo-1", "demo-2"):  # Taking `demo` for one of these would outdate its results.
+        return "That preset was removed. The changelog gives its settings, and says how to open its results."
+    return suggest(name, PRESETS)
 
 
 def _frozen_models(study: Study, path: Path) -> dict[str, Any]:
@@ -79,7 +85,7 @@ def _inherited(file_settings: dict[str, Any], path: Path) -> dict[str, Any]:
     if "extends" not in file_settings:
         return defaults
     if (preset := str(file_settings["extends"]).lower()) not in PRESETS:
-        raise MeetMixError(f"{path}: extends: unknown preset '{file_settings['extends']}'. {suggest(preset, PRESETS)}")
+        raise MeetMixError(f"{path}: extends: unknown preset '{file_settings['extends']}'. {_hint(preset)}")
     written = _read(PRESETS[preset])
     settings = {key: value for key, value in written.items() if key not in _NOT_INHERITED}
     # A preset's prompts are bundled with it, and are not beside the file that extends it.

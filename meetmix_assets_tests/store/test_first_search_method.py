@@ -8,6 +8,7 @@ import meetmix_assets as mm
 from meetmix_assets.engine.cleaning import superseded_folders
 from meetmix_assets.engine.plan import NotCurrentError
 from meetmix_assets.store.migrations import earlier_pilot_budgets
+from meetmix_assets.study.searches import SEARCH_CAUTION
 from meetmix_assets_tests.store.test_format_1 import stored_study
 
 SHARES = "searched_shares/best_2K_pruned"
@@ -40,6 +41,10 @@ def test_a_finished_search_stays_current_where_the_meetings_are_absent(finished)
 def test_a_finished_search_has_no_full_runs_in_a_folder_without_its_study_file(finished):
     shared = mm.open_study(finished.home / "stored")
     assert shared.sql("FROM partitions WHERE asset = 'calibrations'").is_empty()
+
+
+def test_the_report_says_that_a_larger_budget_gains_more(finished):
+    assert SEARCH_CAUTION in mm.open_study(finished.home / "stored").report().read_text()
 
 
 @pytest.mark.parametrize(

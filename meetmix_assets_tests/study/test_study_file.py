@@ -184,3 +184,11 @@ def test_the_schema_of_a_study_file_describes_every_setting():
 
     assert "4 bits" in settings["Training.bnb_4bit_quant_type"]["description"]
     assert [name for name, setting in settings.items() if not setting.get("description")] == []
+
+
+@pytest.mark.parametrize("preset", ["demo-1", "demo-2"])
+def test_a_removed_preset_is_not_taken_for_a_misspelt_demo(tmp_path, preset):
+    (tmp_path / "ours.toml").write_text(f'extends = "{preset}"\n[corpora.ami]')
+    for study in (preset, tmp_path / "ours.toml"):
+        with pytest.raises(MeetMixError, match=r"was removed\. The changelog"):
+            load_study(study)
