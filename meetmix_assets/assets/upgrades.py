@@ -273,13 +273,17 @@ class _FirstMethodInputs:
     def _expected_digests(self, partition: Partition) -> dict[str, str]:
         if partition.asset in _SEARCH_STEPS:
             return found.manifest.digests if (found := self.current(partition)) else {}
+        step, last = _DATA_STEPS[partition.asset], self._workspace.outputs.last_used(partition)
         with suppress(MeetMixError):  # The meetings may be on another machine.
             if found := self.current(partition):
                 return found.manifest.digests
-            if preview := _DATA_STEPS[partition.asset].preview:
-                return preview(self._job(partition))
-        # A new pruning may keep the same lines, so it counts as a change only once it is built.
-        return found.manifest.digests if (found := self._workspace.outputs.last_used(partition)) else {}
+            if step.preview:
+                return step.preview(self._job(partition))
+            # Another pruner may keep the same lines of the same transcripts, so it counts only once it has run.
+            read = {n: value for n, value in step.fingerprint(self._job(partition)).items() if "transcripts" in n}
+            if last and not read.items() <= last.manifest.fingerprint.items():
+                return {}
+        return last.manifest.digests if last else {}
 
 
 def _is_kept(workspace: Workspace, series: PilotSeries) -> bool:

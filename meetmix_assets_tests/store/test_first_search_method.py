@@ -65,8 +65,9 @@ def test_a_changed_setting_plans_todays_method(finished, old, new):
 
 
 @pytest.mark.parametrize("split", ["train", "dev"])
-def test_a_changed_meeting_plans_todays_method(finished, split):
-    finished.edit_meeting("design", split, summary="Nothing was decided.")
+@pytest.mark.parametrize("column", ["source", "summary"])
+def test_a_changed_meeting_plans_todays_method(finished, split, column):
+    finished.edit_meeting("design", split, **{column: "Ana: We will buy the blue paint."})
     to_do = finished.to_do()
     assert (to_do[SHARES][0], to_do[FULL_RUN][0]) == ("outdated", "missing")
 
