@@ -11,7 +11,7 @@ from typing import Any
 
 from meetmix_assets.api.chosen_system import chosen_system
 from meetmix_assets.assets.engines import open_engine
-from meetmix_assets.assets.minutes import write_minutes
+from meetmix_assets.assets.minutes import merging_length, write_minutes
 from meetmix_assets.assets.step import needs_to_ask
 from meetmix_assets.assets.training.adapters import adapter_of, checked_adapter_folder
 from meetmix_assets.assets.workspace import Workspace
@@ -51,7 +51,8 @@ def summarize_files(
             held.enter_context(take_gpus(needs_to_ask(study, job.system.model).gpus or 0))
         folder = checked_adapter_folder(adapter) if adapter else adapter_of(job)
         nf4 = study.generation.precision == "nf4"
-        engine = held.enter_context(closing(open_engine(job, job.system.model, folder, nf4)))
+        length = merging_length(job, job.system.model, merge=not truncate)
+        engine = held.enter_context(closing(open_engine(job, job.system.model, folder, nf4, length)))
         cached = CachedEngine(engine, workspace.folder.answers)
         rows = write_minutes(job, cached, [transcript.text for transcript in transcripts], merge=not truncate)
 

@@ -12,10 +12,6 @@ from meetmix_assets.llm.entailment_engine import EntailmentEngine
 from meetmix_assets.llm.vllm_process import VllmProcess, require_vllm
 from meetmix_assets.store.outputs import Draft, Fingerprint
 
-# A call to the judge needs these tokens on top of the window, for its instructions, a batch of facts and their
-# verdicts.
-_ROOM_FOR_JUDGING = 4096
-
 _shared_vllm: ContextVar[VllmProcess | None] = ContextVar("shared_vllm", default=None)
 
 
@@ -28,7 +24,8 @@ def engine_fields(job: Job, name: str) -> Fingerprint:
     return {"model": job.model(name).identity, "engine": model.engine}
 
 
-def open_engine(job: Job, name: str, adapter: Path | None, nf4: bool) -> Engine:
+def open_engine(job: Job, name: str, adapter: Path | None, nf4: bool, usual_length: int = 0) -> Engine:
+    """State `usual_length` if later rounds of requests are longer than the first, so that vLLM starts only once."""
     model, generation = job.study.models[name], job.study.generation
     if model.engine == "openai":
         from meetmix_assets.llm.openai_engine import OpenAIEngine
@@ -40,8 +37,7 @@ def open_engine(job: Job, name: str, adapter: Path | None, nf4: bool) -> Engine:
         from meetmix_assets.llm.vllm_engine import VllmEngine
 
         require_vllm(name)
-        length = _usual_length(job, name)
-        return VllmEngine(job.model(name), model, adapter=adapter, usual_length=length, shared=_shared_vllm.get())
+        return VllmEngine(job.model(name), model, adapter=adapter, usual_length=usual_length, shared=_shared_vllm.get())
     from meetmix_assets.llm.transformers_engine import TransformersEngine
 
     return TransformersEngine(
@@ -51,15 +47,6 @@ def open_engine(job: Job, name: str, adapter: Path | None, nf4: bool) -> Engine:
         batch_size=generation.batch_size,
         batch_tokens=generation.batch_tokens,
     )
-
-
-def _usual_length(job: Job, name: str) -> int:
-    """Return the length that a step will reach in its later rounds, or 0 if its first requests are its longest."""
-    study = job.study
-    if job.asset in ("predictions", "written_minutes"):
-        longest = study.generation_window(name) + study.generation.max_new_tokens
-        return longest if study.merges_long_meetings(name) or job.asset == "written_minutes" else 0
-    return 0 if job.asset in ("pruned_transcripts", "pruner_probes") else study.tokens.window + _ROOM_FOR_JUDGING
 
 
 @contextmanager
@@ -75,10 +62,10 @@ def sharing_vllm() -> Iterator[None]:
 
 @contextmanager
 def answering(
-    job: Job, draft: Draft, name: str, adapter: Path | None = None, nf4: bool = False
+    job: Job, draft: Draft, name: str, adapter: Path | None = None, nf4: bool = False, usual_length: int = 0
 ) -> Iterator[CachedEngine]:
     """Yield a cached engine for the `with` block, then write its calls and tokens to the table `model_usage`."""
-    with closing(open_engine(job, name, adapter, nf4)) as engine:
+    with closing(open_engine(job, name, adapter, nf4, usual_length)) as engine:
         cached = CachedEngine(engine, job.workspace.folder.answers)
         yield cached
     about = {"asset": job.asset, "partition": job.key, "model": name, "engine": cached.identity["engine"]}

@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from meetmix_assets.assets.splits import training_fields, training_rows
 from meetmix_assets.assets.step import Job
@@ -12,6 +12,10 @@ from meetmix_assets.core.hashing import digest, short
 from meetmix_assets.core.progress import Progress
 from meetmix_assets.store.files import read_checked_json, write_checked_json
 from meetmix_assets.store.outputs import Fingerprint
+
+if TYPE_CHECKING:
+    from meetmix_assets.llm.encoding import ChatEncoder
+    from meetmix_assets.llm.window import Window
 
 Lengths = dict[str, dict[str, Any] | None]
 """Maps a meeting id to its columns of `mixture_items` and a `digest` of the text that fits, or to None if none fits."""
@@ -23,13 +27,24 @@ def window_fields(job: Job) -> Fingerprint:
     return {"tokens.window": job.study.tokens.window, **job.prompt_fields("summary")}
 
 
+def window_of(job: Job) -> "Window":
+    """Return the window of the study's tokenizer. It raises an error if the prompt leaves no room for a transcript."""
+    from meetmix_assets.llm.window import Window
+
+    return Window(load_tokenizer(job), job.prompt("summary"), job.study.tokens.window)
+
+
+def load_tokenizer(job: Job) -> "ChatEncoder":
+    from meetmix_assets.llm.encoding import ChatEncoder
+
+    return ChatEncoder.load(job.tokenizer())
+
+
 def prompt_tokens(job: Job) -> int:
     """Return the number of tokens in the summary prompt and the chat template, without a transcript."""
     if tokens := read_checked_json(_prompt_tokens_file(job)):
         return int(tokens)
-    from meetmix_assets.llm.encoding import ChatEncoder
-
-    return len(ChatEncoder.load(job.tokenizer()).encode_prompt(job.prompt("summary").chat(transcript="")))
+    return len(load_tokenizer(job).encode_prompt(job.prompt("summary").chat(transcript="")))
 
 
 def keep_prompt_tokens(job: Job) -> None:
@@ -60,11 +75,8 @@ def measured_lengths(job: Job, condition: str, domain: str) -> Lengths:
 
 
 def _measure(job: Job, condition: str, domain: str) -> Lengths:
-    from meetmix_assets.llm.encoding import ChatEncoder
-    from meetmix_assets.llm.window import Window
-
-    encoder, size = ChatEncoder.load(job.tokenizer()), job.study.tokens.window
-    window, meetings = Window(encoder, job.prompt("summary"), size), training_rows(job, condition, "train", domain)
+    encoder, size = load_tokenizer(job), job.study.tokens.window
+    window, meetings = window_of(job), training_rows(job, condition, "train", domain)
 
     def measure(meeting: dict[str, Any]) -> dict[str, Any] | None:
         kept, summary = meeting["transcript"], meeting["summary"]

@@ -32,6 +32,11 @@ def merging_fields(job: Job) -> Fingerprint:
     return {"generation.long_meetings": "merge", **job.prompt_fields("merge")}
 
 
+def merging_length(job: Job, model: str, merge: bool) -> int:
+    """Return the length that the rounds of merging can reach, or 0 if there are none."""
+    return job.study.generation_window(model) + job.study.generation.max_new_tokens if merge else 0
+
+
 def summariser_of(job: Job, model: str, merge: bool | None = None) -> "Summariser":
     """`merge` says whether long meetings are summarised in parts. By default, the study file says."""
     from meetmix_assets.evaluation.summarising.summariser import Summariser

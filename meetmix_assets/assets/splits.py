@@ -6,7 +6,7 @@ import polars as pl
 
 from meetmix_assets.assets.step import NOT_REPORTED, Job, partitions
 from meetmix_assets.assets.workspace import Workspace
-from meetmix_assets.store.outputs import Fingerprint, Output, Partition
+from meetmix_assets.store.outputs import Fingerprint, Partition
 from meetmix_assets.study import Study
 
 MeetingKey = tuple[str, str]
@@ -58,10 +58,6 @@ def is_trained_on(workspace: Workspace, condition: str | None = None) -> bool:
         if condition in (None, its)
     )
     return any(workspace.outputs.last_used(p) or workspace.outputs.scratch_folders(p) for p in trainings)
-
-
-def stored_meetings(corpus: Output) -> pl.DataFrame:
-    return corpus.read("meetings")
 
 
 def language_fields(job: Job, domains: Sequence[str], *parts: str) -> Fingerprint:

@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Concatenate, ParamSpec, Protocol
 
 from meetmix_assets.assets.pins import Pins
+from meetmix_assets.assets.workloads import FixedCost, Sizes, Workload
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import Severity, some_of
 from meetmix_assets.core.hashing import digest
@@ -76,9 +77,9 @@ class Job:
         return self.pins.source(model.id, model.revision)
 
     def prompt(self, name: str) -> Prompt:
-        """Return the named prompt. For a system or pilot, the summary prompt is its model's if the model has one."""
-        model = self.workspace.model_of(self.asset, self.key) if name == "summary" else None
-        return self.summary_prompt_of(model) if model else self._load_prompt(name)
+        """Return the named prompt. For a system, the summary prompt is its model's if the model has one."""
+        system = self.workspace.systems.get(self.key) if name == "summary" else None
+        return self.summary_prompt_of(system.model) if system and not system.external else self._load_prompt(name)
 
     def summary_prompt_of(self, model: str) -> Prompt:
         return self._load_prompt(model_prompt_name(model) if self.study.models[model].prompt else "summary")
@@ -118,13 +119,11 @@ class Needs:
     uses_engine: bool = False
     """Whether the model is queried through its engine. If not, it is loaded with transformers."""
     has_adapter: bool = False
-    makes_few_calls: bool = False
-    """True if the model is called so rarely that the forecast of hours leaves it out."""
 
 
-def needs_to_ask(study: Study, name: str, has_adapter: bool = False, makes_few_calls: bool = False) -> Needs:
+def needs_to_ask(study: Study, name: str, has_adapter: bool = False) -> Needs:
     model = study.models[name]
-    return Needs(None if model.engine == "openai" else model.gpus, name, True, has_adapter, makes_few_calls)
+    return Needs(None if model.engine == "openai" else model.gpus, name, True, has_adapter)
 
 
 def needs_to_load(study: Study, name: str) -> Needs:
@@ -175,9 +174,20 @@ class Step:
     """Whether the study's folder has a link, named after the asset, to the output that was used last."""
 
     needs: Callable[[Workspace, str], Needs] = lambda _workspace, _key: Needs()
+    workload: Callable[[Sizes, str], Workload | FixedCost] | None = None
+    """A partition's size, for `plan`, the cost and the cap on hours. A step that has `needs` must declare it."""
+    makes_few_calls: bool = False
+    """True in place of a workload, if the model is called so rarely that forecasts and rehearsals leave it out."""
+    is_timed_in_rehearsal: bool = False
+    """Whether its speed on a few meetings holds for all of them. A step that trains is always timed."""
+    preflight: Callable[[Job], object] | None = None
+    """Raises a MeetMixError if a build would fail. It writes nothing, downloads no weights, and reads no upstream.
+    Before a run, it is called for one of the partitions that have the same needs. Their model is checked anyway."""
     training: Callable[[Workspace, str], Hashable] | None = None
     """Set for a step that trains, whose outdated partitions are built again only on request. It returns the same value
     for partitions that train alike, so that one of them is trained and the others are copied."""
+    keeps_weights: bool = True
+    """For a step that trains, whether its output holds the adapter."""
     runs_last: bool = False
     """Wait until every system is trained and scored. The judge's steps do, because its model is slow to load."""
     is_built_on_demand: bool = False
@@ -194,6 +204,10 @@ class Step:
     """Gives the reason why a stored output is outdated although its fingerprint matches, if there is one."""
     failed_calls: Callable[[Job, Output], int] | None = None
     """Counts an output's results that lack a usable answer. If a server was queried, the next run retries them."""
+
+    def __post_init__(self) -> None:
+        if self.may_load_a_model and not (self.workload or self.makes_few_calls):
+            raise TypeError(f"The step {self.asset} has needs, so it must declare its workload or makes_few_calls.")
 
     @property
     def may_load_a_model(self) -> bool:

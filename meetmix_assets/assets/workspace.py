@@ -22,7 +22,7 @@ from meetmix_assets.study.grid import judged_systems_of, likelihood_systems_of, 
 from meetmix_assets.study.loading import locate_study
 from meetmix_assets.study.models import Model
 from meetmix_assets.study.problems import describe
-from meetmix_assets.study.searches import FULL_RUN_ASSETS, FullRun, Pilot, PilotSeries, Search, searches_of
+from meetmix_assets.study.searches import FullRun, Pilot, PilotSeries, Search, searches_of
 
 DEFAULT_STUDY = "demo"
 
@@ -144,15 +144,6 @@ class Workspace:
     @cached_property
     def full_runs(self) -> dict[str, FullRun]:
         return {run.key: run for search in self.searches.values() for run in search.full_runs}
-
-    def model_of(self, asset: str, key: str) -> str | None:
-        """Return the model under [models] whose recipe a partition follows, or None if it belongs to no model."""
-        if asset == "pilots":
-            return self.pilots[key].series.model
-        if asset in FULL_RUN_ASSETS:
-            return self.full_runs[key].search.series.model
-        system = self.systems.get(key)
-        return system.model if system and not system.external else None
 
     @cached_property
     def likelihood_systems(self) -> list[str]:

@@ -219,7 +219,8 @@ def test_a_rehearsal_sends_an_api_no_meeting_that_a_run_would_not(study):
     with serve_script(quoting_model) as (address, requests):
         study.append(f'[models.api]\nid = "x"\nengine = "openai"\nbase_url = "{address}"')
         study.append('[judge]\nmodel = "api"\nsystems = ["*"]')
-        assert study.open().rehearse()["task", "problem"].rows() == [("pruning", None), ("judging", None)]
+        problems = dict(study.open().rehearse()["task", "problem"].rows())
+    assert (problems["pruned_transcripts"], problems["judge_scores"]) == (None, None)
     assert MARKER not in json.dumps(requests)
 
 

@@ -10,13 +10,14 @@ from safetensors.torch import load_file
 
 from meetmix_assets.cli.plan import print_forecast
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.engine import preflight
+from meetmix_assets.engine import before_running
 from meetmix_assets.engine.before_running import check_before_running
 from meetmix_assets.engine.forecast.estimate import Estimator
 from meetmix_assets.engine.forecast.hardware import DEFAULT_GPU
 from meetmix_assets.engine.forecast.sizes import Sizes
 from meetmix_assets.engine.selection import select_partitions
 from meetmix_assets.llm.encoding import ChatEncoder
+from meetmix_assets.study.searches import SEARCH_CAUTION
 from meetmix_assets_tests.servers import free_port
 
 
@@ -37,6 +38,13 @@ def test_before_pruning_the_figures_are_unpruned_and_the_rates_assumed(study, ca
     )
     check(study)
     assert not study.home.exists()
+
+
+def test_the_plan_of_a_search_says_once_that_it_has_never_won(study, capsys):
+    assert SEARCH_CAUTION not in forecast(study, capsys)
+    study.edit('"balanced"', '"found"')
+    study.append('[schemes.found]\nkind = "search"')
+    assert forecast(study, capsys).count(SEARCH_CAUTION) == 1
 
 
 @pytest.mark.parametrize("window", [400, 260])
@@ -92,7 +100,7 @@ def test_a_disk_too_small_for_the_adapters_is_named(built, monkeypatch):
     [file] = built.home.rglob("adapter_model.safetensors")
     size = sum(weight.nbytes for weight in load_file(file).values())
     built.edit("seeds = [42]", "seeds = [42, 1, 2, 3]")
-    monkeypatch.setattr(preflight, "_SPARE_GB", 0)
+    monkeypatch.setattr(before_running, "_SPARE_GB", 0)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=(3 + 8) * size + 1))
     check(built)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=(3 + 8) * size - 1))

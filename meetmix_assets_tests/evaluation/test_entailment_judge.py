@@ -9,7 +9,7 @@ from benchmarks.judge_accuracy import halves, measure
 from benchmarks.planting import corrupted_copies
 from meetmix_assets.assets import engines
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.engine import preflight
+from meetmix_assets.engine.before_running import problems_before_running
 from meetmix_assets.evaluation import entailment_judge
 from meetmix_assets.evaluation.entailment_judge import EntailmentJudge
 from meetmix_assets.evaluation.entailment_models import BEST, MULTILINGUAL, QUICK, Tuning, tuning_of
@@ -190,8 +190,7 @@ def test_an_earlier_releases_verdicts_are_outdated_only_if_it_misread_the_minute
 
 def test_a_chat_model_named_as_an_entailment_judge_is_refused_before_the_run(study, tiny_model):
     add_judge(study, tiny_model.location)
-    work = preflight.work_left(study.workspace, study.partitions())
-    [problem] = preflight.model_problems(study.workspace, work)
+    [problem] = problems_before_running(study.workspace, study.partitions())
     assert "not an entailment model" in problem
 
 

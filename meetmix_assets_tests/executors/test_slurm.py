@@ -162,7 +162,7 @@ def test_a_backfill_survives_a_cancel_and_a_time_out(on_slurm, cluster, tmp_path
 @pytest.mark.services
 def test_a_rehearsal_runs_in_jobs_and_mistakes_in_the_settings_are_named(on_slurm):
     result = on_slurm.cli("rehearse")
-    assert (result.returncode, result.stderr.count("is submitted")) == (0, 2), result.stderr
+    assert (result.returncode, result.stderr.count("is submitted")) == (0, 4), result.stderr
 
     on_slurm.append('python = "/no such/python"')
     result = on_slurm.cli("run", "--only", NEW, "--jobs", "1")

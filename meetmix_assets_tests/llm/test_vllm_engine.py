@@ -148,5 +148,5 @@ def test_successive_adapters_share_one_engine_and_each_writes_its_own_minutes(bu
 def test_a_rehearsal_generates_with_its_adapter_under_vllm(study, started):
     study.edit("[pruning]", 'engine = "vllm"\n[pruning]')
     results = open_study(study.file, study.home).rehearse()
-    assert results.filter(task="minutes")["problem"].to_list() == [None]
-    assert [llm.arguments.enable_lora for llm in started] == [True]
+    assert results.filter(task="predictions")["problem"].to_list() == [None]
+    assert [llm.arguments.enable_lora for llm in started] == [True, True]

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from meetmix_assets.assets.data.sources import download_if_absent, source_of
-from meetmix_assets.assets.lengths import keep_prompt_tokens, window_fields
+from meetmix_assets.assets.lengths import keep_prompt_tokens, load_tokenizer, window_fields, window_of
 from meetmix_assets.assets.step import (
     Built,
     Check,
@@ -16,6 +16,7 @@ from meetmix_assets.assets.step import (
     settings_of,
     step,
 )
+from meetmix_assets.assets.workloads import FixedCost, Sizes
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import digest, rows_digest, shuffled
@@ -31,6 +32,8 @@ from meetmix_assets.study.settings import READING_KEYS, Corpus
 _FILES = "source files"
 _SHAPING_KEYS = (*READING_KEYS, "max_train_meetings")
 _OTHER_KEYS = [key for key in Corpus.model_fields if key not in _SHAPING_KEYS]
+# Transcripts are stored whole, pruned and line by line, as Parquet and in two DuckDB files.
+_STORED_BYTES_PER_TOKEN = 30
 _SCREENING = Finding(True, "The dev meetings stand in for the test meetings, which are not read.")
 
 
@@ -103,10 +106,7 @@ def _fits_window(job: Job) -> Callable[[Meeting], bool]:
 
     A meeting fits if there is room for the prompt, the whole transcript and the summary together.
     """
-    from meetmix_assets.llm.encoding import ChatEncoder
-    from meetmix_assets.llm.window import Window
-
-    window = Window(ChatEncoder.load(job.tokenizer()), job.prompt("summary"), job.study.tokens.window)
+    window = window_of(job)
 
     def fits(meeting: Meeting) -> bool:
         fitted = window.fit_example(meeting.transcript, meeting.summary)
@@ -190,7 +190,7 @@ def _file_rows(job: Job, reading: Reading) -> list[dict[str, Any]]:
 def _meeting_rows(job: Job, meetings: list[Meeting], used: dict[str, list[Meeting]]) -> list[dict[str, Any]]:
     used_ids = {meeting.id for members in used.values() for meeting in members}
     summaries = [meeting.summary for meeting in meetings]
-    tokens = _count_tokens(job, [meeting.transcript for meeting in meetings])
+    tokens = load_tokenizer(job).count_tokens([meeting.transcript for meeting in meetings])
     return [
         {
             "domain": job.key,
@@ -207,15 +207,9 @@ def _meeting_rows(job: Job, meetings: list[Meeting], used: dict[str, list[Meetin
             "minutes_language": meeting.minutes_language,
         }
         for meeting, summary, length, summary_length in zip(
-            meetings, summaries, tokens, _count_tokens(job, summaries), strict=True
+            meetings, summaries, tokens, load_tokenizer(job).count_tokens(summaries), strict=True
         )
     ]
-
-
-def _count_tokens(job: Job, texts: list[str]) -> list[int]:
-    from meetmix_assets.llm.encoding import ChatEncoder
-
-    return ChatEncoder.load(job.tokenizer()).count_tokens(texts)
 
 
 def _split_sizes(sizes: Counter[str], built_in: BuiltIn | None) -> Finding:
@@ -248,6 +242,10 @@ def _keys(workspace: Workspace) -> list[str]:
     return workspace.study.domains
 
 
+def _workload(sizes: Sizes, domain: str) -> FixedCost:
+    return FixedCost(disk_gb=int(sizes.meetings(domain, *SPLITS)["tokens"].sum()) * _STORED_BYTES_PER_TOKEN / 1e9)
+
+
 def _preview(job: Job) -> dict[str, str]:
     return _digests(read_corpus(job)[2])
 
@@ -258,6 +256,8 @@ def _preview(job: Job) -> dict[str, str]:
     fingerprint=_fingerprint,
     prepare=download_if_absent,
     preview=_preview,
+    workload=_workload,
+    preflight=load_tokenizer,
     checks={
         "split_sizes": Check(
             "A public corpus has the sizes of the paper's Table 15; any other has dev and test meetings."
@@ -279,7 +279,7 @@ def corpora(job: Job, draft: Draft) -> Built:
         for meeting in meetings
         for name, text in meeting.references.items()
     ]
-    lengths = _count_tokens(job, [reference["text"] for reference in references])
+    lengths = load_tokenizer(job).count_tokens([reference["text"] for reference in references])
     draft.write("reference_minutes", ({**row, "tokens": n} for row, n in zip(references, lengths, strict=True)))
     keep_prompt_tokens(job)
 

@@ -6,6 +6,7 @@ from dataclasses import asdict
 import polars as pl
 
 from meetmix_assets.assets.engines import answering, engine_fields
+from meetmix_assets.assets.lengths import load_tokenizer
 from meetmix_assets.assets.splits import domains_to_prune, is_trained_on, language_fields, used_meetings
 from meetmix_assets.assets.step import (
     Built,
@@ -18,6 +19,7 @@ from meetmix_assets.assets.step import (
     settings_of,
     step,
 )
+from meetmix_assets.assets.workloads import Sizes, Workload
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.hashing import rows_digest
 from meetmix_assets.core.lines import Lines
@@ -26,12 +28,19 @@ from meetmix_assets.meetings.pruning.lexicon import propose_filler
 from meetmix_assets.meetings.pruning.llm_pruner import ChunkVerdict, accepted_deletions, judge_chunks
 from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Output
 
+# A call to the pruner has about this many tokens, and its answer lists a few line numbers.
+_CALL_TOKENS, _ANSWER_SHARE = 2000, 0.02
 _SPLITS = ("train", "dev")
 
 
 def _needs(workspace: Workspace, _key: str) -> Needs:
     pruning = workspace.study.pruning
     return needs_to_ask(workspace.study, pruning.model) if pruning.method == "llm" else Needs()
+
+
+def _workload(sizes: Sizes, domain: str) -> Workload:
+    read = float(sizes.meetings(domain, *_SPLITS)["tokens"].sum())
+    return Workload(read, read * _ANSWER_SHARE, _CALL_TOKENS)
 
 
 def pruner_fields(job: Job) -> Fingerprint:
@@ -62,11 +71,9 @@ def _failed_calls(job: Job, output: Output) -> int:
 
 def _token_counts(job: Job, meetings: pl.DataFrame, pruned: list[str]) -> list[int]:
     """Return each pruned transcript's token count. A transcript that lost no line keeps its stored count."""
-    from meetmix_assets.llm.encoding import ChatEncoder
-
     known = dict(meetings["transcript", "tokens"].iter_rows())
     changed = [transcript for transcript in pruned if transcript not in known]
-    known.update(zip(changed, ChatEncoder.load(job.tokenizer()).count_tokens(changed), strict=True))
+    known.update(zip(changed, load_tokenizer(job).count_tokens(changed), strict=True))
     return [known[transcript] for transcript in pruned]
 
 
@@ -107,6 +114,8 @@ def _write_chunks(job: Job, draft: Draft, names: list[str], chunks: list[list[Ch
     },
     failed_calls=_failed_calls,
     needs=_needs,
+    workload=_workload,
+    preflight=load_tokenizer,
 )
 def pruned_transcripts(job: Job, draft: Draft) -> Built:
     """A partition is a domain's train and dev transcripts without their filler; test transcripts are never pruned. A

@@ -6,9 +6,14 @@ from meetmix_assets.assets.scoring import MeetingScore, write_scores
 from meetmix_assets.assets.splits import language_fields, scored_languages
 from meetmix_assets.assets.step import Built, Job, step
 from meetmix_assets.assets.workspace import Workspace
-from meetmix_assets.core.errors import some_of
+from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.core.hashing import digest
-from meetmix_assets.evaluation.custom_metric import call_on_meetings, changed_files, installed_libraries
+from meetmix_assets.evaluation.custom_metric import (
+    call_on_meetings,
+    changed_files,
+    installed_libraries,
+    require_function,
+)
 from meetmix_assets.store.outputs import Draft, Fingerprint, Output, Partition
 from meetmix_assets.study import Study
 from meetmix_assets.study.metrics import Metric
@@ -52,6 +57,17 @@ def _read_files_that_changed(job: Job, output: Output) -> str | None:
     return f"{some_of(changed, 3)} changed" if changed else None
 
 
+def _preflight(job: Job) -> None:
+    problems = []
+    for settings in job.study.metrics.custom.values():
+        try:
+            require_function(settings.file, settings.function_name)
+        except MeetMixError as error:
+            problems.append(str(error))
+    if problems:
+        raise MeetMixError("\n  ".join(dict.fromkeys(problems)))
+
+
 @step(
     version=1,
     keys=_keys,
@@ -59,6 +75,7 @@ def _read_files_that_changed(job: Job, output: Output) -> str | None:
     upstream=_upstream,
     fingerprint=_fingerprint,
     metrics=_metrics,
+    preflight=_preflight,
     rejects=_read_files_that_changed,
 )
 def custom_scores(job: Job, draft: Draft) -> Built:

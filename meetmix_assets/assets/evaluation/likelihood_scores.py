@@ -2,12 +2,13 @@
 
 from meetmix_assets.assets.evaluation.predictions import predictions
 from meetmix_assets.assets.lengths import window_fields
-from meetmix_assets.assets.minutes import generation_window_fields
+from meetmix_assets.assets.minutes import generation_window_fields, summariser_of
 from meetmix_assets.assets.scoring import MeetingScore, with_caveat, write_scores
 from meetmix_assets.assets.splits import MeetingKey, labelled_meetings
 from meetmix_assets.assets.step import Built, Check, Job, Needs, finding, needs_to_load, step
 from meetmix_assets.assets.training.adapters import adapter_of
 from meetmix_assets.assets.training.frozen import frozen_fields, meetings_learnt_from
+from meetmix_assets.assets.workloads import Sizes, Workload, minutes_tokens, reading, scored_meetings
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import digest, short
@@ -68,6 +69,15 @@ def _needs(workspace: Workspace, key: str) -> Needs:
     return needs_to_load(workspace.study, workspace.systems[key].model)
 
 
+def _workload(sizes: Sizes, key: str) -> Workload:
+    meetings, window = (
+        scored_meetings(sizes),
+        sizes.workspace.study.generation_window(sizes.workspace.systems[key].model),
+    )
+    prompts = reading(meetings["tokens"].clip(upper_bound=window))
+    return Workload(prompts.read + float(minutes_tokens(sizes, meetings).sum()), 0, prompts.context)
+
+
 @step(
     version=1,
     keys=_keys,
@@ -77,6 +87,9 @@ def _needs(workspace: Workspace, key: str) -> Needs:
         "references_fit_context": Check("Every reference fits the model's context after its prompt.", "note"),
     },
     needs=_needs,
+    workload=_workload,
+    is_timed_in_rehearsal=True,
+    preflight=lambda job: summariser_of(job, job.system.model, merge=False),
     metrics=_metrics,
 )
 def likelihood_scores(job: Job, draft: Draft) -> Built:

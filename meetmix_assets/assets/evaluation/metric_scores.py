@@ -22,6 +22,7 @@ from meetmix_assets.assets.step import (
     partitions,
     step,
 )
+from meetmix_assets.assets.workloads import FixedCost, Sizes, scored_meetings
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.core.formats.text import MAX_SCORED_CHARACTERS
@@ -128,6 +129,13 @@ def _upstream(workspace: Workspace, key: str) -> list[Partition]:
     return [*partitions("corpora", workspace.study.domains), Partition("predictions", key)]
 
 
+def _workload(sizes: Sizes, _key: str) -> FixedCost:
+    if not sizes.workspace.study.metrics.bertscore_model:
+        return FixedCost()
+    meetings = len(scored_meetings(sizes))
+    return FixedCost("BERTScore", gpu_seconds=(0.02 * meetings, 0.1 * meetings), download_gb=1.5)
+
+
 def _needs(workspace: Workspace, _key: str) -> Needs:
     return Needs(1 if workspace.study.metrics.bertscore_model else None)
 
@@ -155,6 +163,8 @@ def _other_languages(minutes: Minutes, languages: Mapping[MeetingKey, str]) -> F
         "bertscore_layer_known": Check("The layer is the tuned one for the model, or is stated in the study file."),
     },
     needs=_needs,
+    workload=_workload,
+    preflight=lambda job: job.study.metrics.bertscore_model and job.pins.source(bertscore_of(job)[0]),
     metrics=_metrics,
 )
 def metric_scores(job: Job, draft: Draft) -> Built:

@@ -5,8 +5,15 @@ from typing import Any
 
 from meetmix_assets.assets.data.sources import file_digest, folder_digest
 from meetmix_assets.assets.engines import answering, engine_fields
-from meetmix_assets.assets.lengths import window_fields
-from meetmix_assets.assets.minutes import generation_window_fields, is_served, merging_fields, write_minutes
+from meetmix_assets.assets.lengths import load_tokenizer, window_fields
+from meetmix_assets.assets.minutes import (
+    generation_window_fields,
+    is_served,
+    merging_fields,
+    merging_length,
+    summariser_of,
+    write_minutes,
+)
 from meetmix_assets.assets.splits import MeetingKey, scored_transcripts
 from meetmix_assets.assets.step import (
     Built,
@@ -22,6 +29,7 @@ from meetmix_assets.assets.step import (
 )
 from meetmix_assets.assets.training.adapters import adapter_of
 from meetmix_assets.assets.training.frozen import frozen_fields, meetings_learnt_from, unseen_finding
+from meetmix_assets.assets.workloads import Sizes, Workload, scored_meetings, writing_minutes
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.core.hashing import rows_digest
@@ -45,6 +53,19 @@ def _needs(workspace: Workspace, key: str) -> Needs:
     if system.external:
         return Needs()
     return needs_to_ask(workspace.study, system.model, has_adapter=bool(system.mixture or system.frozen))
+
+
+def _workload(sizes: Sizes, key: str) -> Workload:
+    study, system = sizes.workspace.study, sizes.workspace.systems[key]
+    if system.external:
+        return Workload(0)
+    window, merges = study.generation_window(system.model), study.merges_long_meetings(system.model)
+    return writing_minutes(sizes, scored_meetings(sizes), window, merges)
+
+
+def _preflight(job: Job) -> None:
+    if not job.system.external:
+        summariser_of(job, job.system.model).require_room_to_merge()
 
 
 def _fingerprint(job: Job) -> Fingerprint:
@@ -89,8 +110,9 @@ def _failed_calls(_job: Job, output: Output) -> int:
 
 
 def _generated(job: Job, draft: Draft, transcripts: list[str]) -> list[Row]:
-    adapter = adapter_of(job)
-    with answering(job, draft, job.system.model, adapter, nf4=job.study.generation.precision == "nf4") as engine:
+    model, nf4 = job.system.model, job.study.generation.precision == "nf4"
+    length = merging_length(job, model, job.study.merges_long_meetings(model))
+    with answering(job, draft, model, adapter_of(job), nf4, length) as engine:
         return write_minutes(job, engine, transcripts)
 
 
@@ -103,11 +125,9 @@ def _device(job: Job) -> str:
 
 def _external(job: Job, name: str, meetings: list[MeetingKey]) -> tuple[dict[MeetingKey, Row], list[str]]:
     """Return the rows of the meetings that have minutes, and the files and rows that match no test meeting."""
-    from meetmix_assets.llm.encoding import ChatEncoder
-
     found = match_external_minutes(job.study.external[name], meetings)
     texts = {meeting: found.texts[meeting] for meeting in meetings if meeting in found.texts}
-    lengths = ChatEncoder.load(job.tokenizer()).count_tokens(list(texts.values()))
+    lengths = load_tokenizer(job).count_tokens(list(texts.values()))
     unknown = dict.fromkeys(TABLES["predictions"].columns.keys() - {"system", "domain", "meeting_id"})
     return {
         meeting: unknown | {"text": text, "tokens": tokens, "finish_reason": "external"}
@@ -132,6 +152,9 @@ def _external(job: Job, name: str, meetings: list[MeetingKey]) -> tuple[dict[Mee
     },
     failed_calls=_failed_calls,
     needs=_needs,
+    workload=_workload,
+    is_timed_in_rehearsal=True,
+    preflight=_preflight,
 )
 def predictions(job: Job, draft: Draft) -> Built:
     """A partition is a system: an adapter, a zero-shot or frozen model, or an external file. A row of `predictions` is

@@ -2,6 +2,7 @@
 
 from meetmix_assets.assets.judge.judging import (
     JUDGE_PROBES,
+    VERDICTS_SHARE,
     judge_needs,
     judged_domains,
     judged_language_fields,
@@ -9,9 +10,11 @@ from meetmix_assets.assets.judge.judging import (
     judging,
     probes_failed,
     question_fields,
+    reading_references,
     reference_facts_of,
 )
 from meetmix_assets.assets.step import Built, Check, Job, finding, step
+from meetmix_assets.assets.workloads import Sizes, Workload
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.hashing import rows_digest
 from meetmix_assets.core.language import in_each_language
@@ -35,6 +38,12 @@ def _failed_calls(_job: Job, output: Output) -> int:
     return output.read("fact_kinds", "kind")["kind"].null_count()
 
 
+def _workload(sizes: Sizes, domain: str) -> Workload:
+    """One call has the minutes and their facts, and the other only the facts."""
+    minutes = reading_references(sizes, domain)
+    return Workload(3 * minutes.read, VERDICTS_SHARE * 2 * minutes.read, 2 * minutes.context)
+
+
 @step(
     version=1,
     keys=judged_domains,
@@ -43,6 +52,7 @@ def _failed_calls(_job: Job, output: Output) -> int:
     checks={"no_failed_calls": Check("The judge gave a kind to every fact of the references.", "error")},
     failed_calls=_failed_calls,
     needs=judge_needs,
+    workload=_workload,
     runs_last=True,
     held_back=probes_failed,
 )

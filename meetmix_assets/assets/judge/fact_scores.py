@@ -8,17 +8,20 @@ from typing import Any
 import polars as pl
 
 from meetmix_assets.assets.judge.judging import (
+    VERDICTS_SHARE,
     judge_needs,
     judged_meetings,
     judging,
     probes_failed,
     question_fields,
+    reading_references,
     reference_facts_of,
     unsampled_scores,
 )
 from meetmix_assets.assets.scoring import NO_MINUTES, MeetingScore, write_scores
 from meetmix_assets.assets.splits import MeetingKey, language_fields
 from meetmix_assets.assets.step import Built, Check, Job, finding, partitions, step
+from meetmix_assets.assets.workloads import Sizes, Workload
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.language import in_each_language
 from meetmix_assets.evaluation.judge import Judge
@@ -135,6 +138,12 @@ def _outcomes(meeting: _Meeting, contradictions: dict[str, bool | None]) -> Iter
             yield row | {"kind": FIGURE, "figure": "; ".join(numbers) or "in words"}
 
 
+def _workload(sizes: Sizes, _key: str) -> Workload:
+    """One call has the minutes, and at worst all the reference's facts."""
+    minutes = reading_references(sizes)
+    return Workload(2 * minutes.read, VERDICTS_SHARE * minutes.read, 2 * minutes.context)
+
+
 @step(
     version=3,
     keys=_keys,
@@ -143,6 +152,7 @@ def _outcomes(meeting: _Meeting, contradictions: dict[str, bool | None]) -> Iter
     checks={"no_failed_calls": Check("The judge said of every missing fact whether the minutes contradict it.")},
     failed_calls=_failed_calls,
     needs=judge_needs,
+    workload=_workload,
     runs_last=True,
     held_back=probes_failed,
     metrics=_metrics,

@@ -18,6 +18,7 @@ from meetmix_assets.assets.judge.judging import (
 from meetmix_assets.assets.scoring import MeetingScore, write_scores
 from meetmix_assets.assets.splits import MeetingKey
 from meetmix_assets.assets.step import Built, Check, Job, finding, partitions, step
+from meetmix_assets.assets.workloads import Sizes, Workload, minutes_tokens, reading, scored_meetings
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.evaluation.facts import Facts
 from meetmix_assets.evaluation.judge import NO_WORDS, Case, Judge, Judgement
@@ -86,6 +87,16 @@ def _metrics(_study: Study) -> list[Metric]:
     return [BUILT_IN_METRICS[name] for name in JUDGED_METRICS]
 
 
+def _workload(sizes: Sizes, key: str) -> Workload:
+    """The judge reads the minutes and writes their facts. Its three calls then hold five more texts of that length."""
+    study, system = sizes.workspace.study, sizes.workspace.systems[key]
+    meetings = scored_meetings(sizes, most=study.judge.max_meetings)
+    window = None if system.external else study.generation_window(system.model)
+    seen, minutes = reading(meetings["tokens"].clip(upper_bound=window)), float(minutes_tokens(sizes, meetings).sum())
+    read = float(meetings["tokens"].sum()) if window and study.merges_long_meetings(system.model) else seen.read
+    return Workload(read + 5.5 * minutes, 1.5 * minutes, seen.context)
+
+
 @step(
     version=1,
     keys=_keys,
@@ -96,6 +107,7 @@ def _metrics(_study: Study) -> list[Metric]:
     },
     failed_calls=_failed_calls,
     needs=judge_needs,
+    workload=_workload,
     runs_last=True,
     held_back=probes_failed,
     metrics=_metrics,
@@ -140,14 +152,13 @@ def judge_scores(job: Job, draft: Draft) -> Built:
         for (meeting, dimension), j in judgements.items()
     ]
     write_scores(job, draft, scores + unsampled_scores(job, JUDGED_METRICS), metrics=JUDGED_METRICS)
-    failed = [f"{dimension} of {'/'.join(meeting)}" for (meeting, dimension), j in judgements.items() if j.failure]
+    failed = [f"{name} of {'/'.join(meeting)} ({j.failure})" for (meeting, name), j in judgements.items() if j.failure]
     return Built(
         findings={
             "no_failed_calls": finding(
                 failed,
                 "Every call gave a usable answer.",
-                f"{{n}} of {len(scores):,} scores are NULL, because a call to the judge failed: {{which}}. The "
-                "column meeting_scores.caveat says why.",
+                f"{{n}} of {len(scores):,} scores are NULL, because a call to the judge failed: {{which}}.",
             )
         },
         metadata={

@@ -11,6 +11,7 @@ from meetmix_assets.assets.engines import answering, engine_fields
 from meetmix_assets.assets.scoring import MeetingScore
 from meetmix_assets.assets.splits import language_fields, used_meetings
 from meetmix_assets.assets.step import Job, Needs, needs_to_ask
+from meetmix_assets.assets.workloads import Sizes, Workload, reading, scored_meetings
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.hashing import shuffled
 from meetmix_assets.core.language import ENGLISH
@@ -25,7 +26,11 @@ from meetmix_assets.study.grid import WHOLE_STUDY
 from meetmix_assets.study.metrics import JUDGED_METRICS, NOT_SAMPLED
 
 JUDGE_PROBES = Partition("judge_probes", WHOLE_STUDY)
+VERDICTS_SHARE = 1 / 6
+"""The tokens of the verdicts on a list of facts, over those of the list, which is about as long as its minutes."""
 _MOST_PROPERTIES_ON_AZURE = 100
+# A call needs these tokens on top of the window, for its instructions, a batch of facts and their verdicts.
+_ROOM_FOR_JUDGING = 4096
 
 
 def extraction_fields(job: Job) -> Fingerprint:
@@ -108,6 +113,11 @@ def judge_needs(workspace: Workspace, _key: str) -> Needs:
     return needs_to_ask(workspace.study, workspace.study.judge.model)
 
 
+def reading_references(sizes: Sizes, *domains: str) -> Workload:
+    """Return the workload of reading the judged meetings' references once. By default, those of every domain."""
+    return reading(scored_meetings(sizes, domains, sizes.workspace.study.judge.max_meetings)["summary_tokens"])
+
+
 def judged_domains(workspace: Workspace) -> list[str]:
     return workspace.study.domains if workspace.judged_systems else []
 
@@ -115,7 +125,8 @@ def judged_domains(workspace: Workspace) -> list[str]:
 @contextmanager
 def judging(job: Job, draft: Draft) -> Iterator[Callable[[str], Judge]]:
     """Open the study's judge for the duration of the `with` block. It yields the judge for a language."""
-    with answering(job, draft, job.study.judge.model) as engine:
+    length = job.study.tokens.window + _ROOM_FOR_JUDGING
+    with answering(job, draft, job.study.judge.model, usual_length=length) as engine:
         yield partial(judge_on, job, engine)
 
 

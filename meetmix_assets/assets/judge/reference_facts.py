@@ -11,9 +11,11 @@ from meetmix_assets.assets.judge.judging import (
     judged_meetings,
     judging,
     probes_failed,
+    reading_references,
     sample_fields,
 )
 from meetmix_assets.assets.step import Built, Check, Job, Needs, finding, step
+from meetmix_assets.assets.workloads import Sizes, Workload
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.hashing import rows_digest
 from meetmix_assets.core.language import in_each_language
@@ -23,6 +25,11 @@ from meetmix_assets.store.outputs import Draft, Fingerprint, Output, Partition
 def _needs(workspace: Workspace, key: str) -> Needs:
     """Return the step's needs. An entailment judge treats each statement as a fact, so it loads no model here."""
     return Needs() if workspace.study.judges_by_entailment else judge_needs(workspace, key)
+
+
+def _workload(sizes: Sizes, domain: str) -> Workload:
+    minutes = reading_references(sizes, domain)
+    return Workload(minutes.read, minutes.read, 2 * minutes.context)
 
 
 def _fingerprint(job: Job) -> Fingerprint:
@@ -48,6 +55,7 @@ def _upstream(_workspace: Workspace, domain: str) -> list[Partition]:
     },
     failed_calls=_failed_calls,
     needs=_needs,
+    workload=_workload,
     runs_last=True,
     held_back=probes_failed,
 )

@@ -18,7 +18,13 @@ from meetmix_assets.assets.step import Built, Check, Job, Needs, needs_to_load, 
 from meetmix_assets.assets.training.adapters import adapters, train_or_copy
 from meetmix_assets.assets.training.mixtures import domain_rows, draw, examples_digest, item_rows
 from meetmix_assets.assets.training.same_adapters import EXAMPLES_FIELD, training_digest
-from meetmix_assets.assets.training.training_run import TRAINING_CHECKS, recipe_fields, training_identity
+from meetmix_assets.assets.training.training_run import (
+    TRAINING_CHECKS,
+    check_training,
+    recipe_fields,
+    training_identity,
+)
+from meetmix_assets.assets.workloads import Sizes, Workload, training_epoch
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.store.outputs import Draft, Fingerprint, Partition
@@ -40,14 +46,9 @@ def _upstream(workspace: Workspace, key: str) -> list[Partition]:
     return [*training_upstream(workspace.study, run.mixture.condition), law, *_calibrations_behind(run)]
 
 
-def _drawing(job: Job) -> Job:
-    """A mixture is measured with the study's prompt, and not with a model's own."""
-    return replace(job, asset="mixtures")
-
-
 def _fingerprint(job: Job) -> Fingerprint:
     run = job.workspace.full_runs[job.key]
-    of_pools = pool_fields(_drawing(job), run.mixture.condition)
+    of_pools = pool_fields(job, run.mixture.condition)
     of_shares = (
         {"shares": obvious_shares(job.study, run.search)} if run.role == OBVIOUS else law_fields(job, run.search)
     )
@@ -62,6 +63,11 @@ def _fingerprint(job: Job) -> Fingerprint:
 
 def _needs(workspace: Workspace, key: str) -> Needs:
     return needs_to_load(workspace.study, workspace.full_runs[key].search.series.model)
+
+
+def _workload(sizes: Sizes, key: str) -> Workload:
+    search = sizes.workspace.full_runs[key].search
+    return training_epoch(sizes, search.series.condition, search.budget_tokens)
 
 
 def _training(workspace: Workspace, key: str) -> Hashable:
@@ -80,7 +86,7 @@ def _shares(job: Job, run: FullRun, tokens: Mapping[str, int]) -> dict[str, floa
 
 def train_full_run(job: Job, draft: Draft) -> Built:
     run = job.workspace.full_runs[job.key]
-    lengths, model = training_lengths(_drawing(job), run.mixture.condition), run.search.series.model
+    lengths, model = training_lengths(job, run.mixture.condition), run.search.series.model
     shares = _shares(job, run, pool_tokens(lengths))
     quotas = {domain: quota_of(share, run.search.budget_tokens) for domain, share in shares.items()}
     if not (drawn := draw(run.mixture, lengths, searched=quotas)[2]):
@@ -104,5 +110,7 @@ full_run_step = partial(
     fingerprint=_fingerprint,
     checks={name: Check(check.description) for name, check in TRAINING_CHECKS.items()},
     needs=_needs,
+    workload=_workload,
+    preflight=lambda job: check_training(job, job.workspace.full_runs[job.key].search.series.model),
     training=_training,
 )

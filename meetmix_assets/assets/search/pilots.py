@@ -15,7 +15,8 @@ from meetmix_assets.assets.step import (
     step,
 )
 from meetmix_assets.assets.training.same_adapters import is_same_training, same_trainings
-from meetmix_assets.assets.training.training_run import TRAINING_CHECKS, recipe_fields, train
+from meetmix_assets.assets.training.training_run import TRAINING_CHECKS, check_training, recipe_fields, train
+from meetmix_assets.assets.workloads import Sizes, Workload, training_epoch
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.progress import log
 from meetmix_assets.store.outputs import Draft, Fingerprint, Partition
@@ -31,6 +32,11 @@ def _upstream(workspace: Workspace, key: str) -> list[Partition]:
 
 def _needs(workspace: Workspace, key: str) -> Needs:
     return needs_to_load(workspace.study, workspace.pilots[key].series.model)
+
+
+def _workload(sizes: Sizes, key: str) -> Workload:
+    series, drawn = sizes.workspace.pilots[key].series, sizes.current(Partition("pilot_mixtures", key))
+    return training_epoch(sizes, series.condition, drawn.manifest.metadata["tokens"] if drawn else series.budget_tokens)
 
 
 def _training(_workspace: Workspace, key: str) -> Hashable:
@@ -87,6 +93,9 @@ _TABLES = {
     # One poor pilot is only a point for the law to fit.
     checks={name: Check(check.description) for name, check in TRAINING_CHECKS.items()},
     needs=_needs,
+    workload=_workload,
+    preflight=lambda job: check_training(job, job.workspace.pilots[job.key].series.model),
+    keeps_weights=False,
     accepts=is_same_training,
     training=_training,
     tables=_TABLES,

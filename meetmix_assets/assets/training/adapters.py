@@ -15,7 +15,14 @@ from meetmix_assets.assets.step import (
 )
 from meetmix_assets.assets.training.frozen import frozen_adapter
 from meetmix_assets.assets.training.same_adapters import copy_same_adapter, is_same_training
-from meetmix_assets.assets.training.training_run import TRAINING_CHECKS, recipe_fields, train, training_identity
+from meetmix_assets.assets.training.training_run import (
+    TRAINING_CHECKS,
+    check_training,
+    recipe_fields,
+    train,
+    training_identity,
+)
+from meetmix_assets.assets.workloads import Sizes, Workload, training_epoch
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.llm.adapter import adapter_digest
 from meetmix_assets.store.outputs import Draft, Fingerprint, Output, Partition, damaged
@@ -118,6 +125,13 @@ def _needs(workspace: Workspace, key: str) -> Needs:
     return needs_to_load(workspace.study, workspace.systems[key].model)
 
 
+def _workload(sizes: Sizes, key: str) -> Workload:
+    mixture = _mixture_of(sizes.workspace, key)
+    domains = sizes.mixture_domains(mixture.key)
+    shares = dict(domains["domain", "token_share"].rows())
+    return training_epoch(sizes, mixture.condition, float(domains["tokens"].sum()), shares)
+
+
 def _training(workspace: Workspace, key: str) -> Hashable:
     system = workspace.systems[key]
     return training_identity(workspace.study, system.model, system.mixture)
@@ -130,6 +144,8 @@ def _training(workspace: Workspace, key: str) -> Hashable:
     fingerprint=_fingerprint,
     checks=TRAINING_CHECKS,
     needs=_needs,
+    workload=_workload,
+    preflight=lambda job: check_training(job, job.system.model),
     accepts=is_same_training,
     training=_training,
 )

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
-from meetmix_assets.assets.lengths import Lengths, measured_lengths, window_fields
+from meetmix_assets.assets.lengths import Lengths, measured_lengths, window_fields, window_of
 from meetmix_assets.assets.splits import training_fields, training_upstream
 from meetmix_assets.assets.step import (
     Built,
@@ -181,6 +181,7 @@ def _keys(workspace: Workspace) -> list[str]:
     keys=_keys,
     upstream=_upstream,
     fingerprint=_fingerprint,
+    preflight=window_of,
     checks={
         "quotas_met": Check(f"Every domain has a meeting, and at least {_QUOTA_MET:.0%} of its quota."),
         "budget_allotted": Check("The quotas add up to the budget and are not held below it by max_repeats."),

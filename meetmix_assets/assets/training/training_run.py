@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from meetmix_assets.assets.lengths import window_fields
 from meetmix_assets.assets.splits import training_fields, training_meetings
 from meetmix_assets.assets.step import Check, Job, finding, settings_of
 from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.hashing import digest
 from meetmix_assets.store.outputs import Finding, Fingerprint
 from meetmix_assets.study import Mixture, Study
 from meetmix_assets.study.training import Training
@@ -54,7 +54,8 @@ def recipe_fields(job: Job, model: str, mixture: Mixture, training: Training | N
             training or job.study.training_of(model),
             leave_out=["gradient_checkpointing", "spare_memory"],
         ),
-        **window_fields(job),
+        "tokens.window": job.study.tokens.window,
+        "summary prompt": digest(job.summary_prompt_of(model).template),
     }
     for domain in job.study.training_domains:
         fields |= training_fields(job, mixture.condition, "dev", domain)
@@ -112,6 +113,20 @@ def train(
         ),
     }
     return TrainingRun(summary, history, best, findings)
+
+
+def check_training(job: Job, model: str) -> None:
+    """Raise an error if the window or the recipe does not suit the model."""
+    from meetmix_assets.llm.models import empty_model
+    from meetmix_assets.training.packing import require_packable
+    from meetmix_assets.training.targets import target_layers
+
+    training_window(job, model)
+    source, training = job.model(model), job.study.training_of(model)
+    layers = empty_model(source)
+    target_layers(layers, training.target_modules, source.location)
+    if training.packing:
+        require_packable(layers.config, source.location)
 
 
 def training_window(job: Job, model: str) -> "Window":

@@ -3,9 +3,10 @@
 from typing import Any
 
 from meetmix_assets.assets.engines import answering, engine_fields
-from meetmix_assets.assets.minutes import is_served, write_minutes
+from meetmix_assets.assets.minutes import is_served, merging_length, summariser_of, write_minutes
 from meetmix_assets.assets.splits import is_trained_on, taught_domains, used_meetings
 from meetmix_assets.assets.step import Built, Check, Job, Needs, finding, its_corpus, needs_to_ask, step
+from meetmix_assets.assets.workloads import Sizes, Workload, writing_minutes
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.hashing import digest, rows_digest
 from meetmix_assets.core.language import has_words
@@ -57,6 +58,11 @@ def _needs(workspace: Workspace, domain: str) -> Needs:
     return needs_to_ask(workspace.study, _teacher(workspace.study, domain))
 
 
+def _workload(sizes: Sizes, domain: str) -> Workload:
+    study, meetings = sizes.workspace.study, sizes.meetings(domain, *_SPLITS).filter("unlabelled")
+    return writing_minutes(sizes, meetings, study.generation_window(_teacher(study, domain)), merges=True)
+
+
 _TABLES = {
     "written_minutes": table(
         "The minutes that a model wrote for one train or dev meeting that has none",
@@ -81,6 +87,8 @@ _TABLES = {
     checks={"minutes_usable": Check("No model-written minutes are empty, cut off or looping.")},
     failed_calls=_failed_calls,
     needs=_needs,
+    workload=_workload,
+    preflight=lambda job: summariser_of(job, _teacher(job.study, job.key), merge=True).require_room_to_merge(),
     tables=_TABLES,
 )
 def written_minutes(job: Job, draft: Draft) -> Built:
@@ -88,7 +96,7 @@ def written_minutes(job: Job, draft: Draft) -> Built:
     train or dev meeting without minutes. It reads the whole transcript, in parts if need be.
     """
     model, meetings = _teacher(job.study, job.key), used_meetings(job, job.key, *_SPLITS).filter(summary="")
-    with answering(job, draft, model) as engine:
+    with answering(job, draft, model, usual_length=merging_length(job, model, merge=True)) as engine:
         written = write_minutes(job, engine, meetings["transcript"].to_list(), merge=True, model=model)
     about = {"domain": job.key, "model": job.study.models[model].id}
     rows = draft.write(

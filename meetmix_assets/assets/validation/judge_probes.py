@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from meetmix_assets.assets.judge.judging import judging, verdict_fields
-from meetmix_assets.assets.splits import language_fields
-from meetmix_assets.assets.step import Built, Check, Job, Needs, every_corpus, needs_to_ask, step
+from meetmix_assets.assets.judge.judging import judge_needs, judging, verdict_fields
+from meetmix_assets.assets.splits import labelled_meetings, language_fields
+from meetmix_assets.assets.step import Built, Check, Job, every_corpus, step
 from meetmix_assets.assets.validation.probing import probe_sources, store_probes
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.language import ENGLISH
@@ -37,10 +37,6 @@ def _failed_calls(_job: Job, output: Output) -> int:
     return output.read("probes", "answer")["answer"].null_count()
 
 
-def _needs(workspace: Workspace, _key: str) -> Needs:
-    return needs_to_ask(workspace.study, workspace.study.judge.model, makes_few_calls=True)
-
-
 def _answers(judge: Judge, task: str, questions: Sequence[FactCheck]) -> list[list[bool | None]]:
     """A decision or an action counts only if the judge finds it in the minutes and also gives it its kind."""
     if task not in PROBED_KINDS:
@@ -63,7 +59,8 @@ def _answers(judge: Judge, task: str, questions: Sequence[FactCheck]) -> list[li
         for task in (*JUDGED_METRICS, *PROBED_KINDS)
     },
     failed_calls=_failed_calls,
-    needs=_needs,
+    needs=judge_needs,
+    makes_few_calls=True,
     runs_last=True,
     is_built_on_demand=True,
 )
@@ -71,7 +68,7 @@ def judge_probes(job: Job, draft: Draft) -> Built:
     """Tests the judge on facts whose correct verdicts are known. A row of `probes` is one fact. If the judge's accuracy
     in a language is near chance, its scores are marked unreliable.
     """
-    by_language = probe_sources(job, job.study.domains, *_SPLITS)
+    by_language = probe_sources(labelled_meetings(job, domain, *_SPLITS) for domain in job.study.domains)
     sets: list[ProbeSet] = []
     answers, window = [], job.study.tokens.window
     with judging(job, draft) as judge_in:

@@ -1,11 +1,12 @@
 """Shared code for the pruner's probes and the judge's probes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
+import polars as pl
+
 from meetmix_assets.assets.judge.judging import JUDGE_PROBES, in_language
-from meetmix_assets.assets.splits import labelled_meetings, used_meetings
 from meetmix_assets.assets.step import Built, Inputs, Job
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.evaluation.entailment_judge import ENTAILMENT_CAUTION
@@ -20,11 +21,10 @@ from meetmix_assets.store.outputs import Draft, Finding
 from meetmix_assets.study.metrics import KIND_METRICS
 
 
-def probe_sources(job: Job, domains: Sequence[str], *splits: str) -> dict[str, list[ProbeMeeting]]:
-    """Choose the meetings to make probes from, for each language. The judge's are made from minutes."""
-    meetings = labelled_meetings if job.asset == "judge_probes" else used_meetings
+def probe_sources(meetings: Iterable[pl.DataFrame]) -> dict[str, list[ProbeMeeting]]:
+    """From each domain's meetings, choose those to make probes from, for each language."""
     columns = ("domain", "meeting_id", "transcript", "summary", "language")
-    by_domain = [[ProbeMeeting(*row) for row in meetings(job, d, *splits)[columns].rows()] for d in domains]
+    by_domain = [[ProbeMeeting(*row) for row in of_domain[columns].rows()] for of_domain in meetings]
     return {
         language: choose_sources([[m for m in found if m.language == language] for found in by_domain])
         for language in sorted({meeting.language for found in by_domain for meeting in found})

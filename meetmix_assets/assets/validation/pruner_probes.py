@@ -1,10 +1,8 @@
 """Tests the pruner, together with its guard, on lines for which the right decision is known."""
 
-from dataclasses import replace
-
 from meetmix_assets.assets.data.pruned_transcripts import propose, pruned_transcripts, pruner_fields
-from meetmix_assets.assets.splits import domains_to_prune, language_fields
-from meetmix_assets.assets.step import Built, Check, Job, Needs, partitions, step
+from meetmix_assets.assets.splits import domains_to_prune, language_fields, used_meetings
+from meetmix_assets.assets.step import Built, Check, Job, partitions, step
 from meetmix_assets.assets.validation.probing import probe_sources, store_probes
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.language import ENGLISH
@@ -33,10 +31,6 @@ def _upstream(workspace: Workspace, _key: str) -> list[Partition]:
     return partitions("corpora", domains_to_prune(workspace))
 
 
-def _needs(workspace: Workspace, key: str) -> Needs:
-    return replace(pruned_transcripts.needs(workspace, key), makes_few_calls=True)
-
-
 @step(
     version=1,
     keys=_keys,
@@ -46,13 +40,14 @@ def _needs(workspace: Workspace, key: str) -> Needs:
     checks={
         "pruning_probes": Check(f"The pruner gets {RELIABLE_ACCURACY:.0%} of the probes right."),
     },
-    needs=_needs,
+    needs=pruned_transcripts.needs,
+    makes_few_calls=True,
 )
 def pruner_probes(job: Job, draft: Draft) -> Built:
     """Tests the pruner on lines for which the right decision is known. A row of `probes` is one line, and
     `probe_results` has the accuracy.
     """
-    by_language = probe_sources(job, domains_to_prune(job.workspace), "train")
+    by_language = probe_sources(used_meetings(job, domain, "train") for domain in domains_to_prune(job.workspace))
     sets = list(probes.pruner_probes(by_language.get(ENGLISH, [])))  # No other language is pruned.
     excerpts = [Lines.of(probe_set.material) for probe_set in sets]
     proposals, _ = propose(job, draft, excerpts)

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from meetmix_assets.assets.judge.judging import judging, probes_failed, verdict_fields
-from meetmix_assets.assets.step import Built, Check, Job, Needs, finding, needs_to_ask, step
+from meetmix_assets.assets.judge.judging import judge_needs, judging, probes_failed, verdict_fields
+from meetmix_assets.assets.step import Built, Check, Job, finding, step
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.language import in_each_language, language_of
 from meetmix_assets.evaluation.judge import Judge
@@ -26,10 +26,6 @@ def _failed_calls(_job: Job, output: Output) -> int:
     return output.read("single_verdicts", "verdict")["verdict"].null_count()
 
 
-def _needs(workspace: Workspace, _key: str) -> Needs:
-    return needs_to_ask(workspace.study, workspace.study.judge.model, makes_few_calls=True)
-
-
 def _verdicts_in(
     judge_in: Callable[[str], Judge], task: str, language: str, checks: list[Any]
 ) -> list[list[bool | None]]:
@@ -44,7 +40,8 @@ def _verdicts_in(
         "no_failed_calls": Check("The judge gave a usable verdict on every sampled fact."),
     },
     failed_calls=_failed_calls,
-    needs=_needs,
+    needs=judge_needs,
+    makes_few_calls=True,
     runs_last=True,
     held_back=probes_failed,
 )

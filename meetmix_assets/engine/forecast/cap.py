@@ -8,7 +8,7 @@ from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.wording import duration
 from meetmix_assets.decision.stopping import Allowance
-from meetmix_assets.engine.forecast.estimate import Estimator
+from meetmix_assets.engine.forecast.estimate import Estimator, working_seconds
 from meetmix_assets.engine.forecast.hardware import GpuType
 from meetmix_assets.engine.forecast.sizes import OfflineSizes, Sizes
 from meetmix_assets.engine.selection import all_partitions
@@ -21,7 +21,7 @@ def hours_spent(workspace: Workspace) -> float:
     counted, outputs = counted_hours(workspace.folder), workspace.outputs
     loading = (p for p in outputs.stored_partitions() if p.asset in STEPS and STEPS[p.asset].may_load_a_model)
     earlier = [
-        output.manifest.metadata.get("seconds", output.manifest.seconds)
+        working_seconds(output)
         for partition in loading
         for output in outputs.versions(partition)
         if name_in_hours(output) not in counted

@@ -10,7 +10,7 @@ from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.decision.gaps import NEEDS_SEEDS, TOO_FEW
-from meetmix_assets.decision.ranking import LEAST_COVERAGE
+from meetmix_assets.decision.ranking import are_partial
 from meetmix_assets.decision.recipes import UNTRAINED, Recipe, recipes_of
 from meetmix_assets.decision.result import Candidate, Decision
 from meetmix_assets.decision.scoreboard import Scoreboard
@@ -95,10 +95,9 @@ def variances_for(
         if (runs := recipe.runs_in(systems))
     }
     # A partial system would shrink the meetings that all have.
-    most = max((np.isfinite(rows).all(axis=0).sum() for rows in scored.values()), default=0)
-    scored = {
-        r: rows for r, rows in scored.items() if most and np.isfinite(rows).all(axis=0).sum() >= LEAST_COVERAGE * most
-    }
+    if counts := [board.panel.count(np.isfinite(rows).all(axis=0)) for rows in scored.values()]:
+        kept = zip(scored.items(), counts, are_partial(counts), strict=True)
+        scored = {recipe: rows for (recipe, rows), n, is_partial in kept if n.any() and not is_partial}
     trained = [rows for recipe, rows in scored.items() if recipe.is_trained]
     chosen = trained if len(trained) > 1 else list(scored.values())
     of_seeds = f"a standard deviation of {ASSUMED_SEED_SD} between seeds"

@@ -8,16 +8,15 @@ from statistics import fmean
 
 from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.step import Needs
-from meetmix_assets.assets.training.same_adapters import ADAPTER_ASSETS
+from meetmix_assets.assets.workloads import Workload
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.engine.forecast import speeds
 from meetmix_assets.engine.forecast.hardware import GpuType, find_gpu_type
 from meetmix_assets.engine.forecast.memory import TrainingMemory, training_memory
 from meetmix_assets.engine.forecast.model_shapes import shape_of
-from meetmix_assets.engine.forecast.rehearsal.speeds import RehearsedSpeed, rehearsed_speed
+from meetmix_assets.engine.forecast.rehearsal.speeds import rehearsed_speed
 from meetmix_assets.engine.forecast.sizes import Sizes
 from meetmix_assets.engine.forecast.speeds import NOTHING, Span
-from meetmix_assets.engine.forecast.workloads import calls_of, epoch_of, longest_example
 from meetmix_assets.engine.selection import all_partitions, copied_trainings
 from meetmix_assets.engine.vllm_sharing import engine_of, engine_starts
 from meetmix_assets.store.outputs import Output, Partition
@@ -43,7 +42,7 @@ class Stage:
     """For one partition after another."""
     basis: str
     """Where the speed comes from."""
-    epochs: Span
+    is_assumed: bool
     model_starts: int
     memory: TrainingMemory | None
 
@@ -75,7 +74,7 @@ class Estimator:
     def stages(self, partitions: Sequence[Partition]) -> list[Stage]:
         """Return the stages of building `partitions` in this order, whether they are built or not."""
         groups = _by_stage(self.workspace, partitions)
-        counted = [partition for partition in partitions if not self._needs(partition).makes_few_calls]
+        counted = [partition for partition in partitions if not STEPS[partition.asset].makes_few_calls]
         starting = set(engine_starts(self.workspace, counted))
         stages = [self._stage(model, group, starting) for (_, model), group in groups.items()]
         return sorted(stages, key=lambda stage: list(STEPS).index(stage.asset))
@@ -86,7 +85,8 @@ class Estimator:
         epochs = self._epochs(model, built) if is_training else Span(1, 1)
         is_on_vllm = self._is_vllm(partitions[0])
         starts = len(starting.intersection(partitions)) if is_on_vllm else len(partitions)
-        seconds, basis = self._seconds(model, partitions, epochs, starts, built)
+        measured = self._measured_seconds(model, partitions, epochs, starts, built)
+        seconds, basis = measured or self._assumed_seconds(model, partitions, epochs, starts)
         if is_on_vllm:
             basis += f"; starts of vLLM: {starts}"
         memory = None
@@ -97,25 +97,32 @@ class Estimator:
                 else f"; {epochs.high:.3g} epochs"
             )
             study = self.workspace.study
-            example = longest_example(self.workspace, self.sizes)
-            memory = training_memory(shape_of(study.models[model].id), study.training_of(model), *example, self.gpu)
-        tokens = max(1, round(epochs.middle * sum(map(self._tokens_in_a_pass, partitions))))
+            memory = training_memory(
+                shape_of(study.models[model].id), study.training_of(model), *self._longest_example, self.gpu
+            )
+        tokens = max(1, round(epochs.middle * self._tokens(partitions)))
         gpus = self._needs(partitions[0]).gpus or 0
-        return Stage(asset, model, partitions, gpus, tokens, seconds, basis, epochs, starts, memory)
+        return Stage(asset, model, partitions, gpus, tokens, seconds, basis, not measured, starts, memory)
 
-    def _seconds(
+    def _measured_seconds(
         self, model: str, partitions: list[Partition], epochs: Span, starts: int, built: dict[Partition, Output]
-    ) -> tuple[Span, str]:
-        """A speed comes from the stage's finished partitions; or else from a rehearsal; or else it is assumed."""
-        tokens = epochs.times(sum(map(self._tokens_in_a_pass, partitions)))
+    ) -> tuple[Span, str] | None:
+        """Use the speed of the stage's finished partitions, or else that of a rehearsal."""
+        tokens = epochs.times(self._tokens(partitions))
         if built and (scale := self._scale_from(self._device_of(built), model, partitions, epochs)):
-            done = sum(self._tokens_in_a_pass(p) * _epochs_of(p, output) for p, output in built.items())
-            spent = sum(output.manifest.metadata.get("seconds", output.manifest.seconds) for output in built.values())
+            done = sum(tokens_in_a_pass(self.sizes, p) * _epochs_of(output) for p, output in built.items())
+            spent = sum(map(working_seconds, built.values()))
             return tokens.times(scale * spent / max(1, done)).times(_AROUND_A_MEASUREMENT), f"measured on {len(built)}"
         speed = rehearsed_speed(self.workspace, model, partitions[0].asset)
         if speed and (scale := self._scale_from(speed.device, model, partitions, epochs)):
-            seconds = Span(*(sum(self._rehearsed(p, speed, passes) for p in partitions) for passes in epochs))
+            first_dev_passes = sum(_dev_tokens(workload_of(self.sizes, partition)) for partition in partitions)
+            loading = starts * speed.load_seconds
+            seconds = Span(*((end + first_dev_passes) / speed.tokens_per_second + loading for end in tokens))
             return seconds.times(scale).times(_AROUND_A_MEASUREMENT), f"rehearsed on {speed.device}"
+        return None
+
+    def _assumed_seconds(self, model: str, partitions: list[Partition], epochs: Span, starts: int) -> tuple[Span, str]:
+        tokens = epochs.times(self._tokens(partitions))
         if self._needs(partitions[0]).gpus is None:
             fast, slow = speeds.API_TOKENS_PER_MINUTE
             return tokens.times(Span(60 / fast, 60 / slow)), "assumed, from an API's usual rate limits"
@@ -142,11 +149,10 @@ class Estimator:
         shape = shape_of(settings.id)
 
         def seconds_of(partition: Partition) -> Span:
+            tokens = workload_of(self.sizes, partition)
             if STEPS[partition.asset].training:
-                epoch = epoch_of(self.workspace, self.sizes, partition)
-                dev = speeds.answering_seconds(epoch.dev, shape, gpu, 1, 1)
-                return speeds.training_seconds(epoch.train, shape, gpu).plus(dev).times(epochs).plus(dev)
-            tokens = calls_of(self.workspace, self.sizes, partition)
+                dev = speeds.answering_seconds(tokens.dev, shape, gpu, 1, 1) if tokens.dev else NOTHING
+                return speeds.training_seconds(tokens, shape, gpu).plus(dev).times(epochs).plus(dev)
             if self._is_vllm(partition):
                 return speeds.answering_seconds(tokens, shape, gpu, max(1, settings.gpus), None)
             batch = min(generation.batch_size, int(generation.batch_tokens / max(1, tokens.context)))
@@ -154,17 +160,9 @@ class Estimator:
 
         return reduce(Span.plus, map(seconds_of, partitions), NOTHING)
 
-    def _rehearsed(self, partition: Partition, speed: RehearsedSpeed, epochs: float) -> float:
-        if not STEPS[partition.asset].training:
-            return speed.load_seconds + self._tokens_in_a_pass(partition) / speed.tokens_per_second
-        epoch = epoch_of(self.workspace, self.sizes, partition)
-        dev = epoch.dev.read / speed.dev_tokens_per_second
-        training = epoch.train.read / speed.tokens_per_second + epoch.steps * speed.update_seconds
-        return speed.load_seconds + dev + epochs * (training + dev)
-
     def _epochs(self, model: str, built: dict[Partition, Output]) -> Span:
         if built:
-            mean = fmean(_epochs_of(partition, output) for partition, output in built.items())
+            mean = fmean(map(_epochs_of, built.values()))
             return Span(mean, mean)
         training = self.workspace.study.training_of(model)
         most = training.num_train_epochs
@@ -180,17 +178,21 @@ class Estimator:
         outputs = [*built.values(), *filter(None, map(self.sizes.current, self._trainings))]
         return next(filter(None, (output.manifest.metadata.get("device") for output in outputs)), "")
 
-    def _tokens_in_a_pass(self, partition: Partition) -> float:
-        if not STEPS[partition.asset].training:
-            return calls_of(self.workspace, self.sizes, partition).total
-        epoch = epoch_of(self.workspace, self.sizes, partition)
-        return epoch.train.read + _FORWARD_SHARE * epoch.dev.read
+    def _tokens(self, partitions: list[Partition]) -> float:
+        return sum(tokens_in_a_pass(self.sizes, partition) for partition in partitions)
 
     def _needs(self, partition: Partition) -> Needs:
         return STEPS[partition.asset].needs(self.workspace, partition.key)
 
     def _is_vllm(self, partition: Partition) -> bool:
         return engine_of(self.workspace, partition) is not None
+
+    @cached_property
+    def _longest_example(self) -> tuple[int, int]:
+        """The tokens of the longest training example before pruning, and those of the longest minutes."""
+        by_domain = [self.sizes.examples(d, "train", "unpruned") for d in self.workspace.study.training_domains]
+        found = [example for lengths in by_domain for example in lengths.values() if example]
+        return max((e["tokens"] for e in found), default=0), max((e["summary_tokens"] for e in found), default=0)
 
     @cached_property
     def _whole_study(self) -> dict[tuple[str, str], list[Partition]]:
@@ -201,6 +203,23 @@ class Estimator:
         return [partition for partition in all_partitions(self.workspace) if STEPS[partition.asset].training]
 
 
+def workload_of(sizes: Sizes, partition: Partition) -> Workload:
+    """Return the workload of a partition that trains or calls a model under [models]."""
+    declared = STEPS[partition.asset].workload
+    if not isinstance(workload := declared and declared(sizes, partition.key), Workload):
+        raise TypeError(f"{partition} needs a model under [models], so its step's workload must be a Workload.")
+    return workload
+
+
+def tokens_in_a_pass(sizes: Sizes, partition: Partition) -> float:
+    workload = workload_of(sizes, partition)
+    return workload.total + _dev_tokens(workload)
+
+
+def _dev_tokens(workload: Workload) -> float:
+    return _FORWARD_SHARE * workload.dev.read if workload.dev else 0
+
+
 def training_disk_gb(workspace: Workspace, partitions: Sequence[Partition], at_once: int) -> float:
     """Return the disk that the trainings among `partitions` need, for their adapters and their checkpoints."""
     study, sizes, kept = workspace.study, [], 0.0
@@ -208,7 +227,7 @@ def training_disk_gb(workspace: Workspace, partitions: Sequence[Partition], at_o
         if STEPS[asset].training:
             size = shape_of(study.models[model].id).adapter_gb(study.training_of(model).r)
             sizes += [size] * len(stage)
-            kept += size * len(stage) if asset in ADAPTER_ASSETS else 0
+            kept += size * len(stage) if STEPS[asset].keeps_weights else 0
     return kept + _ADAPTERS_IN_CHECKPOINTS * sum(sorted(sizes, reverse=True)[:at_once])
 
 
@@ -217,9 +236,14 @@ def _by_stage(workspace: Workspace, partitions: Sequence[Partition]) -> dict[tup
     stages = defaultdict(list)
     for partition in partitions:
         needs = STEPS[partition.asset].needs(workspace, partition.key)
-        if needs.model and not needs.makes_few_calls:
+        if needs.model and not STEPS[partition.asset].makes_few_calls:
             stages[partition.asset, needs.model].append(partition)
     return stages
+
+
+def working_seconds(output: Output) -> float:
+    """A training records the time of its epochs, which it may have spent in several runs."""
+    return float(output.manifest.metadata.get("seconds", output.manifest.seconds))
 
 
 def _used_the_cache(output: Output) -> bool:
@@ -229,7 +253,7 @@ def _used_the_cache(output: Output) -> bool:
     return usage.is_empty() or bool(usage["cached_calls"].sum())
 
 
-def _epochs_of(partition: Partition, output: Output) -> int:
-    if partition.asset == "pilots":
-        return int(output.manifest.metadata["epochs"])
-    return len(output.read("training_epochs")) if partition.asset in ADAPTER_ASSETS else 1
+def _epochs_of(output: Output) -> int:
+    if output.file_of("training_epochs").exists():
+        return len(output.read("training_epochs"))
+    return int(output.manifest.metadata.get("epochs", 1))

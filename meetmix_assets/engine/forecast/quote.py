@@ -6,23 +6,20 @@ from dataclasses import dataclass, field
 from functools import reduce
 
 from meetmix_assets.assets.registry import STEPS
+from meetmix_assets.assets.workloads import FixedCost
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.wording import counted
 from meetmix_assets.engine.forecast import speeds
-from meetmix_assets.engine.forecast.estimate import Estimator, Stage, training_disk_gb
+from meetmix_assets.engine.forecast.estimate import Estimator, Stage, training_disk_gb, workload_of
 from meetmix_assets.engine.forecast.hardware import GpuType
 from meetmix_assets.engine.forecast.memory import memory_verdict
 from meetmix_assets.engine.forecast.model_shapes import shape_of
 from meetmix_assets.engine.forecast.sizes import OfflineSizes
 from meetmix_assets.engine.forecast.speeds import NOTHING, Span
-from meetmix_assets.engine.forecast.workloads import calls_of
 from meetmix_assets.store.outputs import Partition
 
 # An API's tokenizer is not ours, and a model that is not fine-tuned writes more than a reference has.
 _API_READ, _API_WRITTEN = Span(0.8, 1.1), Span(1, 3)
-_BERTSCORE_SECONDS_PER_MEETING, _BERTSCORE_GB = Span(0.02, 0.1), 1.5
-# Transcripts are stored whole, pruned and line by line, as Parquet and in two DuckDB files.
-_TABLE_BYTES_PER_TOKEN = 30
 
 
 @dataclass(frozen=True)
@@ -65,7 +62,7 @@ class Quoter:
         to_build = [partition for partition in partitions if not sizes.current(partition)]
         stages, downloaded = [], set()
         for stage in Estimator(self.workspace, sizes, self.gpu, is_other_machine=True).remaining(partitions):
-            if stage.memory or not stage.basis.startswith("assumed"):
+            if stage.memory or not stage.is_assumed:
                 self._notes.append(f"The speed of {stage.asset} with {stage.model} is {stage.basis}.")
             location = study.models[stage.model].id
             if study.models[stage.model].engine == "openai":
@@ -114,7 +111,7 @@ class Quoter:
 
     def _api_stage(self, sizes: OfflineSizes, stage: Stage) -> QuotedStage:
         model, settings = stage.model, self.workspace.study.models[stage.model]
-        calls = [calls_of(self.workspace, sizes, partition) for partition in stage.partitions]
+        calls = [workload_of(sizes, partition) for partition in stage.partitions]
         read, written = _API_READ.times(sum(c.read for c in calls)), _API_WRITTEN.times(sum(c.written for c in calls))
         tokens, (fast, slow) = read.plus(written), speeds.API_TOKENS_PER_MINUTE
         self._notes.append(f"An API allows {slow:,} to {fast:,} tokens a minute, and writes 1 to 3 times a reference.")
@@ -136,14 +133,20 @@ class Quoter:
         return QuotedStage(stage.asset, model, len(stage.partitions), NOTHING, elapsed, tokens, 0, money)
 
     def _other_stages(self, sizes: OfflineSizes, to_build: list[Partition]) -> Iterator[QuotedStage]:
-        study = self.workspace.study
-        if domains := [partition.key for partition in to_build if partition.asset == "corpora"]:
-            tokens = sum(int(sizes.meetings(domain, "train", "dev", "test")["tokens"].sum()) for domain in domains)
-            yield QuotedStage("corpora", "", len(domains), disk_gb=tokens * _TABLE_BYTES_PER_TOKEN / 1e9)
-        if study.metrics.bertscore_model and (count := sum(p.asset == "metric_scores" for p in to_build)):
-            meetings = sum(len(sizes.meetings(domain, "test")) for domain in study.domains)
-            seconds = _BERTSCORE_SECONDS_PER_MEETING.times(meetings).plus(speeds.WORKER_START_SECONDS).times(count)
-            yield self._on_gpus("metric_scores", "BERTScore", count, seconds, 1, _BERTSCORE_GB, count)
+        """Quote the partitions that use no model under [models]."""
+        for asset, step in STEPS.items():
+            needs = {p.key: step.needs(self.workspace, p.key) for p in to_build if p.asset == asset}
+            found = {key: step.workload(sizes, key) for key in needs if step.workload and not needs[key].model}
+            costs = [cost for cost in found.values() if isinstance(cost, FixedCost)]
+            gpus = max((needs[key].gpus or 0 for key in found), default=0)
+            if gpus and not costs:
+                raise TypeError(f"{asset} needs no model under [models], so its workload must be a FixedCost.")
+            disk = max((cost.download_gb for cost in costs), default=0) + sum(cost.disk_gb for cost in costs)
+            if gpus:
+                seconds = reduce(Span.plus, (speeds.WORKER_START_SECONDS.plus(Span(*c.gpu_seconds)) for c in costs))
+                yield self._on_gpus(asset, costs[0].model, len(costs), seconds, gpus, disk, len(costs))
+            elif disk:
+                yield QuotedStage(asset, costs[0].model, len(costs), disk_gb=disk)
 
     def _assumptions(self) -> Iterator[str]:
         gpu, shares = self.gpu, (speeds.TRAINING_SHARE, speeds.READING_SHARE, speeds.BANDWIDTH_SHARE)

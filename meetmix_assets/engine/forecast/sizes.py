@@ -56,7 +56,7 @@ def _with_minutes_assumed(meetings: pl.DataFrame, study: Study) -> pl.DataFrame:
 
 class Sizes:
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace, self._planner = workspace, Planner(workspace)
+        self.workspace, self._planner = workspace, Planner(workspace)
         self._meetings: dict[str, pl.DataFrame] = {}
         self._examples: dict[tuple[str, str, str], Lengths] = {}
         self._mixtures: dict[str, MixtureSize] = {}
@@ -72,9 +72,9 @@ class Sizes:
         if domain not in self._meetings:
             stored = self.current(Partition("corpora", domain))
             rows = stored.read("meetings", *_COLUMNS, "used") if stored else self._read_corpus(domain)
-            self._meetings[domain] = _with_minutes_assumed(rows.filter("used").select(_COLUMNS), self._workspace.study)
+            self._meetings[domain] = _with_minutes_assumed(rows.filter("used").select(_COLUMNS), self.workspace.study)
         meetings = self._meetings[domain].filter(pl.col("split").is_in(splits))
-        if domain in pruned_domains(self._workspace.study, condition) and (pruned := self._pruned(domain)):
+        if domain in pruned_domains(self.workspace.study, condition) and (pruned := self._pruned(domain)):
             return meetings.update(pruned.read("pruned_transcripts", "meeting_id", "tokens"), on="meeting_id")
         return meetings
 
@@ -82,7 +82,7 @@ class Sizes:
         """Estimate `lengths.measured_lengths` to within a few tokens, by adding token counts instead of tokenising."""
         if (domain, split, condition) in self._examples:
             return self._examples[domain, split, condition]
-        window = self._workspace.study.tokens.window
+        window = self.workspace.study.tokens.window
         examples: Lengths = {}
         for name, _, tokens, summary_tokens, _, unlabelled in self.meetings(domain, split, condition=condition).rows():
             reply = summary_tokens + 1
@@ -100,8 +100,11 @@ class Sizes:
             )
         return self._mixtures[key]
 
+    def mixture_domains(self, key: str) -> pl.DataFrame:
+        return self.mixture(key).domains
+
     def _draw(self, key: str) -> MixtureSize:
-        study, mixture = self._workspace.study, self._workspace.mixtures[key]
+        study, mixture = self.workspace.study, self.workspace.mixtures[key]
         lengths = {domain: self.examples(domain, "train", mixture.condition) for domain in study.training_domains}
         search = search_for(study, mixture)
         shares = self.current(Partition("searched_shares", search.key)) if search else None
@@ -117,14 +120,14 @@ class Sizes:
         return self.current(Partition("pruned_transcripts", domain))
 
     def _read_corpus(self, domain: str) -> pl.DataFrame:
-        job = asking_job(self._workspace, domain)
+        job = asking_job(self.workspace, domain)
         job.tokenizer()  # If the tokenizer is gated or unreachable, fail now and not after reading the corpus.
         log.info(f"corpora/{domain} is not built, so its tokens are counted now. --brief needs neither.")
         return TABLES["meetings"].frame(meeting_rows(job))
 
     @cached_property
     def _prompt_tokens(self) -> int:
-        return prompt_tokens(asking_job(self._workspace))
+        return prompt_tokens(asking_job(self.workspace))
 
 
 class OfflineSizes(Sizes):
@@ -139,7 +142,7 @@ class OfflineSizes(Sizes):
         return [f"The lengths of {', '.join(domains)} are {how}." for how, domains in self._estimated.items()]
 
     def _read_corpus(self, domain: str) -> pl.DataFrame:
-        study, source = self._workspace.study, source_of(self._workspace, domain)
+        study, source = self.workspace.study, source_of(self.workspace, domain)
         if source.built_in:
             self._estimated["modelled on the paper's Tables 10 and 13, for the whole corpus"].append(domain)
             lengths = list(typical_lengths(domain))

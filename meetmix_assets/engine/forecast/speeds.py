@@ -1,8 +1,8 @@
 """The seconds that some work takes on a GPU, from its arithmetic and memory traffic. None of this is measured."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
+from meetmix_assets.assets.workloads import Workload
 from meetmix_assets.engine.forecast.hardware import GpuType
 from meetmix_assets.engine.forecast.model_shapes import ModelShape
 
@@ -42,25 +42,13 @@ _MOST_VLLM_SEQUENCES = 256
 _SECONDS_FOR_A_LAYER = Span(0.0006, 0.0015)
 
 
-@dataclass(frozen=True)
-class TokenCounts:
-    read: float
-    written: float = 0
-    context: float = 0
-    """The length of the sequence that the average token is in."""
-
-    @property
-    def total(self) -> float:
-        return self.read + self.written
-
-
-def training_seconds(tokens: TokenCounts, shape: ModelShape, gpu: GpuType) -> Span:
+def training_seconds(tokens: Workload, shape: ModelShape, gpu: GpuType) -> Span:
     """A token goes forward twice, because of gradient checkpointing, and backward once. The base gets no gradient."""
     flops = 6e9 * shape.billions + 9 * shape.layers * shape.attention_width * tokens.context
     return _at(TRAINING_SHARE, tokens.read * flops / (gpu.teraflops * 1e12))
 
 
-def answering_seconds(tokens: TokenCounts, shape: ModelShape, gpu: GpuType, gpus: int, batch: int | None) -> Span:
+def answering_seconds(tokens: Workload, shape: ModelShape, gpu: GpuType, gpus: int, batch: int | None) -> Span:
     """`batch` is the batch size of the transformers engine. With None, vLLM takes as many as its memory holds."""
     flops = 2e9 * shape.billions + 2 * shape.layers * shape.attention_width * tokens.context
     cache = shape.cache_bytes_per_token * max(1, tokens.context)

@@ -1,1 +1,1 @@
-"""`meetmix rehearse`: trying the hardest work of each model briefly, before a study is paid for."""
+"""`meetmix rehearse`: building each model's steps on a few meetings, before a study is paid for."""

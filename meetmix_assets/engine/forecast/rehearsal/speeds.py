@@ -8,15 +8,14 @@ from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.hashing import digest, short
 from meetmix_assets.store.files import read_derived_json, write_json
 
+_FORMAT = 2
+
 
 @dataclass(frozen=True)
 class RehearsedSpeed:
     device: str
     tokens_per_second: float
     load_seconds: float
-    dev_tokens_per_second: float = 0
-    update_seconds: float = 0
-    """The time of the optimiser's update, after the gradients of a step are computed."""
 
 
 def keep_speed(workspace: Workspace, model: str, asset: str, speed: RehearsedSpeed) -> None:
@@ -39,4 +38,4 @@ def _file(workspace: Workspace, model: str, asset: str) -> Path:
     else:
         work = [asset, study.generation_window(model), settings.engine, settings.gpus, study.generation.model_dump()]
     where = study.executor.model_dump(include={"kind", "partition", "gpu_type", "constraint"})
-    return workspace.folder.cache / "speeds" / f"{short(digest([settings.id, work, where]))}.json"
+    return workspace.folder.cache / "speeds" / f"{short(digest([_FORMAT, settings.id, work, where]))}.json"
