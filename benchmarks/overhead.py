@@ -44,7 +44,9 @@ def milliseconds_a_partition(checkout: Path, partitions: int) -> float:
         Path(folder, "minutes.jsonl").write_text("\n".join(map(json.dumps, minutes)))
         Path(folder, "study.toml").write_text("\n".join(study))
         environment = os.environ | {"PYTHONPATH": str(checkout.resolve())}
-        run = subprocess.run([sys.executable, "-c", _TIMED], cwd=folder, env=environment, capture_output=True, text=True)
+        run = subprocess.run(
+            [sys.executable, "-c", _TIMED], cwd=folder, env=environment, capture_output=True, text=True
+        )
     if run.returncode:
         sys.exit(run.stderr)
     return 1000 * float(run.stdout)

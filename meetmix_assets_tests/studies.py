@@ -18,7 +18,7 @@ from meetmix_assets.engine.database import refresh_database
 from meetmix_assets.engine.listener import Listener
 from meetmix_assets.engine.plan import Planner
 from meetmix_assets.engine.running import Run, RunOptions
-from meetmix_assets.engine.selection import select_partitions
+from meetmix_assets.engine.selection import select_partitions, with_upstreams
 from meetmix_assets.study.grid import WHOLE_STUDY
 from meetmix_assets_tests.forked_commands import run_command
 
@@ -130,10 +130,11 @@ class SmallStudy:
 
     def build(self, rebuild=False, **selection):
         """Through the engine, without Dagster. Returns the partitions that were computed, or raises the first error."""
-        tally = Run(self.workspace, self.partitions(**selection), RunOptions(jobs=1, rebuild=rebuild)).build(Listener())
+        chosen = with_upstreams(self.workspace, self.partitions(**selection))
+        tally = Run(self.workspace, chosen, RunOptions(jobs=1, rebuild=rebuild)).build(Listener())
         for attempt in tally.failures.values():
             raise attempt.error or AssertionError(attempt.problem)
-        return [str(partition) for partition, attempt in tally.attempts.items() if attempt.result == "built"]
+        return [str(p) for p in self.partitions(**selection) if tally.attempts[p].result == "built"]
 
     def to_do(self):
         planner = Planner(self.workspace)

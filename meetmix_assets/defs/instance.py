@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
-from typing import Any
 
 import dagster as dg
 import yaml
@@ -15,6 +14,7 @@ from meetmix_assets.core.exhaustion import causes_of
 from meetmix_assets.defs.liveness import close_dead_runs
 from meetmix_assets.store.files import locked, write_text
 from meetmix_assets.store.folder import StudyFolder
+from meetmix_assets.store.migrations import upgraded_dagster_settings
 
 _DAMAGED_SQLITE = re.compile(r"file is not a database|database disk image is malformed")
 # Dagster would capture a command's output, which then no longer goes straight to the terminal.
@@ -56,10 +56,3 @@ def open_instance(folder: StudyFolder, max_runs: int | None = None) -> dg.Dagste
         instance = dg.DagsterInstance.local_temp(str(folder.dagster), settings | _NO_CAPTURE)
         close_dead_runs(instance, folder)
     return instance
-
-
-def upgraded_dagster_settings(settings: dict[str, Any]) -> dict[str, Any]:
-    """Drop the run launcher that `meetmix ui` used to name in a study's dagster.yaml. Its class is gone."""
-    if (settings.get("run_launcher") or {}).get("module") == "meetmix_assets.defs.terminating":
-        return {key: value for key, value in settings.items() if key != "run_launcher"}
-    return settings

@@ -5,6 +5,7 @@ from typing import Any
 
 import dagster as dg
 
+from meetmix_assets.assets.answers.report import REPORT
 from meetmix_assets.assets.estimates import Sampling, holds_scores, score_estimates
 from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.step import Step
@@ -12,10 +13,11 @@ from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.defs.history import DATA_VERSION, partition_key_of
 from meetmix_assets.defs.names import Names
 from meetmix_assets.engine.materializing import Outcome
+from meetmix_assets.engine.seeds import why_seeds_stopped
 from meetmix_assets.store.outputs import Output, Partition
 
 _AXES = ("model", "scheme", "budget_tokens", "condition", "seed")
-_CHARACTERS_THAT_FIT = 56
+_CHARACTERS_THAT_FIT = 44
 
 
 def materialization_of(
@@ -42,6 +44,7 @@ def metadata_of(workspace: Workspace, partition: Partition, outcome: Outcome) ->
             if value != []
         },
         **_scores(workspace, step, outcome.output),
+        **(_answers(workspace, manifest.metadata) if partition == REPORT else {}),
         "reused": outcome.reused,
         "seconds to build": manifest.seconds,
         "folder": dg.MetadataValue.path(outcome.output.folder),
@@ -50,9 +53,18 @@ def metadata_of(workspace: Workspace, partition: Partition, outcome: Outcome) ->
     return {name: value for name, value in shown.items() if value is not None}
 
 
-def narrow_text(text: str) -> dg.TableMetadataValue:
+def narrow_text(*paragraphs: str) -> dg.TableMetadataValue | None:
     """Plain text would run as wide as the page's longest path or digest, which is beyond a laptop's window."""
-    return _table([{"why": line} for line in textwrap.wrap(text, _CHARACTERS_THAT_FIT, break_on_hyphens=False)])
+    lines = [line for text in paragraphs for line in textwrap.wrap(text, _CHARACTERS_THAT_FIT, break_on_hyphens=False)]
+    return _table([{"text": line} for line in lines]) if lines else None
+
+
+def _answers(workspace: Workspace, stored: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "conclusion": narrow_text(*stored["conclusion"].splitlines()),
+        "answers": narrow_text(*(text for row in stored["answers"] for text in (row["question"], row["answer"]))),
+        "automatic seeds": narrow_text(*why_seeds_stopped(workspace)),
+    }
 
 
 def _scores(workspace: Workspace, step: Step, output: Output) -> dict[str, Any]:

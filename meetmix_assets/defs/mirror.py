@@ -8,6 +8,7 @@ by the next call.
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import dagster as dg
 
@@ -17,7 +18,7 @@ from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.hashing import digest, short
 from meetmix_assets.defs.assets import partitions_of
 from meetmix_assets.defs.checks import UP_TO_DATE, CheckResult, check_descriptions, check_results
-from meetmix_assets.defs.history import History, partition_key_of
+from meetmix_assets.defs.history import DATA_VERSION, History, partition_key_of
 from meetmix_assets.defs.liveness import is_building
 from meetmix_assets.defs.metadata import materialization_of, narrow_text
 from meetmix_assets.engine.database import refresh_database
@@ -75,19 +76,34 @@ class _Mirror:
         state, names = self.planner.state(partition), self.history.names
         if state.status == "current" and state.output:
             is_shown = self.history.version_of(partition) == state.output.folder.name and status != "FAILED"
-            if not is_shown or str(partition) in self.reported or self._is_behind(partition):
+            if not is_shown or self._has_a_note(partition) or self._is_behind(partition):
                 self._report_output(partition, state.output)
             return check_results(STEPS[partition.asset], state.output)
         if not (state.output or state.damage or partition in self.history.newest):
             return []
         advice = names.advice(self.planner.training_to_redo(partition))
         message = f"It is {state.status}: {state.reason.rstrip('.')}. {advice}"
-        if self._is_news(str(partition), message):  # Its page shows an observation, but not a check.
-            note = {state.status.upper(): narrow_text(message)}
-            self.instance.report_runless_asset_event(
-                dg.AssetObservation(names.key(partition.asset), partition=partition_key_of(partition), metadata=note)
-            )
+        if not self.is_idle and str(partition) in self.reported:  # A build changes the reasons at every step.
+            self.said[str(partition)] = self.reported[str(partition)]
+        elif self._is_news(str(partition), message):
+            self._note(partition, {state.status.upper(): narrow_text(message)})
+        self.said[f"{partition} noted after"] = str(self.history.position_of(partition))
         return [CheckResult(UP_TO_DATE, Finding(False, message), "error")]
+
+    def _note(self, partition: Partition, metadata: dict[str, Any]) -> None:
+        """A partition's page shows an observation. The page of an asset without partitions shows only its newest
+        materialization, with the old answer, so that is repeated with the note in place of the answer.
+        """
+        asset, key = self.history.names.key(partition.asset), partition_key_of(partition)
+        if key is None and (version := self.history.version_of(partition)):
+            event = dg.AssetMaterialization(asset, "Nothing was computed.", metadata, tags={DATA_VERSION: version})
+            self.instance.report_runless_asset_event(event)
+            self.history.catch_up(self.instance, partition.asset)
+        else:
+            self.instance.report_runless_asset_event(dg.AssetObservation(asset, partition=key, metadata=metadata))
+
+    def _has_a_note(self, partition: Partition) -> bool:
+        return self.reported.get(f"{partition} noted after") == str(self.history.position_of(partition))
 
     def _is_behind(self, partition: Partition) -> bool:
         """Whether Dagster may call the partition unsynced, because it has a newer event for one of its inputs."""
@@ -112,13 +128,16 @@ class _Mirror:
         news = [
             p
             for p in results
-            if shown.get(partition_key_of(p)) != wanted[p] or self.said.get(str(p)) != self.reported.get(str(p))
+            if shown.get(partition_key_of(p)) != wanted[p]
+            or self.said.get(str(p)) not in (None, self.reported.get(str(p)))
         ]
         worst = min(wanted, key=lambda p: wanted[p] == "SUCCEEDED")
         if not news and (not self.is_idle or infos[-1].latest_execution_status.value == wanted[worst]):
             return
         for partition in [*(p for p in news if p != worst), worst]:
-            evaluation = results[partition].evaluation(self.history.names, partition, self.history.newest.get(partition))
+            evaluation = results[partition].evaluation(
+                self.history.names, partition, self.history.newest.get(partition)
+            )
             event = dg.DagsterEvent(
                 dg.DagsterEventType.ASSET_CHECK_EVALUATION.value, self._run.job_name, event_specific_data=evaluation
             )
@@ -127,8 +146,11 @@ class _Mirror:
     @cached_property
     def _run(self) -> dg.DagsterRun:
         """Outside a run, Dagster takes only one result of a check for a partition, ever. So new results get a run."""
-        run = dg.DagsterRun(self.history.names.of("update_checks"), status=dg.DagsterRunStatus.SUCCESS)
-        return self.instance.add_run(run)
+        run = self.instance.add_run(dg.DagsterRun(self.history.names.of("update_checks")))
+        for change in (dg.DagsterEventType.RUN_START, dg.DagsterEventType.RUN_SUCCESS):
+            # These stay out of the event log, where they would set off the user's sensors on runs.
+            self.instance.handle_run_event(run.run_id, dg.DagsterEvent(change.value, run.job_name))
+        return run
 
     def _is_news(self, subject: str, content: object) -> bool:
         self.said[subject] = short(digest(content))

@@ -20,7 +20,6 @@ from meetmix_assets.engine.plan import Planner
 from meetmix_assets.engine.reasons import NotCurrentError
 from meetmix_assets.store.files import locked, locked_if_free
 from meetmix_assets.store.hours import counting_hours
-from meetmix_assets.store.migrations import FIXES
 from meetmix_assets.store.outputs import Fingerprint, Manifest, Output, Partition
 
 _RECORDED_LIBRARIES = (
@@ -115,7 +114,6 @@ def _build_partition(order: Order) -> None:
             built_at=datetime.now(UTC).isoformat(timespec="milliseconds"),
             seconds=round(time.monotonic() - started, 3),
             libraries=dict(_library_versions()),
-            fixes=FIXES,
         )
         if stored and step.failed_calls:
             job = planner.job(partition)

@@ -29,7 +29,6 @@ from meetmix_assets.llm.prompt import load_prompt
 from meetmix_assets.store.database import build_database, layout_digest
 from meetmix_assets.store.files import locked
 from meetmix_assets.store.last_check import CheckedPartition, write_last_check
-from meetmix_assets.store.migrations import SUPERSEDED_TABLES
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets.store.publishing import write_snapshot
 from meetmix_assets.store.snapshots import newest_contents, publish_snapshot
@@ -177,8 +176,7 @@ def _survey(workspace: Workspace) -> _Contents:
     files = defaultdict(list)
     for state in states.values():
         for file in state.output.table_files() if state.output else ():
-            if file.stem not in SUPERSEDED_TABLES:
-                files[file.stem].append(file)
+            files[file.stem].append(file)
     return _Contents(workspace, states, _plan_rows(workspace, states), files)
 
 

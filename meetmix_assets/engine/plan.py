@@ -6,17 +6,16 @@ from typing import Literal
 
 from meetmix_assets.assets.pins import Pinning, Pins
 from meetmix_assets.assets.registry import STEPS
-from meetmix_assets.assets.step import UNKNOWN, Job
+from meetmix_assets.assets.step import NOT_REPORTED, UNKNOWN, Job
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError, some_of
-from meetmix_assets.engine.reasons import NotCurrentError, Reason, change_of
+from meetmix_assets.engine.reasons import NotCurrentError, Reason, change_of, is_a_digest
 from meetmix_assets.llm.prompt import Prompt
 from meetmix_assets.store.last_check import LastCheck
-from meetmix_assets.store.migrations import DIGEST_NOT_STORED, had_other_fields, upgraded_fingerprint
 from meetmix_assets.store.outputs import Damage, Fingerprint, Output, Partition
 
 Status = Literal["current", "missing", "outdated"]
-_MOST_REASONS_SHOWN = 8
+_MOST_REASONS_SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -62,18 +61,10 @@ class Planner:
         """Return the fingerprint that the study asks for, or that of a stored output that is known to be equivalent."""
         step, outputs = STEPS[partition.asset], self._workspace.outputs
         wanted = {"step version": step.version, **step.fingerprint(self.job(partition))}
-        if not (step.accepts or had_other_fields(partition.asset)) or outputs.find(partition, wanted):
+        if not step.accepts or outputs.find(partition, wanted):
             return wanted
-        for output in filter(None, [outputs.last_used(partition), *outputs.versions(partition)]):
-            stored = output.manifest.fingerprint
-            if upgraded_fingerprint(partition.asset, stored) == wanted or (
-                step.accepts and step.accepts(output, wanted)
-            ):
-                return stored
-        for stored in outputs.fingerprints_of_damaged(partition):
-            if upgraded_fingerprint(partition.asset, stored) == wanted:
-                return stored
-        return wanted
+        stored = filter(None, [outputs.last_used(partition), *outputs.versions(partition)])
+        return next((output.manifest.fingerprint for output in stored if step.accepts(output, wanted)), wanted)
 
     def state(self, partition: Partition) -> State:
         if partition not in self._states:
@@ -125,7 +116,7 @@ class Planner:
 
     def digest(self, partition: Partition, part: str) -> str:
         digests = self._expected_digests(partition)
-        return UNKNOWN if digests is None else digests.get(part, DIGEST_NOT_STORED)
+        return UNKNOWN if digests is None else digests.get(part, NOT_REPORTED)
 
     def _judge(self, partition: Partition) -> State:
         outputs, last_check = self._workspace.outputs, self._workspace.last_check
@@ -200,7 +191,7 @@ class Planner:
         return Reason("not built", f"not built yet{seed}")
 
     def _why_outdated(self, partition: Partition, stored: Fingerprint, wanted: Fingerprint) -> list[Reason]:
-        changes = list(dict.fromkeys(self._changes(upgraded_fingerprint(partition.asset, stored), wanted)))
+        changes = list(dict.fromkeys(self._changes(stored, wanted)))
         if changes and not STEPS[partition.asset].is_partitioned:
             return changes
         upstream = STEPS[partition.asset].upstream(self._workspace, partition.key)
@@ -214,7 +205,9 @@ class Planner:
         """A field that is named after a partition holds that whole input. Such a change is followed to its cause."""
         differing = [f for f in wanted | stored if wanted.get(f, ...) not in (UNKNOWN, stored.get(f, ...))]
         inputs = {field: Partition(*field.split("/", 1)) for field in differing if _names_a_partition(field)}
-        yield from (change_of(field, stored, wanted) for field in differing if field not in inputs)
+        own = [field for field in differing if field not in inputs]
+        digests = [field for field in own if inputs and is_a_digest(field, stored, wanted)]  # They say the least.
+        yield from (change_of(field, stored, wanted) for field in own if field not in digests)
         for field, partition in inputs.items():
             if partition.key not in STEPS[partition.asset].keys(self._workspace):
                 yield Reason("changed", f"{field} has left the study")
@@ -222,6 +215,7 @@ class Planner:
                 yield Reason("changed", f"{field} is newly current")
             else:
                 yield from self._causes(partition, stored[field]) or [Reason("changed", f"{field} changed")]
+        yield from (change_of(field, stored, wanted) for field in digests)
 
     def _causes(self, partition: Partition, contents_read: str) -> list[Reason]:
         """Return why an input is no longer the output that had these contents."""

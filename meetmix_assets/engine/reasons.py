@@ -37,13 +37,17 @@ class NotCurrentError(MeetMixError):
         self.problem, self.retrain = problem, retrain
 
 
+def is_a_digest(field: str, stored: Fingerprint, wanted: Fingerprint) -> bool:
+    return str(wanted.get(field, stored.get(field))).startswith(DIGEST_PREFIX)
+
+
 def change_of(field: str, stored: Fingerprint, wanted: Fingerprint) -> Reason:
     """Describe a field that differs. A fingerprint leaves out a setting that has its default value."""
-    is_a_digest = str(wanted.get(field, stored.get(field))).startswith(DIGEST_PREFIX)
+    is_opaque = is_a_digest(field, stored, wanted)
     if field not in stored:
-        change = "is now used" if is_a_digest else f"is now {wanted[field]}"
+        change = "is now used" if is_opaque else f"is now {wanted[field]}"
     elif field not in wanted:
-        change = "is no longer used" if is_a_digest else f"is no longer {stored[field]}"
+        change = "is no longer used" if is_opaque else f"is no longer {stored[field]}"
     else:
-        change = "changed" if is_a_digest else f"changed from {stored[field]} to {wanted[field]}"
+        change = "changed" if is_opaque else f"changed from {stored[field]} to {wanted[field]}"
     return Reason("changed", f"{field} {change}")

@@ -10,15 +10,12 @@ from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.engine.before_running import SKIP_THE_CHECKS, check_before_running, warn_of_small_pilots
-from meetmix_assets.engine.card import card_for
-from meetmix_assets.engine.forecast.cap import Hours
 from meetmix_assets.engine.listener import Listener
 from meetmix_assets.engine.plan import Planner
 from meetmix_assets.engine.scheduling import Scheduler, Tally
-from meetmix_assets.engine.seeds import settle_seeds
+from meetmix_assets.engine.seeds import explain_stopping, settle_seeds
 from meetmix_assets.engine.selection import select_partitions
 from meetmix_assets.engine.study_files import warn_of_other_study_files
-from meetmix_assets.report.stopping import stopping_lines
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets.study.grid import automatic_systems
 
@@ -92,9 +89,9 @@ class Run:
             build(workspace, self.partitions)
             return tally
         workspace, choice = settle_seeds(workspace, build)
+        explain_stopping(workspace, choice)  # For the report's metadata. The last stage then adds to the hours spent.
         build(workspace, select_partitions(workspace, options.until))
-        hours = Hours(workspace, card_for(workspace))
-        tally.stopping = list(stopping_lines(choice, workspace.study.stopping, hours.spent, hours.again))
+        tally.stopping = explain_stopping(workspace, choice)
         return tally
 
 

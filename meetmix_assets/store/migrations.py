@@ -88,9 +88,6 @@ _TABLES_OF_UNLISTED_OUTPUTS = {
     "contrasts": ("contrasts",),
 }
 
-# To delete once the planner and the builder no longer import them.
-FIXES, DIGEST_NOT_STORED = RELEASE - 1, "(as first stored)"
-
 
 def upgraded_manifest(asset: str, stored: dict[str, Any]) -> dict[str, Any]:
     """Return the fields of a manifest as this release names them."""
@@ -173,3 +170,10 @@ def revisions_of(pin: dict[str, Any]) -> dict[str, str]:
 def models_without_a_pinned_style(last_check: Path) -> list[dict[str, Any]]:
     """Earlier releases pinned no API style, so their outputs count as made with the settings that they last saw."""
     return list((read_derived_json(last_check) or {}).get("settings", {}).get("models", {}).values())
+
+
+def upgraded_dagster_settings(settings: dict[str, Any]) -> dict[str, Any]:
+    """Drop the run launcher that `meetmix ui` used to name in a study's dagster.yaml. Its class is gone."""
+    if (settings.get("run_launcher") or {}).get("module") == "meetmix_assets.defs.terminating":
+        return {key: value for key, value in settings.items() if key != "run_launcher"}
+    return settings

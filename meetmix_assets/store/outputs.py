@@ -4,7 +4,7 @@ import shutil
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import InitVar, asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -58,7 +58,6 @@ class Manifest:
     """The digest of each file, by its path within the output."""
     release: int = migrations.RELEASE
     """The number of the release that built it. This is the only way to tell an output's age."""
-    fixes: InitVar[int] = 0  # To delete once the builder no longer passes it.
 
 
 @dataclass(frozen=True)
@@ -143,10 +142,6 @@ class Outputs:
 
     def find_damaged(self, partition: Partition, fingerprint: Fingerprint) -> Damage | None:
         return next((found for found in self._matches(partition, fingerprint) if isinstance(found, Damage)), None)
-
-    def fingerprints_of_damaged(self, partition: Partition) -> list[Fingerprint]:
-        found = map(self._inspect, self._home(partition).glob("*/"))
-        return [damage.manifest.fingerprint for damage in found if isinstance(damage, Damage) and damage.manifest]
 
     def versions(self, partition: Partition) -> list[Output]:
         """Return the partition's undamaged outputs, oldest first."""

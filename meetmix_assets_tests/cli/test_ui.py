@@ -50,9 +50,9 @@ def shows(page, path, text):
     pytest.fail(f"{path} does not show {text}")
 
 
-def fits_the_window(page, text):
+def fits_the_window(page, text, margin=0):
     box = page.get_by_text(text).last.bounding_box()
-    return box["x"] + box["width"] <= page.viewport_size["width"]
+    return box["x"] + box["width"] <= page.viewport_size["width"] - margin
 
 
 def finish(study, launch):
@@ -105,6 +105,9 @@ def test_a_study_can_be_followed_and_built_from_the_browser_alone(built, page, t
     page.screenshot(path=tmp_path / "outdated.png")
     assert fits_the_window(page, "training.learning_rate changed")
     shows(page, "/assets/metric_scores?view=checks", re.compile(r"up_to_date\s*Failed"))
+    page.goto("/assets/predictions?view=checks&checkDetail=up_to_date")
+    page.get_by_text("Partitions", exact=True).last.click()
+    expect(page.locator("body")).to_contain_text(re.compile(r"Failed \(1\).*Passed \(2\)", re.DOTALL), timeout=60_000)
     assert built.run_statuses() == []
 
     # Materializing it retrains nothing, and says what to click.
@@ -129,7 +132,8 @@ def test_a_study_can_be_followed_and_built_from_the_browser_alone(built, page, t
     assert "epoch 2: train loss" in built.run_logs()
     assert "OUTDATED" not in shows(page, ADAPTER, "Materialized (2)")
 
-    page.goto("/assets/report")
+    shows(page, "/assets/report", "If all domains matter")
+    assert fits_the_window(page, "If all domains matter", margin=340)  # The page has a side bar.
     page.goto(page.get_by_role("link", name="Open the report").first.get_attribute("href"))
     expect(page.locator("#section-choice")).to_contain_text("whole (external)")
 

@@ -104,6 +104,33 @@ def test_an_outdated_report_names_the_setting_that_changed(built, mirror):
         built.build()
 
 
+def test_an_outdated_report_shows_a_note_in_place_of_its_answer(built, mirror):
+    def shown():
+        mirror.tick()
+        metadata = mirror.instance.get_latest_materialization_event(
+            dg.AssetKey("report")
+        ).asset_materialization.metadata
+        return metadata.keys() & {"conclusion", "OUTDATED"}
+
+    built.build(until="report")
+    assert shown() == {"conclusion"}
+    built.edit("learning_rate = 0.01", "learning_rate = 0.02")
+    assert shown() == {"OUTDATED"}
+    built.edit("learning_rate = 0.02", "learning_rate = 0.01")
+    assert shown() == {"conclusion"}
+
+
+def test_the_report_says_why_automatic_seeds_stopped(built):
+    built.edit("seeds = [42]", 'seeds = "auto"')
+    [report] = [
+        event.materialization
+        for event in built.run_job("build_what_is_missing").get_asset_materialization_events()
+        if event.asset_key == dg.AssetKey("report")
+    ]
+    lines = [record.data["text"] for record in report.metadata["automatic seeds"].records]
+    assert "It needs more test meetings, and not seeds." in " ".join(lines)
+
+
 def test_a_failed_run_on_a_partition_that_is_current_again_is_cleared(built, mirror):
     built.edit("learning_rate = 0.01", "learning_rate = 0.02")
     problem = failure_of(built.materialize("adapters", BALANCED))

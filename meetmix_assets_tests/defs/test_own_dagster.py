@@ -168,7 +168,9 @@ def test_an_automatic_build_retrains_only_if_the_user_says_so(built, instance, r
     job = definitions.schedules[0].job_name
     assert definitions.resolve_sensor_def("minutes_build_on_new_meetings").job_name == job
     built.edit("learning_rate = 0.01", "learning_rate = 0.02")  # A code location stays loaded for weeks.
-    assert definitions.resolve_job_def(job).execute_in_process(instance=instance, raise_on_error=False).success == retrain
+    assert (
+        definitions.resolve_job_def(job).execute_in_process(instance=instance, raise_on_error=False).success == retrain
+    )
     assert built.sql("SELECT status FROM systems WHERE kind = 'adapter'") == [(status,)]
 
 
