@@ -56,14 +56,16 @@ def materialize(
         outputs.mark_used(output)
         if step.is_linked:
             outputs.link(partition.asset, output)
-    warn_of_failed_checks(partition, output)
+    log_failed_checks(partition, output)
     return Outcome(output, reused=output == stored)
 
 
-def warn_of_failed_checks(partition: Partition, output: Output) -> None:
-    for finding in output.manifest.findings.values():
+def log_failed_checks(partition: Partition, output: Output) -> None:
+    for name, finding in output.manifest.findings.items():
         if not finding.passed:
-            log.warning(f"{partition}: {finding.message}")
+            severity = STEPS[partition.asset].severity_of(name)
+            write = {"error": log.error, "warning": log.warning}.get(severity, lambda text: log.info(f"note: {text}"))
+            write(f"{partition}: {finding.message}")
 
 
 def _ask_again(order: Order) -> None:

@@ -16,7 +16,7 @@ from meetmix_assets.engine.cap import over_the_cap
 from meetmix_assets.engine.database import Publisher
 from meetmix_assets.engine.executors.registry import slots_of
 from meetmix_assets.engine.listener import Listener
-from meetmix_assets.engine.materializing import Outcome, materialize, warn_of_failed_checks
+from meetmix_assets.engine.materializing import Outcome, log_failed_checks, materialize
 from meetmix_assets.engine.plan import Planner, inputs_of
 from meetmix_assets.engine.processes import Processes
 from meetmix_assets.engine.reasons import NotCurrentError
@@ -154,7 +154,7 @@ class _Stage:
         state = self._planner.state(partition)
         if state.output and state.is_settled and partition not in self._followers:
             self._attempts[partition] = Attempt("current")
-            warn_of_failed_checks(partition, state.output)
+            log_failed_checks(partition, state.output)
             return
         will_train = step.training and state.status != "current"
         if will_train and (why := over_the_cap(workspace, partition, self.running.keys)):

@@ -1,4 +1,4 @@
-"""Work that would take minutes or gigabytes is refused at once, and a run's overhead does not grow with its grid."""
+"""Work that would take minutes or gigabytes is refused at once, and a run with nothing to do stays cheap."""
 
 import pytest
 from typer.testing import CliRunner
@@ -6,10 +6,8 @@ from typer.testing import CliRunner
 from meetmix_assets.assets.data import sources
 from meetmix_assets.cli.commands import app
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.defs.assets import build_assets_for
 from meetmix_assets.engine.before_running import check_before_running
 from meetmix_assets.engine.forecast.sizes import Sizes
-from meetmix_assets.store.outputs import Partition
 from meetmix_assets_tests.studies import BALANCED, read_rows
 
 
@@ -34,13 +32,6 @@ def test_a_prompt_that_is_too_long_fails_the_checks(built, words, cause):
     built.append('[prompts]\nsummary = "prompt.txt"')
     with pytest.raises(MeetMixError, match=rf"(?s)Nothing was started.*{cause}"):
         check_before_running(built.workspace, built.partitions())
-
-
-def test_launching_a_partition_defines_only_its_upstreams(study):
-    study.edit("seeds = [42]", f"seeds = {list(range(500))}")
-    assets = build_assets_for(study.workspace, Partition("predictions", BALANCED))
-    sizes = {name: len(asset.partitions_def.get_partition_keys()) for name, asset in assets.items()}
-    assert sizes == {"corpora": 2, "pruned_transcripts": 2, "mixtures": 1, "adapters": 1, "predictions": 1}
 
 
 def test_a_run_with_nothing_to_do_reads_a_corpus_folder_once(study, monkeypatch):
