@@ -9,7 +9,7 @@ from meetmix_assets.engine.forecast.sizes import Sizes
 from meetmix_assets.engine.selection import select_partitions
 from meetmix_assets_tests.scripted import literal_judge
 from meetmix_assets_tests.servers import completion, serve_api, serve_script
-from meetmix_assets_tests.studies import ZERO_SHOT, read_rows, write_rows
+from meetmix_assets_tests.studies import BALANCED, ZERO_SHOT, read_rows, write_rows
 
 JUDGING = ("reference_facts", "fact_kinds", "judge_scores", "fact_scores")
 
@@ -79,6 +79,12 @@ def test_a_study_with_only_test_meetings_is_rehearsed(study):
         file = study.folder / f"{domain}.jsonl"
         write_rows(file, [row for row in read_rows(file) if row["split"] == "test"])
     assert problems(study) == {("tiny", "predictions"): None}
+
+
+def test_a_frozen_system_is_rehearsed_with_its_adapter(built):
+    built.open().export(BALANCED, built.folder / "served")
+    built.append('[frozen.live]\npath = "served"')
+    assert built.open().rehearse(only="frozen_live")["tried", "problem"].rows() == [("frozen_live", None)]
 
 
 def test_the_model_of_a_searchs_pilots_is_trained_too(study):

@@ -150,3 +150,11 @@ def test_a_rehearsal_generates_with_its_adapter_under_vllm(study, started):
     results = open_study(study.file, study.home).rehearse()
     assert results.filter(task="predictions")["problem"].to_list() == [None]
     assert [llm.arguments.enable_lora for llm in started] == [True, True]
+
+
+@stand_in_only
+def test_a_rehearsal_starts_vllm_once_for_all_the_judges_steps(study, started):
+    study.append('[models.judge]\nlike = "tiny"\nengine = "vllm"\n[judge]\nmodel = "judge"\nsystems = ["*"]')
+    study.append("max_new_tokens = 40")
+    results = open_study(study.file, study.home).rehearse()
+    assert (len(results.filter(model="judge")), len(started)) == (4, 1)

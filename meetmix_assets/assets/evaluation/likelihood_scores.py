@@ -8,7 +8,7 @@ from meetmix_assets.assets.splits import MeetingKey, labelled_meetings
 from meetmix_assets.assets.step import Built, Check, Job, Needs, finding, needs_to_load, step
 from meetmix_assets.assets.training.adapters import adapter_of
 from meetmix_assets.assets.training.frozen import frozen_fields, meetings_learnt_from
-from meetmix_assets.assets.workloads import Sizes, Workload, minutes_tokens, reading, scored_meetings
+from meetmix_assets.assets.workloads import Sizes, Workload, reading, scored_meetings
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import digest, short
@@ -70,12 +70,9 @@ def _needs(workspace: Workspace, key: str) -> Needs:
 
 
 def _workload(sizes: Sizes, key: str) -> Workload:
-    meetings, window = (
-        scored_meetings(sizes),
-        sizes.workspace.study.generation_window(sizes.workspace.systems[key].model),
-    )
-    prompts = reading(meetings["tokens"].clip(upper_bound=window))
-    return Workload(prompts.read + float(minutes_tokens(sizes, meetings).sum()), 0, prompts.context)
+    meetings, model = scored_meetings(sizes), sizes.workspace.systems[key].model
+    prompts = reading(meetings["tokens"].clip(upper_bound=sizes.workspace.study.generation_window(model)))
+    return Workload(prompts.read + float(meetings["summary_tokens"].sum()), 0, prompts.context)
 
 
 @step(
