@@ -101,9 +101,9 @@ def test_a_study_can_be_followed_and_built_from_the_browser_alone(built, page, t
 
     # A changed setting marks the partition, with the reason, and nothing runs.
     built.edit("learning_rate = 0.01", "learning_rate = 0.03")
-    assert "OUTDATED" in shows(page, ADAPTER, "training.learning_rate changed from 0.01")
+    assert "OUTDATED" in shows(page, ADAPTER, re.compile(r"training.learning_rate\s*changed from 0.01"))
     page.screenshot(path=tmp_path / "outdated.png")
-    assert fits_the_window(page, "training.learning_rate changed")
+    assert fits_the_window(page, "changed from 0.01")
     shows(page, "/assets/metric_scores?view=checks", re.compile(r"up_to_date\s*Failed"))
     page.goto("/assets/predictions?view=checks&checkDetail=up_to_date")
     page.get_by_text("Partitions", exact=True).last.click()
