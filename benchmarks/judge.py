@@ -16,7 +16,7 @@ from benchmarks.measuring import options_parser, require, show
 from benchmarks.real_meetings import SMALL_MODEL, extract, from_hub, real_meetings, reference_of
 from meetmix_assets.core.language import has_words, split_sentences
 from meetmix_assets.evaluation.facts import extract_facts
-from meetmix_assets.evaluation.judge import Case, judge_dimension
+from meetmix_assets.evaluation.judge import Case, ChatJudge
 from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.llm.engine import Answer, Request
 from meetmix_assets.llm.prompt import load_prompt
@@ -60,7 +60,7 @@ def judge_all(encoder: ChatEncoder, facts_per_call: int, shares_references: bool
         minutes_facts = extract_facts(counter, prompt, minutes, JudgeSettings().max_new_tokens)
         cases = list(map(Case, transcripts, references, reference_facts, minutes, minutes_facts))
         for dimension in JUDGED_METRICS:
-            judged = judge_dimension(counter, dimension, load_prompt(dimension), cases, facts_per_call)
+            judged = ChatJudge(counter, load_prompt, 0, facts_per_call).judge(dimension, cases)
             checked += [fact for judgement in judged for fact, _ in judgement.verdicts]
     return counter.used, checked
 

@@ -24,18 +24,16 @@ def chosen_system(workspace: Workspace, written: str) -> tuple[Job, Output | Non
     if not system.mixture:
         return planner.job(Partition("predictions", system.key)), None
 
-    states = {key: state for key in keys if (state := planner.state(Partition("adapters", key))).output}
-    if not states:
-        for key in keys:
-            state = planner.state(Partition("adapters", key))
-            if state.damage:
-                raise MeetMixError(
-                    f"The adapter {key} is {state.reason}. Restore it from a copy, or train it again with "
-                    "`meetmix run --rebuild`."
-                )
-        raise MeetMixError(f"{written} is not trained yet. Train it with `meetmix run --only {keys[0]}`.")
+    states = {key: planner.state(Partition("adapters", key)) for key in keys}
     losses = {key: state.output.manifest.metadata["dev loss"] for key, state in states.items() if state.output}
-    key = min(states, key=lambda key: (states[key].status != "current", losses[key]))
+    if not losses:
+        if damaged := next((key for key in keys if states[key].damage), None):
+            raise MeetMixError(
+                f"The adapter {damaged} is {states[damaged].reason}. Restore it from a copy, or train it again with "
+                "`meetmix run --rebuild`."
+            )
+        raise MeetMixError(f"{written} is not trained yet. Train it with `meetmix run --only {keys[0]}`.")
+    key = min(losses, key=lambda key: (states[key].status != "current", losses[key]))
     if len(keys) > 1:
         log.info(f"Of that recipe's trained seeds, {key} has the lowest dev loss.")
     job, state = planner.job(Partition("predictions", key)), states[key]

@@ -1,6 +1,5 @@
 """`meetmix annotate`: hand sheets out to annotators, and import their labels."""
 
-from collections.abc import Sequence
 from dataclasses import astuple, fields
 from enum import StrEnum
 from pathlib import Path
@@ -14,7 +13,6 @@ from meetmix_assets.core.paths import local_path
 from meetmix_assets.core.progress import log
 
 if TYPE_CHECKING:
-    from meetmix_assets.assets.workspace import Workspace
     from meetmix_assets.engine.scheduling import Tally
 
 
@@ -43,8 +41,13 @@ def annotate_export_command(
     sheet_format: Annotated[SheetFormat, typer.Option("--format", case_sensitive=False)] = SheetFormat.XLSX,
 ) -> None:
     """Write a blind, shuffled sheet for each annotator. The answer key stays in the study's folder."""
-    as_csv = sheet_format == SheetFormat.CSV
-    raise typer.Exit(export_sheets(open_workspace(study), kind.value, out, system, annotators, seed, as_csv))
+    from meetmix_assets.api.annotate import update_agreement, write_sheets
+
+    workspace = open_workspace(study)
+    sample, sheets = write_sheets(workspace, kind.value, out, system, annotators, seed, sheet_format == SheetFormat.CSV)
+    print("\n".join(map(str, sheets)))
+    log.info(f"{sample.name}: {len(sample.items):,} items of {sample.system or 'pruning'}. The key stays in the study.")
+    _exit_if_failed(update_agreement(workspace, sample))
 
 
 def annotate_import_command(
@@ -59,38 +62,22 @@ def annotate_import_command(
     replace: Annotated[bool, typer.Option("--replace", help="Overwrite labels imported earlier.")] = False,
 ) -> None:
     """Store the annotators' labels, and print their agreement with each other and with the model."""
-    raise typer.Exit(import_sheets(open_workspace(study), files, annotator, replace))
-
-
-def export_sheets(
-    workspace: "Workspace", kind: str, out: Path, system: str | None, annotators: str, seed: int, as_csv: bool
-) -> int:
-    """Print the sheets' paths, and return the exit code."""
-    from meetmix_assets.api.annotate import update_agreement, write_sheets
-
-    sample, sheets = write_sheets(workspace, kind, out, system, annotators, seed, as_csv)
-    print("\n".join(map(str, sheets)))
-    log.info(f"{sample.name}: {len(sample.items):,} items of {sample.system or 'pruning'}. The key stays in the study.")
-    return _exit_code(update_agreement(workspace, sample))
-
-
-def import_sheets(workspace: "Workspace", files: Sequence[Path], annotator: str | None, replace: bool) -> int:
-    """Print what was imported and the agreement, and return the exit code."""
     from meetmix_assets.api.annotate import update_agreement
     from meetmix_assets.api.sql import run_query
     from meetmix_assets.assets.validation.labels import Imported, import_labels
 
+    workspace = open_workspace(study)
     imported = import_labels(workspace, files, annotator, replace)
     columns = [field.name for field in fields(Imported)]
     print_table([*columns, "blank"], [(*astuple(sheet), sheet.items - sheet.labelled) for sheet in imported], "Labels")
-    if not (exit_code := _exit_code(update_agreement(workspace))):
-        print()
-        print_table(*run_query(workspace, "table_18"), "Agreement")
-    return exit_code
+    _exit_if_failed(update_agreement(workspace))
+    print()
+    print_table(*run_query(workspace, "table_18"), "Agreement")
 
 
-def _exit_code(tally: "Tally") -> int:
+def _exit_if_failed(tally: "Tally") -> None:
     if tally.failures:
         tally.report()
         log.info("The sheets and labels are safe. `meetmix run --until agreement` builds the rest.")
-    return tally.exit_code
+    if tally.exit_code:
+        raise typer.Exit(tally.exit_code)

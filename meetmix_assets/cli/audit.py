@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from meetmix_assets.cli.common.console import USER_MISTAKE, print_table
-from meetmix_assets.cli.common.options import Strict, StudyOption, open_workspace
+from meetmix_assets.cli.common.options import AsJson, Strict, StudyOption, open_workspace
 from meetmix_assets.core.progress import log, printable
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ _SHOWN_TURNS, _SHOWN_CHARACTERS = 10, 300
 
 def audit_command(
     study: StudyOption = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list of objects.")] = False,
+    as_json: AsJson = False,
     show_all: Annotated[bool, typer.Option("--all", help="List all findings, not only 20 per check.")] = False,
     strict: Strict = False,
     show: Annotated[
@@ -32,21 +32,14 @@ def audit_command(
     ] = None,
 ) -> None:
     """Find what is wrong with the study's meetings, and name the files. Stores nothing."""
-    if show is not None:
-        _print_meeting(open_workspace(study), show, as_json, show_all)
-        return
-    raise typer.Exit(print_audit(open_workspace(study), as_json, show_all, strict))
-
-
-def print_audit(workspace: "Workspace", as_json: bool, show_all: bool, strict: bool = False) -> int:
-    """Print the audit and return the exit code, which is 0 unless a problem would stop `meetmix run`.
-
-    With `strict`, any finding of the severity `error` makes it 2.
-    """
     from meetmix_assets.api.audit import UNREADABLE, audit_study
     from meetmix_assets.meetings.audit.checks import CHECKS
     from meetmix_assets.meetings.audit.misreading import MISREADING_CHECKS
 
+    workspace = open_workspace(study)
+    if show is not None:
+        _print_meeting(workspace, show, as_json, show_all)
+        return
     meetings, flaws = audit_study(workspace)
     if as_json:
         print(json.dumps(list(map(asdict, flaws)), indent=2))
@@ -65,7 +58,8 @@ def print_audit(workspace: "Workspace", as_json: bool, show_all: bool, strict: b
     errors = list(dict.fromkeys(flaw.name for flaw in flaws if strict and flaw.severity == "error"))
     if errors:
         log.error(f"--strict: these checks of the severity error failed: {', '.join(errors)}.")
-    return USER_MISTAKE if unreadable or errors else 0
+    if unreadable or errors:
+        raise typer.Exit(USER_MISTAKE)
 
 
 def _print_meeting(workspace: "Workspace", written: str, as_json: bool, show_all: bool) -> None:
@@ -120,11 +114,7 @@ def _print_check(name: str, description: str, flaws: list["Flaw"], show_all: boo
     print(f"\n{name}: {len(flaws):,} found ({flaws[0].severity})" if flaws else f"\n{name}: passed. {description}")
     shown = flaws if show_all else flaws[:_SHOWN_OF_A_CHECK]
     for flaw in shown:
-        line = (
-            f"{flaw.domain}: {flaw.message}: {flaw.files}"
-            if name == "test_sets_can_tell"
-            else f"{flaw.files}: {flaw.message}"
-        )
-        print(printable(f"  {line.removeprefix(': ')}"))
+        parts = (flaw.domain, flaw.message, flaw.files) if flaw.is_of_a_domain else (flaw.files, flaw.message)
+        print(printable(f"  {': '.join(filter(None, parts))}"))
     if len(shown) < len(flaws):
         print(f"  and {len(flaws) - len(shown):,} more, which --all lists")

@@ -23,12 +23,8 @@ def init_command(
     ] = None,
 ) -> None:
     """Write a commented study file for a folder of meetings, with a domain for each subfolder or table."""
-    start_study(folder, out)
-
-
-def start_study(folder: Path, file: Path | None) -> None:
     from meetmix_assets.api.init import write_study_file
 
-    file = write_study_file(folder, file)
+    file = write_study_file(folder, out)
     log.info(f"Next: meetmix audit --study {shlex.quote(str(file))}")
     print(file)

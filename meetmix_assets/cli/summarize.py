@@ -1,18 +1,14 @@
 """`meetmix summarize`: write minutes for new transcripts."""
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from meetmix_assets.cli.common.options import StudyOption, SystemArgument, open_workspace
+from meetmix_assets.cli.common.options import AsJson, StudyOption, SystemArgument, open_workspace
 from meetmix_assets.core.paths import local_path
 from meetmix_assets.core.progress import printable
-
-if TYPE_CHECKING:
-    from meetmix_assets.assets.workspace import Workspace
 
 
 def summarize_command(
@@ -24,19 +20,13 @@ def summarize_command(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", parser=local_path, help="Write one minutes file per transcript here.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list of objects.")] = False,
+    as_json: AsJson = False,
     truncate: Annotated[bool, typer.Option("--truncate", help="Cut off what does not fit the window.")] = False,
 ) -> None:
     """Write minutes for new transcripts. A long one is summarised in parts, which are then merged."""
-    summarize(open_workspace(study), system, files, out, as_json, truncate)
-
-
-def summarize(
-    workspace: "Workspace", system: str, paths: Sequence[Path], out: Path | None, as_json: bool, truncate: bool = False
-) -> None:
     from meetmix_assets.api.summarize import summarize_files
 
-    written = summarize_files(workspace, system, paths, out, truncate)
+    written = summarize_files(open_workspace(study), system, files, out, truncate)
     if as_json:
         print(json.dumps([minutes.row for minutes in written], indent=2))
     elif out:

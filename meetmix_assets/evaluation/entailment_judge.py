@@ -6,7 +6,7 @@ It is not the paper's judge, and its scores are not comparable with those of a c
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
-from meetmix_assets.core.language import ENGLISH, has_words
+from meetmix_assets.core.language import ENGLISH
 from meetmix_assets.evaluation.entailment_models import Tuning
 from meetmix_assets.evaluation.facts import Facts
 from meetmix_assets.evaluation.judge import Case, FactCheck, Judgement, judgement_from
@@ -64,12 +64,7 @@ class EntailmentJudge:
         return [Facts(tuple(dict.fromkeys(self._facts(text)))) for text in texts]
 
     def judge(self, dimension: str, cases: Sequence[Case]) -> list[Judgement]:
-        checks = [
-            (material, facts.items if has_words(case.minutes) else ())
-            for case in cases
-            for facts, materials in [case.evidence(dimension)]
-            for material in materials.values()
-        ]
+        checks = [case.check(dimension) for case in cases]
         failure = "a fact and its passage do not fit the model's context"
         return [
             judgement_from(dimension, case, case_verdicts, failure if None in case_verdicts else None)

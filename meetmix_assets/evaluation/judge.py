@@ -33,10 +33,12 @@ class Case:
     minutes: str
     minutes_facts: Facts
 
-    def evidence(self, dimension: str) -> tuple[Facts, dict[str, str]]:
-        """The facts to check, and the one text that they may be checked against."""
-        facts = self.reference_facts if dimension == "completeness" else self.minutes_facts
-        return facts, {_MATERIALS[dimension]: getattr(self, _MATERIALS[dimension])}
+    def facts_for(self, dimension: str) -> Facts:
+        return self.reference_facts if dimension == "completeness" else self.minutes_facts
+
+    def check(self, dimension: str) -> FactCheck:
+        """The one text that the facts may be checked against, and those facts. Blank minutes need no check."""
+        return getattr(self, _MATERIALS[dimension]), self.facts_for(dimension).items if has_words(self.minutes) else ()
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,11 @@ class ChatJudge:
         return extract_facts(self.engine, self.prompt_named("facts"), texts, self.max_new_tokens, self.language)
 
     def judge(self, dimension: str, cases: Sequence[Case]) -> list[Judgement]:
-        return judge_dimension(self.engine, dimension, self.prompt_named(dimension), cases, self.facts_per_call)
+        asked = self._ask(dimension, [case.check(dimension) for case in cases], _VERDICTS)
+        return [
+            judgement_from(dimension, case, _verdicts(replies), next(filter(None, (r.problem for r in replies)), None))
+            for case, replies in zip(cases, asked, strict=True)
+        ]
 
     def verdicts(self, dimension: str, checks: Sequence[FactCheck]) -> list[list[bool | None]]:
         return self._answers(dimension, checks, _VERDICTS)
@@ -91,9 +97,12 @@ class ChatJudge:
         return self._answers("contradiction", checks, _VERDICTS)
 
     def _answers(self, task: str, checks: Sequence[FactCheck], choices: Mapping[str, Any]) -> list[list[Any]]:
+        return list(map(_verdicts, self._ask(task, checks, choices)))
+
+    def _ask(self, task: str, checks: Sequence[FactCheck], choices: Mapping[str, Any]) -> list[list[Reply["_Batch"]]]:
         prompt = self.prompt_named(task)
         whole = (_Batch(prompt, {_MATERIALS[task]: material}, facts, choices) for material, facts in checks)
-        return list(map(_verdicts, ask(self.engine, [batch.parts(self.facts_per_call) for batch in whole], task)))
+        return ask(self.engine, [batch.parts(self.facts_per_call) for batch in whole], task)
 
 
 @dataclass(frozen=True)
@@ -132,28 +141,12 @@ class _Batch:
         return [replace(self, facts=self.facts[start : start + size]) for start in range(0, len(self.facts), size)]
 
 
-def judge_dimension(
-    engine: Answerer, dimension: str, prompt: Prompt, cases: Sequence[Case], facts_per_call: int
-) -> list[Judgement]:
-    def batches(case: Case) -> list[_Batch]:
-        facts, material = case.evidence(dimension)
-        return _Batch(prompt, material, facts.items, _VERDICTS).parts(facts_per_call) if has_words(case.minutes) else []
-
-    replies = ask(engine, list(map(batches, cases)), dimension)
-    return [_judgement(dimension, case, case_replies) for case, case_replies in zip(cases, replies, strict=True)]
-
-
 def _verdicts(replies: Sequence[Reply[_Batch]]) -> list[Any]:
     return [verdict for reply in replies for verdict in reply.value or [None] * len(reply.question.facts)]
 
 
-def _judgement(dimension: str, case: Case, replies: Sequence[Reply[_Batch]]) -> Judgement:
-    failure = next((reply.problem for reply in replies if reply.problem), None)
-    return judgement_from(dimension, case, _verdicts(replies), failure)
-
-
 def judgement_from(dimension: str, case: Case, verdicts: Sequence[bool | None], failure: str | None) -> Judgement:
-    facts, _ = case.evidence(dimension)
+    facts = case.facts_for(dimension)
     if not has_words(case.minutes):
         return Judgement(0.0 if dimension == "completeness" else None, tuple((fact, False) for fact in facts.items))
     if not facts.items:

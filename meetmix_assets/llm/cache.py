@@ -1,7 +1,7 @@
 """Caches answers on disk after each batch, so that an interrupted or repeated step never repeats a request."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from meetmix_assets.core.hashing import digest, short
@@ -31,7 +31,8 @@ class CachedEngine:
             progress = Progress(label, len(wanted), "answers")
             for batch in self._engine.generate([by_key[key] for key in wanted]):
                 new = {wanted[position]: answer for position, answer in batch.items()}
-                self._store(by_key, new)
+                kept = (key for key in new if self._keeps(by_key[key], new[key]))
+                self._file.write({key: CachedAnswer(new[key], self._sources(by_key[key])) for key in kept})
                 answers |= new
                 progress.advance(len(new))
         for key, answer in answers.items():
@@ -43,10 +44,6 @@ class CachedEngine:
                 answer_tokens=answer.tokens,
             )
         return [answers[key] for key in keys]
-
-    def _store(self, requests: Mapping[str, Request], answers: Mapping[str, Answer]) -> None:
-        kept = {key: answer for key, answer in answers.items() if self._keeps(requests[key], answer)}
-        self._file.write({key: CachedAnswer(answer, self._sources(requests[key])) for key, answer in kept.items()})
 
     def _sources(self, request: Request) -> list[str]:
         if request.source is None:

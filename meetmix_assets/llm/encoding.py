@@ -58,7 +58,6 @@ class ChatEncoder:
             ]
         )
         self._real_ids = {self._copy.token_to_id(s): t["id"] for s, t in zip(spellings, added, strict=True)}
-        self._reply_frame: tuple[str, str] | None = None
 
     @staticmethod
     @functools.lru_cache(maxsize=4)
@@ -74,14 +73,14 @@ class ChatEncoder:
 
     def encode_reply(self, text: str) -> list[int]:
         """Encode the tokens that follow a prompt: the answer and its end-of-turn token."""
-        lead, end = self._frame()
+        lead, end = self._frame
         # The answer is encoded after a control token, as in a chat, because some tokenizers add a space at the start of
         # a text.
         return self._encode(end + lead + _without_marks(text).strip() + end)[1:]
 
     @property
     def end_of_turn(self) -> int:
-        return self._control_ids[self._frame()[1].removeprefix(_MARK)]
+        return self._control_ids[self._frame[1].removeprefix(_MARK)]
 
     def decode_reply(self, ids: Sequence[int]) -> str:
         """Decode a reply, leaving out control tokens and the thinking that a reasoning model does before it answers."""
@@ -130,19 +129,18 @@ class ChatEncoder:
         )
         return self._mark(text).replace(_BREAK, "")
 
+    @functools.cached_property
     def _frame(self) -> tuple[str, str]:
-        """Return the whitespace that the template puts before an answer, and the marked token that ends the answer."""
-        if self._reply_frame is None:
-            question = [{"role": "user", "content": "QUESTION"}]
-            prompt = self._render(question, add_generation_prompt=True)
-            whole = self._render([*question, {"role": "assistant", "content": "ANSWER"}], False)
-            before, _, after = whole.rpartition("ANSWER")
-            lead = before.removeprefix(prompt) if before.startswith(prompt) else ""
-            end = self._control.search(after) or self._control.search(self.tokenizer.eos_token or "")
-            if end is None:
-                raise MeetMixError(f"The chat template of {self.tokenizer.name_or_path} has no end of turn.")
-            self._reply_frame = (lead if lead.isspace() else "", _MARK + end[0])
-        return self._reply_frame
+        """The whitespace that the template puts before an answer, and the marked token that ends the answer."""
+        question = [{"role": "user", "content": "QUESTION"}]
+        prompt = self._render(question, add_generation_prompt=True)
+        whole = self._render([*question, {"role": "assistant", "content": "ANSWER"}], False)
+        before, _, after = whole.rpartition("ANSWER")
+        lead = before.removeprefix(prompt) if before.startswith(prompt) else ""
+        end = self._control.search(after) or self._control.search(self.tokenizer.eos_token or "")
+        if end is None:
+            raise MeetMixError(f"The chat template of {self.tokenizer.name_or_path} has no end of turn.")
+        return lead if lead.isspace() else "", _MARK + end[0]
 
     def _mark(self, text: str) -> str:
         return self._control.sub(lambda match: _MARK + match[0], text)

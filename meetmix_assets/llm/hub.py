@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.exhaustion import chain_of
 
 
 @dataclass(frozen=True)
@@ -75,8 +76,7 @@ def explaining_failures(location: str) -> Iterator[None]:
 
 def _explain(location: str, error: BaseException) -> str:
     # The hub client reports a 403 as a connection problem; the real status is further down the chain.
-    cause: BaseException | None = error
-    while cause:
+    for cause in chain_of(error):
         status = getattr(getattr(cause, "response", None), "status_code", None)
         if status in (401, 403):
             return (
@@ -86,5 +86,4 @@ def _explain(location: str, error: BaseException) -> str:
             )
         if status == 404:
             return f"The model {location}, or its revision, is not on the hub. Check it in the study file."
-        cause = cause.__cause__ or cause.__context__
     return f"The model {location} cannot be loaded: {error}"

@@ -29,19 +29,13 @@ def pick_dtype(name: str = "auto") -> torch.dtype:
 def pick_training_dtype(name: str = "auto") -> torch.dtype:
     """Return the dtype for training. Unlike in `pick_dtype`, `auto` is also bfloat16 on a CPU that supports it.
 
-    On a CPU without bfloat16 instructions, bfloat16 is several times slower.
+    On a CPU without bfloat16 instructions, bfloat16 is several times slower. AMD's CPUs have them since Zen 4, and
+    Intel's Xeons since Sapphire Rapids.
     """
-    if name == "auto" and not torch.cuda.is_available() and cpu_has_bfloat16():
+    may_use_onednn = name == "auto" and not torch.cuda.is_available() and torch.backends.mkldnn.is_available()
+    if may_use_onednn and torch.cpu.get_capabilities().get("avx512_bf16"):
         return torch.bfloat16
     return pick_dtype(name)
-
-
-def cpu_has_bfloat16() -> bool:
-    """Return whether the CPU has bfloat16 instructions that torch can use through oneDNN.
-
-    AMD's CPUs have them since Zen 4, and Intel's Xeons since Sapphire Rapids.
-    """
-    return bool(torch.backends.mkldnn.is_available() and torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def dtype_name(dtype: torch.dtype) -> str:

@@ -12,8 +12,6 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 from meetmix_assets.llm.engine import Answer, Answerer, Request, Schema
 
 T = TypeVar("T")
-T_co = TypeVar("T_co", covariant=True)
-
 MAX_HALVINGS = 2
 
 
@@ -21,17 +19,17 @@ class BadAnswerError(ValueError):
     """Raised when an answer cannot be used. The message says why."""
 
 
-class Question(Protocol[T_co]):
+class Question(Protocol):
     def request(self) -> Request: ...
 
-    def parse(self, answer: dict[str, Any]) -> T_co:
+    def parse(self, answer: dict[str, Any]) -> Any:
         """Parse the answer or raise `BadAnswerError`. Check everything, since not every engine enforces the schema."""
 
     def halves(self) -> Sequence[Self]:
         """Return two smaller questions that together ask the same thing, or none if this one cannot be split."""
 
 
-Q = TypeVar("Q", bound=Question[Any])
+Q = TypeVar("Q", bound=Question)
 
 
 @dataclass(frozen=True)
@@ -76,7 +74,7 @@ def halves_of(items: Sequence[T]) -> list[Sequence[T]]:
     return [items[:middle], items[middle:]] if middle else []
 
 
-def _is_usable(question: Question[Any], answer: Answer) -> bool:
+def _is_usable(question: Question, answer: Answer) -> bool:
     try:
         question.parse(_json_object(answer))
     except BadAnswerError:

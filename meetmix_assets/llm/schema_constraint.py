@@ -1,6 +1,7 @@
 """Decoding that can only produce JSON of a given schema, through llguidance."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 from llguidance import LLMatcher, LLTokenizer
@@ -12,9 +13,8 @@ class SchemaConstraint:
     """A logits processor for one batch. A row whose schema is None is left free."""
 
     def __init__(self, tokenizer: LLTokenizer, schemas: Sequence[Schema | None]) -> None:
-        self._matchers = {
-            row: LLMatcher(tokenizer, _grammar(schema), log_level=0) for row, schema in enumerate(schemas) if schema
-        }
+        grammar = partial(LLMatcher.grammar_from_json_schema, overrides=JSON_SPACING)
+        self._matchers = {row: LLMatcher(tokenizer, grammar(s), log_level=0) for row, s in enumerate(schemas) if s}
         self._end_tokens = tokenizer.eos_tokens
         self._started = False
 
@@ -37,7 +37,3 @@ class SchemaConstraint:
             scores[row].masked_fill_(allowed[: scores.shape[1]].to(scores.device) == 0, -torch.inf)
         self._started = True
         return scores
-
-
-def _grammar(schema: Schema) -> str:
-    return LLMatcher.grammar_from_json_schema(schema, overrides=JSON_SPACING)

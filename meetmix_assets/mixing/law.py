@@ -111,9 +111,9 @@ class MixtureLaw:
     def curves(self) -> LossCurves:
         return self._curves([fit.mean() for fit in self._fits])
 
-    def plausible_curves(self, count: int, seed: int = 0) -> Iterator[LossCurves]:
+    def plausible_curves(self, count: int) -> Iterator[LossCurves]:
         """Yield laws drawn from the posterior. Their spread shows how uncertain the fit is."""
-        random = np.random.RandomState(seed)
+        random = np.random.RandomState(0)
         for _ in range(count):
             yield self._curves([fit.draw(random) for fit in self._fits])
 

@@ -33,10 +33,7 @@ class Annotations:
         return read_json(self.labels_file(sample)) if self.labels_file(sample).exists() else {}
 
     def add_sample(self, sample: str, key: dict[str, Any]) -> None:
-        """Store a sample's answer key unless it exists.
-
-        A sample is named after its contents, so a stored key is equal.
-        """
+        """Store a sample's answer key unless it exists. A sample is named after its contents, so that one is equal."""
         if not self.key_file(sample).exists():
             self.key_file(sample).parent.mkdir(parents=True, exist_ok=True)
             write_json(self.key_file(sample), key)

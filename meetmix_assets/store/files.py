@@ -4,7 +4,7 @@ import json
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -62,31 +62,20 @@ def read_derived_json(path: Path) -> Any:
 
 @contextmanager
 def locked(file: Path, waiting_for: str | None = None) -> Iterator[None]:
-    lock = FileLock(file)
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        if waiting_for:
+    with locked_if_free(file) as is_free:
+        if waiting_for and not is_free:
             log.info(f"waiting for {waiting_for}")
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
+        with nullcontext() if is_free else FileLock(file):
+            yield
 
 
 @contextmanager
 def locked_if_free(file: Path) -> Iterator[bool]:
     lock = FileLock(file)
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        yield False
-        return
-    try:
-        yield True
-    finally:
-        lock.release()
+    with ExitStack() as held:
+        with suppress(Timeout):
+            held.enter_context(lock.acquire(timeout=0))
+        yield lock.is_locked
 
 
 def write_checked_json(path: Path, value: object) -> None:

@@ -16,8 +16,40 @@ def meetmix_home() -> Path:
 
 
 @dataclass(frozen=True)
+class _Place:
+    """An attribute that gives a path within the study's folder."""
+
+    within: str
+
+    def __get__(self, folder: "StudyFolder", _owner: type) -> Path:
+        return folder.root / self.within
+
+
+@dataclass(frozen=True)
 class StudyFolder:
     root: Path
+
+    _format_file = _Place("format.json")
+    database = _Place("results.duckdb")
+    snapshots = _Place("snapshots")
+    partitions = _Place("partitions")
+    unfinished = _Place("unfinished")
+    damaged = _Place("damaged")
+    study_files = _Place("study_files.json")
+    last_check = _Place("last_check.json")
+    seeds = _Place("seeds.json")
+    hours = _Place("hours")
+    slurm = _Place("slurm")
+    annotations = _Place("annotations")
+    pins = _Place("models.json")
+    dagster = _Place("dagster")
+    locks = _Place("locks")
+    cache = _Place("cache")
+    answers = _Place("cache/answers")
+    embeddings = _Place("cache/embeddings")
+    rehearsal = _Place("cache/rehearsal")
+    spare_snapshot = _Place("cache/database")
+    """The snapshot before the newest. The next one is made from it, so that nothing need be copied."""
 
     def check_format(self) -> None:
         if self.exists and (version := read_json(self._format_file).get("format_version")) != FORMAT_VERSION:
@@ -40,83 +72,6 @@ class StudyFolder:
     def exists(self) -> bool:
         return self._format_file.is_file()
 
-    @property
-    def database(self) -> Path:
-        return self.root / "results.duckdb"
-
-    @property
-    def snapshots(self) -> Path:
-        return self.root / "snapshots"
-
-    @property
-    def partitions(self) -> Path:
-        return self.root / "partitions"
-
-    @property
-    def unfinished(self) -> Path:
-        return self.root / "unfinished"
-
-    @property
-    def damaged(self) -> Path:
-        return self.root / "damaged"
-
-    @property
-    def study_files(self) -> Path:
-        return self.root / "study_files.json"
-
-    @property
-    def last_check(self) -> Path:
-        return self.root / "last_check.json"
-
-    @property
-    def seeds(self) -> Path:
-        return self.root / "seeds.json"
-
-    @property
-    def hours(self) -> Path:
-        return self.root / "hours"
-
-    @property
-    def cache(self) -> Path:
-        return self.root / "cache"
-
-    @property
-    def answers(self) -> Path:
-        return self.cache / "answers"
-
-    @property
-    def embeddings(self) -> Path:
-        return self.cache / "embeddings"
-
-    @property
-    def spare_snapshot(self) -> Path:
-        """The snapshot before the newest. The next one is made from it, so that nothing need be copied."""
-        return self.cache / "database"
-
-    @property
-    def rehearsal(self) -> Path:
-        return self.cache / "rehearsal"
-
-    @property
-    def slurm(self) -> Path:
-        return self.root / "slurm"
-
-    @property
-    def annotations(self) -> Path:
-        return self.root / "annotations"
-
-    @property
-    def pins(self) -> Path:
-        return self.root / "models.json"
-
-    @property
-    def dagster(self) -> Path:
-        return self.root / "dagster"
-
-    @property
-    def locks(self) -> Path:
-        return self.root / "locks"
-
     def lock(self, name: str) -> Path:
         return self.locks / f"{name}.lock"
 
@@ -129,7 +84,3 @@ class StudyFolder:
     def downloads(self) -> Path:
         """The downloads folder. All studies in the same parent folder share it, so a corpus is downloaded once."""
         return self.root.parent / ".downloads"
-
-    @property
-    def _format_file(self) -> Path:
-        return self.root / "format.json"

@@ -77,10 +77,6 @@ def passes_over(examples: Sequence[Example], recipe: TrainingSettings) -> list[S
     return [*packs]
 
 
-def in_batches(examples: Sequence[Example], size: int) -> list[Sequence[Example]]:
-    return [examples[start : start + size] for start in range(0, len(examples), size)]
-
-
 def _padded_length(model: Any, tokens: int) -> int:
     multiple = LENGTH_MULTIPLES.get(model.device.type, 1)
     context = getattr(model.config.get_text_config(), "max_position_embeddings", None) or math.inf

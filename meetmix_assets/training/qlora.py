@@ -21,7 +21,7 @@ from meetmix_assets.llm.hub import ModelSource
 from meetmix_assets.llm.models import dtype_name, load_4bit_model, pick_training_dtype
 from meetmix_assets.training.checkpoint import RunState, adapter_weights, is_whole, restore_checkpoint, save_checkpoint
 from meetmix_assets.training.cpu_lora import streamline_lora
-from meetmix_assets.training.loss import accumulate_gradients, example_losses, in_batches, passes_over
+from meetmix_assets.training.loss import accumulate_gradients, example_losses, passes_over
 from meetmix_assets.training.packing import enable_packing
 from meetmix_assets.training.recipe import Epoch, Example, History, Losses, TrainingSettings
 from meetmix_assets.training.spare_memory import use_spare_memory
@@ -77,7 +77,8 @@ def train_adapter(
         remaining = order[len(state.epoch_losses) :]
         progress = Progress(f"epoch {number}", sum(example.tokens for example in remaining), "tokens")
         model.train()
-        for step in in_batches(remaining, recipe.examples_per_step):
+        for start in range(0, len(remaining), recipe.examples_per_step):
+            step = remaining[start : start + recipe.examples_per_step]
             # Seeded per step, so that a resumed run draws the same dropout masks.
             torch.manual_seed(seed_from(seed, number, len(state.epoch_losses)))
             losses = accumulate_gradients(model, step, recipe)

@@ -16,9 +16,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from meetmix_assets.api.annotate import update_agreement, write_sheets
 from meetmix_assets.api.cleaning.clean import clean
 from meetmix_assets.assets.registry import STEPS
-from meetmix_assets.cli.annotate import export_sheets
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.formats.spreadsheets import write_csv
 from meetmix_assets.core.hashing import path_digest
@@ -90,7 +90,8 @@ def test_no_byte_of_removed_meetings_stays_after_every_asset_has_used_them(study
     with serve_script(quoting_model) as (address, requests):
         study.add_served(address, stated='generation = { long_meetings = "merge" }')
         study.open().run(skip_checks=True)
-        assert export_sheets(study.workspace, "judge", tmp_path / "sheets", None, "a", 42, as_csv=True) == 0
+        sample, _ = write_sheets(study.workspace, "judge", tmp_path / "sheets", None, "a", 42, as_csv=True)
+        assert not update_agreement(study.workspace, sample).failures
         assert len(study.sql("SELECT DISTINCT asset FROM partitions WHERE folder IS NOT NULL")) == len(STEPS)
         places = {file.partition("/")[0] for file in files_with(MARKER, root)}
         assert places >= {"annotations", "cache", "dagster", "partitions", "snapshots"}

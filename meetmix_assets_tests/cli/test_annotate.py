@@ -8,11 +8,11 @@ import openpyxl
 import pytest
 from sklearn.metrics import cohen_kappa_score
 
+from meetmix_assets.api.annotate import update_agreement, write_sheets
 from meetmix_assets.api.cleaning.clean import clean
 from meetmix_assets.assets import engines
 from meetmix_assets.assets.validation.labels import import_labels
 from meetmix_assets.assets.validation.samples import stored_samples
-from meetmix_assets.cli.annotate import export_sheets, import_sheets
 from meetmix_assets.cli.run import print_summary
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.evaluation.validation.tasks import TASKS
@@ -39,7 +39,8 @@ def judged(built, monkeypatch):
 
 
 def export(study, kind, annotators="a,b"):
-    assert export_sheets(study.workspace, kind, study.folder / "out", None, annotators, 42, as_csv=False) == 0
+    sample, _ = write_sheets(study.workspace, kind, study.folder / "out", None, annotators, 42, as_csv=False)
+    assert not update_agreement(study.workspace, sample).failures
     return sorted((study.folder / "out").glob(f"{kind}-*.xlsx"))
 
 
@@ -105,7 +106,8 @@ def test_labels_are_never_lost(built):
     [sheet] = export(built, "pruning", "a")
     blank = shutil.copy(sheet, built.folder / "blank.xlsx")
     fill(built, sheet, lambda _, item: item.model_label)
-    import_sheets(built.workspace, [sheet], None, replace=False)
+    import_labels(built.workspace, [sheet])
+    update_agreement(built.workspace)
     labels, folder = built.sql("FROM annotation_labels ORDER BY ALL"), built.workspace.folder
 
     def stored():

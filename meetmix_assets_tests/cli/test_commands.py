@@ -11,7 +11,6 @@ import duckdb
 import pytest
 
 from meetmix_assets.api.run import build_partitions
-from meetmix_assets.cli.summarize import summarize
 from meetmix_assets.engine.selection import select_partitions
 from meetmix_assets_tests.studies import BALANCED, ZERO_SHOT, read_rows, write_rows
 
@@ -44,7 +43,7 @@ def test_a_quiet_run_shows_warnings_but_no_progress_and_ends_with_the_answer(bui
 
 def test_a_long_name_in_a_wide_script_is_cut_to_what_a_file_system_takes(built):
     new = write_rows(built.folder / "new.jsonl", [{"id": "会議" * 45, "source": "A: Hello."}])
-    summarize(built.workspace, ZERO_SHOT, [new], built.folder / "drafts", as_json=False)
+    built.open().summarize(ZERO_SHOT, new, built.folder / "drafts")
     assert [file.name for file in (built.folder / "drafts").iterdir()] == ["会議" * 33 + ".draft.md"]
 
 

@@ -45,13 +45,13 @@ def test_an_error_after_the_audit_fails_a_strict_run_once_everything_is_built(bu
 
 
 def test_exclude_takes_an_id_or_a_file_and_refuses_a_name_that_matches_nothing(study):
-    for name in ("train/1", "train/kick-off", "train/review", "test/last"):
+    for name in ("train/1", "train/kick + off", "train/review", "test/last"):
         (file := study.folder / "ours" / f"{name}.txt").parent.mkdir(parents=True, exist_ok=True)
         file.write_text(f"A: We talk about {name}.")
         file.with_suffix(".minutes.txt").write_text("Talk.")
-    study.append("[corpora.ours]\npath = 'ours'\nexclude = [1, 'train\\kick-off.txt']")
+    study.append("[corpora.ours]\npath = 'ours'\nexclude = [1, 'train\\kick + off.txt']")
     study.build(until="corpora")
-    assert study.sql("SELECT meeting_id FROM meetings WHERE NOT used ORDER BY 1") == [("1",), ("kick-off",)]
+    assert study.sql("SELECT meeting_id FROM meetings WHERE NOT used ORDER BY 1") == [("1",), ("kick + off",)]
     study.edit("[1, ", "['reveiw', ")
     with pytest.raises(
         mm.MeetMixError, match=r"corpora\.ours\.exclude: there is no meeting 'reveiw'\. Did you mean 'review'"

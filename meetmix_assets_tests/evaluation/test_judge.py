@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from meetmix_assets.evaluation.facts import Facts, extract_facts
-from meetmix_assets.evaluation.judge import Case, judge_dimension
+from meetmix_assets.evaluation.judge import Case, ChatJudge
 from meetmix_assets.llm.engine import Answer
 from meetmix_assets.llm.prompt import load_prompt
 from meetmix_assets.study.metrics import JUDGED_METRICS
@@ -26,7 +26,7 @@ def case_of(minutes=MINUTES, reference=REFERENCE):
 def judge(case, script=literal_judge, facts_per_call=40):
     engine = ScriptedEngine(script)
     return {
-        d: judge_dimension(engine, d, load_prompt(d), [case], facts_per_call)[0] for d in JUDGED_METRICS
+        d: ChatJudge(engine, load_prompt, 512, facts_per_call).judge(d, [case])[0] for d in JUDGED_METRICS
     }, engine.prompts
 
 

@@ -38,9 +38,8 @@ def write_test_transcripts(workspace: Workspace, folder: Path) -> None:
             with (folder / domain / name).open("x", encoding="utf-8") as file:
                 file.write(row["transcript"] + "\n")
             count += 1
-        licences += [
-            f"\nThe licence of {domain}: {licence}\n" for licence in filter(None, [licence_of(workspace, domain)])
-        ]
+        if licence := licence_of(workspace, domain):
+            licences.append(f"\nThe licence of {domain}: {licence}\n")
     if not count:
         raise MeetMixError("No corpus of the study has test meetings, so there is nothing to export.")
     (folder / "README.txt").write_text(_INSTRUCTIONS + "".join(licences), encoding="utf-8")

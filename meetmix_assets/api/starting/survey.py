@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from meetmix_assets.core.errors import MeetMixError, some_of
-from meetmix_assets.meetings.corpora.files import file_at, is_archive
+from meetmix_assets.meetings.corpora.files import file_at, holds_files
 from meetmix_assets.meetings.corpora.meeting import SPLIT_SPELLINGS, Meeting
 from meetmix_assets.meetings.corpora.pairing import ROLE_FOLDERS, splits_of_tables
 from meetmix_assets.meetings.corpora.splitting import seeded_split
@@ -44,9 +44,7 @@ def survey(folder: Path) -> tuple[list[SurveyedDomain], list[str]]:
     if not folder.exists():
         raise MeetMixError(f"{folder} does not exist.")
     children = [c for c in sorted(folder.iterdir()) if not c.name.startswith((".", "~$"))] if folder.is_dir() else []
-    parts = [
-        child for child in children if child.is_dir() or is_archive(child) or child.suffix.lower() in TABLE_SUFFIXES
-    ]
+    parts = [child for child in children if holds_files(child) or child.suffix.lower() in TABLE_SUFFIXES]
     is_one_corpus = any(part.stem.lower() in (*ROLE_FOLDERS, *SPLIT_SPELLINGS) for part in parts if part.is_dir())
     is_one_corpus |= any(part.stem.lower() in SPLIT_SPELLINGS for part in parts)
     # Tables such as calls.train.csv and calls.test.csv are the splits of one domain.
@@ -99,13 +97,8 @@ def name_for(path: Path, taken: list[str]) -> str:
 def _with_splits(name: str, path: Path, reading: Reading) -> SurveyedDomain:
     meetings = reading.with_languages(None).meetings
     if reading.entries[0].split_is_stated:
-        return SurveyedDomain(
-            name,
-            path,
-            Corpus(test_only=not any(m.split == "train" and m.references for m in meetings)),
-            meetings,
-            reading,
-        )
+        corpus = Corpus(test_only=not any(m.split == "train" and m.references for m in meetings))
+        return SurveyedDomain(name, path, corpus, meetings, reading)
     units = Counter(meeting.group_id or meeting.id for meeting in meetings if meeting.references)
     corpus = _fitting_splits(units) if len(units) >= _FEWEST_TO_TRAIN else Corpus(test_only=True)
     meetings = [replace(meeting, split=seeded_split(meeting.group_id or meeting.id, corpus)) for meeting in meetings]

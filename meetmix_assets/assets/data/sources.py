@@ -9,8 +9,7 @@ from pathlib import Path
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import digest, path_digest
-from meetmix_assets.meetings.corpora.archive import ARCHIVE_SUFFIXES
-from meetmix_assets.meetings.corpora.files import READ_SUFFIXES, is_archive, paths_in
+from meetmix_assets.meetings.corpora.files import READ_SUFFIXES, holds_files, paths_in
 from meetmix_assets.meetings.corpora.meeting import Meeting
 from meetmix_assets.meetings.corpora.public.catalogue import CATALOGUE, BuiltIn, corpora_folder
 from meetmix_assets.meetings.corpora.tables import Entry
@@ -50,7 +49,7 @@ class CorpusSource:
     @property
     def holds_transcript_files(self) -> bool:
         """Whether the source is the user's own folder or archive, rather than a single table."""
-        return not self.built_in and (self.paths[0].is_dir() or is_archive(self.paths[0]))
+        return not self.built_in and holds_files(self.paths[0])
 
     def digest(self) -> str:
         self._require_files()
@@ -91,11 +90,10 @@ def _hash_folder(folder: Path) -> str:
 def source_of(workspace: Workspace, domain: str) -> CorpusSource:
     corpus, built_in = workspace.study.corpora[domain], CATALOGUE.get(domain)
     if path := corpus.path:
-        in_publishers_form = path.is_dir() or path.suffix in ARCHIVE_SUFFIXES
-        return CorpusSource([path], built_in if in_publishers_form else None, corpus.test_only, corpus)
+        return CorpusSource([path], built_in if holds_files(path) else None, corpus.test_only, corpus)
     built_in, user_folder, downloads = CATALOGUE[domain], corpora_folder(), workspace.folder.downloads
     paths = built_in.find_in(user_folder) if user_folder else []
-    if not paths and all((downloads / download.name).exists() for download in built_in.downloads):
+    if not paths and not built_in.lacking(downloads):
         paths = built_in.find_in(downloads)
     return CorpusSource(paths, built_in, corpus.test_only)
 

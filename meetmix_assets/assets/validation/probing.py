@@ -1,7 +1,6 @@
 """Shared code for the pruner's probes and the judge's probes."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
 from typing import Any
 
 import polars as pl
@@ -58,7 +57,7 @@ def store_probes(
 
     def result(task: str, language: str) -> dict[str, Any]:
         asked = [(row["expected"], row["answer"]) for row in rows if (row["task"], row["language"]) == (task, language)]
-        return {"asset": job.asset, "task": task, "language": language, **asdict(accuracy_of(asked))}
+        return {"asset": job.asset, "task": task, "language": language, **accuracy_of(asked)}
 
     table = draft.write("probe_results", (result(task, language) for task in tasks for language in languages))
     findings = {

@@ -17,6 +17,7 @@ StudyOption = Annotated[
     ),
 ]
 Until = Annotated[str | None, typer.Option(metavar="ASSET", help="Stop at this asset.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print a JSON list of objects.")]
 Strict = Annotated[bool, typer.Option("--strict", help="Exit with 2 if a check of the severity error fails.")]
 Seeds = Annotated[
     list[int] | None, typer.Option("--seed", metavar="N", help="Only this seed, plus the systems that have no seed.")

@@ -10,10 +10,6 @@ _IMAGE = re.compile(
 _DEFINITION = re.compile(r"^\[([^\]\n]{1,200})\]: *<?(\S*).*$", re.MULTILINE)
 
 
-def without_front_matter(text: str) -> str:
-    return _FRONT_MATTER.sub("", text, count=1)
-
-
 def markdown_text(text: str) -> str:
     """Leave out the front matter, comments and images. The rest stays exactly as it is written."""
     images = {name.casefold() for name in _IMAGE.findall(text)}
@@ -21,4 +17,5 @@ def markdown_text(text: str) -> str:
     def unless_of_an_image(definition: re.Match[str]) -> str:
         return "" if definition[1].casefold() in images or definition[2].startswith("data:") else definition[0]
 
-    return _IMAGE.sub("", _COMMENT.sub("", _DEFINITION.sub(unless_of_an_image, without_front_matter(text))))
+    body = _FRONT_MATTER.sub("", text, count=1)
+    return _IMAGE.sub("", _COMMENT.sub("", _DEFINITION.sub(unless_of_an_image, body)))

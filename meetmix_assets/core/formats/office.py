@@ -5,14 +5,11 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
-from typing import TypeAlias
 
 from lxml import etree
 
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.core.formats.word_lists import ListLabels
-
-Element: TypeAlias = etree._Element
+from meetmix_assets.core.formats.word_lists import Element, ListLabels
 
 MAX_UNPACKED_XML_MB = 500
 MAX_DOCUMENT_XML_MB = 100

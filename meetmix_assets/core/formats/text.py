@@ -1,7 +1,7 @@
 """Reading the text files that users supply: study files, prompts and JSON lines."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -60,23 +60,27 @@ def unix_newlines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def parse_json_lines(text: str, source: object, parse_row: Callable[[dict[str, Any]], T]) -> dict[int, T]:
-    """Return the parsed rows by line number. `parse_row` gets lower-case keys, and raises `RowError` for a bad row."""
-    if text.lstrip().startswith("["):
-        raise MeetMixError(f"{source} holds a JSON array. Save it as JSON lines: one object on each line.")
-    rows, problems = {}, []
-    # splitlines() would also split at U+2028 and similar characters, which can appear unescaped in a JSON string.
-    for number, line in enumerate(text.split("\n"), start=1):
-        if line.strip():
-            try:
-                rows[number] = parse_row(_parse_object(line))
-            except RowError as error:
-                problems.append(f"line {number}: {error}")
+def parse_rows(source: object, rows: Iterable[Sequence[Any]], parse: Callable[..., T]) -> list[T]:
+    """Call `parse` with the items of each row, of which the first is its place. One error lists every bad row."""
+    parsed, problems = [], []
+    for place, *row in rows:
+        try:
+            parsed.append(parse(place, *row))
+        except RowError as error:
+            problems.append(f"{place}: {error}" if place else str(error))
     if problems:
         raise problems_in(source, problems)
-    if not rows:
+    return parsed
+
+
+def parse_json_lines(text: str, source: object, parse: Callable[[str, dict[str, Any]], T]) -> list[T]:
+    """`parse` gets each row's place, and the row with lower-case keys. It raises `RowError` for a bad row."""
+    if text.lstrip().startswith("["):
+        raise MeetMixError(f"{source} holds a JSON array. Save it as JSON lines: one object on each line.")
+    # splitlines() would also split at U+2028 and similar characters, which can appear unescaped in a JSON string.
+    if not (lines := [(f"line {n}", line) for n, line in enumerate(text.split("\n"), start=1) if line.strip()]):
         raise MeetMixError(f"{source} has no rows.")
-    return rows
+    return parse_rows(source, lines, lambda place, line: parse(place, _parse_object(line)))
 
 
 def _parse_object(line: str) -> dict[str, Any]:

@@ -75,15 +75,6 @@ class ProbeSet:
     """The probes by their position among the facts, or among the lines of the material."""
 
 
-@dataclass(frozen=True)
-class Accuracy:
-    n: int
-    failed: int
-    accuracy: float | None
-    """Balanced accuracy: the mean of the accuracy on yes probes and on no probes. A constant answer gets 0.5."""
-    reliable: bool | None
-
-
 def choose_sources(by_domain: Sequence[Sequence[ProbeMeeting]]) -> list[ProbeMeeting]:
     """Choose up to `MEETINGS` meetings to make probes from, taking one from each domain in turn."""
     ranked = [
@@ -152,14 +143,16 @@ def pruner_probes(sources: Sequence[ProbeMeeting]) -> Iterator[ProbeSet]:
         yield ProbeSet("pruning", source, "\n".join(text for text, _ in excerpt), probes)
 
 
-def accuracy_of(results: Sequence[tuple[bool, bool | None]]) -> Accuracy:
-    """Compute the accuracy from each probe's expected and given answer. A failed call counts as a wrong answer."""
+def accuracy_of(results: Sequence[tuple[bool, bool | None]]) -> dict[str, float | None]:
+    """Return the figures of `probe_results`, from each probe's expected and given answer. A failed call is wrong.
+
+    The accuracy is the mean of that on yes probes and that on no probes, so a constant answer gets 0.5.
+    """
     right = [[given is answer for expected, given in results if expected is answer] for answer in (True, False)]
+    accuracy = fmean(map(fmean, right)) if min(map(len, right)) >= _FEWEST_OF_AN_ANSWER else None
+    reliable = None if accuracy is None else accuracy >= RELIABLE_ACCURACY
     failed = sum(given is None for _, given in results)
-    if min(map(len, right)) < _FEWEST_OF_AN_ANSWER:
-        return Accuracy(len(results), failed, None, None)
-    accuracy = fmean(map(fmean, right))
-    return Accuracy(len(results), failed, accuracy, accuracy >= RELIABLE_ACCURACY)
+    return {"n": len(results), "failed": failed, "accuracy": accuracy, "reliable": reliable}
 
 
 def _material(task: str, source: ProbeMeeting, window: int) -> str:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from meetmix_assets.core.errors import MeetMixError, problems_in
+from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.formats.spreadsheets import SPREADSHEET_SUFFIXES, read_sheets
-from meetmix_assets.core.formats.text import RowError
+from meetmix_assets.core.formats.text import RowError, parse_rows
 from meetmix_assets.evaluation.validation.sampling import Sample
 from meetmix_assets.evaluation.validation.tasks import TASKS
 
@@ -48,15 +48,9 @@ class SheetReader:
         sheets = read_sheets(
             name, data, lambda header: {"item", "label"} <= set(header), "the columns 'item' and 'label'"
         )
-        labels, problems = [], []
-        for place, row in (placed for rows in sheets.values() for placed in rows.items()):
-            try:
-                labels.append(self._label(row, annotator, f"{name}, {place}"))
-            except RowError as error:
-                problems.append(f"{place}: {error}")
-        if problems or not labels:
-            raise problems_in(name, problems or ["it has no rows."])
-        return labels
+        if not (rows := [placed for sheet in sheets.values() for placed in sheet.items()]):
+            raise MeetMixError(f"{name}: it has no rows.")
+        return parse_rows(name, rows, lambda place, row: self._label(row, annotator, f"{name}, {place}"))
 
     def _label(self, row: dict[str, str], annotator: str | None, origin: str) -> Label:
         if (item_id := row["item"].strip().lower()) not in self._items:

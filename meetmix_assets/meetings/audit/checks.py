@@ -38,6 +38,10 @@ class Flaw:
     to_exclude: str | None = None
     """The meeting, as `domain/id`, that `exclude` can leave out to remove the flaw."""
 
+    @property
+    def is_of_a_domain(self) -> bool:
+        return self.name == "test_sets_can_tell"
+
 
 def window_room(window: int, prompt_tokens: int) -> pl.Expr:
     """The tokens of the window that are left for a transcript. A test meeting's minutes take no room in the window."""
@@ -71,13 +75,9 @@ def _duplicates(meetings: pl.DataFrame) -> Iterator[Flaw]:
         # Keep the test meeting, so that the test set stays comparable with other studies'.
         dropped = min(twins.later, twins.earlier, key=lambda row: SPLITS.index(kinds[row][1]))
         meeting = f"{kinds[dropped][0]}/{meetings['meeting_id'][dropped]}"
-        if first == second:
-            yield Flaw("no_duplicates_within", first[0], files, f"they share {how}, in {first[1]}", to_exclude=meeting)
-        else:
-            where = f"{' '.join(first)} and {' '.join(second)}"
-            yield Flaw(
-                "no_duplicates_across", second[0], files, f"they share {how}, across {where}", to_exclude=meeting
-            )
+        name = "no_duplicates_within" if first == second else "no_duplicates_across"
+        where = f"in {first[1]}" if first == second else f"across {' '.join(first)} and {' '.join(second)}"
+        yield Flaw(name, second[0], files, f"they share {how}, {where}", to_exclude=meeting)
 
 
 def _of_meeting(row: dict[str, Any]) -> Iterator[tuple[str, str]]:

@@ -20,6 +20,10 @@ _Member = tuple[str, int, Callable[[], bytes]]
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, lzma.LZMAError, zlib.error, EOFError, OSError, RuntimeError)
 
 
+class ArchiveError(MeetMixError):
+    """An archive is damaged or too large. The message names it."""
+
+
 def read_members(paths: Sequence[Path], pattern: str) -> list[tuple[re.Match[str], bytes]]:
     """Return the match and contents of each file whose path ends in `pattern`, at any depth, sorted by path."""
     wanted = re.compile(f"(?:^|/)(?:{pattern})$")
@@ -32,7 +36,7 @@ def read_members(paths: Sequence[Path], pattern: str) -> list[tuple[re.Match[str
                 # A tar file has to be unpacked whole to get past a member.
                 unpacked += size if match or path.suffix != ".zip" else 0
                 if unpacked > MAX_UNPACKED_MB * 1_000_000 or count > MAX_MEMBERS:
-                    raise MeetMixError(
+                    raise ArchiveError(
                         f"{path} is over the limit of {MAX_UNPACKED_MB:,} MB unpacked or {MAX_MEMBERS:,} files."
                     )
                 # macOS adds a ._ twin of each file to the archives that it packs.
@@ -40,7 +44,7 @@ def read_members(paths: Sequence[Path], pattern: str) -> list[tuple[re.Match[str
                     found.append((match, read()))
         except _DAMAGE as error:
             cause = str(error).partition("\n")[0].rstrip(":") or "it ends too early"
-            raise MeetMixError(f"{path} is damaged or is no archive ({cause}). Get a new copy of it.") from error
+            raise ArchiveError(f"{path} is damaged or is no archive ({cause}). Get a new copy of it.") from error
     return sorted(found, key=lambda member: member[0][0])
 
 

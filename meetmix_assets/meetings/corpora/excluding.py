@@ -35,7 +35,7 @@ def entries_named(domain: str, name: str, entries: Sequence[Entry]) -> list[Entr
 def _ids_by_file(entries: Sequence[Entry]) -> dict[PurePosixPath, set[str]]:
     by_file = defaultdict(set)
     for entry in entries:
-        for file in entry.file.split(" + ") if entry.file and not entry.place else ():
+        for file in () if entry.place else (entry.file, *entry.minutes_files):
             parts = PurePosixPath(file).parts
             for start in range(len(parts)):
                 by_file[PurePosixPath(*parts[start:])].add(entry.meeting.id)

@@ -9,8 +9,8 @@ from urllib.parse import quote, unquote
 
 from meetmix_assets.core.errors import MeetMixError, problems_in, some_of
 from meetmix_assets.core.formats.spreadsheets import column_name
-from meetmix_assets.core.formats.text import MAX_SCORED_CHARACTERS, RowError, as_id, as_text
-from meetmix_assets.meetings.corpora.files import File, file_at, files_of, is_archive
+from meetmix_assets.core.formats.text import MAX_SCORED_CHARACTERS, RowError, as_id, as_text, parse_rows
+from meetmix_assets.meetings.corpora.files import File, file_at, files_of, holds_files
 from meetmix_assets.meetings.corpora.pairing import place_of, states_its_role
 from meetmix_assets.meetings.corpora.rows import Row
 from meetmix_assets.meetings.corpora.tables import TABLE_SUFFIXES, table_rows
@@ -43,6 +43,7 @@ class _Item:
     """What its meeting may be called, the likeliest first."""
     text: str
     domain: str | None = None
+    is_a_row: bool = False
 
 
 def match_external_minutes(settings: External, test_meetings: Sequence[MeetingKey]) -> ExternalMinutes:
@@ -58,7 +59,7 @@ def match_external_minutes(settings: External, test_meetings: Sequence[MeetingKe
         if len({domain for domain, _ in meetings}) == 1:  # Two ids may differ only in their letter case.
             meetings = [m for m in meetings if {m[1], "/".join(m)} & set(item.names)] or meetings
         if not meetings:
-            found.unmatched.append(f"{item.origin} ('{item.names[0]}')" if ", " in item.origin else item.origin)
+            found.unmatched.append(f"{item.origin} ('{item.names[0]}')" if item.is_a_row else item.origin)
         elif len(meetings) > 1:
             named = " or ".join(map("/".join, meetings))
             problems.append(f"{item.origin} could be {named}. Add a column `domain`, or a folder for each domain.")
@@ -93,7 +94,7 @@ def _plain(name: str) -> str:
 
 def _items(settings: External, unread: list[str]) -> Iterator[_Item]:
     path = settings.path
-    if not (path.is_dir() or is_archive(path)):
+    if not holds_files(path):
         file = file_at(path)
         yield from [_document(file, settings)] if file.suffix in (".docx", ".pdf") else _rows(file, settings)
         return
@@ -136,7 +137,11 @@ def _rows(file: File, settings: External) -> list[_Item]:
     def column(row: Row, key: str) -> str:
         return next((name for name in names[key] if name in row), names[key][0])
 
-    def item(place: str, row: Row) -> _Item:
+    def item(place: str, row: Row, _split: object) -> _Item | None:
+        if column(row, "minutes") not in row:
+            raise RowError(f"'{column(row, 'minutes')}' is missing. It needs {wanted}.")
+        if row[column(row, "minutes")] is None:  # A null says that the meeting was not summarised.
+            return None
         texts = [name for name in names["minutes"] if name in row]
         # The first release's JSON lines have `domain`, `meeting_id` and `text`, and any other keys.
         is_first_form = place.startswith("line") and {"domain", "meeting_id", "text"} <= set(row)
@@ -150,18 +155,9 @@ def _rows(file: File, settings: External) -> list[_Item]:
             [name, _ENDINGS.sub("", name, count=1), unquote(_ENDINGS.sub("", name, count=1))],
             as_text(row[column(row, "minutes")], column(row, "minutes")),
             as_id(row[column(row, "domain")], "domain").lower() if has_domain else None,
+            is_a_row=bool(place),
         )
 
     wanted = "the columns 'meeting_id' and 'minutes' (the study file can name others under `columns`)"
-    items, problems = [], []
-    for place, row, _ in table_rows(file.name, file.read(), is_header, wanted, settings.encoding):
-        try:
-            if column(row, "minutes") not in row:
-                raise RowError(f"'{column(row, 'minutes')}' is missing. It needs {wanted}.")
-            if row[column(row, "minutes")] is not None:  # A null says that the meeting was not summarised.
-                items.append(item(place, row))
-        except RowError as error:
-            problems.append(f"{place}: {error}")
-    if problems:
-        raise problems_in(file.name, problems)
-    return items
+    rows = table_rows(file.name, file.read(), is_header, wanted, settings.encoding)
+    return list(filter(None, parse_rows(file.name, rows, item)))

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from meetmix_assets.core.errors import MeetMixError
@@ -41,8 +42,8 @@ def file_at(path: Path, within: str | None = None) -> File:
     return File(str(path), PurePosixPath(within or path.name), partial(read_bytes, path, limit))
 
 
-def is_archive(path: Path) -> bool:
-    return path.suffix in ARCHIVE_SUFFIXES
+def holds_files(path: Path) -> bool:
+    return path.is_dir() or path.suffix in ARCHIVE_SUFFIXES
 
 
 def files_of(path: Path) -> list[File]:
@@ -67,12 +68,10 @@ def _all_files(path: Path) -> list[File]:
 
 
 def paths_in(folder: Path) -> list[str]:
-    found = []
-    for within in _walk(folder):
-        found.append(within)
-        if len(found) > MAX_FILES:
-            raise MeetMixError(f"{folder} is over the limit of {MAX_FILES:,} files.")
-    return sorted(found)
+    found = sorted(islice(_walk(folder), MAX_FILES + 1))
+    if len(found) > MAX_FILES:
+        raise MeetMixError(f"{folder} is over the limit of {MAX_FILES:,} files.")
+    return found
 
 
 def _walk(folder: Path) -> Iterator[str]:

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.meetings.corpora.files import READ_SUFFIXES, File, file_at, files_of, is_archive
-from meetmix_assets.meetings.corpora.pairing import chats_and_agendas, pair_up, place_of, states_its_role
+from meetmix_assets.meetings.corpora.files import READ_SUFFIXES, File, file_at, files_of, holds_files
+from meetmix_assets.meetings.corpora.pairing import place_of
 from meetmix_assets.meetings.corpora.rows import RowReader
 from meetmix_assets.meetings.corpora.tables import TABLE_SUFFIXES, read_table
 from meetmix_assets.meetings.corpora.turn_tables import holds_one_transcript, read_any_transcript
+from meetmix_assets.meetings.corpora.user_corpus import Reading, tables_and_pairs
 from meetmix_assets.study.settings import Corpus
 
 
@@ -35,23 +36,15 @@ def read_new_transcripts(paths: Sequence[Path]) -> list[NewTranscript]:
 
 
 def _files(path: Path) -> list[File]:
-    if not (path.is_dir() or is_archive(path)):
+    if not holds_files(path):
         return [file_at(path)]
-    files = [f for f in files_of(path) if f.suffix in READ_SUFFIXES and (f.suffix != ".pdf" or states_its_role(f))]
-    tables = {file.name: file for file in files if _is_table(file)}
-    documents = [file for file in files if file.name not in tables]
-    aside = chats_and_agendas(documents)
-    pairs = pair_up(file for file in documents if file not in aside)
-    return [*tables.values(), *(pair.transcripts[0] for pair in pairs if pair.transcripts)]
-
-
-def _is_table(file: File) -> bool:
-    return file.suffix in TABLE_SUFFIXES and not holds_one_transcript(file, Corpus())
+    tables, pairs = tables_and_pairs(files_of(path), Corpus(), Reading())
+    return [*tables, *(pair.transcripts[0] for pair in pairs if pair.transcripts)]
 
 
 def _read(file: File) -> Iterator[NewTranscript]:
     data = file.read()
-    if _is_table(file):
+    if file.suffix in TABLE_SUFFIXES and not holds_one_transcript(file, Corpus()):
         entries = read_table(file.name, data, RowReader(Corpus(), needs_minutes=False))
         yield from (NewTranscript(entry.meeting.id, entry.origin, entry.meeting.transcript) for entry in entries)
     elif file.suffix not in READ_SUFFIXES:

@@ -12,7 +12,7 @@ from meetmix_assets.core.hashing import digest, short
 from meetmix_assets.meetings.corpora.layouts.records import record_of, speaker_of, text_of
 from meetmix_assets.meetings.corpora.meeting import SPLIT_SPELLINGS, SPLITS, Meeting, Split, join_turns
 from meetmix_assets.meetings.corpora.splitting import seeded_split, series_of
-from meetmix_assets.meetings.corpora.transcripts import transcript_of
+from meetmix_assets.meetings.corpora.transcripts import transcript_and_layout
 from meetmix_assets.study.settings import Corpus
 
 Row = dict[str, Any]
@@ -114,13 +114,12 @@ class RowReader:
         column = column or self._names("transcript")[0]
         if isinstance(value, list):
             value = join_turns([_turn(turn, column) for turn in value])
-        text = as_filled_text(value, column)
-        if holds_captions(text):
+        if holds_captions(text := as_filled_text(value, column)):
             try:
-                return as_filled_text(transcript_of(f"{column}.vtt", text.lstrip("\ufeff"), self.corpus.layout), column)
+                text, _ = transcript_and_layout(f"{column}.vtt", text.lstrip("\ufeff"), self.corpus.layout)
             except MeetMixError as error:
                 raise RowError(str(error)) from None
-        return text
+        return as_filled_text(text, column)
 
     def _references(self, row: Row) -> dict[str, str]:
         column, value = self._find(row, "summary")

@@ -2,13 +2,13 @@
 
 import io
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
 import polars as pl
 
-from meetmix_assets.core.errors import MeetMixError, problems_in, some_of
+from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.core.formats.spreadsheets import (
     SPREADSHEET_SUFFIXES,
     ColumnsError,
@@ -16,7 +16,7 @@ from meetmix_assets.core.formats.spreadsheets import (
     column_name,
     read_sheets,
 )
-from meetmix_assets.core.formats.text import RowError, decode, parse_json_lines, row_of_pairs
+from meetmix_assets.core.formats.text import RowError, decode, parse_json_lines, parse_rows, row_of_pairs
 from meetmix_assets.meetings.corpora.meeting import SPLIT_SPELLINGS, Meeting, Split
 from meetmix_assets.meetings.corpora.rows import Row, RowReader
 
@@ -37,10 +37,11 @@ class Entry:
     layout: str | None = None
     """The layout that its transcript's file was read in. It is None for a row of a table."""
     share_read: float | None = None
+    minutes_files: Sequence[str] = ()
 
     @property
     def origin(self) -> str:
-        return f"{self.file}, {self.place}" if self.place else self.file
+        return f"{self.file}, {self.place}" if self.place else " + ".join([self.file, *self.minutes_files])
 
 
 def read_table(name: str, data: bytes, reader: RowReader, split: Split | None = None) -> list[Entry]:
@@ -52,32 +53,23 @@ def read_table(name: str, data: bytes, reader: RowReader, split: Split | None = 
     if not any(reader.is_a_meeting(row) for _, row, _ in rows):
         raise ColumnsError(f"{name} has no row with {reader.wanted}. Its first has: {some_of(list(rows[0][1]), 12)}.")
     has_ids = any(reader.has_id(row) for _, row, _ in rows)
-    entries, problems = [], []
-    for place, row, named_split in rows:
-        try:
-            if has_ids and not reader.has_id(row):
-                raise RowError("'id' is missing, though other rows have one.")
-            meeting = reader.meeting(row, None if place else PurePath(name).stem, named_split or split)
-            entries.append(Entry(meeting, name, place, bool(named_split or split or reader.states_split(row))))
-        except RowError as error:
-            problems.append(f"{place}: {error}" if place else str(error))
-    if problems:
-        raise problems_in(name, problems)
-    return entries
+
+    def entry(place: str, row: Row, named_split: Split | None) -> Entry:
+        if has_ids and not reader.has_id(row):
+            raise RowError("'id' is missing, though other rows have one.")
+        meeting = reader.meeting(row, None if place else PurePath(name).stem, named_split or split)
+        return Entry(meeting, name, place, bool(named_split or split or reader.states_split(row)))
+
+    return parse_rows(name, rows, entry)
 
 
 def table_rows(name: str, data: bytes, is_header: HeaderTest, wanted: str, encoding: str | None) -> list[_Placed]:
     """Return the rows that are not empty. `wanted` describes a spreadsheet's header, for an error."""
-    rows = [
-        placed for placed in _rows(name, data, is_header, wanted, encoding) if any(map(_is_filled, placed[1].values()))
-    ]
+    found = _rows(name, data, is_header, wanted, encoding)
+    rows = [(place, row, split) for place, row, split in found if any(cell not in (None, "") for cell in row.values())]
     if not rows:
         raise MeetMixError(f"{name} has no rows.")
     return rows
-
-
-def _is_filled(value: object) -> bool:
-    return value is not None and value != ""
 
 
 def _rows(name: str, data: bytes, is_header: HeaderTest, wanted: str, encoding: str | None) -> Iterator[_Placed]:
@@ -139,7 +131,7 @@ def _json_rows(name: str, text: str) -> Iterator[_Placed]:
     elif isinstance(document, list):
         lists = [("item", document)]
     else:
-        yield from ((f"line {n}", row, None) for n, row in parse_json_lines(text, name, lambda row: row).items())
+        yield from parse_json_lines(text, name, lambda place, row: (place, row, None))
         return
     items = [
         (f"{key} {n}", row, SPLIT_SPELLINGS.get(key.lower())) for key, value in lists for n, row in enumerate(value, 1)

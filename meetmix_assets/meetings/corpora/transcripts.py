@@ -31,10 +31,10 @@ _WORDS_IN_A_HEADER_AND_FOOTER = 25
 
 
 @dataclass(frozen=True)
-class ReadTranscript:
+class FileText:
     text: str
-    layout: str
-    share_read: float | None
+    layout: str | None = None
+    share_read: float | None = None
     """The share of the file's different words that are in `text`, or None if nothing suggests that words were lost."""
 
 
@@ -48,21 +48,15 @@ def document_text(name: str, data: bytes, encoding: str | None = None, is_minute
     return "\n".join(line.rstrip() for line in text.split("\n")).strip()
 
 
-def read_transcript_file(
-    name: str, data: bytes, encoding: str | None = None, layout: str | None = None
-) -> ReadTranscript:
+def read_transcript_file(name: str, data: bytes, encoding: str | None = None, layout: str | None = None) -> FileText:
     """Read the file in the named layout or, without one, in the layout that its structure shows."""
     text = document_text(name, data, encoding, is_minutes=False)
-    transcript, layout = _with_its_layout(name, text, layout)
+    transcript, layout = transcript_and_layout(name, text, layout)
     # Gemini's notes are left out on purpose, and can be most of a short meeting's file.
-    return ReadTranscript(transcript, layout, None if layout == "google-meet" else _share_read(text, transcript))
+    return FileText(transcript, layout, None if layout == "google-meet" else _share_read(text, transcript))
 
 
-def transcript_of(name: str, text: str, layout: str | None = None) -> str:
-    return _with_its_layout(name, text, layout)[0]
-
-
-def _with_its_layout(name: str, text: str, layout: str | None) -> tuple[str, str]:
+def transcript_and_layout(name: str, text: str, layout: str | None) -> tuple[str, str]:
     if not text.isascii():
         text = _OTHER_SPACE.sub(" ", text)
         if _DIRECTION_MARK.search(text):

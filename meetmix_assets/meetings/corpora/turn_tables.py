@@ -11,7 +11,7 @@ from meetmix_assets.meetings.corpora.layouts.layout import Utterance
 from meetmix_assets.meetings.corpora.layouts.records import is_header_of_turns, speech_in_json
 from meetmix_assets.meetings.corpora.rows import RowReader
 from meetmix_assets.meetings.corpora.tables import TABLE_SUFFIXES
-from meetmix_assets.meetings.corpora.transcripts import MAX_DOCUMENT_MB, ReadTranscript, joined, read_transcript_file
+from meetmix_assets.meetings.corpora.transcripts import MAX_DOCUMENT_MB, FileText, joined, read_transcript_file
 from meetmix_assets.study.settings import Corpus
 
 _MEETING_IDS = ("meeting_id", "meeting", "file", "filename", "conversation_id", "call_id")
@@ -69,7 +69,7 @@ def holds_one_transcript(file: File, corpus: Corpus) -> bool:
         return False
 
 
-def read_any_transcript(file: File, data: bytes, corpus: Corpus) -> ReadTranscript:
+def read_any_transcript(file: File, data: bytes, corpus: Corpus) -> FileText:
     if file.suffix in TABLE_SUFFIXES:
-        return ReadTranscript(joined(turns_in_table(file.name, data, corpus) or []), "records", None)
+        return FileText(joined(turns_in_table(file.name, data, corpus) or []), "records")
     return read_transcript_file(file.name, data, corpus.encoding, corpus.layout)

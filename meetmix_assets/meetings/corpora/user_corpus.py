@@ -1,14 +1,14 @@
 """A user's own corpus: a table, or a folder or archive of transcripts, minutes and tables."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
 from meetmix_assets.core.errors import MeetMixError, problems_in, some_of, suggest
 from meetmix_assets.core.formats.spreadsheets import ColumnsError
-from meetmix_assets.meetings.corpora.files import READ_SUFFIXES, File, file_at, files_of, is_archive
+from meetmix_assets.meetings.corpora.files import READ_SUFFIXES, File, file_at, files_of, holds_files
 from meetmix_assets.meetings.corpora.layouts.registry import LAYOUTS
 from meetmix_assets.meetings.corpora.meeting import Meeting, Split
 from meetmix_assets.meetings.corpora.pairing import (
@@ -24,12 +24,13 @@ from meetmix_assets.meetings.corpora.splitting import seeded_split, series_of
 from meetmix_assets.meetings.corpora.tables import TABLE_SUFFIXES, Entry, read_table
 from meetmix_assets.meetings.corpora.transcripts import (
     CAPTION_SUFFIXES,
-    ReadTranscript,
+    FileText,
     document_text,
 )
 from meetmix_assets.meetings.corpora.turn_tables import holds_one_transcript, read_any_transcript
 from meetmix_assets.study.settings import Corpus
 
+Omission = Literal["unpaired", "empty", "not read"]
 _LARGEST_SIDE_FILE = 50_000
 _SIDE_FILE = "it is beside a transcript, and is no table of meetings; if it is one, name its `columns`"
 _NOT_TABLES = (*CAPTION_SUFFIXES, ".docx", ".xls", ".ods", ".doc", ".pdf")
@@ -38,7 +39,7 @@ _NOT_TABLES = (*CAPTION_SUFFIXES, ".docx", ".xls", ".ods", ".doc", ".pdf")
 @dataclass(frozen=True)
 class LeftOut:
     file: str
-    kind: Literal["unpaired", "empty", "not read"]
+    kind: Omission
     reason: str
 
 
@@ -52,6 +53,9 @@ class Reading:
     @property
     def meetings(self) -> list[Meeting]:
         return [entry.meeting for entry in self.entries]
+
+    def skip(self, files: Iterable[File], reason: str, kind: Omission = "not read") -> None:
+        self.left_out += [LeftOut(file.name, kind, reason) for file in files]
 
     def with_languages(self, stated: str | None) -> "Reading":
         entries = [replace(entry, meeting=entry.meeting.in_its_language(stated)) for entry in self.entries]
@@ -73,7 +77,7 @@ def read_user_corpus(path: Path, corpus: Corpus) -> Reading:
             unreadable=[f"{path}: the layout '{corpus.layout}' is unknown. {suggest(corpus.layout, LAYOUTS)}"]
         )
     reading = Reading()
-    is_table = not (path.is_dir() or is_archive(path))
+    is_table = not holds_files(path)
     try:
         if is_table and path.suffix.lower() in _NOT_TABLES:
             raise MeetMixError(f"{path} is not a table that MeetMix reads. Name its folder, or save it as CSV or xlsx.")
@@ -83,7 +87,10 @@ def read_user_corpus(path: Path, corpus: Corpus) -> Reading:
     if is_table:
         _read_tables(files, {}, [], corpus, reading)
     else:
-        _read_folder(files, corpus, reading)
+        tables, pairs = tables_and_pairs(files, corpus, reading)
+        _read_tables(tables, splits_of_tables(tables), pairs, corpus, reading)
+        for pair in pairs:
+            _read_pair(pair, corpus, reading)
     if problems := list(_conflicts(reading.entries, is_table)):
         reading.unreadable.append(str(problems_in(path, problems)))
     if not reading.entries and not reading.unreadable:
@@ -91,25 +98,21 @@ def read_user_corpus(path: Path, corpus: Corpus) -> Reading:
     return reading
 
 
-def _read_folder(files: list[File], corpus: Corpus, reading: Reading) -> None:
+def tables_and_pairs(files: list[File], corpus: Corpus, reading: Reading) -> tuple[list[File], list[Pair]]:
+    """Sort a folder's files into tables of meetings and the documents of each meeting. The rest are left out."""
     documents, tables = [], []
     for file in files:
         if file.suffix not in READ_SUFFIXES:
-            reading.left_out.append(LeftOut(file.name, "not read", "MeetMix does not read this kind of file"))
+            reading.skip([file], "MeetMix does not read this kind of file")
         elif file.suffix == ".pdf" and not states_its_role(file):  # It may be an agenda or slides.
-            reading.left_out.append(
-                LeftOut(file.name, "not read", "a PDF is read if its name says minutes or transcript")
-            )
+            reading.skip([file], "a PDF is read if its name says minutes or transcript")
         elif file.suffix in TABLE_SUFFIXES and not holds_one_transcript(file, corpus):
             tables.append(file)
         else:
             documents.append(file)
     aside = chats_and_agendas(documents)
-    reading.left_out += [LeftOut(file.name, "not read", "it is a chat log or an agenda") for file in aside]
-    pairs = pair_up(file for file in documents if file not in aside)
-    _read_tables(tables, splits_of_tables(tables), pairs, corpus, reading)
-    for pair in pairs:
-        _read_pair(_without_copies_as_pdf(pair, reading), corpus, reading)
+    reading.skip(aside, "it is a chat log or an agenda")
+    return tables, pair_up(file for file in documents if file not in aside)
 
 
 def _read_tables(
@@ -129,40 +132,28 @@ def _read_tables(
             reading.entries += read_table(file.name, file.read(), RowReader(corpus), splits.get(file.name))
         except MeetMixError as error:
             if is_a_side_file(file, error):
-                reading.left_out.append(LeftOut(file.name, "not read", _SIDE_FILE))
+                reading.skip([file], _SIDE_FILE)
             else:
                 reading.unreadable.append(str(error))
 
 
-def _without_copies_as_pdf(pair: Pair, reading: Reading) -> Pair:
-    """Leave out minutes as a PDF where there are other minutes, of which it is probably a copy."""
-    others = [file for file in pair.minutes if file.suffix != ".pdf"]
-    for file in (file for file in pair.minutes if others and file not in others):
-        reading.left_out.append(LeftOut(file.name, "not read", f"{others[0].within.name} is read in its place"))
-    return replace(pair, minutes=others or pair.minutes)
-
-
 def _read_pair(pair: Pair, corpus: Corpus, reading: Reading) -> None:
-    found: ReadTranscript | None = None
-
-    def text_of(file: File, read: Callable[[str, bytes, str | None], str]) -> str:
+    def read(file: File, parse: Callable[[File, bytes, Corpus], FileText]) -> FileText | None:
         try:
-            data = file.read()
-            text = data and read(file.name, data, corpus.encoding)
+            if (data := file.read()) and (found := parse(file, data, corpus)).text:
+                return found
+            reading.skip([file], "it holds no text, so its meeting is left out", "empty")
         except MeetMixError as error:
             reading.unreadable.append(str(error))
-            return ""
-        if not text:
-            reading.left_out.append(LeftOut(file.name, "empty", "it holds no text, so its meeting is left out"))
-        return text or ""
+        return None
 
-    def transcript_text(_name: str, data: bytes, _encoding: str | None) -> str:
-        nonlocal found
-        found = read_any_transcript(pair.transcripts[0], data, corpus)
-        return found.text
-
-    transcript = text_of(pair.transcripts[0], transcript_text) if pair.transcripts else ""
-    references = list(filter(None, dict.fromkeys(text_of(file, document_text) for file in pair.minutes)))
+    if others := [file for file in pair.minutes if file.suffix != ".pdf"]:  # A PDF is then probably a copy.
+        reading.skip(
+            (file for file in pair.minutes if file not in others), f"{others[0].within.name} is read in its place"
+        )
+        pair = replace(pair, minutes=others)
+    found = read(pair.transcripts[0], read_any_transcript) if pair.transcripts else None
+    references = list(dict.fromkeys(minutes.text for file in pair.minutes if (minutes := read(file, _read_minutes))))
     # Of two files with one name, the second may be minutes that do not say so.
     is_unlabelled = corpus.reads_unlabelled and len(pair.transcripts) == 1 and not pair.minutes
     if not (pair.transcripts and pair.minutes) and not is_unlabelled:
@@ -170,15 +161,19 @@ def _read_pair(pair: Pair, corpus: Corpus, reading: Reading) -> None:
         reason = f"it has no minutes, such as {stem}.minutes.docx" if pair.transcripts else "it has no transcript"
         if len(pair.transcripts) > 1:
             reason += "; if it is the minutes, give it that name"
-        reading.left_out += [LeftOut(file.name, "unpaired", reason) for file in (*pair.transcripts, *pair.minutes)]
-    elif found and transcript and (references or is_unlabelled):
+        reading.skip([*pair.transcripts, *pair.minutes], reason, "unpaired")
+    elif found and (references or is_unlabelled):
         first, *others = pair.transcripts
-        reading.left_out += [LeftOut(f.name, "not read", f"{first.within.name} is read in its place") for f in others]
+        reading.skip(others, f"{first.within.name} is read in its place")
         series = series_of(pair.name, corpus)
         split = pair.split or seeded_split(series or pair.name, corpus)
-        meeting = Meeting(pair.name, split, transcript, {str(n): t for n, t in enumerate(references, 1)}, None, series)
-        names = " + ".join([first.name, *(str(file.within) for file in pair.minutes)])
-        reading.entries.append(Entry(meeting, names, "", pair.split is not None, found.layout, found.share_read))
+        meeting = Meeting(pair.name, split, found.text, {str(n): t for n, t in enumerate(references, 1)}, None, series)
+        files, is_stated = [str(file.within) for file in pair.minutes], pair.split is not None
+        reading.entries.append(Entry(meeting, first.name, "", is_stated, found.layout, found.share_read, files))
+
+
+def _read_minutes(file: File, data: bytes, corpus: Corpus) -> FileText:
+    return FileText(document_text(file.name, data, corpus.encoding))
 
 
 def _conflicts(entries: list[Entry], is_table: bool) -> Iterator[str]:

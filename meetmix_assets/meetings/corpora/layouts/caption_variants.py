@@ -69,7 +69,7 @@ def _read_webex(document: Document) -> list[Utterance]:
 
 def _is_meet(document: Document) -> bool:
     """Whether most cues start with a name in brackets. A sound such as (applause) is in few cues, or stands alone."""
-    cues = [cue for _, cue in _timed_cues(document.head)] if document.starts_a_line("(") else []
+    cues = [cue for _, cue in _timed_cues(document.head)] if "\n(" in document.head_text else []
     return 2 * sum(len(cue) > 1 and bool(_MEET_SPEAKER.fullmatch(cue[0])) for cue in cues) > len(cues)
 
 

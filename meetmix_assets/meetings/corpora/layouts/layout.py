@@ -26,10 +26,6 @@ class Document:
         """The first lines that are not blank. A layout is recognised from these, so that trying them all is quick."""
         return self.filled[:LINES_TO_RECOGNISE]
 
-    def starts_a_line(self, *prefixes: str) -> bool:
-        """Whether a line of the head starts with one of these. It is a quick way to rule a layout out."""
-        return any(f"\n{prefix}" in self.head_text for prefix in prefixes)
-
     @cached_property
     def head_text(self) -> str:
         """The head as one text, with a line break before every line."""

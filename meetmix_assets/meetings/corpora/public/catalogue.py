@@ -10,19 +10,13 @@ from pathlib import Path
 from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.core.hashing import rows_digest
 from meetmix_assets.core.paths import local_path
-from meetmix_assets.meetings.corpora.archive import ARCHIVE_SUFFIXES
+from meetmix_assets.meetings.corpora.archive import ARCHIVE_SUFFIXES, ArchiveError
 from meetmix_assets.meetings.corpora.meeting import Meeting
 from meetmix_assets.meetings.corpora.public.ami import read_ami
 from meetmix_assets.meetings.corpora.public.elitr import read_elitr
 from meetmix_assets.meetings.corpora.public.europarlmin import read_europarlmin
 from meetmix_assets.meetings.corpora.public.icsi import read_icsi
 from meetmix_assets.meetings.corpora.public.meetingbank import read_meetingbank
-
-
-@dataclass(frozen=True)
-class Download:
-    name: str
-    url: str
 
 
 @dataclass(frozen=True)
@@ -33,13 +27,17 @@ class BuiltIn:
     """Train, dev and test meetings in the paper's Table 15."""
     file_patterns: tuple[str, ...]
     """File name patterns: first that of the corpus itself, then that of any supplement."""
-    downloads: tuple[Download, ...]
+    downloads: dict[str, str]
+    """The address of each file, by the name that it is saved under."""
     reader: Callable[[Sequence[Path]], list[Meeting]]
     meetings_digest: str | None = None
     """The digest of the meetings that `reader` reads from the publisher's release, if it is known.
 
     The archive itself is not hashed, because GitHub may repack it.
     """
+
+    def lacking(self, folder: Path) -> dict[str, str]:
+        return {name: url for name, url in self.downloads.items() if not (folder / name).exists()}
 
     def find_in(self, folder: Path) -> list[Path]:
         """For each pattern, the archive that matches it, or else its unpacked folder."""
@@ -62,12 +60,13 @@ class BuiltIn:
         where = ", ".join(map(str, paths))
         try:
             meetings = self.reader(paths)
+        except ArchiveError:
+            raise
         except MeetMixError as error:
-            if any(str(error).startswith(str(path)) for path in paths):
-                raise
             raise MeetMixError(f"{where} is not a whole copy of {self.title}: {error}") from error
         if not meetings:
-            raise MeetMixError(f"{where} holds no meetings of {self.title}. Get it from {self.downloads[0].url}.")
+            address, *_ = self.downloads.values()
+            raise MeetMixError(f"{where} holds no meetings of {self.title}. Get it from {address}.")
         if repeated := [name for name, count in Counter(m.id for m in meetings).items() if count > 1]:
             raise MeetMixError(f"{where} has duplicate ids: {some_of(repeated)}.")
         return meetings
@@ -78,7 +77,7 @@ _LINDAT = "https://lindat.mff.cuni.cz/repository/server/api/core/bitstreams"
 _MEETINGBANK = "https://huggingface.co/datasets/huuuyeah/meetingbank/resolve/main"
 
 # Holds EuroParlMin's test set and ELITR's test2023.
-_AUTOMIN = Download("automin-2023-data.tar.gz", "https://github.com/ufal/automin-2023-data/archive/0531f617bfcb.tar.gz")
+_AUTOMIN = {"automin-2023-data.tar.gz": "https://github.com/ufal/automin-2023-data/archive/0531f617bfcb.tar.gz"}
 
 CATALOGUE = {
     "ami": BuiltIn(
@@ -86,9 +85,7 @@ CATALOGUE = {
         licence="CC BY 4.0",
         paper_sizes=(98, 20, 20),
         file_patterns=("ami_public_manual*",),
-        downloads=(
-            Download("ami_public_manual_1.6.2.zip", f"{_EDINBURGH}/AMICorpusAnnotations/ami_public_manual_1.6.2.zip"),
-        ),
+        downloads={"ami_public_manual_1.6.2.zip": f"{_EDINBURGH}/AMICorpusAnnotations/ami_public_manual_1.6.2.zip"},
         reader=read_ami,
     ),
     "icsi": BuiltIn(
@@ -96,7 +93,7 @@ CATALOGUE = {
         licence="CC BY 4.0",
         paper_sizes=(43, 9, 6),
         file_patterns=("icsi*plus*",),
-        downloads=(Download("ICSI_plus_NXT.zip", f"{_EDINBURGH}/ICSICorpusAnnotations/ICSI_plus_NXT.zip"),),
+        downloads={"ICSI_plus_NXT.zip": f"{_EDINBURGH}/ICSICorpusAnnotations/ICSI_plus_NXT.zip"},
         reader=read_icsi,
     ),
     "elitr": BuiltIn(
@@ -104,10 +101,7 @@ CATALOGUE = {
         licence="CC BY-NC-SA 4.0, for non-commercial use only; none is stated for test2023",
         paper_sizes=(84, 10, 38),
         file_patterns=("elitr*", "automin-2023-data*"),
-        downloads=(
-            Download("ELITR-minuting-corpus.zip", f"{_LINDAT}/76466f35-1bac-47bf-958b-c235b1fb4966/content"),
-            _AUTOMIN,
-        ),
+        downloads={"ELITR-minuting-corpus.zip": f"{_LINDAT}/76466f35-1bac-47bf-958b-c235b1fb4966/content", **_AUTOMIN},
         reader=read_elitr,
     ),
     "epm": BuiltIn(
@@ -115,10 +109,7 @@ CATALOGUE = {
         licence="none stated; the texts are © European Union, and may be reused if the source is named",
         paper_sizes=(2065, 187, 242),
         file_patterns=("europarlmin*", "automin-2023-data*"),
-        downloads=(
-            Download("europarlmin.tar.gz", "https://github.com/ufal/europarlmin/archive/7e8a0ddf2cb4.tar.gz"),
-            _AUTOMIN,
-        ),
+        downloads={"europarlmin.tar.gz": "https://github.com/ufal/europarlmin/archive/7e8a0ddf2cb4.tar.gz", **_AUTOMIN},
         reader=read_europarlmin,
         meetings_digest="sha256:0a9d02bd1db9b38275423e8e2d53ad37ce2c12dc25cd4b194e17f352e1a38405",
     ),
@@ -127,10 +118,9 @@ CATALOGUE = {
         licence="CC BY-NC-SA 4.0 or CC BY-NC-ND 4.0 (its authors state both): non-commercial; publish no pruned text",
         paper_sizes=(5169, 861, 862),
         file_patterns=("meetingbank*",),
-        downloads=tuple(
-            Download(f"meetingbank/{split}.json", f"{_MEETINGBANK}/{split}.json")
-            for split in ("train", "validation", "test")
-        ),
+        downloads={
+            f"meetingbank/{name}.json": f"{_MEETINGBANK}/{name}.json" for name in ("train", "validation", "test")
+        },
         reader=read_meetingbank,
     ),
 }

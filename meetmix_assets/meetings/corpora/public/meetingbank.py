@@ -25,7 +25,7 @@ def read_meetingbank(paths: Sequence[Path]) -> list[Meeting]:
     for match, data in {(match[0].rpartition("/")[2], data): (match, data) for match, data in splits}.values():
         lines = _as_json_lines(decode(data, match.string), match.string)
         parse = partial(_meeting, split=SPLIT_SPELLINGS[match["split"].lower()])
-        meetings += parse_json_lines(lines, match.string, parse).values()
+        meetings += parse_json_lines(lines, match.string, parse)
     return meetings
 
 
@@ -39,7 +39,7 @@ def _as_json_lines(text: str, name: str) -> str:
         raise MeetMixError(f"{name} is not JSON ({error}).") from error
 
 
-def _meeting(row: dict[str, Any], split: Split) -> Meeting:
+def _meeting(_place: str, row: dict[str, Any], split: Split) -> Meeting:
     # On Hugging Face `id` is a row number that restarts in each split, and `uid` is the real id.
     name = as_id(row.get("uid", row.get("id")), "id")
     sitting = _SITTING.match(name)
