@@ -6,8 +6,8 @@ from dataclasses import replace
 from functools import partial
 
 from meetmix_assets.assets.workspace import Workspace
-from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.engine.forecast.hardware import gpu_type_named
+from meetmix_assets.core.errors import MeetMixError, suggest
+from meetmix_assets.engine.forecast.hardware import GPU_TYPES, find_gpu_type
 from meetmix_assets.engine.forecast.quote import Quote, Quoter
 from meetmix_assets.engine.forecast.seeds import EXPECTED_SEEDS, with_expected_seeds, with_most_seeds
 from meetmix_assets.engine.seeds import look_at
@@ -31,9 +31,11 @@ def quote_study(
         raise MeetMixError("--api-price takes two prices, for a million tokens in and out, as in 2.5,10.")
     if gpus is not None and gpus < 1:
         raise MeetMixError(f"--gpus must be 1 or more, not {gpus}.")
+    if (card := find_gpu_type(gpu)) is None:
+        raise MeetMixError(f"--gpu: '{gpu}' is unknown. {suggest(gpu, GPU_TYPES)}")
     at_once, prices = gpus or workspace.study.executor.slots or 1, (api_price[0], api_price[1]) if api_price else None
     price = workspace.study.prices.gpu_hour if price is None else price
-    quoter = partial(Quoter, gpu=gpu_type_named(gpu), price=price, gpus=at_once, api_price=prices)
+    quoter = partial(Quoter, gpu=card, price=price, gpus=at_once, api_price=prices)
     quote = quoter(workspace).quote(partitions)
     if not automatic_systems(workspace.study) or set(partitions) != set(all_partitions(workspace)):
         return quote

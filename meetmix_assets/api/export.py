@@ -20,6 +20,7 @@ from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.core.paths import filling
 from meetmix_assets.core.progress import log
 from meetmix_assets.decision.decide import decide_study
+from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.report.card import MERGE_PROMPT_FILE, ModelCard
 from meetmix_assets.report.serving import MODELFILE, ollama_modelfile
 from meetmix_assets.store.outputs import Output, Partition
@@ -85,8 +86,6 @@ def _record(job: Job, adapter: Output) -> ExportRecord:
 
 
 def _modelfile(job: Job) -> str:
-    from meetmix_assets.llm.encoding import ChatEncoder
-
     encoder, new_tokens = ChatEncoder.load(job.model(job.system.model)), job.study.generation.max_new_tokens
     asked = encoder.tokenizer.decode(encoder.encode_prompt(job.prompt("summary").chat(transcript="{transcript}")))
     stop = encoder.tokenizer.decode([encoder.end_of_turn])

@@ -24,6 +24,12 @@ def engine_fields(job: Job, name: str) -> Fingerprint:
     return {"model": job.model(name).identity, "engine": model.engine}
 
 
+def writer_fields(job: Job, name: str) -> Fingerprint:
+    """A server's tokenizer is not available here, so the study's tokenizer truncates the transcripts for its model."""
+    is_served = job.study.models[name].engine == "openai"
+    return engine_fields(job, name) | ({"tokenizer": job.tokenizer().identity} if is_served else {})
+
+
 def open_engine(job: Job, name: str, adapter: Path | None, nf4: bool, usual_length: int = 0) -> Engine:
     """State `usual_length` if later rounds of requests are longer than the first, so that vLLM starts only once."""
     model, generation = job.study.models[name], job.study.generation

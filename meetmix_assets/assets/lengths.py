@@ -3,19 +3,17 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from meetmix_assets.assets.splits import training_fields, training_rows
 from meetmix_assets.assets.step import Job
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import digest, short
 from meetmix_assets.core.progress import Progress
+from meetmix_assets.llm.encoding import ChatEncoder
+from meetmix_assets.llm.window import Window
 from meetmix_assets.store.files import read_checked_json, write_checked_json
 from meetmix_assets.store.outputs import Fingerprint
-
-if TYPE_CHECKING:
-    from meetmix_assets.llm.encoding import ChatEncoder
-    from meetmix_assets.llm.window import Window
 
 Lengths = dict[str, dict[str, Any] | None]
 """Maps a meeting id to its columns of `mixture_items` and a `digest` of the text that fits, or to None if none fits."""
@@ -27,16 +25,12 @@ def window_fields(job: Job) -> Fingerprint:
     return {"tokens.window": job.study.tokens.window, **job.prompt_fields("summary")}
 
 
-def window_of(job: Job) -> "Window":
+def window_of(job: Job) -> Window:
     """Return the window of the study's tokenizer. It raises an error if the prompt leaves no room for a transcript."""
-    from meetmix_assets.llm.window import Window
-
     return Window(load_tokenizer(job), job.prompt("summary"), job.study.tokens.window)
 
 
-def load_tokenizer(job: Job) -> "ChatEncoder":
-    from meetmix_assets.llm.encoding import ChatEncoder
-
+def load_tokenizer(job: Job) -> ChatEncoder:
     return ChatEncoder.load(job.tokenizer())
 
 

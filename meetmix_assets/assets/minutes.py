@@ -1,23 +1,14 @@
 """Generates a system's minutes. Test meetings and new meetings go through the same code."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from meetmix_assets.assets.step import Job
 from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.evaluation.summarising.summariser import PromptTooLongError, Summariser
 from meetmix_assets.llm.cache import CachedEngine
+from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.store.outputs import Fingerprint
-
-if TYPE_CHECKING:
-    from meetmix_assets.evaluation.summarising.summariser import Summariser
-
-
-def is_served(job: Job, model: str) -> bool:
-    """Return whether the model is behind an API.
-
-    A server's tokenizer is not available here, so the study's tokenizer truncates the transcripts for such a model.
-    """
-    return job.study.models[model].engine == "openai"
 
 
 def generation_window_fields(job: Job) -> Fingerprint:
@@ -37,10 +28,8 @@ def merging_length(job: Job, model: str, merge: bool) -> int:
     return job.study.generation_window(model) + job.study.generation.max_new_tokens if merge else 0
 
 
-def summariser_of(job: Job, model: str, merge: bool | None = None) -> "Summariser":
+def summariser_of(job: Job, model: str, merge: bool | None = None) -> Summariser:
     """`merge` says whether long meetings are summarised in parts. By default, the study file says."""
-    from meetmix_assets.evaluation.summarising.summariser import Summariser
-    from meetmix_assets.llm.encoding import ChatEncoder
     from meetmix_assets.llm.models import require_context
 
     study = job.study
@@ -62,8 +51,6 @@ def write_minutes(
 
     By default, the model is that of the job's system.
     """
-    from meetmix_assets.evaluation.summarising.summariser import PromptTooLongError
-
     model = model or job.system.model
     try:
         written = summariser_of(job, model, merge).write(engine, transcripts)

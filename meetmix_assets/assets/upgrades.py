@@ -17,6 +17,7 @@ from meetmix_assets.assets.data.corpora import corpora, read_corpus
 from meetmix_assets.assets.data.pruned_transcripts import pruned_transcripts
 from meetmix_assets.assets.data.sources import source_of
 from meetmix_assets.assets.evaluation.metric_scores import metric_scores
+from meetmix_assets.assets.evaluation.text_metrics import minutes_in
 from meetmix_assets.assets.judge.judging import judged_meetings
 from meetmix_assets.assets.pins import Pins
 from meetmix_assets.assets.search.full_runs import keys_of
@@ -141,12 +142,8 @@ def _wrong_predictions(job: Job, output: Output) -> str | None:
     return None
 
 
-def _minutes_in(predictions: Output) -> dict[tuple[str, str], str]:
-    return {(domain, name): text for domain, name, text in predictions.read("predictions", *_MEETING, "text").rows()}
-
-
 def _misread_external(job: Job, output: Output) -> str | None:
-    stored = _minutes_in(output)
+    stored = minutes_in(output)
     with suppress(MeetMixError):
         if match_external_minutes(job.study.external[str(job.system.external)], list(stored)).texts == stored:
             return None
@@ -169,7 +166,7 @@ def _changed_rouge(inputs: list[Output], _job: Job, output: Output) -> str | Non
     scores = output.read("meeting_scores", *_MEETING, "metric", "score").drop_nulls("score")
     stored = {(domain, name, metric): score for domain, name, metric, score in scores.rows()}
     *stored_corpora, predictions = inputs
-    minutes = _minutes_in(predictions)
+    minutes = minutes_in(predictions)
     for corpus in stored_corpora:
         references = dict(corpus.read("reference_minutes").group_by("meeting_id").agg("text").rows())
         for domain, name, language in corpus.read("meetings").select(*_MEETING, "minutes_language").rows():

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from meetmix_assets.cli.common.console import print_json, print_table
-from meetmix_assets.cli.common.options import Only, Seeds, StudyOption, Until, open_workspace
+from meetmix_assets.cli.common.options import AsJson, Only, Seeds, StudyOption, Until, open_workspace
 from meetmix_assets.cli.common.quote import print_quote
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.progress import log
@@ -22,7 +22,7 @@ def plan_command(
     until: Until = None,
     seeds: Seeds = None,
     only: Only = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list of objects.")] = False,
+    as_json: AsJson = False,
     brief: Annotated[bool, typer.Option("--brief", help="Skip the mixtures, gaps and hours.")] = False,
     check: Annotated[bool, typer.Option("--check", help="Also check the models, GPUs and disk.")] = False,
     gpu: Annotated[

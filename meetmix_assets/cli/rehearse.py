@@ -2,19 +2,18 @@
 
 import json
 from dataclasses import asdict
-from typing import Annotated
 
 import typer
 
 from meetmix_assets.cli.common.console import USER_MISTAKE, print_table
-from meetmix_assets.cli.common.options import Only, StudyOption, open_workspace
+from meetmix_assets.cli.common.options import AsJson, Only, StudyOption, open_workspace
 from meetmix_assets.core.progress import log
 
 
 def rehearse_command(
     study: StudyOption = None,
     only: Only = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list of objects.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Try each model's hardest step briefly, where the study will run. Stores no result."""
     from meetmix_assets.api.rehearse import rehearse_study

@@ -5,20 +5,19 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from meetmix_assets.assets.data.sources import licence_of
+from meetmix_assets.assets.lengths import window_of
 from meetmix_assets.assets.training.training_run import MeetingText, dev_texts, drawn_texts
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import path_digest
 from meetmix_assets.engine.plan import Planner
 from meetmix_assets.llm.prompt import Prompt
+from meetmix_assets.llm.window import Window
 from meetmix_assets.store.files import write_json
 from meetmix_assets.store.outputs import Partition
-
-if TYPE_CHECKING:
-    from meetmix_assets.llm.window import Window
 
 
 def write_mixture(workspace: Workspace, key: str, folder: Path) -> None:
@@ -31,12 +30,8 @@ def write_mixture(workspace: Workspace, key: str, folder: Path) -> None:
             f"The mixture {key} is {state.status} ({state.reason}). Build it with "
             f"`meetmix run --until mixtures --only {key}`."
         )
-    from meetmix_assets.llm.encoding import ChatEncoder
-    from meetmix_assets.llm.window import Window
-
     job, mixture, study = planner.job(partition), workspace.mixtures[key], workspace.study
-    prompt = job.prompt("summary")
-    window = Window(ChatEncoder.load(job.tokenizer()), prompt, study.tokens.window)
+    prompt, window = job.prompt("summary"), window_of(job)
     items = planner.output(partition).read("mixture_items")
     manifest = {
         "study": study.name,
@@ -51,7 +46,7 @@ def write_mixture(workspace: Workspace, key: str, folder: Path) -> None:
     write_json(folder / "manifest.json", manifest)
 
 
-def _write_chats(file: Path, texts: Iterable[MeetingText], window: "Window", prompt: Prompt) -> dict[str, Any]:
+def _write_chats(file: Path, texts: Iterable[MeetingText], window: Window, prompt: Prompt) -> dict[str, Any]:
     """Write a line for each meeting that fits the window, as training does. Return the file's part of the manifest."""
 
     @cache  # A small domain's meetings are drawn many times.

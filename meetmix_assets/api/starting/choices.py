@@ -10,59 +10,36 @@ import numpy as np
 from meetmix_assets.api.starting.survey import SurveyedDomain
 from meetmix_assets.engine.forecast.corpus_sizes import PROMPT_TOKENS, estimated_tokens
 from meetmix_assets.meetings.corpora.meeting import Meeting
+from meetmix_assets.study.models import PAPER_MODELS
+
+_SMALL_MODELS = {f"smollm2-{size}m": f"HuggingFaceTB/SmolLM2-{size}M-Instruct" for size in (135, 360)}
 
 
 @dataclass(frozen=True)
 class Tier:
     least_gpu_gb: int
     name: str
-    id: str
-    why: str
     most_window: int
     most_new_tokens: int
     most_budget: int
+    why: str
     prunes_and_judges: bool = False
+
+    @property
+    def is_gated(self) -> bool:
+        return self.name in PAPER_MODELS
+
+    @property
+    def id(self) -> str:
+        return _SMALL_MODELS.get(self.name) or PAPER_MODELS[self.name].id
 
 
 TIERS = (
-    Tier(
-        75,
-        "mistral-7b",
-        "mistralai/Mistral-7B-Instruct-v0.3",
-        "it holds the paper's summariser, pruner and judge",
-        16_384,
-        2048,
-        32_000_000,
-        True,
-    ),
-    Tier(
-        38,
-        "mistral-7b",
-        "mistralai/Mistral-7B-Instruct-v0.3",
-        "it holds the paper's summariser, but not its pruner and judge",
-        16_384,
-        2048,
-        32_000_000,
-    ),
-    Tier(
-        20,
-        "llama-3.2-3b",
-        "meta-llama/Llama-3.2-3B-Instruct",
-        "it holds the paper's smaller model",
-        8192,
-        2048,
-        8_000_000,
-    ),
-    Tier(6, "smollm2-360m", "HuggingFaceTB/SmolLM2-360M-Instruct", "only a small model fits", 4096, 1024, 2_000_000),
-    Tier(
-        0,
-        "smollm2-135m",
-        "HuggingFaceTB/SmolLM2-135M-Instruct",
-        "only a tiny model trains in hours; expect poor minutes",
-        2048,
-        512,
-        128_000,
-    ),
+    Tier(75, "mistral-7b", 16_384, 2048, 32_000_000, "it holds the paper's summariser, pruner and judge", True),
+    Tier(38, "mistral-7b", 16_384, 2048, 32_000_000, "it holds the paper's summariser, but not its pruner and judge"),
+    Tier(20, "llama-3.2-3b", 8192, 2048, 8_000_000, "it holds the paper's smaller model"),
+    Tier(6, "smollm2-360m", 4096, 1024, 2_000_000, "only a small model fits"),
+    Tier(0, "smollm2-135m", 2048, 512, 128_000, "only a tiny model trains in hours; expect poor minutes"),
 )
 
 

@@ -23,12 +23,13 @@ _FEW_STEPS = 100
 def study_text(
     name: str, file: Path, domains: Sequence[SurveyedDomain], choices: Choices, machine: str, vllm: bool
 ) -> str:
+    prompts = (_quoted(prompt.name) for prompt in own_prompt(file, domains))
     sections = [
         "# Written by `meetmix init`. Other settings have the paper's values; see docs/reference/settings.md.\n"
         "# Next: meetmix audit, meetmix plan, meetmix run and meetmix advise, each with --study and this file.\n"
         f"name = {_quoted(name)}",
         *(_corpus(domain, file) for domain in domains),
-        *_prompts(file, domains),
+        *(f"[prompts]\nsummary = {name}  # It asks for minutes in each meeting's language." for name in prompts),
         *_models(choices, machine, vllm, is_english(domains)),
         *_training(choices),
         _grid(domains, choices),
@@ -46,11 +47,6 @@ def own_prompt(file: Path, domains: Sequence[SurveyedDomain]) -> dict[Path, str]
         return {}
     prompt = load_prompt("summary").template.removesuffix(".")
     return {file.with_suffix(".prompt.txt"): f"{prompt}, in the language of the transcript.\n"}
-
-
-def _prompts(file: Path, domains: Sequence[SurveyedDomain]) -> list[str]:
-    names = (_quoted(prompt.name) for prompt in own_prompt(file, domains))
-    return [f"[prompts]\nsummary = {name}  # It asks for minutes in each meeting's language." for name in names]
 
 
 def _quoted(value: object) -> str:
@@ -91,7 +87,7 @@ def _corpus(domain: SurveyedDomain, file: Path) -> str:
 def _models(choices: Choices, machine: str, vllm: bool, in_english: bool) -> Iterator[str]:
     tier = choices.tier
     engine = "vllm" if vllm and tier.least_gpu_gb else "transformers"
-    gated = "" if "SmolLM" in tier.id else "\n# The model is gated: request access on huggingface.co, and set HF_TOKEN."
+    gated = "\n# The model is gated: request access on huggingface.co, and set HF_TOKEN." if tier.is_gated else ""
     yield (
         f"# Chosen for {machine}: {tier.why}.{gated}\n"
         f'[models.{_quoted(tier.name)}]\nid = "{tier.id}"\nengine = "{engine}"'

@@ -17,7 +17,6 @@ from meetmix_assets.assets.step import (
     partitions,
     step,
 )
-from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.decision.statistics.significance import can_tell
 from meetmix_assets.meetings.audit.checks import CHECKS, SEVERITIES, Flaw, find_flaws, window_room
 from meetmix_assets.store.outputs import Draft, Fingerprint, Output
@@ -69,13 +68,9 @@ def _fingerprint(job: Job) -> Fingerprint:
     }
 
 
-def _keys(_workspace: Workspace) -> list[str]:
-    return [WHOLE_STUDY]
-
-
 @step(
     version=3,
-    keys=_keys,
+    keys=lambda _workspace: [WHOLE_STUDY],
     is_partitioned=False,
     upstream=every_corpus,
     fingerprint=_fingerprint,
@@ -87,19 +82,12 @@ def audit(job: Job, draft: Draft) -> Built:
     draft.write("audit_findings", (asdict(flaw) | {"status": "current"} for flaw in flaws))
     rooms = meetings.select("domain", "meeting_id", "room", status=pl.lit("current"))
     draft.write("window_room", rooms.iter_rows(named=True))
+
+    def found_by(name: str) -> list[str]:
+        return [f"{f.domain if f.is_of_a_domain else f.files} ({f.message})" for f in flaws if f.name == name]
+
+    listed = "fails for {n}, which `meetmix audit` lists: {which}."
     return Built(
-        findings={
-            name: finding(
-                [
-                    f"{flaw.domain if name == 'test_sets_can_tell' else flaw.files} ({flaw.message})"
-                    for flaw in flaws
-                    if flaw.name == name
-                ],
-                description,
-                f"{name} fails for {{n}}, which `meetmix audit` lists: {{which}}.",
-                most=2,
-            )
-            for name, description in CHECKS.items()
-        },
+        findings={name: finding(found_by(name), fine, f"{name} {listed}", most=2) for name, fine in CHECKS.items()},
         metadata={"meetings": len(meetings), "findings": len(flaws)},
     )

@@ -89,18 +89,6 @@ def propose(job: Job, draft: Draft, transcripts: list[Lines]) -> tuple[list[set[
     return list(map(accepted_deletions, chunks)), chunks
 
 
-def _write_chunks(job: Job, draft: Draft, names: list[str], chunks: list[list[ChunkVerdict]]) -> pl.DataFrame:
-    return draft.write(
-        "pruning_chunks",
-        (
-            {"domain": job.key, "meeting_id": name, **asdict(chunk)}
-            | {"lines_listed": None if chunk.listed is None else len(chunk.listed)}
-            for name, meeting_chunks in zip(names, chunks, strict=True)
-            for chunk in meeting_chunks
-        ),
-    )
-
-
 @step(
     version=2,
     keys=domains_to_prune,
@@ -146,17 +134,17 @@ def pruned_transcripts(job: Job, draft: Draft) -> Built:
     transcript_rows = draft.write(
         "pruned_transcripts",
         (
-            {
-                "domain": job.key,
-                "meeting_id": name,
-                "transcript": transcript,
-                "tokens": length,
-                "left_whole": not guarded,
-            }
-            for name, transcript, length, guarded in zip(names, pruned, tokens, is_guarded, strict=True)
+            {"domain": job.key, "meeting_id": name, "transcript": text, "tokens": length, "left_whole": not guarded}
+            for name, text, length, guarded in zip(names, pruned, tokens, is_guarded, strict=True)
         ),
     )
-    outcomes = Counter(_write_chunks(job, draft, names, chunks)["outcome"])
+    chunk_rows = (
+        {"domain": job.key, "meeting_id": name, **asdict(chunk)}
+        | {"lines_listed": None if chunk.listed is None else len(chunk.listed)}
+        for name, meeting_chunks in zip(names, chunks, strict=True)
+        for chunk in meeting_chunks
+    )
+    outcomes = Counter(draft.write("pruning_chunks", chunk_rows)["outcome"])
     unused = outcomes["distrusted"] + outcomes["failed"]
     return Built(
         findings={

@@ -14,9 +14,7 @@ from meetmix_assets.evaluation.custom_metric import (
     installed_libraries,
     require_function,
 )
-from meetmix_assets.store.outputs import Draft, Fingerprint, Output, Partition
-from meetmix_assets.study import Study
-from meetmix_assets.study.metrics import Metric
+from meetmix_assets.store.outputs import Draft, Fingerprint, Output
 
 
 def _metric_of(key: str) -> str:
@@ -43,14 +41,6 @@ def _fingerprint(job: Job) -> Fingerprint:
     }
 
 
-def _upstream(workspace: Workspace, key: str) -> list[Partition]:
-    return texts_upstream(workspace, _system_of(key))
-
-
-def _metrics(study: Study) -> list[Metric]:
-    return list(study.metrics.custom_metrics.values())
-
-
 def _read_files_that_changed(job: Job, output: Output) -> str | None:
     settings = job.study.metrics.custom[_metric_of(job.key)]
     changed = changed_files(settings.file.parent, output.manifest.metadata["files read"])
@@ -72,9 +62,9 @@ def _preflight(job: Job) -> None:
     version=1,
     keys=_keys,
     system_of=_system_of,
-    upstream=_upstream,
+    upstream=lambda workspace, key: texts_upstream(workspace, _system_of(key)),
     fingerprint=_fingerprint,
-    metrics=_metrics,
+    metrics=lambda study: list(study.metrics.custom_metrics.values()),
     preflight=_preflight,
     rejects=_read_files_that_changed,
 )

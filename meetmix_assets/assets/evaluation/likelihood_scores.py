@@ -5,17 +5,15 @@ from meetmix_assets.assets.lengths import window_fields
 from meetmix_assets.assets.minutes import generation_window_fields, summariser_of
 from meetmix_assets.assets.scoring import MeetingScore, with_caveat, write_scores
 from meetmix_assets.assets.splits import MeetingKey, labelled_meetings
-from meetmix_assets.assets.step import Built, Check, Job, Needs, finding, needs_to_load, step
+from meetmix_assets.assets.step import Built, Check, Job, finding, needs_to_load, step
 from meetmix_assets.assets.training.adapters import adapter_of
 from meetmix_assets.assets.training.frozen import frozen_fields, meetings_learnt_from
 from meetmix_assets.assets.workloads import Sizes, Workload, reading, scored_meetings
-from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import digest, short
 from meetmix_assets.core.progress import Progress
 from meetmix_assets.store.outputs import Draft, Fingerprint
-from meetmix_assets.study import Study
-from meetmix_assets.study.metrics import BUILT_IN_METRICS, LIKELIHOOD, Metric
+from meetmix_assets.study.metrics import BUILT_IN_METRICS, LIKELIHOOD
 from meetmix_assets.training.recipe import Example
 
 _CUT = "the reference goes on past the model's context, so only its start is scored"
@@ -35,38 +33,18 @@ def _fingerprint(job: Job) -> Fingerprint:
 
 def _examples(job: Job) -> dict[MeetingKey, Example]:
     """Encode each test meeting with the prompt that generation uses, so truncation does not depend on the reference."""
-    from meetmix_assets.llm.encoding import ChatEncoder
-    from meetmix_assets.llm.models import require_context
-    from meetmix_assets.llm.window import Window
-
-    source, size = job.model(job.system.model), job.study.generation_window(job.system.model)
-    require_context(
-        source, size, job.study.generation.max_new_tokens, job.study.generation_window_key(job.system.model)
-    )
-    encoder = ChatEncoder.load(source)
-    window = Window(encoder, job.prompt("summary"), size)
+    summariser = summariser_of(job, job.system.model, merge=False)
+    window, encoder = summariser.window, summariser.encoder
     examples = {
-        (domain, name): Example(domain, window.fit_prompt(transcript).prompt_ids, encoder.encode_reply(summary))
+        (domain, row["meeting_id"]): Example(
+            domain, window.fit_prompt(row["transcript"]).prompt_ids, encoder.encode_reply(row["summary"])
+        )
         for domain in sorted(job.study.domains)
-        for name, transcript, summary in labelled_meetings(job, domain, "test")[
-            "meeting_id", "transcript", "summary"
-        ].rows()
+        for row in labelled_meetings(job, domain, "test").iter_rows(named=True)
     }
     if not examples:
         raise MeetMixError("No corpus of the study has test meetings with minutes, so there is nothing to score.")
     return examples
-
-
-def _keys(workspace: Workspace) -> list[str]:
-    return workspace.likelihood_systems
-
-
-def _metrics(_study: Study) -> list[Metric]:
-    return [BUILT_IN_METRICS[LIKELIHOOD]]
-
-
-def _needs(workspace: Workspace, key: str) -> Needs:
-    return needs_to_load(workspace.study, workspace.systems[key].model)
 
 
 def _workload(sizes: Sizes, key: str) -> Workload:
@@ -77,17 +55,17 @@ def _workload(sizes: Sizes, key: str) -> Workload:
 
 @step(
     version=1,
-    keys=_keys,
+    keys=lambda workspace: workspace.likelihood_systems,
     upstream=predictions.upstream,
     fingerprint=_fingerprint,
     checks={
         "references_fit_context": Check("Every reference fits the model's context after its prompt.", "note"),
     },
-    needs=_needs,
+    needs=lambda workspace, key: needs_to_load(workspace.study, workspace.systems[key].model),
     workload=_workload,
     is_timed_in_rehearsal=True,
     preflight=lambda job: summariser_of(job, job.system.model, merge=False),
-    metrics=_metrics,
+    metrics=lambda _study: [BUILT_IN_METRICS[LIKELIHOOD]],
 )
 def likelihood_scores(job: Job, draft: Draft) -> Built:
     """A partition is an adapter or a zero-shot model. A row of `meeting_scores` is the mean log-probability that it

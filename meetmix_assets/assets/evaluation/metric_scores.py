@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 
+from meetmix_assets.assets.evaluation.text_metrics import minutes_in, texts_upstream
 from meetmix_assets.assets.scoring import MeetingScore, with_caveat, write_scores
 from meetmix_assets.assets.splits import (
     MeetingKey,
@@ -19,18 +20,16 @@ from meetmix_assets.assets.step import (
     Needs,
     every_system,
     finding,
-    partitions,
     step,
 )
 from meetmix_assets.assets.workloads import FixedCost, Sizes, scored_meetings
-from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.core.formats.text import MAX_SCORED_CHARACTERS
 from meetmix_assets.core.hashing import shuffled
 from meetmix_assets.core.language import in_each_language, language_of
 from meetmix_assets.core.progress import Progress
 from meetmix_assets.evaluation.rouge import defining_rouge_scores, rouge_scores
-from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Partition
+from meetmix_assets.store.outputs import Draft, Finding, Fingerprint
 from meetmix_assets.study import Study
 from meetmix_assets.study.metrics import BERTSCORE_METRICS, BUILT_IN_METRICS, Metric
 
@@ -125,19 +124,11 @@ def _metrics(study: Study) -> list[Metric]:
     return [BUILT_IN_METRICS[name] for name in ("rougeLsum", *bertscore, "rouge1", "rouge2", "rougeL")]
 
 
-def _upstream(workspace: Workspace, key: str) -> list[Partition]:
-    return [*partitions("corpora", workspace.study.domains), Partition("predictions", key)]
-
-
 def _workload(sizes: Sizes, _key: str) -> FixedCost:
     if not sizes.workspace.study.metrics.bertscore_model:
         return FixedCost()
     meetings = len(scored_meetings(sizes))
     return FixedCost("BERTScore", gpu_seconds=(0.02 * meetings, 0.1 * meetings), download_gb=1.5)
-
-
-def _needs(workspace: Workspace, _key: str) -> Needs:
-    return Needs(1 if workspace.study.metrics.bertscore_model else None)
 
 
 def _other_languages(minutes: Minutes, languages: Mapping[MeetingKey, str]) -> Finding:
@@ -153,7 +144,7 @@ def _other_languages(minutes: Minutes, languages: Mapping[MeetingKey, str]) -> F
 @step(
     version=1,
     keys=every_system,
-    upstream=_upstream,
+    upstream=texts_upstream,
     fingerprint=_fingerprint,
     checks={
         "minutes_in_right_language": Check("All minutes are in the language of their reference."),
@@ -162,7 +153,7 @@ def _other_languages(minutes: Minutes, languages: Mapping[MeetingKey, str]) -> F
         ),
         "bertscore_layer_known": Check("The layer is the tuned one for the model, or is stated in the study file."),
     },
-    needs=_needs,
+    needs=lambda workspace, _key: Needs(1 if workspace.study.metrics.bertscore_model else None),
     workload=_workload,
     preflight=lambda job: job.study.metrics.bertscore_model and job.pins.source(bertscore_of(job)[0]),
     metrics=_metrics,
@@ -171,10 +162,8 @@ def metric_scores(job: Job, draft: Draft) -> Built:
     """A partition is a system's ROUGE and BERTScore. A row of `meeting_scores` is one metric on one meeting, and a row
     of `scores` is a mean over a domain, with its interval.
     """
-    predictions = job.input("predictions", job.key).read("predictions")
-    minutes = {(domain, name): text for domain, name, text in predictions["domain", "meeting_id", "text"].rows()}
-    references = scored_references(job)
-    written, minutes = minutes, {meeting: text for meeting, text in minutes.items() if meeting in references}
+    written, references = minutes_in(job.input("predictions", job.key)), scored_references(job)
+    minutes = {meeting: text for meeting, text in written.items() if meeting in references}
     if too_long := [
         "/".join(m) for m in minutes if max(map(len, [minutes[m], *references[m]])) > MAX_SCORED_CHARACTERS
     ]:

@@ -4,11 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 from meetmix_assets.assets.data.sources import file_digest, folder_digest
-from meetmix_assets.assets.engines import answering, engine_fields
+from meetmix_assets.assets.engines import answering, writer_fields
 from meetmix_assets.assets.lengths import load_tokenizer, window_fields
 from meetmix_assets.assets.minutes import (
     generation_window_fields,
-    is_served,
     merging_fields,
     merging_length,
     summariser_of,
@@ -78,8 +77,7 @@ def _fingerprint(job: Job) -> Fingerprint:
             **job.reads("corpora", job.study.domains, "test ids"),
         }
     return {
-        **engine_fields(job, job.system.model),
-        **({"tokenizer": job.tokenizer().identity} if is_served(job, job.system.model) else {}),
+        **writer_fields(job, job.system.model),
         **settings_of("generation", job.study.generation, ["batch_size", "batch_tokens", "window", "long_meetings"]),
         **window_fields(job),
         **generation_window_fields(job),
@@ -116,11 +114,13 @@ def _generated(job: Job, draft: Draft, transcripts: list[str]) -> list[Row]:
         return write_minutes(job, engine, transcripts)
 
 
-def _device(job: Job) -> str:
-    """Asking torch about a GPU would take memory on it from vLLM's next start."""
+def _device(job: Job) -> dict[str, str]:
+    if job.system.external or (model := job.study.models[job.system.model]).engine == "openai":
+        return {}
     import torch
 
-    return "gpu" if job.study.models[job.system.model].gpus and torch.cuda.device_count() else "cpu"
+    # Asking torch more about a GPU would take memory on it from vLLM's next start.
+    return {"device": "gpu" if model.gpus and torch.cuda.device_count() else "cpu"}
 
 
 def _external(job: Job, name: str, meetings: list[MeetingKey]) -> tuple[dict[MeetingKey, Row], list[str]]:
@@ -214,6 +214,6 @@ def predictions(job: Job, draft: Draft) -> Built:
             "empty parts": sum(row["empty_parts"] or 0 for row in rows),
             "unanswered parts": sum(row["unanswered_parts"] or 0 for row in rows),
             "precision": rows[0]["precision"],
-            **({} if job.system.external or is_served(job, job.system.model) else {"device": _device(job)}),
+            **_device(job),
         },
     )

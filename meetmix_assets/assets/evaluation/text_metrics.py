@@ -7,7 +7,7 @@ from meetmix_assets.assets.scoring import MeetingScore, write_scores
 from meetmix_assets.assets.splits import MeetingKey, scored_references, scored_transcripts
 from meetmix_assets.assets.step import Built, Job, Step, described, every_system, partitions
 from meetmix_assets.assets.workspace import Workspace
-from meetmix_assets.store.outputs import Draft, Fingerprint, Partition
+from meetmix_assets.store.outputs import Draft, Fingerprint, Output, Partition
 from meetmix_assets.study.metrics import Metric
 
 MetricFunction = Callable[[str, list[str], str], float]
@@ -48,12 +48,16 @@ def text_fields(job: Job, system: str) -> Fingerprint:
 def texts_to_score(job: Job, system: str, needs_reference: bool = True) -> dict[MeetingKey, tuple[str, list[str], str]]:
     """Return each test meeting's minutes, references and whole transcript."""
     references, transcripts = scored_references(job), scored_transcripts(job)
-    predictions = job.input("predictions", system).read("predictions", "domain", "meeting_id", "text")
     return {
-        (domain, name): (minutes, references.get((domain, name), []), transcripts[domain, name])
-        for domain, name, minutes in predictions.rows()
-        if (domain, name) in references or not needs_reference
+        meeting: (minutes, references.get(meeting, []), transcripts[meeting])
+        for meeting, minutes in minutes_in(job.input("predictions", system)).items()
+        if meeting in references or not needs_reference
     }
+
+
+def minutes_in(predictions: Output) -> dict[MeetingKey, str]:
+    rows = predictions.read("predictions", "domain", "meeting_id", "text").rows()
+    return {(domain, name): text for domain, name, text in rows}
 
 
 def _build(metric: Metric, function: MetricFunction, job: Job, draft: Draft) -> Built:

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from functools import partial
 
-from meetmix_assets.assets.search.pilot_mixtures import pool_fields, pool_tokens, training_lengths
+from meetmix_assets.assets.search.pilot_mixtures import pool_tokens
 from meetmix_assets.assets.search.searching import (
     corrected,
     full_runs_of,
@@ -14,9 +14,16 @@ from meetmix_assets.assets.search.searching import (
     quota_of,
 )
 from meetmix_assets.assets.splits import training_upstream
-from meetmix_assets.assets.step import Built, Check, Job, Needs, needs_to_load, step
+from meetmix_assets.assets.step import Built, Check, Job, needs_to_load, step
 from meetmix_assets.assets.training.adapters import adapters, train_or_copy
-from meetmix_assets.assets.training.mixtures import domain_rows, draw, examples_digest, item_rows
+from meetmix_assets.assets.training.mixtures import (
+    domain_rows,
+    draw,
+    examples_digest,
+    item_rows,
+    pool_fields,
+    training_lengths,
+)
 from meetmix_assets.assets.training.same_adapters import EXAMPLES_FIELD, training_digest
 from meetmix_assets.assets.training.training_run import (
     TRAINING_CHECKS,
@@ -59,10 +66,6 @@ def _fingerprint(job: Job) -> Fingerprint:
         **recipe_fields(job, run.search.series.model, run.mixture),
         **job.reads_whole(_calibrations_behind(run)),
     }
-
-
-def _needs(workspace: Workspace, key: str) -> Needs:
-    return needs_to_load(workspace.study, workspace.full_runs[key].search.series.model)
 
 
 def _workload(sizes: Sizes, key: str) -> Workload:
@@ -109,7 +112,7 @@ full_run_step = partial(
     upstream=_upstream,
     fingerprint=_fingerprint,
     checks={name: Check(check.description) for name, check in TRAINING_CHECKS.items()},
-    needs=_needs,
+    needs=lambda workspace, key: needs_to_load(workspace.study, workspace.full_runs[key].search.series.model),
     workload=_workload,
     preflight=lambda job: check_training(job, job.workspace.full_runs[job.key].search.series.model),
     training=_training,

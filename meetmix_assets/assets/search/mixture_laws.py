@@ -14,7 +14,7 @@ from meetmix_assets.assets.step import (
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.hashing import rows_digest
 from meetmix_assets.mixing.law import MixtureLaw, fit_mixture_law
-from meetmix_assets.store.outputs import Draft, Fingerprint, Partition
+from meetmix_assets.store.outputs import Draft, Partition
 from meetmix_assets.store.table import DOMAIN, FLOAT, INT, TEXT, table
 
 LAW = (TEXT, "The law's partition key: scheme, pilot budget and condition")
@@ -32,14 +32,6 @@ def law_of(points: pl.DataFrame) -> MixtureLaw:
 def _upstream(workspace: Workspace, key: str) -> list[Partition]:
     pilots = [pilot.key for pilot in workspace.pilot_series[key].pilots]
     return partitions("pilot_mixtures", pilots) + partitions("pilots", pilots)
-
-
-def _fingerprint(job: Job) -> Fingerprint:
-    return job.reads_whole(_upstream(job.workspace, job.key))
-
-
-def _keys(workspace: Workspace) -> list[str]:
-    return list(workspace.pilot_series)
 
 
 _TABLES = {
@@ -67,9 +59,9 @@ _TABLES = {
 
 @step(
     version=1,
-    keys=_keys,
+    keys=lambda workspace: list(workspace.pilot_series),
     upstream=_upstream,
-    fingerprint=_fingerprint,
+    fingerprint=lambda job: job.reads_whole(_upstream(job.workspace, job.key)),
     checks={
         "law_predicts_pilots": Check(
             "The law predicts a left-out pilot better than the other pilots' mean does.", "note"

@@ -4,15 +4,21 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from meetmix_assets.assets.lengths import Lengths, measured_lengths, window_fields
-from meetmix_assets.assets.splits import training_fields, training_upstream, used_meetings
+from meetmix_assets.assets.lengths import Lengths
+from meetmix_assets.assets.splits import training_upstream, used_meetings
 from meetmix_assets.assets.step import Built, Job, step
-from meetmix_assets.assets.training.mixtures import domain_rows, examples_digest, item_rows, pools_of
-from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.assets.training.mixtures import (
+    domain_rows,
+    examples_digest,
+    item_rows,
+    pool_fields,
+    pools_of,
+    training_lengths,
+)
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.mixing.pilot_design import pilot_shares, share_caps, shrunk
 from meetmix_assets.mixing.schemes import draw_mixture
-from meetmix_assets.store.outputs import Draft, Fingerprint, Partition
+from meetmix_assets.store.outputs import Draft, Fingerprint
 from meetmix_assets.store.table import DOMAIN, FLOAT, INT, MEETING, TEXT, table
 from meetmix_assets.study.searches import PilotSeries
 
@@ -22,18 +28,6 @@ PILOT = (TEXT, "The pilot's partition key: scheme, pilot budget, condition and n
 def pool_tokens(lengths: Mapping[str, Lengths]) -> dict[str, int]:
     """Return the tokens of one pass over each domain's training meetings."""
     return {domain: sum(meeting.tokens for meeting in pool) for domain, pool in pools_of(lengths).items()}
-
-
-def training_lengths(job: Job, condition: str) -> dict[str, Lengths]:
-    return {domain: measured_lengths(job, condition, domain) for domain in job.study.training_domains}
-
-
-def pool_fields(job: Job, condition: str) -> Fingerprint:
-    """Return the fingerprint fields for everything that decides the training meetings' lengths."""
-    fields = {"tokenizer": job.tokenizer().identity, **window_fields(job)}
-    for domain in job.study.training_domains:
-        fields |= training_fields(job, condition, "train", domain)
-    return fields
 
 
 def _fingerprint(job: Job) -> Fingerprint:
@@ -63,14 +57,6 @@ def _refuse_a_search_that_must_fail(job: Job, series: PilotSeries, tokens: int) 
             )
 
 
-def _keys(workspace: Workspace) -> list[str]:
-    return list(workspace.pilots)
-
-
-def _upstream(workspace: Workspace, key: str) -> list[Partition]:
-    return training_upstream(workspace.study, workspace.pilots[key].series.condition)
-
-
 _TABLES = {
     "pilot_items": table(
         "One draw of a meeting into a pilot's mixture",
@@ -97,8 +83,8 @@ _TABLES = {
 
 @step(
     version=1,
-    keys=_keys,
-    upstream=_upstream,
+    keys=lambda workspace: list(workspace.pilots),
+    upstream=lambda workspace, key: training_upstream(workspace.study, workspace.pilots[key].series.condition),
     fingerprint=_fingerprint,
     tables=_TABLES,
 )

@@ -1,7 +1,5 @@
 """One pilot: a short training whose dev losses are kept and whose weights are not."""
 
-from collections.abc import Hashable
-
 import polars as pl
 
 from meetmix_assets.assets.search.pilot_mixtures import PILOT
@@ -10,7 +8,6 @@ from meetmix_assets.assets.step import (
     Built,
     Check,
     Job,
-    Needs,
     needs_to_load,
     step,
 )
@@ -30,18 +27,9 @@ def _upstream(workspace: Workspace, key: str) -> list[Partition]:
     return [*training_upstream(workspace.study, condition), Partition("pilot_mixtures", key)]
 
 
-def _needs(workspace: Workspace, key: str) -> Needs:
-    return needs_to_load(workspace.study, workspace.pilots[key].series.model)
-
-
 def _workload(sizes: Sizes, key: str) -> Workload:
     series, drawn = sizes.workspace.pilots[key].series, sizes.current(Partition("pilot_mixtures", key))
     return training_epoch(sizes, series.condition, drawn.manifest.metadata["tokens"] if drawn else series.budget_tokens)
-
-
-def _training(_workspace: Workspace, key: str) -> Hashable:
-    """Two searches' pilots may turn out to be the same, but only once their mixtures are drawn."""
-    return key
 
 
 def _recipe(job: Job) -> Training:
@@ -54,10 +42,6 @@ def _fingerprint(job: Job) -> Fingerprint:
     # The field does not name the pilot, so that two searches with the same pilots have the same fingerprints.
     examples = job.inputs.digest(Partition("pilot_mixtures", job.key), "examples")
     return {**recipe_fields(job, pilot.series.model, pilot.mixture, _recipe(job)), "examples": examples}
-
-
-def _keys(workspace: Workspace) -> list[str]:
-    return list(workspace.pilots)
 
 
 _TABLES = {
@@ -87,17 +71,18 @@ _TABLES = {
 
 @step(
     version=1,
-    keys=_keys,
+    keys=lambda workspace: list(workspace.pilots),
     upstream=_upstream,
     fingerprint=_fingerprint,
     # One poor pilot is only a point for the law to fit.
     checks={name: Check(check.description) for name, check in TRAINING_CHECKS.items()},
-    needs=_needs,
+    needs=lambda workspace, key: needs_to_load(workspace.study, workspace.pilots[key].series.model),
     workload=_workload,
     preflight=lambda job: check_training(job, job.workspace.pilots[job.key].series.model),
     keeps_weights=False,
     accepts=is_same_training,
-    training=_training,
+    # Two searches' pilots may turn out to be the same, but only once their mixtures are drawn.
+    training=lambda _workspace, key: key,
     tables=_TABLES,
 )
 def pilots(job: Job, draft: Draft) -> Built:

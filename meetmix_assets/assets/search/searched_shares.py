@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from meetmix_assets.assets.search.mixture_laws import LAW
-from meetmix_assets.assets.search.pilot_mixtures import pool_fields, pool_tokens, training_lengths
+from meetmix_assets.assets.search.pilot_mixtures import pool_tokens
 from meetmix_assets.assets.search.searching import corrected, full_losses, full_runs_of, law_fields, proposing, quota_of
 from meetmix_assets.assets.splits import training_upstream
 from meetmix_assets.assets.step import Built, Check, Job, step
+from meetmix_assets.assets.training.mixtures import pool_fields, training_lengths
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.hashing import digest
 from meetmix_assets.mixing.calibration import is_confirmed
@@ -28,14 +29,14 @@ _CHANGE_LOW = (FLOAT, "The lower end of the change's 95% interval")
 _CHANGE_HIGH = (FLOAT, "The upper end of the change's 95% interval")
 
 
-def _full_runs(search: Search) -> list[Partition]:
-    return full_runs_of(search, OBVIOUS, PROPOSED, CORRECTED)
-
-
 def _upstream(workspace: Workspace, key: str) -> list[Partition]:
     search = workspace.searches[key]
     law = Partition("mixture_laws", search.series.key)
-    return [*training_upstream(workspace.study, search.series.condition), law, *_full_runs(search)]
+    return [
+        *training_upstream(workspace.study, search.series.condition),
+        law,
+        *full_runs_of(search, OBVIOUS, PROPOSED, CORRECTED),
+    ]
 
 
 def _fingerprint(job: Job) -> Fingerprint:
@@ -46,7 +47,7 @@ def _fingerprint(job: Job) -> Fingerprint:
         f"schemes.{series.scheme}.model": series.model,
         **law_fields(job, search),
         **pool_fields(job, series.condition),
-        **job.reads_whole(_full_runs(search)),
+        **job.reads_whole(full_runs_of(search, OBVIOUS, PROPOSED, CORRECTED)),
     }
 
 
@@ -104,10 +105,6 @@ def _by_domain(found: ShareSearch, prediction: Prediction) -> Iterator[Row]:
             "ci_low": prediction.change_low[n],
             "ci_high": prediction.change_high[n],
         }
-
-
-def _keys(workspace: Workspace) -> list[str]:
-    return list(workspace.searches)
 
 
 _TABLES = {
@@ -177,7 +174,7 @@ _TABLES = {
 
 @step(
     version=1,
-    keys=_keys,
+    keys=lambda workspace: list(workspace.searches),
     upstream=_upstream,
     fingerprint=_fingerprint,
     checks={

@@ -9,7 +9,6 @@ from meetmix_assets.assets.splits import training_upstream
 from meetmix_assets.assets.step import (
     Built,
     Job,
-    Needs,
     needs_to_load,
     step,
 )
@@ -117,14 +116,6 @@ def _write_losses(job: Job, draft: Draft, history: History, selected: int) -> di
     return {"losses": epochs.drop("system").to_dicts(), "losses by domain": domains.drop("system").to_dicts()}
 
 
-def _keys(workspace: Workspace) -> list[str]:
-    return [key for key, system in workspace.systems.items() if system.mixture]
-
-
-def _needs(workspace: Workspace, key: str) -> Needs:
-    return needs_to_load(workspace.study, workspace.systems[key].model)
-
-
 def _workload(sizes: Sizes, key: str) -> Workload:
     mixture = _mixture_of(sizes.workspace, key)
     domains = sizes.mixture_domains(mixture.key)
@@ -139,11 +130,11 @@ def _training(workspace: Workspace, key: str) -> Hashable:
 
 @step(
     version=1,
-    keys=_keys,
+    keys=lambda workspace: [key for key, system in workspace.systems.items() if system.mixture],
     upstream=_upstream,
     fingerprint=_fingerprint,
     checks=TRAINING_CHECKS,
-    needs=_needs,
+    needs=lambda workspace, key: needs_to_load(workspace.study, workspace.systems[key].model),
     workload=_workload,
     preflight=lambda job: check_training(job, job.system.model),
     accepts=is_same_training,

@@ -11,7 +11,6 @@ from meetmix_assets.assets.step import (
     Check,
     Job,
     finding,
-    partitions,
     step,
 )
 from meetmix_assets.assets.workspace import Workspace
@@ -31,26 +30,34 @@ Row = dict[str, Any]
 
 def _upstream(workspace: Workspace, key: str) -> list[Partition]:
     mixture = workspace.mixtures[key]
-    search = search_for(workspace.study, mixture)
-    return training_upstream(workspace.study, mixture.condition) + partitions(
-        "searched_shares", [search.key] if search else []
-    )
+    shares = [Partition("searched_shares", search.key)] if (search := search_for(workspace.study, mixture)) else []
+    return training_upstream(workspace.study, mixture.condition) + shares
 
 
 def searched_quotas(shares: Output) -> dict[str, int]:
     return dict(shares.read("searched_shares", "domain", "quota_tokens").rows())
 
 
+def training_lengths(job: Job, condition: str) -> dict[str, Lengths]:
+    return {domain: measured_lengths(job, condition, domain) for domain in job.study.training_domains}
+
+
+def pool_fields(job: Job, condition: str) -> Fingerprint:
+    """Return the fingerprint fields for everything that decides the training meetings' lengths."""
+    fields = {"tokenizer": job.tokenizer().identity, **window_fields(job)}
+    for domain in job.study.training_domains:
+        fields |= training_fields(job, condition, "train", domain)
+    return fields
+
+
 def _fingerprint(job: Job) -> Fingerprint:
     mixture = job.workspace.mixtures[job.key]
-    fields = {**asdict(mixture), "tokenizer": job.tokenizer().identity, **window_fields(job)}
+    fields = asdict(mixture) | pool_fields(job, mixture.condition)
     if search := search_for(job.study, mixture):
         fields |= job.reads("searched_shares", [search.key], "quotas")
     elif custom_scheme := job.study.schemes.get(mixture.scheme):
         fields |= {f"schemes.{mixture.scheme}.{key}": value for key, value in custom_scheme.parameters.items()}
         fields |= {} if custom_scheme.model_written else {f"schemes.{mixture.scheme}.model_written": False}
-    for domain in job.study.training_domains:
-        fields |= training_fields(job, mixture.condition, "train", domain)
     return fields
 
 
@@ -158,27 +165,23 @@ def _contribution(domain_items: list[Row], everything: list[Row]) -> Row:
 
 
 def _unmet(pools: Pools, quotas: dict[str, int], drawn: list[TrainingMeeting]) -> list[str]:
-    unmet = []
+    empty, short = [], []
     for domain, quota in quotas.items():
         tokens = sum(candidate.tokens for candidate in drawn if candidate.domain == domain)
         if not tokens:
             shortest = min(candidate.tokens for candidate in pools[domain])
-            unmet.append(
+            empty.append(
                 f"{domain} gets NO MEETINGS, as its quota of {quota:,} tokens is too small for its shortest "
                 f"meeting ({shortest:,})"
             )
         elif tokens < _QUOTA_MET * quota:
-            unmet.append(f"{domain} fills {tokens:,} of its quota of {quota:,} tokens")
-    return sorted(unmet, key=lambda line: "NO MEETINGS" not in line)
-
-
-def _keys(workspace: Workspace) -> list[str]:
-    return list(workspace.mixtures)
+            short.append(f"{domain} fills {tokens:,} of its quota of {quota:,} tokens")
+    return empty + short
 
 
 @step(
     version=1,
-    keys=_keys,
+    keys=lambda workspace: list(workspace.mixtures),
     upstream=_upstream,
     fingerprint=_fingerprint,
     preflight=window_of,
@@ -191,7 +194,7 @@ def _keys(workspace: Workspace) -> list[str]:
 def mixtures(job: Job, draft: Draft) -> Built:
     """A partition is a scheme, budget, condition and seed. A row of `mixture_items` is one draw of a meeting."""
     mixture = job.workspace.mixtures[job.key]
-    lengths = {domain: measured_lengths(job, mixture.condition, domain) for domain in job.study.training_domains}
+    lengths = training_lengths(job, mixture.condition)
     custom_scheme = job.study.schemes.get(mixture.scheme)
     search = search_for(job.study, mixture)
     searched = searched_quotas(job.input("searched_shares", search.key)) if search else None

@@ -8,6 +8,7 @@ import polars as pl
 from meetmix_assets.assets.step import Built, Job
 from meetmix_assets.core.hashing import digest
 from meetmix_assets.core.progress import log
+from meetmix_assets.llm.adapter import adapter_digest
 from meetmix_assets.store.outputs import Draft, Fingerprint, Output, Partition
 from meetmix_assets.study.searches import FULL_RUN_ASSETS
 
@@ -53,8 +54,6 @@ def copy_same_adapter(job: Job, draft: Draft, wanted: Fingerprint) -> Built | No
 
 
 def _has_its_weights(stored: Output) -> bool:
-    from meetmix_assets.llm.adapter import adapter_digest
-
     try:
         return adapter_digest(stored.folder / "adapter") == stored.manifest.digests["weights"]
     except OSError:

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
@@ -11,13 +11,12 @@ from meetmix_assets.assets.splits import training_fields, training_meetings
 from meetmix_assets.assets.step import Check, Job, finding, settings_of
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import digest
+from meetmix_assets.llm.encoding import ChatEncoder
+from meetmix_assets.llm.window import Window
 from meetmix_assets.store.outputs import Finding, Fingerprint
 from meetmix_assets.study import Mixture, Study
 from meetmix_assets.study.training import Training
 from meetmix_assets.training.recipe import Epoch, Example, History, TrainingSettings
-
-if TYPE_CHECKING:
-    from meetmix_assets.llm.window import Window
 
 MeetingText = tuple[str, str, str, str]
 """Domain, meeting id, transcript and summary."""
@@ -129,10 +128,8 @@ def check_training(job: Job, model: str) -> None:
         require_packable(layers.config, source.location)
 
 
-def training_window(job: Job, model: str) -> "Window":
-    from meetmix_assets.llm.encoding import ChatEncoder
+def training_window(job: Job, model: str) -> Window:
     from meetmix_assets.llm.models import require_context
-    from meetmix_assets.llm.window import Window
 
     source, study = job.model(model), job.study
     require_context(source, study.tokens.window, study.generation.max_new_tokens)
@@ -153,7 +150,7 @@ def dev_texts(job: Job, mixture: Mixture) -> Iterable[MeetingText]:
             yield domain, meeting_id, transcript, summary
 
 
-def encode(window: "Window", texts: Iterable[MeetingText]) -> tuple[list[Example], list[str]]:
+def encode(window: Window, texts: Iterable[MeetingText]) -> tuple[list[Example], list[str]]:
     """Return the encoded examples and the names of the meetings that do not fit. A repeated meeting is encoded once."""
     encoded: dict[str, Example | None] = {}
     examples = []

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from meetmix_assets.assets.engines import answering, engine_fields
-from meetmix_assets.assets.minutes import is_served, merging_length, summariser_of, write_minutes
+from meetmix_assets.assets.engines import answering, writer_fields
+from meetmix_assets.assets.minutes import merging_length, summariser_of, write_minutes
 from meetmix_assets.assets.splits import is_trained_on, taught_domains, used_meetings
-from meetmix_assets.assets.step import Built, Check, Job, Needs, finding, its_corpus, needs_to_ask, step
+from meetmix_assets.assets.step import Built, Check, Job, finding, its_corpus, needs_to_ask, step
 from meetmix_assets.assets.workloads import Sizes, Workload, writing_minutes
-from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.hashing import digest, rows_digest
 from meetmix_assets.core.language import has_words
 from meetmix_assets.evaluation.looping import is_looping
@@ -25,8 +24,7 @@ def _teacher(study: Study, domain: str) -> str:
 def _fingerprint(job: Job) -> Fingerprint:
     model = _teacher(job.study, job.key)
     return {
-        **engine_fields(job, model),
-        **({"tokenizer": job.tokenizer().identity} if is_served(job, model) else {}),
+        **writer_fields(job, model),
         "generation.max_new_tokens": job.study.generation.max_new_tokens,
         "generation.window": job.study.generation_window(model),
         "summary prompt": digest(job.summary_prompt_of(model).template),
@@ -48,14 +46,6 @@ def _problem(minutes: dict[str, Any]) -> str | None:
 def _failed_calls(job: Job, output: Output) -> int:
     """Once anything is trained on these minutes, more of them would outdate it."""
     return 0 if is_trained_on(job.workspace) else int(output.manifest.metadata["unanswered"])
-
-
-def _keys(workspace: Workspace) -> list[str]:
-    return taught_domains(workspace.study)
-
-
-def _needs(workspace: Workspace, domain: str) -> Needs:
-    return needs_to_ask(workspace.study, _teacher(workspace.study, domain))
 
 
 def _workload(sizes: Sizes, domain: str) -> Workload:
@@ -81,12 +71,12 @@ _TABLES = {
 
 @step(
     version=1,
-    keys=_keys,
+    keys=lambda workspace: taught_domains(workspace.study),
     upstream=its_corpus,
     fingerprint=_fingerprint,
     checks={"minutes_usable": Check("No model-written minutes are empty, cut off or looping.")},
     failed_calls=_failed_calls,
-    needs=_needs,
+    needs=lambda workspace, domain: needs_to_ask(workspace.study, _teacher(workspace.study, domain)),
     workload=_workload,
     preflight=lambda job: summariser_of(job, _teacher(job.study, job.key), merge=True).require_room_to_merge(),
     tables=_TABLES,

@@ -104,13 +104,9 @@ def _single_verdicts(job: Job, sample: str) -> Labels:
     return dict(output.read("single_verdicts")["item_id", "verdict"].drop_nulls().rows()) if output else {}
 
 
-def _keys(workspace: Workspace) -> list[str]:
-    return [WHOLE_STUDY] if workspace.annotations.samples() else []
-
-
 @step(
     version=2,
-    keys=_keys,
+    keys=lambda workspace: [WHOLE_STUDY] if workspace.annotations.samples() else [],
     is_partitioned=False,
     draws_on=_draws_on,
     fingerprint=_fingerprint,

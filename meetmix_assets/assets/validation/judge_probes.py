@@ -6,12 +6,11 @@ from meetmix_assets.assets.judge.judging import judge_needs, judging, verdict_fi
 from meetmix_assets.assets.splits import labelled_meetings, language_fields
 from meetmix_assets.assets.step import Built, Check, Job, every_corpus, step
 from meetmix_assets.assets.validation.probing import probe_sources, store_probes
-from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.language import ENGLISH
 from meetmix_assets.evaluation.judge import FactCheck, Judge
 from meetmix_assets.evaluation.validation import probes
 from meetmix_assets.evaluation.validation.probes import PROBED_KINDS, RELIABLE_ACCURACY, ProbeSet
-from meetmix_assets.store.outputs import Draft, Fingerprint, Output
+from meetmix_assets.store.outputs import Draft, Fingerprint
 from meetmix_assets.study.grid import WHOLE_STUDY
 from meetmix_assets.study.metrics import JUDGED_METRICS
 
@@ -29,14 +28,6 @@ def _fingerprint(job: Job) -> Fingerprint:
     }
 
 
-def _keys(workspace: Workspace) -> list[str]:
-    return [WHOLE_STUDY] if workspace.judged_systems else []
-
-
-def _failed_calls(_job: Job, output: Output) -> int:
-    return output.read("probes", "answer")["answer"].null_count()
-
-
 def _answers(judge: Judge, task: str, questions: Sequence[FactCheck]) -> list[list[bool | None]]:
     """A decision or an action counts only if the judge finds it in the minutes and also gives it its kind."""
     if task not in PROBED_KINDS:
@@ -47,7 +38,7 @@ def _answers(judge: Judge, task: str, questions: Sequence[FactCheck]) -> list[li
 
 @step(
     version=1,
-    keys=_keys,
+    keys=lambda workspace: [WHOLE_STUDY] if workspace.judged_systems else [],
     is_partitioned=False,
     upstream=every_corpus,
     fingerprint=_fingerprint,
@@ -58,7 +49,7 @@ def _answers(judge: Judge, task: str, questions: Sequence[FactCheck]) -> list[li
         )
         for task in (*JUDGED_METRICS, *PROBED_KINDS)
     },
-    failed_calls=_failed_calls,
+    failed_calls=lambda _job, output: output.read("probes", "answer")["answer"].null_count(),
     needs=judge_needs,
     makes_few_calls=True,
     runs_last=True,

@@ -4,13 +4,12 @@ from meetmix_assets.assets.data.pruned_transcripts import propose, pruned_transc
 from meetmix_assets.assets.splits import domains_to_prune, language_fields, used_meetings
 from meetmix_assets.assets.step import Built, Check, Job, partitions, step
 from meetmix_assets.assets.validation.probing import probe_sources, store_probes
-from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.language import ENGLISH
 from meetmix_assets.core.lines import Lines
 from meetmix_assets.evaluation.validation import probes
 from meetmix_assets.evaluation.validation.probes import RELIABLE_ACCURACY
 from meetmix_assets.meetings.pruning.guard import decide
-from meetmix_assets.store.outputs import Draft, Fingerprint, Partition
+from meetmix_assets.store.outputs import Draft, Fingerprint
 from meetmix_assets.study.grid import WHOLE_STUDY
 
 
@@ -23,19 +22,11 @@ def _fingerprint(job: Job) -> Fingerprint:
     )
 
 
-def _keys(workspace: Workspace) -> list[str]:
-    return [WHOLE_STUDY] if domains_to_prune(workspace) else []
-
-
-def _upstream(workspace: Workspace, _key: str) -> list[Partition]:
-    return partitions("corpora", domains_to_prune(workspace))
-
-
 @step(
     version=1,
-    keys=_keys,
+    keys=lambda workspace: [WHOLE_STUDY] if domains_to_prune(workspace) else [],
     is_partitioned=False,
-    upstream=_upstream,
+    upstream=lambda workspace, _key: partitions("corpora", domains_to_prune(workspace)),
     fingerprint=_fingerprint,
     checks={
         "pruning_probes": Check(f"The pruner gets {RELIABLE_ACCURACY:.0%} of the probes right."),

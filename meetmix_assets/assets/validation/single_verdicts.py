@@ -1,45 +1,24 @@
 """The judge's verdicts on a sample's facts, asked one at a time as the annotators see them."""
 
-from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from meetmix_assets.assets.judge.judging import judge_needs, judging, probes_failed, verdict_fields
 from meetmix_assets.assets.step import Built, Check, Job, finding, step
-from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.language import in_each_language, language_of
-from meetmix_assets.evaluation.judge import Judge
+from meetmix_assets.evaluation.judge import FactCheck
 from meetmix_assets.evaluation.validation.sampling import Sample
-from meetmix_assets.store.outputs import Draft, Fingerprint, Output
+from meetmix_assets.store.outputs import Draft
 from meetmix_assets.study.metrics import JUDGED_METRICS
-
-
-def _fingerprint(job: Job) -> Fingerprint:
-    return {"sample": job.key, **verdict_fields(job)}
-
-
-def _keys(workspace: Workspace) -> list[str]:
-    return workspace.annotations.samples("judge") if workspace.judged_systems else []
-
-
-def _failed_calls(_job: Job, output: Output) -> int:
-    return output.read("single_verdicts", "verdict")["verdict"].null_count()
-
-
-def _verdicts_in(
-    judge_in: Callable[[str], Judge], task: str, language: str, checks: list[Any]
-) -> list[list[bool | None]]:
-    return judge_in(language).verdicts(task, checks)
 
 
 @step(
     version=1,
-    keys=_keys,
-    fingerprint=_fingerprint,
+    keys=lambda workspace: workspace.annotations.samples("judge") if workspace.judged_systems else [],
+    fingerprint=lambda job: {"sample": job.key, **verdict_fields(job)},
     checks={
         "no_failed_calls": Check("The judge gave a usable verdict on every sampled fact."),
     },
-    failed_calls=_failed_calls,
+    failed_calls=lambda _job, output: output.read("single_verdicts", "verdict")["verdict"].null_count(),
     needs=judge_needs,
     makes_few_calls=True,
     runs_last=True,
@@ -49,12 +28,16 @@ def single_verdicts(job: Job, draft: Draft) -> Built:
     """A partition is a sample that was exported for annotators. A row is the judge's verdict on one fact alone."""
     sample = Sample.from_json(job.workspace.annotations.key(job.key))
     verdicts: dict[str, bool | None] = {}
+
+    def verdicts_in(task: str, language: str, checks: list[FactCheck]) -> list[list[bool | None]]:
+        return judge_in(language).verdicts(task, checks)
+
     with judging(job, draft) as judge_in:
         for task in JUDGED_METRICS:
             items = {item_id: item for item_id, item in sample.by_id.items() if item.task == task}
             questions = [(sample.materials[item.material], [item.text]) for item in items.values()]
             languages = [language_of(material) for material, _ in questions]
-            found = in_each_language(questions, languages, partial(_verdicts_in, judge_in, task))
+            found = in_each_language(questions, languages, partial(verdicts_in, task))
             verdicts |= {item_id: verdict for item_id, [verdict] in zip(items, found, strict=True)}
     draft.write("single_verdicts", ({"sample": job.key, "item_id": i, "verdict": v} for i, v in verdicts.items()))
     return Built(

@@ -3,8 +3,6 @@
 import re
 from dataclasses import dataclass
 
-from meetmix_assets.core.errors import MeetMixError, suggest
-
 
 @dataclass(frozen=True)
 class GpuType:
@@ -38,9 +36,3 @@ def find_gpu_type(written: str) -> GpuType | None:
     words = set(re.split(r"[\s_-]+", re.sub(r"(rtx) ?(?=\d)|(?<=\d) (?=gb)", r"\1", written.strip().lower())))
     fitting = [card for name, card in GPU_TYPES.items() if set(name.split("-")) <= words]
     return max(fitting, key=lambda card: len(card.name), default=None)
-
-
-def gpu_type_named(written: str) -> GpuType:
-    if card := find_gpu_type(written):
-        return card
-    raise MeetMixError(f"--gpu: '{written}' is unknown. {suggest(written, GPU_TYPES)}")

@@ -45,8 +45,8 @@ class Summariser:
         With it, the filled `merge` takes the transcript's place in `prompt`. So the merged minutes follow the user's
         own instructions, and an adapter sees the prompt that it was trained on.
         """
-        self._encoder, self._prompt, self._merge, self._max_new_tokens = encoder, prompt, merge, max_new_tokens
-        self._window = Window(encoder, prompt, window)
+        self.encoder, self._prompt, self._merge, self._max_new_tokens = encoder, prompt, merge, max_new_tokens
+        self.window = Window(encoder, prompt, window)
         self._room = window - self._prompt_tokens("")
         self._room_to_merge = window - self._prompt_tokens(self._to_merge([]))
         # Any two parts' minutes must fit the window together, or the rounds would never end.
@@ -74,8 +74,8 @@ class Summariser:
 
     def _parts_of(self, transcript: str) -> list[str]:
         if not self._merge:
-            return [self._window.fit_prompt(transcript).transcript]
-        return split_transcript(transcript, self._encoder, self._room, self._fits)
+            return [self.window.fit_prompt(transcript).transcript]
+        return split_transcript(transcript, self.encoder, self._room, self._fits)
 
     def _ask(
         self, engine: Answerer, inputs: dict[int, list[str]], transcripts: Sequence[str], label: str
@@ -106,12 +106,12 @@ class Summariser:
         minutes.empty_parts += len(answers) - len(filled)
         minutes.unanswered_parts += sum(not _is_usable(answer) for answer in answers)
         minutes.cut_parts += sum(a.finish_reason == "length" or a.text != t for a, t in zip(filled, texts, strict=True))
-        sizes = [tokens + _TOKENS_AROUND_A_PART for tokens in self._encoder.count_tokens(texts)]
+        sizes = [tokens + _TOKENS_AROUND_A_PART for tokens in self.encoder.count_tokens(texts)]
         return [self._to_merge(texts[group]) for group in even_groups(sizes, self._room_to_merge)] if texts else []
 
     def _shortened(self, text: str) -> str:
         """An answer can be over its limit here, because a server counts with another tokenizer."""
-        starts = self._encoder.token_starts(text)
+        starts = self.encoder.token_starts(text)
         return text[: starts[self._most_to_merge]] if len(starts) > self._most_to_merge else text
 
     def _to_merge(self, texts: Sequence[str]) -> str:
@@ -119,10 +119,10 @@ class Summariser:
         return self._merge.chat(minutes=listed)[0]["content"] if self._merge else listed
 
     def _fits(self, text: str) -> bool:
-        return not self._window.fit_prompt(text).truncated
+        return not self.window.fit_prompt(text).truncated
 
     def _prompt_tokens(self, text: str) -> int:
-        return len(self._encoder.encode_prompt(self._prompt.chat(transcript=text)))
+        return len(self.encoder.encode_prompt(self._prompt.chat(transcript=text)))
 
 
 def _is_usable(answer: Answer) -> bool:
