@@ -13,13 +13,7 @@ import polars as pl
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import digest, short
 from meetmix_assets.store import migrations
-from meetmix_assets.store.files import (
-    flush_to_disk,
-    point_link,
-    read_json,
-    write_json,
-    write_text,
-)
+from meetmix_assets.store.files import flush_to_disk, point_link, read_json, write_json, write_text
 from meetmix_assets.store.folder import StudyFolder
 from meetmix_assets.store.integrity import changed_files, file_digests
 from meetmix_assets.store.tables import TABLES

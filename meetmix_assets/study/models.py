@@ -6,15 +6,7 @@ from urllib.parse import urlsplit
 from pydantic import BeforeValidator, Field, JsonValue, StringConstraints, model_validator
 
 from meetmix_assets.study.training import Training
-from meetmix_assets.study.values import (
-    Address,
-    Count,
-    FilePath,
-    ModelLocation,
-    Price,
-    Section,
-    VariableName,
-)
+from meetmix_assets.study.values import Address, Count, FilePath, ModelLocation, Price, Section, VariableName
 
 LongMeetings = Annotated[Literal["truncate", "merge"], BeforeValidator(lambda value: str(value).strip().lower())]
 

@@ -4,11 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from meetmix_assets.study.values import (
-    Count,
-    Number,
-    Section,
-)
+from meetmix_assets.study.values import Count, Number, Section
 
 
 class Training(Section):

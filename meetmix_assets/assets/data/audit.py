@@ -8,15 +8,7 @@ import polars as pl
 
 from meetmix_assets.assets.data.sources import source_of
 from meetmix_assets.assets.lengths import prompt_tokens, window_fields
-from meetmix_assets.assets.step import (
-    Built,
-    Check,
-    Job,
-    every_corpus,
-    finding,
-    partitions,
-    step,
-)
+from meetmix_assets.assets.step import Built, Check, Job, every_corpus, finding, partitions, step
 from meetmix_assets.decision.statistics.significance import can_tell
 from meetmix_assets.meetings.audit.checks import CHECKS, SEVERITIES, Flaw, find_flaws, window_room
 from meetmix_assets.store.outputs import Draft, Fingerprint, Output

@@ -8,17 +8,7 @@ import polars as pl
 from meetmix_assets.assets.engines import answering, engine_fields
 from meetmix_assets.assets.lengths import load_tokenizer
 from meetmix_assets.assets.splits import domains_to_prune, is_trained_on, language_fields, used_meetings
-from meetmix_assets.assets.step import (
-    Built,
-    Check,
-    Job,
-    Needs,
-    finding,
-    its_corpus,
-    needs_to_ask,
-    settings_of,
-    step,
-)
+from meetmix_assets.assets.step import Built, Check, Job, Needs, finding, its_corpus, needs_to_ask, settings_of, step
 from meetmix_assets.assets.workloads import Sizes, Workload
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.hashing import rows_digest

@@ -6,22 +6,8 @@ from collections.abc import Mapping
 
 from meetmix_assets.assets.evaluation.text_metrics import minutes_in, texts_upstream
 from meetmix_assets.assets.scoring import MeetingScore, with_caveat, write_scores
-from meetmix_assets.assets.splits import (
-    MeetingKey,
-    language_fields,
-    scored_languages,
-    scored_references,
-)
-from meetmix_assets.assets.step import (
-    UNKNOWN,
-    Built,
-    Check,
-    Job,
-    Needs,
-    every_system,
-    finding,
-    step,
-)
+from meetmix_assets.assets.splits import MeetingKey, language_fields, scored_languages, scored_references
+from meetmix_assets.assets.step import UNKNOWN, Built, Check, Job, Needs, every_system, finding, step
 from meetmix_assets.assets.workloads import FixedCost, Sizes, scored_meetings
 from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.core.formats.text import MAX_SCORED_CHARACTERS

@@ -3,14 +3,7 @@
 import polars as pl
 
 from meetmix_assets.assets.search.pilot_mixtures import PILOT
-from meetmix_assets.assets.step import (
-    Built,
-    Check,
-    Job,
-    finding,
-    partitions,
-    step,
-)
+from meetmix_assets.assets.step import Built, Check, Job, finding, partitions, step
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.hashing import rows_digest
 from meetmix_assets.mixing.law import MixtureLaw, fit_mixture_law

@@ -4,13 +4,7 @@ import polars as pl
 
 from meetmix_assets.assets.search.pilot_mixtures import PILOT
 from meetmix_assets.assets.splits import training_upstream
-from meetmix_assets.assets.step import (
-    Built,
-    Check,
-    Job,
-    needs_to_load,
-    step,
-)
+from meetmix_assets.assets.step import Built, Check, Job, needs_to_load, step
 from meetmix_assets.assets.training.same_adapters import is_same_training, same_trainings
 from meetmix_assets.assets.training.training_run import TRAINING_CHECKS, check_training, recipe_fields, train
 from meetmix_assets.assets.workloads import Sizes, Workload, training_epoch

@@ -6,12 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from meetmix_assets.assets.splits import training_upstream
-from meetmix_assets.assets.step import (
-    Built,
-    Job,
-    needs_to_load,
-    step,
-)
+from meetmix_assets.assets.step import Built, Job, needs_to_load, step
 from meetmix_assets.assets.training.frozen import frozen_adapter
 from meetmix_assets.assets.training.same_adapters import copy_same_adapter, is_same_training
 from meetmix_assets.assets.training.training_run import (

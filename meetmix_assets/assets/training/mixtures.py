@@ -6,13 +6,7 @@ from typing import Any
 
 from meetmix_assets.assets.lengths import Lengths, measured_lengths, window_fields, window_of
 from meetmix_assets.assets.splits import training_fields, training_upstream
-from meetmix_assets.assets.step import (
-    Built,
-    Check,
-    Job,
-    finding,
-    step,
-)
+from meetmix_assets.assets.step import Built, Check, Job, finding, step
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import rows_digest

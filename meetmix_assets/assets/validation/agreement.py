@@ -9,14 +9,7 @@ import polars as pl
 from meetmix_assets.assets.data.pruned_transcripts import pruned_transcripts
 from meetmix_assets.assets.estimates import Sampling, sampling_fields
 from meetmix_assets.assets.judge.judge_scores import judge_scores
-from meetmix_assets.assets.step import (
-    Built,
-    Check,
-    Job,
-    finding,
-    partitions,
-    step,
-)
+from meetmix_assets.assets.step import Built, Check, Job, finding, partitions, step
 from meetmix_assets.assets.validation.samples import current_source, stored_samples
 from meetmix_assets.assets.validation.single_verdicts import single_verdicts
 from meetmix_assets.assets.workspace import Workspace

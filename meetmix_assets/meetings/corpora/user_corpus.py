@@ -22,11 +22,7 @@ from meetmix_assets.meetings.corpora.pairing import (
 from meetmix_assets.meetings.corpora.rows import RowReader
 from meetmix_assets.meetings.corpora.splitting import seeded_split, series_of
 from meetmix_assets.meetings.corpora.tables import TABLE_SUFFIXES, Entry, read_table
-from meetmix_assets.meetings.corpora.transcripts import (
-    CAPTION_SUFFIXES,
-    FileText,
-    document_text,
-)
+from meetmix_assets.meetings.corpora.transcripts import CAPTION_SUFFIXES, FileText, document_text
 from meetmix_assets.meetings.corpora.turn_tables import holds_one_transcript, read_any_transcript
 from meetmix_assets.study.settings import Corpus
 
