@@ -31,20 +31,19 @@ from meetmix_assets.study.frozen import PROMPT_FILE, RECORD_FILE, ExportRecord
 def export_system_or_mixture(
     workspace: Workspace, name: str, folder: Path, merge: bool = False, allow_removed_meetings: bool = False
 ) -> None:
-    if write := {TEST_TRANSCRIPTS: write_test_transcripts, "scores": write_scores_folder}.get(name.strip().lower()):
+    wanted = name.strip().lower()
+    if write := {TEST_TRANSCRIPTS: write_test_transcripts, "scores": write_scores_folder}.get(wanted):
         if merge:
-            raise MeetMixError(f"--merge is for an adapter. Leave it out to export the {name.strip().lower()}.")
+            raise MeetMixError(f"--merge is for an adapter. Leave it out to export the {wanted}.")
         with filling(folder) as unfinished:
             write(workspace, unfinished)
-        return
-    mixture = next((key for key in workspace.mixtures if key.lower() == name.strip().lower()), None)
-    if mixture is None:
+    elif mixture := next((key for key in workspace.mixtures if key.lower() == wanted), None):
+        if merge:
+            raise MeetMixError(f"--merge is for an adapter, and {mixture} is a mixture. Put a model's name before it.")
+        with filling(folder) as unfinished:
+            write_mixture(workspace, mixture, unfinished)
+    else:
         export_system(workspace, name, folder, merge, allow_removed_meetings)
-        return
-    if merge:
-        raise MeetMixError(f"--merge is for an adapter, and {mixture} is a mixture. Put a model's name before it.")
-    with filling(folder) as unfinished:
-        write_mixture(workspace, mixture, unfinished)
 
 
 def export_system(

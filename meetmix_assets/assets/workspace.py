@@ -18,7 +18,7 @@ from meetmix_assets.store.migrations import earlier_pilot_budgets
 from meetmix_assets.store.outputs import Outputs
 from meetmix_assets.store.seeds import added_systems
 from meetmix_assets.study import PRESETS, Mixture, Study, System, load_study, mixtures_of, systems_of
-from meetmix_assets.study.grid import judged_systems_of, likelihood_systems_of, with_every_seed
+from meetmix_assets.study.grid import judged_systems_of, with_every_seed
 from meetmix_assets.study.loading import locate_study
 from meetmix_assets.study.models import Model
 from meetmix_assets.study.problems import describe
@@ -144,10 +144,6 @@ class Workspace:
     @cached_property
     def full_runs(self) -> dict[str, FullRun]:
         return {run.key: run for search in self.searches.values() for run in search.full_runs}
-
-    @cached_property
-    def likelihood_systems(self) -> list[str]:
-        return likelihood_systems_of(self.study)
 
     @cached_property
     def judged_systems(self) -> list[str]:

@@ -41,13 +41,8 @@ class _OpenedFiles:
     def own_files(self, folder: Path) -> list[str]:
         """Return the files that were only read, apart from the system's and the libraries', relative to `folder`."""
         modules = {getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())}
-        elsewhere = [
-            *map(sysconfig.get_path, ("stdlib", "platstdlib")),
-            *site.getsitepackages(),
-            "/proc",
-            "/sys",
-            "/dev",
-        ]
+        libraries = [*map(sysconfig.get_path, ("stdlib", "platstdlib")), *site.getsitepackages()]
+        elsewhere = [*libraries, "/proc", "/sys", "/dev"]
         files = map(Path, filter(None, (self._read | modules) - self._written - {__file__}))
         return sorted(
             os.path.relpath(file, folder)
@@ -67,10 +62,8 @@ def _results(file: Path, name: str, meetings: list[list[Any]]) -> Iterator[dict[
     function = names.get(name)
     if not callable(function):
         close = difflib.get_close_matches(name, [key for key, value in names.items() if callable(value)], 1)
-        yield {
-            "problem": f"could not be loaded: its file has no function '{name}'."
-            + "".join(f" Did you mean '{c}'?" for c in close)
-        }
+        hint = f" Did you mean '{close[0]}'?" if close else ""
+        yield {"problem": f"could not be loaded: its file has no function '{name}'.{hint}"}
         return
     yield {}
     asked_for = _further_parameters(function)

@@ -19,7 +19,7 @@ from meetmix_assets.store.integrity import changed_files, file_digests
 from meetmix_assets.store.tables import TABLES
 
 Fingerprint = dict[str, Any]
-
+Row = dict[str, Any]
 _MANIFEST = "manifest.json"
 _IN_USE = "in_use"
 

@@ -13,6 +13,7 @@ from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import digest, short
 from meetmix_assets.core.progress import Progress
 from meetmix_assets.store.outputs import Draft, Fingerprint
+from meetmix_assets.study.grid import likelihood_systems_of
 from meetmix_assets.study.metrics import BUILT_IN_METRICS, LIKELIHOOD
 from meetmix_assets.training.recipe import Example
 
@@ -55,7 +56,7 @@ def _workload(sizes: Sizes, key: str) -> Workload:
 
 @step(
     version=1,
-    keys=lambda workspace: workspace.likelihood_systems,
+    keys=lambda workspace: likelihood_systems_of(workspace.study),
     upstream=predictions.upstream,
     fingerprint=_fingerprint,
     checks={

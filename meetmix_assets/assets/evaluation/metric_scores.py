@@ -61,9 +61,8 @@ def _rouge(
     def scores_in(language: str, meetings: list[MeetingKey]) -> list[dict[str, float]]:
         return rouge_scores([minutes[m] for m in meetings], [references[m] for m in meetings], language)
 
-    values = dict(
-        zip(minutes, in_each_language(list(minutes), [languages[m] for m in minutes], scores_in), strict=True)
-    )
+    found = in_each_language(list(minutes), [languages[m] for m in minutes], scores_in)
+    values = dict(zip(minutes, found, strict=True))
     quick = [m for m in minutes if len(minutes[m]) * sum(map(len, references[m])) <= _RESCORED_PAIRS_OF_CHARACTERS]
     sample = shuffled(quick, "rescore", job.key)[:_RESCORED_MEETINGS]
     for meeting in sample:

@@ -1,7 +1,6 @@
 """One system's minutes of every test meeting."""
 
 from collections.abc import Callable
-from typing import Any
 
 from meetmix_assets.assets.data.sources import file_digest, folder_digest
 from meetmix_assets.assets.engines import answering, writer_fields
@@ -34,10 +33,8 @@ from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.core.hashing import rows_digest
 from meetmix_assets.evaluation.looping import is_looping
 from meetmix_assets.meetings.corpora.external import match_external_minutes
-from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Output, Partition
+from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Output, Partition, Row
 from meetmix_assets.store.tables import TABLES
-
-Row = dict[str, Any]
 
 _RESPELT = "Check their ids: a spreadsheet respells one that looks like a date or a number."
 

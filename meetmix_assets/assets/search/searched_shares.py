@@ -1,7 +1,6 @@
 """The shares that one search chooses for one budget, with their intervals, predicted losses and trade-offs."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import numpy as np
 
@@ -16,11 +15,9 @@ from meetmix_assets.core.hashing import digest
 from meetmix_assets.mixing.calibration import is_confirmed
 from meetmix_assets.mixing.law import Floats
 from meetmix_assets.mixing.search import Prediction, ShareSearch
-from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Partition
+from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Partition, Row
 from meetmix_assets.store.table import BOOL, DOMAIN, FLOAT, INT, TEXT, table
 from meetmix_assets.study.searches import CORRECTED, OBVIOUS, PROPOSED, WEIGHTED, Search
-
-Row = dict[str, Any]
 
 _SEARCH = (TEXT, "The search's partition key: scheme, budget and condition")
 _DOMAIN_OR_MEAN = (TEXT, f"A domain; or {WEIGHTED}, for the mean under the search's weights")

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Any
 
 from meetmix_assets.assets.lengths import Lengths, measured_lengths, window_fields, window_of
 from meetmix_assets.assets.splits import training_fields, training_upstream
@@ -12,14 +11,12 @@ from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import rows_digest
 from meetmix_assets.mixing.allocations import ALLOCATIONS
 from meetmix_assets.mixing.schemes import Pools, TrainingMeeting, draw_mixture, quotas_of
-from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Output, Partition
+from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Output, Partition, Row
 from meetmix_assets.study import Mixture
 from meetmix_assets.study.searches import search_for
 from meetmix_assets.study.settings import CustomScheme
 
 _QUOTA_MET = 0.9
-
-Row = dict[str, Any]
 
 
 def _upstream(workspace: Workspace, key: str) -> list[Partition]:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
 
 import polars as pl
 
@@ -26,7 +25,7 @@ from meetmix_assets.evaluation.validation.agreement import (
     overruled_deletions,
 )
 from meetmix_assets.evaluation.validation.sampling import Sample
-from meetmix_assets.store.outputs import Draft, Fingerprint, Partition
+from meetmix_assets.store.outputs import Draft, Fingerprint, Partition, Row
 from meetmix_assets.study.grid import WHOLE_STUDY
 from meetmix_assets.study.metrics import JUDGED_METRICS
 
@@ -40,8 +39,6 @@ _TABLES = (
     "model_errors",
     "corrected_scores",
 )
-
-Row = dict[str, Any]
 
 
 def _draws_on(workspace: Workspace) -> list[Partition]:

@@ -29,6 +29,10 @@ class RowError(ValueError):
     """A problem with one row. The code that reads the file adds the file name and the line number."""
 
 
+class JsonLine(str):
+    """The place of a row in a file of JSON lines, such as `line 7`."""
+
+
 def read_bytes(path: Path, max_mb: int) -> bytes:
     try:
         if path.stat().st_size > max_mb * 1_000_000:
@@ -78,7 +82,8 @@ def parse_json_lines(text: str, source: object, parse: Callable[[str, dict[str, 
     if text.lstrip().startswith("["):
         raise MeetMixError(f"{source} holds a JSON array. Save it as JSON lines: one object on each line.")
     # splitlines() would also split at U+2028 and similar characters, which can appear unescaped in a JSON string.
-    if not (lines := [(f"line {n}", line) for n, line in enumerate(text.split("\n"), start=1) if line.strip()]):
+    lines = [(JsonLine(f"line {n}"), line) for n, line in enumerate(text.split("\n"), start=1) if line.strip()]
+    if not lines:
         raise MeetMixError(f"{source} has no rows.")
     return parse_rows(source, lines, lambda place, line: parse(place, _parse_object(line)))
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import polars as pl
 
@@ -57,31 +57,29 @@ def _with_minutes_assumed(meetings: pl.DataFrame, study: Study) -> pl.DataFrame:
 class Sizes:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace, self._planner = workspace, Planner(workspace)
-        self._meetings: dict[str, pl.DataFrame] = {}
-        self._examples: dict[tuple[str, str, str], Lengths] = {}
-        self._mixtures: dict[str, MixtureSize] = {}
+        self._used = cache(self._used_meetings)
+        self.examples, self.mixture = cache(self._examples), cache(self._mixture)
 
     def current(self, partition: Partition) -> Output | None:
         return self._planner.current(partition)
 
     def meetings(self, domain: str, *splits: str, condition: str = "unpruned") -> pl.DataFrame:
-        """Return the token counts of the meetings that the study uses.
-
-        The counts are unpruned until pruning has run.
-        """
-        if domain not in self._meetings:
-            stored = self.current(Partition("corpora", domain))
-            rows = stored.read("meetings", *_COLUMNS, "used") if stored else self._read_corpus(domain)
-            self._meetings[domain] = _with_minutes_assumed(rows.filter("used").select(_COLUMNS), self.workspace.study)
-        meetings = self._meetings[domain].filter(pl.col("split").is_in(splits))
+        """Return the token counts of the meetings that the study uses. They are unpruned until pruning has run."""
+        meetings = self._used(domain).filter(pl.col("split").is_in(splits))
         if domain in pruned_domains(self.workspace.study, condition) and (pruned := self._pruned(domain)):
             return meetings.update(pruned.read("pruned_transcripts", "meeting_id", "tokens"), on="meeting_id")
         return meetings
 
-    def examples(self, domain: str, split: str, condition: str) -> Lengths:
+    def mixture_domains(self, key: str) -> pl.DataFrame:
+        return self.mixture(key).domains
+
+    def _used_meetings(self, domain: str) -> pl.DataFrame:
+        stored = self.current(Partition("corpora", domain))
+        rows = stored.read("meetings", *_COLUMNS, "used") if stored else self._read_corpus(domain)
+        return _with_minutes_assumed(rows.filter("used").select(_COLUMNS), self.workspace.study)
+
+    def _examples(self, domain: str, split: str, condition: str) -> Lengths:
         """Estimate `lengths.measured_lengths` to within a few tokens, by adding token counts instead of tokenising."""
-        if (domain, split, condition) in self._examples:
-            return self._examples[domain, split, condition]
         window = self.workspace.study.tokens.window
         examples: Lengths = {}
         for name, _, tokens, summary_tokens, _, unlabelled in self.meetings(domain, split, condition=condition).rows():
@@ -89,21 +87,11 @@ class Sizes:
             room = window - self._prompt_tokens - reply
             length = {"tokens": window - max(0, room - tokens), "summary_tokens": reply, "truncated": tokens > room}
             examples[name] = length | {"model_written": unlabelled} if room > 0 else None
-        self._examples[domain, split, condition] = examples
         return examples
 
-    def mixture(self, key: str) -> MixtureSize:
-        if key not in self._mixtures:
-            stored = self.current(Partition("mixtures", key))
-            self._mixtures[key] = (
-                MixtureSize(stored.read("mixture_domains"), True, False) if stored else self._draw(key)
-            )
-        return self._mixtures[key]
-
-    def mixture_domains(self, key: str) -> pl.DataFrame:
-        return self.mixture(key).domains
-
-    def _draw(self, key: str) -> MixtureSize:
+    def _mixture(self, key: str) -> MixtureSize:
+        if stored := self.current(Partition("mixtures", key)):
+            return MixtureSize(stored.read("mixture_domains"), True, False)
         study, mixture = self.workspace.study, self.workspace.mixtures[key]
         lengths = {domain: self.examples(domain, "train", mixture.condition) for domain in study.training_domains}
         search = search_for(study, mixture)

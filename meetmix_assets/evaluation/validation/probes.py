@@ -156,10 +156,8 @@ def accuracy_of(results: Sequence[tuple[bool, bool | None]]) -> dict[str, float 
 
 
 def _material(task: str, source: ProbeMeeting, window: int) -> str:
-    text, most = (
-        source.transcript if task == "faithfulness" else source.summary,
-        min(_TRANSCRIPT_CHARACTERS, 3 * window),
-    )
+    text = source.transcript if task == "faithfulness" else source.summary
+    most = min(_TRANSCRIPT_CHARACTERS, 3 * window)
     if len(text.encode()) <= most:
         return text
     start = text.encode()[:most].decode(errors="ignore")  # Bytes follow tokens more closely than characters do.

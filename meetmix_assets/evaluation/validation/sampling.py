@@ -81,12 +81,10 @@ def sample_pruning(lines_by_domain: Mapping[str, pl.DataFrame], source: str, see
         decided = lines.filter(~pl.col("guarded"), ~pl.col("overridden"), pl.col("text") != "")
         for kept in (True, False):
             for meeting_id, number in _spread_over_meetings(decided.filter(kept=kept), domain, seed):
-                near = lines.filter((pl.col("line") - number).abs() <= CONTEXT_LINES, meeting_id=meeting_id).sort(
-                    "line"
-                )
+                near = lines.filter((pl.col("line") - number).abs() <= CONTEXT_LINES, meeting_id=meeting_id)
                 shown = {
                     n: _clipped(t, _LINE_CHARACTERS if n == number else _CONTEXT_CHARACTERS)
-                    for n, t in near["line", "text"].rows()
+                    for n, t in near.sort("line")["line", "text"].rows()
                 }
                 context = "\n".join(f">>> {text}" if n == number else text for n, text in shown.items())
                 materials[name := _name_of(context)] = context

@@ -12,6 +12,7 @@ from meetmix_assets.evaluation.validation.tasks import GENERAL_GUIDELINES, TASKS
 
 COLUMNS = ("item", "annotator", "task", "meeting", "text", "material", "label", "reason")
 
+_HEADINGS = {task: f"TASK: {task}" for task in TASKS}
 _WIDTHS = (9, 10, 14, 9, 50, 90, 15, 35)
 # Roughly the most text that fits in the tallest row that Excel allows.
 _MOST_CHARACTERS_IN_A_CELL = 1800
@@ -68,8 +69,8 @@ def _file_of(material: str) -> str:
 
 
 def _guidelines(sample: Sample) -> list[str]:
-    tasks = dict.fromkeys(sorted((item.task for item in sample.items), key=list(TASKS).index))
-    return [*GENERAL_GUIDELINES, *(line for task in tasks for line in (f"TASK: {task}", *TASKS[task].guidelines))]
+    tasks = (task for task in TASKS if any(item.task == task for item in sample.items))
+    return [*GENERAL_GUIDELINES, *(line for task in tasks for line in (_HEADINGS[task], *TASKS[task].guidelines))]
 
 
 def _csv(rows: list[list[str]]) -> bytes:
@@ -97,7 +98,7 @@ def _workbook(rows: list[list[str]], guidelines: list[str]) -> bytes:
                 cell.number_format, cell.alignment = "@", Alignment(wrap_text=widths[column - 1] > 20, vertical="top")
                 if text:
                     cell.data_type = "s"  # openpyxl takes text that starts with = for a formula.
-                if (sheet is items and number == 1) or (sheet is guide and text.startswith("TASK")):
+                if (sheet is items and number == 1) or (sheet is guide and text in _HEADINGS.values()):
                     cell.font = Font(bold=True)
         for letter, width in zip("ABCDEFGH", widths, strict=False):
             sheet.column_dimensions[letter].width = width

@@ -9,7 +9,7 @@ from urllib.parse import quote, unquote
 
 from meetmix_assets.core.errors import MeetMixError, problems_in, some_of
 from meetmix_assets.core.formats.spreadsheets import column_name
-from meetmix_assets.core.formats.text import MAX_SCORED_CHARACTERS, RowError, as_id, as_text, parse_rows
+from meetmix_assets.core.formats.text import MAX_SCORED_CHARACTERS, JsonLine, RowError, as_id, as_text, parse_rows
 from meetmix_assets.meetings.corpora.files import File, file_at, files_of, holds_files
 from meetmix_assets.meetings.corpora.pairing import place_of, states_its_role
 from meetmix_assets.meetings.corpora.rows import Row
@@ -144,7 +144,7 @@ def _rows(file: File, settings: External) -> list[_Item]:
             return None
         texts = [name for name in names["minutes"] if name in row]
         # The first release's JSON lines have `domain`, `meeting_id` and `text`, and any other keys.
-        is_first_form = place.startswith("line") and {"domain", "meeting_id", "text"} <= set(row)
+        is_first_form = isinstance(place, JsonLine) and {"domain", "meeting_id", "text"} <= set(row)
         if len(texts) > 1 and not is_first_form:
             raise RowError(f"the minutes could be in {' or '.join(texts)}. Name one: columns = {{ minutes = ... }}.")
         has_id = bool(place) or column(row, "id") in row

@@ -29,6 +29,7 @@ _TIMED = re.compile(r"start|begin|end$|time|offset")
 _PARTS = ("words", "elements", "tokens")
 _GUESSES = ("alternatives", "nbest")
 _KNOWN_LISTS = ("segments", "audiosegments", "utterances", "sentences", "results", "items", "words")
+_PUNCTUATION = tuple(".,?!;:\u3001\u3002\uff0c\uff1f\uff01")
 _DEEPEST = 8
 
 
@@ -136,18 +137,15 @@ def _speaker_key(records: Sequence[Record]) -> Sequence[str] | None:
 
 def _are_words(records: Sequence[Record]) -> bool:
     texts = [(text_of(record) or "").strip() for record in records[:200]]
-    return all(" " not in text and len(text) < 40 for text in texts) and 2 * sum(
-        t.endswith(ENDS_A_SENTENCE) for t in texts
-    ) <= len(texts)
+    sentences = sum(text.endswith(ENDS_A_SENTENCE) for text in texts)
+    return all(" " not in text and len(text) < 40 for text in texts) and 2 * sentences <= len(texts)
 
 
 def _joined(words: Sequence[Record]) -> str:
     text = ""
     for record in words:
         word = (text_of(record) or "").strip()
-        is_attached = record.get("type") in ("punctuation", "punct") or word in tuple(
-            ".,?!;:\u3001\u3002\uff0c\uff1f\uff01"
-        )
+        is_attached = record.get("type") in ("punctuation", "punct") or word in _PUNCTUATION
         is_attached |= bool(text and word) and is_unspaced(word[0]) and not text[-1].isascii()
         text += word if is_attached or not word else f" {word}"
     return text.strip()
