@@ -4,11 +4,12 @@ import os
 
 import dagster as dg
 
-from meetmix_assets.assets.workspace import DEFAULT_STUDY
-from meetmix_assets.defs.study_definitions import dagster_definitions
+from meetmix_assets.assets.workspace import DEFAULT_STUDY, Workspace
+from meetmix_assets.defs.names import Names
+from meetmix_assets.defs.study_definitions import build_definitions
 
 defs = dg.Definitions.merge(
-    dagster_definitions(os.environ.get("MEETMIX_STUDY") or DEFAULT_STUDY, key_prefix=""),
+    build_definitions(Workspace.open(os.environ.get("MEETMIX_STUDY") or DEFAULT_STUDY), Names(is_alone=True)),
     # A run builds one partition's steps in sequence. A process for each step would import torch every time.
     dg.Definitions(executor=dg.in_process_executor),
 )

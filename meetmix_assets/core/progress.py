@@ -7,7 +7,7 @@ import shutil
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 
 log = logging.getLogger("meetmix")
@@ -47,7 +47,8 @@ class ForwardTo(logging.Handler):
         self._other = other
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._other.log(record.levelno, self.format(record))
+        with suppress(Exception):  # The other log may be in a database that is out of reach.
+            self._other.log(record.levelno, self.format(record))
 
 
 class _Formatter(logging.Formatter):

@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 import dagster as dg
 from pydantic import Field
@@ -14,7 +14,7 @@ from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.step import Step
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.defs.checks import check_descriptions, check_results
+from meetmix_assets.defs.checks import UP_TO_DATE, check_descriptions, check_results
 from meetmix_assets.defs.metadata import metadata_of
 from meetmix_assets.defs.names import Names
 from meetmix_assets.defs.recording import running_in
@@ -30,13 +30,11 @@ class StepConfig(dg.Config):
     rebuild: bool = Field(default=False, description="Train an outdated adapter again. The old one is kept.")
 
 
-def build_assets(workspace: Workspace, names: Names, sources: Mapping[str, dg.AssetKey]) -> list[dg.AssetsDefinition]:
+def build_assets(workspace: Workspace, names: Names, sources: Sequence[dg.AssetKey]) -> list[dg.AssetsDefinition]:
     """`sources` are the user's assets that write corpora. An asset with no partitions in this study is left out."""
     # Partitioned asset checks are a preview feature of Dagster.
     with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
-        theirs = [
-            dg.AssetDep(key, partition_mapping=dg.AllPartitionMapping()) for key in dict.fromkeys(sources.values())
-        ]
+        theirs = [dg.AssetDep(key, partition_mapping=dg.AllPartitionMapping()) for key in sources]
         return [
             _asset(workspace, names, step, theirs if step is corpora else _dependencies(workspace, names, step))
             for step in STEPS.values()
@@ -75,7 +73,9 @@ def _asset(loaded: Workspace, names: Names, step: Step, deps: list[dg.AssetDep])
         partitions_def=partitions,
         deps=deps,
         check_specs=[
-            dg.AssetCheckSpec(name, asset=key, description=description, partitions_def=partitions)
+            dg.AssetCheckSpec(
+                name, asset=key, description=description, partitions_def=partitions, blocking=name == UP_TO_DATE
+            )
             for name, description in check_descriptions(step).items()
         ],
     )

@@ -1,14 +1,18 @@
 """The sensor and the schedule that start a study's build."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 
 import dagster as dg
+from dagster._core.execution.backfill import BulkActionStatus
 
+from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.core.errors import some_of
 from meetmix_assets.defs.jobs import AUTOMATIC_TAG
-from meetmix_assets.defs.liveness import UNFINISHED, is_building
+from meetmix_assets.defs.liveness import UNFINISHED, live_runs
 from meetmix_assets.defs.names import Names
 
 
@@ -16,6 +20,8 @@ from meetmix_assets.defs.names import Names
 class Trigger:
     workspace: Workspace
     names: Names
+    sources: Sequence[dg.AssetKey]
+    """The user's assets that write corpora."""
     jobs: Mapping[str, dg.JobDefinition]
     """All of the study's jobs, by their names without the prefix."""
     job: str
@@ -31,7 +37,7 @@ class Trigger:
             default_status=dg.DefaultScheduleStatus.RUNNING,
         )
 
-    def on_materialization(self, sources: Sequence[dg.AssetKey]) -> dg.SensorDefinition:
+    def on_materialization(self) -> dg.SensorDefinition:
         @dg.sensor(
             name=self.names.of("build_on_new_meetings"),
             description="Builds the study after a new materialization of an asset that writes one of its corpora.",
@@ -40,12 +46,11 @@ class Trigger:
         )
         def sensor(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
             instance = context.instance
-            found = {key: instance.fetch_materializations(key, limit=1).records for key in sources}
+            found = {key: instance.fetch_materializations(key, limit=1).records for key in self.sources}
             newest = {key.to_user_string(): records[0].storage_id for key, records in found.items() if records}
             if newest.items() <= json.loads(context.cursor or "{}").items():
-                return dg.SkipReason("There are no new meetings.")
-            if _is_being_written(instance, sources):  # An adapter would be trained on some of the meetings.
-                return dg.SkipReason("An upstream asset is still being materialized.")
+                never = [key.to_user_string() for key, records in found.items() if not records]
+                return dg.SkipReason(f"{some_of(never)} has never been materialized." if never else "Nothing is new.")
             request = self._request(instance)
             if isinstance(request, dg.RunRequest):  # Otherwise these meetings start the next build.
                 context.update_cursor(json.dumps(newest))
@@ -54,18 +59,23 @@ class Trigger:
         return sensor
 
     def _request(self, instance: dg.DagsterInstance) -> dg.RunRequest | dg.SkipReason:
-        for job in self.jobs.values():
-            if runs := instance.get_run_records(dg.RunsFilter(job_name=job.name, statuses=UNFINISHED), limit=1):
-                return dg.SkipReason(f"The run {runs[0].dagster_run.run_id} is building the study.")
-        if is_building(self.workspace.folder):
-            return dg.SkipReason("A command or a backfill is building the study.")
+        ours, jobs = list(map(self.names.key, STEPS)), {job.name for job in self.jobs.values()}
+        if work := next(_work_on(instance, self.sources), None):  # An adapter would be trained on half the meetings.
+            return dg.SkipReason(f"{work} is still writing the meetings.")
+        if work := next(_work_on(instance, ours, jobs), "A command" if live_runs(self.workspace.folder) else None):
+            return dg.SkipReason(f"{work} is building the study.")
         return dg.RunRequest(tags={AUTOMATIC_TAG: "true"})
 
 
-def _is_being_written(instance: dg.DagsterInstance, assets: Sequence[dg.AssetKey]) -> bool:
-    runs = instance.get_run_records(dg.RunsFilter(statuses=UNFINISHED))
-    latest = {record.asset_entry.last_run_id for record in instance.get_asset_records(assets)}
-    return any(
-        record.dagster_run.run_id in latest or set(assets) & set(record.dagster_run.asset_selection or ())
-        for record in runs
-    )
+def _work_on(instance: dg.DagsterInstance, assets: Sequence[dg.AssetKey], jobs: Container[str] = ()) -> Iterator[str]:
+    """Name each unfinished run or backfill of these assets or jobs."""
+    latest = {record.asset_entry.last_run_id for record in instance.get_asset_records(assets)} if assets else set()
+    for record in instance.get_run_records(dg.RunsFilter(statuses=UNFINISHED)):
+        run = record.dagster_run
+        # A run that is stuck must not hold up the builds for ever, once a later one has written the asset.
+        is_recent = datetime.now(UTC) - record.update_timestamp < timedelta(days=1)
+        if run.run_id in latest or run.job_name in jobs or (is_recent and set(assets) & set(run.asset_selection or ())):
+            yield f"The run {run.run_id}"
+    for backfill in instance.get_backfills(status=BulkActionStatus.REQUESTED):
+        if set(assets) & set(backfill.asset_selection or ()):
+            yield f"The backfill {backfill.backfill_id}"

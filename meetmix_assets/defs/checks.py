@@ -42,6 +42,7 @@ class CheckResult:
         """Dagster shows a partition's result only if it points at the partition's newest materialization."""
         return dg.AssetCheckEvaluation(
             names.key(partition.asset),
+            blocking=self.name == UP_TO_DATE,
             partition=partition_key_of(partition),
             target_materialization_data=AssetCheckEvaluationTargetMaterializationData(
                 storage_id=target.storage_id, run_id=target.run_id, timestamp=target.timestamp

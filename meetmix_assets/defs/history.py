@@ -27,7 +27,7 @@ class History:
     def catch_up(self, instance: dg.DagsterInstance, asset: str) -> None:
         key = self.names.key(asset)
         if not instance.has_asset_key(key):  # It was never built, or a user has wiped it.
-            self.newest = {partition: record for partition, record in self.newest.items() if partition.asset != asset}
+            self.forget(asset)
         has_more = True
         while has_more:
             wanted = dg.AssetRecordsFilter(key, after_storage_id=self._read_up_to.get(asset))
@@ -36,6 +36,10 @@ class History:
                 self.newest[Partition(asset, record.partition_key or WHOLE_STUDY)] = record
                 self._read_up_to[asset] = record.storage_id
             has_more = found.has_more
+
+    def forget(self, asset: str) -> None:
+        self.newest = {partition: record for partition, record in self.newest.items() if partition.asset != asset}
+        self._read_up_to.pop(asset, None)
 
     def position_of(self, partition: Partition) -> int:
         return self.newest[partition].storage_id if partition in self.newest else 0

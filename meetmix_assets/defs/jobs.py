@@ -3,7 +3,9 @@
 A backfill cannot do this: its choice *Missing* looks only at one asset, and misses outdated partitions.
 """
 
-from contextlib import nullcontext
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -15,13 +17,15 @@ from meetmix_assets.assets.training.adapters import adapters
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.progress import log
+from meetmix_assets.defs.liveness import live_runs
 from meetmix_assets.defs.names import BUILD_JOB, RETRAIN_JOB, RETRAIN_ONE_JOB, Names
 from meetmix_assets.defs.recording import build_and_record, running_in
 from meetmix_assets.engine.running import Run, RunOptions
 from meetmix_assets.store.files import locked
+from meetmix_assets.store.folder import StudyFolder
 
 AUTOMATIC_TAG = "meetmix/automatic"
-"""Marks a run that the sensor or the schedule asked for. If both ask at once, one run waits for the other."""
+"""Marks a run that the sensor or the schedule asked for."""
 
 _OP = "build_partitions"
 _MOST_SEED_JOBS = 20
@@ -78,10 +82,9 @@ def _op(loaded: Workspace, names: Names) -> dg.OpDefinition:
         )
         if config.adapter:
             options = replace(options, until=adapters.asset, only=[config.adapter])
-        in_turn = locked(loaded.folder.lock("automatic-build"), "the build that is running")
         with (
             running_in(context, loaded.folder, names.message),
-            in_turn if AUTOMATIC_TAG in context.run.tags else nullcontext(),
+            _in_turn(context, loaded.folder) if AUTOMATIC_TAG in context.run.tags else nullcontext(),
             reading_folders_once(),
         ):
             workspace = loaded.reopened()
@@ -93,3 +96,14 @@ def _op(loaded: Workspace, names: Names) -> dg.OpDefinition:
                 raise MeetMixError("\n".join(problems))
 
     return build_partitions
+
+
+@contextmanager
+def _in_turn(context: dg.OpExecutionContext, folder: StudyFolder) -> Iterator[None]:
+    """Wait for any build that began while this run was queued. Automatic runs wait for each other at a lock."""
+    with locked(folder.lock("automatic-build"), "the build that is running"):
+        while any(
+            not run or AUTOMATIC_TAG not in run.tags for run in map(context.instance.get_run_by_id, live_runs(folder))
+        ):
+            time.sleep(2)
+        yield

@@ -27,23 +27,28 @@ def alive(folder: StudyFolder, run_id: str, step: str) -> Iterator[None]:
                 lock.unlink(missing_ok=True)
 
 
-def is_building(folder: StudyFolder) -> bool:
-    return any(_locks_of_steps(folder).values())
+def live_runs(folder: StudyFolder) -> set[str]:
+    """Return the runs that are building the study, on any instance."""
+    return {lock.stem.split(".")[1] for lock, is_held in _locks_of_steps(folder).items() if is_held}
 
 
 def close_dead_runs(instance: dg.DagsterInstance, folder: StudyFolder) -> None:
     for lock in (lock for lock, is_held in _locks_of_steps(folder).items() if not is_held):
         _, run_id, step = lock.stem.split(".", 2)
         if run := instance.get_run_by_id(run_id):  # It may belong to another instance.
-            # An executor that starts a process for each step outlives the step, and records its failure.
-            if not any(stats.end_time for stats in instance.get_run_step_stats(run_id, [step])):
+            # An executor that starts a process for each step outlives the step, and goes on with the user's steps.
+            plan = run.execution_plan_snapshot_id and instance.get_execution_plan_snapshot(
+                run.execution_plan_snapshot_id
+            )
+            has_other_steps = plan and len(plan.step_keys_to_execute) > 1
+            if not has_other_steps and not any(stats.end_time for stats in instance.get_run_step_stats(run_id, [step])):
                 _close(instance, run)
             lock.unlink(missing_ok=True)
 
 
 def close_runs_of_an_earlier_server(instance: dg.DagsterInstance, folder: StudyFolder) -> None:
     """Call this while no server is up, so that nothing can be starting a run."""
-    living = {lock.stem.split(".")[1] for lock, is_held in _locks_of_steps(folder).items() if is_held}
+    living = live_runs(folder)
     for run in instance.get_runs(dg.RunsFilter(statuses=UNFINISHED[1:])):
         if run.run_id not in living:
             _close(instance, run)

@@ -10,6 +10,7 @@ from meetmix_assets.assets.estimates import Sampling, holds_scores, score_estima
 from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.step import Step
 from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.defs.checks import UP_TO_DATE
 from meetmix_assets.defs.history import DATA_VERSION, partition_key_of
 from meetmix_assets.defs.names import Names
 from meetmix_assets.engine.materializing import Outcome
@@ -61,7 +62,7 @@ def narrow_text(*paragraphs: str) -> dg.TableMetadataValue | None:
 
 def _answers(workspace: Workspace, stored: dict[str, Any]) -> dict[str, Any]:
     return {
-        "conclusion": narrow_text(*stored["conclusion"].splitlines()),
+        "conclusion": narrow_text(f"While the check {UP_TO_DATE} passes:", *stored["conclusion"].splitlines()),
         "answers": narrow_text(*(text for row in stored["answers"] for text in (row["question"], row["answer"]))),
         "automatic seeds": narrow_text(*why_seeds_stopped(workspace)),
     }

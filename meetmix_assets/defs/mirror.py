@@ -19,7 +19,7 @@ from meetmix_assets.core.hashing import digest, short
 from meetmix_assets.defs.assets import partitions_of
 from meetmix_assets.defs.checks import UP_TO_DATE, CheckResult, check_descriptions, check_results
 from meetmix_assets.defs.history import DATA_VERSION, History, partition_key_of
-from meetmix_assets.defs.liveness import is_building
+from meetmix_assets.defs.liveness import live_runs
 from meetmix_assets.defs.metadata import materialization_of, narrow_text
 from meetmix_assets.engine.database import refresh_database
 from meetmix_assets.engine.materializing import Outcome
@@ -32,7 +32,7 @@ def mirror_study(
     instance: dg.DagsterInstance, workspace: Workspace, history: History, reported: Mapping[str, str]
 ) -> dict[str, str]:
     """Report what Dagster has wrong. Return a digest of each thing that was said, to pass as `reported` next time."""
-    mirror = _Mirror(instance, workspace, history, reported, Planner(workspace), not is_building(workspace.folder))
+    mirror = _Mirror(instance, workspace, history, reported, Planner(workspace), not live_runs(workspace.folder))
     for step in STEPS.values():
         if step.keys(workspace):
             mirror.update(step)
@@ -83,19 +83,20 @@ class _Mirror:
             return []
         advice = names.advice(self.planner.training_to_redo(partition))
         message = f"It is {state.status}: {state.reason.rstrip('.')}. {advice}"
-        if not self.is_idle and str(partition) in self.reported:  # A build changes the reasons at every step.
+        if not self.is_idle and self._has_a_note(partition):  # A build changes the reasons at every step.
             self.said[str(partition)] = self.reported[str(partition)]
-        elif self._is_news(str(partition), message):
+        elif self._is_news(str(partition), message) or not self._has_a_note(partition):
             self._note(partition, {state.status.upper(): narrow_text(message)})
         self.said[f"{partition} noted after"] = str(self.history.position_of(partition))
         return [CheckResult(UP_TO_DATE, Finding(False, message), "error")]
 
     def _note(self, partition: Partition, metadata: dict[str, Any]) -> None:
         """A partition's page shows an observation. The page of an asset without partitions shows only its newest
-        materialization, with the old answer, so that is repeated with the note in place of the answer.
+        materialization, with the old answer, so that is repeated with the note in place of the answer. Among the
+        user's assets it is not, because a materialization would start what is downstream.
         """
         asset, key = self.history.names.key(partition.asset), partition_key_of(partition)
-        if key is None and (version := self.history.version_of(partition)):
+        if key is None and self.history.names.is_alone and (version := self.history.version_of(partition)):
             event = dg.AssetMaterialization(asset, "Nothing was computed.", metadata, tags={DATA_VERSION: version})
             self.instance.report_runless_asset_event(event)
             self.history.catch_up(self.instance, partition.asset)
@@ -123,6 +124,10 @@ class _Mirror:
         """Dagster's overview shows only a check's newest result, so a partition that fails is reported last."""
         infos = self.instance.event_log_storage.get_asset_check_partition_info([check])
         infos = sorted(infos, key=lambda info: info.latest_check_event_storage_id)
+        newest = {info.partition_key: info.latest_materialization_storage_id or 0 for info in infos}
+        if any(newest.get(partition_key_of(p)) not in (None, self.history.position_of(p)) for p in results):
+            self.history.forget(next(iter(results)).asset)  # A run has been deleted, with its events.
+            return
         shown = {info.partition_key: info.is_current and info.latest_execution_status.value for info in infos}
         wanted = {p: "SUCCEEDED" if result.finding.passed else "FAILED" for p, result in results.items()}
         news = [

@@ -18,6 +18,8 @@ RETRAIN_ONE_JOB = "retrain_one_adapter"
 @dataclass(frozen=True)
 class Names:
     prefix: tuple[str, ...] = ()
+    is_alone: bool = False
+    """True in the study's own code location, where nothing of the user's reacts to its events."""
 
     def key(self, asset: str) -> dg.AssetKey:
         return dg.AssetKey([*self.prefix, asset])

@@ -26,11 +26,21 @@ from meetmix_assets.store.folder import StudyFolder
 from meetmix_assets.store.outputs import Partition
 
 
+@contextmanager
+def _surviving_failure() -> Iterator[None]:
+    """Trainings go on while Dagster's database is out of reach. The sensor records their outputs later."""
+    try:
+        yield
+    except Exception as error:
+        log.warning(f"Dagster did not record an event: {type(error).__name__}: {error!s:.300}")
+
+
 @dataclass(frozen=True)
 class Recorder(Listener):
     context: dg.OpExecutionContext
     names: Names
 
+    @_surviving_failure()
     def started(self, partition: Partition) -> None:
         """Dagster shows a planned partition as in progress, and as failed if its run fails without it."""
         context, instance = self.context, self.context.instance
@@ -40,6 +50,7 @@ class Recorder(Listener):
         event = dg.DagsterEvent.build_asset_materialization_planned_event(context.job_name, context.op.name, planned)
         instance.report_dagster_event(event, context.run_id, logging.DEBUG)
 
+    @_surviving_failure()
     def materialized(self, workspace: Workspace, partition: Partition, outcome: Outcome) -> None:
         self.context.log_event(materialization_of(workspace, self.names, partition, outcome))
         key, instance = self.names.key(partition.asset), self.context.instance

@@ -44,16 +44,26 @@ def dagster_definitions(
         >>> defs = dg.Definitions.merge(ours, minutes)
     """
     workspace = Workspace.open(study, None if home is None else local_path(home))
-    workspace.require_study_file("load it in Dagster")
     names = _names(re.sub(r"[^\w-]", "_", workspace.study.name, flags=re.ASCII) if key_prefix is None else key_prefix)
-    sources = {corpus: _source(workspace, corpus, asset) for corpus, asset in (upstream or {}).items()}
+    sources = [_source(workspace, corpus, asset) for corpus, asset in (upstream or {}).items()]
+    return build_definitions(workspace, names, list(dict.fromkeys(sources)), schedule, retrain)
+
+
+def build_definitions(
+    workspace: Workspace,
+    names: Names,
+    sources: Sequence[dg.AssetKey] = (),
+    schedule: str | None = None,
+    retrain: bool = False,
+) -> dg.Definitions:
+    workspace.require_study_file("load it in Dagster")
     jobs = build_jobs(workspace, names)
-    trigger = Trigger(workspace, names, jobs, RETRAIN_JOB if retrain and RETRAIN_JOB in jobs else BUILD_JOB)
+    trigger = Trigger(workspace, names, sources, jobs, RETRAIN_JOB if retrain and RETRAIN_JOB in jobs else BUILD_JOB)
     sensors = [build_dead_run_sensor(workspace, names), build_mirror_sensor(workspace, names)]
     return dg.Definitions(
         assets=build_assets(workspace, names, sources),
         jobs=list(jobs.values()),
-        sensors=[*sensors, *([trigger.on_materialization(list(sources.values()))] if sources else [])],
+        sensors=[*sensors, *([trigger.on_materialization()] if sources else [])],
         schedules=[] if schedule is None else [trigger.on_schedule(schedule)],
     )
 

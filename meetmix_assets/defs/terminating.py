@@ -64,7 +64,7 @@ def stopping_when_terminated(instance: dg.DagsterInstance, run: dg.DagsterRun) -
 
 def was_terminated(instance: dg.DagsterInstance, run_id: str) -> bool:
     requests = {dg.DagsterEventType.RUN_CANCELING, dg.DagsterEventType.RUN_CANCELED}
-    return bool(instance.get_records_for_run(run_id, of_type=requests, limit=1).records)
+    return not instance.has_run(run_id) or bool(instance.get_records_for_run(run_id, of_type=requests, limit=1).records)
 
 
 def _is_stopping() -> bool:

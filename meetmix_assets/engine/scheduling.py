@@ -106,6 +106,10 @@ class Scheduler:
         stage = _Stage(self, workspace, partitions)
         try:
             stage.build()
+        except Exception:  # Unlike an interrupt, an error lets the partitions that are under way finish.
+            while stage.running.keys:
+                list(stage.running.finished(timeout=1))
+            raise
         finally:
             stage.running.stop()
 

@@ -12,7 +12,7 @@ from meetmix_assets_tests.studies import BALANCED, ZERO_SHOT, failure_of
 
 class Mirror:
     def __init__(self, study, instance):
-        self.study, self.instance, self.reasons, self.history = study, instance, {}, History(Names())
+        self.study, self.instance, self.reasons, self.history = study, instance, {}, History(Names(is_alone=True))
 
     def tick(self):
         """Also checks that a second tick finds nothing more to report."""
@@ -118,6 +118,44 @@ def test_an_outdated_report_shows_a_note_in_place_of_its_answer(built, mirror):
     assert shown() == {"OUTDATED"}
     built.edit("learning_rate = 0.02", "learning_rate = 0.01")
     assert shown() == {"conclusion"}
+
+
+def test_an_answer_that_is_outdated_twice_for_one_reason_gets_its_note_twice(built, mirror):
+    for margin in ("0.1", "0.2"):
+        built.run_job("build_what_is_missing")
+        built.edit_meeting("design", "test", summary=f"We agreed on {margin}.")
+        mirror.tick()
+        event = mirror.instance.get_latest_materialization_event(dg.AssetKey("report"))
+        assert "OUTDATED" in event.asset_materialization.metadata
+
+
+def test_among_the_users_assets_an_outdated_answer_is_not_materialized(built, mirror):
+    mirror.history = History(Names())
+    built.build(until="report")
+    mirror.tick()
+    before = mirror.instance.get_latest_materialization_event(dg.AssetKey("report"))
+    built.edit("learning_rate = 0.01", "learning_rate = 0.02")
+    mirror.tick()
+    assert mirror.instance.get_latest_materialization_event(dg.AssetKey("report")) == before
+    assert not mirror.check("report", "up_to_date").passed
+
+
+def test_what_a_deleted_run_had_recorded_is_recorded_again_once(built, mirror):
+    built.edit("seeds = [42]", "seeds = [42, 7]")
+    mirror.tick()
+    run_id = built.run_job("build_what_is_missing").run_id
+    mirror.tick()
+    mirror.instance.delete_run(run_id)
+    for _ in range(2):
+        mirror.reasons = mirror_study(mirror.instance, built.workspace, mirror.history, mirror.reasons)
+    mirror.tick()
+    assert set(mirror.by_partition("adapters").values()) == {"SUCCEEDED"}
+
+
+def test_a_build_goes_on_while_dagster_cannot_record_it(built, monkeypatch):
+    monkeypatch.setattr(dg.OpExecutionContext, "log_event", lambda *_: 1 / 0)
+    assert built.run_job("build_what_is_missing").success
+    assert built.sql("SELECT DISTINCT status FROM partitions") == [("current",)]
 
 
 def test_the_report_says_why_automatic_seeds_stopped(built):

@@ -4,13 +4,15 @@ import os
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import dagster as dg
 import pytest
 
 from meetmix_assets import MeetMixError
-from meetmix_assets.defs.liveness import alive
+from meetmix_assets.defs.jobs import AUTOMATIC_TAG
+from meetmix_assets.defs.liveness import alive, close_dead_runs
 from meetmix_assets_tests.defs.postgres import postgres
 from meetmix_assets_tests.servers import free_port
 from meetmix_assets_tests.studies import BALANCED, SmallStudy, builds_on, eventually
@@ -150,9 +152,38 @@ def test_no_build_starts_while_the_upstream_asset_is_being_written(study, instan
     sensor, selection = Sensor(study, instance), frozenset([dg.AssetKey(["raw", "calls"])])
     sensor.ingest()
     run = instance.add_run(dg.DagsterRun("job", status=dg.DagsterRunStatus.STARTED, asset_selection=selection))
+    [schedule] = study.definitions("minutes", upstream={"design": "raw/calls"}, schedule="@daily").schedules
     assert not sensor.starts_a_build()
+    assert run.run_id in schedule.evaluate_tick(dg.build_schedule_context(instance)).skip_message
     instance.report_run_failed(run)
     assert sensor.starts_a_build()
+
+
+def test_an_automatic_run_waits_for_a_build_that_began_while_it_was_queued(built, instance):
+    job = built.definitions().resolve_job_def("build_what_is_missing")
+    with ThreadPoolExecutor() as threads:
+        with alive(built.workspace.folder, "a-command", "step"):
+            result = threads.submit(job.execute_in_process, instance=instance, tags={AUTOMATIC_TAG: "true"})
+            assert eventually(built.workspace.folder.lock("automatic-build").exists, 60)
+            assert not eventually(instance.get_asset_keys, 3)
+        assert result.result().success
+
+
+def test_a_killed_step_does_not_fail_a_run_that_has_the_users_steps_too(study, instance):
+    @dg.op
+    def nothing():
+        pass
+
+    @dg.job
+    def theirs():
+        nothing()
+        nothing()
+
+    run = instance.create_run_for_job(theirs, status=dg.DagsterRunStatus.STARTED)
+    study.workspace.folder.locks.mkdir(parents=True)
+    study.workspace.folder.lock(f"run.{run.run_id}.nothing").touch()
+    close_dead_runs(instance, study.workspace.folder)
+    assert not instance.get_run_by_id(run.run_id).is_finished
 
 
 def test_the_schedule_skips_its_turn_while_a_build_runs(study, instance):
