@@ -49,6 +49,6 @@ def build_in_a_run(run: Run) -> Tally:
             if (record := instance.get_run_by_id(run_id)) and not record.is_finished:
                 instance.report_run_canceled(record)
             if any(isinstance(cause, TerminatedError) for cause in chain_of(error)):
-                raise MeetMixError("The run was terminated in the UI. Finished work is kept.") from None
+                raise MeetMixError(str(TerminatedError())) from None
             raise KeyboardInterrupt from None
     return tallies[0]

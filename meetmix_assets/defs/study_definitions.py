@@ -21,7 +21,7 @@ Upstream = str | Sequence[str] | dg.AssetKey | dg.AssetSpec | dg.AssetsDefinitio
 
 def dagster_definitions(
     study: str | Path,
-    key_prefix: str | Sequence[str] | None = None,
+    key_prefix: str | Sequence[str] | dg.AssetKey | None = None,
     upstream: Mapping[str, Upstream] | None = None,
     schedule: str | None = None,
     retrain: bool = False,
@@ -43,6 +43,10 @@ def dagster_definitions(
         >>> minutes = dagster_definitions("study.toml", key_prefix="minutes", upstream={"calls": "transcripts"})
         >>> defs = dg.Definitions.merge(ours, minutes)
     """
+    if not isinstance(retrain, bool):  # The text "false" would count as true, and spend GPU hours.
+        raise MeetMixError(f"retrain must be True or False, not {retrain!r}.")
+    if not isinstance(upstream or {}, Mapping):
+        raise MeetMixError('upstream must map a corpus to its asset, as in {"calls": "transcripts"}.')
     workspace = Workspace.open(study, None if home is None else local_path(home))
     names = _names(re.sub(r"[^\w-]", "_", workspace.study.name, flags=re.ASCII) if key_prefix is None else key_prefix)
     sources = [_source(workspace, corpus, asset) for corpus, asset in (upstream or {}).items()]
@@ -64,7 +68,7 @@ def build_definitions(
         assets=build_assets(workspace, names, sources),
         jobs=list(jobs.values()),
         sensors=[*sensors, *([trigger.on_materialization()] if sources else [])],
-        schedules=[] if schedule is None else [trigger.on_schedule(schedule)],
+        schedules=[trigger.on_schedule(schedule)] if schedule else [],
     )
 
 
@@ -84,12 +88,13 @@ class StudyComponent(dg.Component, dg.Model, dg.Resolvable):
 
     def build_defs(self, context: dg.ComponentLoadContext) -> dg.Definitions:
         files = [] if self.study in PRESETS else [context.path / self.study, context.project_root / self.study]
-        study = next((file for file in files if file.is_file()), self.study)
+        study = next((file for file in files if file.is_file()), files[-1] if files else self.study)
         home = None if self.home is None else context.project_root / local_path(self.home)
         return dagster_definitions(study, self.key_prefix, self.upstream, self.schedule, self.retrain, home)
 
 
-def _names(key_prefix: str | Sequence[str]) -> Names:
+def _names(key_prefix: str | Sequence[str] | dg.AssetKey) -> Names:
+    key_prefix = key_prefix.path if isinstance(key_prefix, dg.AssetKey) else key_prefix
     parts = tuple(filter(None, key_prefix.split("/") if isinstance(key_prefix, str) else key_prefix))
     if not all(re.fullmatch(r"[\w-]+", part, re.ASCII) for part in parts):
         raise MeetMixError(f"key_prefix: '{'/'.join(parts)}' may hold only letters, digits, _, - and /.")
@@ -99,4 +104,7 @@ def _names(key_prefix: str | Sequence[str]) -> Names:
 def _source(workspace: Workspace, corpus: str, asset: Upstream) -> dg.AssetKey:
     if corpus not in workspace.study.domains:
         raise MeetMixError(f"upstream: the study has no corpus '{corpus}'. {suggest(corpus, workspace.study.domains)}")
+    is_several = isinstance(asset, list) and not all(isinstance(part, str) and "/" not in part for part in asset)
+    if is_several or asset == "":
+        raise MeetMixError(f"upstream.{corpus}: name one asset. For several, add one that depends on them all.")
     return dg.AssetKey.from_user_string(asset) if isinstance(asset, str) else dg.AssetDep(asset).asset_key

@@ -20,6 +20,9 @@ _SECONDS_BETWEEN_POLLS = 1
 class TerminatedError(dg.DagsterExecutionInterruptedError):
     """The interrupt came from the UI, and not from Ctrl-C."""
 
+    def __str__(self) -> str:
+        return "The run was terminated in the UI. Finished work is kept."
+
 
 @contextmanager
 def stopping_when_terminated(instance: dg.DagsterInstance, run: dg.DagsterRun) -> Iterator[None]:

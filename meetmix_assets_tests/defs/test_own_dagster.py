@@ -217,6 +217,9 @@ def test_a_corpus_can_be_downstream_of_a_partitioned_asset(study):
     ("options", "message"),
     [
         ({"upstream": {"desing": "calls"}}, "Did you mean 'design'"),
+        ({"upstream": "calls"}, "must map a corpus"),
+        ({"upstream": {"design": ["calls", "raw/calls"]}}, "name one asset"),
+        ({"retrain": "false"}, "True or False"),
         ({"key_prefix": "our minutes"}, "may hold only letters"),
     ],
 )
