@@ -36,7 +36,9 @@ def build_assets(workspace: Workspace, names: Names, sources: Sequence[dg.AssetK
     with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
         theirs = [dg.AssetDep(key, partition_mapping=dg.AllPartitionMapping()) for key in sources]
         return [
-            _asset(workspace, names, step, theirs if step.asset == corpora.asset else _dependencies(workspace, names, step))
+            _asset(
+                workspace, names, step, theirs if step.asset == corpora.asset else _dependencies(workspace, names, step)
+            )
             for step in STEPS.values()
             if step.keys(workspace)
         ]

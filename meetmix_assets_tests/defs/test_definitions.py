@@ -6,10 +6,10 @@ import dagster as dg
 import pytest
 
 from meetmix_assets import RunFailedError, dagster_definitions
-from meetmix_assets.assets.data import corpora
 from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.core.exhaustion import chain_of
 from meetmix_assets.defs.instance import open_instance
+from meetmix_assets.store.outputs import Draft
 from meetmix_assets_tests.studies import BALANCED, failure_of
 
 SEARCH = ("pilot_mixtures", "pilots", "mixture_laws", "calibrations", "confirmations", "searched_shares")
@@ -127,8 +127,12 @@ def test_a_command_with_nothing_to_build_makes_no_run(built):
 
 
 def test_an_unexpected_error_in_a_step_fails_the_run_and_that_partition_alone(study, monkeypatch):
-    read = corpora._read
-    monkeypatch.setattr(corpora, "_read", lambda job: 1 / 0 if job.key == "design" else read(job))
+    write = Draft.write
+
+    def fail_for_one(draft, *rest):
+        return 1 / 0 if "design" in draft.scratch.parts else write(draft, *rest)
+
+    monkeypatch.setattr(Draft, "write", fail_for_one)
     with pytest.raises(RunFailedError, match="ZeroDivisionError"):
         study.open().run(until="corpora", skip_checks=True)
     keys = ["design", "standup"]
