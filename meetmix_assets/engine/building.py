@@ -4,10 +4,12 @@ import shutil
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from importlib.metadata import PackageNotFoundError, version
+from functools import cache
+from importlib.metadata import distributions
+from itertools import islice
 
 from meetmix_assets.assets.engines import sharing_vllm
 from meetmix_assets.assets.registry import STEPS
@@ -151,10 +153,9 @@ def order_for(workspace: Workspace, partition: Partition, rebuild: bool) -> Orde
     return replace(order, asks_again=state.failed_calls > 0, replaces=replaces)
 
 
-def _library_versions() -> Iterator[tuple[str, str]]:
-    for name in _RECORDED_LIBRARIES:
-        with suppress(PackageNotFoundError):
-            yield name, version(name)
+@cache
+def _library_versions() -> dict[str, str]:
+    return {name: found.version for name in _RECORDED_LIBRARIES for found in islice(distributions(name=name), 1)}
 
 
 @contextmanager
