@@ -86,7 +86,7 @@ def evidence_of(study: Study, tables: Tables, unreliable: Mapping[str, str] | No
 
     lacking = [{"asset": "metric_scores", "partition": key, "status": "missing"} for key in unscored]
     record = {"built_at": "from generated scores"}
-    analysis = analyse_study(study, board, comparisons)
+    analysis = analyse_study(study, board)
     return Evidence(study, board, analysis, comparisons, lacking, [], record, read, estimates)
 
 

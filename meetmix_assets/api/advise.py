@@ -11,7 +11,7 @@ from meetmix_assets.decision.goal import Options
 from meetmix_assets.decision.published import published_decision
 from meetmix_assets.decision.result import Decision
 from meetmix_assets.decision.statistics.detectable import Settling
-from meetmix_assets.engine.forecast.detectability import settling, where_to_write_minutes
+from meetmix_assets.engine.forecast.detectability import settling, what_would_sharpen
 from meetmix_assets.engine.plan import Planner
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets.study.grid import WHOLE_STUDY
@@ -24,8 +24,10 @@ class Advice(Decision):
 
     to_settle: Settling | None = None
     """For an open verdict on a study's own scores, the seeds or meetings that would settle it, and their cost."""
+    to_sharpen: str | None = None
+    """That in one sentence, or else the domain that most needs written minutes."""
     notes: list[str]
-    """The cautions, where more written minutes would help, and the study's notice."""
+    """The cautions and the study's notice."""
 
 
 def advice_from_paper(options: Options) -> Advice:
@@ -44,5 +46,9 @@ def advice_from_study(workspace: Workspace, options: Options) -> Advice:
             f"--metric: no system has a current {decision.metric} score.{how} Choose from: {', '.join(board.scores)}."
         )
     to_settle = settling(workspace, board, decision)
-    notes = [*decision.cautions, where_to_write_minutes(board, decision, to_settle), workspace.study.notice]
-    return Advice(**vars(decision), notes=list(filter(None, notes)), to_settle=to_settle)
+    return Advice(
+        **vars(decision),
+        notes=list(filter(None, [*decision.cautions, workspace.study.notice])),
+        to_settle=to_settle,
+        to_sharpen=what_would_sharpen(board, decision, to_settle),
+    )

@@ -1,15 +1,17 @@
 """What a verdict leaves out, how to bring that back, and whatever else a reader must know to rely on it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from meetmix_assets.core.errors import some_of
-from meetmix_assets.decision.gaps import EQUIVALENT, better_and_worse
+from meetmix_assets.decision.gaps import EQUIVALENT, Gap, better_and_worse
 from meetmix_assets.decision.ranking import ComparisonContext, Entry
-from meetmix_assets.decision.recipes import Recipe
+from meetmix_assets.decision.recipes import Recipe, recipe_named
 from meetmix_assets.decision.result import Loss
 from meetmix_assets.decision.scoreboard import MissingScores, Scoreboard
+from meetmix_assets.decision.statistics.significance import is_significant
 from meetmix_assets.study.metrics import BUILT_IN_METRICS, FACT_METRICS, KIND_METRICS, LIKELIHOOD, ROUGE_METRICS
 
 _NO_WRITTEN_MINUTES = "no test meeting there has minutes that a person wrote"
@@ -20,14 +22,21 @@ _HOW_TO_BRING_BACK = {
         "{what} outdated by a change that affects training: {which}. Undo the change, or run `meetmix run --rebuild`."
     ),
 }
+COLLAPSE = 0.25
+"""A run has collapsed if it clearly falls short of its recipe's best seed by more than this share of that score."""
 
 
 def cautions_on(
-    context: ComparisonContext, recipes: Sequence[Recipe], entries: Sequence[Entry], losses: Sequence[Loss]
+    context: ComparisonContext,
+    recipes: Sequence[Recipe],
+    entries: Sequence[Entry],
+    losses: Sequence[Loss],
+    collapsed: Mapping[str, Gap],
 ) -> list[str]:
     board, metric = context.board, context.goal.metric.name
     systems = [system for recipe in recipes for system in recipe.systems.values()]
     return [
+        *_collapses(collapsed),
         *_losses(board, entries, losses),
         *_systems_left_out(context, systems, entries),
         *_coverage(context, entries),
@@ -38,6 +47,34 @@ def cautions_on(
         *(board.judge_cautions if any(judged in board.scores for judged in FACT_METRICS) else []),
         *_one_seed(context, entries),
     ]
+
+
+def collapsed_runs(context: ComparisonContext, entries: Sequence[Entry]) -> dict[str, Gap]:
+    """Return each collapsed system's gap to the best seed of its recipe."""
+    board, metric, found = context.board, context.goal.metric, {}
+    on_adapters = replace(context, is_about_recipes=False)
+    for entry in (entry for entry in entries if len(entry.candidate.systems) > 1):
+        weights = context.goal.weights_over(board.represented(metric.name, entry.meetings))
+        [rows] = board.pooled(metric.name, entry.candidate.systems).filled_terms
+        means = board.panel.sums(rows) / np.maximum(entry.meetings, 1) @ weights
+        scores = dict(zip(entry.candidate.systems, metric.sign * means, strict=True))
+        best = max(scores, key=scores.__getitem__)
+        for system in (
+            system for system, score in scores.items() if scores[best] - score > COLLAPSE * abs(scores[best])
+        ):
+            run, sibling = (recipe_named(key, [entry.recipe]) for key in (system, best))
+            pairing = on_adapters.pairing(run, sibling, metric.name)
+            if pairing and is_significant((gap := context.weighted_gap(pairing)).p_value):
+                found[system] = gap
+    return found
+
+
+def _collapses(collapsed: Mapping[str, Gap]) -> Iterator[str]:
+    if which := [f"{system} ({gap.score_a:.3f} against {gap.score_b:.3f})" for system, gap in collapsed.items()]:
+        yield (
+            f"Far worse than another seed of the same recipe: {some_of(which, 3)}. Read the minutes and the training "
+            "curve. Where runs can collapse, a few seeds can show a gap that is not real."
+        )
 
 
 def not_scored(lacking: Iterable[MissingScores], what: str = "Left out, as") -> list[str]:

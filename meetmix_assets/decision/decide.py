@@ -1,15 +1,16 @@
 """Making the decision: rank the systems, rule on the first, and find what it gains and loses."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from meetmix_assets.decision.cautions import cautions_on
-from meetmix_assets.decision.gaps import better_and_worse
+from meetmix_assets.decision.baseline import against_baseline
+from meetmix_assets.decision.cautions import cautions_on, collapsed_runs
+from meetmix_assets.decision.gaps import EQUIVALENT, better_and_worse
 from meetmix_assets.decision.goal import Goal, Options, goal_for
-from meetmix_assets.decision.ranking import ComparisonContext, Entry, FloorStatus, ranked
+from meetmix_assets.decision.ranking import ComparisonContext, Entry, ranked
 from meetmix_assets.decision.recipes import Recipe, recipe_named, recipes_of
 from meetmix_assets.decision.result import (
+    CLEAR,
     METRICS_DISAGREE,
     NONE_MEETS_FLOORS,
     Candidate,
@@ -18,8 +19,8 @@ from meetmix_assets.decision.result import (
     Loss,
     zero_shot_in,
 )
+from meetmix_assets.decision.rivals import compared_with_first, with_equivalents
 from meetmix_assets.decision.scoreboard import Scoreboard
-from meetmix_assets.decision.statistics.significance import holm, is_significant
 from meetmix_assets.decision.verdict import Ruling, ruling_on
 from meetmix_assets.study import Study, systems_of
 from meetmix_assets.study.metrics import BERTSCORE_PARTS
@@ -45,12 +46,15 @@ def decide(
     `is_about_recipes`, such a recipe gets no verdict.
     """
     context = ComparisonContext(replace(board, margins=goal.margins), goal, is_about_recipes)
-    entries = _with_gaps(context, ranked(context, recipes))
+    entries = with_equivalents(context, compared_with_first(context, ranked(context, recipes)))
     ruling = ruling_on(context, entries)
     ranking = [entry.candidate for entry in entries]
     has_leader = bool(entries) and ruling.verdict != NONE_MEETS_FLOORS
     losses = _losses(context, entries) if has_leader else []
     domains, meetings = _scope(context)
+    rival = ruling.rival or (entries[1] if len(entries) > 1 else None)
+    seen = [domain for domain in domains if domain in board.seen_series]
+    collapsed, is_decided = collapsed_runs(context, entries), ruling.verdict in (CLEAR, EQUIVALENT)
     return Decision(
         goal=goal,
         metrics=board.usable_metrics,
@@ -60,49 +64,35 @@ def decide(
         leader=ranking[0] if has_leader else None,
         verdict=ruling.verdict,
         headline=_headline(goal, domains, ruling, recipes, entries),
-        reason=ruling.reason,
+        reason=" ".join(filter(None, [ruling.reason, _on_series(seen)])) or None,
+        max_loss=ruling.max_loss,
+        baseline=against_baseline(context, recipes, baseline, entries, is_decided) if baseline else None,
+        rival=rival.candidate if rival and has_leader else None,
+        seen_series=seen,
+        collapsed=list(collapsed),
         limited_by=ruling.limited_by,
-        open_rival=next((candidate for candidate in ranking if candidate.name == ruling.open_rival), None),
+        open_rival=rival.candidate if rival and ruling.is_noise else None,
         unreliable=goal.metric.name in board.unreliable,
         cheapest=_cheapest(context, entries) if has_leader and ruling.verdict != METRICS_DISAGREE else None,
-        gains=list(_gains(context, entries, baseline)) if has_leader else [],
+        gains=list(_gains(context, entries, rival, baseline)) if has_leader else [],
         losses=losses,
-        cautions=cautions_on(context, recipes, entries, losses),
+        cautions=cautions_on(context, recipes, entries, losses, collapsed),
     )
 
 
-def _with_gaps(context: ComparisonContext, entries: list[Entry]) -> list[Entry]:
-    found = entries[:1]
-    for entry in entries[1:]:
-        gap = context.gap(entries[0], entry)
-        found.append(replace(entry, candidate=replace(entry.candidate, gap=gap, p_value=gap.p_value)))
-    return found
+def _on_series(seen: list[str]) -> str | None:
+    if not seen:
+        return None
+    return f"In {', '.join(seen)}, this is about new meetings of the series that training also has, and not new series."
 
 
 def _cheapest(context: ComparisonContext, entries: Sequence[Entry]) -> Candidate | None:
-    """A rival is no worse if the leader's lead is shown to be less than the margin, allowing for their number."""
-    goal, leader = context.goal, entries[0]
-    if not goal.margin or goal.metric.name in context.board.unreliable or leader.candidate.is_partial:
+    goal, leader = context.goal, entries[0].candidate
+    if not goal.margin or goal.metric.name in context.board.unreliable or leader.is_partial:
         return None
-    money = {e.name: e.candidate.cost.money for e in entries if e.candidate.cost and e.candidate.cost.money is not None}
-    cheaper = [
-        entry
-        for entry in entries[1:]
-        if money.get(entry.name, math.inf) < money.get(leader.name, math.inf)
-        if entry.status == FloorStatus.CLEARLY_MET and not entry.candidate.is_partial
-    ]
-    p_values = holm([_p_of_a_larger_lead(context, leader, entry, goal.margin) for entry in cheaper])
-    no_worse = [entry for entry, p_value in zip(cheaper, p_values, strict=True) if is_significant(p_value)]
-    priced = [entry for entry in (leader, *no_worse) if entry.name in money]
-    return min(priced, key=lambda entry: money[entry.name]).candidate if priced else None
-
-
-def _p_of_a_larger_lead(context: ComparisonContext, leader: Entry, rival: Entry, margin: float) -> float | None:
-    pairing = context.pairing(leader.recipe, rival.recipe, context.goal.metric.name)
-    if pairing is None or pairing.needs_seeds:
-        return None
-    mean, sign = pairing.mean(context.goal.weights_over(pairing.represented)), context.goal.metric.sign
-    return mean.p_against(sign * margin) if mean and sign * mean.value < margin else 1.0
+    usable = [leader, *(entry.candidate for entry in entries if entry.candidate.is_equivalent)]
+    priced = [(c.cost.money, c) for c in usable if c.cost and c.cost.money is not None]
+    return min(priced, key=lambda pair: pair[0])[1] if priced else None
 
 
 def _scope(context: ComparisonContext) -> tuple[list[str], int]:
@@ -133,7 +123,9 @@ def _headline(
     return f"{opening}, {ruling.claim}."
 
 
-def _gains(context: ComparisonContext, entries: Sequence[Entry], baseline: Recipe | None) -> Iterator[Gains]:
+def _gains(
+    context: ComparisonContext, entries: Sequence[Entry], rival: Entry | None, baseline: Recipe | None
+) -> Iterator[Gains]:
     leader, metric = entries[0], context.goal.metric.name
     by_name = {entry.name: entry for entry in entries}
     untrained = zero_shot_in([entry.candidate for entry in entries])
@@ -141,16 +133,19 @@ def _gains(context: ComparisonContext, entries: Sequence[Entry], baseline: Recip
         "the baseline": baseline,
         "the runner-up": entries[1].recipe if len(entries) > 1 else None,
         "zero-shot": by_name[untrained.name].recipe if untrained else None,
+        "the closest rival": rival and rival.recipe,
     }
-    shown = set(leader.recipe.systems.values())
-    for role, rival in roles.items():
-        if rival is None or not shown.isdisjoint(rival.systems.values()):
-            continue
-        if contrast := context.contrast(leader.recipe, rival, metric):
-            shown |= set(rival.systems.values())
-            gaps = contrast.pairing(context.board, metric).by_domain()
-            usable = context.board.domains_for(metric)
-            yield Gains(contrast.names[1], role, {gap.domain: gap for gap in gaps if gap.domain in usable})
+    others = [(role, recipe) for role, recipe in roles.items() if recipe]
+    others.sort(key=lambda other: not rival or other[1].systems != rival.recipe.systems)
+    shown, usable = set(leader.recipe.systems.values()), context.board.domains_for(metric)
+    for role, recipe in others:
+        if shown.isdisjoint(recipe.systems.values()) and (contrast := context.contrast(leader.recipe, recipe, metric)):
+            shown |= set(recipe.systems.values())
+            name, pairing = contrast.names[1], contrast.pairing(context.board, metric)
+            by_domain = {gap.domain: gap for gap in pairing.by_domain() if gap.domain in usable}
+            overall = by_name[name].gap if name in by_name else context.weighted_gap(pairing)
+            is_partial = any(entry.recipe == recipe and entry.candidate.is_partial for entry in entries)
+            yield Gains(name, role, by_domain, overall, is_partial)
 
 
 def _losses(context: ComparisonContext, entries: Sequence[Entry]) -> list[Loss]:

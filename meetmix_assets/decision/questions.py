@@ -98,29 +98,28 @@ def comparisons_of(
         "rq4": list(_between_units(recipes, mixture_tokens)),
         "schemes": [pair for pair in gaps if pair not in papers],
         "zero-shot": [(r, base) for r in recipes if not r.is_zero_shot and (base := zero_shot_base(r, recipes))],
-        "baseline": list(_against_baseline(recipes, recipe_named(baseline, recipes))) if baseline else [],
         "models": list(_between_models(recipes)),
     }
     arms = {question: [(Arm((a,)), Arm((b,))) for a, b in recipe_pairs] for question, recipe_pairs in pairs.items()}
     arms["rq5"] = list(_gap_per_model(papers))
-    return [
-        Comparison(question, a, b, zero_shot_base(a.recipe, recipes), _is_about_recipes(question, b.recipe))
-        for question in QUESTIONS
-        for a, b in arms[question]
+    found = [
+        Comparison(question, a, b, zero_shot_base(a.recipe, recipes))
+        for question, arm_pairs in arms.items()
+        for a, b in arm_pairs
         if a.runs and b.runs
     ]
+    found += against_the_baseline(recipes, recipe_named(baseline, recipes)) if baseline else []
+    return sorted(found, key=lambda comparison: QUESTIONS.index(comparison.question))
 
 
-def _is_about_recipes(question: str, b: Recipe) -> bool:
-    """A baseline is the system in use, unless the study names a whole recipe."""
-    return question != "baseline" or (b.is_trained and not b.is_one_run)
-
-
-def _against_baseline(recipes: Sequence[Recipe], baseline: Recipe) -> Iterator[tuple[Recipe, Recipe]]:
-    """Yield every other recipe with the baseline. If that is one seed of a recipe, the other seeds are one arm."""
+def against_the_baseline(recipes: Sequence[Recipe], baseline: Recipe) -> Iterator[Comparison]:
+    """Compare every other recipe with the baseline. If that is one seed of a recipe, the other seeds are one arm."""
+    # A baseline is the system in use, unless the study names a whole recipe.
+    is_about_recipes = baseline.is_trained and not baseline.is_one_run
     for recipe in recipes:
         if others := {run: key for run, key in recipe.systems.items() if key not in baseline.systems.values()}:
-            yield replace(recipe, systems=others), baseline
+            arms = Arm((replace(recipe, systems=others),)), Arm((baseline,))
+            yield Comparison("baseline", *arms, zero_shot_base(recipe, recipes), is_about_recipes)
 
 
 def _alike(recipes: Sequence[Recipe], but_for: Callable[[Recipe], Hashable]) -> list[list[Recipe]]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from itertools import compress
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,14 +14,21 @@ from meetmix_assets.decision.gaps import Gap, Pairing
 from meetmix_assets.decision.goal import Goal
 from meetmix_assets.decision.questions import CHOSEN_PAIR, Arm, Comparison
 from meetmix_assets.decision.recipes import Recipe
-from meetmix_assets.decision.result import Candidate, cost_of
+from meetmix_assets.decision.result import Candidate, Loss, cost_of
 from meetmix_assets.decision.scoreboard import Scoreboard
 from meetmix_assets.decision.statistics.intervals import weighted_estimate
 from meetmix_assets.decision.statistics.noise import Noise
 from meetmix_assets.decision.statistics.panel import Flags, Floats, Ints
-from meetmix_assets.decision.statistics.significance import ROUNDING_ERROR, Mean, is_significant
+from meetmix_assets.decision.statistics.significance import ROUNDING_ERROR, Mean, holm, is_significant
 
 LEAST_COVERAGE = 0.8
+WHAT_THE_JUDGE_FINDS = {
+    "faithfulness": "less faithful",
+    "completeness": "less complete",
+    "decisions": "worse on decisions",
+    "actions": "worse on actions",
+    "figures": "worse on figures",
+}
 
 
 def are_partial(meetings: ArrayLike) -> Flags:
@@ -58,6 +66,9 @@ class Entry:
     meetings: Ints
     """How many meetings it has a score on, by domain."""
     worst_limit: Limit | None
+    max_loss: float | None = None
+    """For a contender, how much better than the first entry it may be."""
+    judge_losses: Sequence[Loss] = ()
 
     @property
     def name(self) -> str:
@@ -91,9 +102,43 @@ class ComparisonContext:
         return contrast.pairing(self.board, metric) if contrast else None
 
     def gap(self, a: Entry, b: Entry) -> Gap:
+        return self.weighted_gap(self._pairing_of(a, b))
+
+    def mean(self, a: Entry, b: Entry) -> Mean | None:
+        """Return the gap with its noise, or None if it can get no verdict."""
+        pairing = self._pairing_of(a, b)
+        mean = pairing.mean(self.goal.weights_over(pairing.represented))
+        is_trusted = not pairing.needs_seeds and pairing.metric not in self.board.unreliable
+        return mean if mean and mean.is_testable and is_trusted else None
+
+    def _pairing_of(self, a: Entry, b: Entry) -> Pairing:
         pairing = self.pairing(a.recipe, b.recipe, self.goal.metric.name)
         assert pairing is not None, "every entry has scores that can be compared"
-        return self.weighted_gap(pairing)
+        return pairing
+
+    def judge_losses(self, recipe: Recipe, others: Sequence[Recipe]) -> list[Loss]:
+        """Return where a reliable judge finds `recipe` clearly worse than one of `others`, the largest loss first."""
+        # The judge often scores one seed only, and its finding on that adapter is reason enough not to deploy.
+        on_adapters, board = replace(self, is_about_recipes=False), self.board
+        found = [
+            Loss(metric, contrast.names[1], self.weighted_gap(contrast.pairing(board, metric)))
+            for metric in WHAT_THE_JUDGE_FINDS
+            if metric != self.goal.metric.name and metric in board.scores and metric not in board.unreliable
+            for other in others
+            if (contrast := on_adapters.contrast(recipe, other, metric))
+        ]
+        adjusted = zip(found, holm([loss.gap.p_value for loss in found]), strict=True)
+        losses = [loss for loss, p_value in adjusted if is_significant(p_value) and (loss.gap.difference or 0) < 0]
+        return sorted(losses, key=lambda loss: loss.gap.difference or 0)
+
+    def partial_among(self, recipes: Sequence[Recipe]) -> list[Recipe]:
+        """Return the recipes that are partial on the goal's metric, in a domain that has weight."""
+        board, metric = self.board, self.goal.metric.name
+        scored = {recipe: systems for recipe in recipes if (systems := recipe.systems_in(board.scores.get(metric, {})))}
+        if not scored:
+            return []
+        meetings = np.array([board.panel.count(board.pooled(metric, systems).is_scored) for systems in scored.values()])
+        return list(compress(scored, are_partial(meetings[:, self.goal.weights_over(meetings.max(axis=0)) > 0])))
 
     def weighted_gap(self, pairing: Pairing) -> Gap:
         """Return the gap at the goal's weights, over the domains in which both arms have scores."""
@@ -113,8 +158,9 @@ def ranked(context: ComparisonContext, recipes: Sequence[Recipe]) -> list[Entry]
     """Return an entry for each recipe that has scores where there is weight, best first."""
     comparable = next(iter(context.board.comparable(context.goal.metric.name)), [])
     scored = [(recipe, recipe.systems_in(comparable)) for recipe in recipes]
-    entries = list(filter(None, (_entry(context, recipe, systems) for recipe, systems in scored if systems)))
-    in_order = _by_shared_meetings(context, _with_partial_marked(context, entries))
+    partial = context.partial_among(recipes)
+    entries = (_entry(context, recipe, systems, recipe in partial) for recipe, systems in scored if systems)
+    in_order = _by_shared_meetings(context, list(filter(None, entries)))
     return sorted(in_order, key=lambda entry: (_tier(entry.status), entry.candidate.is_partial))
 
 
@@ -123,7 +169,7 @@ def _tier(status: FloorStatus) -> FloorStatus:
     return min(max(status, FloorStatus.MET), FloorStatus.MISSED)
 
 
-def _entry(context: ComparisonContext, recipe: Recipe, systems: list[str]) -> Entry | None:
+def _entry(context: ComparisonContext, recipe: Recipe, systems: list[str], is_partial: bool) -> Entry | None:
     board, goal = context.board, context.goal
     scores = board.pooled(goal.metric.name, systems)
     noise = Noise(board.panel, scores)
@@ -144,6 +190,7 @@ def _entry(context: ComparisonContext, recipe: Recipe, systems: list[str]) -> En
         by_domain=dict(zip(board.panel.names, means, strict=True)),
         meets_floors=worst is None or worst.status <= FloorStatus.MET,
         meetings=found.n,
+        is_partial=is_partial,
         ci_low=found.ci_low,
         ci_high=found.ci_high,
         cost=Cost.mean([board.costs[system] for system in systems if system in board.costs]),
@@ -174,17 +221,6 @@ def _floor_status(mean: Mean | None, limit: float, sign: int) -> FloorStatus:
     if sign * (mean.value - limit) >= -ROUNDING_ERROR:
         return FloorStatus.CLEARLY_MET if is_clear else FloorStatus.MET
     return FloorStatus.CLEARLY_MISSED if is_clear else FloorStatus.MISSED
-
-
-def _with_partial_marked(context: ComparisonContext, entries: list[Entry]) -> list[Entry]:
-    if not entries:
-        return []
-    meetings = np.array([entry.meetings for entry in entries])
-    is_partial = are_partial(meetings[:, context.goal.weights_over(meetings.max(axis=0)) > 0]).tolist()
-    return [
-        replace(entry, candidate=replace(entry.candidate, is_partial=partial))
-        for entry, partial in zip(entries, is_partial, strict=True)
-    ]
 
 
 def _by_shared_meetings(context: ComparisonContext, entries: list[Entry]) -> list[Entry]:

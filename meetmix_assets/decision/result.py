@@ -39,6 +39,12 @@ class Candidate:
     p_value: float | None = None
     """The p-value of that gap."""
     cost: Cost | None = None
+    is_equivalent: bool = False
+    """Whether it could be used in the leader's place: it is shown to be within the margin and to meet the floors, it is
+    not partial, and the judge finds neither clearly worse."""
+    judged_worse: list[str] = field(default_factory=list)
+    """The judge's metrics on which it is clearly worse than the leader, or than one within the margin. For the leader,
+    than any rival."""
 
 
 @dataclass(frozen=True)
@@ -47,8 +53,11 @@ class Gains:
 
     rival: str
     role: str
-    """`the baseline`, `the runner-up` or `zero-shot`."""
+    """`the baseline`, `zero-shot`, `the runner-up` or `the closest rival`."""
     by_domain: dict[str, Gap]
+    overall: Gap
+    """At the goal's weights."""
+    is_partial: bool
 
 
 @dataclass(frozen=True)
@@ -58,6 +67,32 @@ class Loss:
     metric: str
     rival: str
     gap: Gap
+
+
+@dataclass(frozen=True)
+class Challenger:
+    name: str
+    gap: Gap
+    """This system minus the baseline, at the goal's weights."""
+    verdict: str
+    """The gap's verdict, once the number of challengers is allowed for."""
+    worse_in: list[str]
+    is_trained: bool
+    is_partial: bool
+    judged_worse: list[str]
+    """The judge's metrics on which it is clearly worse than the baseline."""
+
+
+@dataclass(frozen=True)
+class BaselineResult:
+    baseline: str
+    meetings: int
+    """The scored test meetings in the domains that have weight."""
+    challengers: list[Challenger]
+    """The trained recipes come first, and the best of each kind."""
+    sentence: str
+    is_open: bool
+    """Whether nothing beats the baseline yet, but something may."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,6 +114,16 @@ class Decision:
     headline: str
     """The leader and the verdict in one sentence, with what they leave out."""
     reason: str | None = None
+    max_loss: float | None = None
+    """With 95% confidence, the leader is at most this much worse than any rival that could be chosen in its place. It
+    allows for the number of rivals and for repeated looks. None if some gap has no interval."""
+    baseline: BaselineResult | None = None
+    rival: Candidate | None = None
+    """The candidate that the headline and the reason set against the leader."""
+    seen_series: list[str] = field(default_factory=list)
+    """The domains with test series that also occur in training. The meetings of those series count as independent."""
+    collapsed: list[str] = field(default_factory=list)
+    """The systems that score far worse than another seed of their recipe."""
     limited_by: str | None = None
     """What the verdict needs more of, or a better one of: `seeds`, `meetings`, `scores` or `judge`."""
     open_rival: Candidate | None = None
@@ -86,8 +131,9 @@ class Decision:
     unreliable: bool = False
     """Whether the metric comes from a judge that failed its probes."""
     cheapest: Candidate | None = None
-    """With a margin and prices: the cheapest candidate that is shown to be no worse than the leader."""
+    """With a margin and prices: the cheapest of the leader and the candidates that are equivalent to it."""
     gains: list[Gains] = field(default_factory=list)
+    """The first is against `rival`."""
     losses: list[Loss] = field(default_factory=list)
     cautions: list[str] = field(default_factory=list)
     """The losses, what was left out and how to bring it back, and whatever else limits the verdict."""
@@ -102,9 +148,13 @@ class Decision:
         return self.goal.metric.lower_is_better
 
     @property
+    def on_baseline(self) -> str | None:
+        return self.baseline.sentence if self.baseline else None
+
+    @property
     def summary(self) -> str:
-        """The verdict and its reason."""
-        return " ".join(filter(None, [self.headline, self.reason]))
+        """How the systems compare with any baseline, and then the verdict and its reason."""
+        return " ".join(filter(None, [self.on_baseline, self.headline, self.reason]))
 
     @property
     def on_cost(self) -> str | None:

@@ -80,6 +80,8 @@ class Scoreboard:
     """What each system's minutes cost, where anything is known of that."""
     stands_for: Mapping[str, Floats] = field(default_factory=dict)
     """For a metric that is scored on a sample, how many test meetings each sampled one stands for, by domain."""
+    seen_series: Container[str] = ()
+    """The domains with test series that also occur in training. The panel counts their meetings as independent."""
 
     @classmethod
     def of(cls, by_system: Iterable[pl.DataFrame], series: Mapping[MeetingKey, str]) -> Self:

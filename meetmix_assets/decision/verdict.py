@@ -1,21 +1,14 @@
 """The rules that say whether the first of a ranking can be recommended."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from meetmix_assets.core.errors import some_of
 from meetmix_assets.decision.gaps import CANNOT_TELL, EQUIVALENT, NEEDS_SEEDS, TOO_FEW, TOO_FEW_SCORES, better_and_worse
-from meetmix_assets.decision.ranking import ComparisonContext, Entry, FloorStatus
+from meetmix_assets.decision.ranking import WHAT_THE_JUDGE_FINDS, ComparisonContext, Entry, FloorStatus
 from meetmix_assets.decision.result import CLEAR, METRICS_DISAGREE, NONE_MEETS_FLOORS
-from meetmix_assets.decision.statistics.significance import holm, is_significant
-
-_WHAT_THE_JUDGE_FINDS = {
-    "faithfulness": "less faithful",
-    "completeness": "less complete",
-    "decisions": "worse on decisions",
-    "actions": "worse on actions",
-    "figures": "worse on figures",
-}
+from meetmix_assets.decision.rivals import contenders_in, max_loss_of, rivals_in
 
 
 @dataclass(frozen=True)
@@ -25,7 +18,10 @@ class Ruling:
     """The verdict in words, to follow an opening such as "If all domains matter equally,"."""
     reason: str | None = None
     limited_by: str | None = None
-    open_rival: str | None = None
+    rival: Entry | None = None
+    is_noise: bool = False
+    """Whether noise in the gap to that rival is all that keeps the verdict open."""
+    max_loss: float | None = None
 
 
 def ruling_on(context: ComparisonContext, entries: Sequence[Entry]) -> Ruling:
@@ -42,52 +38,39 @@ def ruling_on(context: ComparisonContext, entries: Sequence[Entry]) -> Ruling:
         reason = f"{leader.name} is first on {title}, and misses {leader.worst_limit.label}."
         return Ruling(NONE_MEETS_FLOORS, "no system meets the floors and requirements", reason)
 
-    # A system that misses a floor by no more than noise may really meet it, so it still counts as a rival.
-    rivals = [entry for entry in entries[1:] if entry.status < FloorStatus.CLEARLY_MISSED]
-    # A partial system must not change the verdict between the others. It contends only where there is no other.
-    contenders = [rival for rival in rivals if not rival.candidate.is_partial] or rivals
-    return (
-        _judge_disagrees(context, leader, contenders)
+    ruling = (
+        _judge_disagrees(context, entries)
         or _limit_in_doubt(context, leader)
-        or _another_may_be_better(context, leader, rivals, contenders)
-        or _by_the_gaps(context, leader, contenders, is_alone=len(entries) == 1)
+        or _another_may_be_better(context, entries)
+        or _by_the_gaps(context, entries)
     )
+    return ruling if ruling.limited_by == "scores" else replace(ruling, max_loss=max_loss_of(context, entries))
 
 
 def _no_choice(context: ComparisonContext, leader: Entry) -> str:
     return f"{leader.name} is ranked first on {context.goal.metric.label}, but cannot be recommended yet"
 
 
-def _judge_disagrees(context: ComparisonContext, leader: Entry, rivals: Sequence[Entry]) -> Ruling | None:
+def _judge_disagrees(context: ComparisonContext, entries: Sequence[Entry]) -> Ruling | None:
     """Minutes can share the reference's words and reverse its decisions, so a reliable judge can overrule a metric."""
-    # The judge often scores one seed only, and its finding on that adapter is reason enough not to deploy.
-    on_adapters = replace(context, is_about_recipes=False)
-    found = []
-    for metric in _WHAT_THE_JUDGE_FINDS:
-        if metric == context.goal.metric.name or metric not in context.board.usable_metrics:
-            continue
-        for rival in rivals:
-            if pairing := on_adapters.pairing(leader.recipe, rival.recipe, metric):
-                found.append((metric, rival.name, context.weighted_gap(pairing)))
-    adjusted = holm([gap.p_value for _, _, gap in found])
-    losses = [
-        (gap.difference, metric, name)
-        for (metric, name, gap), p_value in zip(found, adjusted, strict=True)
-        if gap.difference and gap.difference < 0 and is_significant(p_value)
-    ]
-    if not losses:
+    leader = entries[0]
+    if not leader.judge_losses:
         return None
-    findings = [
-        f"{_WHAT_THE_JUDGE_FINDS[metric]} than {name} (by {-difference:.3f})"
-        for difference, metric, name in sorted(losses)
-    ]
-    _, metric, _ = min(losses)
-    claim = (
-        f"the metrics disagree: {leader.name} is first on {context.goal.metric.label}, but the judge finds it clearly "
-        f"{some_of(findings, 3)}"
+    claim = f"the metrics disagree: {leader.name} is first on {context.goal.metric.label}, but {_judged(leader)}"
+    worst = leader.judge_losses[0]
+    reason = (
+        f'Read their minutes before you choose. To rank by the judge, set metric = "{worst.metric}" under [decision].'
     )
-    reason = f'Read their minutes before you choose. To rank by the judge, set metric = "{metric}" under [decision].'
-    return Ruling(METRICS_DISAGREE, claim, reason)
+    rival = next((e for e in entries if worst.rival in (e.recipe.name(), *e.recipe.systems.values())), None)
+    return Ruling(METRICS_DISAGREE, claim, reason, rival=rival)
+
+
+def _judged(entry: Entry) -> str:
+    findings = [
+        f"{WHAT_THE_JUDGE_FINDS[loss.metric]} than {loss.rival} (by {-(loss.gap.difference or 0):.3f})"
+        for loss in entry.judge_losses
+    ]
+    return f"the judge finds it clearly {some_of(findings, 3)}"
 
 
 def _limit_in_doubt(context: ComparisonContext, leader: Entry) -> Ruling | None:
@@ -102,15 +85,14 @@ def _limit_in_doubt(context: ComparisonContext, leader: Entry) -> Ruling | None:
     return Ruling(CANNOT_TELL, _no_choice(context, leader), reason, limited_by)
 
 
-def _another_may_be_better(
-    context: ComparisonContext, leader: Entry, rivals: Sequence[Entry], contenders: Sequence[Entry]
-) -> Ruling | None:
+def _another_may_be_better(context: ComparisonContext, entries: Sequence[Entry]) -> Ruling | None:
     """Find a rival that is ranked below the leader for what it lacks, and not for its score."""
+    leader = entries[0]
     claim, worse = _no_choice(context, leader), better_and_worse(context.board, context.goal.metric.name)[1]
     if leader.candidate.is_partial:
         return Ruling(CANNOT_TELL, claim, "It has scores on too few of the test meetings.", "scores")
-    contending = {rival.name for rival in contenders}
-    for entry in rivals:
+    contending = {rival.name for rival in contenders_in(entries)}
+    for entry in rivals_in(entries):
         gap = entry.gap
         is_ahead = context.lead(gap) < 0 and gap.verdict != EQUIVALENT
         if not (gap.verdict == worse or (is_ahead and entry.name in contending)):
@@ -118,21 +100,21 @@ def _another_may_be_better(
         limit = entry.worst_limit
         if limit and limit.status == FloorStatus.MISSED:
             reason = f"{entry.name} scores better, and misses {limit.label} by so little that this may be noise."
-            return Ruling(CANNOT_TELL, claim, reason, "meetings")
+            return Ruling(CANNOT_TELL, claim, reason, "meetings", entry)
         if limit and limit.status == FloorStatus.UNKNOWN:
             reason = f"{entry.name} scores better, but has no usable score to check against {limit.label}."
         else:
             reason = f"{entry.name} scores better on the {gap.n:,} meetings that both have. Score it on the others."
-        return Ruling(CANNOT_TELL, claim, reason, "scores")
+        return Ruling(CANNOT_TELL, claim, reason, "scores", entry)
     return None
 
 
-def _by_the_gaps(context: ComparisonContext, leader: Entry, rivals: Sequence[Entry], is_alone: bool) -> Ruling:
+def _by_the_gaps(context: ComparisonContext, entries: Sequence[Entry]) -> Ruling:
     """The leader is clear only if it beats every rival, so the p-values need no adjustment for their number."""
-    title = context.goal.metric.label
+    title, leader, rivals = context.goal.metric.label, entries[0], contenders_in(entries)
     if any(rival.candidate.is_partial for rival in rivals):
         title += ", on the meetings that the others cover"
-    if is_alone:
+    if len(entries) == 1:
         claim = f"{leader.name} scores {leader.candidate.score:.3f} on {title}"
         return Ruling(CANNOT_TELL, claim, "It is the only system that is scored, so there is nothing to compare.")
     if not rivals:
@@ -141,18 +123,38 @@ def _by_the_gaps(context: ComparisonContext, leader: Entry, rivals: Sequence[Ent
 
     better = better_and_worse(context.board, context.goal.metric.name)[0]
     if undecided := [rival for rival in rivals if rival.gap.verdict not in (better, EQUIVALENT)]:
-        return _still_open(context, leader, undecided)
-    if same := [rival.name for rival in rivals if rival.gap.verdict == EQUIVALENT]:
-        claim = f"{leader.name} is equivalent to {some_of(same, 3)} on {title}"
-        reason = f"The gap is shown to be within the margin of {context.goal.margin:g}. Choose by cost or speed."
-        if len(same) < len(rivals):
-            reason += f" {leader.name} is clearly better than the rest."
-        return Ruling(EQUIVALENT, claim, reason)
-    return Ruling(CLEAR, f"use {leader.name}: it is clearly best on {title}", limited_by=rivals[0].gap.limited_by)
+        return _still_open(context, entries, undecided)
+    close = [rival for rival in rivals if rival.gap.verdict == EQUIVALENT]
+    if not close:
+        claim = f"use {leader.name}: it is clearly best on {title}"
+        return Ruling(CLEAR, claim, _gap_in_words(rivals[0]), rivals[0].gap.limited_by, rivals[0])
+    margin = f"the margin of {context.goal.margin:g}"
+    said = [f"{r.name} is within {margin}, but {_why_unusable(r)}." for r in close if not r.candidate.is_equivalent][:3]
+    said += [f"{leader.name} is clearly better than the rest."] if len(close) < len(rivals) else []
+    if same := [rival for rival in close if rival.candidate.is_equivalent]:
+        claim = f"{leader.name} is equivalent to {some_of([rival.name for rival in same], 3)} on {title}"
+        reason = " ".join([f"The gap is shown to be within {margin}. Choose by cost or speed.", *said])
+        return Ruling(EQUIVALENT, claim, reason, rival=same[0])
+    claim = f"use {leader.name}: it is first on {title}, and no system that comes close can take its place"
+    return Ruling(CLEAR, claim, " ".join(said), rival=close[0])
 
 
-def _still_open(context: ComparisonContext, leader: Entry, undecided: Sequence[Entry]) -> Ruling:
-    title, rival = context.goal.metric.label, undecided[0]
+def _why_unusable(entry: Entry) -> str:
+    if entry.judge_losses:
+        return _judged(entry)
+    if entry.worst_limit and entry.status != FloorStatus.CLEARLY_MET:
+        return f"is not shown to meet {entry.worst_limit.label}"
+    return "has scores on too few of the test meetings"
+
+
+def _gap_in_words(rival: Entry) -> str:
+    gap = rival.gap
+    return f"Its gap to {rival.name} is {gap.difference:+z.3f} (95% interval {gap.ci_low:z.3f} to {gap.ci_high:z.3f})."
+
+
+def _still_open(context: ComparisonContext, entries: Sequence[Entry], undecided: Sequence[Entry]) -> Ruling:
+    # A gap that has no interval leaves the loss without a bound, so it is the one to explain.
+    title, leader, rival = context.goal.metric.label, entries[0], min(undecided, key=lambda e: e.max_loss is not None)
     name, gap = rival.name, rival.gap
     tied = [other.name for other in undecided if other.gap.difference == 0]
     tie = f"{leader.name} ties exactly with {some_of(tied, 3)} on {title}" if tied else None
@@ -161,18 +163,22 @@ def _still_open(context: ComparisonContext, leader: Entry, undecided: Sequence[E
         reason = (
             "With one seed, the gap and its interval describe these adapters only. Name the adapters to compare those."
         )
-        return Ruling(NEEDS_SEEDS, claim, reason, gap.limited_by)
+        return Ruling(NEEDS_SEEDS, claim, reason, gap.limited_by, rival)
     if gap.verdict == TOO_FEW_SCORES:
         reason = (
             f"Only {gap.n:,} of the test meetings have a usable score for both it and {name}. The column "
             "meeting_scores.caveat says why."
         )
         claim = tie or f"{leader.name} leads on {title}, but too few meetings have a score to tell"
-        return Ruling(CANNOT_TELL, claim, reason, "scores")
-    if gap.verdict == TOO_FEW:
+        return Ruling(CANNOT_TELL, claim, reason, "scores", rival)
+    if gap.verdict == TOO_FEW or (loss := max_loss_of(context, entries)) is None:
         claim = tie or f"{leader.name} leads on {title}, but there are too few test meetings to tell"
         reason = f"A gap to {name} needs at least six test meetings, from three series or more."
-        return Ruling(CANNOT_TELL, claim, reason, "meetings", name)
-    claim = tie or f"{leader.name} leads on {title}, but that may be noise"
-    reason = f"Its gap to {name} is {gap.difference:+z.3f} (95% interval {gap.ci_low:z.3f} to {gap.ci_high:z.3f})."
-    return Ruling(CANNOT_TELL, claim, reason, gap.limited_by, name)
+        return Ruling(CANNOT_TELL, claim, reason, "meetings", rival, is_noise=True)
+    others = "any other" if len(contenders_in(entries)) == len(entries) - 1 else "any other that could be chosen"
+    claim = f"take {leader.name}: it is at most {math.ceil(loss * 1000) / 1000:.3f} worse than {others} on {title}"
+    claim = f"{tie}, so {claim}" if tie else claim
+    reason = (
+        f"That holds with 95% confidence{'' if tie else ', although its lead may be noise'}. {_gap_in_words(rival)}"
+    )
+    return Ruling(CANNOT_TELL, claim, reason, gap.limited_by, rival, is_noise=True)

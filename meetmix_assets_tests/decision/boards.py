@@ -9,7 +9,7 @@ from meetmix_assets.decision.contrasts import contrast_rows
 from meetmix_assets.decision.decide import decide
 from meetmix_assets.decision.goal import Options, goal_for
 from meetmix_assets.decision.questions import comparisons_of
-from meetmix_assets.decision.recipes import recipes_of
+from meetmix_assets.decision.recipes import recipe_named, recipes_of
 from meetmix_assets.decision.scoreboard import Scoreboard
 from meetmix_assets.study import System
 from meetmix_assets.study.budget import parse_budget
@@ -36,12 +36,15 @@ def board_of(scores, groups=None, test="welch", other_metrics=None, **fields):
     return replace(Scoreboard.of(frames, groups or {}), test=test, **fields)
 
 
-def decision_on(scores, weights="", floors="", require="", margin=None, metric=None, unscored=(), **fields):
+def decision_on(
+    scores, weights="", floors="", require="", margin=None, metric=None, unscored=(), baseline=None, **fields
+):
     board = board_of(scores, **fields)
     goal = goal_for(
         board, DecisionSettings(), Options(metric, [weights], list(filter(None, [floors])), [require], margin)
     )
-    return decide(board, recipes_of(map(system, [*scores, *unscored])), goal)
+    recipes = recipes_of(map(system, [*scores, *unscored]))
+    return decide(board, recipes, goal, baseline and recipe_named(baseline, recipes))
 
 
 def contrasts(scores, question="rq1", unscored=(), **options):

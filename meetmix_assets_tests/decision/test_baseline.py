@@ -3,13 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from meetmix_assets.decision.baseline import against_baseline
 from meetmix_assets.decision.contrasts import contrast_rows
-from meetmix_assets.decision.goal import goal_for
 from meetmix_assets.decision.questions import comparisons_of
 from meetmix_assets.decision.recipes import recipes_of
-from meetmix_assets.study.decision import DecisionSettings
-from meetmix_assets_tests.decision.boards import board_of, system
+from meetmix_assets_tests.decision.boards import board_of, decision_on, system
 
 SEEDS = ["m_balanced_2M_s1", "m_balanced_2M_s2", "m_balanced_2M_s3"]
 
@@ -36,8 +33,7 @@ def macro(board, baseline, question="baseline"):
 
 
 def verdicts(scores, baseline):
-    board = board_of(scores)
-    result = against_baseline(board, rows_of(board, baseline)[0], goal_for(board, DecisionSettings()))
+    result = decision_on(scores, baseline=baseline).baseline
     return {challenger.name: (challenger.verdict, challenger.worse_in) for challenger in result.challengers}
 
 

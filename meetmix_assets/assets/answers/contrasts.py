@@ -76,6 +76,7 @@ def _decision_row(decision: Decision) -> Row:
     return vars(decision) | {
         "leader": decision.leader and decision.leader.name,
         "cheapest": decision.cheapest and decision.cheapest.name,
+        "against_baseline": decision.on_baseline,
         "metric": decision.metric,
         "lower_is_better": decision.lower_is_better,
         "weights": json.dumps(decision.goal.weights),
@@ -94,13 +95,14 @@ def _ranking_rows(decision: Decision) -> Iterator[Row]:
         yield row | {
             "rank": rank,
             "systems": " ".join(candidate.systems),
+            "judged_worse": " ".join(candidate.judged_worse) or None,
             "metric": decision.metric,
             "status": "current",
         }
 
 
 @step(
-    version=3,
+    version=4,
     keys=whole_study,
     is_partitioned=False,
     draws_on=_draws_on,
@@ -110,6 +112,7 @@ def _ranking_rows(decision: Decision) -> Iterator[Row]:
         "enough_test_meetings": Check(
             "Every domain has enough test meetings for a gap to be able to reach significance."
         ),
+        "no_collapsed_run": Check("No adapter scores far worse than another seed of its recipe."),
     },
 )
 def contrasts(job: Job, draft: Draft) -> Built:
@@ -118,7 +121,7 @@ def contrasts(job: Job, draft: Draft) -> Built:
     `decision` is the answer, and a row of `ranking` is one recipe's place in it.
     """
     board, asked = scoreboard(job), comparisons(job)
-    rows, analysis = draft.write("contrasts", contrast_rows(board, asked)), analyse_study(job.study, board, asked)
+    rows, analysis = draft.write("contrasts", contrast_rows(board, asked)), analyse_study(job.study, board)
     draft.write("decision", [_decision_row(analysis.decision)])
     draft.write("ranking", _ranking_rows(analysis.decision))
     write_json(draft.folder / _ANALYSIS, asdict(analysis))
@@ -137,6 +140,11 @@ def contrasts(job: Job, draft: Draft) -> Built:
                 too_few["domain"].unique(maintain_order=True).to_list(),
                 "Every domain has enough test meetings for a verdict.",
                 "There are too few test meetings for any gap to be significant in: {which}.",
+            ),
+            "no_collapsed_run": finding(
+                analysis.decision.collapsed,
+                "No adapter scores far worse than another seed of its recipe.",
+                "Far worse than another seed of the same recipe, so a gap may not be real: {which}.",
             ),
         },
         metadata={"rows": len(rows), **({"macro ROUGE-Lsum": macro.to_dicts()} if len(macro) else {})},

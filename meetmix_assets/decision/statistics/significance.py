@@ -64,6 +64,13 @@ class Mean:
     def margin_of_error(self) -> float:
         return self._margin_of(self.errors)
 
+    def margin_among(self, rivals: int) -> float:
+        """The margin of error for a one-sided claim about each of several rivals, by Bonferroni's inequality.
+
+        It is never less than the interval's own, whose two ends already share the 5%.
+        """
+        return self._margin_of(self.errors, max(1, rivals / 2))
+
     @property
     def meeting_margin(self) -> float:
         """The margin of error that would be left with any number of seeds."""
@@ -93,9 +100,18 @@ class Mean:
         sizes = np.abs(self.errors)
         return min(1.0, self.draws.strictness * (np.count_nonzero(sizes >= distance) + 1) / (len(sizes) + 1))
 
-    def _margin_of(self, errors: Floats, tests: int = 1) -> float:
+    def _margin_of(self, errors: Floats, tests: float = 1) -> float:
         place = len(errors) - max(1, int(ALPHA / self.draws.strictness / tests * (len(errors) + 1)))
         return float(np.partition(np.abs(errors), place)[place])
+
+
+def simultaneous_margins(gaps: Sequence[Mean], tolerance: float) -> list[float]:
+    """Return margins of error for a leader's gaps to its rivals, as in Hsu's multiple comparisons with the best.
+
+    A rival that is shown to be further away than `tolerance` could not have led, so it does not widen the others.
+    """
+    close = [abs(gap.value) - gap.margin_among(len(gaps)) <= tolerance for gap in gaps]
+    return [gap.margin_among(sum(close)) for gap in gaps]
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:

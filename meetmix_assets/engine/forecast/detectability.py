@@ -9,6 +9,7 @@ from meetmix_assets.assets.answers.comparing import scoreboard, system_of
 from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.wording import counted, duration
 from meetmix_assets.decision.gaps import NEEDS_SEEDS, TOO_FEW
 from meetmix_assets.decision.ranking import are_partial
 from meetmix_assets.decision.recipes import UNTRAINED, Recipe, recipes_of
@@ -143,22 +144,41 @@ def settling(workspace: Workspace, board: Scoreboard, decision: Decision) -> Set
     return Settling(rival.name, gap, detectable_gap(variances, design, weights), remedies, notes, more_minutes)
 
 
-def where_to_write_minutes(board: Scoreboard, decision: Decision, found: Settling | None) -> str | None:
-    """Say in which domain more written test minutes would settle the most."""
+def what_would_sharpen(board: Scoreboard, decision: Decision, found: Settling | None) -> str | None:
+    """Say in one sentence what would most sharpen the answer."""
     labelled = dict(zip(board.panel.names, board.meetings_for(_ASSUMED_METRIC), strict=True)) if board.scores else {}
     if without := [domain for domain, weight in decision.goal.weights.items() if weight and not labelled[domain]]:
         domain = max(without, key=decision.goal.weights.__getitem__)
         return (
-            f"Written minutes would settle the most in {domain}, where no test meeting has any. Write them for about "
-            f"{USUAL_MORE_MINUTES} of its test meetings."
+            f"To sharpen this, write minutes for about {USUAL_MORE_MINUTES} test meetings in {domain}, where none has "
+            "any."
         )
-    if found is None or (more := found.more_minutes) is None:
+    if found is None:
         return None
-    outcome = "would probably settle the choice" if more.would_settle else "would not be enough alone"
-    return (
-        f"Written minutes would settle the most in {more.domain}. About {more.meetings} more test meetings there "
-        f"{outcome}: the study could then find a gap of {more.detectable_gap:.3f}."
-    )
+    options, more = [_remedy_in_words(remedy) for remedy in found.remedies], found.more_minutes
+    if more and more.would_settle:
+        options.append(f"written minutes for about {more.meetings} more test meetings in {more.domain} alone")
+    if options:
+        said = (
+            f"To sharpen this, add {', or '.join(options)}: if the true gap to {found.rival} is the {found.gap:.4f} "
+            "seen so far, that would probably settle it."
+        )
+    else:
+        said = (
+            f"The gap to {found.rival}, {found.gap:.4f}, is too small for any affordable study to settle, so choose on "
+            "other grounds, such as cost"
+        )
+        if more:
+            said += f"; written minutes for more test meetings in {more.domain} would lower the possible loss most"
+        said += "."
+    return " ".join([said, *found.notes])
+
+
+def _remedy_in_words(remedy: Remedy) -> str:
+    needed = [f"{counted(remedy.more_seeds, 'more seed')} of each trained recipe of the two"] * bool(remedy.more_seeds)
+    if remedy.more_meetings:
+        needed.append(f"{remedy.more_meetings:,} more test meetings, for {remedy.meetings_times:g} times as many")
+    return " and ".join(needed) + ("" if remedy.hours is None else f" (about {duration(remedy.hours)})")
 
 
 def _hours(workspace: Workspace, remedy: Remedy, trained: Sequence[Candidate], meetings: int) -> float | None:

@@ -3,8 +3,8 @@
 from collections import Counter
 
 from meetmix_assets.core.errors import some_of
-from meetmix_assets.decision.baseline import Challenger
 from meetmix_assets.decision.gaps import EQUIVALENT, NEEDS_SEEDS, UNDECIDED
+from meetmix_assets.decision.result import Challenger
 from meetmix_assets.report.evidence import Evidence
 from meetmix_assets.report.findings.wording import BETTER, WORSE, outcome_of
 
