@@ -126,7 +126,7 @@ def _headline(
 def _gains(
     context: ComparisonContext, entries: Sequence[Entry], rival: Entry | None, baseline: Recipe | None
 ) -> Iterator[Gains]:
-    leader, metric = entries[0], context.goal.metric.name
+    leader, deciding = entries[0], context.goal.metric.name
     by_name = {entry.name: entry for entry in entries}
     untrained = zero_shot_in([entry.candidate for entry in entries])
     roles = {
@@ -137,15 +137,16 @@ def _gains(
     }
     others = [(role, recipe) for role, recipe in roles.items() if recipe]
     others.sort(key=lambda other: not rival or other[1].systems != rival.recipe.systems)
-    shown, usable = set(leader.recipe.systems.values()), context.board.domains_for(metric)
-    for role, recipe in others:
+    shown = set(leader.recipe.systems.values())
+    for n, (role, recipe) in enumerate(others):
+        metric = leader.judge_losses[0].metric if leader.judge_losses and n == 0 else deciding
         if shown.isdisjoint(recipe.systems.values()) and (contrast := context.contrast(leader.recipe, recipe, metric)):
             shown |= set(recipe.systems.values())
             name, pairing = contrast.names[1], contrast.pairing(context.board, metric)
-            by_domain = {gap.domain: gap for gap in pairing.by_domain() if gap.domain in usable}
-            overall = by_name[name].gap if name in by_name else context.weighted_gap(pairing)
+            by_domain = {g.domain: g for g in pairing.by_domain() if g.domain in context.board.domains_for(metric)}
+            overall = by_name[name].gap if name in by_name and metric == deciding else context.weighted_gap(pairing)
             is_partial = any(entry.recipe == recipe and entry.candidate.is_partial for entry in entries)
-            yield Gains(name, role, by_domain, overall, is_partial)
+            yield Gains(name, role, metric, by_domain, overall, is_partial)
 
 
 def _losses(context: ComparisonContext, entries: Sequence[Entry]) -> list[Loss]:

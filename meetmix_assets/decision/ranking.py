@@ -66,8 +66,8 @@ class Entry:
     meetings: Ints
     """How many meetings it has a score on, by domain."""
     worst_limit: Limit | None
-    max_loss: float | None = None
-    """For a contender, how much better than the first entry it may be."""
+    deficit: Mean | None = None
+    """For a contender whose gap can be tested, how far it is behind the first entry."""
     judge_losses: Sequence[Loss] = ()
 
     @property
@@ -104,12 +104,14 @@ class ComparisonContext:
     def gap(self, a: Entry, b: Entry) -> Gap:
         return self.weighted_gap(self._pairing_of(a, b))
 
-    def mean(self, a: Entry, b: Entry) -> Mean | None:
-        """Return the gap with its noise, or None if it can get no verdict."""
+    def tested_lead(self, a: Entry, b: Entry) -> Mean | None:
+        """Return how far `a` is ahead, with the noise in that, or None if it can get no verdict."""
         pairing = self._pairing_of(a, b)
         mean = pairing.mean(self.goal.weights_over(pairing.represented))
         is_trusted = not pairing.needs_seeds and pairing.metric not in self.board.unreliable
-        return mean if mean and mean.is_testable and is_trusted else None
+        if not (mean and mean.is_testable and is_trusted):
+            return None
+        return replace(mean, value=self.goal.metric.sign * mean.value)
 
     def _pairing_of(self, a: Entry, b: Entry) -> Pairing:
         pairing = self.pairing(a.recipe, b.recipe, self.goal.metric.name)

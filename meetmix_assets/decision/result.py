@@ -54,6 +54,8 @@ class Gains:
     rival: str
     role: str
     """`the baseline`, `zero-shot`, `the runner-up` or `the closest rival`."""
+    metric: str
+    """The deciding one or, against the rival that the judge prefers, the judge's."""
     by_domain: dict[str, Gap]
     overall: Gap
     """At the goal's weights."""

@@ -154,7 +154,7 @@ def _gap_in_words(rival: Entry) -> str:
 
 def _still_open(context: ComparisonContext, entries: Sequence[Entry], undecided: Sequence[Entry]) -> Ruling:
     # A gap that has no interval leaves the loss without a bound, so it is the one to explain.
-    title, leader, rival = context.goal.metric.label, entries[0], min(undecided, key=lambda e: e.max_loss is not None)
+    title, leader, rival = context.goal.metric.label, entries[0], min(undecided, key=lambda e: e.deficit is not None)
     name, gap = rival.name, rival.gap
     tied = [other.name for other in undecided if other.gap.difference == 0]
     tie = f"{leader.name} ties exactly with {some_of(tied, 3)} on {title}" if tied else None
