@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from meetmix_assets.decision.gaps import CANNOT_TELL, EQUIVALENT, HIGHER, LOWER, better_and_worse
+from meetmix_assets.decision.gaps import CANNOT_TELL, EQUIVALENT, HIGHER, LOWER
 from meetmix_assets.decision.ranking import ComparisonContext, Entry, FloorStatus
-from meetmix_assets.decision.statistics.significance import is_significant, simultaneous_margins
+from meetmix_assets.decision.statistics.significance import is_significant, max_loss, simultaneous_margins
 
 
 def rivals_in(entries: Sequence[Entry]) -> list[Entry]:
@@ -22,35 +22,32 @@ def contenders_in(entries: Sequence[Entry]) -> list[Entry]:
 
 
 def compared_with_first(context: ComparisonContext, entries: list[Entry]) -> list[Entry]:
-    """Give each later entry its gap to the first, and each contender the first's largest plausible loss to it.
+    """Give each later entry its gap to the first.
 
-    That loss and the verdict `equivalent` come from one margin of error, which allows for the number of contenders.
+    The verdict `equivalent` rests on the same margins of error as `max_loss`, which allow for the number of contenders.
     """
     if not entries:
         return []
     leader, goal, contenders = entries[0], context.goal, contenders_in(entries)
-    means = {entry.name: mean for entry in contenders if (mean := context.mean(leader, entry))}
+    means = {entry.name: mean for entry in contenders if (mean := context.tested_lead(leader, entry))}
     margins = dict(zip(means, simultaneous_margins(list(means.values()), goal.margin or 0), strict=True))
     found = [leader]
     for entry in entries[1:]:
-        gap, loss = context.gap(leader, entry), None
-        if (margin := margins.get(entry.name)) is not None:
-            loss = float(np.clip(margin - context.lead(gap), 0, np.ptp(goal.metric.bounds)))
-            if gap.verdict == EQUIVALENT and abs(context.lead(gap)) + margin > (goal.margin or 0):
-                direction = HIGHER if (gap.difference or 0) > 0 else LOWER
-                gap = replace(gap, verdict=direction if is_significant(gap.p_value) else CANNOT_TELL)
-        found.append(replace(entry, max_loss=loss, candidate=replace(entry.candidate, gap=gap, p_value=gap.p_value)))
+        gap, mean = context.gap(leader, entry), means.get(entry.name)
+        if mean and gap.verdict == EQUIVALENT and abs(mean.value) + margins[entry.name] > (goal.margin or 0):
+            direction = HIGHER if (gap.difference or 0) > 0 else LOWER
+            gap = replace(gap, verdict=direction if is_significant(gap.p_value) else CANNOT_TELL)
+        found.append(replace(entry, deficit=mean, candidate=replace(entry.candidate, gap=gap, p_value=gap.p_value)))
     return found
 
 
 def max_loss_of(context: ComparisonContext, entries: Sequence[Entry]) -> float | None:
     """Return None if there is no other entry, or if the gap to some contender has no interval."""
-    contenders, better = contenders_in(entries), better_and_worse(context.board, context.goal.metric.name)[0]
-    losses = [entry.max_loss for entry in contenders if entry.max_loss is not None]
-    if len(entries) < 2 or len(losses) < len(contenders):
+    contenders, goal = contenders_in(entries), context.goal
+    leads = [entry.deficit for entry in contenders if entry.deficit]
+    if len(entries) < 2 or len(leads) < len(contenders):
         return None
-    # Beating every contender needs no adjustment for their number.
-    return 0.0 if all(entry.gap.verdict == better for entry in contenders) else max(losses)
+    return min(max_loss(leads, goal.margin or 0), float(np.ptp(goal.metric.bounds)))
 
 
 def with_equivalents(context: ComparisonContext, entries: list[Entry]) -> list[Entry]:

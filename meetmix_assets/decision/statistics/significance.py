@@ -114,6 +114,13 @@ def simultaneous_margins(gaps: Sequence[Mean], tolerance: float) -> list[float]:
     return [gap.margin_among(sum(close)) for gap in gaps]
 
 
+def max_loss(leads: Sequence[Mean], tolerance: float = 0.0) -> float:
+    """Return how far behind the best of its rivals a leader may be, with 95% confidence."""
+    if all(lead.value > lead.margin_of_error for lead in leads):
+        return 0.0  # Beating every rival needs no adjustment for their number.
+    return max(m - lead.value for lead, m in zip(leads, simultaneous_margins(leads, tolerance), strict=True))
+
+
 def holm(p_values: Sequence[float | None]) -> list[float | None]:
     """Adjust for the number of tests. A test that could not be made does not count, and stays None."""
     known = sorted((p_value, position) for position, p_value in enumerate(p_values) if p_value is not None)
