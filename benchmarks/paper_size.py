@@ -10,6 +10,7 @@ import polars as pl
 from meetmix_assets.assets.estimates import Sampling, estimates_of
 from meetmix_assets.decision.analysis import analyse_study
 from meetmix_assets.decision.contrasts import contrast_rows
+from meetmix_assets.decision.costs import Cost
 from meetmix_assets.decision.goal import margins_of
 from meetmix_assets.decision.published import TEST_SIZES, published_scores
 from meetmix_assets.decision.questions import comparisons_of
@@ -56,13 +57,15 @@ def generated_tables(study: Study, scale: float = 1, leave_out: Iterable[str] = 
     minutes = meetings.join(pl.DataFrame({"system": [system.key for system in systems]}), how="cross")
     return {
         "meeting_scores": pl.concat(scores),
-        "predictions": minutes.with_columns(text=pl.lit("Generated minutes. " * 100)),
+        "predictions": minutes.with_columns(text=pl.lit("Generated minutes. " * 100), finish_reason=pl.lit("stop")),
         "mixture_domains": frame("mixture_domains", _mixture_rows(study)),
         **_training_tables([system for system in systems if system.mixture], random),
     }
 
 
-def evidence_of(study: Study, tables: Tables, unreliable: Mapping[str, str] | None = None) -> Evidence:
+def evidence_of(
+    study: Study, tables: Tables, unreliable: Mapping[str, str] | None = None, costs: Mapping[str, Cost] | None = None
+) -> Evidence:
     """Run all the statistics, and add their tables to `tables`."""
     if "caveat" not in tables["meeting_scores"].columns:
         tables["meeting_scores"] = tables["meeting_scores"].with_columns(caveat=pl.lit(None, pl.String))
@@ -73,6 +76,7 @@ def evidence_of(study: Study, tables: Tables, unreliable: Mapping[str, str] | No
         Scoreboard.of(by_system, {}),
         margins=margins_of(study.decision, BUILT_IN_METRICS),
         unreliable=unreliable or {},
+        costs=costs or {},
         lacking=[MissingScores(key, tuple(BUILT_IN_METRICS), "missing") for key in unscored],
     )
     sampling = Sampling(frozenset(), board.draws)

@@ -1,6 +1,8 @@
 """`meetmix advise`: the advice, in words and tables or as JSON."""
 
 import json
+import shlex
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,10 +11,10 @@ import typer
 from meetmix_assets.cli.common.console import print_table
 from meetmix_assets.cli.common.options import StudyOption, open_workspace
 from meetmix_assets.core.progress import printable
-from meetmix_assets.core.wording import counted, duration
 
 if TYPE_CHECKING:
     from meetmix_assets.api.advise import Advice
+    from meetmix_assets.decision.result import Candidate
 
 
 _ROWS_SHOWN = 8
@@ -44,7 +46,10 @@ def advise_command(
 
     options = Options(metric, weights or (), floors or (), require or (), margin)
     advice = advice_from_paper(options) if published else advice_from_study(open_workspace(study), options)
-    (print_advice_as_json if as_json else print_advice)(advice)
+    if as_json:
+        print_advice_as_json(advice)
+    else:
+        print_advice(advice, study)
 
 
 def print_advice_as_json(advice: "Advice") -> None:
@@ -58,6 +63,8 @@ def print_advice_as_json(advice: "Advice") -> None:
         "margin": goal.margin,
         "verdict": advice.verdict,
         "headline": advice.headline,
+        "max_loss": advice.max_loss,
+        "against_baseline": advice.on_baseline,
         "unreliable": advice.unreliable,
         "best": asdict(advice.leader) if advice.leader else None,
         "cheapest": asdict(advice.cheapest) if advice.cheapest else None,
@@ -65,30 +72,41 @@ def print_advice_as_json(advice: "Advice") -> None:
         "limited_by": advice.limited_by,
         "reason": advice.reason,
         "to_settle": asdict(advice.to_settle) if advice.to_settle else None,
+        "to_sharpen": advice.to_sharpen,
         "ranking": list(map(asdict, advice.ranking)),
         "notes": advice.notes,
     }
     print(json.dumps(fields, indent=2))
 
 
-def print_advice(advice: "Advice") -> None:
-    print(printable(" ".join(filter(None, [advice.summary, advice.on_cost]))), end="\n\n")
+def print_advice(advice: "Advice", study: str | None) -> None:
+    from meetmix_assets.report.choice import at_most, is_in_the_answer, label_of, most_to_lose
+
+    print_lines([advice.summary, advice.on_cost, most_to_lose(advice)], study)
+    print()
     if advice.ranking:
-        _print_ranking(advice)
-        rows = _domain_rows(advice)
+        kept = at_most(_ROWS_SHOWN, advice.ranking, lambda c: is_in_the_answer(advice, c) or c == advice.zero_shot)
+        shown, rows = {label_of(candidate): candidate for candidate in kept}, _domain_rows(advice)
+        _print_ranking(advice, list(shown), kept)
         by_column = {name.replace("_", " "): [row[name] for row in rows] for name in rows[0]}
-        _print_columns(by_column, f"What {advice.ranking[0].name} costs each domain")
-        _print_costs(advice)
-    for line in (*_what_would_settle(advice), *advice.notes):
-        print(printable(line))
+        _print_columns(by_column, f"What {label_of(advice.ranking[0])} costs each domain")
+        if costs := [(name, c.cost.price, c.cost.time, c.cost.basis) for name, c in shown.items() if c.cost]:
+            print_table(("system", "price", "time", "basis"), costs, "A thousand meetings, for those systems")
+            print()
+    print_lines([advice.to_sharpen, *advice.notes], study)
 
 
-def _print_ranking(advice: "Advice") -> None:
-    shown = advice.ranking[:_ROWS_SHOWN]
-    if advice.zero_shot and advice.zero_shot not in shown:
-        shown.append(advice.zero_shot)
+def print_lines(lines: Iterable[str | None], study: str | None) -> None:
+    """The commands that the lines suggest get the `--study` that this one was given."""
+    from meetmix_assets.core.text import for_study
+
+    for line in filter(None, lines):
+        print(printable(for_study(line, shlex.quote(study)) if study else line))
+
+
+def _print_ranking(advice: "Advice", labels: Sequence[str], shown: Sequence["Candidate"]) -> None:
     columns: dict[str, list[Any]] = {
-        "system": [candidate.name for candidate in shown],
+        "system": list(labels),
         "seeds": [len(candidate.systems) if candidate.condition and candidate.systems else None for candidate in shown],
         "score": [candidate.score for candidate in shown],
         "95% interval": [None if c.ci_low is None else f"{c.ci_low:.4f} to {c.ci_high:.4f}" for c in shown],
@@ -100,39 +118,6 @@ def _print_ranking(advice: "Advice") -> None:
     if advice.goal.floors or advice.goal.require:
         columns["floors"] = ["met" if candidate.meets_floors else "not met" for candidate in shown]
     _print_columns(columns, f"Weighted {advice.goal.metric.label}: {len(shown)} of {len(advice.ranking)} systems")
-
-
-def _print_costs(advice: "Advice") -> None:
-    if rows := [(c.name, c.cost.price, c.cost.time, c.cost.basis) for c in advice.ranking[:_ROWS_SHOWN] if c.cost]:
-        print_table(("system", "price", "time", "basis"), rows, "A thousand meetings")
-        print()
-
-
-def _what_would_settle(advice: "Advice") -> list[str]:
-    from meetmix_assets.decision.statistics.detectable import MEETING_FACTORS, MOST_SEEDS
-
-    if (found := advice.to_settle) is None:
-        return []
-    start = f"Its gap to {found.rival} is {found.gap:.4f}"
-    if found.detectable_gap is not None:
-        start += f", and the study is likely to find a gap of {found.detectable_gap:.4f} or more"
-    if not found.remedies:
-        return [
-            f"{start}. No affordable study would settle it: not even {MOST_SEEDS} seeds with {MEETING_FACTORS[-1]} "
-            "times the test meetings. Choose on other grounds, such as cost.",
-            *found.notes,
-        ]
-    lines = [f"{start}. If the true gap is that large, this would probably settle it:"]
-    for position, remedy in enumerate(found.remedies):
-        needed = []
-        if remedy.more_seeds:
-            needed.append(f"{counted(remedy.more_seeds, 'more seed')} of each trained recipe of the two")
-        if remedy.more_meetings:
-            times = f"{remedy.meetings_times:g} times as many in each domain"
-            needed.append(f"{remedy.more_meetings:,} more test meetings ({times})")
-        cost = "" if remedy.hours is None else f", which takes about {duration(remedy.hours)}"
-        lines.append(f"  {'or ' if position else ''}{' and '.join(needed)}{cost}")
-    return [*lines, *found.notes]
 
 
 def _domain_rows(advice: "Advice") -> list[dict[str, Any]]:

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from meetmix_assets.cli.advise import print_lines
 from meetmix_assets.cli.common.console import print_table
 from meetmix_assets.cli.common.options import StudyOption, SystemArgument, open_workspace
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.core.progress import printable
 
 if TYPE_CHECKING:
     from meetmix_assets.api.compare import PairComparison
@@ -29,6 +29,7 @@ def compare_command(
     """Compare two systems or recipes by domain and metric, and list the meetings where they differ most."""
     from meetmix_assets.api.compare import compare_systems
     from meetmix_assets.assets.answers.comparing import metrics_of
+    from meetmix_assets.report.choice import labelled
 
     workspace = open_workspace(study)
     found, metrics = compare_systems(workspace, a, b), metrics_of(workspace.study)
@@ -43,22 +44,23 @@ def compare_command(
     rows = [
         [
             metrics[row["metric"]].label if row["domain"] == found.contrasts["domain"][0] else "",
-            *(row[column] for column in ("domain", "n", "score_a", "score_b", "difference")),
+            *("none" if row[key] is None else row[key] for key in ("domain", "n", "score_a", "score_b", "difference")),
             "" if row["ci_low"] is None else f"{row['ci_low']:.4f} to {row['ci_high']:.4f}",
             row["verdict"],
         ]
         for row in found.contrasts.iter_rows(named=True)
     ]
-    print_table(
-        ["metric", "domain", "n", "A", "B", "A - B", "95% interval", "A is"], rows, f"A: {found.a}\nB: {found.b}"
-    )
+    partial = {name for c in found.study_decision.ranking if c.is_partial for name in (c.name, *c.systems)}
+    title = f"A: {labelled(found.a, found.a in partial)}\nB: {labelled(found.b, found.b in partial)}"
+    print_table(["metric", "domain", "n", "A", "B", "A - B", "95% interval", "A is"], rows, title)
     print()
     title = f"The meetings that differ most on {metrics[metric].label}"
     print_table(["domain", "meeting", "A", "B", "A - B"], meetings.drop("metric").rows(), title)
-    lines = ["", f"Of these two: {found.decision.summary}", *found.notes]
+    print()
+    lines = [f"Of these two: {found.decision.summary}", *found.notes]
     if len(found.study_decision.ranking) > 2 or found.study_decision.headline != found.decision.headline:
         lines.append(f"Of the whole study: {found.study_decision.summary}")
-    print(printable("\n".join(lines)))
+    print_lines(lines, study)
 
 
 def _listed_metric(found: "PairComparison", written: str | None, metrics: Mapping[str, "Metric"]) -> str:

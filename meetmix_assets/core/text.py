@@ -22,6 +22,12 @@ class Text(str):
         text.parts = parts
         return text
 
+    def __add__(self, other: str) -> "Text":
+        return Text(self, other)
+
+    def __radd__(self, other: str) -> "Text":
+        return Text(other, self)
+
 
 def parts_of(piece: str | Part | None) -> tuple[Part, ...]:
     if isinstance(piece, Text):
@@ -44,8 +50,13 @@ def joined(pieces: Iterable[str | None], separator: str = " ") -> Text:
     return Text(*[part for piece in pieces if piece for part in (separator, piece)][1:])
 
 
+def some_joined(pieces: Sequence[str], most: int = 5, separator: str = ", ") -> Text:
+    """Join the first `most` pieces, and say how many more there are."""
+    return joined([*pieces[:most], f"and {len(pieces) - most} more" if len(pieces) > most else None], separator)
+
+
 def some_named(keys: Sequence[str], most: int = 5) -> Text:
-    return joined([*map(named, keys[:most]), f"and {len(keys) - most} more" if len(keys) > most else None], ", ")
+    return some_joined(list(map(named, keys)), most)
 
 
 def for_study(text: str, option: str) -> Text:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from meetmix_assets.core.errors import some_of
+from meetmix_assets.core.text import Text, joined, named, some_joined
 from meetmix_assets.decision.contrasts import headline_of
 from meetmix_assets.decision.gaps import (
     CANNOT_TELL,
@@ -68,9 +68,8 @@ def against_baseline(
     meetings = int(board.panel.count(board.scored_meetings(metric))[[w > 0 for w in goal.weights.values()]].sum())
     groups = [[c for c in challengers if c.is_trained == is_trained] for is_trained in (True, False)]
     said = [_group_in_words(group, better, worse, meetings) for group in groups if group]
-    sentence = (
-        f"On {goal.weighting} {goal.metric.label}, against the baseline {name}: {'. Of the others: '.join(said)}."
-    )
+    against = f"On {goal.weighting} {goal.metric.label}, against the baseline " + named(name)
+    sentence = Text(against, ": ", joined(said, ". Of the others: "), ".")
     verdicts = {challenger.verdict for challenger in challengers}
     is_open = better not in verdicts and not verdicts.isdisjoint(UNDECIDED)
     return BaselineResult(name, meetings, challengers, sentence, is_open)
@@ -84,7 +83,7 @@ def _ranked_verdicts(ranking: Sequence[Entry], baseline: Recipe) -> dict[str, st
 
 
 def _group_in_words(group: Sequence[Challenger], better: str, worse: str, meetings: int) -> str:
-    said = some_of([_in_words(challenger, better, worse, meetings) for challenger in group], _MOST_NAMED, "; ")
+    said = some_joined([_in_words(challenger, better, worse, meetings) for challenger in group], _MOST_NAMED, "; ")
     if unnamed := [challenger.verdict for challenger in group[_MOST_NAMED:]]:
         said += f" ({unnamed.count(better)} clearly better, {unnamed.count(worse)} clearly worse)"
     return said
@@ -93,7 +92,7 @@ def _group_in_words(group: Sequence[Challenger], better: str, worse: str, meetin
 def _in_words(challenger: Challenger, better: str, worse: str, meetings: int) -> str:
     gap, verdict = challenger.gap, challenger.verdict
     if gap.difference is None:
-        return f"{challenger.name} has too few scores to compare"
+        return named(challenger.name) + " has too few scores to compare"
     outcome = {
         better: "is clearly better",
         worse: "is clearly worse",
@@ -112,4 +111,4 @@ def _in_words(challenger: Challenger, better: str, worse: str, meetings: int) ->
     if challenger.judged_worse:
         against.append(f"the judge finds it clearly {WHAT_THE_JUDGE_FINDS[challenger.judged_worse[0]]}")
     but = f", but {' and '.join(against)}" if against and verdict != worse else ""
-    return f"{challenger.name} {outcome} ({size}){but}"
+    return named(challenger.name) + f" {outcome} ({size}){but}"

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from meetmix_assets.core.errors import some_of
+from meetmix_assets.core.text import Text, command, joined, named, some_joined, some_named
 from meetmix_assets.decision.gaps import EQUIVALENT, Gap, better_and_worse
 from meetmix_assets.decision.ranking import ComparisonContext, Entry
 from meetmix_assets.decision.recipes import Recipe, recipe_named
@@ -15,11 +15,13 @@ from meetmix_assets.decision.statistics.significance import is_significant
 from meetmix_assets.study.metrics import BUILT_IN_METRICS, FACT_METRICS, KIND_METRICS, LIKELIHOOD, ROUGE_METRICS
 
 _NO_WRITTEN_MINUTES = "no test meeting there has minutes that a person wrote"
+_RUN, _NOT_JUDGED = command("run"), "Left out, as not judged"
 _HOW_TO_BRING_BACK = {
-    "missing": "{what} not scored yet: {which}. Run `meetmix run`.",
-    "outdated": "{what} outdated by a change since scoring: {which}. Run `meetmix run`, which retrains nothing.",
+    "missing": ("not scored yet", "Run " + _RUN),
+    "outdated": ("outdated by a change since scoring", "Run " + _RUN + ", which retrains nothing"),
     "adapter outdated": (
-        "{what} outdated by a change that affects training: {which}. Undo the change, or run `meetmix run --rebuild`."
+        "outdated by a change that affects training",
+        "Undo the change, or run " + command("run --rebuild"),
     ),
 }
 COLLAPSE = 0.25
@@ -70,10 +72,13 @@ def collapsed_runs(context: ComparisonContext, entries: Sequence[Entry]) -> dict
 
 
 def _collapses(collapsed: Mapping[str, Gap]) -> Iterator[str]:
-    if which := [f"{system} ({gap.score_a:.3f} against {gap.score_b:.3f})" for system, gap in collapsed.items()]:
-        yield (
-            f"Far worse than another seed of the same recipe: {some_of(which, 3)}. Read the minutes and the training "
-            "curve. Where runs can collapse, a few seeds can show a gap that is not real."
+    if which := [
+        named(system) + f" ({gap.score_a:.3f} against {gap.score_b:.3f})" for system, gap in collapsed.items()
+    ]:
+        yield Text(
+            "Far worse than another seed of the same recipe: " + some_joined(which, 3),
+            ". Read the minutes and the training curve. Where runs can collapse, a few seeds can show a gap that is "
+            "not real.",
         )
 
 
@@ -82,7 +87,11 @@ def not_scored(lacking: Iterable[MissingScores], what: str = "Left out, as") -> 
     systems: dict[str, dict[str, None]] = {}
     for missing in lacking:
         systems.setdefault(missing.why, {})[missing.system] = None
-    return [_HOW_TO_BRING_BACK[why].format(what=what, which=some_of(list(names))) for why, names in systems.items()]
+    return [
+        Text(f"{what} {state}: ", some_named(list(systems[why])), ". ", cure, ".")
+        for why, (state, cure) in _HOW_TO_BRING_BACK.items()
+        if why in systems
+    ]
 
 
 def untrusted(board: Scoreboard) -> list[str]:
@@ -101,7 +110,7 @@ def untrusted(board: Scoreboard) -> list[str]:
         ]
         said.append(
             f"References that count as English are in another script in {', '.join(where)}, so those ROUGE scores "
-            "of an earlier release are in no mean and no verdict. Run `meetmix run` to score them again."
+            "of an earlier release are in no mean and no verdict. Run " + _RUN + " to score them again."
         )
     return said
 
@@ -112,9 +121,9 @@ def _losses(board: Scoreboard, entries: Sequence[Entry], losses: Sequence[Loss])
         size = f"{board.metrics[loss.metric].title} by {abs(loss.gap.difference or 0):.3f}"
         by_domain.setdefault(loss.gap.domain, {}).setdefault(loss.rival, []).append(size)
     for domain, by_rival in by_domain.items():
-        than = " and than ".join(f"{rival} ({', '.join(sizes)})" for rival, sizes in by_rival.items())
+        than = joined((named(rival) + f" ({', '.join(sizes)})" for rival, sizes in by_rival.items()), " and than ")
         where = f"In {domain}" if domain in board.panel.names else "Overall"
-        yield f"{where}, {entries[0].name} is clearly worse than {than}."
+        yield Text(f"{where}, ", named(entries[0].name), " is clearly worse than ", than, ".")
 
 
 def _systems_left_out(context: ComparisonContext, systems: Sequence[str], entries: Sequence[Entry]) -> Iterator[str]:
@@ -127,15 +136,16 @@ def _systems_left_out(context: ComparisonContext, systems: Sequence[str], entrie
     others: dict[str, list[str]] = {}
     for system in (system for system in systems if system not in accounted):
         if system in comparable:
-            why = f"Not ranked, with no usable {metric.title} score in any domain that you weighted: {{}}."
+            why = f"Not ranked, with no usable {metric.title} score in any domain that you weighted"
         elif system in scores:
-            why = "Left out, since likelihood compares only systems that share a tokenizer: {}."
+            why = "Left out, since likelihood compares only systems that share a tokenizer"
         elif metric.name == LIKELIHOOD:
-            why = "Left out, since models behind an API and minutes made elsewhere have no likelihood: {}."
+            why = "Left out, since models behind an API and minutes made elsewhere have no likelihood"
         else:
-            why = "Left out, as not judged: {}. Add them to judge.systems, and run `meetmix run`."
+            why = _NOT_JUDGED
         others.setdefault(why, []).append(system)
-    yield from (why.format(some_of(names)) for why, names in others.items())
+    cure = {_NOT_JUDGED: " Add them to judge.systems, and run " + _RUN + "."}
+    yield from (Text(f"{why}: ", some_named(names), ".", cure.get(why)) for why, names in others.items())
 
 
 def _coverage(context: ComparisonContext, entries: Sequence[Entry]) -> Iterator[str]:
@@ -147,19 +157,21 @@ def _coverage(context: ComparisonContext, entries: Sequence[Entry]) -> Iterator[
         tested = board.panel.count(board.scored_meetings(metric))
     total = int(tested[weights > 0].sum())
     better, worse = better_and_worse(board, metric)
-    on_those = {better: "is clearly better", worse: "is clearly worse", EQUIVALENT: "is equivalent"}
+    on_those = {better: "is clearly better", worse: "is clearly worse", EQUIVALENT: "is within the margin"}
     short = [entry for entry in entries if entry.candidate.meetings < total]
     for entry in short[:5]:
-        said = f"{entry.name} has a usable score on only {entry.candidate.meetings:,} of {total:,} test meetings"
+        said = (
+            named(entry.name) + f" has a usable score on only {entry.candidate.meetings:,} of {total:,} test meetings"
+        )
         if absent := [d for d, w, n in zip(board.panel.names, weights, entry.meetings, strict=True) if w and not n]:
             said += f", and on none in {', '.join(absent)}"
         said += ". It is compared with each system on the meetings that both have"
         if entry.candidate.is_partial and entry.candidate.gap:
             outcome = on_those.get(entry.candidate.gap.verdict, "cannot be told from it")
-            said += f", and there {entries[0].name} {outcome}"
-        yield f"{said}. The column meeting_scores.caveat says why the others lack one."
+            said += ", and there " + named(entries[0].name) + f" {outcome}"
+        yield said + ". The column meeting_scores.caveat says why the others lack one."
     if rest := [entry.name for entry in short[5:]]:
-        yield f"These lack some scores too: {some_of(rest)}."
+        yield "These lack some scores too: " + some_named(rest) + "."
 
 
 def _domains_left_out(context: ComparisonContext) -> Iterator[str]:
@@ -212,7 +224,7 @@ def _facts_unchecked(context: ComparisonContext, entries: Sequence[Entry]) -> It
         if context.goal.metric.name not in FACT_METRICS:
             yield f"{what}, and {risk}. To check the facts, list the systems in judge.systems, with a reliable judge."
     elif unjudged:
-        yield f"{what} with {some_of(unjudged)}, which the judge has not scored."
+        yield f"{what} with " + some_named(unjudged) + ", which the judge has not scored."
 
 
 def _judged_sample(board: Scoreboard) -> Iterator[str]:
@@ -224,7 +236,5 @@ def _judged_sample(board: Scoreboard) -> Iterator[str]:
 def _one_seed(context: ComparisonContext, entries: Sequence[Entry]) -> Iterator[str]:
     lone = [entry.name for entry in entries if entry.recipe.is_trained and len(entry.candidate.systems) == 1]
     if lone and len(entries) > 1:
-        yield (
-            f"With one seed, a verdict describes that adapter and not its recipe: {some_of(lone, 3)}. Another seed may "
-            "do better or worse."
-        )
+        said = "With one seed, a verdict describes that adapter and not its recipe: " + some_named(lone, 3)
+        yield said + ". Another seed may do better or worse."

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from meetmix_assets.core.text import Text, joined
 from meetmix_assets.decision.baseline import against_baseline
 from meetmix_assets.decision.cautions import cautions_on, collapsed_runs
 from meetmix_assets.decision.gaps import EQUIVALENT, better_and_worse
@@ -64,7 +65,7 @@ def decide(
         leader=ranking[0] if has_leader else None,
         verdict=ruling.verdict,
         headline=_headline(goal, domains, ruling, recipes, entries),
-        reason=" ".join(filter(None, [ruling.reason, _on_series(seen)])) or None,
+        reason=joined([ruling.reason, _on_series(seen)]) or None,
         max_loss=ruling.max_loss,
         baseline=against_baseline(context, recipes, baseline, entries, is_decided) if baseline else None,
         rival=rival.candidate if rival and has_leader else None,
@@ -120,7 +121,7 @@ def _headline(
     scored = sum(len(entry.candidate.systems) for entry in entries)
     if scored < planned:
         opening += f", and of only {scored} of the {planned} systems"
-    return f"{opening}, {ruling.claim}."
+    return Text(f"{opening}, ", ruling.claim, ".")
 
 
 def _gains(

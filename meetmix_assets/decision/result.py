@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from meetmix_assets.core.errors import some_of
+from meetmix_assets.core.text import Prose, Text, joined, named, some_named
 from meetmix_assets.decision.costs import Cost
 from meetmix_assets.decision.gaps import Gap
 from meetmix_assets.decision.goal import Goal
@@ -92,7 +92,7 @@ class BaselineResult:
     """The scored test meetings in the domains that have weight."""
     challengers: list[Challenger]
     """The trained recipes come first, and the best of each kind."""
-    sentence: str
+    sentence: Prose
     is_open: bool
     """Whether nothing beats the baseline yet, but something may."""
 
@@ -113,9 +113,9 @@ class Decision:
     verdict: str
     """`clear`, `equivalent`, `metrics disagree`, `cannot tell`, `needs seeds`, `none meets the floors` or
     `point estimate`."""
-    headline: str
+    headline: Prose
     """The leader and the verdict in one sentence, with what they leave out."""
-    reason: str | None = None
+    reason: Prose | None = None
     max_loss: float | None = None
     """With 95% confidence, the leader is at most this much worse than any rival that could be chosen in its place. It
     allows for the number of rivals and for repeated looks. None if some gap has no interval."""
@@ -137,7 +137,7 @@ class Decision:
     gains: list[Gains] = field(default_factory=list)
     """The first is against `rival`."""
     losses: list[Loss] = field(default_factory=list)
-    cautions: list[str] = field(default_factory=list)
+    cautions: list[Prose] = field(default_factory=list)
     """The losses, what was left out and how to bring it back, and whatever else limits the verdict."""
 
     @property
@@ -156,21 +156,19 @@ class Decision:
     @property
     def summary(self) -> str:
         """How the systems compare with any baseline, and then the verdict and its reason."""
-        return " ".join(filter(None, [self.on_baseline, self.headline, self.reason]))
+        return joined([self.on_baseline, self.headline, self.reason])
 
     @property
     def on_cost(self) -> str | None:
         if self.cheapest is None or self.cheapest.cost is None or self.leader is None:
             return None
         cost, dearer = self.cheapest.cost, self.leader.cost
-        said = (
-            f"The cheapest system that is shown to be no worse than the best, within {self.goal.margin:g}, is "
-            f"{self.cheapest.name}: {cost.price} for a thousand meetings ({cost.basis})"
-        )
+        said = f"The cheapest system that is shown to be no worse than the best, within {self.goal.margin:g}, is "
+        said += named(self.cheapest.name) + f": {cost.price} for a thousand meetings ({cost.basis})"
         if self.cheapest != self.leader and dearer and dearer.money is not None:
-            said += f", against {dearer.price} for {self.leader.name}"
+            said += f", against {dearer.price} for " + named(self.leader.name)
         unpriced = [c.name for c in self.ranking if c.cost is None or c.cost.money is None]
-        return f"{said}." + (f" Without a price: {some_of(unpriced, 3)}." if unpriced else "")
+        return Text(said, ".", " Without a price: " + some_named(unpriced, 3) + "." if unpriced else None)
 
     @property
     def answer(self) -> list[str]:

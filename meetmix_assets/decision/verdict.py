@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from meetmix_assets.core.errors import some_of
+from meetmix_assets.core.text import Text, joined, named, some_joined, some_named
 from meetmix_assets.decision.gaps import CANNOT_TELL, EQUIVALENT, NEEDS_SEEDS, TOO_FEW, TOO_FEW_SCORES, better_and_worse
 from meetmix_assets.decision.ranking import WHAT_THE_JUDGE_FINDS, ComparisonContext, Entry, FloorStatus
 from meetmix_assets.decision.result import CLEAR, METRICS_DISAGREE, NONE_MEETS_FLOORS
@@ -35,7 +35,7 @@ def ruling_on(context: ComparisonContext, entries: Sequence[Entry]) -> Ruling:
         reason = f"These {context.goal.metric.name} scores are UNRELIABLE: {why}. Choose another judge or metric."
         return Ruling(CANNOT_TELL, _no_choice(context, leader), reason, "judge")
     if leader.worst_limit and leader.status >= FloorStatus.MISSED:
-        reason = f"{leader.name} is first on {title}, and misses {leader.worst_limit.label}."
+        reason = named(leader.name) + f" is first on {title}, and misses {leader.worst_limit.label}."
         return Ruling(NONE_MEETS_FLOORS, "no system meets the floors and requirements", reason)
 
     ruling = (
@@ -48,7 +48,7 @@ def ruling_on(context: ComparisonContext, entries: Sequence[Entry]) -> Ruling:
 
 
 def _no_choice(context: ComparisonContext, leader: Entry) -> str:
-    return f"{leader.name} is ranked first on {context.goal.metric.label}, but cannot be recommended yet"
+    return named(leader.name) + f" is ranked first on {context.goal.metric.label}, but cannot be recommended yet"
 
 
 def _judge_disagrees(context: ComparisonContext, entries: Sequence[Entry]) -> Ruling | None:
@@ -56,7 +56,9 @@ def _judge_disagrees(context: ComparisonContext, entries: Sequence[Entry]) -> Ru
     leader = entries[0]
     if not leader.judge_losses:
         return None
-    claim = f"the metrics disagree: {leader.name} is first on {context.goal.metric.label}, but {_judged(leader)}"
+    claim = Text(
+        "the metrics disagree: ", named(leader.name), f" is first on {context.goal.metric.label}, but ", _judged(leader)
+    )
     worst = leader.judge_losses[0]
     reason = (
         f'Read their minutes before you choose. To rank by the judge, set metric = "{worst.metric}" under [decision].'
@@ -67,10 +69,12 @@ def _judge_disagrees(context: ComparisonContext, entries: Sequence[Entry]) -> Ru
 
 def _judged(entry: Entry) -> str:
     findings = [
-        f"{WHAT_THE_JUDGE_FINDS[loss.metric]} than {loss.rival} (by {-(loss.gap.difference or 0):.3f})"
+        Text(
+            f"{WHAT_THE_JUDGE_FINDS[loss.metric]} than ", named(loss.rival), f" (by {-(loss.gap.difference or 0):.3f})"
+        )
         for loss in entry.judge_losses
     ]
-    return f"the judge finds it clearly {some_of(findings, 3)}"
+    return "the judge finds it clearly " + some_joined(findings, 3)
 
 
 def _limit_in_doubt(context: ComparisonContext, leader: Entry) -> Ruling | None:
@@ -99,26 +103,27 @@ def _another_may_be_better(context: ComparisonContext, entries: Sequence[Entry])
             continue
         limit = entry.worst_limit
         if limit and limit.status == FloorStatus.MISSED:
-            reason = f"{entry.name} scores better, and misses {limit.label} by so little that this may be noise."
-            return Ruling(CANNOT_TELL, claim, reason, "meetings", entry)
+            reason = f"scores better, and misses {limit.label} by so little that this may be noise."
+            return Ruling(CANNOT_TELL, claim, joined([named(entry.name), reason]), "meetings", entry)
         if limit and limit.status == FloorStatus.UNKNOWN:
-            reason = f"{entry.name} scores better, but has no usable score to check against {limit.label}."
+            reason = f"scores better, but has no usable score to check against {limit.label}."
         else:
-            reason = f"{entry.name} scores better on the {gap.n:,} meetings that both have. Score it on the others."
-        return Ruling(CANNOT_TELL, claim, reason, "scores", entry)
+            reason = f"scores better on the {gap.n:,} meetings that both have. Score it on the others."
+        return Ruling(CANNOT_TELL, claim, joined([named(entry.name), reason]), "scores", entry)
     return None
 
 
 def _by_the_gaps(context: ComparisonContext, entries: Sequence[Entry]) -> Ruling:
     """The leader is clear only if it beats every rival, so the p-values need no adjustment for their number."""
     title, leader, rivals = context.goal.metric.label, entries[0], contenders_in(entries)
+    first = named(leader.name)
     if any(rival.candidate.is_partial for rival in rivals):
         title += ", on the meetings that the others cover"
     if len(entries) == 1:
-        claim = f"{leader.name} scores {leader.candidate.score:.3f} on {title}"
+        claim = first + f" scores {leader.candidate.score:.3f} on {title}"
         return Ruling(CANNOT_TELL, claim, "It is the only system that is scored, so there is nothing to compare.")
     if not rivals:
-        claim = f"use {leader.name}: it is the only system that meets the floors and requirements"
+        claim = "use " + first + ": it is the only system that meets the floors and requirements"
         return Ruling(CLEAR, claim, "Every other system clearly misses one.")
 
     better = better_and_worse(context.board, context.goal.metric.name)[0]
@@ -126,17 +131,18 @@ def _by_the_gaps(context: ComparisonContext, entries: Sequence[Entry]) -> Ruling
         return _still_open(context, entries, undecided)
     close = [rival for rival in rivals if rival.gap.verdict == EQUIVALENT]
     if not close:
-        claim = f"use {leader.name}: it is clearly best on {title}"
+        claim = "use " + first + f": it is clearly best on {title}"
         return Ruling(CLEAR, claim, _gap_in_words(rivals[0]), rivals[0].gap.limited_by, rivals[0])
+    barred = [rival for rival in close if not rival.candidate.is_equivalent]
     margin = f"the margin of {context.goal.margin:g}"
-    said = [f"{r.name} is within {margin}, but {_why_unusable(r)}." for r in close if not r.candidate.is_equivalent][:3]
-    said += [f"{leader.name} is clearly better than the rest."] if len(close) < len(rivals) else []
+    said = [Text(named(r.name), f" is within {margin}, but ", _why_unusable(r), ".") for r in barred[:3]]
+    said += [first + " is clearly better than the rest."] if len(close) < len(rivals) else []
     if same := [rival for rival in close if rival.candidate.is_equivalent]:
-        claim = f"{leader.name} is equivalent to {some_of([rival.name for rival in same], 3)} on {title}"
-        reason = " ".join([f"The gap is shown to be within {margin}. Choose by cost or speed.", *said])
+        claim = Text(first, " is equivalent to ", some_named([rival.name for rival in same], 3), f" on {title}")
+        reason = joined([f"The gap is shown to be within {margin}. Choose by cost or speed.", *said])
         return Ruling(EQUIVALENT, claim, reason, rival=same[0])
-    claim = f"use {leader.name}: it is first on {title}, and no system that comes close can take its place"
-    return Ruling(CLEAR, claim, " ".join(said), rival=close[0])
+    claim = "use " + first + f": it is first on {title}, and no system that comes close can take its place"
+    return Ruling(CLEAR, claim, joined(said), rival=close[0])
 
 
 def _why_unusable(entry: Entry) -> str:
@@ -149,36 +155,35 @@ def _why_unusable(entry: Entry) -> str:
 
 def _gap_in_words(rival: Entry) -> str:
     gap = rival.gap
-    return f"Its gap to {rival.name} is {gap.difference:+z.3f} (95% interval {gap.ci_low:z.3f} to {gap.ci_high:z.3f})."
+    size = f"{gap.difference:+z.3f} (95% interval {gap.ci_low:z.3f} to {gap.ci_high:z.3f})"
+    return Text("Its gap to ", named(rival.name), f" is {size}.")
 
 
 def _still_open(context: ComparisonContext, entries: Sequence[Entry], undecided: Sequence[Entry]) -> Ruling:
     # A gap that has no interval leaves the loss without a bound, so it is the one to explain.
     title, leader, rival = context.goal.metric.label, entries[0], min(undecided, key=lambda e: e.deficit is not None)
-    name, gap = rival.name, rival.gap
+    first, name, gap = named(leader.name), named(rival.name), rival.gap
     tied = [other.name for other in undecided if other.gap.difference == 0]
-    tie = f"{leader.name} ties exactly with {some_of(tied, 3)} on {title}" if tied else None
+    tie = Text(first, " ties exactly with ", some_named(tied, 3), f" on {title}") if tied else None
+    leads = first + f" leads on {title}"
     if gap.verdict == NEEDS_SEEDS:
-        claim = f"{tie or f'{leader.name} leads on {title}'}, but a verdict on the recipes needs more seeds"
+        claim = (tie or leads) + ", but a verdict on the recipes needs more seeds"
         reason = (
             "With one seed, the gap and its interval describe these adapters only. Name the adapters to compare those."
         )
         return Ruling(NEEDS_SEEDS, claim, reason, gap.limited_by, rival)
     if gap.verdict == TOO_FEW_SCORES:
-        reason = (
-            f"Only {gap.n:,} of the test meetings have a usable score for both it and {name}. The column "
-            "meeting_scores.caveat says why."
-        )
-        claim = tie or f"{leader.name} leads on {title}, but too few meetings have a score to tell"
+        reason = f"Only {gap.n:,} of the test meetings have a usable score for both it and " + name
+        reason += ". The column meeting_scores.caveat says why."
+        claim = tie or leads + ", but too few meetings have a score to tell"
         return Ruling(CANNOT_TELL, claim, reason, "scores", rival)
     if gap.verdict == TOO_FEW or (loss := max_loss_of(context, entries)) is None:
-        claim = tie or f"{leader.name} leads on {title}, but there are too few test meetings to tell"
-        reason = f"A gap to {name} needs at least six test meetings, from three series or more."
+        claim = tie or leads + ", but there are too few test meetings to tell"
+        reason = "A gap to " + name + " needs at least six test meetings, from three series or more."
         return Ruling(CANNOT_TELL, claim, reason, "meetings", rival, is_noise=True)
     others = "any other" if len(contenders_in(entries)) == len(entries) - 1 else "any other that could be chosen"
-    claim = f"take {leader.name}: it is at most {math.ceil(loss * 1000) / 1000:.3f} worse than {others} on {title}"
-    claim = f"{tie}, so {claim}" if tie else claim
-    reason = (
-        f"That holds with 95% confidence{'' if tie else ', although its lead may be noise'}. {_gap_in_words(rival)}"
+    claim = "take " + first + f": it is at most {math.ceil(loss * 1000) / 1000:.3f} worse than {others} on {title}"
+    reason = f"That holds with 95% confidence{'' if tie else ', although its lead may be noise'}. " + _gap_in_words(
+        rival
     )
-    return Ruling(CANNOT_TELL, claim, reason, gap.limited_by, rival, is_noise=True)
+    return Ruling(CANNOT_TELL, joined([tie, claim], ", so "), reason, gap.limited_by, rival, is_noise=True)

@@ -1,7 +1,7 @@
 """The building blocks of a report (sections, tables and charts), independent of the output format."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -45,6 +45,25 @@ class ReportTable:
     @property
     def cells(self) -> list[list[list[Cell]]]:
         return [[[c if isinstance(c, Cell) else Cell(c) for c in row] for row in group] for group in self.groups]
+
+    def split(self, width_of: Callable[[Cell], int], most: int) -> list["ReportTable"]:
+        """Divide the columns of numbers among tables that are at most `most` wide. Each repeats the labels."""
+        rows = [list(map(Cell, self.header)), *(row for group in self.cells for row in group)]
+        widths, labels = [max(map(width_of, column)) for column in zip(*rows, strict=True)], self.label_columns
+        parts = [list(range(labels))]
+        for column in range(labels, len(widths)):
+            if len(parts[-1]) > labels and sum(widths[n] for n in (*parts[-1], column)) > most:
+                parts.append(list(range(labels)))
+            parts[-1].append(column)
+        return [
+            replace(
+                self,
+                name=f"{self.name}_part{position + 1}" if position else self.name,
+                header=[self.header[n] for n in part],
+                groups=[[[row[n] for n in part] for row in group] for group in self.groups],
+            )
+            for position, part in enumerate(parts)
+        ]
 
 
 @dataclass(frozen=True)
@@ -106,7 +125,12 @@ class Folded:
     blocks: Sequence["Block"]
 
 
-Block = str | ReportTable | Chart | Dots | Shares | Folded
+@dataclass(frozen=True)
+class Caution:
+    text: str
+
+
+Block = str | Caution | ReportTable | Chart | Dots | Shares | Folded
 
 
 @dataclass(frozen=True)
@@ -132,7 +156,7 @@ def span_in_words(low: float | None, high: float | None) -> str:
 
 
 def number(value: float | None, signed: bool = False) -> str:
-    return "NULL" if value is None else f"{value:{'+' if signed else ''}z.3f}".replace("-", MINUS)
+    return "none" if value is None else f"{value:{'+' if signed else ''}z.3f}".replace("-", MINUS)
 
 
 def span(low: float | None, high: float | None) -> str:
@@ -147,7 +171,7 @@ def plain_table(name: str, caption: str, data: pl.DataFrame, label_columns: int,
             return number(value)
         if type(value) is int:
             return f"{value:,}"
-        return "" if value is None else str(value)
+        return "" if value is None else value if isinstance(value, str) else str(value)
 
     rows = [list(map(text, row)) for row in data.rows()]
     header = [column.replace("_", " ") for column in data.columns]

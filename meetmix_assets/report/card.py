@@ -8,6 +8,7 @@ import polars as pl
 import yaml
 
 from meetmix_assets.core.progress import printable
+from meetmix_assets.core.text import for_study
 from meetmix_assets.decision.result import Decision
 from meetmix_assets.llm.hub import ModelSource
 from meetmix_assets.report.serving import serving_commands
@@ -183,7 +184,9 @@ class ModelCard:
             subject = "This adapter" if len(ranked[0].systems) == 1 else f"This adapter's recipe, {ranked[0].name},"
             number = decision.ranking.index(ranked[0]) + 1
             place = f"{subject} is number {number} of {len(decision.ranking)} in the ranking."
-        return [_plain(decision.summary), _plain(place), "\n".join(f"- {_plain(line)}" for line in decision.cautions)]
+            place += " It is partial: it has scores on too few of the meetings." if ranked[0].is_partial else ""
+        summary, *more = (_plain(for_study(line, "FILE")) for line in decision.answer)
+        return [summary, _plain(place), "\n".join(f"- {line}" for line in more)]
 
     def _scores(self) -> list[str]:
         system_scores = self.scores.filter(system=self.system.key)

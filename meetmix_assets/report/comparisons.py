@@ -1,15 +1,18 @@
 """The tables behind each answer."""
 
 from collections.abc import Iterator
+from functools import partial
 
+from meetmix_assets.core.text import Text
 from meetmix_assets.decision.contrasts import Row
 from meetmix_assets.decision.gaps import EQUIVALENT, HIGHER, LOWER, NEEDS_SEEDS, TOO_FEW, TOO_FEW_SCORES
 from meetmix_assets.decision.questions import Comparison
 from meetmix_assets.report.answers import QUESTIONS
 from meetmix_assets.report.blocks import Cell, ReportSection, ReportTable, number, span
 from meetmix_assets.report.evidence import Evidence
-from meetmix_assets.report.findings.verdicts import arm_labels, seeds_label
-from meetmix_assets.study.metrics import FACT_METRICS
+from meetmix_assets.report.findings.verdicts import marked_arm_labels, seeds_label
+from meetmix_assets.report.findings.wording import Finding
+from meetmix_assets.study.metrics import FACT_METRICS, Metric
 
 _MARKS = {HIGHER: " ▲", LOWER: " ▼", EQUIVALENT: " ≈"}
 
@@ -34,7 +37,7 @@ def _tables(evidence: Evidence, question: str) -> Iterator[ReportTable]:
             c for c in shown if evidence.can_have(metric, c.systems) and evidence.board.can_compare(metric, c.systems)
         ]
         if shown:
-            title = f"{QUESTIONS[question].title} {evidence.title_of(metric)}"
+            title = f"{QUESTIONS[question]} {evidence.title_of(metric)}"
             yield ReportTable(
                 f"{question}_{metric}",
                 f"{title}: both arms, zero-shot, and the first arm minus the second.",
@@ -46,9 +49,9 @@ def _tables(evidence: Evidence, question: str) -> Iterator[ReportTable]:
 
 
 def _rows(evidence: Evidence, comparison: Comparison, metric: str) -> list[list[Cell]]:
-    (a, b, shared), by_domain = arm_labels(comparison), evidence.headline(comparison, metric)
+    (a, b, shared), by_domain = marked_arm_labels(evidence, comparison, metric), evidence.headline(comparison, metric)
     if not by_domain:
-        return [[Cell(f"{a} against {b}", shared), *[Cell("missing", style="faint")] * len(evidence.columns)]]
+        return [[Cell(Text(a, " against ", b), shared), *[Cell("missing", style="faint")] * len(evidence.columns)]]
     rows = [by_domain[domain] for domain in evidence.columns]
     sizes = [*evidence.sizes.values(), *[sum(evidence.sizes.values())] * 2]
     arms = {"score_a": Cell(a, shared), "score_b": Cell(b)}
@@ -56,7 +59,10 @@ def _rows(evidence: Evidence, comparison: Comparison, metric: str) -> list[list[
         arms["zero_shot"] = Cell("zero-shot", style="faint")
     return [
         *([label, *(_score(row[column], label.style) for row in rows)] for column, label in arms.items()),
-        [Cell("difference", seeds_label(rows[0])), *map(_difference, rows, sizes)],
+        [
+            Cell("difference", seeds_label(rows[0])),
+            *map(partial(_difference, evidence.board.metrics[metric]), rows, sizes),
+        ],
     ]
 
 
@@ -64,14 +70,13 @@ def _score(score: float | None, style: str) -> Cell:
     return Cell("not scored", style="faint") if score is None else Cell(number(score), style=style)
 
 
-def _difference(row: Row, meetings: int) -> Cell:
+def _difference(metric: Metric, row: Row, meetings: int) -> Cell:
     # The arrow shows the sign of the difference, and the colour shows whether that is good for the first arm.
-    styles = {HIGHER: LOWER, LOWER: HIGHER} if row.get("lower_is_better") else {HIGHER: HIGHER, LOWER: LOWER}
     detail = row["verdict"] if row["verdict"] in (TOO_FEW, TOO_FEW_SCORES) else span(row["ci_low"], row["ci_high"])
     if row["verdict"] == NEEDS_SEEDS:
         detail = f"{detail} {NEEDS_SEEDS}".strip()
     return Cell(
         number(row["difference"], signed=True) + _MARKS.get(row["verdict"], ""),
         detail + (f" n={row['n']:,}" if row["n"] != meetings else ""),
-        styles.get(row["verdict"], ""),
+        Finding.of(row, metric).style,
     )

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 
+from meetmix_assets.core.text import for_study
 from meetmix_assets.core.wording import counted
-from meetmix_assets.decision.gaps import EQUIVALENT, HIGHER, LOWER, NEEDS_SEEDS
+from meetmix_assets.decision.gaps import NEEDS_SEEDS
 from meetmix_assets.decision.questions import Comparison
 from meetmix_assets.decision.recipes import Recipe
 from meetmix_assets.report.blocks import number
+from meetmix_assets.report.caveats import flaws_of, leaders_contradictions
 from meetmix_assets.report.evidence import Evidence
-from meetmix_assets.report.findings.baseline import baseline_answer
-from meetmix_assets.report.findings.verdicts import arm_labels, disagreements, findings_on, lead_comparison, seeds_label
-from meetmix_assets.report.findings.wording import BETTER, WORSE, in_words, outcome_of
+from meetmix_assets.report.findings.verdicts import disagreements, findings_on, lead_comparison
+from meetmix_assets.report.findings.wording import BETTER, WORSE, in_words, tally_in_words
 from meetmix_assets.report.search import search_outcome
 from meetmix_assets.study.metrics import LIKELIHOOD
 from meetmix_assets.study.searches import Search, search_for, searches_of
@@ -24,11 +25,11 @@ def conclusion(evidence: Evidence) -> list[str]:
     decision = evidence.decision
     if not evidence.board.scores:
         return []
-    lines = [baseline_answer(evidence, decision.metric)[0], decision.summary, decision.on_cost]
+    lines = [decision.summary, decision.on_cost, *(found.text for found in leaders_contradictions(evidence))]
     if evidence.overall_metric:
         lines += _against_zero_shot(evidence, evidence.overall_metric)
-    lines += [*_between_mixtures(evidence), *_searched(evidence), *_between_models(evidence)]
-    return [*filter(None, lines), *decision.cautions]
+    lines += [*_between_mixtures(evidence), *_searched(evidence), *_between_models(evidence), *decision.cautions]
+    return [for_study(line, evidence.study_option) for line in lines if line]
 
 
 def _asked(evidence: Evidence, question: str) -> list[Comparison]:
@@ -36,27 +37,20 @@ def _asked(evidence: Evidence, question: str) -> list[Comparison]:
 
 
 def _against_zero_shot(evidence: Evidence, metric: str) -> Iterator[str]:
-    headlines = (evidence.headline(comparison, metric) for comparison in _asked(evidence, "zero-shot"))
-    if not (
-        verdicts := [outcome_of(rows["macro"]["verdict"], evidence.board.metrics[metric]) for rows in headlines if rows]
-    ):
+    asked, title = _asked(evidence, "zero-shot"), evidence.board.metrics[metric].title
+    macro = [mean for comparison in asked for mean in findings_on(evidence, comparison, metric).means[:1]]
+    if not macro:
         return
-    better, worse, total = verdicts.count(BETTER), verdicts.count(WORSE), len(verdicts)
-    title = evidence.board.metrics[metric].title
-    if better == total:
+    if all(mean.outcome == BETTER for mean in macro):
         yield f"Fine-tuning helps: every trained mixture beats the untrained model (zero-shot) on macro {title}."
-    elif verdicts.count(NEEDS_SEEDS) == total:
+    elif all(mean.outcome == NEEDS_SEEDS for mean in macro):
         yield "Whether fine-tuning helps needs more seeds: each trained mixture has only one."
-    elif verdicts.count(EQUIVALENT) == total:
-        yield f"Fine-tuning makes no difference that matters: every mixture is equivalent to zero-shot on {title}."
-    elif not better and not worse:
-        yield f"Cannot tell whether fine-tuning helps: no trained mixture clearly differs from zero-shot on {title}."
     else:
-        yield (
-            f"On macro {title}, the untrained model (zero-shot) is beaten by {better} of "
-            f"{counted(total, 'trained mixture')}, and beats {worse}."
-            + (" The rest are not shown to differ from it." if better + worse < total else "")
-        )
+        against = f"Against the untrained model (zero-shot) on macro {title}"
+        yield f"{against}, fine-tuning is {tally_in_words(macro)} of {counted(len(macro), 'comparison')}."
+    yield from (
+        f"  {flaw.text}" for flaw in flaws_of(evidence, [s for c in asked for s in c.b.recipe.systems.values()])
+    )
 
 
 def _between_mixtures(evidence: Evidence) -> Iterator[str]:
@@ -108,19 +102,19 @@ def _between_models(evidence: Evidence) -> Iterator[str]:
 
 
 def _size(evidence: Evidence, comparison: Comparison) -> str | None:
-    macro = evidence.headline(comparison, evidence.decision.metric)["macro"]
-    if macro["difference"] is None:
+    macro = next(iter(findings_on(evidence, comparison, evidence.decision.metric).means), None)
+    if macro is None or macro.difference is None:
         return None
-    doubt = "" if macro["verdict"] in (HIGHER, LOWER) else " (which may be noise)"
-    return f"a difference of {number(abs(macro['difference']))}{doubt}"
+    doubt = "" if macro.outcome in (BETTER, WORSE) else " (which may be noise)"
+    return f"a difference of {number(abs(macro.difference))}{doubt}"
 
 
 def _verdicts(evidence: Evidence, lead: Comparison, heading: str) -> Iterator[str]:
-    (a, b, shared), macro = arm_labels(lead), evidence.headline(lead, evidence.decision.metric)["macro"]
-    yield f"{heading.format(a, b)} ({shared}, {seeds_label(macro)}):"
+    pair = findings_on(evidence, lead, evidence.decision.metric)
+    yield f"{heading.format(pair.a, pair.b)} ({pair.setting}):"
     shown = (evidence.decision.metric, evidence.overall_metric, LIKELIHOOD, *evidence.board.added_metrics)
     for metric in evidence.analysis.metrics:
-        if metric in shown and (findings := findings_on(evidence, lead, metric)):
-            by_domain = [finding for finding in findings if finding.place in evidence.sizes]
-            yield f"  {evidence.board.metrics[metric].label}: {in_words(a, by_domain)}."
+        if metric in shown and (found := findings_on(evidence, lead, metric)).domains:
+            yield f"  {found.metric.label}: {in_words(found.a, found.domains)}."
     yield from (f"  {sentence}" for sentence in disagreements(evidence, lead))
+    yield from (f"  {flaw.text}" for flaw in flaws_of(evidence, lead.systems))

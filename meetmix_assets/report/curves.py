@@ -9,6 +9,7 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from meetmix_assets.core.text import Text, some_named
 from meetmix_assets.decision.recipes import Recipe, zero_shot_base
 from meetmix_assets.decision.statistics.intervals import Estimate
 from meetmix_assets.report.blocks import Cell, Chart, ReportSection, ReportTable, number, span
@@ -35,11 +36,13 @@ _FIRST = {"balanced": 0, "natural": 1, "pruned": 0, "unpruned": 1}
 
 def curve_sections(evidence: Evidence) -> list[ReportSection]:
     points = _points(evidence)
-    budgets = [*_charts(evidence, points, "budget", "scheme", fewest_lines=1)]
+    # A partial recipe's mean is over other meetings, so it cannot share a chart with the others'.
+    drawn = {(recipe, m): found for (recipe, m), found in points.items() if not evidence.is_partial(m, recipe.name())}
+    budgets = [*_charts(evidence, drawn, "budget", "scheme", fewest_lines=1)]
     tables = [_table(evidence, points, metric) for metric in evidence.board.main_metrics if budgets]
     return [
         ReportSection("budgets", "Scores by budget", [*budgets, *tables]),
-        ReportSection("pruning", "Pruned against unpruned", [*_charts(evidence, points, "pruning", "condition", 2)]),
+        ReportSection("pruning", "Pruned against unpruned", [*_charts(evidence, drawn, "pruning", "condition", 2)]),
     ]
 
 
@@ -100,9 +103,12 @@ def _chart(evidence: Evidence, points: Points, name: str, shared: Recipe, series
         caption += f" ROUGE cannot read {', '.join(unread)}."
     if base and (base, "rougeLsum") in points:
         handles.append(Line2D([], [], color=GREY, linestyle="--", label="zero-shot"))
-    else:
+    elif not (base and evidence.is_partial("rougeLsum", base.name())):
         caption += " Zero-shot is not scored."
     recipes = [recipe for line in series.values() for recipe in line.values()]
+    names = [recipe.name() for recipe in (*recipes, base) if recipe]
+    if partial := [n for n in names if any(evidence.is_partial(metric, n) for metric in evidence.board.main_metrics)]:
+        caption = Text(caption, " Not shown where partial: ", some_named(partial), ".")
     if any(len(recipe.systems_in(evidence.board.scores["rougeLsum"])) < len(recipe.systems) for recipe in recipes):
         handles.append(Line2D([], [], color=GREY, marker="x", linestyle="", label="a run is missing"))
     add_legend(figure, handles)
@@ -144,8 +150,15 @@ def _table(evidence: Evidence, points: Points, metric: str) -> ReportTable:
             name = seeds[0] if len(seeds) == 1 else name
         found = [points[recipe, metric][domain] for domain in evidence.columns] if seeds else []
         cells = [Cell(number(point.score), span(point.ci_low, point.ci_high)) for point in found]
-        rows.append([Cell(name), Cell(counted), *(cells or [Cell("missing", style="faint")] * len(evidence.columns))])
+        rows.append(
+            [
+                Cell(evidence.label(name, metric)),
+                Cell(counted),
+                *(cells or [Cell("missing", style="faint")] * len(evidence.columns)),
+            ]
+        )
         about = {"recipe": name, "seeds": len(seeds), "seeds_planned": len(recipe.systems), "metric": metric}
+        about["is_partial"] = evidence.is_partial(metric, name)
         data += [about | asdict(point) for point in found]
     return ReportTable(
         f"recipes_{metric}",

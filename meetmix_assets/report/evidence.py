@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from meetmix_assets.core.text import Text, named
 from meetmix_assets.decision.analysis import Analysis
 from meetmix_assets.decision.contrasts import BudgetCurve, Row, budget_curve, contrasts_of
 from meetmix_assets.decision.questions import Comparison
@@ -15,6 +16,7 @@ from meetmix_assets.decision.recipes import Recipe, recipes_of
 from meetmix_assets.decision.result import Decision
 from meetmix_assets.decision.scoreboard import Scoreboard
 from meetmix_assets.decision.statistics.panel import AVERAGES
+from meetmix_assets.report.choice import labelled
 from meetmix_assets.report.names import short_names
 from meetmix_assets.study import Study, System, systems_of
 from meetmix_assets.study.grid import WHOLE_STUDY, likelihood_systems_of
@@ -35,10 +37,19 @@ class Evidence:
     """Given a table's name and partition keys, returns the table's rows from those partitions that are current."""
     estimates: pl.DataFrame
     """The current rows of `score_estimates`."""
+    study_option: str = "FILE"
+    """What follows `--study` in a suggested command."""
 
     @property
     def decision(self) -> Decision:
         return self.analysis.decision
+
+    def is_partial(self, metric: str, *names: str) -> bool:
+        """Whether any of these systems or recipes is."""
+        return any(name in self.analysis.partial.get(metric, ()) for name in names)
+
+    def label(self, name: str, metric: str) -> Text:
+        return labelled(named(name), self.is_partial(metric, name))
 
     def title_of(self, metric: str) -> str:
         title = self.board.metrics[metric].label

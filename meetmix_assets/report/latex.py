@@ -5,7 +5,7 @@ import re
 from meetmix_assets.core.progress import printable
 from meetmix_assets.report.blocks import MINUS, Cell, ReportTable
 
-_MOST_ROWS_ON_A_PAGE = 30
+_MOST_ROWS_ON_A_PAGE, _CHARACTERS_ACROSS_A_PAGE = 30, 130
 
 _SPELLINGS = str.maketrans(
     {
@@ -35,6 +35,12 @@ def escape(text: str) -> str:
 
 
 def to_latex(table: ReportTable) -> str:
+    """A table that is too wide for a page in 7 pt type becomes several."""
+    parts = table.split(lambda cell: max(len(cell.text), len(cell.detail)) + 3, _CHARACTERS_ACROSS_A_PAGE)
+    return "\n".join(map(_table, parts))
+
+
+def _table(table: ReportTable) -> str:
     width = len(table.header)
     prose = rf"p{{\dimexpr{1 / width:.3f}\linewidth-2\tabcolsep}}" * width
     columns = prose if table.is_prose else "l" * table.label_columns + "r" * (width - table.label_columns)
@@ -64,7 +70,7 @@ def _cell(cell: Cell, table: ReportTable, column: int) -> str:
     text = rf"\textbf{{{escape(cell.text)}}}" if cell.style == "best" else escape(cell.text)
     if not cell.detail:
         return text
-    detail = rf"{{\tiny {escape(cell.detail)}}}"
+    detail = escape(cell.detail)
     if table.is_prose:
         return rf"{text} \newline {detail}"
     side = "l" if column < table.label_columns else "r"

@@ -1,48 +1,45 @@
 """Turning text into HTML. All of it is escaped first, so users' text stays text."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from markupsafe import Markup, escape
 
 from meetmix_assets.core.language import split_sentences, words_of
-from meetmix_assets.report.blocks import ReportTable
-from meetmix_assets.report.names import pattern_of
+from meetmix_assets.core.text import for_study, named
+from meetmix_assets.report.blocks import Cell, ReportTable
 
-_LONGEST_WORD = 20
+_LONGEST_WORD, _CHARACTERS_ACROSS_A_PAGE = 20, 100
 _LONG_WORD = re.compile(rf"\S{{{_LONGEST_WORD + 1},}}")
 # A long name may wrap after a separator. A part that is still too long has no better place, but a number is kept whole.
 _PART = re.compile(rf"[^_/-]{{0,{_LONGEST_WORD}}}[_/-]|.{{1,{_LONGEST_WORD}}}[\d.,]{{0,{_LONGEST_WORD}}}")
 
 
 class Typesetter:
-    def __init__(self, names: Mapping[str, str]) -> None:
-        self._names, self._pattern = names, pattern_of(names)
+    def __init__(self, names: Mapping[str, str], study_option: str) -> None:
+        self._names, self._study_option = names, study_option
 
-    def sentence(self, text: str) -> Markup:
-        """Set what is between backticks as code, and shorten the names of systems outside it."""
-        return with_code(text, self._named)
+    def typeset(self, text: str, short: bool = True) -> Markup:
+        """Set a text's commands as code, and its systems by their short names. A table's cell may be a bare key."""
+        parts = for_study(named(text) if text in self._names else text, self._study_option).parts
+        return Markup().join(self._part(kind, value, short) for kind, value in parts)
 
-    def label(self, text: str) -> Markup:
-        return wrappable(self._names.get(text, text))
+    def _part(self, kind: str, value: str, short: bool) -> Markup:
+        if kind == "system" and short:
+            return Markup('<span class="name" title="{}">{}</span>').format(value, wrappable(self.name(value)))
+        return Markup("<code>{}</code>").format(wrappable(value)) if kind in ("command", "code") else wrappable(value)
 
-    def characters_across(self, table: ReportTable) -> int:
-        """Return about how many characters wide the table is with every cell wrapped, so that a print can fit it."""
-        rows = [[f"{cell.text} {cell.detail}" for cell in row] for group in table.cells for row in group]
-        longest = (
-            max(map(len, " ".join(column).split()), default=0) for column in zip(table.header, *rows, strict=False)
-        )
-        return sum(min(word, _LONGEST_WORD + 2) + 2 for word in longest)
+    def name(self, key: str) -> str:
+        return self._names.get(key, key)
 
-    def _named(self, text: str) -> Markup:
-        parts = enumerate(self._pattern.split(text))
-        span = Markup('<span class="name" title="{}">{}</span>')
-        return Markup().join(span.format(part, self.label(part)) if n % 2 else wrappable(part) for n, part in parts)
+    def split(self, table: ReportTable) -> list[ReportTable]:
+        """Split a table that would not fit a printed page in 7 pt type, even with every cell wrapped."""
 
+        def width(cell: Cell) -> int:
+            words = f"{self.name(cell.text)} {cell.detail}".split()
+            return min(max(map(len, words), default=0), _LONGEST_WORD + 2) + 2
 
-def with_code(text: str, of_the_rest: Callable[[str], Markup] = escape) -> Markup:
-    parts = enumerate(re.split(r"`([^`]+)`", text))
-    return Markup().join(Markup("<code>{}</code>").format(wrappable(p)) if n % 2 else of_the_rest(p) for n, p in parts)
+        return table.split(width, _CHARACTERS_ACROSS_A_PAGE)
 
 
 def wrappable(text: str) -> Markup:

@@ -1,40 +1,31 @@
 """Each domain's worst meetings and largest disagreements, with the reference and two systems' minutes side by side."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import polars as pl
 
+from meetmix_assets.core.text import Text, joined, named
+from meetmix_assets.core.wording import counted
 from meetmix_assets.decision.statistics.panel import Domain
-from meetmix_assets.report.blocks import Block, Cell, ReportSection, ReportTable, shortened
+from meetmix_assets.evaluation.kinds import DECISION
+from meetmix_assets.report.blocks import Block, ReportSection, ReportTable
+from meetmix_assets.report.caveats import contradicted_facts
 from meetmix_assets.report.evidence import Evidence
-from meetmix_assets.report.specimen import minutes_cell, shown_systems, written_scores
+from meetmix_assets.report.side_by_side import SideBySide, written_scores
 
-_MEETINGS_OF_EACH_KIND = 2
-_MOST_FACTS = 20
+_MEETINGS_OF_EACH_KIND, _MOST_WITH_CONTRADICTIONS = 2, 5
 
 
 def minutes_section(evidence: Evidence) -> ReportSection:
-    title, systems = "The worst minutes, and the largest disagreements", shown_systems(evidence)
-    if not systems:
+    title, texts = "The worst minutes, and the largest disagreements", SideBySide(evidence)
+    if not texts.has_text:
         return ReportSection("extremes", title)
-    texts = _Texts(evidence, systems)
-    if texts.minutes["text"].has_nulls():  # An export of scores holds no text.
-        return ReportSection("extremes", title)
-    blocks: list[Block] = [
-        f"For each domain, these are the meetings on which {systems[0]} scores worst, and those on which the two "
-        "differ most. They are not typical. Under the minutes of a judged system are the facts that the "
-        "judge found no support for in the transcript."
-    ]
-    blocks += [_table(evidence, texts, domain) for domain in evidence.board.panel.domains]
-    return ReportSection("extremes", title, blocks)
-
-
-class _Texts:
-    def __init__(self, evidence: Evidence, systems: list[str]) -> None:
-        self.systems = systems
-        self.minutes, self.verdicts = evidence.read("predictions", systems), evidence.read("fact_verdicts", systems)
-        self.references = evidence.read("reference_minutes", evidence.sizes).sort("reference_id")
+    guide = Text(
+        *("For each domain, these are the meetings in which ", named(texts.systems[0]), " contradicts the reference "),
+        "or scores worst, and those on which the two differ most. They are not typical. Under the minutes of a judged "
+        "system are the facts that the judge found no support for in the transcript.",
+    )
+    tables: list[Block] = [_table(evidence, texts, domain) for domain in evidence.board.panel.domains]
+    return ReportSection("extremes", title, [guide, *tables])
 
 
 def _chosen(evidence: Evidence, systems: list[str], domain: Domain) -> tuple[str, dict[int, str]]:
@@ -59,46 +50,21 @@ def _chosen(evidence: Evidence, systems: list[str], domain: Domain) -> tuple[str
     return metric, {position: " and ".join(why) for position, why in reasons.items()}
 
 
-def _table(evidence: Evidence, texts: _Texts, domain: Domain) -> ReportTable:
+def _table(evidence: Evidence, texts: SideBySide, domain: Domain) -> ReportTable:
     metric, chosen = _chosen(evidence, texts.systems, domain)
-    title, groups, data = evidence.board.metrics[metric].title, [], []
-    for position, reason in chosen.items():
-        meeting = {"domain": domain.name, "meeting_id": evidence.board.panel.meetings[position][1]}
-        references, minutes = (
-            texts.references.filter(**meeting)["text"],
-            dict(texts.minutes.filter(**meeting)["system", "text"].rows()),
-        )
-        several = f"; the first of {len(references)} references" if len(references) > 1 else ""
-        row = [
-            Cell(
-                shortened(references[0]) if len(references) else "(no reference)",
-                f"{meeting['meeting_id']}: {reason}{several}",
-            )
-        ]
-        row += [minutes_cell(evidence, system, position, texts.minutes, metric) for system in texts.systems]
-        unsupported = [Cell(""), *_unsupported(evidence, texts.verdicts.filter(**meeting), texts.systems)]
-        groups.append([row, unsupported] if any(cell.text for cell in unsupported) else [row])
-        data += [
-            meeting | {"why": reason, "system": name, "text": text}
-            for name, text in {"reference": row[0].text, **minutes}.items()
-        ]
-    return ReportTable(
-        f"extremes_{domain.name}",
-        f"The meetings of {domain.name}, chosen by {title}.",
-        ["reference", *texts.systems],
-        groups,
-        pl.DataFrame(data, dict.fromkeys(("domain", "meeting_id", "why", "system", "text"), pl.String)),
-        label_columns=1 + len(texts.systems),
-        is_prose=True,
-        folded_as=f"The minutes of {domain.name}",
+    faulty = (
+        contradicted_facts(evidence, texts.systems[:1])
+        .filter(domain=domain.name)
+        .group_by("meeting_id")
+        .agg(decisions=(pl.col("kind") == DECISION).sum(), facts=pl.len())
+        .sort("decisions", "facts", "meeting_id", descending=[True, True, False])
     )
-
-
-def _unsupported(evidence: Evidence, verdicts: pl.DataFrame, systems: list[str]) -> Iterator[Cell]:
-    doubt = ", by a judge that failed its probes" if "faithfulness" in evidence.board.unreliable else ""
-    for system in systems:
-        facts = verdicts.filter(system=system, dimension="faithfulness", verdict=False).sort("fact_id")["fact"]
-        label = f"unsupported by the transcript{doubt}"
-        if len(facts) > _MOST_FACTS:
-            label += f" (the first {_MOST_FACTS} of {len(facts)})"
-        yield Cell(shortened("\n".join(facts.head(_MOST_FACTS))), label, "unsupported") if len(facts) else Cell("")
+    first = {}
+    for meeting_id, _, facts in faulty.head(_MOST_WITH_CONTRADICTIONS).rows():
+        position = evidence.board.panel.meetings.index((domain.name, meeting_id))
+        first[position] = joined([counted(facts, "contradicted fact"), chosen.pop(position, None)], " and ")
+    caption = f"The meetings of {domain.name}, chosen by {evidence.board.metrics[metric].title}."
+    if len(faulty) > len(first):
+        caption += f" Of the {len(faulty):,} with contradictions, the {len(first)} worst come first."
+    title = f"The minutes of {domain.name}" + (f" ({len(faulty):,} with contradictions)" if len(faulty) else "")
+    return texts.table(f"extremes_{domain.name}", caption, metric, first | chosen, title)

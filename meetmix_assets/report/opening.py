@@ -1,27 +1,25 @@
 """The report's answer and its terms, for a reader who has one minute and has not read the paper."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from meetmix_assets.core.text import Part, Text, command, joined, named
 from meetmix_assets.core.wording import counted
-from meetmix_assets.decision.gaps import Gap
-from meetmix_assets.decision.result import CLEAR, Decision
-from meetmix_assets.report.blocks import Block, Cell, Dots, Folded, ReportSection, ReportTable, number, span_in_words
+from meetmix_assets.decision.ranking import LEAST_COVERAGE
+from meetmix_assets.decision.result import Gains
+from meetmix_assets.report.blocks import Block, Folded, ReportSection, ReportTable
+from meetmix_assets.report.caveats import flaws_of, leaders_contradictions
+from meetmix_assets.report.choice import label_of, labelled, most_to_lose
 from meetmix_assets.report.evidence import Evidence
-from meetmix_assets.report.findings.baseline import baseline_answer
-from meetmix_assets.report.findings.verdicts import Rows, cures
-from meetmix_assets.report.findings.wording import findings_in, in_words
-from meetmix_assets.report.pictures import gap_dot, in_a_word
+from meetmix_assets.report.findings.verdicts import cures
+from meetmix_assets.report.findings.wording import OVERALL, Finding, PairFindings, in_words
+from meetmix_assets.report.pictures import gaps_picture, weights_in_words
+from meetmix_assets.study import System
+from meetmix_assets.study.budget import format_budget
 from meetmix_assets.study.metrics import LIKELIHOOD
 
-_KINDS = {
-    "adapter": ("fine-tuned model", "trained on a mixture of the domains"),
-    "zero-shot": ("zero-shot model", "which got no fine-tuning"),
-    "frozen": ("frozen model", "which is not trained again"),
-    "external": ("set", "of minutes made elsewhere"),
-}
 _METRICS = {
     "rougeLsum": "the overlap in wording with the reference, which is the minutes that a person wrote",
     "bertscore_f1": "the overlap in meaning with the reference",
@@ -36,23 +34,67 @@ _METRICS = {
     "conciseness": "the share of the minutes' facts that the reference also records, as a model judges it",
 }
 _SCHEMES = {
-    "balanced": "A balanced mixture gives each domain the same number of training tokens.",
-    "natural": "A natural mixture follows the domains' sizes.",
-    "example": "An example mixture gives each domain the same number of meetings.",
+    "balanced": "balanced (equal tokens from each domain)",
+    "natural": "natural (tokens by the domains' sizes)",
+    "example": "example (equal meetings from each domain)",
 }
-_GAINS_COLUMNS = ("arm_a", "arm_b", "metric", "domain", "n", "score_a", "score_b", "difference", "ci_low", "ci_high")
+_UNTRAINED = {
+    "zero-shot": ("untrained model", " (zero-shot)"),
+    "frozen": ("earlier model", " (frozen)"),
+    "external": ("set", " of minutes made elsewhere (external)"),
+}
+
+
+def what_was_compared(evidence: Evidence) -> str:
+    """The page's first sentence, which defines the words that the systems' short names are made of."""
+    if not (scored := [evidence.systems[key] for key in evidence.board.scores.get(evidence.usual_metric, {})]):
+        return ""
+    kinds, adapters = Counter(system.kind for system in scored), [system for system in scored if system.mixture]
+    others = _listed([counted(kinds[kind], noun) + more for kind, (noun, more) in _UNTRAINED.items() if kinds[kind]])
+    meetings = f"{counted(sum(evidence.sizes.values()), 'test meeting')} from {counted(len(evidence.sizes), 'domain')}"
+    if not adapters:
+        return f"This study compared {others} on {meetings} (kinds of meeting)."
+    return (
+        f"This study fine-tuned {_training(adapters)}, and compared the results{others and ' with '}{others} on "
+        f"{meetings} (kinds of meeting)."
+    )
+
+
+def _training(adapters: Sequence[System]) -> str:
+    models, schemes = (list(dict.fromkeys(getattr(s, axis) for s in adapters)) for axis in ("model", "scheme"))
+    seeds = Counter((s.model, s.scheme, s.budget_tokens, s.condition) for s in adapters).values()
+    said = f"{_listed(models)} on the {'mixtures' if schemes[1:] else 'mixture'} "
+    said += _listed([_SCHEMES.get(scheme, scheme) for scheme in schemes])
+    if len(budgets := sorted({s.budget_tokens for s in adapters if s.budget_tokens})) > 1:
+        said += f", with {format_budget(budgets[0])} to {format_budget(budgets[-1])} tokens"
+    if any(system.condition == "pruned" for system in adapters):
+        said += ", with filler lines removed (pruned)" + " or kept" * any(s.condition != "pruned" for s in adapters)
+    most = f"{'up to ' * (min(seeds) < max(seeds))}{counted(max(seeds), 'seed')}"
+    return f"{said}, with {most} (a seed is one random run of training)"
+
+
+def _listed(items: Sequence[str]) -> str:
+    return joined([", ".join(items[:-1]), *items[-1:]], " and ")
 
 
 def choice_section(evidence: Evidence) -> ReportSection:
-    """The first screen: the answer, how sure it is, and the gap in each domain."""
+    """The answer, what weakens it, and the gaps between the two systems that it is about."""
     decision = evidence.decision
-    return ReportSection("choice", "Which system to use", [decision.headline, _how_sure(decision), *_picture(evidence)])
+    blocks: list[Block] = [decision.headline]
+    if leader := decision.leader:
+        size = counted(decision.meetings, "test meeting")
+        size += f" and {counted(len(leader.systems), 'seed')}" if leader.condition else ""
+        blocks.append(joined([decision.reason, decision.on_cost, most_to_lose(decision), f"This rests on {size}."]))
+        pair = [*leader.systems, *(decision.rival.systems if decision.rival else ())]
+        blocks += [*leaders_contradictions(evidence), *flaws_of(evidence, pair)]
+    elif decision.reason:
+        blocks.append(decision.reason)
+    blocks += [_picture(evidence, _findings(evidence, gains)) for gains in decision.gains[:1]]
+    return ReportSection("choice", "Which system to use", blocks)
 
 
 def reasons_section(evidence: Evidence) -> ReportSection:
-    decision = evidence.decision
-    baseline, _ = baseline_answer(evidence, decision.metric)
-    blocks: list[Block] = [*filter(None, [decision.on_cost, baseline]), *decision.cautions, *_trust(decision)]
+    blocks: list[Block] = [*evidence.decision.cautions, *_trust(evidence)]
     if gains := list(_gains(evidence)):
         blocks.append(Folded("What each domain gains or loses", gains))
     return ReportSection("confidence", "How far to trust this", blocks)
@@ -60,121 +102,70 @@ def reasons_section(evidence: Evidence) -> ReportSection:
 
 def terms_section(evidence: Evidence) -> ReportSection:
     names = pl.DataFrame([*evidence.short_names.items()], {"key": pl.String, "short name": pl.String}, orient="row")
-    rows = [[f"`{key}`", short] for key, short in names.rows()]
+    rows = [[Text(Part("code", key)), short] for key, short in names.rows()]
     table = ReportTable(
         "names", "Commands and SQL take the keys.", names.columns, [rows], names, 2, False, "Every name"
     )
-    return ReportSection("compared", "What was compared, and the terms", [*_what_was_compared(evidence), table])
+    return ReportSection("compared", "Terms", [*_terms(evidence), table])
 
 
-def _how_sure(decision: Decision) -> str:
-    said = [decision.reason]
-    runner_up = decision.ranking[1] if len(decision.ranking) > 1 else None
-    if decision.verdict == CLEAR and not decision.reason and runner_up and runner_up.gap:
-        gap = runner_up.gap
-        said.append(
-            f"Its gap to the next is {number(gap.difference, signed=True)}{span_in_words(gap.ci_low, gap.ci_high)}."
+def _terms(evidence: Evidence) -> Iterator[str]:
+    if domains := ", ".join(f"{domain} ({size:,})" for domain, size in evidence.sizes.items()):
+        yield f"The domains, with their numbers of test meetings, are {domains}."
+    if adapter := next((key for key, system in evidence.systems.items() if system.mixture), None):
+        yield Text(
+            *("A key such as ", Part("code", adapter), " gives the model, the mixture, the training tokens, the "),
+            "transcripts and the seed. A short name has only the parts that differ. One without a seed is a recipe, "
+            "and stands for the mean over its seeds.",
         )
-    if decision.leader:
-        seeds = len(decision.leader.systems)
-        size = counted(decision.meetings, "test meeting") + (
-            f" and {counted(seeds, 'seed')}" if decision.leader.condition else ""
-        )
-        said.append(f"This rests on {size}.")
-    return " ".join(filter(None, said))
-
-
-def _picture(evidence: Evidence) -> Iterator[Block]:
-    decision = evidence.decision
-    if decision.leader is None or not decision.gains:
-        return
-    gains, metric = decision.gains[0], decision.goal.metric
-    rows = [gap_dot(evidence, metric.name, d, vars(gains.by_domain[d])) for d in evidence.domains_for(metric.name)]
-    meaning = f" {metric.title} is {_METRICS[metric.name]}." if metric.name in _METRICS else ""
-    yield Dots(
-        f"{metric.label}: {decision.leader.name} minus {gains.role}, {gains.rival}, with 95% intervals.{meaning}", rows
-    )
-
-
-def _what_was_compared(evidence: Evidence) -> Iterator[str]:
-    scored = [evidence.systems[key] for key in evidence.board.scores.get(evidence.usual_metric, {})]
-    if not scored:
-        return
-    kinds = Counter(system.kind for system in scored)
-    parts = [
-        f"{counted(kinds[kind], noun)}{' ' if kind == 'external' else ', '}{more}"
-        for kind, (noun, more) in _KINDS.items()
-        if kinds[kind]
-    ]
-    domains = ", ".join(f"{domain} ({size:,})" for domain, size in evidence.sizes.items())
-    systems = f"{counted(len(scored), 'system')} {'was' if len(scored) == 1 else 'were'}"
-    yield (
-        f"{systems} scored on {counted(sum(evidence.sizes.values()), 'test meeting')} in "
-        f"{counted(len(evidence.sizes), 'domain')} (a domain is one kind of meeting): {domains}. "
-        f"The systems are: {'; '.join(parts)}."
-    )
-    if adapters := [system for system in scored if system.mixture]:
-        schemes, conditions = {system.scheme for system in adapters}, {system.condition for system in adapters}
-        terms = [sentence for scheme, sentence in _SCHEMES.items() if scheme in schemes]
-        if "pruned" in conditions:
-            terms.append("Pruned means that filler lines were removed from the training transcripts.")
-        yield " ".join(
-            [
-                f"A key such as `{adapters[0].key}` gives the model, the mixture, the training tokens, the transcripts "
-                "and the seed, which is the number that decides a run's luck. A short name has only the parts that "
-                "differ, and one without a seed stands for the mean over its seeds.",
-                *terms,
-            ]
+    if any(evidence.analysis.partial.values()):
+        yield (
+            f"A partial system has under {LEAST_COVERAGE:.0%} of the best-covered system's scores in some domain. It "
+            "may have skipped the hard meetings, so only its gaps can be compared, which are over shared meetings."
         )
     measures = (
         f"{evidence.board.metrics[m].title} is {_METRICS.get(m, 'a metric of this study')}"
         for m in evidence.analysis.metrics
     )
     if said := ". ".join(measures):
-        yield f"{said}. Macro is the mean of the domains' scores, and micro is the mean over all meetings."
+        yield f"{said}. Macro is the unweighted mean of the domains' scores, and micro is the mean over all meetings."
 
 
-def _rows(gaps: dict[str, Gap]) -> Rows:
-    return {domain: vars(gap) for domain, gap in gaps.items()}
-
-
-def _gains(evidence: Evidence) -> Iterator[Block]:
-    decision = evidence.decision
-    if decision.leader is None or not decision.gains:
-        return
-    domains = evidence.domains_for(decision.metric)
-    for gains in decision.gains:
-        findings = findings_in(_rows(gains.by_domain), domains, decision.goal.metric)
-        yield f"Against {gains.role}, {gains.rival}: {in_words('it', findings)}."
-
-    def cell(gap: Gap) -> Cell:
-        return Cell(number(gap.difference, signed=True), *in_a_word(evidence, decision.metric, gap.verdict))
-
-    leader = decision.leader
-    data = [
-        {"arm_a": leader.name, "arm_b": gains.rival, "metric": decision.metric, **vars(gains.by_domain[domain])}
-        for gains in decision.gains
-        for domain in domains
-    ]
-    yield ReportTable(
-        "gains",
-        f"{decision.goal.metric.label} of {leader.name}, and how far it is from the others. "
-        f"{counted(decision.meetings, 'test meeting')}, {counted(len(leader.systems), 'seed')}.",
-        ["domain", "score", *(f"minus {gains.role}" for gains in decision.gains)],
-        [[[d, number(leader.by_domain[d]), *(cell(g.by_domain[d]) for g in decision.gains)] for d in domains]],
-        pl.DataFrame(data, infer_schema_length=None).select(*_GAINS_COLUMNS, "verdict"),
+def _findings(evidence: Evidence, gains: Gains) -> PairFindings:
+    leader, metric = evidence.decision.ranking[0], evidence.board.metrics[gains.metric]
+    domains = [Finding.of(vars(gains.by_domain[domain]), metric) for domain in evidence.domains_for(metric.name)]
+    overall = Finding.of(vars(gains.overall), metric, OVERALL)
+    return PairFindings(
+        label_of(leader), labelled(named(gains.rival), gains.is_partial), metric, "", domains, [overall]
     )
 
 
-def _trust(decision: Decision) -> Iterator[str]:
+def _picture(evidence: Evidence, found: PairFindings) -> Block:
+    metric = found.metric
+    meaning = f"{metric.title} is {_METRICS[metric.name]}." if metric.name in _METRICS else None
+    return gaps_picture(found, joined([weights_in_words(evidence.decision), meaning]))
+
+
+def _gains(evidence: Evidence) -> Iterator[Block]:
+    for position, gains in enumerate(evidence.decision.gains):
+        found = _findings(evidence, gains)
+        yield Text(
+            f"On {found.metric.label} against {gains.role}, ", found.b, ": ", in_words("it", found.findings), "."
+        )
+        if position:
+            yield gaps_picture(found, weights_in_words(evidence.decision))
+
+
+def _trust(evidence: Evidence) -> Iterator[str]:
+    decision = evidence.decision
     if not decision.gains:
         return
-    closest = decision.gains[0].by_domain
+    closest = {domain: vars(gap) for domain, gap in decision.gains[0].by_domain.items()}
     said = [
         "A gap is called clear, better or worse only if chance alone would give it less than one time in twenty, "
-        "allowing for the number of domains. So a domain's interval can miss zero and still be unclear."
+        "allowing for the number of domains. So a domain's interval can miss zero and still be unclear.",
+        *cures(closest, list(closest)),
     ]
-    said += cures(_rows(closest), list(closest))
     if decision.open_rival:
-        said.append("`meetmix advise` says how many more seeds or meetings would settle the choice.")
-    yield " ".join(said)
+        said.append(Text(command("advise"), " says what would sharpen the choice."))
+    yield joined(said)

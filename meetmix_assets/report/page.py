@@ -17,9 +17,9 @@ from meetmix_assets.report.comparisons import comparisons_section
 from meetmix_assets.report.curves import curve_sections
 from meetmix_assets.report.evidence import Evidence
 from meetmix_assets.report.latex import to_latex
-from meetmix_assets.report.markup import Typesetter, marked, with_code
+from meetmix_assets.report.markup import Typesetter, marked
 from meetmix_assets.report.minutes import minutes_section
-from meetmix_assets.report.opening import choice_section, reasons_section, terms_section
+from meetmix_assets.report.opening import choice_section, reasons_section, terms_section, what_was_compared
 from meetmix_assets.report.pictures import trade_offs_section
 from meetmix_assets.report.plotting import STYLE
 from meetmix_assets.report.questions import question_section
@@ -57,6 +57,7 @@ def write_report(evidence: Evidence, with_text: Evidence, page: Path) -> list[Re
 
     render = partial(
         _template(evidence).render,
+        compared=what_was_compared(evidence),
         choice=choice,
         reasons=reasons,
         questions=questions,
@@ -82,12 +83,10 @@ def _template(evidence: Evidence) -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    setter = Typesetter(evidence.short_names)
+    setter = Typesetter(evidence.short_names, evidence.study_option)
     jinja.filters |= {
-        "sentence": setter.sentence,
-        "label": setter.label,
-        "across": setter.characters_across,
-        "verbatim": with_code,
+        "typeset": setter.typeset,
+        "split": setter.split,
         "marked": marked,
         "kind": lambda block: type(block).__name__,
     }

@@ -1,66 +1,61 @@
 """The pictures and grids that stand in for sentences: gaps with their intervals, verdicts, shares and costs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 
+from meetmix_assets.core.text import Text, some_named
 from meetmix_assets.core.wording import counted
-from meetmix_assets.decision.contrasts import Row
-from meetmix_assets.decision.gaps import CANNOT_TELL, EQUIVALENT
-from meetmix_assets.decision.questions import Comparison
+from meetmix_assets.decision.questions import CURVE, Comparison
+from meetmix_assets.decision.result import Candidate, Decision
 from meetmix_assets.report.blocks import Block, Cell, Dot, Dots, ReportSection, ReportTable, Shares, number
+from meetmix_assets.report.choice import at_most, is_in_the_answer, label_of, labelled
 from meetmix_assets.report.evidence import Evidence
 from meetmix_assets.report.findings.verdicts import arm_labels, seeds_label
-from meetmix_assets.report.findings.wording import BETTER, WORSE, outcome_of
+from meetmix_assets.report.findings.wording import Finding, PairFindings
 from meetmix_assets.study import mixtures_of
 
-_MOST_IN_A_TRADE_OFF, _MOST_BY_COST = 3, 12
-_STYLES = {BETTER: "higher", WORSE: "lower", EQUIVALENT: "best"}
+MOST_ROWS, _MOST_IN_A_TRADE_OFF = 12, 3
 
 
-def gap_dot(evidence: Evidence, metric: str, label: str, gap: Row) -> Dot:
-    """`gap` has the columns of `contrasts`."""
-    return Dot(label, gap["difference"], gap["ci_low"], gap["ci_high"], *in_a_word(evidence, metric, gap["verdict"]))
+def weights_in_words(decision: Decision) -> str:
+    goal = decision.goal
+    if goal.weighting != "weighted":
+        return f"Overall, all {'meetings' if goal.weighting == 'micro' else 'domains'} count equally."
+    return f"Overall, the weights are {', '.join(f'{d} {weight:.0%}' for d, weight in goal.weights.items())}."
 
 
-def in_a_word(evidence: Evidence, metric: str, verdict: str) -> tuple[str, str]:
-    """Return a gap's verdict as one word, and the style to show it in."""
-    outcome = outcome_of(verdict, evidence.board.metrics[metric])
-    return "unclear" if outcome == CANNOT_TELL else outcome, _STYLES.get(outcome, "")
+def gaps_picture(found: PairFindings, more: str) -> Dots:
+    caption = Text(f"{found.metric.label}: ", found.a, " minus ", found.b, f", with 95% intervals. {more}")
+    return Dots(caption, found.dots())
 
 
-def gaps_by_domain(evidence: Evidence, comparison: Comparison, metric: str) -> Dots:
-    rows, (a, b, _) = evidence.headline(comparison, metric), arm_labels(comparison)
-    columns = [column for column in evidence.columns_for(metric) if column != "micro"]
-    size = f"{counted(rows['macro']['n'], 'test meeting')}, {seeds_label(rows['macro'])}"
-    caption = f"{evidence.board.metrics[metric].label}: {a} minus {b}, with 95% intervals. {size}."
-    return Dots(caption, [gap_dot(evidence, metric, column, rows[column]) for column in columns])
-
-
-def verdict_grid(evidence: Evidence, comparison: Comparison, question: str) -> ReportTable | None:
-    """A verdict for each metric and domain. There is none if only one metric has scores."""
-    found = {metric: rows for metric in evidence.analysis.metrics if (rows := evidence.headline(comparison, metric))}
+def verdict_grid(evidence: Evidence, pair: Comparison, by_metric: Mapping[str, PairFindings]) -> ReportTable | None:
+    """A verdict for each metric and place. There is none if only one metric has scores."""
+    found = {metric: {f.place: f for f in its.findings} for metric, its in by_metric.items() if its.domains}
     if len(found) < 2:
         return None
-    columns, (a, b, _) = evidence.columns[:-1], arm_labels(comparison)
+    (a, b, _), means = arm_labels(pair), list({mean.place: None for its in by_metric.values() for mean in its.means})
 
-    def cell(metric: str, column: str) -> Cell:
-        if column not in evidence.columns_for(metric) or (row := found[metric][column])["difference"] is None:
+    def label(metric: str) -> Cell:
+        title = labelled(evidence.board.metrics[metric].label, evidence.is_partial(metric, *pair.systems))
+        return Cell(title, seeds_label(evidence.headline(pair, metric)["macro"]))
+
+    def cell(finding: Finding | None) -> Cell:
+        if finding is None or finding.difference is None:
             return Cell("none", style="faint")
-        word, style = in_a_word(evidence, metric, row["verdict"])
-        return Cell(word, number(row["difference"], signed=True), style or "faint")
+        return Cell(finding.word, number(finding.difference, signed=True), finding.style or "faint")
 
+    allow = "Verdicts allow for the number of domains, but not of metrics."
     return ReportTable(
-        f"verdicts_{question}",
-        f"How {a} does against {b}, on every metric. Verdicts allow for the number of domains, but not of metrics.",
-        ["metric", *evidence.column_titles[:-1]],
-        [
-            [
-                [Cell(evidence.board.metrics[m].label, seeds_label(found[m]["macro"])), *(cell(m, c) for c in columns)]
-                for m in found
-            ]
-        ],
-        pl.DataFrame([rows[column] for rows in found.values() for column in columns], infer_schema_length=None),
+        f"verdicts_{'rq2' if pair.question == CURVE else pair.question}",
+        Text("How ", a, " does against ", b, f", on every metric. {allow}"),
+        ["metric", *evidence.sizes, *means],
+        [[[label(m), *(cell(found[m].get(place)) for place in (*evidence.sizes, *means))] for m in found]],
+        pl.DataFrame(
+            [{"arm_a": str(a), "arm_b": str(b), "metric": m, **vars(f)} for m in found for f in found[m].values()],
+            infer_schema_length=None,
+        ),
     )
 
 
@@ -89,16 +84,30 @@ def _shares(evidence: Evidence) -> Iterator[Block]:
         yield f"Training included model-written minutes in {teachers}. No test reference is model-written."
 
 
+def _shortlist(decision: Decision, most: int, candidates: Sequence[Candidate]) -> list[Candidate]:
+    """A partial system's score is over other meetings, so it cannot share an axis with the others'."""
+    whole = [candidate for candidate in candidates if not candidate.is_partial]
+    return at_most(most, whole, lambda candidate: is_in_the_answer(decision, candidate))
+
+
+def _left_out(decision: Decision, shown: Sequence[Candidate], why: str) -> Text:
+    rest = [candidate for candidate in decision.ranking if candidate not in shown]
+    partial, others = ([c.name for c in rest if c.is_partial == is_partial] for is_partial in (True, False))
+    return Text(
+        Text(" Not shown, as partial: ", some_named(partial, 3), ".") if partial else None,
+        Text(f" Not shown, as {why}: ", some_named(others, 3), ".") if others else None,
+    )
+
+
 def _between_domains(evidence: Evidence) -> Iterator[Block]:
-    decision = evidence.decision
-    shown = [candidate for candidate in decision.ranking if not candidate.is_partial][:_MOST_IN_A_TRADE_OFF]
-    domains = evidence.domains_for(decision.metric)
+    decision, domains = evidence.decision, evidence.domains_for(evidence.decision.metric)
+    shown = _shortlist(decision, _MOST_IN_A_TRADE_OFF, decision.ranking)
     shown += {c.name: c for c in map(decision.best_in, domains) if c and c not in shown}.values()
     if len(shown) < 2 or len(domains) < 2:
         return
     rows = [
         Dot(
-            candidate.name,
+            label_of(candidate),
             candidate.by_domain[domain],
             note="highest" if candidate == decision.best_in(domain) and not decision.lower_is_better else "",
             style="best" if candidate == decision.best_in(domain) else "",
@@ -110,41 +119,37 @@ def _between_domains(evidence: Evidence) -> Iterator[Block]:
     caption = (
         f"The trade-off between domains: {decision.goal.metric.label} of the leading systems, and each domain's best."
     )
-    yield Dots(caption, rows, are_gaps=False)
+    yield Dots(Text(caption, _left_out(decision, shown, "ranked lower")), rows, are_gaps=False)
 
 
 def _against_cost(evidence: Evidence) -> Iterator[Block]:
-    decision = evidence.decision
+    decision, tested = evidence.decision, len(evidence.board.panel.meetings)
     costs = [(candidate, candidate.cost) for candidate in decision.ranking if candidate.cost]
     if not costs:
         return
-    priced = [(candidate, cost) for candidate, cost in costs[:_MOST_BY_COST] if cost.money is not None]
-    priced.sort(key=lambda entry: entry[1].money or 0)
-    if len(priced) > 1:
-        yield Dots(
+    shown = _shortlist(decision, MOST_ROWS, [candidate for candidate, cost in costs if cost.money is not None])
+    if len(shown) > 1:
+        caption = (
             f"Quality against cost: {decision.goal.metric.label} with its 95% interval, from the cheapest system to "
-            "the dearest. Prices are for a thousand meetings.",
-            [
-                Dot(
-                    c.name,
-                    c.score,
-                    c.ci_low,
-                    c.ci_high,
-                    f"costs {cost.price}",
-                    "best" if c == decision.cheapest else "",
-                )
-                for c, cost in priced
-            ],
-            are_gaps=False,
+            f"the dearest. {weights_in_words(decision)} Prices are for a thousand meetings."
         )
+        rows = [
+            Dot(label_of(c), c.score, c.ci_low, c.ci_high, f"costs {cost.price}", "best" * (c == decision.cheapest))
+            for c, cost in sorted(costs, key=lambda entry: entry[1].money or 0)
+            if c in shown
+        ]
+        yield Dots(Text(caption, _left_out(decision, shown, "ranked lower or without a price")), rows, are_gaps=False)
+    cells = [
+        [label_of(c), cost.basis, str(len(c.systems)), f"{c.meetings:,}", number(c.score), cost.price, cost.time]
+        for c, cost in costs
+    ]
+    data = [{"system": c.name, "is_partial": c.is_partial, "score": c.score, **vars(cost)} for c, cost in costs]
     yield ReportTable(
         "costs",
-        f"A thousand meetings like the {counted(len(evidence.board.panel.meetings), 'test meeting')}.",
-        ["system", "basis", "seeds", "score", "price", "time"],
-        [[[c.name, cost.basis, str(len(c.systems)), number(c.score), cost.price, cost.time] for c, cost in costs]],
-        pl.DataFrame(
-            [{"system": c.name, "score": c.score, **vars(cost)} for c, cost in costs], infer_schema_length=None
-        ),
+        f"The price and time are for a thousand meetings like the {counted(tested, 'test meeting')}.",
+        ["system", "basis", "seeds", "meetings scored", "score", "price", "time"],
+        [cells],
+        pl.DataFrame(data, infer_schema_length=None),
         label_columns=2,
-        folded_as="" if priced else "The time that minutes take",
+        folded_as="" if shown else "The time that minutes take",
     )

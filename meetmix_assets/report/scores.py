@@ -35,9 +35,9 @@ def judge_section(evidence: Evidence) -> ReportSection:
     blocks: list[Block] = [
         f"The judge is {evidence.study.judge.model}. Completeness is the share of the reference's facts that the "
         "minutes capture, faithfulness the share of their own facts that the transcript supports, and conciseness the "
-        "share that the reference records. A meeting on which the judge failed is left out, which lowers n. Macro is "
-        "NULL if a domain has none left. Decisions, actions and figures are the shares of those that the minutes get "
-        "right, in the meetings and domains whose references have any."
+        "share that the reference records. A meeting on which the judge failed is left out, which lowers n. There is "
+        "no macro if a domain has none left. Decisions, actions and figures are the shares of those that the "
+        "minutes get right, in the meetings and domains whose references have any."
     ]
     blocks += evidence.board.judge_cautions
     if not any(evidence.systems[key].scheme == "zero-shot" for key in systems):
@@ -58,13 +58,13 @@ def _selection(evidence: Evidence, systems: Sequence[str], screen: Decision) -> 
     board, metric = evidence.board, screen.metric
     if screen.leader is None:
         return "No zero-shot system is scored yet."
-    others = screen.ranking[1:]
+    others = [candidate for candidate in screen.ranking[1:] if not candidate.is_partial]
     said = f"The screen selects {screen.leader.model}, by its macro {board.metrics[metric].label} of "
     said += number(screen.leader.score)
     if others:
         said += f". The next is {others[0].model} ({number(others[0].score)}), and the verdict is '{screen.verdict}'."
     else:
-        said += ". It is the only model that is scored zero-shot."
+        said += ". No other model is scored zero-shot on enough meetings."
     if unscored := [system for system in systems if system not in board.scores[metric]]:
         said += f" Not scored yet: {len(unscored)} of the {len(systems)} models."
     if evidence.study.sample.screen_on_dev:
@@ -98,7 +98,12 @@ def _table(evidence: Evidence, name: str, systems: Sequence[str], metric: str, f
         name,
         f"{evidence.title_of(metric)}, with 95% intervals over the test meetings. Each row is one seed.",
         ["system", *evidence.column_titles],
-        [[[system, *(cell(system, domain) for domain in evidence.columns)] for system in systems]],
-        data,
+        [
+            [
+                [evidence.label(system, metric), *(cell(system, domain) for domain in evidence.columns)]
+                for system in systems
+            ]
+        ],
+        data.with_columns(is_partial=pl.col("system").is_in(evidence.analysis.partial.get(metric, []))),
         folded_as=evidence.board.metrics[metric].label if folded else "",
     )

@@ -6,6 +6,7 @@ import polars as pl
 from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
+from meetmix_assets.core.text import Text, command
 from meetmix_assets.mixing.search import SIGNIFICANCE
 from meetmix_assets.report.blocks import Block, Chart, ReportSection, plain_table
 from meetmix_assets.report.evidence import Evidence
@@ -39,7 +40,7 @@ def search_outcome(evidence: Evidence, search: Search) -> str | None:
 
 def _blocks(evidence: Evidence, search: Search) -> Iterator[Block]:
     if (outcome := search_outcome(evidence, search)) is None:
-        yield f"The search {search.key} is missing or outdated. `meetmix plan` says why."
+        yield Text(f"The search {search.key} is missing or outdated. ", command("plan"), " says why.")
         return
     yield outcome
     shares = evidence.read("searched_shares", [search.key]).drop("search")

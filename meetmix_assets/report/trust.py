@@ -7,6 +7,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
+from meetmix_assets.core.text import Text, named
 from meetmix_assets.core.wording import counted
 from meetmix_assets.decision.contrasts import Row
 from meetmix_assets.evaluation.validation.agreement import ALL_DOMAINS, MODEL_RATERS
@@ -47,9 +48,10 @@ def _of_sample(evidence: Evidence, sample: Row) -> Iterator[Block]:
         evidence.read(table, [WHOLE_STUDY]).filter(sample=name).drop("status")
         for table in ("agreement", "model_errors", "corrected_scores")
     )
-    of = f"the judge's verdicts on {sample['system']}" if sample["system"] else "the pruner's decisions"
+    of = Text("the judge's verdicts on ", named(sample["system"])) if sample["system"] else "the pruner's decisions"
     stale = "" if sample["source_is_current"] else " They have changed since, so this describes the earlier ones."
-    yield f"The sample {name} has {sample['items']:,} of {of}, and {counted(sample['annotators'], 'annotator')}.{stale}"
+    annotators = counted(sample["annotators"], "annotator")
+    yield Text(f"The sample {name} has {sample['items']:,} of ", of, f", and {annotators}.{stale}")
     pooled = agreement.filter(pl.col("n") > 0, domain=ALL_DOMAINS)
     if pooled.is_empty():
         return
@@ -70,7 +72,9 @@ def _of_sample(evidence: Evidence, sample: Row) -> Iterator[Block]:
         f"upheld_{name}", "The model's labels that the consensus upheld.", columns, 2, "Upheld, by domain"
     )
     if len(corrected):
-        caption = f"The scores of {sample['system']}, corrected for the judge's measured error, with 95% intervals."
+        caption = Text(
+            "The scores of ", named(sample["system"]), ", corrected for the judge's error, with 95% intervals."
+        )
         yield plain_table(f"corrected_{name}", caption, corrected.drop("sample", "system"), 2)
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, astuple
+from dataclasses import astuple
 
 import polars as pl
 from pydantic import TypeAdapter
@@ -124,7 +124,7 @@ def contrasts(job: Job, draft: Draft) -> Built:
     rows, analysis = draft.write("contrasts", contrast_rows(board, asked)), analyse_study(job.study, board)
     draft.write("decision", [_decision_row(analysis.decision)])
     draft.write("ranking", _ranking_rows(analysis.decision))
-    write_json(draft.folder / _ANALYSIS, asdict(analysis))
+    write_json(draft.folder / _ANALYSIS, TypeAdapter(Analysis).dump_python(analysis))
     lacking = [str(partition) for partition in score_partitions(job.workspace) if not job.inputs.current(partition)]
     shown = rows.filter("headline", metric="rougeLsum")
     macro = shown.filter(domain="macro")["question", "arm_a", "arm_b", "seeds", "difference", "p_value", "verdict"]

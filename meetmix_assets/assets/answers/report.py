@@ -1,11 +1,13 @@
 """The `report` asset: the whole study's report, made from all the outputs that are current."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -23,6 +25,7 @@ from meetmix_assets.assets.evidence_steps import EVIDENCE_STEPS
 from meetmix_assets.assets.step import Built, Job, partitions, settings_of, step, whole_study
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.hashing import digest
+from meetmix_assets.core.text import for_study, joined
 from meetmix_assets.report.evidence import Evidence
 from meetmix_assets.store.outputs import Draft, Fingerprint, Output, Partition
 from meetmix_assets.store.tables import TABLES
@@ -32,6 +35,11 @@ REPORT = Partition("report", WHOLE_STUDY)
 PAGE = "report.html"
 
 _MODEL_FIELDS = ("model", "tokenizer", "metrics.bertscore_model")
+
+
+def study_option(workspace: Workspace) -> str:
+    """What follows `--study` in a stored command. It is no path, since the study may move and the page be shared."""
+    return "FILE" if workspace.last_check else shlex.quote(Path(workspace.origin).name)
 
 
 def _draws_on(workspace: Workspace) -> list[Partition]:
@@ -63,7 +71,7 @@ def _failed_checks(outputs: dict[Partition, Output], with_messages: bool) -> Ite
         for name, found in output.manifest.findings.items():
             if found.passed:
                 continue
-            row = {"partition": str(partition), "check": name, "severity": source.severity_of(name)}
+            row = {"asset": partition.asset, "key": partition.key, "check": name, "severity": source.severity_of(name)}
             if with_messages:
                 yield row | {"message": found.message}
             else:
@@ -105,7 +113,7 @@ def _upstream(_workspace: Workspace, _key: str) -> list[Partition]:
 
 
 @step(
-    version=7,
+    version=8,
     keys=whole_study,
     is_partitioned=False,
     upstream=_upstream,
@@ -141,10 +149,11 @@ def report(job: Job, draft: Draft) -> Built:
         record={"built_at": record["built_at"]},  # A prompt can quote a meeting as an example.
         read=partial(_read_without_quotes, outputs),
         estimates=estimates(job, score_partitions(job.workspace)),
+        study_option=study_option(job.workspace),
     )
     failed_checks = list(_failed_checks(outputs, with_messages=True))
     with_text = replace(evidence, failed_checks=failed_checks, record=record, read=partial(_read, outputs))
     answers = write_report(evidence, with_text, draft.folder / PAGE)
-    shown = [{"question": "Which system should we use?", "answer": " ".join(evidence.decision.answer)}]
-    shown += [{"question": answer.title, "answer": answer.sentence} for answer in answers]
+    said = {"Which system should we use?": joined(evidence.decision.answer)} | {a.title: a.sentence for a in answers}
+    shown = [{"question": title, "answer": str(for_study(text, evidence.study_option))} for title, text in said.items()]
     return Built(metadata={"conclusion": "\n".join(conclusion(evidence)), "answers": shown})

@@ -1,14 +1,16 @@
-"""Sentences on one comparison: how its arms differ, where the metrics disagree, and what would settle it."""
+"""One comparison: its arms' labels, its findings, where the metrics disagree, and what would settle it."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
+from meetmix_assets.core.text import Text, joined, named
 from meetmix_assets.decision.contrasts import Row
-from meetmix_assets.decision.gaps import NEEDS_SEEDS, TOO_FEW_SCORES, UNDECIDED
+from meetmix_assets.decision.gaps import TOO_FEW_SCORES, UNDECIDED
 from meetmix_assets.decision.questions import Arm, Comparison
-from meetmix_assets.report.blocks import number, span_in_words
+from meetmix_assets.decision.statistics.panel import AVERAGES
+from meetmix_assets.report.choice import labelled
 from meetmix_assets.report.evidence import Evidence
-from meetmix_assets.report.findings.wording import BETTER, WORSE, Finding, decided, findings_in, in_words
+from meetmix_assets.report.findings.wording import BETTER, WORSE, Finding, PairFindings
 from meetmix_assets.study.budget import format_budget
 
 Rows = dict[str, Row]
@@ -40,16 +42,26 @@ def lead_comparison(evidence: Evidence, comparisons: Sequence[Comparison], metri
 def arm_labels(comparison: Comparison) -> tuple[str, str, str]:
     """Return a label for what is particular to arm a, one for arm b, and one for the settings that they share."""
     if comparison.has_free_arms:
-        return comparison.a.name(comparison.a.runs), comparison.b.name(comparison.b.runs), ""
+        return named(comparison.a.name(comparison.a.runs)), named(comparison.b.name(comparison.b.runs)), ""
     axes = list(zip(_axes(comparison.a), _axes(comparison.b), strict=True))
-    label_a, label_b = (" ".join(pair[arm] for pair in axes if pair[arm] and pair[0] != pair[1]) for arm in (0, 1))
+    label_a, label_b = (joined(pair[arm] for pair in axes if pair[0] != pair[1]) for arm in (0, 1))
     return label_a, label_b, ", ".join(a for a, b in axes if a and a == b)
+
+
+def marked_arm_labels(evidence: Evidence, comparison: Comparison, metric: str) -> tuple[str, str, str]:
+    """Return the same labels, which also say if an arm is partial."""
+    *labels, shared = arm_labels(comparison)
+    a, b = (
+        labelled(label, evidence.is_partial(metric, arm.name(arm.runs), *(s for r in arm.runs for s in arm.systems(r))))
+        for label, arm in zip(labels, (comparison.a, comparison.b), strict=True)
+    )
+    return a, b, shared
 
 
 def _axes(arm: Arm) -> list[str]:
     recipe = arm.recipe
     budgets = "+".join(format_budget(member.budget_tokens) for member in arm.recipes if member.budget_tokens)
-    external = recipe.only_system or ("external" if recipe.is_external else "")
+    external = named(recipe.only_system) if recipe.only_system else "external" if recipe.is_external else ""
     return [recipe.model, recipe.scheme, budgets, recipe.condition or "", external]
 
 
@@ -59,36 +71,25 @@ def seeds_label(row: Row) -> str:
     return "one seed" if row["seeds"] == 1 else f"{row['seeds']} seeds"
 
 
-def findings_on(evidence: Evidence, comparison: Comparison, metric: str) -> list[Finding]:
-    rows = evidence.headline(comparison, metric)
-    return findings_in(rows, evidence.columns_for(metric), evidence.board.metrics[metric]) if rows else []
-
-
-def between_arms(evidence: Evidence, comparison: Comparison, metric: str) -> tuple[str, bool]:
-    """Return the comparison's result on one metric, and whether it is still open."""
-    macro, (a, b, shared) = evidence.headline(comparison, metric)["macro"], arm_labels(comparison)
-    findings = findings_on(evidence, comparison, metric)
-    setting = f"{evidence.board.metrics[metric].label} ({shared}, {seeds_label(macro)})"
-    if decided(findings):
-        return f"On {setting}, compared with {b}, {in_words(a, findings)}.", False
-    said = f"Cannot tell yet between {a} and {b} on {setting}: {in_words(a, findings)}."
-    if "macro" in evidence.columns_for(metric) and macro["difference"] is not None:
-        gap = f"{number(macro['difference'], signed=True)}{span_in_words(macro['ci_low'], macro['ci_high'])}"
-        scope = ", which describes the systems at hand and not their recipes" if macro["verdict"] == NEEDS_SEEDS else ""
-        said += f" The macro gap is {gap}{scope}."
-    return said, True
+def findings_on(evidence: Evidence, comparison: Comparison, metric: str) -> PairFindings:
+    """There are no findings if an arm has no scores."""
+    rows, (a, b, shared) = evidence.headline(comparison, metric), marked_arm_labels(evidence, comparison, metric)
+    on = evidence.board.metrics[metric]
+    found = [Finding.of(rows[place], on) for place in evidence.columns_for(metric) if rows]
+    domains, means = ([f for f in found if (f.place in AVERAGES) == is_mean] for is_mean in (False, True))
+    return PairFindings(a, b, on, joined([shared, seeds_label(rows["macro"]) if rows else ""], ", "), domains, means)
 
 
 def disagreements(evidence: Evidence, comparison: Comparison) -> Iterator[str]:
     """Yield a sentence for each domain in which one metric clearly prefers one arm, and another metric the other."""
     (a, b, _), titles = arm_labels(comparison), defaultdict(list)
     for metric in evidence.analysis.metrics:
-        for place, outcome, _gap in findings_on(evidence, comparison, metric):
-            titles[place, outcome].append(evidence.board.metrics[metric].title)
+        for finding in findings_on(evidence, comparison, metric).findings:
+            titles[finding.place, finding.outcome].append(evidence.board.metrics[metric].title)
     for place in evidence.columns:
         for_a, for_b = (", ".join(titles[place, outcome]) for outcome in (BETTER, WORSE))
         if for_a and for_b:
-            yield f"The metrics disagree in {place}: {a} is better by {for_a}, and {b} by {for_b}."
+            yield Text(f"The metrics disagree in {place}: ", a, f" is better by {for_a}, and ", b, f" by {for_b}.")
 
 
 def cures(rows: Rows, domains: Sequence[str]) -> list[str]:
