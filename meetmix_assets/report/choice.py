@@ -35,5 +35,5 @@ def most_to_lose(decision: Decision) -> str | None:
     """Where only noise keeps the verdict open, the headline says this."""
     if decision.max_loss is None or decision.open_rival:
         return None
-    loss = f"{math.ceil(1000 * decision.max_loss) / 1000:.3f} of {decision.goal.metric.title}"
-    return f"With 95% confidence, this choice loses at most {loss} to any other that could be chosen."
+    loss = f"at most {math.ceil(1000 * decision.max_loss) / 1000:.3f}" if decision.max_loss else "nothing"
+    return f"With 95% confidence, this choice loses {loss} on {decision.goal.metric.title} to any that could be chosen."

@@ -45,8 +45,9 @@ class Evidence:
         return self.analysis.decision
 
     def is_partial(self, metric: str, *names: str) -> bool:
-        """Whether any of these systems or recipes is."""
-        return any(name in self.analysis.partial.get(metric, ()) for name in names)
+        """Whether any of these systems or recipes is. For a metric that has no scores, the deciding one counts."""
+        partial = self.analysis.partial
+        return any(name in partial.get(metric, partial.get(self.decision.metric, ())) for name in names)
 
     def label(self, name: str, metric: str) -> Text:
         return labelled(named(name), self.is_partial(metric, name))

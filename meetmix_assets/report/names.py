@@ -14,8 +14,10 @@ def short_names(systems: Iterable[System]) -> dict[str, str]:
     """
     by_key = {system.key: system for system in systems}
     recipes, names = recipes_of(by_key.values()), {}
+    labelled = [recipe for recipe in recipes if recipe.scheme not in ("frozen", "external")]
     for recipe in recipes:
-        alike = [r for r in recipes if r.is_external == recipe.is_external and r.scheme not in ("frozen", "external")]
+        # Minutes made elsewhere do not lengthen the names of the study's own systems.
+        alike = [r for r in labelled if recipe.is_external or not r.is_external]
         short, has_seeds = _differing_parts(recipe, alike), len(recipe.systems) > 1
         for seed, key in recipe.systems.items():
             system, own = by_key[key], f"{short} (seed {seed})" if has_seeds else short

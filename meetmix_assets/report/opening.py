@@ -66,9 +66,9 @@ def _training(adapters: Sequence[System]) -> str:
     said = f"{_listed(models)} on the {'mixtures' if schemes[1:] else 'mixture'} "
     said += _listed([_SCHEMES.get(scheme, scheme) for scheme in schemes])
     if len(budgets := sorted({s.budget_tokens for s in adapters if s.budget_tokens})) > 1:
-        said += f", with {format_budget(budgets[0])} to {format_budget(budgets[-1])} tokens"
+        said += f", of {format_budget(budgets[0])} to {format_budget(budgets[-1])} tokens"
     if any(system.condition == "pruned" for system in adapters):
-        said += ", with filler lines removed (pruned)" + " or kept" * any(s.condition != "pruned" for s in adapters)
+        said += f", {'with and ' * any(s.condition != 'pruned' for s in adapters)}without filler lines (pruned)"
     most = f"{'up to ' * (min(seeds) < max(seeds))}{counted(max(seeds), 'seed')}"
     return f"{said}, with {most} (a seed is one random run of training)"
 
@@ -84,7 +84,7 @@ def choice_section(evidence: Evidence) -> ReportSection:
     if leader := decision.leader:
         size = counted(decision.meetings, "test meeting")
         size += f" and {counted(len(leader.systems), 'seed')}" if leader.condition else ""
-        blocks.append(joined([decision.reason, decision.on_cost, most_to_lose(decision), f"This rests on {size}."]))
+        blocks.append(joined([decision.reason, most_to_lose(decision), f"This rests on {size}."]))
         pair = [*leader.systems, *(decision.rival.systems if decision.rival else ())]
         blocks += [*leaders_contradictions(evidence), *flaws_of(evidence, pair)]
     elif decision.reason:
@@ -94,7 +94,7 @@ def choice_section(evidence: Evidence) -> ReportSection:
 
 
 def reasons_section(evidence: Evidence) -> ReportSection:
-    blocks: list[Block] = [*evidence.decision.cautions, *_trust(evidence)]
+    blocks: list[Block] = [*filter(None, [evidence.decision.on_cost]), *evidence.decision.cautions, *_trust(evidence)]
     if gains := list(_gains(evidence)):
         blocks.append(Folded("What each domain gains or loses", gains))
     return ReportSection("confidence", "How far to trust this", blocks)

@@ -50,8 +50,8 @@ def verdict_grid(evidence: Evidence, pair: Comparison, by_metric: Mapping[str, P
     return ReportTable(
         f"verdicts_{'rq2' if pair.question == CURVE else pair.question}",
         Text("How ", a, " does against ", b, f", on every metric. {allow}"),
-        ["metric", *evidence.sizes, *means],
-        [[[label(m), *(cell(found[m].get(place)) for place in (*evidence.sizes, *means))] for m in found]],
+        ["metric", *means, *evidence.sizes],
+        [[[label(m), *(cell(found[m].get(place)) for place in (*means, *evidence.sizes))] for m in found]],
         pl.DataFrame(
             [{"arm_a": str(a), "arm_b": str(b), "metric": m, **vars(f)} for m in found for f in found[m].values()],
             infer_schema_length=None,

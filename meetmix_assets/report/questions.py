@@ -79,7 +79,7 @@ def _against_baseline(evidence: Evidence, _lead: Comparison, metric: str) -> _Bl
         f"{evidence.board.metrics[metric].label}: each system minus the baseline, ",
         evidence.label(result.baseline, metric),
         f", with 95% intervals. {weights_in_words(evidence.decision)} Verdicts allow for the number of systems.",
-        Text(f" Not shown: {len(rest)} that do not beat it (", some_named(rest, 3), ").") if rest else None,
+        Text(f" Not shown: {len(rest)} more, none clearly better: ", some_named(rest, 3), ".") if rest else None,
     )
     rows = [overall(c, metric, labelled(named(c.name), c.is_partial)).dot() for c in shown]
 

@@ -1,19 +1,20 @@
 """The report's sentences, against scores in which the true gaps are known."""
 
 from dataclasses import replace
+from unittest.mock import ANY
 
 import numpy as np
 import polars as pl
 import pytest
 
-from benchmarks.paper_size import evidence_of
+from benchmarks.paper_size import evidence_of, frame
 from meetmix_assets.report.answers import answers
-from meetmix_assets.report.blocks import Folded
+from meetmix_assets.report.blocks import Caution, Folded
 from meetmix_assets.report.conclusion import conclusion
 from meetmix_assets.report.minutes import minutes_section
-from meetmix_assets.report.opening import choice_section, reasons_section, terms_section
-from meetmix_assets.report.pictures import verdict_grid
+from meetmix_assets.report.opening import choice_section, reasons_section, terms_section, what_was_compared
 from meetmix_assets.report.questions import question_section
+from meetmix_assets.report.specimen import specimen_section
 from meetmix_assets.study import Study, systems_of
 
 SIZES = {"council": 40, "design": 40, "standup": 40, "tiny": 3}
@@ -86,41 +87,48 @@ def gaps():
 
 def test_each_opening_sentence_states_the_planted_truth(gaps):
     said = sentences(gaps)
-    assert said["compared"].startswith(
-        "7 systems were scored on 123 test meetings in 4 domains (a domain is one kind of meeting): council (40), "
-        "design (40), standup (40), tiny (3). The systems are: 6 fine-tuned models, trained on a mixture of the "
-        "domains; 1 zero-shot model, which got no fine-tuning."
-    )
-    assert all(term in said["compared"] for term in ("A balanced mixture", "ROUGE-Lsum is", "Faithfulness is", "Macro"))
+    assert "council (40), design (40), standup (40), tiny (3)" in said["compared"]
+    assert all(term in said["compared"] for term in ("ROUGE-Lsum is", "Faithfulness is", "Macro"))
     assert "Likelihood" not in said["compared"]
     assert said["choice"].startswith(
         f"If all domains matter equally, the metrics disagree: {BALANCED} is first on ROUGE-Lsum, but the judge finds "
         f"it clearly less faithful than {NATURAL}"
     )
     assert f"In council, {BALANCED} is clearly worse than {NATURAL} (ROUGE-Lsum by 0.05" in said["choice"]
-    runner_up, zero_shot = said["gains"].split("Against zero-shot, m_zero-shot: ")
+    runner_up, zero_shot = said["gains"].split("On ROUGE-Lsum against zero-shot, m_zero-shot: ")
     assert [part.partition("(")[0] for part in runner_up.split(")")] == [
-        f"Against the runner-up, {NATURAL}: it is better in design ",
-        ", but worse in council ",
+        f"On Faithfulness against the runner-up, {NATURAL}: it is better in council ",
+        ", but worse overall ",
+        " and in design ",
         "; in standup, the gap is within noise; in tiny, there are too few test meetings to tell. ",
     ]
     stated = [float(part.partition(")")[0].replace("\N{MINUS SIGN}", "-")) for part in said["gains"].split("(")[1:]]
-    assert stated == pytest.approx([0.2, -0.05, 0.15, 0.4, 0.2], abs=0.005)
+    assert stated == pytest.approx([0.05, -0.0625, -0.2, 0.2625, 0.15, 0.4, 0.2], abs=0.005)
     assert "worse" not in zero_shot
     assert "more test meetings in tiny (six is the least" in said["choice"]
     assert "one seed" not in said["choice"]
     assert gaps.decision.headline in " ".join(conclusion(gaps))
 
 
-def test_the_first_picture_has_each_domains_gap_with_its_interval(gaps):
-    rows = choice_section(gaps).blocks[-1].rows
+def test_the_first_sentence_says_what_was_compared_and_defines_its_terms(gaps):
+    assert what_was_compared(gaps) == (
+        "This study fine-tuned m on the mixtures balanced (equal tokens from each domain) and natural (tokens by the "
+        "domains' sizes), without filler lines (pruned), with 3 seeds (a seed is one random run of training), and "
+        "compared the results with 1 untrained model (zero-shot) on 123 test meetings from 4 domains (kinds of "
+        "meeting)."
+    )
+
+
+def test_the_first_picture_has_each_domains_gap_with_its_interval():
+    rows = choice_section(planted(balanced_wins_overall)).blocks[-1].rows
     assert [(row.label, row.note) for row in rows] == [
+        ("overall", "better"),
         ("council", "worse"),
         ("design", "better"),
         ("standup", "unclear"),
         ("tiny", "too few meetings"),
     ]
-    assert all(row.low < truth < row.high for row, truth in zip(rows, (-0.05, 0.2, 0), strict=False))
+    assert all(row.low < truth < row.high for row, truth in zip(rows, (0.0625, -0.05, 0.2, 0), strict=False))
 
 
 def test_a_question_uses_every_metric_and_says_where_they_disagree(gaps):
@@ -130,7 +138,7 @@ def test_a_question_uses_every_metric_and_says_where_they_disagree(gaps):
         "disagree in design: balanced is better by ROUGE-Lsum, BERTScore F1, and natural by Faithfulness"
         in found.sentence
     )
-    in_design = {row[0].text: row[2].text for row in verdict_grid(gaps, found.lead, "rq1").cells[0]}
+    in_design = {row[0].text: row[3].text for row in question_section(gaps, found).blocks[2].cells[0]}
     assert in_design == {"ROUGE-Lsum": "better", "BERTScore F1": "better", "Faithfulness": "worse"}
 
 
@@ -149,8 +157,10 @@ def test_a_study_that_has_only_likelihoods_is_answered_on_them():
 
 def test_equal_systems_give_no_winner():
     said = sentences(planted(lambda *_: 0.5, schemes=["balanced", "natural"], seeds=[1]))
-    assert "leads on ROUGE-Lsum, but that may be noise." in said["choice"]
-    assert ": in council, design, standup, the gap is within noise;" in said["gains"]
+    assert (
+        "worse than any other on ROUGE-Lsum. That holds with 95% confidence, although its lead may be" in said["choice"]
+    )
+    assert ": overall and in council, design, standup, the gap is within noise;" in said["gains"]
     assert "With one seed" in said["choice"]
 
 
@@ -161,9 +171,9 @@ def test_the_budget_answer_describes_every_step_although_the_last_is_flat():
     found = answer(evidence, "rq2")
     assert not found.is_open
     first, last, whole = found.sentence.split(". ")
-    assert "From 2M to 8M tokens, the larger budget is better in council (+0.1" in first
-    assert last.startswith("From 8M to 32M tokens, the gap is within noise")
-    assert whole.startswith("Over the whole curve, from 2M to 32M tokens, the larger budget is better in")
+    assert "From 2M to 8M tokens, the larger budget is better overall (+0.1" in first
+    assert last.startswith("From 8M to 32M tokens, overall, the gap is within noise")
+    assert whole.startswith("Over the whole curve, from 2M to 32M tokens, the larger budget is better overall")
 
 
 def test_the_whole_curve_is_a_row_of_the_contrasts():
@@ -175,10 +185,78 @@ def test_the_whole_curve_is_a_row_of_the_contrasts():
 def test_the_baselines_answer_names_the_winner_and_the_domain_that_it_costs():
     evidence = planted(balanced_wins_overall, baseline=NATURAL)
     found = answer(evidence, "baseline")
-    brief = question_section(evidence, found).blocks[0]
-    assert brief.startswith(f"On macro ROUGE-Lsum, the baseline {NATURAL} is beaten by {BALANCED} (by 0.06")
-    assert brief.endswith("but it is worse in council).")
-    assert (found.sentence, found.is_open) == (f"{brief} Of 2 compared: 1 clearly worse.", False)
+    assert f"against the baseline {NATURAL}: {BALANCED} is clearly better (+0.06" in found.sentence
+    assert "but it is worse in council" in found.sentence
+    assert not found.is_open
+
+
+def with_tables(evidence, **tables):
+    def read(table, keys):
+        if table not in tables:
+            return evidence.read(table, keys)
+        rows = frame(table, tables[table])
+        return rows.filter(pl.col("system").is_in(list(keys))) if "system" in rows.columns else rows
+
+    return replace(evidence, read=read)
+
+
+def minutes_of(evidence, **columns):
+    meetings = [{"domain": domain, "meeting_id": name} for domain, name in evidence.board.panel.meetings]
+    return [
+        {"system": key, "text": "We met.", **meeting, **columns} for key in evidence.systems for meeting in meetings
+    ]
+
+
+def cautions(blocks):
+    return [block.text for block in blocks if isinstance(block, Caution)]
+
+
+def test_minutes_that_were_cut_off_are_named_beside_the_verdict_that_they_weaken(gaps):
+    minutes = [row | {"finish_reason": "length" if "zero" in row["system"] else "stop"} for row in minutes_of(gaps)]
+    evidence = with_tables(gaps, predictions=minutes)
+    [said] = cautions(question_section(evidence, answer(evidence, "zero-shot")).blocks)
+    assert said.startswith("All 123 minutes of m_zero-shot were cut off")
+    assert cautions(question_section(evidence, answer(evidence, "rq1")).blocks) == []
+    assert conclusion(evidence)[1:3] == [ANY, f"  {said}"]
+
+
+def test_a_failed_check_of_the_severity_error_stands_beside_the_answer(gaps):
+    failed = {"asset": "adapters", "key": f"{BALANCED}_s2", "check": "dev_loss_fell", "severity": "error"}
+    [said] = cautions(choice_section(replace(gaps, failed_checks=[failed])).blocks)
+    assert said.startswith(f"For {BALANCED}, a check of the severity error failed: dev_loss_fell.")
+
+
+@pytest.fixture(scope="module")
+def reversing(gaps):
+    """One seed of the leader reverses two decisions, in its best meeting. One of them has a figure."""
+    best = f"{gaps.board.scores['rougeLsum'][f'{BALANCED}_s2'][:40].argmax():02}"
+    wrong = {"system": f"{BALANCED}_s2", "domain": "council", "meeting_id": best, "outcome": "contradicted"}
+    wrong |= {"fact": "The bid was refused.", "passage": "We met."}
+    outcomes = [wrong | {"kind": kind, "fact_id": n} for n, kind in enumerate(("decision", "decision", "figure"))]
+    outcomes.append(wrong | {"domain": "design", "outcome": "recorded"})
+    references = [row | {"text": "The reference."} for row in minutes_of(gaps)[:123]]
+    references = [{column: row[column] for column in ("domain", "meeting_id", "text")} for row in references]
+    return with_tables(gaps, predictions=minutes_of(gaps), fact_outcomes=outcomes, reference_minutes=references), best
+
+
+def test_the_leaders_contradictions_are_counted_beside_the_answer(reversing):
+    said = (
+        f"The judge finds that {BALANCED} contradicts 2 facts of the reference minutes, including 2 decisions, in 1 of "
+        "the 2 minutes that it read."
+    )
+    assert cautions(choice_section(reversing[0]).blocks) == [said]
+    assert said in conclusion(reversing[0])
+
+
+def test_a_meeting_with_contradictions_comes_first_among_the_worst_whatever_its_score(reversing):
+    evidence, meeting_id = reversing
+    reference, leader, _ = minutes_section(evidence).blocks[1].cells[0][0]
+    assert reference.detail.startswith(f"{meeting_id}: 2 contradicted facts")
+    assert "The reference has: The bid was refused." in leader.detail
+
+
+def test_the_typical_meeting_shows_its_reference(reversing):
+    assert specimen_section(reversing[0]).blocks[1].cells[0][0][0].text == "The reference."
 
 
 def test_each_bullet_of_the_second_model_answer_has_one_models_figures():

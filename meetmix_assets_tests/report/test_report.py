@@ -38,6 +38,8 @@ BROKEN = """() => {
     }
     return broken;
 }"""
+SMALLEST_POINTS = """Math.min(...[...document.querySelectorAll('table *')]
+    .map(element => parseFloat(getComputedStyle(element).fontSize) * 72 / 96))"""
 OPEN_ALL = "document.querySelectorAll('details').forEach(details => details.open = true)"
 
 
@@ -94,6 +96,7 @@ def test_the_page_opens_offline_fits_the_window_and_runs_nothing(reported, tmp_p
         is_light = page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(255, 255, 255)"
         assert is_light == (theme == "light")
         assert all(page.locator(link.get_attribute("href")).count() for link in page.locator("a[href^='#']").all())
+        assert "NULL" not in " ".join(page.locator("td.number").all_inner_texts())
         assert "`" not in page.locator("body").inner_text()
         assert [url for url in asked if not url.startswith("data:")] == [f"file://{alone}"]
         assert page.evaluate("document.documentElement.scrollWidth") == width
@@ -120,6 +123,7 @@ def test_printing_keeps_every_column_and_the_folded_tables(reported, tmp_path):
         page.emulate_media(media="print")
         assert page.evaluate(CUT_OFF, "body *") == []
         assert page.evaluate(BROKEN) == []
+        assert page.evaluate(SMALLEST_POINTS) >= 7
         page.pdf(path=tmp_path / "report.pdf", format="A4")
     printed = " ".join(subprocess.check_output(["pdftotext", "report.pdf", "-"], cwd=tmp_path, text=True).split())
     assert "Oversampling is the draws per distinct meeting" in printed  # The caption of a folded table.
@@ -149,8 +153,8 @@ def test_a_report_whose_every_score_is_outdated_is_replaced(built):
     text = sentences_of(page)
     assert 'id="scores_rougeLsum"' not in text
     assert "No system can be recommended" in text
-    assert f"affects training: {BALANCED}. Undo the change, or run `meetmix run --rebuild`" in text
-    assert f"since scoring: {ZERO_SHOT}. Run `meetmix run`" in text
+    assert f"affects training: {BALANCED}. Undo the change, or run `meetmix run --rebuild --study study.toml`" in text
+    assert f"since scoring: {ZERO_SHOT}. Run `meetmix run --study study.toml`" in text
 
 
 def test_minutes_stay_text_in_csv(reported):
