@@ -5,16 +5,18 @@ They are not stored, so that a new series or a better interval never repeats the
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 import polars as pl
 
+from meetmix_assets.assets.splits import without_seen_series
 from meetmix_assets.assets.step import Job
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.hashing import digest
 from meetmix_assets.decision.scoreboard import meaningful_scores, sampling_weights
 from meetmix_assets.decision.statistics.intervals import estimate
 from meetmix_assets.decision.statistics.noise import Draws
@@ -29,27 +31,39 @@ class Sampling:
     """What intervals and tests depend on, apart from the scores."""
 
     series: frozenset[tuple[MeetingKey, str]]
+    """The series of each test meeting, where training does not have that series."""
     draws: Draws
+    seen_series: tuple[str, ...] = ()
+    """The domains with a test series that training has too."""
+    unlabelled: frozenset[MeetingKey] = frozenset()
+    """The test meetings that have no reference."""
 
     @classmethod
     def of(cls, workspace: Workspace, find: Callable[[Partition], Output | None]) -> Self:
-        """`find` gives the output of `corpora` whose series are used."""
+        """`find` gives the output of `corpora` whose meetings are used."""
         series: list[tuple[MeetingKey, str]] = []
-        for domain in _domains_with_series(workspace):
+        seen, unlabelled = [], []
+        for domain in workspace.study.domains:
             if corpus := find(Partition("corpora", domain)):
-                tested = corpus.read("meetings", "meeting_id", "group_id", "split").filter(split="test").drop_nulls()
-                series += [((domain, meeting), group) for meeting, group, _ in tested.rows()]
-        return cls(frozenset(series), Draws(workspace.study.metrics.resamples, workspace.study.metrics.seed))
+                tested = _test_meetings(corpus.file_of("meetings"), corpus.contents_digest)
+                unlabelled += [(domain, meeting) for meeting in tested.filter("is_unlabelled")["meeting_id"]]
+                if domain in _domains_with_series(workspace):
+                    series += [
+                        ((domain, m), group) for m, group in tested["meeting_id", "group_id"].drop_nulls().rows()
+                    ]
+                    seen += [domain] if tested["is_seen"].any() else []
+        draws = Draws(workspace.study.metrics.resamples, workspace.study.metrics.seed)
+        return cls(frozenset(series), draws, tuple(seen), frozenset(unlabelled))
 
     @classmethod
     def for_verdicts(cls, job: Job) -> Self:
         """As `of`, but raise an error if the stored series are not those that the corpora now have."""
 
-        def with_todays_series(partition: Partition) -> Output:
-            output = job.inputs.current(partition) or job.workspace.outputs.last_used(partition)
-            if output and output.manifest.digests.get("test groups") in (
-                None,
-                job.inputs.digest(partition, "test groups"),
+        def with_todays_series(partition: Partition) -> Output | None:
+            output = _newest(job, partition)
+            if partition.key not in _domains_with_series(job.workspace) or (
+                output
+                and output.manifest.digests.get("test groups") in (None, job.inputs.digest(partition, "test groups"))
             ):
                 return output
             raise MeetMixError(
@@ -62,13 +76,28 @@ class Sampling:
 
 def sampling_fields(job: Job) -> Fingerprint:
     """Return the fingerprint fields of `Sampling`."""
-    metrics = job.study.metrics
+    metrics, stored = job.study.metrics, Sampling.of(job.workspace, partial(_newest, job))
     return {
         "metrics.resamples": metrics.resamples,
         "metrics.resample_by": metrics.resample_by,
         "metrics.seed": metrics.seed,
         **job.reads("corpora", _domains_with_series(job.workspace), "test groups"),
+        **(
+            {"the series that training lacks": digest([sorted(stored.series), stored.seen_series])}
+            if stored.seen_series
+            else {}
+        ),
     }
+
+
+def _newest(job: Job, partition: Partition) -> Output | None:
+    return job.inputs.current(partition) or job.workspace.outputs.last_used(partition)
+
+
+@lru_cache(maxsize=256)
+def _test_meetings(file: Path, _contents: str) -> pl.DataFrame:
+    meetings = read_table(file, "meeting_id", "group_id", "split", "summary", "used").filter("used")
+    return without_seen_series(meetings).with_columns(is_unlabelled=pl.col("summary") == "").drop("summary")
 
 
 def holds_scores(output: Output) -> bool:
@@ -90,7 +119,9 @@ def estimates_of(asset: str, meeting_scores: pl.DataFrame, sampling: Sampling) -
         quantity = Quantity((np.array([of_metric["score"].to_numpy()], dtype=float),), bounds)
         about = {"asset": asset, "system": system, "metric": metric}
         in_macro = panel.count(of_metric["applies"].to_numpy()) > 0
-        means = estimate(panel, quantity, sampling.draws, in_macro, sampling_weights(panel, of_metric))
+        means = estimate(
+            panel, quantity, sampling.draws, in_macro, sampling_weights(panel, of_metric, sampling.unlabelled)
+        )
         rows += [about | asdict(mean) for mean in means]
     return TABLES["score_estimates"].frame(rows)
 

@@ -12,6 +12,15 @@ from meetmix_assets.study import Study
 MeetingKey = tuple[str, str]
 
 
+def without_seen_series(meetings: pl.DataFrame) -> pl.DataFrame:
+    """Given one domain's used meetings, return its test meetings, with no `group_id` for a series that training has.
+
+    The question is then about those very series, so they are no random sample, and their meetings count as independent.
+    """
+    is_seen = pl.col("group_id").is_in(meetings.filter(split="train")["group_id"].drop_nulls().unique().to_list())
+    return meetings.filter(split="test").with_columns(group_id=pl.when(~is_seen).then("group_id"), is_seen=is_seen)
+
+
 def pruned_domains(study: Study, condition: str = "pruned") -> list[str]:
     return [d for d in study.training_domains if condition == "pruned" and study.corpora[d].prune]
 

@@ -1,6 +1,6 @@
 """The gap between two arms on one metric, and its verdict. This is the only place that gives a gap its verdict."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -54,7 +54,11 @@ class Pairing:
     @cached_property
     def difference(self) -> Quantity:
         is_paired = self.has_same_seeds and self.board.test == "paired"
-        return Quantity((self.a - self.b,) if is_paired else (self.a, -self.b))
+        found = Quantity((self.a - self.b,) if is_paired else (self.a, -self.b))
+        # Arms that tie on every meeting show nothing of how far the next may differ, so it may by the metric's range.
+        return (
+            found if found.values.any() else replace(found, bounds=(0, np.ptp(self.board.metrics[self.metric].bounds)))
+        )
 
     @cached_property
     def noise(self) -> Noise:

@@ -46,10 +46,15 @@ def meaningful_scores(meeting_scores: pl.DataFrame) -> pl.DataFrame:
     return meeting_scores.with_columns(unread=unread, applies=applies, score=pl.when(~unread).then("score"))
 
 
-def sampling_weights(panel: Panel, of_metric: pl.DataFrame) -> Floats:
-    """Return how many of each domain's meetings a sampled one stands for. Micro must weigh whole domains."""
-    sampled = panel.count(of_metric["caveat"].ne_missing(NOT_SAMPLED).to_numpy())
-    return np.asarray(panel.sizes()[0] / np.maximum(sampled, 1))
+def sampling_weights(panel: Panel, of_metric: pl.DataFrame, unlabelled: Container[MeetingKey]) -> Floats:
+    """Return how many of each domain's meetings a sampled one stands for. Micro must weigh whole domains.
+
+    Only faithfulness needs no reference, so for another metric no meeting stands for an unlabelled one.
+    """
+    needs_reference = of_metric["metric"][0] != "faithfulness"
+    counts = np.array([not (needs_reference and meeting in unlabelled) for meeting in panel.meetings])
+    sampled = counts & of_metric["caveat"].ne_missing(NOT_SAMPLED).to_numpy()
+    return np.asarray(np.maximum(panel.count(counts), 1) / np.maximum(panel.count(sampled), 1))
 
 
 @dataclass(frozen=True)
@@ -84,7 +89,9 @@ class Scoreboard:
     """The domains with test series that also occur in training. The panel counts their meetings as independent."""
 
     @classmethod
-    def of(cls, by_system: Iterable[pl.DataFrame], series: Mapping[MeetingKey, str]) -> Self:
+    def of(
+        cls, by_system: Iterable[pl.DataFrame], series: Mapping[MeetingKey, str], unlabelled: Container[MeetingKey] = ()
+    ) -> Self:
         """Build a scoreboard from frames of `meeting_scores`. Each frame covers one system on all the test meetings."""
         panel, order = Panel.of([]), pl.DataFrame()
         scores: dict[str, dict[str, Floats]] = {metric: {} for metric in BUILT_IN_METRICS}
@@ -104,7 +111,7 @@ class Scoreboard:
                     unread[str(system)] = rows["unread"].to_numpy()
                 if not rows["applies"].all():
                     applies[str(metric)] = rows["applies"].to_numpy()
-                    stands_for[str(metric)] = sampling_weights(panel, rows)
+                    stands_for[str(metric)] = sampling_weights(panel, rows, unlabelled)
         scores = {metric: systems for metric, systems in scores.items() if systems}
         return cls(panel, scores, unread=unread, applies=applies, stands_for=stands_for)
 

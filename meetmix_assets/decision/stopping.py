@@ -2,19 +2,23 @@
 
 import math
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from meetmix_assets.decision.contrasts import Contrast, headline_of
 from meetmix_assets.decision.gaps import CANNOT_TELL, UNDECIDED, Gap, Pairing
-from meetmix_assets.decision.goal import Options, goal_for
+from meetmix_assets.decision.goal import Goal, Options, goal_for
 from meetmix_assets.decision.questions import Comparison
+from meetmix_assets.decision.ranking import ComparisonContext, ranked
+from meetmix_assets.decision.recipes import recipes_of
+from meetmix_assets.decision.rivals import compared_with_first, max_loss_of
 from meetmix_assets.decision.scoreboard import Scoreboard
 from meetmix_assets.decision.statistics.panel import Floats
+from meetmix_assets.decision.statistics.significance import max_loss
 from meetmix_assets.study import Study, systems_of
-from meetmix_assets.study.grid import automatic_systems, possible_systems
+from meetmix_assets.study.grid import automatic_systems, possible_systems, with_every_seed
 from meetmix_assets.study.metrics import DEFAULT_METRIC
-from meetmix_assets.study.stopping import AUTO, FIRST_SEEDS
+from meetmix_assets.study.stopping import AUTO, AUTO_SEEDS, FIRST_SEEDS, seed_in
 
 LEAST_CHANCE = 0.1
 """A question is hopeless if all the seeds that are left are less likely than this to settle it."""
@@ -39,6 +43,8 @@ class QuestionStatus:
     """In the domains that were asked about, or else at the decision's weights."""
     prospects: Sequence[Prospect] = ()
     """With one more seed, two more, and so on up to the limit."""
+    max_loss: float | None = None
+    """What choosing the leader may lose, where that closes the question although its gap has no verdict."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +72,10 @@ class SeedChoice:
 
 
 def looks_of(study: Study) -> dict[str, int]:
-    return dict.fromkeys(automatic_systems(study), study.stopping.max_seeds - FIRST_SEEDS + 1)
+    """Looks that were taken still count after max_seeds is lowered."""
+    automatic = automatic_systems(study)
+    most = max((AUTO_SEEDS.index(seed_in(key)) + 1 for key in automatic), default=0)
+    return dict.fromkeys(automatic, most - FIRST_SEEDS + 1)
 
 
 def deciding_metric(study: Study) -> str:
@@ -89,30 +98,49 @@ def choose_seeds(study: Study, analyse: Callable[[frozenset[str]], InterimAnalys
 
 
 def question_statuses(study: Study, analysis: InterimAnalysis, chosen: frozenset[str]) -> Iterator[QuestionStatus]:
-    board = analysis.board.only(chosen)
-    for comparison, domains in _questions(study, analysis.comparisons).items():
-        yield _status(study, board, comparison, domains, chosen)
+    board, questions = analysis.board.only(chosen), _questions(study, analysis.comparisons)
+    if not board.scores:
+        yield from (QuestionStatus(comparison, "unscored") for comparison in questions)
+        return
+    goal, loss = goal_for(board, study.decision, Options(metric=deciding_metric(study))), None
+    if goal.margin and not all(question.is_named for question in questions.values()):
+        context, recipes = ComparisonContext(board, goal), recipes_of(systems_of(with_every_seed(study)).values())
+        loss = max_loss_of(context, compared_with_first(context, ranked(context, recipes)))
+    for comparison, question in questions.items():
+        yield _status(board, goal, comparison, question, chosen, loss)
 
 
-def _questions(study: Study, comparisons: Sequence[Comparison]) -> dict[Comparison, list[str | None]]:
-    """Return the comparisons that automatic seeds serve, with their domains. None stands for the weighted mean."""
-    asked: dict[Comparison, list[str | None]] = {}
+class _Question(NamedTuple):
+    domains: tuple[str | None, ...] = ()
+    """None stands for the weighted mean."""
+    is_named: bool = False
+    """Whether a grid lists it. If none does, it only serves the choice of a system."""
+
+
+def _questions(study: Study, comparisons: Sequence[Comparison]) -> dict[Comparison, _Question]:
+    """Return the comparisons that automatic seeds serve."""
+    asked: dict[Comparison, _Question] = {}
     for grid in (grid for grid in study.grid if grid.seeds == AUTO):
         adapters = {system.key for system in possible_systems(study, grid) if system.mixture}
         for comparison in comparisons:
             is_wanted = not grid.questions or comparison.question in grid.questions
             if is_wanted and not adapters.isdisjoint(comparison.systems):
-                places = [*asked.get(comparison, []), *grid.domains, *([] if grid.domains else [None])]
-                asked[comparison] = list(dict.fromkeys(places))
+                so_far = asked.get(comparison, _Question())
+                places = [*so_far.domains, *grid.domains, *([] if grid.domains else [None])]
+                asked[comparison] = _Question(tuple(dict.fromkeys(places)), so_far.is_named or bool(grid.questions))
     return asked
 
 
 def _status(
-    study: Study, board: Scoreboard, comparison: Comparison, domains: Sequence[str | None], chosen: frozenset[str]
+    board: Scoreboard,
+    goal: Goal,
+    comparison: Comparison,
+    question: _Question,
+    chosen: frozenset[str],
+    loss: float | None,
 ) -> QuestionStatus:
-    if not board.scores:
-        return QuestionStatus(comparison, "unscored")
-    goal = goal_for(board, study.decision, Options(metric=deciding_metric(study)))
+    """`loss` is the decision's `max_loss`. A question that a grid names closes on the loss between its own two arms."""
+    domains = question.domains
     scores = board.scores.get(goal.metric.name, {})
     contrast = headline_of(board, comparison, goal.metric.name)
     if contrast is None or any(system in chosen and system not in scores for system in comparison.systems):
@@ -127,13 +155,20 @@ def _status(
     gaps = [gap for gap, _ in asked]
     if not any(gap.verdict in UNDECIDED for gap in gaps):
         return QuestionStatus(comparison, "settled", contrast.seeds, gaps)
+    if question.is_named:
+        mean = pairing.mean(weights) if _is_noise(gaps[-1]) else None
+        loss = max_loss([replace(mean, value=abs(mean.value))]) if mean else None
+    if goal.margin and loss is not None and loss <= goal.margin:
+        asked = [(gap, row) for gap, row in asked if gap.domain in by_domain]
+        if not any(gap.verdict in UNDECIDED for gap, _ in asked):
+            return QuestionStatus(comparison, "settled", contrast.seeds, gaps, max_loss=loss)
 
     # Holm's adjustment shares the 5% among the domains that have no verdict yet.
     sharing = sum(gap.verdict in UNDECIDED for gap in by_domain.values())
     seeds, prospects = contrast.seeds, []
     for more, systems in enumerate(_further_seeds(contrast, chosen), start=1):
         chances = (
-            _chance(pairing, gap, row, seeds, more, sharing if gap.domain in by_domain else 1) for gap, row in asked
+            _chance(pairing, gap, row, seeds, more, sharing if gap.domain in by_domain else None) for gap, row in asked
         )
         prospects.append(Prospect(systems, max(chances)))
     has_hope = any(prospect.chance >= LEAST_CHANCE for prospect in prospects)
@@ -149,11 +184,16 @@ def _further_seeds(contrast: Contrast, chosen: frozenset[str]) -> Iterator[froze
             yield frozenset(systems)
 
 
-def _chance(pairing: Pairing, gap: Gap, weights: Floats, seeds: int, more: int, tests: int) -> float:
-    mean = pairing.mean(weights)
-    if mean is None or gap.verdict != CANNOT_TELL or gap.limited_by == "judge":
+def _is_noise(gap: Gap) -> bool:
+    return gap.verdict == CANNOT_TELL and gap.limited_by != "judge"
+
+
+def _chance(pairing: Pairing, gap: Gap, weights: Floats, seeds: int, more: int, domains: int | None) -> float:
+    """`domains` is the number that share the 5%, or None for the weighted mean."""
+    mean, margin = pairing.mean(weights), pairing.board.margins.get(pairing.metric, 0.0)
+    if mean is None or not _is_noise(gap):
         return 0.0
-    return mean.chance_of_verdict(seeds, more, pairing.board.margins.get(pairing.metric), tests)
+    return mean.chance_of_verdict(seeds, more, margin, domains or 1, may_choose=domains is None)
 
 
 def best_prospect(status: QuestionStatus, allowance: Allowance) -> Prospect:

@@ -28,7 +28,8 @@ def stopping_lines(choice: SeedChoice, limits: Stopping, spent: float, hours_aga
 
 def _what_next(choice: SeedChoice, status: QuestionStatus, limits: Stopping, hours_again: HoursAgain) -> str:
     if status.state == "settled":
-        return ""
+        loss = status.max_loss
+        return "" if loss is None else f"Choosing the leader loses at most {loss:.3f}, which is within the margin."
     if status.state == "unscored":
         return "Its first seeds failed, or did not fit the cap."
     if status.state == "open":

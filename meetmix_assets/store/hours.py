@@ -13,6 +13,11 @@ from meetmix_assets.store.outputs import Output, Partition
 _SECONDS_BETWEEN_NOTES = 30
 
 
+def counted_gpus(gpus: int | None) -> int:
+    """A model on the CPU counts as one GPU. None stands for a step that loads no model, as with an API."""
+    return 0 if gpus is None else max(1, gpus)
+
+
 @contextmanager
 def counting_hours(folder: StudyFolder, partition: Partition, version: str, gpus: int) -> Iterator[None]:
     """Each attempt has a file of its own, so that workers on several machines need no lock."""

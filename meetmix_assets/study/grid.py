@@ -114,6 +114,9 @@ def possible_systems(study: Study, grid: Grid) -> Iterator[System]:
             yield System(f"{model}_zero-shot", model, scheme)
             continue
         budgets: list[int | None] = [None] if scheme in UNBUDGETED_SCHEMES else [*grid.budgets]
-        for budget, condition, seed in product(budgets, grid.conditions, possible_seeds(study, grid)):
+        seeds = possible_seeds(study, grid)
+        past = AUTO_SEEDS[len(seeds) :] if grid.seeds == AUTO and study.recorded.past_max_seeds else ()
+        for budget, condition, seed in product(budgets, grid.conditions, [*seeds, *past]):
             mixture = Mixture(scheme, budget, condition, seed)
-            yield System(f"{model}_{mixture.key}", model, scheme, budget, condition, seed, mixture)
+            if (key := f"{model}_{mixture.key}") in study.recorded.past_max_seeds or seed in seeds:
+                yield System(key, model, scheme, budget, condition, seed, mixture)

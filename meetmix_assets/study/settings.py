@@ -10,7 +10,7 @@ from meetmix_assets.study.executor_kinds import ExecutorKind
 from meetmix_assets.study.frozen import Frozen
 from meetmix_assets.study.metrics import CustomMetric, Metric, MetricName
 from meetmix_assets.study.models import PAPER_MODELS, LongMeetings, Model
-from meetmix_assets.study.stopping import AUTO, GridSeeds, QuestionName, Stopping
+from meetmix_assets.study.stopping import AUTO, AUTO_SEEDS, GridSeeds, QuestionName, Stopping, seed_in
 from meetmix_assets.study.training import Training
 from meetmix_assets.study.values import (
     Address,
@@ -79,6 +79,8 @@ class Corpus(Section):
     """The share of meetings that choose the best epoch, where the files give no split."""
     split_seed: Seed = 0
     """Chooses which meetings fall in which split."""
+    split_within_series: bool = False
+    """Split meeting by meeting, so that training and test share their series. Verdicts are then about those series."""
 
     @model_validator(mode="after")
     def _leaves_some_to_train(self) -> Self:
@@ -93,7 +95,17 @@ class Corpus(Section):
         return self.keep_unlabelled or bool(self.minutes_from)
 
 
-READING_KEYS = ("columns", "encoding", "language", "layout", "series", "test_share", "dev_share", "split_seed")
+READING_KEYS = (
+    "columns",
+    "encoding",
+    "language",
+    "layout",
+    "series",
+    "test_share",
+    "dev_share",
+    "split_seed",
+    "split_within_series",
+)
 """The keys of a corpus section that say how the user's own files are read."""
 UNLABELLED_KEYS = ("keep_unlabelled", "minutes_from")
 
@@ -349,6 +361,8 @@ class Recorded(Section):
 
     added_systems: frozenset[str] = frozenset()
     """The systems with automatic seeds that were needed beyond the first two."""
+    past_max_seeds: frozenset[str] = frozenset()
+    """Those that were added under a higher stopping.max_seeds. Dropping them would let the scores pick the seeds."""
     pilot_budgets: dict[str, int] = Field(default_factory=dict)
     """The searches whose pilots keep another size than the default, by key."""
 
@@ -389,7 +403,9 @@ class Study(Section):
 
     def with_recorded(self, **fields: object) -> Self:
         study = self.model_copy()
-        study._recorded = Recorded.model_validate({**dict(self._recorded), **fields})
+        recorded = Recorded.model_validate({**dict(self._recorded), **fields})
+        past = {key for key in recorded.added_systems if seed_in(key) in AUTO_SEEDS[self.stopping.max_seeds :]}
+        study._recorded = recorded.model_copy(update={"past_max_seeds": recorded.past_max_seeds | past})
         return study
 
     def training_of(self, model: str) -> Training:

@@ -17,6 +17,12 @@ QUESTIONS: tuple[str, ...] = get_args(QuestionName)
 _LISTED = TypeAdapter(Annotated[list[Seed], Field(min_length=1)])
 
 
+def seed_in(key: str) -> int | None:
+    """Return the seed that an adapter's key ends in."""
+    seed = key.rpartition("_s")[2]
+    return int(seed) if seed.isdecimal() else None
+
+
 def _read_seeds(written: Any) -> Any:
     seeds = written if isinstance(written, list) else [written]
     if not any(str(seed).strip().lower() == AUTO for seed in seeds):

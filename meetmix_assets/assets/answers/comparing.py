@@ -48,7 +48,10 @@ def scoreboard(job: Job) -> Scoreboard:
     unreliable, cautions = judge_cautions(job.workspace, job.inputs)
     metrics = metrics_of(job.study)
     return replace(
-        Scoreboard.of((output.read("meeting_scores") for output in outputs.values()), dict(sampling.series)),
+        Scoreboard.of(
+            (output.read("meeting_scores") for output in outputs.values()), dict(sampling.series), sampling.unlabelled
+        ),
+        seen_series=sampling.seen_series,
         draws=sampling.draws,
         test=job.study.metrics.significance_test,
         tokenizers={

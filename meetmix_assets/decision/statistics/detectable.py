@@ -222,4 +222,4 @@ def _meeting_variances(panel: Panel, rows: Floats, scored: Quantity) -> Floats:
 
     Meetings of one series vary together, so this is the number of meetings times the variance of their mean.
     """
-    return np.asarray(variances_of_means(panel, rows, scored) * panel.sizes(scored)[0][:, None])
+    return np.asarray(variances_of_means(panel, rows, scored).max(axis=0) * panel.sizes(scored)[0][:, None])

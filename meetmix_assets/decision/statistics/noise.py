@@ -51,6 +51,12 @@ class Spread:
             return cls(0.0, 1.0)
         return cls(total, float(1 / ((variances / total) ** 2 / freedoms).sum()))
 
+    def margin(self, level: float) -> float:
+        """Return the margin of error if this were the only noise."""
+        from scipy.special import stdtrit
+
+        return float(np.sqrt(self.variance) * stdtrit(self.freedom, 1 - level / 2))
+
     def errors(self, draws: Draws, stream: str) -> Floats:
         # Rounding lets many means share their draws.
         return np.asarray(
@@ -65,34 +71,34 @@ class Noise:
         self.meetings, self.series = panel.sizes(quantity)
         self.means = panel.means(quantity)
         self._seed_means = []
-        interaction = np.zeros(len(panel.domains))
+        interaction = np.zeros((2, len(panel.domains)))
         for term in quantity.filled_terms:
             if len(term) > 1:
                 self._seed_means.append(panel.sums(term) / np.maximum(self.meetings, 1))
                 deviations = variances_of_means(panel, term - term.mean(axis=0), quantity)
-                interaction += deviations.sum(axis=1) / (len(term) * (len(term) - 1))
-        variances, self._freedoms = self._by_domain(panel, quantity)
-        self.variances = tested_variances(variances, interaction)
-        """The variance of each domain's mean that comes from the choice of its meetings."""
+                interaction += deviations.sum(axis=2) / (len(term) * (len(term) - 1))
+        variances = variances_of_means(panel, quantity.values[None], quantity)[:, :, 0]
+        spreads = variances[0] * self.meetings
+        variances += [_hidden_by_ties(domain, quantity) for domain in panel.domains]
+        freedoms = np.array([_freedom(domain, quantity) for domain in panel.domains])
+        # One or two series show too little of how series differ. Each counts as one meeting of the widest domain.
+        least = np.where(self.series < FEWEST_SERIES, spreads.max() / np.maximum(self.series, 1), 0)
+        self._series_freedoms = np.where(least > variances[1], freedoms[spreads.argmax()], freedoms)
+        variances[1] = np.maximum(variances[1], least)
+        self._variances = tested_variances(variances, interaction)
 
-    def over_meetings(self, weights: Floats) -> Spread:
-        parts = weights**2 * self.variances
-        spread = Spread.of_sum(parts, self._freedoms)
-        return Spread(spread.variance * skew_factor(parts, self.meetings) ** 2, spread.freedom)
+    def over_meetings(self, weights: Floats) -> list[Spread]:
+        """Return the noise if meetings are independent and, where that differs, if only their series are."""
+        of_meetings, of_series = weights**2 * self._variances
+        widened = of_meetings * skew_factor(of_meetings, self.meetings) ** 2
+        found = [Spread.of_sum(widened, np.maximum(self.meetings - 1, 1))]
+        if ((self.series < self.meetings) | (self.series < FEWEST_SERIES))[weights > 0].any():
+            found.append(Spread.of_sum(of_series, self._series_freedoms))
+        return found
 
     def over_seeds(self, weights: Floats) -> Spread:
         variances = [(means @ weights).var(ddof=1) / len(means) for means in self._seed_means]
         return Spread.of_sum(np.array(variances), np.array([len(means) - 1 for means in self._seed_means]))
-
-    def _by_domain(self, panel: Panel, quantity: Quantity) -> tuple[Floats, Floats]:
-        """Return the variance of each domain's mean, and its degrees of freedom."""
-        variances = variances_of_means(panel, quantity.values[None], quantity)[:, 0]
-        variances += [_hidden_by_ties(domain, quantity) for domain in panel.domains]
-        freedoms = np.array([_freedom(domain, quantity) for domain in panel.domains])
-        # One or two series show too little of how series differ. Each counts as one meeting of the widest domain.
-        spreads = np.array([_spread_of_meetings(domain, quantity) for domain in panel.domains])
-        least = np.where(self.series < FEWEST_SERIES, spreads.max() / np.maximum(self.series, 1), 0)
-        return np.maximum(variances, least), np.where(least > variances, freedoms[spreads.argmax()], freedoms)
 
 
 def tested_variances(variances: Floats, interaction: Floats) -> Floats:
@@ -109,24 +115,23 @@ def skew_factor(variances: Floats, meetings: Ints) -> float:
 
 
 def variances_of_means(panel: Panel, rows: Floats, scored: Quantity) -> Floats:
-    """Return the variance of the mean of each of `rows` over the scored meetings. The result has a row for each domain.
+    """Return the variance of the mean of each of `rows` over the scored meetings, by domain and then by row.
 
-    Meetings of one series vary together, so it is the variance between series, with Bell and McCaffrey's correction. A
-    few series can agree by chance, so it is never less than if the meetings were independent.
+    It is given twice: for independent meetings, and then cluster-robust (CR1), for independent series.
     """
-    found = np.zeros((len(panel.domains), len(rows)))
+    found = np.zeros((2, len(panel.domains), len(rows)))
     for position, domain in enumerate(panel.domains):
         is_scored = scored.is_scored[domain.columns]
         count = int(is_scored.sum())
         if count < 2:
             continue
         values = rows[:, domain.columns][:, is_scored]
-        found[position] = values.var(axis=1, ddof=1) / count
+        found[:, position] = values.var(axis=1, ddof=1) / count
         sizes = np.bincount(domain.series_of, is_scored)
         if 1 < sizes.max() < count:
             residuals = domain.series_sums(rows) - sizes * values.mean(axis=1, keepdims=True)
-            between = (residuals**2 / (1 - sizes / count)).sum(axis=1) / count**2
-            found[position] = np.maximum(found[position], between)
+            series = np.count_nonzero(sizes)
+            found[1, position] = (residuals**2).sum(axis=1) * series / (series - 1) / count**2
     return found
 
 
@@ -136,22 +141,13 @@ def _freedom(domain: Domain, quantity: Quantity) -> float:
     return max(1.0, float(sizes.sum() ** 2 / max((sizes**2).sum(), 1) - 1))
 
 
-def _scored_values(domain: Domain, quantity: Quantity) -> Floats:
-    return quantity.values[domain.columns][quantity.is_scored[domain.columns]]
-
-
-def _spread_of_meetings(domain: Domain, quantity: Quantity) -> float:
-    values = _scored_values(domain, quantity)
-    return float(values.var(ddof=1)) if len(values) > 1 else 0.0
-
-
 def _hidden_by_ties(domain: Domain, quantity: Quantity) -> float:
     """Return the variance that a domain's mean may have although its values tie, as a judge's often do.
 
     Values that all tie have no spread, yet the next meeting may differ. So one such meeting is added, weighted by the
     share of meetings that tie. It is as far away as any two values are or, for a tie on a bound, as the other bound.
     """
-    values = _scored_values(domain, quantity)
+    values = quantity.values[domain.columns][quantity.is_scored[domain.columns]]
     if len(values) < 2:
         return 0.0
     distinct, counts = np.unique(values.round(9), return_counts=True)

@@ -28,7 +28,8 @@ class Mean:
     value: float
     meetings: int
     is_testable: bool
-    over_meetings: Spread
+    over_meetings: Sequence[Spread]
+    """With independent meetings and, where there are series, with independent series. The stricter test decides."""
     over_seeds: Spread
     draws: Draws
 
@@ -50,8 +51,18 @@ class Mean:
 
     @property
     def errors(self) -> Floats:
-        """Draws of how far the value may be from the truth."""
-        return self.over_meetings.errors(self.draws, "meetings") + self.over_seeds.errors(self.draws, "seeds")
+        """Draws of how far the value may be from the truth, by the test with the wider interval."""
+        return max(self._errors, key=lambda errors: self._margin_of(np.sort(np.abs(errors))))
+
+    @property
+    def _errors(self) -> list[Floats]:
+        of_seeds = self.over_seeds.errors(self.draws, "seeds")
+        return [spread.errors(self.draws, "meetings") + of_seeds for spread in self.over_meetings]
+
+    @cached_property
+    def _sizes(self) -> Floats:
+        """The errors' sizes in ascending order. Taking the larger at each rank gives the larger p-value."""
+        return np.asarray(np.sort(np.abs(self._errors)).max(axis=0))
 
     @property
     def interval(self) -> tuple[float, float] | tuple[None, None]:
@@ -60,25 +71,25 @@ class Mean:
             return None, None
         return self.value - self.margin_of_error, self.value + self.margin_of_error
 
-    @cached_property
+    @property
     def margin_of_error(self) -> float:
-        return self._margin_of(self.errors)
+        return self._margin_of(self._sizes)
 
     def margin_among(self, rivals: int) -> float:
         """The margin of error for a one-sided claim about each of several rivals, by Bonferroni's inequality.
 
         It is never less than the interval's own, whose two ends already share the 5%.
         """
-        return self._margin_of(self.errors, max(1, rivals / 2))
+        return self._margin_of(self._sizes, max(1, rivals / 2))
 
     @property
     def meeting_margin(self) -> float:
         """The margin of error that would be left with any number of seeds."""
-        return self._margin_of(self.over_meetings.errors(self.draws, "meetings"))
+        return max(spread.margin(self._level()) for spread in self.over_meetings)
 
     @property
     def seed_margin(self) -> float:
-        return self._margin_of(self.over_seeds.errors(self.draws, "seeds"))
+        return self.over_seeds.margin(self._level())
 
     def p_against(self, truth: float = 0.0) -> float | None:
         """The two-sided p-value of the claim that the true mean is `truth`."""
@@ -88,21 +99,26 @@ class Mean:
         """The p-value of the claim that the true mean is `margin` or more away from zero."""
         return self._share_beyond(margin - abs(self.value)) if self.is_testable else None
 
-    def chance_of_verdict(self, seeds: int, more: int, margin: float | None, tests: int = 1) -> float:
-        """Return how likely the mean is to be clear of zero, or within `margin`, once `more` seeds have joined it."""
+    def chance_of_verdict(self, seeds: int, more: int, margin: float, tests: int, may_choose: bool) -> float:
+        """Return how likely the mean is to be clear of zero, or within `margin`, once `more` seeds have joined it.
+
+        With `may_choose`, it is enough that choosing the arm that is ahead loses no more than the margin.
+        """
         share, noise = seeds / (seeds + more), self.over_seeds
         later = Spread(noise.variance * share, noise.freedom * (seeds + more - 1) / max(1, seeds - 1))
-        needed = self._margin_of(replace(self, over_seeds=later).errors, tests)
+        needed = self._margin_of(replace(self, over_seeds=later)._sizes, tests)
         sizes = np.abs(self.value + np.sqrt(1 - share) * noise.errors(self.draws, "seeds"))
-        return float(((sizes > needed) | (sizes < (margin or 0) - needed)).mean())
+        return float(((sizes > needed - margin * may_choose) | (sizes < margin - needed)).mean())
 
     def _share_beyond(self, distance: float) -> float:
-        sizes = np.abs(self.errors)
-        return min(1.0, self.draws.strictness * (np.count_nonzero(sizes >= distance) + 1) / (len(sizes) + 1))
+        beyond = len(self._sizes) - int(np.searchsorted(self._sizes, distance))
+        return min(1.0, self.draws.strictness * (beyond + 1) / (len(self._sizes) + 1))
 
-    def _margin_of(self, errors: Floats, tests: float = 1) -> float:
-        place = len(errors) - max(1, int(ALPHA / self.draws.strictness / tests * (len(errors) + 1)))
-        return float(np.partition(np.abs(errors), place)[place])
+    def _margin_of(self, sizes: Floats, tests: float = 1) -> float:
+        return float(sizes[-max(1, int(self._level(tests) * (len(sizes) + 1)))])
+
+    def _level(self, tests: float = 1) -> float:
+        return ALPHA / self.draws.strictness / tests
 
 
 def simultaneous_margins(gaps: Sequence[Mean], tolerance: float) -> list[float]:

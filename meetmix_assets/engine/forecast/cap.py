@@ -8,11 +8,11 @@ from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.wording import duration
 from meetmix_assets.decision.stopping import Allowance
-from meetmix_assets.engine.forecast.estimate import Estimator, working_seconds
+from meetmix_assets.engine.forecast.estimate import Estimator, Stage, working_seconds
 from meetmix_assets.engine.forecast.hardware import GpuType
 from meetmix_assets.engine.forecast.sizes import OfflineSizes, Sizes
 from meetmix_assets.engine.selection import all_partitions
-from meetmix_assets.store.hours import counted_hours, name_in_hours
+from meetmix_assets.store.hours import counted_gpus, counted_hours, name_in_hours
 from meetmix_assets.store.outputs import Partition
 
 
@@ -45,7 +45,7 @@ class Hours:
         return hours_spent(self._workspace)
 
     def to_build(self, partitions: Iterable[Partition]) -> float:
-        return sum(stage.hours * stage.gpus for stage in self._estimator.remaining(list(partitions)))
+        return self._hours_of(self._estimator.remaining(list(partitions)))
 
     def of_systems(self, systems: Collection[str]) -> float:
         for system in set(systems) - self._of_system.keys():
@@ -53,8 +53,11 @@ class Hours:
         return sum(self._of_system[system] for system in systems)
 
     def again(self, systems: Collection[str]) -> float:
-        stages = self._estimator.stages([partition for system in systems for partition in self._by_system[system]])
-        return sum(stage.hours * stage.gpus for stage in stages)
+        return self._hours_of(self._estimator.stages([p for system in systems for p in self._by_system[system]]))
+
+    def _hours_of(self, stages: Iterable[Stage]) -> float:
+        whole = self._estimator.workspace
+        return sum(s.hours * counted_gpus(STEPS[s.asset].needs(whole, s.partitions[0].key).gpus) for s in stages)
 
     def allowance(self) -> Allowance:
         if self._cap is None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from meetmix_assets.assets.answers.comparing import scoreboard, system_of
 from meetmix_assets.assets.registry import STEPS
+from meetmix_assets.assets.splits import without_seen_series
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.wording import counted, duration
@@ -79,7 +80,7 @@ def planned_panel(workspace: Workspace, sizes: Sizes) -> Panel:
     groups = {
         (domain, name): group
         for domain in workspace.study.domains
-        for name, group in sizes.meetings(domain, "test")["meeting_id", "group_id"].rows()
+        for name, group in without_seen_series(sizes.meetings(domain, "train", "test"))["meeting_id", "group_id"].rows()
     }
     by_group = workspace.study.metrics.resample_by == "group"
     return Panel.of(groups, {meeting: group for meeting, group in groups.items() if group and by_group})
