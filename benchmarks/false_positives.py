@@ -4,8 +4,8 @@
 
 A simulated score is the sum of four parts: the recipe's effect on the meeting, which is the same for every seed; its
 effect on the meeting's series; one run's effect on the meeting; and the run's "luck", a random shift of all its scores
-in a domain. The two recipes have the same true mean. With one seed, an interval describes the adapters at hand, so its
-truth includes their luck, and a verdict is tested on scores from which that is removed. Where training has a domain's series too, the truth is the mean over those series.
+in a domain. The two recipes have the same true mean. With one seed, a verdict describes the adapters at hand, so their
+luck is removed. Where training has a domain's series too, the truth is the mean over those series.
 
 For `max_loss`, one of two or six recipes is truly the best, and all the others are behind it by the same amount. The
 rate is that of the worst of several such amounts.
@@ -36,7 +36,7 @@ METRIC = "rougeLsum"
 MARGIN = 0.5
 """False `equivalent` verdicts are counted where the true gap is exactly the margin, which is their worst case."""
 TRUE_LOSSES = (1e-6, 0.5, 0.75, 1.0)
-"""As shares of the case's median margin of error. A larger loss is seldom suffered, since the best recipe then leads."""
+"""As shares of the case's median margin of error. With a larger gap, the best recipe nearly always leads."""
 
 
 @dataclass(frozen=True)
@@ -282,7 +282,10 @@ def main() -> None:
         }
     groups = {row["group"]: [other for other in rows if other["group"] == row["group"]] for row in rows}
     worst = {group: _worst(members) for group, members in groups.items()}
-    show({"cases": rows, "power": powers, "worst_by_group": worst, "worst": _worst(rows)}, options)
+    # This breaks the test's assumption that seeds vary about normally, so it is not among the cases.
+    collapsing = error_rates(replace(plain_case("like ROUGE", 3, (1, 1), 242), collapses=0.2), options.trials)
+    results = {"cases": rows, "power": powers, "where_runs_collapse": collapsing}
+    show(results | {"worst_by_group": worst, "worst": _worst(rows)}, options)
 
 
 if __name__ == "__main__":

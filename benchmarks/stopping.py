@@ -5,8 +5,8 @@
 A recipe's true ROUGE-Lsum in each domain is its mean over seeds in Table 25, or else its score in Tables 19 to 22.
 Its spread over seeds is Table 25's, or else that table's root mean square in the domain. The spread over meetings is
 what Table 20's intervals imply. Half of that variance is taken to be the meeting's difficulty, which is the same for
-every system, a fifth to belong to the recipe, and the rest to the run. Meetings are in the paper's series, and a fifth of each
-of those variances is shared within a series. Training has ICSI's series too, so its truth is the mean over those three.
+every system, a fifth to belong to the recipe, and the rest to the run. Meetings are in the paper's series, with a
+correlation of 0.2 within each. Training has ICSI's series too, so its truth is the mean over those three.
 """
 
 from dataclasses import dataclass, replace
@@ -192,7 +192,7 @@ def main() -> None:
     for name, budgets in (("two", [8_000_000]), ("six", [2_000_000, 8_000_000, 32_000_000])):
         choice = Simulation(main_question(study, budgets=budgets, **to_choose), has_gaps=False, true_loss=0.031)
         cases[f"choosing among {name} recipes"] = choice
-    results = {name: case.run(options.studies) for name, case in cases.items()}
+    results = {name: case.run(options.studies // (2 if case.true_loss else 1)) for name, case in cases.items()}
     show(results | {"all five questions": Simulation(study).run(options.studies // 5)}, options)
 
 
