@@ -31,7 +31,9 @@ from meetmix_assets.decision.statistics.panel import Floats, Panel, Quantity
 from meetmix_assets.decision.statistics.significance import Mean, max_loss
 from meetmix_assets.study.values import SignificanceTest
 
-TRIALS = 2000
+TRIALS = 1000
+NEAR_THE_LIMIT = 0.045
+"""A case with a higher rate is measured again, on four times as many studies."""
 METRIC = "rougeLsum"
 MARGIN = 0.5
 """False `equivalent` verdicts are counted where the true gap is exactly the margin, which is their worst case."""
@@ -192,6 +194,7 @@ def error_rates(case: Case, trials: int) -> dict[str, Any]:
     return {
         "group": case.group,
         "meetings": [sum(sizes) for sizes in case.series.values()],
+        "studies": trials,
         "seeds": case.seeds,
         "correlation": case.correlation,
         "false_gap": float(np.mean(different, axis=0).max()),
@@ -201,6 +204,15 @@ def error_rates(case: Case, trials: int) -> dict[str, Any]:
         "loss_exceeded_of_2": loss_exceeded(case, trials, 2),
         "loss_exceeded_of_6": loss_exceeded(case, trials, 6),
     }
+
+
+def measured(case: Case, trials: int) -> dict[str, Any]:
+    rates = error_rates(case, trials)
+    return error_rates(case, 4 * trials) if max(_false_rates([rates]).values()) > NEAR_THE_LIMIT else rates
+
+
+def _false_rates(rows: list[dict[str, Any]]) -> dict[str, float]:
+    return {name: max(row[name] for row in rows) for name in rows[0] if name.startswith(("false", "loss"))}
 
 
 def _without_luck(case: Case, scores: Floats, luck: Floats) -> Floats:
@@ -257,9 +269,8 @@ def power(case: Case, trials: int, gap: float) -> float:
 
 
 def _worst(rows: list[dict[str, Any]]) -> dict[str, float]:
-    most = {name: max(row[name] for row in rows) for name in rows[0] if name.startswith(("false", "loss"))}
     least = {name: min(row[name] for row in rows) for name in ("gap_coverage", "score_coverage")}
-    return {"cases": len(rows), **most, **least}
+    return {"cases": len(rows), **_false_rates(rows), **least}
 
 
 def main() -> None:
@@ -273,7 +284,7 @@ def main() -> None:
     )
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     with ProcessPoolExecutor(options.processes, multiprocessing.get_context("spawn")) as pool:
-        rows = list(pool.map(error_rates, null_cases(), repeat(options.trials)))
+        rows = list(pool.map(measured, null_cases(), repeat(options.trials)))
         powers = {
             f"gap {gap}": dict(
                 zip(to_find, pool.map(power, to_find.values(), repeat(options.trials), repeat(gap)), strict=True)

@@ -176,7 +176,7 @@ def main_question(study: Study, **changes: object) -> Study:
 
 def main() -> None:
     parser = options_parser(__doc__, rounds=None)
-    parser.add_argument("--studies", type=int, default=1000)
+    parser.add_argument("--studies", type=int, default=600)
     options = parser.parse_args()
     study = load_study("paper-auto")
     alone = Simulation(main_question(study))

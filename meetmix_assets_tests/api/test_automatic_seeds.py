@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 import meetmix_assets as mm
+from meetmix_assets.engine.cap import require_hours_for
 from meetmix_assets.engine.forecast.cap import hours_spent
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets_tests.studies import SmallStudy, eventually, read_rows, write_rows
@@ -91,9 +92,21 @@ def test_the_uis_job_that_is_killed_on_the_way_ends_with_the_same_seeds_and_verd
     assert "Automatic seeds have stopped" in study.run_logs()
 
 
-def test_no_training_starts_that_would_pass_the_cap_and_removed_work_still_counts(settled):
-    from meetmix_assets.engine.seeds import require_hours_for
+def test_lowering_max_seeds_hides_no_scored_seed(settled):
+    settled.edit("max_seeds = 4", "max_seeds = 2")
+    settled.open().run(until="contrasts")
+    assert max(len(candidate.systems) for candidate in settled.open().advise().ranking) == 3
 
+
+def test_a_model_that_is_kept_on_the_cpu_is_under_the_cap_too(built):
+    built.edit("[models.tiny]\n", "[models.tiny]\ngpus = 0\n")
+    built.edit("seeds = [42]", "seeds = [42, 2]")
+    built.append("[stopping]\ngpu_hours = 0.000001")
+    with pytest.raises(mm.MeetMixError, match="Raise the cap"):
+        require_hours_for(built.workspace, Partition("adapters", "tiny_balanced_2K_pruned_s2"))
+
+
+def test_no_training_starts_that_would_pass_the_cap_and_removed_work_still_counts(settled):
     spent = hours_spent(settled.workspace)
     for asset in ("mixtures", "adapters", "predictions", "metric_scores", "custom_scores"):
         for folder in settled.home.glob(f"*/partitions/{asset}/*_s1*"):

@@ -73,3 +73,31 @@ def test_one_lucky_system_among_many_does_not_beat_the_baseline():
     alone = {key: scores[key] for key in ("m0_zero-shot", "lucky_zero-shot")}
     assert verdicts(alone, "m0_zero-shot")["lucky_zero-shot"][0] == "higher"
     assert verdicts(scores, "m0_zero-shot")["lucky_zero-shot"][0] == "cannot tell"
+
+
+def test_the_answer_opens_with_the_trained_recipe_even_if_it_is_undecided():
+    gaps = {"now_zero-shot": (0, 0), "vendor_external": (0.2, 0.2)} | dict.fromkeys(SEEDS, (0, 0))
+    assert (
+        decision_on(noisy(gaps), baseline="now_zero-shot")
+        .answer[0]
+        .startswith(
+            "On macro ROUGE-Lsum, against the baseline now_zero-shot: m_balanced_2M_pruned cannot be told from it ("
+        )
+    )
+
+
+def test_a_challenger_that_skipped_much_of_a_small_domain_is_partial_as_in_the_ranking():
+    scores = noisy({"now_zero-shot": (0, 0), "vendor_external": (0.2, 0.2), "other_external": (0, 0)})
+    scores["vendor_external"]["design"][:6] = np.nan
+    found = decision_on(scores, baseline="now_zero-shot")
+    for group in (found.ranking, found.baseline.challengers):
+        assert [member.name for member in group if member.is_partial] == ["vendor_external"]
+
+
+def test_a_leader_that_is_clearly_best_is_also_clearly_better_than_the_baseline():
+    scores = noisy({"now_zero-shot": (0, 0)} | {f"m{n}_zero-shot": (-0.1, -0.1) for n in range(20)})
+    lead = np.tile([0.0145, -0.0055], 10)  # Alone, p is about 0.02.
+    scores["new_zero-shot"] = {domain: values + lead for domain, values in scores["now_zero-shot"].items()}
+    scores |= {f"near{n}_zero-shot": {d: v - 0.9 * lead for d, v in scores["now_zero-shot"].items()} for n in range(5)}
+    found = decision_on(scores, baseline="now_zero-shot")
+    assert (found.verdict, found.baseline.challengers[0].verdict) == ("clear", "higher")

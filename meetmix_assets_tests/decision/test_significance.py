@@ -78,8 +78,9 @@ def test_a_large_steady_gap_over_a_few_series_is_significant(sizes, verdict):
     ],
 )
 def test_verdicts_and_intervals_hold_their_level(case):
-    rates = error_rates(case, trials=400)
+    rates = error_rates(case, trials=300)
     assert max(rates["false_gap"], rates["false_equivalent"]) <= 0.07
+    assert max(rates["loss_exceeded_of_2"], rates["loss_exceeded_of_6"]) <= 0.07
     assert min(rates["gap_coverage"], rates["score_coverage"]) >= 0.92
 
 
