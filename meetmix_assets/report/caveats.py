@@ -30,7 +30,8 @@ def flaws_of(evidence: Evidence, systems: Sequence[str]) -> Iterator[Caution]:
             if (count := endings.count(ending)) and count >= _SHARE_THAT_MATTERS * len(endings):
                 share = "All" if count == len(endings) else f"{count:,} of the"
                 said.append(Text(f"{share} {len(endings):,} minutes of ", name, f" were {words}."))
-        grave = (row for row in evidence.failed_checks if row["severity"] == "error" and row["key"] in keys)
+        behind = {f"{asset}/{key}" for asset in ("adapters", "predictions") for key in keys}
+        grave = (row for row in evidence.failed_checks if row["severity"] == "error" and row["partition"] in behind)
         if checks := ", ".join(dict.fromkeys(row["check"] for row in grave)):
             said.append(Text("For ", name, f", a check of the severity error failed: {checks}."))
         if said:
@@ -118,7 +119,7 @@ def caveats_section(evidence: Evidence) -> ReportSection:
         plain_table(name, caption, pl.DataFrame(rows), label_columns, f"{title}: {len(rows):,}")
         for name, caption, rows, label_columns, title in (
             ("missing", missing, evidence.lacking, 3, "Missing or outdated"),
-            ("failed_checks", failed, evidence.failed_checks, 5, "Failed checks"),
+            ("failed_checks", failed, evidence.failed_checks, 4, "Failed checks"),
         )
         if rows
     ]

@@ -30,6 +30,8 @@ def comparisons_section(evidence: Evidence) -> ReportSection:
 
 def _tables(evidence: Evidence, question: str) -> Iterator[ReportTable]:
     comparisons = [comparison for comparison in evidence.comparisons if comparison.question == question]
+    # The overall gaps to the baseline are in its answer, which has the decision's weights and allows for their number.
+    columns = list(evidence.sizes) if question == "baseline" else evidence.columns
     for metric in (*evidence.board.main_metrics, *FACT_METRICS):
         # Usually only a few systems are judged, so a comparison with no judge scores is not shown as missing.
         shown = [c for c in comparisons if metric not in FACT_METRICS or evidence.headline(c, metric)]
@@ -41,18 +43,18 @@ def _tables(evidence: Evidence, question: str) -> Iterator[ReportTable]:
             yield ReportTable(
                 f"{question}_{metric}",
                 f"{title}: both arms, zero-shot, and the first arm minus the second.",
-                ["", *evidence.column_titles],
-                [_rows(evidence, comparison, metric) for comparison in shown],
+                ["", *evidence.column_titles[: len(columns)]],
+                [_rows(evidence, comparison, metric, columns) for comparison in shown],
                 evidence.contrasts.filter(question=question, metric=metric),
                 folded_as=title,
             )
 
 
-def _rows(evidence: Evidence, comparison: Comparison, metric: str) -> list[list[Cell]]:
+def _rows(evidence: Evidence, comparison: Comparison, metric: str, columns: list[str]) -> list[list[Cell]]:
     (a, b, shared), by_domain = marked_arm_labels(evidence, comparison, metric), evidence.headline(comparison, metric)
     if not by_domain:
-        return [[Cell(Text(a, " against ", b), shared), *[Cell("missing", style="faint")] * len(evidence.columns)]]
-    rows = [by_domain[domain] for domain in evidence.columns]
+        return [[Cell(Text(a, " against ", b), shared), *[Cell("missing", style="faint")] * len(columns)]]
+    rows = [by_domain[domain] for domain in columns]
     sizes = [*evidence.sizes.values(), *[sum(evidence.sizes.values())] * 2]
     arms = {"score_a": Cell(a, shared), "score_b": Cell(b)}
     if comparison.question != "zero-shot":

@@ -148,10 +148,8 @@ def _picture(evidence: Evidence, found: PairFindings) -> Block:
 
 def _gains(evidence: Evidence) -> Iterator[Block]:
     for position, gains in enumerate(evidence.decision.gains):
-        found = _findings(evidence, gains)
-        yield Text(
-            f"On {found.metric.label} against {gains.role}, ", found.b, ": ", in_words("it", found.findings), "."
-        )
+        found, role = _findings(evidence, gains), "the untrained model" if gains.role == "zero-shot" else gains.role
+        yield Text(f"On {found.metric.label} against {role}, ", found.b, ": ", in_words("it", found.findings), ".")
         if position:
             yield gaps_picture(found, weights_in_words(evidence.decision))
 

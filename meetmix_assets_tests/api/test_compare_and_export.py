@@ -17,7 +17,7 @@ def test_a_baseline_leads_the_answer_and_compare_gives_the_same_numbers(built):
     study = mm.open_study(built.file, home=built.home)
     result = study.run()
     assert f"adapters/{BALANCED}" in result.current
-    assert result.answer.startswith("On macro ROUGE-Lsum, no system clearly beats the baseline external_vendor.")
+    assert result.answer.startswith("On macro ROUGE-Lsum, against the baseline external_vendor: ")
     assert "Does anything beat the baseline?" in result.report.read_text()
 
     found = study.compare(BALANCED, "external_vendor")

@@ -59,7 +59,7 @@ def test_the_run_gives_every_contrast_and_answers_about_the_baseline(decided_onc
     assert pairs >= {("schemes", SEARCHED, BALANCED), *(("baseline", s, "external_vendor") for s in (SEARCHED, slow))}
     assert {pair[1:] for pair in pairs if pair[0] == "models"} == {(slow, BALANCED), (terse, BALANCED), (terse, slow)}
     answer = " ".join(printed.split("\n\n")[0].split())
-    assert "On macro ROUGE-Lsum, no system clearly beats the baseline" in answer
+    assert "On macro ROUGE-Lsum, against the baseline external_vendor: " in answer
     for words in ("The search best_2K_pruned", "5 pilots", "The recipe terse against slow"):
         assert words in answer
     work = next(line.split() for line in plan.partition("Work left")[2].splitlines() if line.startswith("pilots"))

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import meetmix_assets as mm
+from meetmix_assets.core.text import for_study
 from meetmix_assets_tests.pages import sentences_of
 from meetmix_assets_tests.studies import BALANCED, read_rows, write_rows
 
@@ -110,9 +111,9 @@ def test_all_surfaces_give_the_same_leader_and_verdict(built, seed):
     answer = study.run(only="tiny_zero-shot", skip_checks=True).answer
     card = (study.export(BALANCED, built.folder / "exported") / "README.md").read_text().replace("\\", "")
     for line in advice.answer:
-        assert line in answer
-        assert line in page
-        assert line in card
+        assert for_study(line, "study.toml") in answer
+        assert for_study(line, "study.toml") in page
+        assert for_study(line, "FILE") in card
     assert_sql_has(advice, study)
 
     for rival in advice.ranking[1:]:
@@ -263,7 +264,7 @@ def test_the_section_decides_for_every_surface_and_outdates_no_score(study):
     study.append('[decision]\nmetric = "ROUGE-1"\nweights = { standup = 1 }')
     result = opened(study).run(skip_checks=True)
     assert result.built == ["contrasts/study", "report/study"]
-    assert result.answer.startswith("On weighted ROUGE-1, the baseline external_a is beaten by external_b")
+    assert result.answer.startswith("On weighted ROUGE-1, against the baseline external_a: external_b is clearly")
     assert "With the weights standup 100%, use external_b: it is clearly best on ROUGE-1." in result.answer
     assert "In design, external_b is clearly worse than external_a" in result.answer
     assert opened(study).advise(weights="macro").leader.name == "external_a"

@@ -144,6 +144,12 @@ def test_the_baselines_grid_is_about_the_system_that_its_sentence_names_first(se
 
 
 @each_study
+def test_no_table_has_an_overall_gap_to_the_baseline_at_other_weights(seed):
+    [table] = (block for block in blocks_for(seed) if getattr(block, "name", "") == "baseline_rougeLsum")
+    assert [title.split()[0] for title in table.header[1:]] == list(DOMAINS)
+
+
+@each_study
 def test_the_baselines_picture_keeps_every_winner_and_counts_the_rest(seed):
     evidence = evidence_for(seed)
     challengers, picture = evidence.decision.baseline.challengers, first(Dots, question(evidence, "baseline"))

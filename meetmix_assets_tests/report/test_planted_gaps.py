@@ -95,7 +95,7 @@ def test_each_opening_sentence_states_the_planted_truth(gaps):
         f"it clearly less faithful than {NATURAL}"
     )
     assert f"In council, {BALANCED} is clearly worse than {NATURAL} (ROUGE-Lsum by 0.05" in said["choice"]
-    runner_up, zero_shot = said["gains"].split("On ROUGE-Lsum against zero-shot, m_zero-shot: ")
+    runner_up, zero_shot = said["gains"].split("On ROUGE-Lsum against the untrained model, m_zero-shot: ")
     assert [part.partition("(")[0] for part in runner_up.split(")")] == [
         f"On Faithfulness against the runner-up, {NATURAL}: it is better in council ",
         ", but worse overall ",
@@ -221,7 +221,7 @@ def test_minutes_that_were_cut_off_are_named_beside_the_verdict_that_they_weaken
 
 
 def test_a_failed_check_of_the_severity_error_stands_beside_the_answer(gaps):
-    failed = {"asset": "adapters", "key": f"{BALANCED}_s2", "check": "dev_loss_fell", "severity": "error"}
+    failed = {"partition": f"adapters/{BALANCED}_s2", "check": "dev_loss_fell", "severity": "error"}
     [said] = cautions(choice_section(replace(gaps, failed_checks=[failed])).blocks)
     assert said.startswith(f"For {BALANCED}, a check of the severity error failed: dev_loss_fell.")
 

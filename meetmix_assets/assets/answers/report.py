@@ -71,7 +71,7 @@ def _failed_checks(outputs: dict[Partition, Output], with_messages: bool) -> Ite
         for name, found in output.manifest.findings.items():
             if found.passed:
                 continue
-            row = {"asset": partition.asset, "key": partition.key, "check": name, "severity": source.severity_of(name)}
+            row = {"partition": str(partition), "check": name, "severity": source.severity_of(name)}
             if with_messages:
                 yield row | {"message": found.message}
             else:
