@@ -76,6 +76,7 @@ def assert_sql_has(advice, study):
     named = {name: getattr(advice, name) and getattr(advice, name).name for name in ("leader", "cheapest")}
     named |= {name: json.dumps(getattr(advice.goal, name)) for name in ("weights", "require")}
     named |= {"margin": advice.goal.margin, "cautions": "\n".join(advice.cautions) or None}
+    named["against_baseline"] = advice.on_baseline
     assert decision == {name: named[name] if name in named else getattr(advice, name) for name in decision}
     ranking = study.sql("SELECT name, score, ci_low, is_partial, gap_difference, cost_money FROM ranking ORDER BY rank")
     assert ranking.rows() == [
@@ -149,6 +150,7 @@ def test_the_tables_have_the_values_of_advise_json_under_its_keys(two_vendors):
     for row, candidate in zip(study.sql("FROM ranking ORDER BY rank").to_dicts(), advice["ranking"], strict=True):
         candidate |= {f"{part}_{k}": v for part in ("gap", "cost") for k, v in (candidate[part] or {}).items()}
         candidate |= {"systems": " ".join(candidate["systems"]), "metric": "rougeLsum", "status": "current"}
+        candidate["judged_worse"] = " ".join(candidate["judged_worse"]) or None
         assert row == {column: candidate.get(column) for column in row} | {"rank": row["rank"]}
 
 
