@@ -124,7 +124,9 @@ def test_all_surfaces_give_the_same_leader_and_verdict(built, seed):
             assert (compared.decision.leader.name, compared.decision.verdict) == (advice.leader.name, "clear")
         macro = compared.contrasts.filter(metric="rougeLsum", domain="macro").row(0, named=True)
         if advice.goal.weighting == "macro" and macro["difference"] is not None:
-            assert (macro["p_value"], macro["verdict"]) == (rival.p_value, rival.gap.verdict)
+            assert macro["p_value"] == rival.p_value
+            # Only the ranking's `equivalent` allows for the number of rivals.
+            assert macro["verdict"] in (rival.gap.verdict, "equivalent")
 
 
 def test_two_vendors_and_no_question_end_with_their_answer(two_vendors):
