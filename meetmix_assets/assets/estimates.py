@@ -96,8 +96,8 @@ def _newest(job: Job, partition: Partition) -> Output | None:
 
 @lru_cache(maxsize=256)
 def _test_meetings(file: Path, _contents: str) -> pl.DataFrame:
-    meetings = read_table(file, "meeting_id", "group_id", "split", "summary", "used").filter("used")
-    return without_seen_series(meetings).with_columns(is_unlabelled=pl.col("summary") == "").drop("summary")
+    meetings = read_table(file, "meeting_id", "group_id", "split", "summary_tokens", "used").filter("used")
+    return without_seen_series(meetings).with_columns(is_unlabelled=pl.col("summary_tokens") == 0)
 
 
 def holds_scores(output: Output) -> bool:

@@ -76,7 +76,7 @@ def test_failed_calls_are_null_counted_and_shown_by_checks(judged, scripted):
     judged.build()
     failed = dict(judged.sql("SELECT asset, message FROM checks WHERE name = 'no_failed_calls' AND NOT passed"))
     assert "design-06 (the answer was cut at the token limit)" in failed["reference_facts"]
-    assert "1 of 12 scores are NULL" in failed["judge_scores"]
+    assert "1 of 12 scores are missing" in failed["judge_scores"]
     assert judged.sql("SELECT n, round(score, 3) FROM scores WHERE metric = 'completeness' AND domain = 'design'") == [
         (1, 0.667)
     ]

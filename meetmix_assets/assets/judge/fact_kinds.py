@@ -81,7 +81,7 @@ def fact_kinds(job: Job, draft: Draft) -> Built:
             "no_failed_calls": finding(
                 [name for name, of_meeting in zip(meetings["meeting_id"], found, strict=True) if None in of_meeting],
                 "Every fact has its kind.",
-                "A call to the judge failed for {n} references, so their decisions, actions and figures are NULL: "
+                "A call to the judge failed for {n} references, so their decisions, actions and figures have no score: "
                 "{which}.",
             )
         },

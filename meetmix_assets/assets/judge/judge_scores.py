@@ -158,7 +158,7 @@ def judge_scores(job: Job, draft: Draft) -> Built:
             "no_failed_calls": finding(
                 failed,
                 "Every call gave a usable answer.",
-                f"{{n}} of {len(scores):,} scores are NULL, because a call to the judge failed: {{which}}.",
+                f"{{n}} of {len(scores):,} scores are missing, because a call to the judge failed: {{which}}.",
             )
         },
         metadata={

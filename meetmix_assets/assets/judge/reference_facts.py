@@ -89,7 +89,7 @@ def reference_facts(job: Job, draft: Draft) -> Built:
                 [f"{name} ({problem})" for name, problem in failures["meeting_id", "problem"].rows()],
                 "Every reference has its facts.",
                 f"The judge gave no usable facts for {{n}} of {len(meetings):,} references, so their completeness is "
-                "NULL: {which}.",
+                "missing: {which}.",
             )
         },
         metadata={"meetings": len(meetings), "facts": len(facts), "failed meetings": len(failures)},
