@@ -36,4 +36,5 @@ def most_to_lose(decision: Decision) -> str | None:
     if decision.max_loss is None or decision.open_rival:
         return None
     loss = f"at most {math.ceil(1000 * decision.max_loss) / 1000:.3f}" if decision.max_loss else "nothing"
-    return f"With 95% confidence, this choice loses {loss} on {decision.goal.metric.title} to any that could be chosen."
+    title = decision.goal.metric.title
+    return f"With 95% confidence, this choice loses {loss} in overall {title} to any other that could be chosen."
