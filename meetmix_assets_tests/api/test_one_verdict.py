@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import meetmix_assets as mm
+from meetmix_assets.core.text import for_study
 from meetmix_assets_tests.pages import sentences_of
 from meetmix_assets_tests.studies import BALANCED, read_rows, write_rows
 
@@ -75,6 +76,7 @@ def assert_sql_has(advice, study):
     named = {name: getattr(advice, name) and getattr(advice, name).name for name in ("leader", "cheapest")}
     named |= {name: json.dumps(getattr(advice.goal, name)) for name in ("weights", "require")}
     named |= {"margin": advice.goal.margin, "cautions": "\n".join(advice.cautions) or None}
+    named["against_baseline"] = advice.on_baseline
     assert decision == {name: named[name] if name in named else getattr(advice, name) for name in decision}
     ranking = study.sql("SELECT name, score, ci_low, is_partial, gap_difference, cost_money FROM ranking ORDER BY rank")
     assert ranking.rows() == [
@@ -110,9 +112,9 @@ def test_all_surfaces_give_the_same_leader_and_verdict(built, seed):
     answer = study.run(only="tiny_zero-shot", skip_checks=True).answer
     card = (study.export(BALANCED, built.folder / "exported") / "README.md").read_text().replace("\\", "")
     for line in advice.answer:
-        assert line in answer
-        assert line in page
-        assert line in card
+        assert for_study(line, "study.toml") in answer
+        assert for_study(line, "study.toml") in page
+        assert for_study(line, "FILE") in card
     assert_sql_has(advice, study)
 
     for rival in advice.ranking[1:]:
@@ -122,7 +124,9 @@ def test_all_surfaces_give_the_same_leader_and_verdict(built, seed):
             assert (compared.decision.leader.name, compared.decision.verdict) == (advice.leader.name, "clear")
         macro = compared.contrasts.filter(metric="rougeLsum", domain="macro").row(0, named=True)
         if advice.goal.weighting == "macro" and macro["difference"] is not None:
-            assert (macro["p_value"], macro["verdict"]) == (rival.p_value, rival.gap.verdict)
+            assert macro["p_value"] == rival.p_value
+            # Only the ranking's `equivalent` allows for the number of rivals.
+            assert macro["verdict"] in (rival.gap.verdict, "equivalent")
 
 
 def test_two_vendors_and_no_question_end_with_their_answer(two_vendors):
@@ -148,6 +152,7 @@ def test_the_tables_have_the_values_of_advise_json_under_its_keys(two_vendors):
     for row, candidate in zip(study.sql("FROM ranking ORDER BY rank").to_dicts(), advice["ranking"], strict=True):
         candidate |= {f"{part}_{k}": v for part in ("gap", "cost") for k, v in (candidate[part] or {}).items()}
         candidate |= {"systems": " ".join(candidate["systems"]), "metric": "rougeLsum", "status": "current"}
+        candidate["judged_worse"] = " ".join(candidate["judged_worse"]) or None
         assert row == {column: candidate.get(column) for column in row} | {"rank": row["rank"]}
 
 
@@ -263,7 +268,7 @@ def test_the_section_decides_for_every_surface_and_outdates_no_score(study):
     study.append('[decision]\nmetric = "ROUGE-1"\nweights = { standup = 1 }')
     result = opened(study).run(skip_checks=True)
     assert result.built == ["contrasts/study", "report/study"]
-    assert result.answer.startswith("On weighted ROUGE-1, the baseline external_a is beaten by external_b")
+    assert result.answer.startswith("On weighted ROUGE-1, against the baseline external_a: external_b is clearly")
     assert "With the weights standup 100%, use external_b: it is clearly best on ROUGE-1." in result.answer
     assert "In design, external_b is clearly worse than external_a" in result.answer
     assert opened(study).advise(weights="macro").leader.name == "external_a"
