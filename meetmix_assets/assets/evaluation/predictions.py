@@ -91,7 +91,7 @@ def _missing(missing: list[str], present: int, unmatched: list[str]) -> Finding:
     return Finding(
         False,
         f"There are no minutes for {len(missing):,} of the {len(missing) + present:,} test meetings: "
-        f"{some_of(missing)}. Their scores are NULL, and comparisons with this system use the other {present:,}."
+        f"{some_of(missing)}. They have no scores, and comparisons with this system use the other {present:,}."
         + (f" These match no test meeting: {some_of(unmatched, 3)}. {_RESPELT}" if unmatched else ""),
     )
 

@@ -8,6 +8,7 @@ import polars as pl
 from meetmix_assets.assets.judge.judging import JUDGE_PROBES, in_language
 from meetmix_assets.assets.step import Built, Inputs, Job
 from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.core.text import Text, command
 from meetmix_assets.evaluation.entailment_judge import ENTAILMENT_CAUTION
 from meetmix_assets.evaluation.validation.probes import (
     RELIABLE_ACCURACY,
@@ -86,7 +87,9 @@ def judge_cautions(workspace: Workspace, inputs: Inputs) -> tuple[dict[str, str]
     cautions = [ENTAILMENT_CAUTION] if workspace.study.judges_by_entailment else []
     output = inputs.current(JUDGE_PROBES)
     if output is None:
-        unprobed = "The judge has not been probed with its current setup. Run `meetmix run --until judge_probes`."
+        unprobed = Text(
+            "The judge has not been probed with its current setup. Run ", command("run --until judge_probes"), "."
+        )
         return {}, [*cautions, unprobed]
     rows = output.read("probe_results").to_dicts()
     unreliable = {
