@@ -21,7 +21,7 @@ from meetmix_assets.engine.forecast.rehearsal.measurement import measuring
 from meetmix_assets.engine.plan import Planner
 from meetmix_assets.engine.reasons import NotCurrentError
 from meetmix_assets.store.files import locked, locked_if_free
-from meetmix_assets.store.hours import counting_hours
+from meetmix_assets.store.hours import counted_gpus, counting_hours
 from meetmix_assets.store.outputs import Fingerprint, Manifest, Output, Partition
 
 _RECORDED_LIBRARIES = (
@@ -103,7 +103,7 @@ def _build_partition(order: Order) -> None:
         require_same_inputs()
         started = time.monotonic()
         draft = outputs.start(partition, order.fingerprint)
-        gpus = step.needs(workspace, partition.key).gpus or 0
+        gpus = counted_gpus(order.gpus)
         counting = counting_hours(workspace.folder, partition, draft.scratch.name, gpus)
         with counting if step.may_load_a_model else nullcontext(), measuring(workspace, partition):
             built = step.build(planner.job(partition), draft)

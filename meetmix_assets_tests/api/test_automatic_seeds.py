@@ -106,6 +106,14 @@ def test_a_model_that_is_kept_on_the_cpu_is_under_the_cap_too(built):
         require_hours_for(built.workspace, Partition("adapters", "tiny_balanced_2K_pruned_s2"))
 
 
+def test_the_hours_of_a_model_that_is_kept_on_the_cpu_are_counted(built):
+    built.edit("[models.tiny]\n", "[models.tiny]\ngpus = 0\n")
+    built.edit("seeds = [42]", "seeds = [42, 2]")
+    before = hours_spent(built.workspace)
+    built.build(until="adapters")
+    assert hours_spent(built.workspace) > before
+
+
 def test_no_training_starts_that_would_pass_the_cap_and_removed_work_still_counts(settled):
     spent = hours_spent(settled.workspace)
     for asset in ("mixtures", "adapters", "predictions", "metric_scores", "custom_scores"):
