@@ -58,6 +58,8 @@ SHAPES = {
     "heavy-tailed": Shape(lambda random, size: 0.1 * random.standard_t(2.5, size), 0),
 }
 SERIES = {"ami": (4,) * 5, "icsi": (3, 2, 1), "unequal": (30, 10, 5, 3, 2, 1, 1, 1)}
+BESIDE_NONE = ((20, 1, 1), (30, 4, 3, 2), (4, 4, 4), (10, 10, 5, 2, 1), (8,) * 4, (20, *[1] * 30), *SERIES.values())
+"""Beside a domain of independent meetings, series that agree by chance can hide in macro's degrees of freedom."""
 PAPERS_SERIES = {"ami": SERIES["ami"], "icsi": SERIES["icsi"], "epm": (1, 2, 3, 5, 11) * 11}
 
 
@@ -162,6 +164,10 @@ def null_cases() -> list[Case]:
     ]
     cases.append(Case("series", {"two series": (4, 4), "none": (1,) * 30}, 3, correlation=0.8))
     cases.append(Case("series", {"one series": (8,), "none": (1,) * 30}, 3, correlation=0.8))
+    cases += [
+        Case("series beside none", {"series": sizes, "none": (1,) * 30}, seeds, correlation=correlation)
+        for sizes, (seeds, correlation) in product(BESIDE_NONE, ((3, 0.2), (1, 0.8)))
+    ]
     cases += [
         Case("seen series", {name: sizes}, 3, shape, correlation=0.3, seen=(name,))
         for (name, sizes), shape in product(SERIES.items(), ("like ROUGE", "skewed"))

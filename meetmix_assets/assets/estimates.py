@@ -33,8 +33,8 @@ class Sampling:
     series: frozenset[tuple[MeetingKey, str]]
     """The series of each test meeting, where training does not have that series."""
     draws: Draws
-    seen_series: tuple[str, ...] = ()
-    """The domains with a test series that training has too."""
+    seen_series: tuple[tuple[str, int], ...] = ()
+    """Each domain with test series that training has too, and the number of their test meetings."""
     unlabelled: frozenset[MeetingKey] = frozenset()
     """The test meetings that have no reference."""
 
@@ -45,25 +45,26 @@ class Sampling:
         seen, unlabelled = [], []
         for domain in workspace.study.domains:
             if corpus := find(Partition("corpora", domain)):
-                tested = _test_meetings(corpus.file_of("meetings"), corpus.contents_digest)
+                tested = _test_meetings(domain, corpus.file_of("meetings"), corpus.contents_digest)
                 unlabelled += [(domain, meeting) for meeting in tested.filter("is_unlabelled")["meeting_id"]]
                 if domain in _domains_with_series(workspace):
                     series += [
                         ((domain, m), group) for m, group in tested["meeting_id", "group_id"].drop_nulls().rows()
                     ]
-                    seen += [domain] if tested["is_seen"].any() else []
+                    seen += [(domain, count)] if (count := int(tested["is_seen"].sum())) else []
         draws = Draws(workspace.study.metrics.resamples, workspace.study.metrics.seed)
         return cls(frozenset(series), draws, tuple(seen), frozenset(unlabelled))
 
     @classmethod
     def for_verdicts(cls, job: Job) -> Self:
         """As `of`, but raise an error if the stored series are not those that the corpora now have."""
+        seen = dict(cls.of(job.workspace, partial(_newest, job)).seen_series)
 
         def with_todays_series(partition: Partition) -> Output | None:
             output = _newest(job, partition)
+            parts = ["test groups", *(["train transcripts"] if partition.key in seen else [])]
             if partition.key not in _domains_with_series(job.workspace) or (
-                output
-                and output.manifest.digests.get("test groups") in (None, job.inputs.digest(partition, "test groups"))
+                output and all(output.manifest.digests.get(p) in (None, job.inputs.digest(partition, p)) for p in parts)
             ):
                 return output
             raise MeetMixError(
@@ -95,9 +96,9 @@ def _newest(job: Job, partition: Partition) -> Output | None:
 
 
 @lru_cache(maxsize=256)
-def _test_meetings(file: Path, _contents: str) -> pl.DataFrame:
+def _test_meetings(domain: str, file: Path, _contents: str) -> pl.DataFrame:
     meetings = read_table(file, "meeting_id", "group_id", "split", "summary_tokens", "used").filter("used")
-    return without_seen_series(meetings).with_columns(is_unlabelled=pl.col("summary_tokens") == 0)
+    return without_seen_series(meetings, domain).with_columns(is_unlabelled=pl.col("summary_tokens") == 0)
 
 
 def holds_scores(output: Output) -> bool:

@@ -11,13 +11,17 @@ from meetmix_assets.study import Study
 
 MeetingKey = tuple[str, str]
 
+_IN_SITTINGS = ("epm", "mb")
+"""The `group_id` of EuroParlMin and MeetingBank is one sitting, which never recurs."""
 
-def without_seen_series(meetings: pl.DataFrame) -> pl.DataFrame:
+
+def without_seen_series(meetings: pl.DataFrame, domain: str) -> pl.DataFrame:
     """Given one domain's used meetings, return its test meetings, with no `group_id` for a series that training has.
 
     The question is then about those very series, so they are no random sample, and their meetings count as independent.
     """
-    is_seen = pl.col("group_id").is_in(meetings.filter(split="train")["group_id"].drop_nulls().unique().to_list())
+    trained = [] if domain in _IN_SITTINGS else meetings.filter(split="train")["group_id"].drop_nulls().to_list()
+    is_seen = pl.col("group_id").is_in(pl.Series(trained, dtype=pl.String).implode())
     return meetings.filter(split="test").with_columns(group_id=pl.when(~is_seen).then("group_id"), is_seen=is_seen)
 
 

@@ -17,6 +17,7 @@ from meetmix_assets.decision.questions import against_the_baseline
 from meetmix_assets.decision.ranking import WHAT_THE_JUDGE_FINDS, ComparisonContext, Entry
 from meetmix_assets.decision.recipes import Recipe
 from meetmix_assets.decision.result import BaselineResult, Challenger
+from meetmix_assets.decision.rivals import contenders_in
 from meetmix_assets.decision.statistics.significance import holm, is_significant
 
 _MOST_NAMED = 3
@@ -77,8 +78,10 @@ def against_baseline(
 
 def _ranked_verdicts(ranking: Sequence[Entry], baseline: Recipe) -> dict[str, str]:
     if ranking and ranking[0].recipe.systems == baseline.systems:
-        return {e.name: {HIGHER: LOWER, LOWER: HIGHER}.get(e.gap.verdict, e.gap.verdict) for e in ranking[1:]}
-    found = next((entry for entry in ranking[1:] if entry.recipe.systems == baseline.systems), None)
+        return {
+            e.name: {HIGHER: LOWER, LOWER: HIGHER}.get(e.gap.verdict, e.gap.verdict) for e in contenders_in(ranking)
+        }
+    found = next((entry for entry in contenders_in(ranking) if entry.recipe.systems == baseline.systems), None)
     return {ranking[0].name: found.gap.verdict} if found else {}
 
 

@@ -12,7 +12,6 @@ from meetmix_assets.decision.ranking import ComparisonContext, Entry, ranked
 from meetmix_assets.decision.recipes import Recipe, recipe_named, recipes_of
 from meetmix_assets.decision.result import (
     CLEAR,
-    METRICS_DISAGREE,
     NONE_MEETS_FLOORS,
     Candidate,
     Decision,
@@ -65,7 +64,7 @@ def decide(
         leader=ranking[0] if has_leader else None,
         verdict=ruling.verdict,
         headline=_headline(goal, domains, ruling, recipes, entries),
-        reason=joined([ruling.reason, _on_series(seen)]) or None,
+        reason=joined([ruling.reason, _on_series(board, seen)]) or None,
         max_loss=ruling.max_loss,
         baseline=against_baseline(context, recipes, baseline, entries, is_decided) if baseline else None,
         rival=rival.candidate if rival and has_leader else None,
@@ -74,24 +73,26 @@ def decide(
         limited_by=ruling.limited_by,
         open_rival=rival.candidate if rival and ruling.is_noise else None,
         unreliable=goal.metric.name in board.unreliable,
-        cheapest=_cheapest(context, entries) if has_leader and ruling.verdict != METRICS_DISAGREE else None,
+        cheapest=_cheapest(goal, ruling, entries),
         gains=list(_gains(context, entries, rival, baseline)) if has_leader else [],
         losses=losses,
         cautions=cautions_on(context, recipes, entries, losses, collapsed),
     )
 
 
-def _on_series(seen: list[str]) -> str | None:
-    if not seen:
-        return None
-    return f"In {', '.join(seen)}, this is about new meetings of the series that training also has, and not new series."
+def _on_series(board: Scoreboard, seen: list[str]) -> str | None:
+    sizes, counts = board.panel.meetings_by_domain, board.seen_series
+    where = ", ".join(
+        d if counts[d] == sizes[d] else f"{d} ({counts[d]:,} of {sizes[d]:,} test meetings)" for d in seen
+    )
+    said = f"In {where}, this is about new meetings of the series that training also has, and not new series."
+    return said if seen else None
 
 
-def _cheapest(context: ComparisonContext, entries: Sequence[Entry]) -> Candidate | None:
-    goal, leader = context.goal, entries[0].candidate
-    if not goal.margin or goal.metric.name in context.board.unreliable or leader.is_partial:
+def _cheapest(goal: Goal, ruling: Ruling, entries: Sequence[Entry]) -> Candidate | None:
+    if not goal.margin or ruling.max_loss is None or ruling.max_loss > goal.margin:
         return None
-    usable = [leader, *(entry.candidate for entry in entries if entry.candidate.is_equivalent)]
+    usable = [entries[0].candidate, *(entry.candidate for entry in entries if entry.candidate.is_equivalent)]
     priced = [(c.cost.money, c) for c in usable if c.cost and c.cost.money is not None]
     return min(priced, key=lambda pair: pair[0])[1] if priced else None
 

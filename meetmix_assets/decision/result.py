@@ -43,8 +43,8 @@ class Candidate:
     """Whether it could be used in the leader's place: it is shown to be within the margin and to meet the floors, it is
     not partial, and the judge finds neither clearly worse."""
     judged_worse: list[str] = field(default_factory=list)
-    """The judge's metrics on which it is clearly worse than the leader, or than one within the margin. For the leader,
-    than any rival."""
+    """The judge's metrics on which it is clearly worse than the leader. For the leader and those within the margin of
+    it, than any rival."""
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ class Decision:
     reason: Prose | None = None
     max_loss: float | None = None
     """With 95% confidence, the leader is at most this much worse than any rival that could be chosen in its place. It
-    allows for the number of rivals and for repeated looks. None if some gap has no interval."""
+    allows for the number of rivals and for repeated looks. None if no choice is made, or a gap has no interval."""
     baseline: BaselineResult | None = None
     rival: Candidate | None = None
     """The candidate that the headline and the reason set against the leader."""
@@ -133,7 +133,7 @@ class Decision:
     unreliable: bool = False
     """Whether the metric comes from a judge that failed its probes."""
     cheapest: Candidate | None = None
-    """With a margin and prices: the cheapest of the leader and the candidates that are equivalent to it."""
+    """If `max_loss` is within the margin: the cheapest of the leader and the candidates equivalent to it."""
     gains: list[Gains] = field(default_factory=list)
     """The first is against `rival`."""
     losses: list[Loss] = field(default_factory=list)

@@ -58,13 +58,14 @@ def with_equivalents(context: ComparisonContext, entries: list[Entry]) -> list[E
     close = [entry for entry in contenders if entry.gap.verdict == EQUIVALENT]
     of_leader, found = context.judge_losses(entries[0].recipe, [entry.recipe for entry in contenders]), []
     for entry in entries:
-        others = [other.recipe for other in (entries[0], *close) if other is not entry]
+        is_close = any(entry is other for other in close)
+        others = [other.recipe for other in (entries[0], *(contenders if is_close else ())) if other is not entry]
         losses = of_leader if entry is entries[0] else context.judge_losses(entry.recipe, others)
         is_usable = entry.status == FloorStatus.CLEARLY_MET and not entry.candidate.is_partial
         candidate = replace(
             entry.candidate,
             judged_worse=list(dict.fromkeys(loss.metric for loss in losses)),
-            is_equivalent=any(entry is other for other in close) and is_usable and not losses and not of_leader,
+            is_equivalent=is_close and is_usable and not losses and not of_leader,
         )
         found.append(replace(entry, candidate=candidate, judge_losses=losses))
     return found

@@ -85,8 +85,8 @@ class Scoreboard:
     """What each system's minutes cost, where anything is known of that."""
     stands_for: Mapping[str, Floats] = field(default_factory=dict)
     """For a metric that is scored on a sample, how many test meetings each sampled one stands for, by domain."""
-    seen_series: Container[str] = ()
-    """The domains with test series that also occur in training. The panel counts their meetings as independent."""
+    seen_series: Mapping[str, int] = field(default_factory=dict)
+    """How many test meetings are of a series that training has too, by domain. The panel counts them as independent."""
 
     @classmethod
     def of(

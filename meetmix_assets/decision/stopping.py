@@ -11,10 +11,11 @@ from meetmix_assets.decision.goal import Goal, Options, goal_for
 from meetmix_assets.decision.questions import Comparison
 from meetmix_assets.decision.ranking import ComparisonContext, ranked
 from meetmix_assets.decision.recipes import recipes_of
-from meetmix_assets.decision.rivals import compared_with_first, max_loss_of
+from meetmix_assets.decision.rivals import compared_with_first
 from meetmix_assets.decision.scoreboard import Scoreboard
 from meetmix_assets.decision.statistics.panel import Floats
 from meetmix_assets.decision.statistics.significance import max_loss
+from meetmix_assets.decision.verdict import ruling_on
 from meetmix_assets.study import Study, systems_of
 from meetmix_assets.study.grid import automatic_systems, possible_systems, with_every_seed
 from meetmix_assets.study.metrics import DEFAULT_METRIC
@@ -105,7 +106,7 @@ def question_statuses(study: Study, analysis: InterimAnalysis, chosen: frozenset
     goal, loss = goal_for(board, study.decision, Options(metric=deciding_metric(study))), None
     if goal.margin and not all(question.is_named for question in questions.values()):
         context, recipes = ComparisonContext(board, goal), recipes_of(systems_of(with_every_seed(study)).values())
-        loss = max_loss_of(context, compared_with_first(context, ranked(context, recipes)))
+        loss = ruling_on(context, compared_with_first(context, ranked(context, recipes))).max_loss
     for comparison, question in questions.items():
         yield _status(board, goal, comparison, question, chosen, loss)
 
@@ -155,8 +156,10 @@ def _status(
     gaps = [gap for gap, _ in asked]
     if not any(gap.verdict in UNDECIDED for gap in gaps):
         return QuestionStatus(comparison, "settled", contrast.seeds, gaps)
+    # The arms of rq5 are means over budgets, which nobody can choose.
+    may_choose = not (question.is_named and comparison.question == "rq5")
     if question.is_named:
-        mean = pairing.mean(weights) if _is_noise(gaps[-1]) else None
+        mean = pairing.mean(weights) if may_choose and _is_noise(gaps[-1]) else None
         loss = max_loss([replace(mean, value=abs(mean.value))]) if mean else None
     if goal.margin and loss is not None and loss <= goal.margin:
         asked = [(gap, row) for gap, row in asked if gap.domain in by_domain]
@@ -168,7 +171,8 @@ def _status(
     seeds, prospects = contrast.seeds, []
     for more, systems in enumerate(_further_seeds(contrast, chosen), start=1):
         chances = (
-            _chance(pairing, gap, row, seeds, more, sharing if gap.domain in by_domain else None) for gap, row in asked
+            _chance(pairing, gap, row, seeds, more, *((sharing, False) if gap.domain in by_domain else (1, may_choose)))
+            for gap, row in asked
         )
         prospects.append(Prospect(systems, max(chances)))
     has_hope = any(prospect.chance >= LEAST_CHANCE for prospect in prospects)
@@ -188,12 +192,11 @@ def _is_noise(gap: Gap) -> bool:
     return gap.verdict == CANNOT_TELL and gap.limited_by != "judge"
 
 
-def _chance(pairing: Pairing, gap: Gap, weights: Floats, seeds: int, more: int, domains: int | None) -> float:
-    """`domains` is the number that share the 5%, or None for the weighted mean."""
+def _chance(pairing: Pairing, gap: Gap, weights: Floats, seeds: int, more: int, tests: int, may_choose: bool) -> float:
     mean, margin = pairing.mean(weights), pairing.board.margins.get(pairing.metric, 0.0)
     if mean is None or not _is_noise(gap):
         return 0.0
-    return mean.chance_of_verdict(seeds, more, margin, domains or 1, may_choose=domains is None)
+    return mean.chance_of_verdict(seeds, more, margin, tests, may_choose)
 
 
 def best_prospect(status: QuestionStatus, allowance: Allowance) -> Prospect:

@@ -38,13 +38,12 @@ def ruling_on(context: ComparisonContext, entries: Sequence[Entry]) -> Ruling:
         reason = named(leader.name) + f" is first on {title}, and misses {leader.worst_limit.label}."
         return Ruling(NONE_MEETS_FLOORS, "no system meets the floors and requirements", reason)
 
-    ruling = (
+    return (
         _judge_disagrees(context, entries)
         or _limit_in_doubt(context, leader)
         or _another_may_be_better(context, entries)
-        or _by_the_gaps(context, entries)
+        or replace(_by_the_gaps(context, entries), max_loss=max_loss_of(context, entries))
     )
-    return ruling if ruling.limited_by == "scores" else replace(ruling, max_loss=max_loss_of(context, entries))
 
 
 def _no_choice(context: ComparisonContext, leader: Entry) -> str:
@@ -128,7 +127,7 @@ def _by_the_gaps(context: ComparisonContext, entries: Sequence[Entry]) -> Ruling
 
     better = better_and_worse(context.board, context.goal.metric.name)[0]
     if undecided := [rival for rival in rivals if rival.gap.verdict not in (better, EQUIVALENT)]:
-        return _still_open(context, entries, undecided)
+        return _still_open(context, entries, undecided, title)
     close = [rival for rival in rivals if rival.gap.verdict == EQUIVALENT]
     if not close:
         claim = "use " + first + f": it is clearly best on {title}"
@@ -141,7 +140,7 @@ def _by_the_gaps(context: ComparisonContext, entries: Sequence[Entry]) -> Ruling
         claim = Text(first, " is equivalent to ", some_named([rival.name for rival in same], 3), f" on {title}")
         reason = joined([f"The gap is shown to be within {margin}. Choose by cost or speed.", *said])
         return Ruling(EQUIVALENT, claim, reason, rival=same[0])
-    claim = "use " + first + f": it is first on {title}, and no system that comes close can take its place"
+    claim = "use " + first + f": no system that comes close to it on {title} can take its place"
     return Ruling(CLEAR, claim, joined(said), rival=close[0])
 
 
@@ -159,9 +158,9 @@ def _gap_in_words(rival: Entry) -> str:
     return Text("Its gap to ", named(rival.name), f" is {size}.")
 
 
-def _still_open(context: ComparisonContext, entries: Sequence[Entry], undecided: Sequence[Entry]) -> Ruling:
+def _still_open(context: ComparisonContext, entries: Sequence[Entry], undecided: Sequence[Entry], title: str) -> Ruling:
     # A gap that has no interval leaves the loss without a bound, so it is the one to explain.
-    title, leader, rival = context.goal.metric.label, entries[0], min(undecided, key=lambda e: e.deficit is not None)
+    leader, rival = entries[0], min(undecided, key=lambda e: e.deficit is not None)
     first, name, gap = named(leader.name), named(rival.name), rival.gap
     tied = [other.name for other in undecided if other.gap.difference == 0]
     tie = Text(first, " ties exactly with ", some_named(tied, 3), f" on {title}") if tied else None

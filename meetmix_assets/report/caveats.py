@@ -74,6 +74,8 @@ def warnings_of(evidence: Evidence) -> list[str]:
         said.append(f"Each domain is scored on at most {counted(study.sample.max_test_meetings, 'test meeting')}.")
     if study.metrics.resample_by == "meeting":
         said.append("Meetings count as independent, even where they belong to one series or sitting.")
+    if seen := ", ".join(evidence.board.seen_series):
+        said.append(f"Throughout, meetings in {seen} count as independent where training has their series too.")
     if unreliable := ", ".join(evidence.board.unreliable):
         said.append(f"The judge is near chance on known answers: its {unreliable} scores are unreliable.")
     errors, samples = (evidence.read(table, [WHOLE_STUDY]) for table in ("model_errors", "annotation_samples"))

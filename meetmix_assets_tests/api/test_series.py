@@ -1,8 +1,10 @@
 """Series that training has too, and those that it lacks."""
 
+import polars as pl
 import pytest
 
 from meetmix_assets.assets.answers.comparing import scoreboard
+from meetmix_assets.assets.splits import without_seen_series
 from meetmix_assets.engine.plan import Planner
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets.study.grid import WHOLE_STUDY
@@ -61,3 +63,10 @@ def test_a_series_that_training_lacks_still_counts_once_beside_those_that_it_has
         return {"split": "train" if team < 8 and week < 4 else "test"}
 
     assert weekly(study, tiny_model, True, stated) == (8 * 2 + 4 * 6, 8 * 2 + 4)
+    assert "In weekly (16 of 40 test meetings)" in study.open().advise().reason
+
+
+@pytest.mark.parametrize(("domain", "group"), [("icsi", None), ("epm", "a"), ("mb", "a")])
+def test_a_sitting_that_training_has_too_is_still_one_cluster(domain, group):
+    meetings = pl.DataFrame({"split": ["train", "test"], "group_id": ["a", "a"]})
+    assert without_seen_series(meetings, domain)["group_id"].to_list() == [group]

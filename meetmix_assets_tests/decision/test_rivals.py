@@ -66,8 +66,9 @@ def test_the_cheapest_is_the_cheapest_of_those_that_are_called_equivalent(margin
     costs = {key: Cost(2.0 + n, None, "stated") for n, key in enumerate(means)} | COSTS
     found = decision_on(noisy(means), margin=margin, costs=costs)
     same = [candidate for candidate in found.ranking[1:] if candidate.gap.verdict == "equivalent"]
-    assert found.cheapest == min([found.leader, *same], key=lambda candidate: candidate.cost.money)
-    assert found.verdict != "equivalent" or found.max_loss <= margin
+    cheapest = min([found.leader, *same], key=lambda candidate: candidate.cost.money)
+    assert found.cheapest == (cheapest if found.max_loss <= margin else None)
+    assert found.verdict != "equivalent" or found.cheapest
 
 
 @pytest.mark.parametrize(("faithful", "verdict", "cheapest"), [(0.8, "equivalent", CHEAP), (0.3, "clear", DEAR)])
@@ -76,6 +77,17 @@ def test_a_system_that_the_judge_finds_worse_is_neither_equivalent_nor_cheapest(
     found = decision_on(noisy(CLOSE), margin=0.1, costs=COSTS, other_metrics=judged)
     assert (found.verdict, found.cheapest.name) == (verdict, cheapest)
     assert ("the judge finds it clearly less faithful" in found.reason) == (verdict == "clear")
+
+
+def test_any_rival_that_the_judge_prefers_bars_a_close_one_where_the_leader_is_not_judged():
+    judged = {"faithfulness": noisy({CHEAP: (0.2, 0.2)} | others(1, 0.9))}
+    found = decision_on(noisy(CLOSE | others(1, 0.2)), margin=0.1, costs=COSTS, other_metrics=judged)
+    assert (found.verdict, found.cheapest.name) == ("clear", DEAR)
+
+
+def test_a_leader_that_cannot_be_recommended_has_no_bound_and_is_not_the_cheapest():
+    found = decision_on(noisy({DEAR: (0.6, 0.6), CHEAP: (0.3, 0.3)}), floors="small=0.599", margin=0.1, costs=COSTS)
+    assert (found.verdict, found.max_loss, found.cheapest) == ("cannot tell", None, None)
 
 
 def test_a_close_rival_that_may_miss_a_floor_is_not_equivalent():

@@ -73,6 +73,7 @@ def test_a_large_steady_gap_over_a_few_series_is_significant(sizes, verdict):
         paper_case(2_000_000, seeds=1),
         paper_case(8_000_000, seeds=3, correlation=0.3),
         Case("series", {"ami": SERIES["ami"]}, 3, correlation=0.3),
+        Case("series", {"dominated": (20, 1, 1), "none": (1,) * 30}, 3, correlation=0.2),
         plain_case("skewed", 3, (0, 0), 6),
         plain_case("mostly perfect", 1, (0, 0), 6),
     ],

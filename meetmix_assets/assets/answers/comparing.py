@@ -51,7 +51,7 @@ def scoreboard(job: Job) -> Scoreboard:
         Scoreboard.of(
             (output.read("meeting_scores") for output in outputs.values()), dict(sampling.series), sampling.unlabelled
         ),
-        seen_series=sampling.seen_series,
+        seen_series=dict(sampling.seen_series),
         draws=sampling.draws,
         test=job.study.metrics.significance_test,
         tokenizers={

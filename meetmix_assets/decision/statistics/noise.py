@@ -13,6 +13,8 @@ from meetmix_assets.core.hashing import seed_from
 from meetmix_assets.decision.statistics.panel import Domain, Floats, Ints, Panel, Quantity
 
 FEWEST_SERIES = 3
+FEWEST_EFFECTIVE_SERIES = 4.5
+"""Four equal series are too few to trust their variance. Five are enough, even if one lacks a meeting."""
 FEWEST_DRAWS = 10_000
 """With fewer, a verdict could depend on the draws."""
 
@@ -80,9 +82,13 @@ class Noise:
         variances = variances_of_means(panel, quantity.values[None], quantity)[:, :, 0]
         spreads = variances[0] * self.meetings
         variances += [_hidden_by_ties(domain, quantity) for domain in panel.domains]
-        freedoms = np.array([_freedom(domain, quantity) for domain in panel.domains])
-        # One or two series show too little of how series differ. Each counts as one meeting of the widest domain.
-        least = np.where(self.series < FEWEST_SERIES, spreads.max() / np.maximum(self.series, 1), 0)
+        effective, in_variance = np.array([_effective_series(domain, quantity) for domain in panel.domains]).T
+        freedoms = np.maximum(effective - 1, 1)
+        # A few series, or one that outweighs the rest, show too little of how series differ. The variance is then at
+        # least as if each series' meetings were all alike, and varied as much as those of the widest domain.
+        is_dominated = (self.series < self.meetings) & (in_variance < FEWEST_EFFECTIVE_SERIES)
+        self._has_few = is_dominated | (self.series < FEWEST_SERIES)
+        least = np.where(self._has_few, spreads.max() / effective, 0)
         self._series_freedoms = np.where(least > variances[1], freedoms[spreads.argmax()], freedoms)
         variances[1] = np.maximum(variances[1], least)
         self._variances = tested_variances(variances, interaction)
@@ -92,7 +98,7 @@ class Noise:
         of_meetings, of_series = weights**2 * self._variances
         widened = of_meetings * skew_factor(of_meetings, self.meetings) ** 2
         found = [Spread.of_sum(widened, np.maximum(self.meetings - 1, 1))]
-        if ((self.series < self.meetings) | (self.series < FEWEST_SERIES))[weights > 0].any():
+        if ((self.series < self.meetings) | self._has_few)[weights > 0].any():
             found.append(Spread.of_sum(of_series, self._series_freedoms))
         return found
 
@@ -117,7 +123,7 @@ def skew_factor(variances: Floats, meetings: Ints) -> float:
 def variances_of_means(panel: Panel, rows: Floats, scored: Quantity) -> Floats:
     """Return the variance of the mean of each of `rows` over the scored meetings, by domain and then by row.
 
-    It is given twice: for independent meetings, and then cluster-robust (CR1), for independent series.
+    It is given twice: for independent meetings, and then for independent series, with Bell and McCaffrey's correction.
     """
     found = np.zeros((2, len(panel.domains), len(rows)))
     for position, domain in enumerate(panel.domains):
@@ -130,15 +136,14 @@ def variances_of_means(panel: Panel, rows: Floats, scored: Quantity) -> Floats:
         sizes = np.bincount(domain.series_of, is_scored)
         if 1 < sizes.max() < count:
             residuals = domain.series_sums(rows) - sizes * values.mean(axis=1, keepdims=True)
-            series = np.count_nonzero(sizes)
-            found[1, position] = (residuals**2).sum(axis=1) * series / (series - 1) / count**2
+            found[1, position] = (residuals**2 / (1 - sizes / count)).sum(axis=1) / count**2
     return found
 
 
-def _freedom(domain: Domain, quantity: Quantity) -> float:
-    """One less than the number of series, where series of unequal size count for fewer."""
+def _effective_series(domain: Domain, quantity: Quantity) -> list[float]:
+    """Return how many equal series the domain's are worth: by their weights in its mean, and then in its variance."""
     sizes = np.bincount(domain.series_of, quantity.is_scored[domain.columns])
-    return max(1.0, float(sizes.sum() ** 2 / max((sizes**2).sum(), 1) - 1))
+    return [max(1.0, float(weights.sum() ** 2 / max((weights**2).sum(), 1))) for weights in (sizes, sizes**2)]
 
 
 def _hidden_by_ties(domain: Domain, quantity: Quantity) -> float:

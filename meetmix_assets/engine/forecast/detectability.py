@@ -80,7 +80,9 @@ def planned_panel(workspace: Workspace, sizes: Sizes) -> Panel:
     groups = {
         (domain, name): group
         for domain in workspace.study.domains
-        for name, group in without_seen_series(sizes.meetings(domain, "train", "test"))["meeting_id", "group_id"].rows()
+        for name, group in without_seen_series(sizes.meetings(domain, "train", "test"), domain)[
+            "meeting_id", "group_id"
+        ].rows()
     }
     by_group = workspace.study.metrics.resample_by == "group"
     return Panel.of(groups, {meeting: group for meeting, group in groups.items() if group and by_group})
