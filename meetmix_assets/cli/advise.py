@@ -80,16 +80,19 @@ def print_advice_as_json(advice: "Advice") -> None:
 
 
 def print_advice(advice: "Advice", study: str | None) -> None:
-    from meetmix_assets.report.choice import at_most, is_in_the_answer, label_of, most_to_lose
+    from meetmix_assets.report.choice import at_most, is_in_the_answer, most_to_lose
+    from meetmix_assets.report.coverage import label_with_count
 
     print_lines([advice.summary, advice.on_cost, most_to_lose(advice)], study)
     print()
     if advice.ranking:
         kept = at_most(_ROWS_SHOWN, advice.ranking, lambda c: is_in_the_answer(advice, c) or c == advice.zero_shot)
-        shown, rows = {label_of(candidate): candidate for candidate in kept}, _domain_rows(advice)
+        shown, rows = {label_with_count(advice, candidate): candidate for candidate in kept}, _domain_rows(advice)
         _print_ranking(advice, list(shown), kept)
         by_column = {name.replace("_", " "): [row[name] for row in rows] for name in rows[0]}
-        _print_columns(by_column, f"What {label_of(advice.ranking[0])} costs each domain")
+        labels = {candidate.name: label_with_count(advice, candidate) for candidate in advice.ranking}
+        by_column["best there"] = [labels.get(name) for name in by_column["best there"]]
+        _print_columns(by_column, f"What {labels[advice.ranking[0].name]} costs each domain")
         if costs := [(name, c.cost.price, c.cost.time, c.cost.basis) for name, c in shown.items() if c.cost]:
             print_table(("system", "price", "time", "basis"), costs, "A thousand meetings, for those systems")
             print()
@@ -117,26 +120,28 @@ def _print_ranking(advice: "Advice", labels: Sequence[str], shown: Sequence["Can
         columns["meetings"] = [candidate.meetings for candidate in shown]
     if advice.goal.floors or advice.goal.require:
         columns["floors"] = ["met" if candidate.meets_floors else "not met" for candidate in shown]
-    _print_columns(columns, f"Weighted {advice.goal.metric.label}: {len(shown)} of {len(advice.ranking)} systems")
+    mean = f"{advice.goal.weighting.capitalize()} {advice.goal.metric.label}"
+    _print_columns(columns, f"{mean}: {len(shown)} of {len(advice.ranking)} systems")
 
 
 def _domain_rows(advice: "Advice") -> list[dict[str, Any]]:
     """Return one row for each domain. `cost` is how far the top-ranked system is behind that domain's best system."""
+    from meetmix_assets.report.coverage import best_on_shared_meetings
+
     if not advice.ranking:
         return []
     first, base, rows = advice.ranking[0], advice.zero_shot, []
     for domain, weight in advice.goal.weights.items():
-        best = advice.best_in(domain)
-        score, top = first.by_domain[domain], best.by_domain[domain] if best else None
+        best = best_on_shared_meetings(advice, domain)
         rows.append(
             {
                 "domain": domain,
                 "weight": weight,
                 "floor": advice.goal.floors.get(domain),
-                "score": score,
+                "score": first.by_domain[domain],
                 "zero_shot": base.by_domain[domain] if base else None,
-                "cost": None if score is None or top is None else abs(top - score),
-                "best_there": best.name if best else None,
+                "cost": best.lead if best else None,
+                "best_there": best.candidate.name if best else None,
             }
         )
     return rows

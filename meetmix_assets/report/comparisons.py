@@ -62,7 +62,7 @@ def _rows(evidence: Evidence, comparison: Comparison, metric: str, columns: list
     return [
         *([label, *(_score(row[column], label.style) for row in rows)] for column, label in arms.items()),
         [
-            Cell("difference", seeds_label(rows[0])),
+            Cell("difference", seeds_label(comparison, rows[0])),
             *map(partial(_difference, evidence.board.metrics[metric]), rows, sizes),
         ],
     ]

@@ -7,8 +7,9 @@ import polars as pl
 
 from meetmix_assets.core.text import Part, Text, command, joined, named
 from meetmix_assets.core.wording import counted
+from meetmix_assets.decision.gaps import EQUIVALENT
 from meetmix_assets.decision.ranking import LEAST_COVERAGE
-from meetmix_assets.decision.result import Gains
+from meetmix_assets.decision.result import Decision, Gains
 from meetmix_assets.report.blocks import Block, Folded, ReportSection, ReportTable
 from meetmix_assets.report.caveats import flaws_of, leaders_contradictions
 from meetmix_assets.report.choice import label_of, labelled, most_to_lose
@@ -86,7 +87,7 @@ def choice_section(evidence: Evidence) -> ReportSection:
         size += f" and {counted(len(leader.systems), 'seed')}" if leader.condition else ""
         blocks.append(joined([decision.reason, most_to_lose(decision), f"This rests on {size}."]))
         pair = [*leader.systems, *(decision.rival.systems if decision.rival else ())]
-        blocks += [*leaders_contradictions(evidence), *flaws_of(evidence, pair)]
+        blocks += [*leaders_contradictions(evidence), *flaws_of(evidence, pair), *filter(None, [decision.on_cost])]
     elif decision.reason:
         blocks.append(decision.reason)
     blocks += [_picture(evidence, _findings(evidence, gains)) for gains in decision.gains[:1]]
@@ -94,7 +95,7 @@ def choice_section(evidence: Evidence) -> ReportSection:
 
 
 def reasons_section(evidence: Evidence) -> ReportSection:
-    blocks: list[Block] = [*filter(None, [evidence.decision.on_cost]), *evidence.decision.cautions, *_trust(evidence)]
+    blocks: list[Block] = [*evidence.decision.cautions, *_trust(evidence)]
     if gains := list(_gains(evidence)):
         blocks.append(Folded("What each domain gains or loses", gains))
     return ReportSection("confidence", "How far to trust this", blocks)
@@ -143,7 +144,21 @@ def _findings(evidence: Evidence, gains: Gains) -> PairFindings:
 def _picture(evidence: Evidence, found: PairFindings) -> Block:
     metric = found.metric
     meaning = f"{metric.title} is {_METRICS[metric.name]}." if metric.name in _METRICS else None
-    return gaps_picture(found, joined([weights_in_words(evidence.decision), meaning]))
+    return gaps_picture(
+        found, joined([weights_in_words(evidence.decision), _why_stricter(evidence.decision, found), meaning])
+    )
+
+
+def _why_stricter(decision: Decision, found: PairFindings) -> str | None:
+    overall = found.means[0]
+    ends = [abs(end) for end in (overall.ci_low, overall.ci_high) if end is not None]
+    is_inside = bool(ends) and max(ends) <= decision.goal.margins.get(found.metric.name, 0)
+    if overall.outcome == EQUIVALENT or not is_inside:
+        return None
+    return (
+        "The overall verdict allows for the number of rivals, which the intervals and the domains' verdicts do not, "
+        "so the overall gap is not shown to be within the margin, although its interval is."
+    )
 
 
 def _gains(evidence: Evidence) -> Iterator[Block]:
@@ -151,7 +166,9 @@ def _gains(evidence: Evidence) -> Iterator[Block]:
         found, role = _findings(evidence, gains), "the untrained model" if gains.role == "zero-shot" else gains.role
         yield Text(f"On {found.metric.label} against {role}, ", found.b, ": ", in_words("it", found.findings), ".")
         if position:
-            yield gaps_picture(found, weights_in_words(evidence.decision))
+            yield gaps_picture(
+                found, joined([weights_in_words(evidence.decision), _why_stricter(evidence.decision, found)])
+            )
 
 
 def _trust(evidence: Evidence) -> Iterator[str]:

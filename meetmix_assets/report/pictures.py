@@ -10,6 +10,7 @@ from meetmix_assets.decision.questions import CURVE, Comparison
 from meetmix_assets.decision.result import Candidate, Decision
 from meetmix_assets.report.blocks import Block, Cell, Dot, Dots, ReportSection, ReportTable, Shares, number
 from meetmix_assets.report.choice import at_most, is_in_the_answer, label_of, labelled
+from meetmix_assets.report.coverage import best_on_shared_meetings, counts_in_words, label_with_count
 from meetmix_assets.report.evidence import Evidence
 from meetmix_assets.report.findings.verdicts import arm_labels, seeds_label
 from meetmix_assets.report.findings.wording import Finding, PairFindings
@@ -39,7 +40,7 @@ def verdict_grid(evidence: Evidence, pair: Comparison, by_metric: Mapping[str, P
 
     def label(metric: str) -> Cell:
         title = labelled(evidence.board.metrics[metric].label, evidence.is_partial(metric, *pair.systems))
-        return Cell(title, seeds_label(evidence.headline(pair, metric)["macro"]))
+        return Cell(title, seeds_label(pair, evidence.headline(pair, metric)["macro"]))
 
     def cell(finding: Finding | None) -> Cell:
         if finding is None or finding.difference is None:
@@ -49,7 +50,7 @@ def verdict_grid(evidence: Evidence, pair: Comparison, by_metric: Mapping[str, P
     allow = "Verdicts allow for the number of domains, but not of metrics."
     return ReportTable(
         f"verdicts_{'rq2' if pair.question == CURVE else pair.question}",
-        Text("How ", a, " does against ", b, f", on every metric. {allow}"),
+        Text("How ", a, " does against ", b, f", on the main metrics. {allow}"),
         ["metric", *means, *evidence.sizes],
         [[[label(m), *(cell(found[m].get(place)) for place in (*means, *evidence.sizes))] for m in found]],
         pl.DataFrame(
@@ -102,15 +103,19 @@ def _left_out(decision: Decision, shown: Sequence[Candidate], why: str) -> Text:
 def _between_domains(evidence: Evidence) -> Iterator[Block]:
     decision, domains = evidence.decision, evidence.domains_for(evidence.decision.metric)
     shown = _shortlist(decision, _MOST_IN_A_TRADE_OFF, decision.ranking)
-    shown += {c.name: c for c in map(decision.best_in, domains) if c and c not in shown}.values()
+    best = {domain: found.candidate for domain in domains if (found := best_on_shared_meetings(decision, domain))}
+    shown += {c.name: c for c in best.values() if c not in shown}.values()
     if len(shown) < 2 or len(domains) < 2:
         return
+    mark = "lowest" if decision.lower_is_better else "highest"
+    if counts := counts_in_words(decision, shown):
+        mark = "best on shared meetings"
     rows = [
         Dot(
-            label_of(candidate),
+            label_with_count(decision, candidate),
             candidate.by_domain[domain],
-            note="highest" if candidate == decision.best_in(domain) and not decision.lower_is_better else "",
-            style="best" if candidate == decision.best_in(domain) else "",
+            note=mark if candidate == best.get(domain) else "",
+            style="best" if candidate == best.get(domain) else "",
             heading="" if position else domain,
         )
         for domain in domains
@@ -119,7 +124,7 @@ def _between_domains(evidence: Evidence) -> Iterator[Block]:
     caption = (
         f"The trade-off between domains: {decision.goal.metric.label} of the leading systems, and each domain's best."
     )
-    yield Dots(Text(caption, _left_out(decision, shown, "ranked lower")), rows, are_gaps=False)
+    yield Dots(Text(caption, counts, _left_out(decision, shown, "ranked lower")), rows, are_gaps=False)
 
 
 def _against_cost(evidence: Evidence) -> Iterator[Block]:
@@ -130,17 +135,33 @@ def _against_cost(evidence: Evidence) -> Iterator[Block]:
     shown = _shortlist(decision, MOST_ROWS, [candidate for candidate, cost in costs if cost.money is not None])
     if len(shown) > 1:
         caption = (
-            f"Quality against cost: {decision.goal.metric.label} with its 95% interval, from the cheapest system to "
-            f"the dearest. {weights_in_words(decision)} Prices are for a thousand meetings."
+            f"Quality against cost: {decision.goal.metric.label} with its 95% interval, for the leading systems in "
+            f"order of price. {weights_in_words(decision)} Prices are for a thousand meetings."
         )
         rows = [
-            Dot(label_of(c), c.score, c.ci_low, c.ci_high, f"costs {cost.price}", "best" * (c == decision.cheapest))
+            Dot(
+                label_with_count(decision, c),
+                c.score,
+                c.ci_low,
+                c.ci_high,
+                f"costs {cost.price}",
+                "best" * (c == decision.cheapest),
+            )
             for c, cost in sorted(costs, key=lambda entry: entry[1].money or 0)
             if c in shown
         ]
-        yield Dots(Text(caption, _left_out(decision, shown, "ranked lower or without a price")), rows, are_gaps=False)
+        left_out = _left_out(decision, shown, "ranked lower or without a price")
+        yield Dots(Text(caption, counts_in_words(decision, shown), left_out), rows, are_gaps=False)
     cells = [
-        [label_of(c), cost.basis, str(len(c.systems)), f"{c.meetings:,}", number(c.score), cost.price, cost.time]
+        [
+            label_of(c),
+            cost.basis,
+            str(len(c.systems)),
+            f"{c.meetings:,} of {decision.meetings:,}",
+            number(c.score),
+            cost.price,
+            cost.time,
+        ]
         for c, cost in costs
     ]
     data = [{"system": c.name, "is_partial": c.is_partial, "score": c.score, **vars(cost)} for c, cost in costs]

@@ -24,12 +24,12 @@ def specimen_section(evidence: Evidence) -> ReportSection:
     if not texts.has_text or (position := _typical_meeting(evidence, systems)) is None:
         return ReportSection("minutes", _TITLE)
     domain, meeting_id = meeting = evidence.board.panel.meetings[position]
+    verdicts = of_meeting(texts.verdicts, meeting).sort("fact_id")
+    among = "of the meetings with the most verdicts, " if len(verdicts) else ""
     blocks: list[Block] = [
-        f"This is {domain}/{meeting_id}. It was chosen to be typical: of the meetings with the most verdicts, it has "
-        "the median gap in ROUGE-Lsum.",
+        f"This is {domain}/{meeting_id}. It was chosen to be typical: {among}it has the median gap in ROUGE-Lsum.",
         texts.table("minutes", f"The minutes of {domain}/{meeting_id}.", "rougeLsum", {position: "typical"}),
     ]
-    verdicts = of_meeting(texts.verdicts, meeting).sort("fact_id")
     header = [evidence.label(system, "rougeLsum") for system in systems]
     for name, title, more, dimensions in (
         ("facts_of_minutes", "The facts of the minutes", "with the judge's verdicts", ("faithfulness", "conciseness")),
@@ -45,7 +45,8 @@ def specimen_section(evidence: Evidence) -> ReportSection:
         blocks.append(
             f"The judge failed its probes, so its verdicts on {', '.join(evidence.board.unreliable)} are unreliable."
         )
-    if unjudged := [system for system in systems if system not in set(verdicts["system"])]:
+    unjudged = [system for system in systems if system not in set(verdicts["system"])]
+    if unjudged and any(metric in evidence.board.scores for metric in _WORDS):
         blocks.append(Text("The judge has no verdicts on this meeting for ", some_named(unjudged), "."))
     return ReportSection("minutes", _TITLE, blocks)
 

@@ -60,7 +60,7 @@ def test_a_custom_metric_flows_through_scores_contrasts_advice_and_the_report(me
     assert [candidate.meets_floors for candidate in advice.ranking] == [True, False, False]
     assert advice.best_in("design") == advice.leader
     assert "text_length (lower is better)" in result.report.read_text()
-    assert "Weighted text_length (lower is better)" in measured.cli("advise", "--metric", "text_length").stdout
+    assert "Macro text_length (lower is better)" in measured.cli("advise", "--metric", "text_length").stdout
     card = study.export(BALANCED, measured.folder / "exported") / "README.md"
     assert "length (lower is better)" in card.read_text()
 

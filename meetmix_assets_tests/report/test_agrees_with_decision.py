@@ -3,7 +3,9 @@
 Each picture's numbers are also worked out again from the meetings' scores.
 """
 
+import json
 import re
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -12,7 +14,7 @@ import pytest
 
 from benchmarks.paper_size import evidence_of
 from meetmix_assets.api.advise import Advice
-from meetmix_assets.cli.advise import print_advice
+from meetmix_assets.cli.advise import print_advice, print_advice_as_json
 from meetmix_assets.decision.costs import Cost
 from meetmix_assets.report.answers import answers
 from meetmix_assets.report.blocks import Chart, Dots, ReportTable, within
@@ -250,3 +252,62 @@ def test_the_page_and_advise_say_the_most_that_the_choice_can_lose(seed, capsys)
         assert bounds == pytest.approx(
             [loss + 0.0005 for loss in [evidence.decision.max_loss] if loss is not None], abs=0.00051
         )
+
+
+def evidence_with_a_vendor_that_is_not_quite_partial(seed):
+    """`sly` skips the hardest fifth, so its means are the highest. It is really ahead only in design, on odd seeds."""
+    random, rows = np.random.RandomState(seed), []
+    names = ("premium", "sly", "poor")
+    study = Study.model_validate(
+        {
+            "name": "s",
+            "corpora": {domain: {"path": domain} for domain in DOMAINS},
+            "external": {name: {"path": name} for name in names},
+        }
+    )
+    for domain in DOMAINS:
+        ease = np.linspace(0.2, 0.8, 15)
+        for name, gap in zip(names, (0, 0.01 if seed % 2 and domain == "design" else -0.02, -0.1), strict=True):
+            scores = ease + gap + random.normal(0, 0.002, 15)
+            scores[: 3 * (name == "sly")] = np.nan
+            rows += [(f"external_{name}", "rougeLsum", domain, f"{n:02}", score) for n, score in enumerate(scores)]
+    scores = pl.DataFrame(rows, ["system", "metric", "domain", "meeting_id", "score"], orient="row").fill_nan(None)
+    costs = {key: Cost(1.0 + n, None, "stated") for n, key in enumerate(systems_of(study))}
+    return evidence_of(study, {"meeting_scores": scores}, costs=costs)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_only_a_paired_gap_makes_a_vendor_that_lacks_meetings_the_best_in_a_domain(seed, capsys):
+    evidence = evidence_with_a_vendor_that_is_not_quite_partial(seed)
+    best = dict.fromkeys(DOMAINS, "external_premium") | ({"design": "external_sly"} if seed else {})
+    print_advice_as_json(Advice(**vars(evidence.decision), notes=[]))
+    rows = json.loads(capsys.readouterr().out)["domains"]
+    assert {row["domain"]: row["best_there"] for row in rows} == best
+    assert [row["cost"] for row in rows] == pytest.approx([0, 0.01 * seed, 0], abs=0.003)
+    picture = first(Dots, trade_offs_section(evidence).blocks)
+    assert [row.label.split()[0] for row in picture.rows if row.note] == list(best.values())
+
+
+def test_a_vendor_that_lacks_meetings_has_its_count_beside_its_scores(capsys):
+    evidence = evidence_with_a_vendor_that_is_not_quite_partial(1)
+    pictures = [block for block in trade_offs_section(evidence).blocks if isinstance(block, Dots)]
+    labels = [{row.label for row in picture.rows if "sly" in row.label} for picture in pictures]
+    assert labels == [{"external_sly (36 of 45)"}] * 2
+    assert all("cannot be compared" in picture.caption for picture in pictures)
+    print_advice(Advice(**vars(evidence.decision), notes=[]), None)
+    assert capsys.readouterr().out.count("external_sly (36 of 45)") == 3
+
+
+@each_study
+def test_the_cheapest_system_is_named_with_the_answer(seed):
+    evidence = evidence_for(seed)
+    assert (evidence.decision.on_cost in choice_section(evidence).blocks) == bool(evidence.decision.cheapest)
+
+
+def test_the_first_picture_says_why_an_interval_inside_the_margin_is_unclear():
+    evidence = evidence_for(2)
+    gains, *others = evidence.decision.gains
+    assert "number of rivals" not in first(Dots, choice_section(evidence).blocks).caption
+    gains = replace(gains, overall=replace(gains.overall, ci_low=-0.01, ci_high=0.02, verdict="cannot tell"))
+    analysis = replace(evidence.analysis, decision=replace(evidence.decision, gains=[gains, *others]))
+    assert "number of rivals" in first(Dots, choice_section(replace(evidence, analysis=analysis)).blocks).caption

@@ -65,7 +65,10 @@ def _axes(arm: Arm) -> list[str]:
     return [recipe.model, recipe.scheme, budgets, recipe.condition or "", external]
 
 
-def seeds_label(row: Row) -> str:
+def seeds_label(comparison: Comparison, row: Row) -> str:
+    """There is no label if neither arm was trained, since only training has seeds."""
+    if not (comparison.a.recipe.is_trained or comparison.b.recipe.is_trained):
+        return ""
     if row["seeds"] < row["seeds_planned"]:
         return f"{row['seeds']} of {row['seeds_planned']} seeds"
     return "one seed" if row["seeds"] == 1 else f"{row['seeds']} seeds"
@@ -77,7 +80,9 @@ def findings_on(evidence: Evidence, comparison: Comparison, metric: str) -> Pair
     on = evidence.board.metrics[metric]
     found = [Finding.of(rows[place], on) for place in evidence.columns_for(metric) if rows]
     domains, means = ([f for f in found if (f.place in AVERAGES) == is_mean] for is_mean in (False, True))
-    return PairFindings(a, b, on, joined([shared, seeds_label(rows["macro"]) if rows else ""], ", "), domains, means)
+    return PairFindings(
+        a, b, on, joined([shared, seeds_label(comparison, rows["macro"]) if rows else ""], ", "), domains, means
+    )
 
 
 def disagreements(evidence: Evidence, comparison: Comparison) -> Iterator[str]:
