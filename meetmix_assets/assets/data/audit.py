@@ -8,6 +8,7 @@ import polars as pl
 
 from meetmix_assets.assets.data.sources import source_of
 from meetmix_assets.assets.lengths import prompt_tokens, window_fields
+from meetmix_assets.assets.splits import without_seen_series
 from meetmix_assets.assets.step import Built, Check, Job, every_corpus, finding, partitions, step
 from meetmix_assets.decision.statistics.significance import can_tell
 from meetmix_assets.meetings.audit.checks import CHECKS, SEVERITIES, Flaw, find_flaws, window_room
@@ -41,7 +42,7 @@ def audit_domains(job: Job, domains: Domains) -> tuple[pl.DataFrame, list[Flaw]]
 
 def _test_sizes(meetings: pl.DataFrame, domains: Sequence[str], by_group: bool) -> Iterator[Flaw]:
     for domain in domains:
-        tested = meetings.filter(pl.col("summary") != "", split="test", domain=domain)
+        tested = without_seen_series(meetings.filter(domain=domain), domain).filter(pl.col("summary") != "")
         groups = tested["group_id"]
         series = groups.drop_nulls().n_unique() + groups.null_count() if by_group else len(tested)
         counted = f"{len(tested)} test meetings" + (f" in {series} series" if series < len(tested) else "")
@@ -61,7 +62,7 @@ def _fingerprint(job: Job) -> Fingerprint:
 
 
 @step(
-    version=3,
+    version=4,
     keys=lambda _workspace: [WHOLE_STUDY],
     is_partitioned=False,
     upstream=every_corpus,
