@@ -86,10 +86,12 @@ def _ranked_verdicts(ranking: Sequence[Entry], baseline: Recipe) -> dict[str, st
 
 
 def _group_in_words(group: Sequence[Challenger], better: str, worse: str, meetings: int) -> str:
-    said = some_joined([_in_words(challenger, better, worse, meetings) for challenger in group], _MOST_NAMED, "; ")
-    if unnamed := [challenger.verdict for challenger in group[_MOST_NAMED:]]:
-        said += f" ({unnamed.count(better)} clearly better, {unnamed.count(worse)} clearly worse)"
-    return said
+    most = _MOST_NAMED + (len(group) == _MOST_NAMED + 1)  # One name is shorter than its count.
+    said = some_joined([_in_words(challenger, better, worse, meetings) for challenger in group], most, "; ")
+    unnamed = ["partial" if challenger.is_partial else challenger.verdict for challenger in group[most:]]
+    kinds = {better: "clearly better", worse: "clearly worse", "partial": "partial"}
+    counts = ", ".join(f"{unnamed.count(kind)} {words}" for kind, words in kinds.items() if kind in unnamed)
+    return said + f" ({counts})" if counts else said
 
 
 def _in_words(challenger: Challenger, better: str, worse: str, meetings: int) -> str:

@@ -163,12 +163,14 @@ def ranked(context: ComparisonContext, recipes: Sequence[Recipe]) -> list[Entry]
     partial = context.partial_among(recipes)
     entries = (_entry(context, recipe, systems, recipe in partial) for recipe, systems in scored if systems)
     in_order = _by_shared_meetings(context, list(filter(None, entries)))
-    return sorted(in_order, key=lambda entry: (_tier(entry.status), entry.candidate.is_partial))
+    return sorted(in_order, key=lambda entry: (_tier(entry), entry.candidate.is_partial))
 
 
-def _tier(status: FloorStatus) -> FloorStatus:
+def _tier(entry: Entry) -> FloorStatus:
     """Whether a limit is met or missed clearly decides the verdict, and not the order."""
-    return min(max(status, FloorStatus.MET), FloorStatus.MISSED)
+    if entry.candidate.is_partial and entry.worst_limit:
+        return FloorStatus.MISSED
+    return min(max(entry.status, FloorStatus.MET), FloorStatus.MISSED)
 
 
 def _entry(context: ComparisonContext, recipe: Recipe, systems: list[str], is_partial: bool) -> Entry | None:
@@ -180,6 +182,8 @@ def _entry(context: ComparisonContext, recipe: Recipe, systems: list[str], is_pa
     if found.score is None:
         return None
     worst = max(_limits(context, recipe, noise), key=lambda limit: limit.status, default=None)
+    if worst and is_partial:  # It may meet a limit only because it left out the hard meetings.
+        worst = replace(worst, status=max(worst.status, FloorStatus.UNKNOWN))
     means = [None if np.isnan(mean) else float(mean) for mean in noise.means]
     candidate = Candidate(
         name=systems[0] if len(systems) == 1 else recipe.name(),

@@ -167,7 +167,8 @@ class Decision:
         said += named(self.cheapest.name) + f": {cost.price} for a thousand meetings ({cost.basis})"
         if self.cheapest != self.leader and dearer and dearer.money is not None:
             said += f", against {dearer.price} for " + named(self.leader.name)
-        unpriced = [c.name for c in self.ranking if c.cost is None or c.cost.money is None]
+        usable = [c for c in self.ranking if c == self.leader or c.is_equivalent]
+        unpriced = [c.name for c in usable if c.cost is None or c.cost.money is None]
         return Text(said, ".", " Without a price: " + some_named(unpriced, 3) + "." if unpriced else None)
 
     @property
@@ -180,8 +181,9 @@ class Decision:
         return zero_shot_in(self.ranking)
 
     def best_in(self, domain: str) -> Candidate | None:
-        """The candidate with the best score in a domain, of those that are not partial."""
-        scores = [(c.by_domain[domain], c) for c in self.ranking if not c.is_partial]
+        """The candidate with the best score in a domain, of those that are scored on the most meetings."""
+        whole = [c for c in self.ranking if not c.is_partial]
+        scores = [(c.by_domain[domain], c) for c in whole if c.meetings == max(other.meetings for other in whole)]
         scored = [(self.goal.metric.sign * score, c) for score, c in scores if score is not None]
         return max(scored, key=lambda entry: entry[0])[1] if scored else None
 

@@ -36,6 +36,8 @@ def ruling_on(context: ComparisonContext, entries: Sequence[Entry]) -> Ruling:
         return Ruling(CANNOT_TELL, _no_choice(context, leader), reason, "judge")
     if leader.worst_limit and leader.status >= FloorStatus.MISSED:
         reason = named(leader.name) + f" is first on {title}, and misses {leader.worst_limit.label}."
+        if unchecked := [e.name for e in entries if e.candidate.is_partial and e.status == FloorStatus.UNKNOWN]:
+            reason += " Too many test meetings have no score to check it for " + some_named(unchecked, 3) + "."
         return Ruling(NONE_MEETS_FLOORS, "no system meets the floors and requirements", reason)
 
     return (
@@ -78,7 +80,7 @@ def _judged(entry: Entry) -> str:
 
 def _limit_in_doubt(context: ComparisonContext, leader: Entry) -> Ruling | None:
     limit = leader.worst_limit
-    if limit is None or limit.status == FloorStatus.CLEARLY_MET:
+    if limit is None or limit.status == FloorStatus.CLEARLY_MET or leader.candidate.is_partial:
         return None
     if limit.status == FloorStatus.MET:
         reason = f"It meets {limit.label} by so little that this may be noise."
@@ -104,7 +106,7 @@ def _another_may_be_better(context: ComparisonContext, entries: Sequence[Entry])
         if limit and limit.status == FloorStatus.MISSED:
             reason = f"scores better, and misses {limit.label} by so little that this may be noise."
             return Ruling(CANNOT_TELL, claim, joined([named(entry.name), reason]), "meetings", entry)
-        if limit and limit.status == FloorStatus.UNKNOWN:
+        if limit and limit.status == FloorStatus.UNKNOWN and not entry.candidate.is_partial:
             reason = f"scores better, but has no usable score to check against {limit.label}."
         else:
             reason = f"scores better on the {gap.n:,} meetings that both have. Score it on the others."
@@ -118,6 +120,8 @@ def _by_the_gaps(context: ComparisonContext, entries: Sequence[Entry]) -> Ruling
     first = named(leader.name)
     if any(rival.candidate.is_partial for rival in rivals):
         title += ", on the meetings that the others cover"
+    elif any(rival.gap.n < rival.candidate.meetings for rival in rivals):
+        title += f", on only the {leader.candidate.meetings:,} test meetings that it has a score on"
     if len(entries) == 1:
         claim = first + f" scores {leader.candidate.score:.3f} on {title}"
         return Ruling(CANNOT_TELL, claim, "It is the only system that is scored, so there is nothing to compare.")
@@ -178,11 +182,20 @@ def _still_open(context: ComparisonContext, entries: Sequence[Entry], undecided:
         return Ruling(CANNOT_TELL, claim, reason, "scores", rival)
     if gap.verdict == TOO_FEW or (loss := max_loss_of(context, entries)) is None:
         claim = tie or leads + ", but there are too few test meetings to tell"
-        reason = "A gap to " + name + " needs at least six test meetings, from three series or more."
+        reason = "A gap to " + name + " needs six test meetings, with three series in one domain or two in each of two."
+        meetings, series = context.board.panel.sizes()
+        if (series < meetings).any():
+            reason += " Add new series or, to ask only about these, set split_within_series and train again."
         return Ruling(CANNOT_TELL, claim, reason, "meetings", rival, is_noise=True)
     others = "any other" if len(contenders_in(entries)) == len(entries) - 1 else "any other that could be chosen"
     claim = "take " + first + f": it is at most {math.ceil(loss * 1000) / 1000:.3f} worse than {others} on {title}"
-    reason = f"That holds with 95% confidence{'' if tie else ', although its lead may be noise'}. " + _gap_in_words(
-        rival
+    rivals, margin = len(contenders_in(entries)), context.goal.margin
+    reason = joined(
+        [
+            f"That holds with 95% confidence{'' if tie else ', although its lead may be noise'}.",
+            f"It allows for all {rivals} rivals, so it can exceed any one interval." if rivals > 2 else None,
+            f"It is within the margin of {margin:g}, so the choice is safe." if margin and loss <= margin else None,
+            _gap_in_words(rival),
+        ]
     )
     return Ruling(CANNOT_TELL, joined([tie, claim], ", so "), reason, gap.limited_by, rival, is_noise=True)

@@ -33,8 +33,9 @@ def is_in_the_answer(decision: Decision, candidate: Candidate) -> bool:
 
 def most_to_lose(decision: Decision) -> str | None:
     """Where only noise keeps the verdict open, the headline says this."""
-    if decision.max_loss is None or decision.open_rival:
+    if decision.max_loss is None or decision.open_rival or decision.leader is None:
         return None
     loss = f"at most {math.ceil(1000 * decision.max_loss) / 1000:.3f}" if decision.max_loss else "nothing"
     title = decision.goal.metric.title
-    return f"With 95% confidence, this choice loses {loss} in overall {title} to any other that could be chosen."
+    said = f" loses {loss} in overall {title} to any other that could be chosen."
+    return Text("With 95% confidence, ", named(decision.leader.name), said)

@@ -100,3 +100,16 @@ def test_a_run_far_below_its_siblings_is_named(third, named):
     found = decision_on(noisy({f"m_balanced_2M_s{n}": (mean, mean) for n, mean in enumerate((0.5, 0.52, third), 1)}))
     assert found.collapsed == named
     assert any("Far worse than another seed" in caution for caution in found.cautions) == bool(named)
+
+
+def test_a_partial_system_does_not_meet_a_floor_that_the_complete_ones_miss():
+    scores = noisy({DEAR: (0.5, 0.5), CHEAP: (0.8, 0.8)})
+    scores[CHEAP]["small"][:15] = np.nan
+    found = decision_on(scores, floors="small=0.6")
+    assert (found.verdict, CHEAP in found.reason) == ("none meets the floors", True)
+
+
+def test_the_headline_says_when_the_leader_lacks_meetings_that_a_rival_has():
+    scores = noisy({DEAR: (0.6, 0.6), CHEAP: (0.5, 0.5)})
+    scores[DEAR]["small"][:6] = np.nan
+    assert "on only the 224 test meetings that it has a score on" in decision_on(scores).headline

@@ -167,13 +167,18 @@ def what_would_sharpen(board: Scoreboard, decision: Decision, found: Settling | 
             "seen so far, that would probably settle it."
         )
     else:
-        said = (
-            f"The gap to {found.rival}, {found.gap:.4f}, is too small for any affordable study to settle, so choose on "
-            "other grounds, such as cost"
-        )
-        if more:
+        said = f"The gap to {found.rival}, {found.gap:.4f}, is too small for any affordable study to settle"
+        if decision.limited_by == "seeds":
+            said += "; more seeds would lower the possible loss most"
+        elif more:
             said += f"; written minutes for more test meetings in {more.domain} would lower the possible loss most"
         said += "."
+    meetings, series = board.panel.sizes()
+    in_series = [
+        d for d, is_so in zip(board.panel.names, series < meetings, strict=True) if is_so and d in decision.domains
+    ]
+    if in_series and "meetings" in said:
+        said += f" In {', '.join(in_series)}, added meetings must come from new series."
     return " ".join([said, *found.notes])
 
 
