@@ -172,7 +172,9 @@ def test_contrasts_are_marked_as_soon_as_a_score_changes_and_an_outdated_system_
 def test_putting_meetings_in_a_series_redoes_no_score(built):
     built.build(until="contrasts")
     for name in ("design", "standup"):
-        write_rows(file := built.folder / f"{name}.jsonl", [row | {"group_id": "one"} for row in read_rows(file)])
+        write_rows(
+            file := built.folder / f"{name}.jsonl", [row | {"group_id": row["split"]} for row in read_rows(file)]
+        )
     assert {name.partition("/")[0] for name in built.build(until="contrasts")} == {"corpora", "contrasts"}
     assert built.sql("SELECT ci_low FROM scores UNION SELECT ci_low FROM contrasts") == [(None,)]
 

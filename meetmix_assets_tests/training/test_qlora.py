@@ -269,7 +269,7 @@ def test_a_paged_optimiser_gets_its_moments_back_in_paged_memory(tiny_model, tmp
     sum(parameter.sum() for parameter in parameters).backward()
     first.step()
     schedule, second.is_paged = torch.optim.lr_scheduler.ConstantLR(first), True
-    save_checkpoint(tmp_path / "checkpoint.pt", RunState(None), model, first, schedule)
+    save_checkpoint(tmp_path / "checkpoint.pt", RunState(History(Losses(0.0, {}))), model, first, schedule)
     restore_checkpoint(tmp_path / "checkpoint.pt", model, second, schedule)
     for parameter, moment in product(parameters, ("state1", "state2")):
         assert any(second.state[parameter][moment] is buffer for buffer in buffers)
