@@ -105,7 +105,7 @@ def test_a_study_can_be_followed_and_built_from_the_browser_alone(built, page, t
     page.screenshot(path=tmp_path / "outdated.png")
     assert fits_the_window(page, "changed from 0.01")
     shows(page, "/assets/metric_scores?view=checks", re.compile(r"up_to_date\s*Failed"))
-    page.goto("/assets/predictions?view=checks&checkDetail=up_to_date")
+    shows(page, "/assets/predictions?view=checks&checkDetail=up_to_date", "Execution history")
     page.get_by_text("Partitions", exact=True).last.click()
     expect(page.locator("body")).to_contain_text(re.compile(r"Failed \(1\).*Passed \(2\)", re.DOTALL), timeout=60_000)
     assert built.run_statuses() == []
