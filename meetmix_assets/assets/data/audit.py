@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from meetmix_assets.assets.data.sources import source_of
+from meetmix_assets.assets.estimates import Sampling
 from meetmix_assets.assets.lengths import prompt_tokens, window_fields
 from meetmix_assets.assets.splits import without_seen_series
 from meetmix_assets.assets.step import Built, Check, Job, every_corpus, finding, partitions, step
@@ -54,7 +55,9 @@ def _test_sizes(meetings: pl.DataFrame, domains: Sequence[str], by_group: bool) 
 
 
 def _fingerprint(job: Job) -> Fingerprint:
+    seen = [domain for domain, _ in Sampling.of(job.workspace, job.inputs.current).seen_series]
     return {
+        **({"domains whose test series are in training": seen} if seen else {}),
         **window_fields(job),
         "metrics.resample_by": job.study.metrics.resample_by,
         **job.reads_whole(partitions("corpora", job.study.domains)),
@@ -62,7 +65,7 @@ def _fingerprint(job: Job) -> Fingerprint:
 
 
 @step(
-    version=4,
+    version=3,
     keys=lambda _workspace: [WHOLE_STUDY],
     is_partitioned=False,
     upstream=every_corpus,
