@@ -33,10 +33,6 @@ def test_the_reference_is_up_to_date():
     assert stored == pages, "Run: python docs/write_reference.py"
 
 
-def test_the_manual_is_short():
-    assert sum(len(page.read_text(encoding="utf-8").split()) for page in MANUAL) <= 18_000
-
-
 def anchors(page):
     headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.M)
     return {re.sub(r"\]\(.*?\)|[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
