@@ -10,6 +10,7 @@ from meetmix_assets.api.exports.scores import write_scores_folder
 from meetmix_assets.api.exports.transcripts import TEST_TRANSCRIPTS, write_test_transcripts
 from meetmix_assets.assets.answers.comparing import estimates, score_partitions, scoreboard, system_of
 from meetmix_assets.assets.data.sources import licence_of, source_of
+from meetmix_assets.assets.evaluation.seed_choice import failed_checks
 from meetmix_assets.assets.splits import taught_domains
 from meetmix_assets.assets.step import Job
 from meetmix_assets.assets.training.adapters import checked_adapter_folder
@@ -155,4 +156,5 @@ def _card(job: Job, adapter: Output, merge: bool) -> ModelCard:
         metrics=board.metrics,
         teachers={d: job.study.models[str(job.study.corpora[d].minutes_from)].id for d in taught_domains(job.study)},
         model_written=_model_written(job, adapter),
+        failed_checks=failed_checks(job, job.key, adapter),
     )

@@ -69,6 +69,8 @@ class ModelCard:
     """The model that writes a domain's missing minutes."""
     model_written: Mapping[str, int] = field(default_factory=dict)
     """How many of each domain's examples had such minutes."""
+    failed_checks: Mapping[str, str] = field(default_factory=dict)
+    """The message of each error check that the adapter failed."""
 
     @property
     def licence_warning(self) -> str | None:
@@ -85,6 +87,10 @@ class ModelCard:
             f"# {self.system.key}",
             f"This model writes the minutes of a meeting from its transcript. It is {self._what_it_is()}, trained "
             "with QLoRA by MeetMix. Minutes can omit or invent things, so have a person check them.",
+            *(
+                f"> **Warning.** It failed the check `{check}`. {_plain(message)}"
+                for check, message in self.failed_checks.items()
+            ),
             self.licence_warning and f"> **Warning.** {self.licence_warning}",
             "## Use",
             "Give it a `Speaker: text` turn on each line.",
