@@ -12,6 +12,7 @@ from hypothesis import settings
 from meetmix_assets.llm.hub import ModelSource, resolve_commit
 from meetmix_assets.study import load_study
 from meetmix_assets_tests import tiny_models
+from meetmix_assets_tests.s3_server import bucket, s3_server  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
