@@ -60,6 +60,8 @@ UPDATE meetings SET language = 'en', minutes_language = 'en'
 WHERE language IS NULL AND domain IN (SELECT partition FROM partitions WHERE asset = 'corpora' AND status = 'current')
 """
 
+_MEETING_DETAILS = {"date": pl.Date(), "attributes": pl.String()}
+
 SMALL_PILOTS = "default size of pilots"
 """The fingerprint field of a search that was finished without full runs, and has since been made again with them."""
 
@@ -131,6 +133,8 @@ def is_newer_table(file: Path) -> bool:
 def with_newer_columns(table: str, rows: pl.DataFrame) -> pl.DataFrame:
     if table == "corpus_files":
         return pl.concat([TABLES[table].frame([]), rows], how="diagonal")
+    if table == "meetings":
+        rows = rows.with_columns(pl.lit(None, kind).alias(n) for n, kind in _MEETING_DETAILS.items() if n not in rows)
     return rows.with_columns(pl.lit("en").alias(name) for name in _LANGUAGE_COLUMNS.get(table, ()) if name not in rows)
 
 

@@ -10,8 +10,8 @@ import polars as pl
 # Importing polars installs a handler that restarts system calls, so that Ctrl-C would not end a wait.
 signal.siginterrupt(signal.SIGINT, True)
 
-TEXT, INT, FLOAT, BOOL = "VARCHAR", "BIGINT", "DOUBLE", "BOOLEAN"
-_POLARS_TYPES = {TEXT: pl.String(), INT: pl.Int64(), FLOAT: pl.Float64(), BOOL: pl.Boolean()}
+TEXT, INT, FLOAT, BOOL, DATE = "VARCHAR", "BIGINT", "DOUBLE", "BOOLEAN", "DATE"
+_POLARS_TYPES = {TEXT: pl.String(), INT: pl.Int64(), FLOAT: pl.Float64(), BOOL: pl.Boolean(), DATE: pl.Date()}
 
 
 @dataclass(frozen=True)

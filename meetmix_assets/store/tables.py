@@ -1,6 +1,6 @@
 """Every table of the DuckDB file, with a comment on each column. Parquet files hold the same columns."""
 
-from meetmix_assets.store.table import BOOL, CI_HIGH, DOMAIN, FLOAT, INT, MEETING, STATUS, TEXT, table
+from meetmix_assets.store.table import BOOL, CI_HIGH, DATE, DOMAIN, FLOAT, INT, MEETING, STATUS, TEXT, table
 from meetmix_assets.store.validation_tables import VALIDATION_TABLES
 
 _DOMAIN_OR_AVERAGE = (TEXT, "A domain; or macro (domains weigh the same) or micro (meetings weigh the same)")
@@ -25,7 +25,7 @@ TABLES = {
     "meetings": table(
         "One meeting of a corpus, unpruned",
         key="domain meeting_id",
-        quotes="transcript summary",
+        quotes="transcript summary attributes",
         domain=DOMAIN,
         meeting_id=MEETING,
         split=(TEXT, "train, dev or test"),
@@ -38,6 +38,8 @@ TABLES = {
         used=(BOOL, "False for a meeting that [sample], max_train_meetings, exclude or test_only leaves out"),
         language=(TEXT, "The transcript's language, such as en or ja: as its corpus states, or as detected"),
         minutes_language=(TEXT, "The language of the references, which decides how minutes are scored"),
+        date=(DATE, "The day of the meeting, from the column that its corpus names as columns.date"),
+        attributes=(TEXT, "Its table's other columns, as JSON: read one with attributes->>'customer'. NULL if none"),
     ),
     "reference_minutes": table(
         "One reference of one meeting",

@@ -1,5 +1,6 @@
 """One domain's meetings and references."""
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import replace
@@ -215,6 +216,8 @@ def _meeting_rows(job: Job, meetings: list[Meeting], used: dict[str, list[Meetin
             "used": meeting.id in used_ids,
             "language": meeting.language,
             "minutes_language": meeting.minutes_language,
+            "date": meeting.date,
+            "attributes": json.dumps(meeting.attributes, ensure_ascii=False) if meeting.attributes else None,
         }
         for meeting, summary, length, summary_length in zip(
             meetings, summaries, tokens, load_tokenizer(job).count_tokens(summaries), strict=True

@@ -1,9 +1,10 @@
 """The common format that every corpus is read into."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from datetime import date as Date
 from functools import cached_property, lru_cache
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from meetmix_assets.core.language import ENGLISH, language_of
 from meetmix_assets.meetings.corpora.references import consolidate
@@ -34,6 +35,9 @@ class Meeting:
     group_id: str | None = None
     language: str = ENGLISH
     minutes_language: str = ENGLISH
+    date: Date | None = None
+    attributes: dict[str, Any] = field(default_factory=dict)
+    """Its table's other columns. Each is text, a number, true or false, or a list of those."""
 
     @cached_property
     def summary(self) -> str:
