@@ -34,14 +34,14 @@ def summariser_of(job: Job, model: str, merge: bool | None = None) -> Summariser
 
     study = job.study
     window, max_new_tokens = study.generation_window(model), study.generation.max_new_tokens
-    if study.models[model].engine == "openai":
+    if is_served := study.models[model].engine == "openai":
         source = job.tokenizer()
     else:
         source = job.model(model)
         require_context(source, window, max_new_tokens, study.generation_window_key(model))
     merges = study.merges_long_meetings(model) if merge is None else merge
     prompt, merge_prompt = job.summary_prompt_of(model), job.prompt("merge") if merges else None
-    return Summariser(ChatEncoder.load(source), prompt, window, max_new_tokens, merge_prompt)
+    return Summariser(ChatEncoder.load(source), prompt, window, max_new_tokens, merge_prompt, is_served)
 
 
 def write_minutes(

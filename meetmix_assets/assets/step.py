@@ -1,14 +1,13 @@
 """Defines `Step`, which says how to build an asset, and `Job`, a step's view of the study for one partition."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Concatenate, ParamSpec, Protocol
 
 from meetmix_assets.assets.pins import Pins
 from meetmix_assets.assets.workloads import FixedCost, Sizes, Workload
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import Severity, some_of
-from meetmix_assets.core.hashing import digest
 from meetmix_assets.llm.hub import ModelSource
 from meetmix_assets.llm.prompt import Prompt, load_prompt
 from meetmix_assets.store.migrations import without_earlier_values
@@ -17,7 +16,7 @@ from meetmix_assets.store.table import Table
 from meetmix_assets.study import Study, System
 from meetmix_assets.study.grid import WHOLE_STUDY
 from meetmix_assets.study.metrics import Metric
-from meetmix_assets.study.settings import model_prompt_name
+from meetmix_assets.study.settings import model_prompt_name, system_prompt_name
 from meetmix_assets.study.values import Section
 
 UNKNOWN = "(not known until it is built)"
@@ -82,7 +81,9 @@ class Job:
         return self.summary_prompt_of(system.model) if system and not system.external else self._load_prompt(name)
 
     def summary_prompt_of(self, model: str) -> Prompt:
-        return self._load_prompt(model_prompt_name(model) if self.study.models[model].prompt else "summary")
+        stated = self.study.models[model]
+        system = self._load_prompt(system_prompt_name(model)).template if stated.system_prompt else None
+        return replace(self._load_prompt(model_prompt_name(model) if stated.prompt else "summary"), system=system)
 
     def _load_prompt(self, name: str) -> Prompt:
         """Read a prompt's file only once, so that an edit during a long step neither mixes prompts nor fails it."""
@@ -96,7 +97,7 @@ class Job:
         return last_check.prompts.get(name) if last_check else self.prompt(name).template
 
     def prompt_fields(self, *names: str) -> Fingerprint:
-        return {f"{name} prompt": digest(self.prompt(name).template) for name in names}
+        return {f"{name} prompt": self.prompt(name).digest for name in names}
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from datetime import date
 from itertools import groupby
 from typing import Any
 
+from jinja2 import TemplateError
 from tokenizers import AddedToken, Tokenizer
 
 from meetmix_assets.core.errors import MeetMixError
@@ -69,6 +70,11 @@ class ChatEncoder:
 
     def encode_prompt(self, chat: Chat) -> list[int]:
         """Encode the chat up to the point where the assistant starts to answer."""
+        if any(message["role"] == "system" for message in chat) and not self._takes_system_message:
+            raise MeetMixError(
+                f"The chat template of {self.tokenizer.name_or_path} refuses or drops a system message. Remove "
+                "system_prompt, and put its text into the model's prompt."
+            )
         return self._encode(self._render(chat, add_generation_prompt=True))
 
     def encode_reply(self, text: str) -> list[int]:
@@ -128,6 +134,14 @@ class ChatEncoder:
             enable_thinking=False,
         )
         return self._mark(text).replace(_BREAK, "")
+
+    @functools.cached_property
+    def _takes_system_message(self) -> bool:
+        chat = [{"role": "system", "content": "INSTRUCTION"}, {"role": "user", "content": "QUESTION"}]
+        try:
+            return "INSTRUCTION" in self._render(chat, add_generation_prompt=True)
+        except TemplateError:
+            return False
 
     @functools.cached_property
     def _frame(self) -> tuple[str, str]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.formats.text import read_text
+from meetmix_assets.core.hashing import digest
 
 Chat = list[dict[str, str]]
 
@@ -19,19 +20,32 @@ _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 @dataclass(frozen=True)
 class Prompt:
     template: str
+    system: str | None = None
+    """A system message to send before it. It has no placeholders."""
+
+    @property
+    def digest(self) -> str:
+        return digest([self.system, self.template] if self.system else self.template)
 
     def chat(self, **values: str) -> Chat:
-        """Fill in the placeholders and return a chat with one user message.
+        """Fill in the placeholders and return a chat that ends in one user message.
 
         They are filled in one pass, so braces in the values, and any other braces in the template, stay as text.
         """
         content = _PLACEHOLDER.sub(lambda match: values.get(match[1], match[0]), self.template)
-        return [{"role": "user", "content": content}]
+        system = [{"role": "system", "content": self.system}] if self.system else []
+        return [*system, {"role": "user", "content": content}]
+
+    def as_one_message(self) -> "Prompt":
+        return Prompt(f"{self.system}\n\n{self.template}") if self.system else self
 
 
 def load_prompt(name: str, override: Path | None = None) -> Prompt:
-    """Load the bundled prompt, or the user's `override` file, which must have the same placeholders."""
-    bundled = read_text(PROMPT_FOLDER / f"{name}.txt", MAX_PROMPT_MB).strip()
+    """Load the bundled prompt, or the user's `override` file, which must have the same placeholders.
+
+    No system prompt is bundled.
+    """
+    bundled = "" if name == "system" else read_text(PROMPT_FOLDER / f"{name}.txt", MAX_PROMPT_MB).strip()
     if override is None:
         return Prompt(bundled)
     template = read_text(override, MAX_PROMPT_MB).strip()
@@ -40,6 +54,10 @@ def load_prompt(name: str, override: Path | None = None) -> Prompt:
             f"{override}: the {name} prompt has {len(template):,} characters, which is over the limit of "
             f"{MAX_PROMPT_CHARACTERS:,}."
         )
+    if name == "system" and not template:
+        raise MeetMixError(f"{override}: the system prompt is empty. Write it there, or remove system_prompt.")
+    if name == "system" and "{transcript}" in template:
+        raise MeetMixError(f"{override}: a system prompt cannot hold {{transcript}}. That belongs in the key prompt.")
     for placeholder in _PLACEHOLDER.findall(bundled):
         if template.count(f"{{{placeholder}}}") != 1:
             raise MeetMixError(f"{override}: the {name} prompt must hold {{{placeholder}}} exactly once.")

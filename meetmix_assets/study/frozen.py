@@ -7,12 +7,13 @@ from pydantic import BaseModel, ValidationError
 
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.formats.text import read_text
-from meetmix_assets.study.models import LongMeetings
+from meetmix_assets.study.models import LongMeetings, SystemPromptFile
 from meetmix_assets.study.values import FilePath, ModelLocation, Section
 
 Record = TypeVar("Record", bound=BaseModel)
 
 RECORD_FILE, PROMPT_FILE, ADAPTER_CONFIG = "meetmix.json", "prompt.txt", "adapter_config.json"
+SYSTEM_PROMPT_FILE = "system_prompt.txt"
 _MAX_RECORD_MB = 100
 
 
@@ -23,6 +24,8 @@ class Frozen(Section):
     """The base model, if it is no longer where the folder says."""
     prompt: FilePath | None = None
     """Its summary prompt. By default it is the folder's prompt.txt, or else the study's."""
+    system_prompt: SystemPromptFile | None = None
+    """A file with the system message that it is served with. By default, the folder's system_prompt.txt, if any."""
     engine: Literal["transformers", "vllm"] | None = None
     """By default, the engine that it was scored with, or else transformers."""
 
@@ -72,9 +75,16 @@ def model_of(frozen: Frozen) -> dict[str, Any]:
     else:
         lack = f"has no {ADAPTER_CONFIG}" if folder.is_dir() else "is not a folder"
         raise MeetMixError(f"{folder} {lack}. Name a folder from `meetmix export`, or a PEFT folder.")
-    prompt = frozen.prompt or (folder / PROMPT_FILE if (folder / PROMPT_FILE).exists() else None)
+    prompts = {
+        "prompt": frozen.prompt or _if_present(folder / PROMPT_FILE),
+        "system_prompt": frozen.system_prompt or _if_present(folder / SYSTEM_PROMPT_FILE),
+    }
     generation = record.model_dump(include={"window", "long_meetings"}, exclude_none=True)
-    return weights | {"engine": frozen.engine or record.engine, "prompt": prompt, "generation": generation}
+    return weights | prompts | {"engine": frozen.engine or record.engine, "generation": generation}
+
+
+def _if_present(file: Path) -> Path | None:
+    return file if file.exists() else None
 
 
 def _read(kind: type[Record], file: Path) -> Record:

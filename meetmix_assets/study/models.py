@@ -1,9 +1,11 @@
 """A section [models.NAME], and the paper's models, which need none."""
 
+import os
+from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import BeforeValidator, Field, JsonValue, StringConstraints, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, StringConstraints, model_validator
 
 from meetmix_assets.study.training import Training
 from meetmix_assets.study.values import Address, Count, FilePath, ModelLocation, Price, Section, VariableName
@@ -11,6 +13,15 @@ from meetmix_assets.study.values import Address, Count, FilePath, ModelLocation,
 LongMeetings = Annotated[Literal["truncate", "merge"], BeforeValidator(lambda value: str(value).strip().lower())]
 
 _LIST_PRICES = {"gpt-4o-2024-11-20": (2.5, 10.0)}  # In US dollars.
+
+
+def _check_is_not_text(path: Path) -> Path:
+    if " " in path.name and path.suffix not in (".txt", ".md") and not os.path.isfile(path):  # noqa: PTH113
+        raise ValueError('name a file that holds the text, as in system_prompt = "system.txt".')
+    return path
+
+
+SystemPromptFile = Annotated[FilePath, AfterValidator(_check_is_not_text)]
 
 
 class ModelGeneration(Section):
@@ -37,6 +48,8 @@ class Model(Section):
     """The model's whole training recipe: the keys that the file states for it, completed from [training]."""
     prompt: FilePath | None = None
     """This model's summary prompt."""
+    system_prompt: SystemPromptFile | None = None
+    """A file with the system message that this model gets whenever it is trained on minutes or asked for them."""
     generation: ModelGeneration = ModelGeneration()
     """This model's own window, and what it does with long meetings."""
 

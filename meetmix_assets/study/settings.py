@@ -352,6 +352,10 @@ class Prices(Section):
     """What one GPU costs for an hour. A model behind an API has its own price_in and price_out."""
 
 
+def system_prompt_name(model: str) -> str:
+    return f"system prompt of {model}"
+
+
 def model_prompt_name(model: str) -> str:
     return f"summary for {model}"
 
@@ -428,7 +432,8 @@ class Study(Section):
     def prompt_files(self) -> dict[str, tuple[str, Path | None]]:
         """Each prompt by name: which of the bundled prompts it is, and the user's file that replaces that, if any."""
         of_models = {model_prompt_name(name): ("summary", m.prompt) for name, m in self.models.items() if m.prompt}
-        return {name: (name, file) for name, file in self.prompts} | of_models
+        system = {system_prompt_name(n): ("system", m.system_prompt) for n, m in self.models.items() if m.system_prompt}
+        return {name: (name, file) for name, file in self.prompts} | of_models | system
 
     @property
     def domains(self) -> list[str]:

@@ -10,7 +10,6 @@ import polars as pl
 from meetmix_assets.assets.splits import training_fields, training_meetings
 from meetmix_assets.assets.step import Check, Job, finding, settings_of
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.core.hashing import digest
 from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.llm.window import Window
 from meetmix_assets.store.outputs import Finding, Fingerprint
@@ -39,7 +38,14 @@ class TrainingRun:
 def training_identity(study: Study, name: str, mixture: Mixture | None) -> Hashable:
     """Return a value that two trainings share if the study file alone shows that they give the same weights."""
     model = study.models[name]
-    return model.id, model.revision, model.prompt, study.training_of(name).model_dump_json(), mixture
+    return (
+        model.id,
+        model.revision,
+        model.prompt,
+        model.system_prompt,
+        study.training_of(name).model_dump_json(),
+        mixture,
+    )
 
 
 def recipe_fields(job: Job, model: str, mixture: Mixture, training: Training | None = None) -> Fingerprint:
@@ -54,7 +60,7 @@ def recipe_fields(job: Job, model: str, mixture: Mixture, training: Training | N
             leave_out=["gradient_checkpointing", "spare_memory"],
         ),
         "tokens.window": job.study.tokens.window,
-        "summary prompt": digest(job.summary_prompt_of(model).template),
+        "summary prompt": job.summary_prompt_of(model).digest,
     }
     for domain in job.study.training_domains:
         fields |= training_fields(job, mixture.condition, "dev", domain)

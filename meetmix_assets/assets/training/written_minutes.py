@@ -7,7 +7,7 @@ from meetmix_assets.assets.minutes import merging_length, summariser_of, write_m
 from meetmix_assets.assets.splits import is_trained_on, taught_domains, used_meetings
 from meetmix_assets.assets.step import Built, Check, Job, finding, its_corpus, needs_to_ask, step
 from meetmix_assets.assets.workloads import Sizes, Workload, writing_minutes
-from meetmix_assets.core.hashing import digest, rows_digest
+from meetmix_assets.core.hashing import rows_digest
 from meetmix_assets.core.language import has_words
 from meetmix_assets.evaluation.looping import is_looping
 from meetmix_assets.store.outputs import Draft, Fingerprint, Output
@@ -27,7 +27,7 @@ def _fingerprint(job: Job) -> Fingerprint:
         **writer_fields(job, model),
         "generation.max_new_tokens": job.study.generation.max_new_tokens,
         "generation.window": job.study.generation_window(model),
-        "summary prompt": digest(job.summary_prompt_of(model).template),
+        "summary prompt": job.summary_prompt_of(model).digest,
         **job.prompt_fields("merge"),
         **job.reads("corpora", [job.key], *(f"{split} transcripts without minutes" for split in _SPLITS)),
     }

@@ -38,15 +38,23 @@ class WrittenMinutes:
 
 class Summariser:
     def __init__(
-        self, encoder: ChatEncoder, prompt: Prompt, window: int, max_new_tokens: int, merge: Prompt | None = None
+        self,
+        encoder: ChatEncoder,
+        prompt: Prompt,
+        window: int,
+        max_new_tokens: int,
+        merge: Prompt | None = None,
+        is_served: bool = False,
     ) -> None:
         """Without `merge`, the end of a long transcript is cut off.
 
         With it, the filled `merge` takes the transcript's place in `prompt`. So the merged minutes follow the user's
-        own instructions, and an adapter sees the prompt that it was trained on.
+        own instructions, and an adapter sees the prompt that it was trained on. If the model `is_served`,
+        `encoder` is another model's, whose chat template need not take a system message.
         """
         self.encoder, self._prompt, self._merge, self._max_new_tokens = encoder, prompt, merge, max_new_tokens
-        self.window = Window(encoder, prompt, window)
+        self._counted = prompt.as_one_message() if is_served else prompt
+        self.window = Window(encoder, self._counted, window)
         self._room = window - self._prompt_tokens("")
         self._room_to_merge = window - self._prompt_tokens(self._to_merge([]))
         # Any two parts' minutes must fit the window together, or the rounds would never end.
@@ -122,7 +130,7 @@ class Summariser:
         return not self.window.fit_prompt(text).truncated
 
     def _prompt_tokens(self, text: str) -> int:
-        return len(self.encoder.encode_prompt(self._prompt.chat(transcript=text)))
+        return len(self.encoder.encode_prompt(self._counted.chat(transcript=text)))
 
 
 def _is_usable(answer: Answer) -> bool:
