@@ -39,8 +39,8 @@ from meetmix_assets.evaluation.statements import statements_of
 from meetmix_assets.evaluation.validation.probes import PROBED_KINDS
 from meetmix_assets.llm.hub import has_longrope
 from meetmix_assets.llm.thinking import without_thinking
+from meetmix_assets.meetings.corpora.cells import holds_captions
 from meetmix_assets.meetings.corpora.external import match_external_minutes
-from meetmix_assets.meetings.corpora.rows import holds_captions
 from meetmix_assets.meetings.corpora.transcripts import READER_VERSION
 from meetmix_assets.meetings.pruning.guard import labels_with_content
 from meetmix_assets.store.files import read_checked_json, write_checked_json

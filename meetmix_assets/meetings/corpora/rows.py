@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from meetmix_assets.core.errors import MeetMixError, suggest
+from meetmix_assets.core.errors import suggest
 from meetmix_assets.core.formats.spreadsheets import column_name
-from meetmix_assets.core.formats.text import RowError, as_filled_text, as_id, as_text
+from meetmix_assets.core.formats.text import RowError, as_filled_text, as_id
 from meetmix_assets.core.hashing import digest, short
-from meetmix_assets.meetings.corpora.layouts.records import record_of, speaker_of, text_of
-from meetmix_assets.meetings.corpora.meeting import SPLIT_SPELLINGS, SPLITS, Meeting, Split, join_turns
+from meetmix_assets.core.turns import Turns, transcript_of
+from meetmix_assets.meetings.corpora.cells import fields_of, turns_in_cell
+from meetmix_assets.meetings.corpora.meeting import SPLIT_SPELLINGS, SPLITS, Meeting, Split
 from meetmix_assets.meetings.corpora.splitting import seeded_split, series_of
-from meetmix_assets.meetings.corpora.transcripts import transcript_and_layout
 from meetmix_assets.study.settings import Corpus
 
 Row = dict[str, Any]
@@ -31,8 +31,6 @@ _NUMBERED_REFERENCE = re.compile(r"(?:summary|minutes|reference)_?(\d{1,2})")
 _ALPACA = {"instruction", "input", "output"}
 _CHAT_COLUMNS = ("messages", "conversations")
 _CHAT_ROLES = {"user": "transcript", "human": "transcript", "assistant": "summary", "gpt": "summary"}
-_CAPTIONS = re.compile(r"\ufeff?WEBVTT\b|\d+\n\d+:\d\d:\d\d,\d+ --> ")
-_QMSUM_TAG = re.compile(r"\{(?:vocalsound|nonvocalsound|disfmarker|gap|pause|comment)\}")
 
 
 @dataclass(frozen=True)
@@ -76,13 +74,13 @@ class RowReader:
             for field, column in self.corpus.columns.items():
                 if self._find(row, field)[0] is None and field in ("id", "split", "group_id"):
                     raise RowError(f"it has no '{column}', which `columns` names. {suggest(column, row)}")
-            transcript = self._transcript(row)
-            name = name or short(digest(transcript))
+            turns = self._turns(row)
+            name = name or short(digest(transcript_of(turns)))
             group_id = self._label(row, "group_id") or series_of(name, self.corpus)
             return Meeting(
                 id=name,
                 split=self._split(row, default_split) or seeded_split(group_id or name, self.corpus),
-                transcript=transcript,
+                turns=turns,
                 references=self._references(row) if self.needs_minutes else {},
                 subset=self._label(row, "subset"),
                 group_id=group_id,
@@ -109,22 +107,14 @@ class RowReader:
         value = self._find(row, field)[1]
         return None if value is None or not str(value).strip() else as_id(value, self._names(field)[0])
 
-    def _transcript(self, row: Row) -> str:
+    def _turns(self, row: Row) -> Turns:
         column, value = self._find(row, "transcript")
-        column = column or self._names("transcript")[0]
-        if isinstance(value, list):
-            value = join_turns([_turn(turn, column) for turn in value])
-        if holds_captions(text := as_filled_text(value, column)):
-            try:
-                text, _ = transcript_and_layout(f"{column}.vtt", text.lstrip("\ufeff"), self.corpus.layout)
-            except MeetMixError as error:
-                raise RowError(str(error)) from None
-        return as_filled_text(text, column)
+        return turns_in_cell(value, column or self._names("transcript")[0], self.corpus)
 
     def _references(self, row: Row) -> dict[str, str]:
         column, value = self._find(row, "summary")
         if column == "general_query_list" and isinstance(value, list):  # QMSum asks other general questions too.
-            queries = [_fields(query, column) for query in value]
+            queries = [fields_of(query, column) for query in value]
             summaries = [query for query in queries if "summar" in str(query.get("query")).lower()]
             value = [query.get("answer") for query in (summaries or queries)[:1]]
         if column is None:
@@ -155,18 +145,13 @@ class RowReader:
         return split
 
 
-def holds_captions(cell: str) -> bool:
-    """Whether a table's cell holds a whole .vtt or .srt file."""
-    return bool(_CAPTIONS.match(cell))
-
-
 def _fine_tuning_example(row: Row) -> Row:
     """Return the transcript and summary of a row in chat or Alpaca format. It is empty for any other row."""
     if _ALPACA - {"input"} <= row.keys():
         return {"transcript": row.get("input") or row["instruction"], "summary": row["output"]}
     column = next((name for name in _CHAT_COLUMNS if isinstance(row.get(name), list)), None)
     found: Row = {}
-    for message in (_fields(message, column) for message in row[column]) if column else ():
+    for message in (fields_of(message, column) for message in row[column]) if column else ():
         if field := _CHAT_ROLES.get(str(message.get("role", message.get("from"))).lower()):
             if field in found:
                 raise RowError(
@@ -174,19 +159,3 @@ def _fine_tuning_example(row: Row) -> Row:
                 )
             found[field] = message.get("content", message.get("value"))
     return found
-
-
-def _fields(value: object, column: str) -> Row:
-    """JSON's objects come as tuples of pairs, and Parquet's as dicts."""
-    if not isinstance(value, tuple | dict):
-        raise RowError(f"'{column}' must be text, or a list of objects.")
-    return {key.lower(): item for key, item in dict(value).items()}
-
-
-def _turn(turn: object, column: str) -> tuple[str | None, str]:
-    if isinstance(turn, str):
-        return None, as_text(turn, column)
-    record = record_of(_fields(turn, column))
-    text, speaker = as_text(text_of(record), f"{column}: text"), speaker_of(record)
-    name = None if speaker is None else as_id(speaker, f"{column}: speaker")
-    return name, " ".join(_QMSUM_TAG.sub(" ", text).split())

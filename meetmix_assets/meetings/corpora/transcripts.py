@@ -8,10 +8,10 @@ from meetmix_assets.core.formats.markdown import markdown_text
 from meetmix_assets.core.formats.office import word_text
 from meetmix_assets.core.formats.pdf import pdf_text
 from meetmix_assets.core.formats.text import decode
+from meetmix_assets.core.turns import Turns, Utterance, merged_turns, transcript_of
 from meetmix_assets.meetings.corpora.layouts.captions import has_cues
-from meetmix_assets.meetings.corpora.layouts.layout import Document, Utterance
+from meetmix_assets.meetings.corpora.layouts.layout import Document
 from meetmix_assets.meetings.corpora.layouts.registry import FALLBACK, LAYOUTS
-from meetmix_assets.meetings.corpora.meeting import join_turns
 
 CAPTION_SUFFIXES = (".vtt", ".srt", ".sbv")
 DOCUMENT_SUFFIXES = (".docx", ".txt", ".md", ".pdf")
@@ -33,6 +33,7 @@ _WORDS_IN_A_HEADER_AND_FOOTER = 25
 @dataclass(frozen=True)
 class FileText:
     text: str
+    turns: Turns = ()
     layout: str | None = None
     share_read: float | None = None
     """The share of the file's different words that are in `text`, or None if nothing suggests that words were lost."""
@@ -51,12 +52,13 @@ def document_text(name: str, data: bytes, encoding: str | None = None, is_minute
 def read_transcript_file(name: str, data: bytes, encoding: str | None = None, layout: str | None = None) -> FileText:
     """Read the file in the named layout or, without one, in the layout that its structure shows."""
     text = document_text(name, data, encoding, is_minutes=False)
-    transcript, layout = transcript_and_layout(name, text, layout)
+    turns, layout = turns_and_layout(name, text, layout)
+    transcript = transcript_of(turns)
     # Gemini's notes are left out on purpose, and can be most of a short meeting's file.
-    return FileText(transcript, layout, None if layout == "google-meet" else _share_read(text, transcript))
+    return FileText(transcript, turns, layout, None if layout == "google-meet" else _share_read(text, transcript))
 
 
-def transcript_and_layout(name: str, text: str, layout: str | None) -> tuple[str, str]:
+def turns_and_layout(name: str, text: str, layout: str | None) -> tuple[Turns, str]:
     if not text.isascii():
         text = _OTHER_SPACE.sub(" ", text)
         if _DIRECTION_MARK.search(text):
@@ -69,16 +71,16 @@ def transcript_and_layout(name: str, text: str, layout: str | None) -> tuple[str
             raise MeetMixError(
                 f"{name} has no cues, such as 00:00:01.000 --> 00:00:04.000. If it is plain text, name it .txt."
             )
-        return "", FALLBACK
+        return [], FALLBACK
     if layout and layout != FALLBACK and not LAYOUTS[layout].fits(document) and not _read_as(layout, document):
         raise MeetMixError(f"{name} has no speech in the layout '{layout}', which its corpus's key `layout` names.")
-    transcript, *others = {_read_as(key, document) for key in fitting or [FALLBACK]}
-    if others:
+    turns, *others = [_read_as(key, document) for key in fitting or [FALLBACK]]
+    if any(transcript_of(other) != transcript_of(turns) for other in others):
         raise MeetMixError(
             f"{name} fits the layouts {' and '.join(fitting)}, which read it differently. Choose one for its corpus, "
             f'as in layout = "{fitting[0]}".'
         )
-    return transcript, next(iter(fitting), FALLBACK)
+    return turns, next(iter(fitting), FALLBACK)
 
 
 def _share_read(text: str, transcript: str) -> float | None:
@@ -90,10 +92,10 @@ def _share_read(text: str, transcript: str) -> float | None:
     return 1 - len(lost) / len(words) if len(lost) > _WORDS_IN_A_HEADER_AND_FOOTER else None
 
 
-def _read_as(layout: str, document: Document) -> str:
-    return joined(LAYOUTS[layout].read(document))
+def _read_as(layout: str, document: Document) -> Turns:
+    return turns_of(LAYOUTS[layout].read(document))
 
 
-def joined(utterances: list[Utterance]) -> str:
+def turns_of(utterances: list[Utterance]) -> Turns:
     names = {name: name and " ".join(_DIRECTION_MARK.sub("", name).split()) for name in dict(utterances)}
-    return join_turns([(names[speaker], " ".join(text.split())) for speaker, text in utterances])
+    return merged_turns((names[speaker], " ".join(text.split())) for speaker, text in utterances)

@@ -6,12 +6,12 @@ from typing import Any
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.formats.spreadsheets import SPREADSHEET_SUFFIXES, column_name, read_sheets
 from meetmix_assets.core.formats.text import decode
+from meetmix_assets.core.turns import Utterance, transcript_of
 from meetmix_assets.meetings.corpora.files import File
-from meetmix_assets.meetings.corpora.layouts.layout import Utterance
 from meetmix_assets.meetings.corpora.layouts.records import is_header_of_turns, speech_in_json
 from meetmix_assets.meetings.corpora.rows import RowReader
 from meetmix_assets.meetings.corpora.tables import TABLE_SUFFIXES
-from meetmix_assets.meetings.corpora.transcripts import MAX_DOCUMENT_MB, FileText, joined, read_transcript_file
+from meetmix_assets.meetings.corpora.transcripts import MAX_DOCUMENT_MB, FileText, read_transcript_file, turns_of
 from meetmix_assets.study.settings import Corpus
 
 _MEETING_IDS = ("meeting_id", "meeting", "file", "filename", "conversation_id", "call_id")
@@ -71,5 +71,6 @@ def holds_one_transcript(file: File, corpus: Corpus) -> bool:
 
 def read_any_transcript(file: File, data: bytes, corpus: Corpus) -> FileText:
     if file.suffix in TABLE_SUFFIXES:
-        return FileText(joined(turns_in_table(file.name, data, corpus) or []), "records")
+        turns = turns_of(turns_in_table(file.name, data, corpus) or [])
+        return FileText(transcript_of(turns), turns, "records")
     return read_transcript_file(file.name, data, corpus.encoding, corpus.layout)

@@ -163,7 +163,7 @@ def _read_pair(pair: Pair, corpus: Corpus, reading: Reading) -> None:
         reading.skip(others, f"{first.within.name} is read in its place")
         series = series_of(pair.name, corpus)
         split = pair.split or seeded_split(series or pair.name, corpus)
-        meeting = Meeting(pair.name, split, found.text, {str(n): t for n, t in enumerate(references, 1)}, None, series)
+        meeting = Meeting(pair.name, split, found.turns, {str(n): t for n, t in enumerate(references, 1)}, None, series)
         files, is_stated = [str(file.within) for file in pair.minutes], pair.split is not None
         reading.entries.append(Entry(meeting, first.name, "", is_stated, found.layout, found.share_read, files))
 

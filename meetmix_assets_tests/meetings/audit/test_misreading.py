@@ -5,11 +5,10 @@ import json
 import pytest
 
 from meetmix_assets.meetings.audit.misreading import signs_of_misreading
-from meetmix_assets.meetings.corpora.meeting import join_turns
 from meetmix_assets.meetings.corpora.public.catalogue import CATALOGUE
 from meetmix_assets.meetings.corpora.references import consolidate
 from meetmix_assets.meetings.corpora.transcripts import read_transcript_file
-from meetmix_assets_tests.meetings.corpora.exports import export_folder, sample, teams_vtt
+from meetmix_assets_tests.meetings.corpora.exports import export_folder, join_turns, sample, teams_vtt
 from meetmix_assets_tests.meetings.corpora.test_export_cases import CASES, read_case
 from meetmix_assets_tests.meetings.corpora.test_layouts import RENDERERS, saved
 

@@ -2,7 +2,7 @@
 
 import random
 
-from meetmix_assets.meetings.corpora.meeting import join_turns
+from meetmix_assets_tests.meetings.corpora.exports import join_turns
 
 NAMES = {
     "en": ["Nessa Thorley", "Bram Okoro", "Marchetti, Ines", "Speaker 2", "Dr. Wu", "SPEAKER_03", "Me"],

@@ -8,9 +8,14 @@ from pathlib import PurePosixPath
 import docx
 
 from meetmix_assets.core.bundled import BUNDLED
+from meetmix_assets.core.turns import merged_turns, transcript_of
 from meetmix_assets.meetings.corpora.files import File
 from meetmix_assets.meetings.corpora.turn_tables import read_any_transcript
 from meetmix_assets.study.settings import Corpus
+
+
+def join_turns(utterances):
+    return transcript_of(merged_turns(utterances))
 
 
 def sample(domain):

@@ -5,12 +5,11 @@ import json
 import pytest
 
 from meetmix_assets.meetings.audit.misreading import signs_of_misreading
-from meetmix_assets.meetings.corpora.meeting import join_turns
 from meetmix_assets.meetings.corpora.transcripts import document_text
 from meetmix_assets.meetings.corpora.user_corpus import read_user_corpus
 from meetmix_assets.study.settings import Corpus
 from meetmix_assets_tests.meetings.corpora.composed import composed
-from meetmix_assets_tests.meetings.corpora.exports import read_transcript, word, write, zoom_vtt
+from meetmix_assets_tests.meetings.corpora.exports import join_turns, read_transcript, word, write, zoom_vtt
 from meetmix_assets_tests.meetings.corpora.test_layouts import saved
 
 TURNS = [

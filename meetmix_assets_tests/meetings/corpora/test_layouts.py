@@ -10,10 +10,9 @@ from hypothesis import strategies as st
 
 from meetmix_assets.api.starting.survey import survey
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.meetings.corpora.meeting import join_turns
 from meetmix_assets.meetings.corpora.user_corpus import read_user_corpus
 from meetmix_assets.study.settings import Corpus
-from meetmix_assets_tests.meetings.corpora.exports import read_transcript
+from meetmix_assets_tests.meetings.corpora.exports import join_turns, read_transcript
 
 NAMES = ["Ana Ruiz", "Li Wei", "Jörg Müller", "Speaker 2", "Ольга Иванова"]
 SAID = [

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
+from meetmix_assets.core.turns import Utterance
 from meetmix_assets.meetings.corpora.layouts.captions import TIMING, read_cues, utterances_in, without_markup
-from meetmix_assets.meetings.corpora.layouts.layout import TIME, Document, Layout, Utterance
+from meetmix_assets.meetings.corpora.layouts.layout import TIME, Document, Layout
 
 _LONGEST_HOLD_SECONDS = 0.05
 _WEBEX_CUE_NAME = re.compile(r'\d+\s+"([^"]*)"(?:\s+\(\d+\))?')

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from meetmix_assets.core.language import ENDS_A_SENTENCE
+from meetmix_assets.core.turns import Utterance
 from meetmix_assets.meetings.corpora.layouts.headers_and_footers import is_sentence
 from meetmix_assets.meetings.corpora.layouts.labels import PLAIN_LABEL, Label, find_labels, labelled
-from meetmix_assets.meetings.corpora.layouts.layout import TIME, Document, Utterance
+from meetmix_assets.meetings.corpora.layouts.layout import TIME, Document
 from meetmix_assets.meetings.corpora.layouts.speaker_lines import names_only_at_changes
 
 TIMING = re.compile(rf"{TIME}\s*-->\s*{TIME}")

@@ -3,8 +3,9 @@
 import re
 from dataclasses import replace
 
+from meetmix_assets.core.turns import Utterance
 from meetmix_assets.meetings.corpora.layouts.headers_and_footers import is_sentence
-from meetmix_assets.meetings.corpora.layouts.layout import Document, Layout, Utterance
+from meetmix_assets.meetings.corpora.layouts.layout import Document, Layout
 from meetmix_assets.meetings.corpora.layouts.speaker_lines import read_lines
 
 # These two signs head the notes and the transcript in every language.

@@ -3,8 +3,9 @@
 import re
 from itertools import pairwise
 
+from meetmix_assets.core.turns import Utterance
 from meetmix_assets.meetings.corpora.layouts.labels import labelled
-from meetmix_assets.meetings.corpora.layouts.layout import TIME, Document, Layout, Utterance
+from meetmix_assets.meetings.corpora.layouts.layout import TIME, Document, Layout
 
 _MESSAGE = re.compile(rf"(?:\[?{TIME}\]?\s+)?<[@+ ]?([^\s<>/:]{{1,40}})>\s+(.*)")
 _ON_THE_WEB = re.compile(rf"{TIME} \[([^\s\]]{{1,40}})\]")

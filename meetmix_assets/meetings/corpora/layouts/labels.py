@@ -11,7 +11,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from meetmix_assets.core.language import ENDS_A_SENTENCE, with_spaces
-from meetmix_assets.meetings.corpora.layouts.layout import LINES_TO_RECOGNISE, Utterance
+from meetmix_assets.core.turns import Utterance
+from meetmix_assets.meetings.corpora.layouts.layout import LINES_TO_RECOGNISE
 from meetmix_assets.meetings.corpora.layouts.stamps import EMPHASIS, STAMP, STAMP_ALONE
 
 PLAIN_LABEL = re.compile(r"(?:>>|-)?\s?(\w[^\s:?!\uff1a]{0,40}(?: [^\s:?!\uff1a]{1,40}){0,7}) ?:(?:\s|$)")

@@ -4,8 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
-Utterance = tuple[str | None, str]
-"""A speaker, or None if the file names none, and what was said."""
+from meetmix_assets.core.turns import Utterance
 
 TIME = r"\d{1,3}:\d{1,2}(?::\d{1,2})?(?:[.,]\d+)?"
 LINES_TO_RECOGNISE = 60

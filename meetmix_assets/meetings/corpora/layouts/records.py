@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from meetmix_assets.core.language import ENDS_A_SENTENCE, has_words, is_unspaced
-from meetmix_assets.meetings.corpora.layouts.layout import Utterance
+from meetmix_assets.core.turns import Utterance
 
 Record = dict[str, Any]
 

@@ -1,10 +1,11 @@
 """Every layout, by the name that a corpus's key `layout` takes. A product needs one only for what is peculiar to it."""
 
+from meetmix_assets.core.turns import Utterance
 from meetmix_assets.meetings.corpora.layouts.caption_variants import MEET_CAPTIONS, SUBVIEWER, WEBEX, YOUTUBE
 from meetmix_assets.meetings.corpora.layouts.captions import has_cues, read_cues
 from meetmix_assets.meetings.corpora.layouts.google_meet import GOOGLE_MEET
 from meetmix_assets.meetings.corpora.layouts.irc import IRC
-from meetmix_assets.meetings.corpora.layouts.layout import Document, Layout, Utterance
+from meetmix_assets.meetings.corpora.layouts.layout import Document, Layout
 from meetmix_assets.meetings.corpora.layouts.speaker_lines import read_lines
 from meetmix_assets.meetings.corpora.layouts.teams_pane import TEAMS_PANE
 

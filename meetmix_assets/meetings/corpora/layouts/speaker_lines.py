@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
+from meetmix_assets.core.turns import Utterance
 from meetmix_assets.meetings.corpora.layouts.headers_and_footers import Page, is_rule
 from meetmix_assets.meetings.corpora.layouts.labels import PLAIN, Label, Labels, Shape, find_labels, looks_like_a_name
-from meetmix_assets.meetings.corpora.layouts.layout import LINES_TO_RECOGNISE, Document, Utterance
+from meetmix_assets.meetings.corpora.layouts.layout import LINES_TO_RECOGNISE, Document
 from meetmix_assets.meetings.corpora.layouts.stamps import (
     HAS_A_CLOCK,
     STAMP_ALONE,

@@ -3,7 +3,8 @@
 import re
 from dataclasses import replace
 
-from meetmix_assets.meetings.corpora.layouts.layout import Document, Layout, Utterance
+from meetmix_assets.core.turns import Utterance
+from meetmix_assets.meetings.corpora.layouts.layout import Document, Layout
 from meetmix_assets.meetings.corpora.layouts.speaker_lines import read_lines
 
 _SPELT_TIME = r"(?:\d{1,3} ?[^\d\s:.]{1,12},? ?){1,3}"

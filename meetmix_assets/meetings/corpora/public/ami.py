@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from meetmix_assets.core.turns import Turns, merged_turns
 from meetmix_assets.meetings.corpora.archive import read_members
-from meetmix_assets.meetings.corpora.meeting import Meeting, Split, join_turns
+from meetmix_assets.meetings.corpora.meeting import Meeting, Split
 from meetmix_assets.meetings.corpora.public.disfluency import fluent_text
 from meetmix_assets.meetings.corpora.public.nxt import Element, NxtFiles
 
@@ -22,11 +23,11 @@ def read_ami(paths: Sequence[Path]) -> list[Meeting]:
         name = entry.get("observation", "")
         if split := _SPLITS.get(entry.get("visibility")) or _SPLITS.get(entry.get("seen_type")):
             references = {"1": files.headed_summary(name)}
-            meetings.append(Meeting(name, split, _transcript(files, name, entry), references, group_id=name[:6]))
+            meetings.append(Meeting(name, split, _turns(files, name, entry), references, group_id=name[:6]))
     return meetings
 
 
-def _transcript(files: NxtFiles, meeting: str, entry: Element) -> str:
+def _turns(files: NxtFiles, meeting: str, entry: Element) -> Turns:
     # The summaries name people by role (PM, ID, UI, ME), and which agent has which role differs between meetings.
     roles = {speaker.get("nxt_agent"): speaker.get("role") for speaker in entry}
     for agent in roles:  # Without this, a speaker whose file is lost would silently drop out.
@@ -40,4 +41,4 @@ def _transcript(files: NxtFiles, meeting: str, entry: Element) -> str:
         # Acronyms are spelt T_V_.
         tokens = ((word.text or "").replace("_", "") for word in words if word.get("trunc") != "true")
         acts.append((last_start[agent], roles.get(agent) or agent, fluent_text(tokens)))
-    return join_turns([(speaker, text) for _, speaker, text in sorted(acts, key=lambda act: act[0])])
+    return merged_turns([(speaker, text) for _, speaker, text in sorted(acts, key=lambda act: act[0])])

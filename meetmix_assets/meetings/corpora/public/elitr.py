@@ -7,8 +7,9 @@ from pathlib import Path
 
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.formats.text import decode
+from meetmix_assets.core.turns import Turns, merged_turns
 from meetmix_assets.meetings.corpora.archive import read_members
-from meetmix_assets.meetings.corpora.meeting import Meeting, Split, join_turns
+from meetmix_assets.meetings.corpora.meeting import Meeting, Split
 
 # The pattern names the human-written minutes explicitly, because system outputs are in folders with the same layout.
 _FILES = (
@@ -41,7 +42,7 @@ def _meeting(name: str, subset: str, files: dict[str, str]) -> Meeting:
     return Meeting(name, split, _turns(transcripts[0]), references, subset=subset if split == "test" else None)
 
 
-def _turns(transcript: str) -> str:
+def _turns(transcript: str) -> Turns:
     """Convert a transcript to turns. A speaker label starts a turn, and unlabelled lines continue it."""
     speaker = None
     utterances: list[tuple[str | None, str]] = []
@@ -49,4 +50,4 @@ def _turns(transcript: str) -> str:
         if label := _LABEL.match(line):
             speaker = label[1] or "Unknown"
         utterances.append((speaker, line[label.end() :] if label else line))
-    return join_turns(utterances)
+    return merged_turns(utterances)

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.core.formats.text import decode
+from meetmix_assets.core.turns import Turns, merged_turns
 from meetmix_assets.meetings.corpora.archive import read_members
-from meetmix_assets.meetings.corpora.meeting import Meeting, Split, join_turns
+from meetmix_assets.meetings.corpora.meeting import Meeting, Split
 
 _FILES = (
     r"(?P<split>train|dev|test_data/Europarlmin/test1)/(?P<sitting>\d{4}-\d\d-\d\d)/"
@@ -31,7 +32,7 @@ def read_europarlmin(paths: Sequence[Path]) -> list[Meeting]:
         Meeting(
             id=match["id"],
             split=_SPLITS[match["split"]],
-            transcript=_transcript(texts[match["split"], match["id"], "ep"]),
+            turns=_turns(texts[match["split"], match["id"], "ep"]),
             references={"1": texts[match["split"], match["id"], "min"].strip()},
             group_id=match["sitting"],
         )
@@ -40,7 +41,7 @@ def read_europarlmin(paths: Sequence[Path]) -> list[Meeting]:
     ]
 
 
-def _transcript(tagged: str) -> str:
+def _turns(tagged: str) -> Turns:
     speaker = None
     utterances: list[tuple[str | None, str]] = []
     for line in map(str.strip, tagged.split("\n")):
@@ -49,4 +50,4 @@ def _transcript(tagged: str) -> str:
         elif tag[1] != "P":
             name = _NAME.search(line)
             speaker = " ".join(html.unescape(name[1]).split()).rstrip(" .,:-\N{EN DASH}") if name else None
-    return join_turns(utterances)
+    return merged_turns(utterances)

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from meetmix_assets.core.hashing import shuffled
+from meetmix_assets.core.turns import Turns, merged_turns
 from meetmix_assets.meetings.corpora.archive import read_members
-from meetmix_assets.meetings.corpora.meeting import Meeting, Split, join_turns
+from meetmix_assets.meetings.corpora.meeting import Meeting, Split
 from meetmix_assets.meetings.corpora.public.disfluency import PUNCTUATION, fluent_text
 from meetmix_assets.meetings.corpora.public.nxt import Element, NxtFiles
 
@@ -26,18 +27,18 @@ def read_icsi(paths: Sequence[Path]) -> list[Meeting]:
     rest = shuffled(set(names) - set(_TEST), "icsi", _SPLIT_SEED)
     splits: dict[Split, Sequence[str]] = {"train": rest[_DEV_MEETINGS:], "dev": rest[:_DEV_MEETINGS], "test": _TEST}
     return [
-        Meeting(name, split, _transcript(files, name), {"1": files.headed_summary(name)}, group_id=name[:3])
+        Meeting(name, split, _turns(files, name), {"1": files.headed_summary(name)}, group_id=name[:3])
         for split, members in splits.items()
         for name in members
     ]
 
 
-def _transcript(files: NxtFiles, meeting: str) -> str:
+def _turns(files: NxtFiles, meeting: str) -> Turns:
     acts = [
         (float(act.get("starttime", "")), act.get("participant") or agent, fluent_text(_whole_words(words)))
         for agent, act, words in files.dialogue_acts(meeting, ".dialogue-acts.xml")
     ]
-    return join_turns([(speaker, text) for _, speaker, text in sorted(acts, key=lambda act: act[0])])
+    return merged_turns([(speaker, text) for _, speaker, text in sorted(acts, key=lambda act: act[0])])
 
 
 def _whole_words(words: list[Element]) -> list[str]:

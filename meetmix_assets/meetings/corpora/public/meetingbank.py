@@ -9,6 +9,7 @@ from typing import Any
 
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.formats.text import as_id, as_text, decode, parse_json_lines
+from meetmix_assets.core.turns import turns_in
 from meetmix_assets.meetings.corpora.archive import read_members
 from meetmix_assets.meetings.corpora.meeting import SPLIT_SPELLINGS, Meeting, Split
 
@@ -46,7 +47,7 @@ def _meeting(_place: str, row: dict[str, Any], split: Split) -> Meeting:
     return Meeting(
         id=name,
         split=split,
-        transcript=as_text(row.get("transcript", row.get("source")), "transcript"),
+        turns=turns_in(as_text(row.get("transcript", row.get("source")), "transcript")),
         references={"1": as_text(row.get("summary"), "summary")},
         group_id=sitting[0] if sitting else None,
     )

@@ -1,0 +1,50 @@
+"""The turns in a table's cell, which holds text, a list of turns or a whole caption file."""
+
+import re
+from typing import Any
+
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.formats.text import RowError, as_filled_text, as_id, as_text
+from meetmix_assets.core.turns import Turns, Utterance, merged_turns, transcript_of, turns_in
+from meetmix_assets.meetings.corpora.layouts.records import record_of, speaker_of, text_of
+from meetmix_assets.meetings.corpora.transcripts import turns_and_layout
+from meetmix_assets.study.settings import Corpus
+
+_CAPTIONS = re.compile(r"\ufeff?WEBVTT\b|\d+\n\d+:\d\d:\d\d,\d+ --> ")
+_QMSUM_TAG = re.compile(r"\{(?:vocalsound|nonvocalsound|disfmarker|gap|pause|comment)\}")
+
+
+def turns_in_cell(value: object, column: str, corpus: Corpus) -> Turns:
+    turns: Turns = ()
+    if isinstance(value, list):
+        turns = merged_turns(_utterance(turn, column) for turn in value)
+        value = transcript_of(turns)
+    if holds_captions(text := as_filled_text(value, column)):
+        try:
+            turns, _ = turns_and_layout(f"{column}.vtt", text.lstrip("\ufeff"), corpus.layout)
+        except MeetMixError as error:
+            raise RowError(str(error)) from None
+        text = as_filled_text(transcript_of(turns), column)
+    # A list of texts has its speakers in those texts.
+    return turns if any(turn.speaker for turn in turns) and transcript_of(turns) == text else turns_in(text)
+
+
+def holds_captions(cell: str) -> bool:
+    """Whether a table's cell holds a whole .vtt or .srt file."""
+    return bool(_CAPTIONS.match(cell))
+
+
+def fields_of(value: object, column: str) -> dict[str, Any]:
+    """JSON's objects come as tuples of pairs, and Parquet's as dicts."""
+    if not isinstance(value, tuple | dict):
+        raise RowError(f"'{column}' must be text, or a list of objects.")
+    return {key.lower(): item for key, item in dict(value).items()}
+
+
+def _utterance(turn: object, column: str) -> Utterance:
+    if isinstance(turn, str):
+        return None, as_text(turn, column)
+    record = record_of(fields_of(turn, column))
+    text, speaker = as_text(text_of(record), f"{column}: text"), speaker_of(record)
+    name = None if speaker is None else as_id(speaker, f"{column}: speaker")
+    return name, " ".join(_QMSUM_TAG.sub(" ", text).split())
