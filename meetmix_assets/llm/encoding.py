@@ -77,6 +77,13 @@ class ChatEncoder:
             )
         return self._encode(self._render(chat, add_generation_prompt=True))
 
+    def marked(self, chat: Chat) -> tuple[str, Tokenizer, dict[int, int]]:
+        """Return what `encode_prompt` works with, for a program without MeetMix.
+
+        That is the marked prompt, the tokenizer that reads it, and the model's id for each of its added tokens.
+        """
+        return self._render(chat, add_generation_prompt=True), self._copy, self._real_ids
+
     def encode_reply(self, text: str) -> list[int]:
         """Encode the tokens that follow a prompt: the answer and its end-of-turn token."""
         lead, end = self._frame

@@ -17,7 +17,7 @@ from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.llm.engine import JSON_SPACING, Answer, Request
 from meetmix_assets.llm.hub import ModelSource
 from meetmix_assets.llm.models import context_length, dtype_name, empty_model, pick_dtype
-from meetmix_assets.llm.vllm_process import ENVIRONMENT, VllmProcess
+from meetmix_assets.llm.vllm_process import ENVIRONMENT, SCORED_FORMATS, VllmProcess
 from meetmix_assets.study.models import Model
 from meetmix_assets.study.settings import VLLM_LORA_RANKS
 
@@ -102,9 +102,7 @@ class VllmEngine:
             "model": self._source.location,
             "revision": revision,
             "tokenizer_revision": revision,
-            # Mistral's repositories hold a second format, which vLLM prefers and training never saw.
-            **dict.fromkeys(("tokenizer_mode", "config_format", "load_format"), "hf"),
-            "generation_config": "vllm",  # Ignore the publisher's sampling settings.
+            **SCORED_FORMATS,
             "dtype": self._dtype,
             "max_model_len": self._length,
             "tensor_parallel_size": max(1, self._model.gpus),

@@ -18,6 +18,11 @@ ENVIRONMENT = {
     "VLLM_WORKER_MULTIPROC_METHOD": "spawn",  # A forked process cannot use CUDA once its parent has.
     "VLLM_USE_FLASHINFER_SAMPLER": "0",  # It may compile with nvcc at first use, and greedy decoding does not need it.
 }
+SCORED_FORMATS = {
+    # Mistral's repositories hold a second format, which vLLM prefers and training never saw.
+    **dict.fromkeys(("tokenizer_mode", "config_format", "load_format"), "hf"),
+    "generation_config": "vllm",  # Ignore the publisher's sampling settings.
+}
 
 _LEAST_DRIVER_FOR_CUDA_13 = 580
 # A running vLLM also serves a step that needs less of these.
