@@ -8,6 +8,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, BitsAndBytesConfig, G
 
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.model_loading import note_model_loaded
+from meetmix_assets.llm.attention import avoid_quadratic_attention
 from meetmix_assets.llm.hub import ModelSource, explaining_failures
 
 
@@ -77,6 +78,7 @@ def empty_model(source: ModelSource) -> Any:
 
 
 def load_model(source: ModelSource, dtype: torch.dtype, auto_class: Any = AutoModelForCausalLM, **options: Any) -> Any:
+    avoid_quadratic_attention()
     model, report = source.load(
         auto_class, dtype=dtype, device_map={"": pick_device()}, output_loading_info=True, **options
     )

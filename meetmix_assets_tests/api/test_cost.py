@@ -12,11 +12,13 @@ from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.engine.forecast.corpus_sizes import typical_lengths
 from meetmix_assets.engine.forecast.hardware import find_gpu_type
+from meetmix_assets.engine.forecast.memory import training_memory
 from meetmix_assets.engine.forecast.model_shapes import BUNDLED_SHAPES, _from_config, shape_of
 from meetmix_assets.engine.plan import Planner
 from meetmix_assets.engine.selection import select_partitions
 from meetmix_assets.engine.vllm_sharing import engine_of, engine_starts, followers_of
 from meetmix_assets.study.models import PAPER_MODELS
+from meetmix_assets.study.training import Training
 
 
 @pytest.fixture
@@ -139,6 +141,15 @@ def test_a_training_that_finished_on_a_gpu_corrects_the_price_on_that_card_and_o
     file.write_text(json.dumps(manifest))
     assert training_hours(built, "a100") == pytest.approx(2, rel=0.1)
     assert 0.5 < training_hours(built, "h100") < 1.5
+
+
+@pytest.mark.parametrize("card", ["Tesla T4", "Tesla V100-SXM2-16GB", "Tesla V100-SXM2-32GB"])
+def test_a_card_without_bfloat16_needs_the_memory_of_float32(card):
+    def needs(gpu, dtype):
+        shape, training = shape_of(PAPER_MODELS["mistral-7b"].id), Training(bnb_4bit_compute_dtype=dtype)
+        return training_memory(shape, training, 16_384, 1_000, find_gpu_type(gpu)).least_gb
+
+    assert needs(card, "auto") == needs("h100", "float32") > 1.5 * needs("h100", "auto")
 
 
 @pytest.mark.usefixtures("_no_network")

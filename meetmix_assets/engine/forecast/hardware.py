@@ -9,8 +9,9 @@ class GpuType:
     name: str
     memory_gb: float
     teraflops: float
-    """The peak in bfloat16 with float32 sums, without sparsity."""
+    """The peak in bfloat16 with float32 sums, without sparsity. For a card that lacks bfloat16, that in float32."""
     terabytes_per_second: float
+    has_bfloat16: bool = True
 
 
 GPU_TYPES = {
@@ -26,6 +27,9 @@ GPU_TYPES = {
         GpuType("a6000", 48, 155, 0.77),
         GpuType("rtx4090", 24, 165, 1.0),
         GpuType("l4", 24, 121, 0.3),
+        GpuType("v100", 16, 15.7, 0.9, has_bfloat16=False),
+        GpuType("v100-32gb", 32, 15.7, 0.9, has_bfloat16=False),
+        GpuType("t4", 16, 8.1, 0.32, has_bfloat16=False),
     )
 }
 DEFAULT_GPU = GPU_TYPES["h100"]

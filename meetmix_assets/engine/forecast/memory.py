@@ -28,7 +28,8 @@ def training_memory(
     shape: ModelShape, training: Training, tokens: int, reply: int, gpu: GpuType | None
 ) -> TrainingMemory:
     """`tokens` is the length of the longest example, and `reply` that of the longest minutes."""
-    is_16_bit = training.bnb_4bit_compute_dtype == "bfloat16" or (gpu and training.bnb_4bit_compute_dtype == "auto")
+    dtype = training.bnb_4bit_compute_dtype
+    is_16_bit = dtype == "bfloat16" or (dtype == "auto" and gpu and gpu.has_bfloat16)
     size, rows = 2 if is_16_bit else 4, training.per_device_train_batch_size
     embeddings = max(0, shape.billions * 1e9 - shape.linear_weights)
     weights = shape.linear_weights * _BYTES_IN_4_BITS + embeddings * size
@@ -37,8 +38,10 @@ def training_memory(
     fixed = _RUNTIME_BYTES + weights + lora + logits
 
     # For its backward pass, a layer keeps the input and the dropout mask of its seven projections, the inputs of its
-    # two norms, attention's inputs and output, and three tensors inside the MLP.
-    widths = 12 * shape.width + 4 * shape.attention_width + 2 * shape.key_width + 5 * shape.mlp_width
+    # two norms, attention's inputs and output, and three tensors inside the MLP. In float32 on a GPU, the keys and
+    # values are repeated for each query head (llm/attention.py).
+    key_width = shape.attention_width if gpu and not is_16_bit else shape.key_width
+    widths = 12 * shape.width + 4 * shape.attention_width + 2 * key_width + 5 * shape.mlp_width
     one_layer = rows * tokens * widths * size
     all_kept = shape.layers * one_layer
     # With checkpointing, each layer keeps only its input, and one layer at a time has its tensors and their gradients.
