@@ -1,10 +1,10 @@
 """A study together with the folder that holds its outputs."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import ValidationError
 
@@ -35,6 +35,9 @@ class Workspace:
     folder: StudyFolder
     last_check: LastCheck | None = None
     """Set only for a study that was opened from its folder. Its statuses are read from here and not recomputed."""
+    fetched: dict[tuple[str, ...], Any] | None = field(default_factory=dict, compare=False, repr=False)
+    """What each query and s3:// address gave, so that a command sees one state of a warehouse that is being written to.
+    It is None in a worker, which uses the meetings that its run stored."""
 
     @classmethod
     def open(cls, name_or_file: str | Path, home: Path | None = None) -> Self:

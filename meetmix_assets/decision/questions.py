@@ -88,12 +88,12 @@ def comparisons_of(
 
     `mixture_tokens` gives the number of tokens that each adapter of the example scheme trained on, by system.
     """
-    budgeted = [recipe for recipe in recipes if recipe.is_trained and recipe.budget_tokens]
+    budgeted = [recipe for recipe in recipes if recipe.is_trained and recipe.budget]
     gaps = list(_between_schemes(budgeted))
     papers = [(a, b) for a, b in gaps if (a.scheme, b.scheme) == ("balanced", "natural")]
     pairs = {
         "rq1": papers,
-        "rq2": list(_between_budgets(budgeted)),
+        "rq2": list(_between_budgets([recipe for recipe in budgeted if recipe.budget_tokens])),
         "rq3": list(_between_conditions(recipes)),
         "rq4": list(_between_units(recipes, mixture_tokens)),
         "schemes": [pair for pair in gaps if pair not in papers],
@@ -101,7 +101,7 @@ def comparisons_of(
         "models": list(_between_models(recipes)),
     }
     arms = {question: [(Arm((a,)), Arm((b,))) for a, b in recipe_pairs] for question, recipe_pairs in pairs.items()}
-    arms["rq5"] = list(_gap_per_model(papers))
+    arms["rq5"] = list(_gap_per_model([(a, b) for a, b in papers if a.budget_tokens]))
     found = [
         Comparison(question, a, b, zero_shot_base(a.recipe, recipes))
         for question, arm_pairs in arms.items()

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from meetmix_assets.core.errors import MeetMixError, suggest
 from meetmix_assets.study import System
 from meetmix_assets.study.budget import format_budget
+from meetmix_assets.study.grid import budget_name
 
 UNTRAINED = ("zero-shot", "external", "frozen")
 """The schemes of systems that the study does not train, and that so have no seeds."""
@@ -37,13 +38,19 @@ class Recipe:
     def is_trained(self) -> bool:
         return self.scheme not in UNTRAINED
 
+    @property
+    def budget(self) -> str:
+        """The budget as a key spells it, such as 2M or all. It is empty if there is none."""
+        is_stated = self.budget_tokens or (self.is_trained and not self.is_external)
+        return budget_name(self.scheme, self.budget_tokens) if is_stated else ""
+
     def name(self, budgets: Iterable[int] = ()) -> str:
         """A system's key without its seed."""
         if self.only_system:
             return self.only_system
         if self.scheme in ("external", "frozen") and len(self.systems) == 1:
             return next(iter(self.systems.values()))
-        budget = "+".join(map(format_budget, budgets or filter(None, [self.budget_tokens])))
+        budget = "+".join(map(format_budget, budgets)) or self.budget
         parts = ["external" if self.is_external else None, self.model, self.scheme, budget, self.condition]
         return "_".join(filter(None, parts))
 

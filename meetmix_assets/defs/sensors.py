@@ -27,6 +27,8 @@ def build_dead_run_sensor(workspace: Workspace, names: Names) -> dg.SensorDefini
 
 def build_mirror_sensor(workspace: Workspace, names: Names) -> dg.SensorDefinition:
     history = History(names)
+    # Each tick runs the corpora's queries and lists their buckets, which can be slow and cost money.
+    asks_elsewhere = any(corpus.query or isinstance(corpus.path, str) for corpus in workspace.study.corpora.values())
 
     @dg.sensor(
         name=names.of("mark_outdated_partitions"),
@@ -34,7 +36,7 @@ def build_mirror_sensor(workspace: Workspace, names: Names) -> dg.SensorDefiniti
             "Marks each outdated partition and fails its check up_to_date. Shows every current output, and "
             "builds nothing."
         ),
-        minimum_interval_seconds=10,
+        minimum_interval_seconds=600 if asks_elsewhere else 10,
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
     def mark_outdated_partitions(context: dg.SensorEvaluationContext) -> dg.SkipReason | None:

@@ -6,7 +6,7 @@ import time
 import uuid
 from collections import defaultdict
 from contextlib import ExitStack, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -189,7 +189,7 @@ def _as_the_file_now_stands(workspace: Workspace) -> Workspace:
         latest = workspace.reopened()
     except MeetMixError:
         return workspace
-    return latest if latest.folder == workspace.folder else workspace
+    return replace(latest, fetched=workspace.fetched) if latest.folder == workspace.folder else workspace
 
 
 def _plan_rows(workspace: Workspace, states: States) -> Rows:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Sequence
 
 from meetmix_assets.decision.recipes import Recipe, recipes_of
 from meetmix_assets.study import System
-from meetmix_assets.study.budget import format_budget
 
 
 def short_names(systems: Iterable[System]) -> dict[str, str]:
@@ -33,8 +32,8 @@ def _differing_parts(recipe: Recipe, recipes: Sequence[Recipe]) -> str:
 
     parts = [recipe.model] if differs(lambda other: other.model) else []
     parts.append(recipe.scheme)
-    if differs(lambda other: other.budget_tokens):
-        parts.append(format_budget(recipe.budget_tokens or 0))
+    if differs(lambda other: other.budget):
+        parts.append(recipe.budget)
     if differs(lambda other: other.condition):
         parts.append(str(recipe.condition))
     return " ".join(parts)

@@ -71,7 +71,7 @@ def _loss_chart(systems: list[System], epochs: pl.DataFrame, initial: dict[str, 
         figure,
         [
             *(
-                Line2D([], [], color=budget_colour(b, budgets), label=format_budget(b) if b else "no budget")
+                Line2D([], [], color=budget_colour(b, budgets), label=format_budget(b) if b else "no fixed budget")
                 for b in budgets
                 if any((system.budget_tokens or 0) == b for system in systems)
             ),

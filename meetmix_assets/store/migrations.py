@@ -41,13 +41,16 @@ _VALUES_BEFORE_THEY_EXISTED: dict[str, Any] = {
     "the judge's threshold for minutes": None,
     "corpora.*.max_train_meetings": None,
     "corpora.*.columns": {},
+    "corpora.*.date_format": None,
     "corpora.*.encoding": None,
     "corpora.*.language": None,
     "corpora.*.layout": None,
     "corpora.*.series": None,
     "corpora.*.test_share": 0.1,
     "corpora.*.dev_share": 0.1,
+    "corpora.*.split_by": "hash",
     "corpora.*.split_seed": 0,
+    "corpora.*.split_within_series": False,
 }
 # Scores were once stored with their intervals, so these shaped them. The intervals were too narrow, and are not shown.
 _INTERVAL_FIELDS = ("metrics.resamples", "metrics.resample_by", "metrics.seed", "test groups of ")

@@ -2,8 +2,11 @@
 
 import re
 from decimal import Decimal
+from typing import Final
 
 MAX_BUDGET = 10**10
+ALL: Final = "all"
+"""The budget that is as large as the training data. It has no number of tokens until a mixture is drawn."""
 
 _UNITS = {"B": 10**9, "M": 10**6, "K": 10**3, "": 1}
 _BUDGET = re.compile(r"(\d{1,20}(?:\.\d{1,9})?)\s*([KMB]?)")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from itertools import product
 
-from meetmix_assets.study.budget import format_budget
+from meetmix_assets.study.budget import ALL, format_budget
 from meetmix_assets.study.frozen import model_name_of
 from meetmix_assets.study.settings import UNBUDGETED_SCHEMES, Grid, Study
 from meetmix_assets.study.stopping import AUTO, AUTO_SEEDS, FIRST_SEEDS
@@ -14,17 +14,23 @@ WHOLE_STUDY = "study"
 """The one key of an asset that has no partitions."""
 
 
+def budget_name(scheme: str, tokens: int | None) -> str:
+    """Return a mixture's budget as its key spells it. It is empty for a scheme that has none."""
+    return format_budget(tokens) if tokens else "" if scheme in UNBUDGETED_SCHEMES else ALL
+
+
 @dataclass(frozen=True)
 class Mixture:
     scheme: str
     budget_tokens: int | None
+    """None for a scheme without a budget, and for the budget `all`."""
     condition: str
     seed: int
 
     @property
     def key(self) -> str:
-        budget = [format_budget(self.budget_tokens)] if self.budget_tokens else []
-        return "_".join([self.scheme, *budget, self.condition, f"s{self.seed}"])
+        budget = budget_name(self.scheme, self.budget_tokens)
+        return "_".join(filter(None, [self.scheme, budget, self.condition, f"s{self.seed}"]))
 
 
 @dataclass(frozen=True)
@@ -113,7 +119,7 @@ def possible_systems(study: Study, grid: Grid) -> Iterator[System]:
         if scheme == "zero-shot":
             yield System(f"{model}_zero-shot", model, scheme)
             continue
-        budgets: list[int | None] = [None] if scheme in UNBUDGETED_SCHEMES else [*grid.budgets]
+        budgets = [None] if scheme in UNBUDGETED_SCHEMES else [None if b == ALL else b for b in grid.budgets]
         seeds = possible_seeds(study, grid)
         past = AUTO_SEEDS[len(seeds) :] if grid.seeds == AUTO and study.recorded.past_max_seeds else ()
         for budget, condition, seed in product(budgets, grid.conditions, [*seeds, *past]):

@@ -63,10 +63,10 @@ def conflicts_in(study: Study, states_judged_systems: bool) -> Iterator[str]:
     if not study.corpora:
         yield f"corpora: none is named. Add one of {', '.join(BUILT_IN_CORPORA)}, as in [corpora.ami]."
     for domain, corpus in study.corpora.items():
-        if corpus.path is None and domain not in BUILT_IN_CORPORA:
-            yield f"corpora.{domain}: not built in, so it needs a path. {suggest(domain, BUILT_IN_CORPORA)}"
+        if corpus.is_built_in and domain not in BUILT_IN_CORPORA:
+            yield f"corpora.{domain}: not built in, so it needs a path or a query. {suggest(domain, BUILT_IN_CORPORA)}"
         keys = [key for key in (*READING_KEYS, *UNLABELLED_KEYS) if key in corpus.model_fields_set]
-        if corpus.path is None and keys:
+        if corpus.is_built_in and keys:
             yield f"corpora.{domain}.{keys[0]}: it is for your own files, and {domain} keeps its publisher's splits."
     yield from _scheme_conflicts(study)
     yield from search_conflicts(study)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from meetmix_assets.study.budget import format_budget
+from meetmix_assets.study.budget import ALL, format_budget
 from meetmix_assets.study.grid import Mixture, systems_of
 from meetmix_assets.study.settings import Study
 from meetmix_assets.study.stopping import AUTO_SEEDS
@@ -158,7 +158,9 @@ def search_for(study: Study, mixture: Mixture) -> Search | None:
 
     tokens = pilot_budget(mixture.budget_tokens)
     grids = (grid for grid in study.grid if mixture.scheme in grid.schemes and mixture.condition in grid.conditions)
-    largest = max(budget for grid in grids for budget in grid.budgets if pilot_budget(budget) == tokens)
+    largest = max(
+        budget for grid in grids for budget in grid.budgets if budget != ALL and pilot_budget(budget) == tokens
+    )
     series = PilotSeries(
         scheme=mixture.scheme,
         model=model,
@@ -183,6 +185,8 @@ def search_conflicts(study: Study) -> Iterator[str]:
     for name, scheme in study.schemes.items():
         if scheme.kind != "search":
             continue
+        if any(name in grid.schemes and ALL in grid.budgets for grid in study.grid):
+            yield f'schemes.{name}: a search chooses shares for a number of tokens, so its budget cannot be "{ALL}".'
         if domains < 2:
             yield f"schemes.{name}: a search needs two or more training domains to mix, and the study has {domains}."
         elif scheme.pilots and scheme.pilots < (fewest := fewest_pilots(domains)):

@@ -17,9 +17,11 @@ from meetmix_assets.study.values import (
     Budget,
     Cap,
     Condition,
+    CorpusLocation,
     Count,
     Encoding,
     FilePath,
+    GridBudget,
     Language,
     MeetingName,
     Minutes,
@@ -44,8 +46,10 @@ MAX_PILOTS = 200
 
 
 class Corpus(Section):
-    path: FilePath | None = None
-    """A table, folder or archive of meetings. A built-in corpus needs none."""
+    path: CorpusLocation | None = None
+    """A table, folder or archive of meetings, a glob, or an s3:// address. A built-in corpus needs none."""
+    query: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)] | None = None
+    """In place of path: a SELECT that DuckDB runs, with a meeting in each row."""
     test_only: bool = False
     """Whether the domain is scored but never trained on. Every meeting of your own corpus is then a test meeting."""
     prune: bool = True
@@ -63,8 +67,12 @@ class Corpus(Section):
     minutes_from: str | None = None
     """A name under [models]. It writes the minutes that train and dev meetings lack. It implies keep_unlabelled."""
 
-    columns: dict[Literal["id", "transcript", "summary", "split", "group_id", "subset"], str] = Field(default={})
+    columns: dict[Literal["id", "transcript", "summary", "split", "group_id", "subset", "date"], str] = Field(
+        default={}
+    )
     """The name of each column, where it is not one that MeetMix recognises."""
+    date_format: str | None = None
+    """Of the column that is named as columns.date, such as "%d/%m/%Y". By default it is recognised."""
     encoding: Encoding | None = None
     """Of text files that are not Unicode, such as "windows-1251". By default it is detected. "utf-8" refuses them."""
     language: Language | None = None
@@ -77,18 +85,30 @@ class Corpus(Section):
     """The share of meetings to test on, where the files give no split."""
     dev_share: Annotated[float, Field(ge=0, lt=1)] = 0.1
     """The share of meetings that choose the best epoch, where the files give no split."""
+    split_by: Literal["hash", "date"] = "hash"
+    """With date, the latest meetings are tested on, and the earliest are trained on. It needs columns.date."""
     split_seed: Seed = 0
     """Chooses which meetings fall in which split."""
     split_within_series: bool = False
     """Split meeting by meeting, so that training and test share their series. Verdicts are then about those series."""
 
     @model_validator(mode="after")
-    def _leaves_some_to_train(self) -> Self:
+    def _keys_go_together(self) -> Self:
+        if self.path and self.query:
+            raise ValueError("it has both a path and a query. Keep one.")
+        if "date" not in self.columns and (self.split_by == "date" or self.date_format):
+            key = "date_format" if self.date_format else "split_by"
+            raise ValueError(f'{key} needs the column that holds the dates, as in columns = {{ date = "held_on" }}.')
         if self.test_share + self.dev_share >= 1:
             raise ValueError("test_share and dev_share leave nothing to train on. Lower them, or set test_only.")
         if self.minutes_from and self.test_only:
             raise ValueError("minutes_from writes minutes to train on, and never references. Remove it, or test_only.")
         return self
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether it names no meetings of its own."""
+        return self.path is None and self.query is None
 
     @property
     def reads_unlabelled(self) -> bool:
@@ -97,12 +117,14 @@ class Corpus(Section):
 
 READING_KEYS = (
     "columns",
+    "date_format",
     "encoding",
     "language",
     "layout",
     "series",
     "test_share",
     "dev_share",
+    "split_by",
     "split_seed",
     "split_within_series",
 )
@@ -305,8 +327,9 @@ class Grid(Section):
     """Names under [models]."""
     schemes: list[SchemeName] = Field(min_length=1)
     """Each is balanced, natural, example, zero-shot or a name under [schemes]."""
-    budgets: list[Budget] = Field(default=[])
-    """Training tokens, as in 64000, "64K" or "1.5M". The schemes example and zero-shot ignore them."""
+    budgets: list[GridBudget] = Field(default=[])
+    """Training tokens, as in 64000, "64K" or "1.5M", or "all" for as many as the training meetings hold. The schemes
+    example and zero-shot ignore them."""
     conditions: list[Condition] = Field(default=["pruned"], min_length=1)
     """Whether the training transcripts are pruned."""
     seeds: GridSeeds = Field(default=[42])

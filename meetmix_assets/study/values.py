@@ -11,8 +11,9 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator
 
 from meetmix_assets.core.errors import MeetMixError, suggest
+from meetmix_assets.core.object_storage import checked_address
 from meetmix_assets.core.paths import local_path
-from meetmix_assets.study.budget import parse_budget
+from meetmix_assets.study.budget import ALL, parse_budget
 
 RESERVED_NAMES = ("macro", "micro", "external")
 MAX_NAME_LENGTH = 64
@@ -75,6 +76,20 @@ def beside_the_study_file(path: Path, info: ValidationInfo) -> Path:
         return Path((info.context or {}).get("folder", "."), local_path(path)).absolute()
     except MeetMixError as error:
         raise ValueError(str(error)) from None
+
+
+def _locate_corpus(written: str | Path, info: ValidationInfo) -> str | Path:
+    """Return an s3:// address as text, and anything else as an absolute path."""
+    if not str(written).lower().startswith("s3://"):
+        return beside_the_study_file(Path(written), info)
+    try:
+        return checked_address(f"s3{str(written).strip()[2:]}")
+    except MeetMixError as error:
+        raise ValueError(str(error)) from None
+
+
+def _parse_grid_budget(written: object) -> int | str:
+    return ALL if str(written).strip().lower() == ALL else parse_budget(written)
 
 
 def _locate_model(name: str, info: ValidationInfo) -> str:
@@ -162,6 +177,7 @@ VariableName = Annotated[str, AfterValidator(_check_variable_name)]
 SlurmName = Annotated[str, AfterValidator(_check_slurm_name)]
 Minutes = Annotated[int, Field(ge=1), BeforeValidator(_parse_minutes)]
 Budget = Annotated[int, BeforeValidator(parse_budget)]
+GridBudget = Annotated[int | Literal["all"], BeforeValidator(_parse_grid_budget)]
 Seed = Annotated[int, Field(ge=0, lt=2**32), BeforeValidator(_not_true_or_false)]
 Count = Annotated[int, Field(ge=1), BeforeValidator(_not_true_or_false)]
 Number = Annotated[float, BeforeValidator(_not_true_or_false)]
@@ -173,6 +189,7 @@ Language = Annotated[str, AfterValidator(_check_language)]
 Encoding = Annotated[str, AfterValidator(_check_encoding)]
 Cap = Annotated[Count | None, BeforeValidator(_all_is_no_cap)]
 FilePath = Annotated[Path, AfterValidator(beside_the_study_file)]
+CorpusLocation = Annotated[str | Path, AfterValidator(_locate_corpus)]
 ModelLocation = Annotated[str, AfterValidator(_locate_model)]
 SignificanceTest = Literal["welch", "paired"]
 Condition = Literal["pruned", "unpruned"]

@@ -15,7 +15,7 @@ COMMENT ON VIEW scores IS 'One system''s mean score on one metric and domain, wi
 COMMENT ON COLUMN scores.system IS 'The system''s partition key';
 COMMENT ON COLUMN scores.model IS 'The base model, by its name in the study file';
 COMMENT ON COLUMN scores.scheme IS 'balanced, natural, example, zero-shot or external';
-COMMENT ON COLUMN scores.budget_tokens IS 'The training budget in tokens; NULL for a scheme without one';
+COMMENT ON COLUMN scores.budget_tokens IS 'The training budget in tokens; NULL for the budget all, and for a scheme without one';
 COMMENT ON COLUMN scores.condition IS 'pruned or unpruned training transcripts';
 COMMENT ON COLUMN scores.seed IS 'The training seed';
 COMMENT ON COLUMN scores.status IS 'current, or outdated: made from other settings or inputs than the study now has';

@@ -18,7 +18,7 @@ GROUP BY ALL;
 COMMENT ON VIEW seed_scores IS 'One recipe''s score over its seeds. Outdated scores are left out';
 COMMENT ON COLUMN seed_scores.model IS 'The base model, by its name in the study file';
 COMMENT ON COLUMN seed_scores.scheme IS 'balanced, natural, example, zero-shot or external';
-COMMENT ON COLUMN seed_scores.budget_tokens IS 'The training budget in tokens; NULL for a scheme without one';
+COMMENT ON COLUMN seed_scores.budget_tokens IS 'The training budget in tokens; NULL for the budget all, and for a scheme without one';
 COMMENT ON COLUMN seed_scores.condition IS 'pruned or unpruned training transcripts';
 COMMENT ON COLUMN seed_scores.metric IS 'The metric';
 COMMENT ON COLUMN seed_scores.domain IS 'A domain, macro or micro';

@@ -44,7 +44,7 @@ COMMENT ON VIEW paper_cells IS 'One current score of ours, or the published one 
 COMMENT ON COLUMN paper_cells.model IS 'The base model, by its name in the study file';
 COMMENT ON COLUMN paper_cells.scheme IS 'How the training data was allocated; or zero-shot or external';
 COMMENT ON COLUMN paper_cells.condition IS 'pruned or unpruned training transcripts';
-COMMENT ON COLUMN paper_cells.budget_tokens IS 'The training budget in tokens; NULL for a scheme without one';
+COMMENT ON COLUMN paper_cells.budget_tokens IS 'The training budget in tokens; NULL for the budget all, and for a scheme without one';
 COMMENT ON COLUMN paper_cells.kind IS 'adapter, zero-shot or external';
 COMMENT ON COLUMN paper_cells.only_system IS 'As in seed_scores';
 COMMENT ON COLUMN paper_cells.judge_engine IS 'The engine behind a judge''s score. An entailment judge has no published score beside it';

@@ -25,8 +25,6 @@ from meetmix_assets.core.language import ENGLISH, WRITTEN_WITHOUT_SPACES
 from meetmix_assets.meetings.corpora.excluding import excluded_ids
 from meetmix_assets.meetings.corpora.meeting import SPLITS, Meeting
 from meetmix_assets.meetings.corpora.public.catalogue import BuiltIn
-from meetmix_assets.meetings.corpora.splitting import seeded_split
-from meetmix_assets.meetings.corpora.tables import Entry
 from meetmix_assets.meetings.corpora.transcripts import READER_VERSION
 from meetmix_assets.meetings.corpora.user_corpus import Reading
 from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Partition
@@ -46,7 +44,7 @@ def _fingerprint(job: Job) -> Fingerprint:
     return {
         # If the study was copied to a machine without the public archives, it keeps the meetings that it has already
         # read.
-        _FILES: stored.manifest.fingerprint[_FILES] if stored and not source.paths else source.digest(),
+        _FILES: stored.manifest.fingerprint[_FILES] if stored and not source.is_at_hand else source.digest(),
         **({"transcript reader": READER_VERSION} if source.holds_transcript_files else {}),
         "test_only": source.test_only,
         **(
@@ -59,8 +57,7 @@ def _fingerprint(job: Job) -> Fingerprint:
             if (names := job.study.corpora[job.key].exclude)
             else {}
         ),
-        **settings_of(f"corpora.{job.key}", source.settings, [*_OTHER_KEYS, "split_within_series"]),
-        **({f"corpora.{job.key}.split_within_series": True} if source.settings.split_within_series else {}),
+        **settings_of(f"corpora.{job.key}", source.settings, _OTHER_KEYS),
         "tokenizer": job.tokenizer().identity,
         **settings_of("sample", job.study.sample, leave_out=["fit_window"]),
         **({"sample.fit_window": True, **window_fields(job)} if job.study.keeps_only_fitting(job.key) else {}),
@@ -82,7 +79,7 @@ def read_corpus(job: Job) -> tuple[Reading, list[Meeting], dict[str, list[Meetin
 def _sampled(job: Job, reading: Reading) -> tuple[list[Meeting], dict[str, list[Meeting]]]:
     """Return all the meetings, and the meetings that the study uses, grouped by split."""
     sample, corpus = job.study.sample, job.study.corpora[job.key]
-    meetings = sorted((_as_split(entry, corpus) for entry in reading.entries), key=lambda meeting: meeting.id)
+    meetings = sorted(reading.meetings, key=lambda meeting: meeting.id)
     if sample.screen_on_dev:
         meetings = [_as_screened(meeting) for meeting in meetings if meeting.split != "test"]
     caps = {"train": corpus.max_train_meetings, "dev": sample.max_dev_meetings, "test": sample.max_test_meetings}
@@ -98,13 +95,6 @@ def _sampled(job: Job, reading: Reading) -> tuple[list[Meeting], dict[str, list[
         in_order.sort(key=lambda meeting: not meeting.references)  # A cap keeps the minutes that people wrote.
         used[split] = sorted(islice(filter(is_eligible, in_order), caps[split]), key=lambda meeting: meeting.id)
     return meetings, used
-
-
-def _as_split(entry: Entry, corpus: Corpus) -> Meeting:
-    """The readers keep a series in one split, which `split_within_series` undoes."""
-    if corpus.split_within_series and not entry.split_is_stated:
-        return replace(entry.meeting, split=seeded_split(entry.meeting.id, corpus))
-    return entry.meeting
 
 
 def _not_excluded(job: Job, reading: Reading, meetings: list[Meeting]) -> list[Meeting]:
@@ -128,7 +118,7 @@ def _fits_window(job: Job) -> Callable[[Meeting], bool]:
 
 def require_splits(job: Job, used_splits: set[str]) -> None:
     source = source_of(job.workspace, job.key)
-    where = f"corpora.{job.key} ({', '.join(map(str, source.paths))})"
+    where = f"corpora.{job.key} ({source.location})"
     needed = "test" if source.test_only else "train"
     if job.study.keeps_only_fitting(job.key) and needed not in used_splits:
         raise MeetMixError(
@@ -141,6 +131,8 @@ def require_splits(job: Job, used_splits: set[str]) -> None:
         teacher = (
             " To train on transcripts without minutes, set minutes_from." if source.settings.keep_unlabelled else ""
         )
+        if source.settings.split_by == "date":
+            raise MeetMixError(f"{where} has no training meetings, because its test and dev meetings take every day.")
         raise MeetMixError(
             f"{where} has no training meetings. To score it without training, set test_only = true.{teacher}"
         )

@@ -1,11 +1,13 @@
 """Where a domain's meetings come from: a built-in corpus's archives, or the user's file."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
+from meetmix_assets.assets.data.gathering import Gathered, gather_glob, gather_objects, gather_query, is_a_glob
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import digest, path_digest
@@ -13,7 +15,7 @@ from meetmix_assets.meetings.corpora.files import READ_SUFFIXES, holds_files, pa
 from meetmix_assets.meetings.corpora.meeting import Meeting
 from meetmix_assets.meetings.corpora.public.catalogue import CATALOGUE, BuiltIn, corpora_folder
 from meetmix_assets.meetings.corpora.tables import Entry
-from meetmix_assets.meetings.corpora.user_corpus import Reading, read_user_corpus
+from meetmix_assets.meetings.corpora.user_corpus import Reading, read_files, read_user_corpus
 from meetmix_assets.store.files import locked
 from meetmix_assets.study.settings import Corpus
 
@@ -47,6 +49,15 @@ class CorpusSource:
     settings: Corpus = field(default_factory=Corpus)
 
     @property
+    def is_at_hand(self) -> bool:
+        """Whether the meetings can be read here. If not, those that the study has stored stay in use."""
+        return bool(self.paths)
+
+    @property
+    def location(self) -> str:
+        return ", ".join(map(str, self.paths))
+
+    @property
     def holds_transcript_files(self) -> bool:
         """Whether the source is the user's own folder or archive, rather than a single table."""
         return not self.built_in and holds_files(self.paths[0])
@@ -62,7 +73,7 @@ class CorpusSource:
         try:
             self._require_files()
             if not self.built_in:
-                return read_user_corpus(self.paths[0], self.settings).with_languages(self.settings.language)
+                return self._read_own().with_languages(self.settings.language)
             return Reading([Entry(meeting, "", "", True) for meeting in self.built_in.read(self.paths)])
         except MeetMixError as error:
             return Reading(unreadable=[str(error)])
@@ -70,9 +81,40 @@ class CorpusSource:
     def read(self) -> list[Meeting]:
         return self.reading().require_whole().meetings
 
+    def _read_own(self) -> Reading:
+        return read_user_corpus(self.paths[0], self.settings)
+
     def _require_files(self) -> None:
         if self.built_in and not self.paths:
             raise MeetMixError(f"{self.built_in.title} is not in MEETMIX_CORPORA, and is not downloaded yet")
+
+
+@dataclass(frozen=True, kw_only=True)
+class GatheredSource(CorpusSource):
+    """A glob, an s3:// address or a query."""
+
+    name: str
+    gather: Callable[[], Gathered]
+    can_gather: bool = True
+
+    @property
+    def is_at_hand(self) -> bool:
+        return self.can_gather
+
+    @property
+    def location(self) -> str:
+        return self.name
+
+    @property
+    def holds_transcript_files(self) -> bool:
+        return True  # Only gathering could tell, and a worker does not gather.
+
+    def digest(self) -> str:
+        return self.gather().digest
+
+    def _read_own(self) -> Reading:
+        gathered = self.gather()
+        return read_files(self.name, gathered.files, gathered.is_table, self.settings)
 
 
 def folder_digest(folder: Path) -> str:
@@ -89,13 +131,40 @@ def _hash_folder(folder: Path) -> str:
 
 def source_of(workspace: Workspace, domain: str) -> CorpusSource:
     corpus, built_in = workspace.study.corpora[domain], CATALOGUE.get(domain)
-    if path := corpus.path:
+    if corpus.query:
+        name = f"corpora.{domain}.query"
+        return _fetched_once(workspace, corpus, gather_query, name, corpus.query, str(Path(workspace.origin).parent))
+    if isinstance(path := corpus.path, str):
+        return _fetched_once(workspace, corpus, gather_objects, path)
+    if path and is_a_glob(path):
+        return GatheredSource([], None, corpus.test_only, corpus, name=str(path), gather=partial(gather_glob, path))
+    if path:
         return CorpusSource([path], built_in if holds_files(path) else None, corpus.test_only, corpus)
     built_in, user_folder, downloads = CATALOGUE[domain], corpora_folder(), workspace.folder.downloads
     paths = built_in.find_in(user_folder) if user_folder else []
     if not paths and not built_in.lacking(downloads):
         paths = built_in.find_in(downloads)
     return CorpusSource(paths, built_in, corpus.test_only)
+
+
+def _fetched_once(workspace: Workspace, corpus: Corpus, gather: Callable[..., Gathered], *named: str) -> CorpusSource:
+    """A failure is remembered too, or every partition that is planned would wait for a server that is down."""
+    fetched = {} if workspace.fetched is None else workspace.fetched
+
+    def fetch() -> Gathered:
+        if named not in fetched:
+            # A folder that was opened alone may hold someone else's query.
+            workspace.require_study_file("read its meetings")
+            try:
+                fetched[named] = gather(*named)
+            except MeetMixError as error:
+                fetched[named] = str(error)
+        if isinstance(found := fetched[named], Gathered):
+            return found
+        raise MeetMixError(found)
+
+    can_gather = workspace.fetched is not None
+    return GatheredSource([], None, corpus.test_only, corpus, name=named[0], gather=fetch, can_gather=can_gather)
 
 
 def licence_of(workspace: Workspace, domain: str) -> str | None:
@@ -106,7 +175,7 @@ def licence_of(workspace: Workspace, domain: str) -> str | None:
 def download_if_absent(workspace: Workspace, domain: str) -> None:
     from meetmix_assets.meetings.corpora.public.download import download_corpus
 
-    if not source_of(workspace, domain).paths:
+    if workspace.study.corpora[domain].is_built_in and not source_of(workspace, domain).is_at_hand:
         with locked(workspace.folder.downloads / ".lock", "another download"):
             download_corpus(CATALOGUE[domain], workspace.folder.downloads)
 

@@ -13,6 +13,8 @@ from meetmix_assets.mixing.allocations import ALLOCATIONS
 from meetmix_assets.mixing.schemes import Pools, TrainingMeeting, draw_mixture, quotas_of
 from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Output, Partition, Row
 from meetmix_assets.study import Mixture
+from meetmix_assets.study.budget import ALL
+from meetmix_assets.study.grid import budget_name
 from meetmix_assets.study.searches import search_for
 from meetmix_assets.study.settings import CustomScheme
 
@@ -78,11 +80,15 @@ def draw(
     chose, which take the place of the scheme.
     """
     pools, quotas = pools_of(lengths if own is None or own.model_written else _written_by_people(lengths)), searched
-    if quotas is None and mixture.budget_tokens:
-        quotas = quotas_of(
-            ALLOCATIONS[own.kind](**own.parameters) if own else mixture.scheme, mixture.budget_tokens, pools
-        )
+    if quotas is None and (budget := _budget_of(mixture, lengths)):
+        quotas = quotas_of(ALLOCATIONS[own.kind](**own.parameters) if own else mixture.scheme, budget, pools)
     return pools, quotas, draw_mixture(pools, quotas, mixture.seed)
+
+
+def _budget_of(mixture: Mixture, lengths: Mapping[str, Lengths]) -> int | None:
+    if budget_name(mixture.scheme, mixture.budget_tokens) != ALL:
+        return mixture.budget_tokens
+    return sum(fit["tokens"] for measured in lengths.values() for fit in measured.values() if fit)
 
 
 def _written_by_people(lengths: Mapping[str, Lengths]) -> dict[str, Lengths]:
@@ -206,7 +212,7 @@ def mixtures(job: Job, draft: Draft) -> Built:
                 "Every domain has its share.",
                 "The shares are not the scheme's: {which}. Raise the budget or lower tokens.window.",
             ),
-            "budget_allotted": _budget_allotted(mixture.budget_tokens, quotas),
+            "budget_allotted": _budget_allotted(_budget_of(mixture, lengths), quotas),
             "summaries_fit_window": finding(
                 left_out,
                 "Every training summary leaves room for its transcript.",

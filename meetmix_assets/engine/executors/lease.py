@@ -67,7 +67,7 @@ class Lease:
         study = Study.model_validate(fields["study"], context={"folder": self.folder}).with_recorded(
             **fields["recorded"]
         )
-        workspace = Workspace(fields["origin"], study, StudyFolder(Path(fields["root"])))
+        workspace = Workspace(fields["origin"], study, StudyFolder(Path(fields["root"])), fetched=None)
         return Order(
             workspace,
             Partition(*fields["partition"]),

@@ -46,6 +46,10 @@ def holds_files(path: Path) -> bool:
     return path.is_dir() or path.suffix in ARCHIVE_SUFFIXES
 
 
+def is_ignored(name: str) -> bool:
+    return bool(_UNSEEN.search(name))
+
+
 def files_of(path: Path) -> list[File]:
     """List the files of a folder or an archive."""
     files = _all_files(path)
@@ -57,7 +61,7 @@ def _all_files(path: Path) -> list[File]:
     if path.is_dir():
         return [file_at(path / within, within) for within in paths_in(path)]
     members = read_members([path], rf"(?i:(?!.*(?:{_CLUTTER})$).*[^/])")
-    found = {PurePosixPath(match.string): data for match, data in members if not _UNSEEN.search(match.string)}
+    found = {PurePosixPath(match.string): data for match, data in members if not is_ignored(match.string)}
     # Drop a single enclosing folder, so that the meetings have the same ids as when the archive is unpacked.
     tops = {within.parts[0] if len(within.parts) > 1 else None for within in found}
     skipped = int(len(tops) == 1 and None not in tops)
@@ -86,6 +90,6 @@ def _walk(folder: Path) -> Iterator[str]:
             folders.clear()
             continue
         seen.add(real)
-        folders[:] = sorted(name for name in folders if not _UNSEEN.search(f"{name}/"))
+        folders[:] = sorted(name for name in folders if not is_ignored(f"{name}/"))
         prefix = "".join(f"{part}/" for part in Path(parent).relative_to(folder).parts)
-        yield from (prefix + name for name in names if not _UNSEEN.search(name))
+        yield from (prefix + name for name in names if not is_ignored(name))

@@ -1,9 +1,11 @@
 """Converting a row of a table, in any supported format, to a meeting."""
 
+import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from typing import Any, Self
 
 from meetmix_assets.core.errors import suggest
 from meetmix_assets.core.formats.spreadsheets import column_name
@@ -11,6 +13,7 @@ from meetmix_assets.core.formats.text import RowError, as_filled_text, as_id
 from meetmix_assets.core.hashing import digest, short
 from meetmix_assets.core.turns import Turns, transcript_of
 from meetmix_assets.meetings.corpora.cells import fields_of, turns_in_cell
+from meetmix_assets.meetings.corpora.dates import DateReader
 from meetmix_assets.meetings.corpora.meeting import SPLIT_SPELLINGS, SPLITS, Meeting, Split
 from meetmix_assets.meetings.corpora.splitting import seeded_split, series_of
 from meetmix_assets.study.settings import Corpus
@@ -26,9 +29,11 @@ _NAMES = {
     "split": ("split",),
     "group_id": ("group_id",),
     "subset": ("subset",),
+    "date": (),
 }
 _NUMBERED_REFERENCE = re.compile(r"(?:summary|minutes|reference)_?(\d{1,2})")
 _ALPACA = {"instruction", "input", "output"}
+_ANY_DATES = DateReader()
 _CHAT_COLUMNS = ("messages", "conversations")
 _CHAT_ROLES = {"user": "transcript", "human": "transcript", "assistant": "summary", "gpt": "summary"}
 
@@ -37,6 +42,11 @@ _CHAT_ROLES = {"user": "transcript", "human": "transcript", "assistant": "summar
 class RowReader:
     corpus: Corpus
     needs_minutes: bool = True
+    dates: DateReader = _ANY_DATES
+
+    def for_table(self, rows: Sequence[Row]) -> Self:
+        cells = (self._find(row, "date")[1] for row in rows)
+        return replace(self, dates=DateReader.for_column(cells, self.corpus.date_format))
 
     @property
     def wanted(self) -> str:
@@ -70,9 +80,10 @@ class RowReader:
         """
         name = as_id(self._find(row, "id")[1], self._names("id")[0]) if self.has_id(row) else default_id
         try:
+            attributes = self._attributes(row)
             row = row if self._find(row, "transcript")[0] else row | _fine_tuning_example(row)
             for field, column in self.corpus.columns.items():
-                if self._find(row, field)[0] is None and field in ("id", "split", "group_id"):
+                if self._find(row, field)[0] is None and field in ("id", "split", "group_id", "date"):
                     raise RowError(f"it has no '{column}', which `columns` names. {suggest(column, row)}")
             turns = self._turns(row)
             name = name or short(digest(transcript_of(turns)))
@@ -84,6 +95,8 @@ class RowReader:
                 references=self._references(row) if self.needs_minutes else {},
                 subset=self._label(row, "subset"),
                 group_id=group_id,
+                date=self.dates.date_of(self._find(row, "date")[1]),
+                attributes=attributes,
             )
         except RowError as error:
             raise RowError(f"meeting '{name}': {error}" if name else str(error)) from None
@@ -102,6 +115,15 @@ class RowReader:
         if are_synonyms and row[names[0]] != row[names[1]]:
             raise RowError(f"'{names[0]}' and '{names[1]}' mean the same here, but differ. Name one under `columns`.")
         return (present[0], row[present[0]]) if present else (None, None)
+
+    def _attributes(self, row: Row) -> Row:
+        """Return the columns that no field is read from, without the empty ones and those of records or bytes."""
+        read = {column_name(column) for field in _NAMES if (column := self._find(row, field)[0])}
+        read |= {*_ALPACA, *_CHAT_COLUMNS} if self._find(row, "transcript")[0] is None else set()
+        others = {column_name(key): value for key, value in row.items() if not _NUMBERED_REFERENCE.fullmatch(key)}
+        copies = [self._find(row, field)[1] for field in ("transcript", "summary")]
+        plain = {key: _plain(value) for key, value in others.items() if key not in read and value not in copies}
+        return {key: value for key, value in sorted(plain.items()) if value not in (None, "", [])}
 
     def _label(self, row: Row, field: str) -> str | None:
         value = self._find(row, field)[1]
@@ -159,3 +181,14 @@ def _fine_tuning_example(row: Row) -> Row:
                 )
             found[field] = message.get("content", message.get("value"))
     return found
+
+
+def _plain(value: object) -> object:
+    """Return a cell as JSON can hold it, or None."""
+    if isinstance(value, list):
+        return [kept for item in value if not isinstance(item, list) and (kept := _plain(item)) is not None]
+    if isinstance(value, float | Decimal):
+        return float(value) if math.isfinite(value) else None
+    if value is None or isinstance(value, tuple | dict | bytes):
+        return None
+    return value if isinstance(value, int) else str(value).strip().encode(errors="replace").decode()

@@ -52,6 +52,7 @@ def read_table(name: str, data: bytes, reader: RowReader, split: Split | None = 
     rows = table_rows(name, data, reader.is_header, reader.wanted, reader.corpus.encoding)
     if not any(reader.is_a_meeting(row) for _, row, _ in rows):
         raise ColumnsError(f"{name} has no row with {reader.wanted}. Its first has: {some_of(list(rows[0][1]), 12)}.")
+    reader = reader.for_table([row for _, row, _ in rows])
     has_ids = any(reader.has_id(row) for _, row, _ in rows)
 
     def entry(place: str, row: Row, named_split: Split | None) -> Entry:

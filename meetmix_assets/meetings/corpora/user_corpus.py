@@ -20,7 +20,7 @@ from meetmix_assets.meetings.corpora.pairing import (
     states_its_role,
 )
 from meetmix_assets.meetings.corpora.rows import RowReader
-from meetmix_assets.meetings.corpora.splitting import seeded_split, series_of
+from meetmix_assets.meetings.corpora.splitting import seeded_split, series_of, split_by_date
 from meetmix_assets.meetings.corpora.tables import TABLE_SUFFIXES, Entry, read_table
 from meetmix_assets.meetings.corpora.transcripts import CAPTION_SUFFIXES, FileText, document_text
 from meetmix_assets.meetings.corpora.turn_tables import holds_one_transcript, read_any_transcript
@@ -68,18 +68,25 @@ class Reading:
 
 def read_user_corpus(path: Path, corpus: Corpus) -> Reading:
     """Read a user's corpus. Unreadable files are recorded and skipped, so that they can all be reported at once."""
+    is_table = not holds_files(path)
+    try:
+        files = [file_at(path)] if is_table else files_of(path)
+    except MeetMixError as error:
+        return Reading(unreadable=[str(error)])
+    return read_files(str(path), files, is_table, corpus)
+
+
+def read_files(path: str, files: list[File], is_table: bool, corpus: Corpus) -> Reading:
+    """Read one table, or else the files of a folder. `path` names them in messages."""
     if corpus.layout and corpus.layout not in LAYOUTS:
         return Reading(
             unreadable=[f"{path}: the layout '{corpus.layout}' is unknown. {suggest(corpus.layout, LAYOUTS)}"]
         )
+    if is_table and files[0].suffix in _NOT_TABLES:
+        return Reading(
+            unreadable=[f"{path} is not a table that MeetMix reads. Name its folder, or save it as CSV or xlsx."]
+        )
     reading = Reading()
-    is_table = not holds_files(path)
-    try:
-        if is_table and path.suffix.lower() in _NOT_TABLES:
-            raise MeetMixError(f"{path} is not a table that MeetMix reads. Name its folder, or save it as CSV or xlsx.")
-        files = [file_at(path)] if is_table else files_of(path)
-    except MeetMixError as error:
-        return Reading(unreadable=[str(error)])
     if is_table:
         _read_tables(files, {}, [], corpus, reading)
     else:
@@ -87,11 +94,21 @@ def read_user_corpus(path: Path, corpus: Corpus) -> Reading:
         _read_tables(tables, splits_of_tables(tables), pairs, corpus, reading)
         for pair in pairs:
             _read_pair(pair, corpus, reading)
-    if problems := list(_conflicts(reading.entries, is_table)):
+    if problems := list(_conflicts(reading.entries, is_table, corpus)):
         reading.unreadable.append(str(problems_in(path, problems)))
     if not reading.entries and not reading.unreadable:
         reading.unreadable.append(_why_empty(path, reading.left_out))
-    return reading
+    return replace(reading, entries=_split_as_asked(reading.entries, corpus))
+
+
+def _split_as_asked(entries: list[Entry], corpus: Corpus) -> list[Entry]:
+    """Each meeting was given its series' split as it was read. Two settings ask for another."""
+    meetings = [entry.meeting for entry in entries]
+    if corpus.split_by == "date":
+        meetings = split_by_date(meetings, corpus)
+    elif corpus.split_within_series:
+        meetings = [replace(meeting, split=seeded_split(meeting.id, corpus)) for meeting in meetings]
+    return [e if e.split_is_stated else replace(e, meeting=m) for e, m in zip(entries, meetings, strict=True)]
 
 
 def tables_and_pairs(files: list[File], corpus: Corpus, reading: Reading) -> tuple[list[File], list[Pair]]:
@@ -172,7 +189,7 @@ def _read_minutes(file: File, data: bytes, corpus: Corpus) -> FileText:
     return FileText(document_text(file.name, data, corpus.encoding))
 
 
-def _conflicts(entries: list[Entry], is_table: bool) -> Iterator[str]:
+def _conflicts(entries: list[Entry], is_table: bool, corpus: Corpus) -> Iterator[str]:
     def where(entry: Entry) -> str:
         return entry.place if is_table else entry.origin
 
@@ -182,11 +199,15 @@ def _conflicts(entries: list[Entry], is_table: bool) -> Iterator[str]:
         name = entry.meeting.id
         if first.setdefault(name, entry) is not entry:
             yield f"{where(entry)}: duplicate id '{name}', first used on {where(first[name])}. Ids must be unique."
-        if some_state_a_split and not entry.split_is_stated:
+        if corpus.split_by == "date" and entry.split_is_stated:
+            yield f"{where(entry)}: meeting '{name}' states its split, which split_by would overrule. Remove one."
+        elif corpus.split_by == "date" and entry.meeting.date is None:
+            yield f"{where(entry)}: meeting '{name}' has no date, which split_by needs."
+        elif some_state_a_split and not entry.split_is_stated:
             yield f"{where(entry)}: meeting '{name}': 'split' is missing, though others have one. Give it one."
 
 
-def _why_empty(path: Path, left_out: list[LeftOut]) -> str:
+def _why_empty(path: str, left_out: list[LeftOut]) -> str:
     found = f" Left out: {some_of([f'{item.file} ({item.reason})' for item in left_out], 3)}." if left_out else ""
     return (
         f"{path} holds no meetings. Pair each transcript with its minutes, as NAME.vtt and NAME.minutes.docx, or "

@@ -11,7 +11,6 @@ from meetmix_assets.decision.statistics.panel import AVERAGES
 from meetmix_assets.report.choice import labelled
 from meetmix_assets.report.evidence import Evidence
 from meetmix_assets.report.findings.wording import BETTER, WORSE, Finding, PairFindings
-from meetmix_assets.study.budget import format_budget
 
 Rows = dict[str, Row]
 
@@ -60,7 +59,7 @@ def marked_arm_labels(evidence: Evidence, comparison: Comparison, metric: str) -
 
 def _axes(arm: Arm) -> list[str]:
     recipe = arm.recipe
-    budgets = "+".join(format_budget(member.budget_tokens) for member in arm.recipes if member.budget_tokens)
+    budgets = "+".join(member.budget for member in arm.recipes if member.budget)
     external = named(recipe.only_system) if recipe.only_system else "external" if recipe.is_external else ""
     return [recipe.model, recipe.scheme, budgets, recipe.condition or "", external]
 

@@ -92,7 +92,7 @@ class SmallStudies:
         if stored := job.inputs.current(Partition("corpora", domain)):
             columns = ("meeting_id", "split", "transcript", "summary", "minutes_language")
             yield from stored.read("meetings").filter("used")[columns].rows()
-        elif source_of(self._workspace, domain).paths:
+        elif source_of(self._workspace, domain).is_at_hand:
             log.info(f"reading {domain}")
             meetings = used_meetings_as_read(job)
             yield from ((m.id, m.split, m.transcript, m.summary, m.minutes_language) for m in meetings)
