@@ -44,8 +44,8 @@ def _rows(query: str, empty_database: Path) -> Iterator[str]:
         if twice := sorted({name for name in result.columns if result.columns.count(name) > 1}):
             raise MeetMixError(f"It gives the column '{twice[0]}' twice. Leave one out, or rename it with AS.")
         rows = result.set_alias("meetmix_row").select("to_json(meetmix_row)")
-        while batch := rows.fetchmany(100):
-            yield from (row for (row,) in batch)
+        for batch in rows.to_arrow_reader(100):
+            yield from batch.column(0).to_pylist()
 
 
 def _main(folder: str, max_mb: str) -> None:

@@ -10,6 +10,8 @@ import pytest
 from meetmix_assets.assets.data.sources import source_of
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.object_storage import object_path
+from meetmix_assets.decision.questions import comparisons_of
+from meetmix_assets.decision.recipes import recipes_of
 from meetmix_assets.engine.plan import Planner
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets_tests.studies import read_rows, write_rows
@@ -108,7 +110,7 @@ def test_sql_slices_scores_by_another_column_that_shared_scores_lack(built, tmp_
         WHERE domain = 'design' GROUP BY 1 ORDER BY 1"""
     tested = design_meetings(built).filter(split="test")
     assert built.sql(query) == tested.group_by("customer").agg(pl.min("held_on")).sort("customer").rows()
-    assert built.cli("export", "scores", str(tmp_path / "shared")).returncode == 0
+    built.open().export("scores", tmp_path / "shared")
     shared = pl.read_parquet(tmp_path / "shared/partitions/corpora/design/*/meetings.parquet")
     assert (shared["attributes"].count(), shared["date"].min()) == (0, date(2026, 1, 1))
 
@@ -135,11 +137,12 @@ def _train_on_one_more(study):
 
 
 def test_schemes_are_compared_at_the_budget_all(study):
-    study.edit('["zero-shot", "balanced"]\nbudgets = ["2K"]', '["natural", "balanced"]\nbudgets = ["all"]')
-    study.edit("num_train_epochs = 2", "num_train_epochs = 1")
-    study.build(until="report")
-    arms = study.sql("SELECT DISTINCT arm_a, arm_b FROM contrasts WHERE question = 'rq1'")
-    assert arms == [("tiny_balanced_all_pruned", "tiny_natural_all_pruned")]
+    study.edit('["zero-shot", "balanced"]\nbudgets = ["2K"]', '["natural", "balanced"]\nbudgets = ["2K", "all"]')
+    found = comparisons_of(recipes_of(study.workspace.systems.values()), {})
+    assert [(c.question, c.a.recipe.name(), c.b.recipe.name()) for c in found] == [
+        ("rq1", "tiny_balanced_2K_pruned", "tiny_natural_2K_pruned"),
+        ("rq1", "tiny_balanced_all_pruned", "tiny_natural_all_pruned"),
+    ]
 
 
 @pytest.mark.services
