@@ -28,6 +28,7 @@ from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import shuffled
 from meetmix_assets.core.language import ENGLISH, language_of, words_of
 from meetmix_assets.core.progress import log_to_standard_error
+from meetmix_assets.core.turns import turns_in
 from meetmix_assets.engine.forecast.sizes import asking_job
 from meetmix_assets.evaluation.bertscore import BertScorer
 from meetmix_assets.evaluation.judge import Case, Judge
@@ -52,7 +53,9 @@ def scores_of(meeting: Meeting, judge: Judge, bertscore: BertScorer | None, lang
     if bertscore:
         scores["bertscore_f1"] = [bertscore.score(text, [reference]).f1 for text in texts]
     of_reference, *facts = judge.facts([reference, *texts])
-    cases = [Case(meeting["transcript"], reference, of_reference, *its) for its in zip(texts, facts, strict=True)]
+    cases = [
+        Case(turns_in(meeting["transcript"]), reference, of_reference, *its) for its in zip(texts, facts, strict=True)
+    ]
     scores |= {metric: [each.score or 0 for each in judge.judge(metric, cases)] for metric in JUDGED_METRICS}
     both = zip(scores["completeness"], scores["faithfulness"], strict=True)
     return scores | {"factual_f1": list(map(harmonic_mean, both))}

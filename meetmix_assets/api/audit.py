@@ -40,7 +40,8 @@ def audit_study(workspace: Workspace) -> tuple[pl.DataFrame, list[Flaw]]:
         except MeetMixError as error:
             problems = [str(error)]
         fatal += [Flaw(UNREADABLE, domain, "", problem, "error") for problem in problems]
-        domains[domain] = TABLES["meetings"].frame(meetings), TABLES["corpus_files"].frame(files)
+        turns = {meeting.id: meeting.turns for meeting in reading.meetings}
+        domains[domain] = TABLES["meetings"].frame(meetings), TABLES["corpus_files"].frame(files), turns
     audited, flaws = audit_domains(job, domains)
     return audited, fatal + flaws
 
@@ -71,7 +72,7 @@ def show_meeting(workspace: Workspace, written: str) -> ShownMeeting:
         for entry in entries_named(domain, written, reading.entries):
             meeting, minutes = entry.meeting, entry.meeting.summary
             layout = entry.layout or ("its publisher's format" if source.built_in else "a table's cell")
-            signs = [] if source.built_in else signs_of_misreading(meeting.transcript, minutes, entry.share_read)
+            signs = [] if source.built_in else signs_of_misreading(meeting.turns, minutes, entry.share_read)
             about = (f"{domain}/{meeting.id}", entry.origin, layout, meeting.split, meeting.transcript, minutes)
             shown.append(ShownMeeting(*about, [reason for _, reason in signs]))
     if len(shown) > 1:

@@ -34,6 +34,7 @@ from meetmix_assets.core.hashing import digest, short
 from meetmix_assets.core.language import ENGLISH
 from meetmix_assets.core.lines import Lines
 from meetmix_assets.core.orthography import has_other_scripts
+from meetmix_assets.core.turns import turns_in
 from meetmix_assets.evaluation.rouge import rouge_scores
 from meetmix_assets.evaluation.statements import statements_of
 from meetmix_assets.evaluation.validation.probes import PROBED_KINDS
@@ -91,7 +92,7 @@ def _stores_captions(meetings: Path) -> bool:
 
 
 def _wrong_corpus(job: Job, output: Output) -> str | None:
-    if output.manifest.release >= Release.LANGUAGES_AND_LAYOUTS or source_of(job.workspace, job.key).built_in:
+    if output.manifest.release >= Release.TURNS or source_of(job.workspace, job.key).built_in:
         return None
     return _remembered(_misread_corpus, job, output)
 
@@ -101,7 +102,8 @@ def _misread_corpus(job: Job, output: Output) -> str | None:
         meetings = read_corpus(job)[1]
     except MeetMixError:
         return "its files cannot be read as they were"
-    if any({meeting.language, meeting.minutes_language} != {ENGLISH} for meeting in meetings):
+    has_languages = output.manifest.release >= Release.LANGUAGES_AND_LAYOUTS
+    if not has_languages and any({each.language, each.minutes_language} != {ENGLISH} for each in meetings):
         return "an earlier release took all its meetings for English"
     stored = output.read("meetings", "meeting_id", "transcript").rows()
     stored += output.read("reference_minutes", "meeting_id", "text").rows()
@@ -124,13 +126,14 @@ def _is_same_pruning(stored: Output, wanted: Fingerprint) -> bool:
         .agg(pl.col("text").str.head(_LONGEST_LABEL), "kept")
         .filter(~pl.col("kept").list.all())
     )
-    return all(kept[n] for _, texts, kept in by_meeting.iter_rows() for n in labels_with_content(Lines(texts, "\n")))
+    meetings = ((Lines(turns_in("\n".join(texts)), "\n"), kept) for _, texts, kept in by_meeting.iter_rows())
+    return all(kept[position] for lines, kept in meetings for position in labels_with_content(lines))
 
 
 def _wrong_predictions(job: Job, output: Output) -> str | None:
     release = output.manifest.release
     if job.system.external:
-        return _remembered(_misread_external, job, output) if release < Release.LANGUAGES_AND_LAYOUTS else None
+        return _remembered(_misread_external, job, output) if release < Release.TURNS else None
     if release >= Release.THINKING_REMOVED:
         return None
     minutes = output.read("predictions", "text", "engine")

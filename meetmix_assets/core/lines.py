@@ -1,43 +1,33 @@
 """Splits a transcript into the lines that pruning keeps or deletes."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from meetmix_assets.core.language import ENGLISH, split_sentences
-
-_LABEL = re.compile(
-    r"\s*(?:[^\s:?!]+\s){0,5}[^\s:?!]+\s?:(?:\s+|$)|\s*\(PERSON\d+\)\s*|[^\s:\u3002\uff0c\uff1a]{1,20}\uff1a"
-)
+from meetmix_assets.core.turns import Turn, Turns
 
 
 @dataclass(frozen=True)
 class Lines:
-    texts: list[str]
+    turns: Turns
     separator: str
 
     @classmethod
-    def of(cls, transcript: str, language: str = ENGLISH) -> "Lines":
-        """Split a transcript into lines, or into sentences if it has no line breaks."""
-        return (
-            cls(transcript.split("\n"), "\n") if "\n" in transcript else cls(split_sentences(transcript, language), "")
-        )
+    def of(cls, turns: Turns, language: str = ENGLISH) -> "Lines":
+        """Each turn is a line. A transcript of one turn is split into sentences, and the first has its speaker."""
+        if len(turns) != 1:
+            return cls(turns, "\n")
+        sentences = split_sentences(turns[0].line, language)
+        return cls([*map(turns[0].shortened_to, sentences[:1]), *(Turn(None, text) for text in sentences[1:])], "")
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return [turn.line for turn in self.turns]
 
     def speech(self) -> list[str]:
-        """Return each line without its speaker label. If the lines are sentences, only the first can have a label."""
-        labelled = len(self.texts) if self.separator else 1
-        return [_without_label(text) if n < labelled else text for n, text in enumerate(self.texts)]
-
-    def labels(self) -> list[str]:
-        """Return each line's speaker label, which is the part that `speech` leaves out."""
-        return [text.removesuffix(speech).strip() for text, speech in zip(self.texts, self.speech(), strict=True)]
+        return [turn.text for turn in self.turns]
 
     def joined(self, kept: Sequence[bool]) -> str:
         """Join the kept lines. If every line is kept, the result is exactly the transcript."""
         return self.separator.join(text for text, keep in zip(self.texts, kept, strict=True) if keep).strip()
-
-
-def _without_label(line: str) -> str:
-    label = _LABEL.match(line)
-    # With nothing after the colon, the line is a heading or leads into the next one.
-    return (line[label.end() :] or line) if label else line

@@ -24,6 +24,11 @@ class Turn(NamedTuple):
     def line(self) -> str:
         return self.label + self.text
 
+    def shortened_to(self, start: str) -> "Turn":
+        """Return the turn of which only this start of its line is left."""
+        said = start[len(self.label) :]
+        return self._replace(text=said) if said else Turn(None, start)
+
 
 Turns = Sequence[Turn]
 Utterance = tuple[str | None, str]
@@ -32,7 +37,7 @@ Utterance = tuple[str | None, str]
 _MOST_WORDS_IN_A_NAME_USED_ONCE = 6
 # With nothing after the colon, a line is a heading or leads into the next one.
 _LABEL = re.compile(
-    r"\s*+(?:(?P<plain>[^\s:?!\uff1a](?:[^:?!\uff1a]{0,118}?[^\s:?!\uff1a])?)\s?:\s++"
+    r"\s*+(?:(?:>>|[-*\u2022]\s)\s*+)?+(?:(?P<plain>[^\s:?!\uff1a](?:[^:?!\uff1a]{0,118}?[^\s:?!\uff1a])?)\s?:\s++"
     r"|\((?P<deidentified>PERSON\d+)\)\s*+"
     r"|(?P<unspaced>[^\s:\u3002\uff0c\uff1a]{1,20})\uff1a)(?=.)"
 )
@@ -44,6 +49,12 @@ def transcript_of(turns: Turns) -> str:
 
 def speech_of(turns: Turns) -> str:
     return "\n".join(turn.text for turn in turns)
+
+
+def turns_up_to(turns: Turns, characters: int | None) -> Turns:
+    """Return the turns of the transcript's first `characters`, or all of them for None."""
+    lines = transcript_of(turns)[:characters].split("\n")
+    return [turn.shortened_to(line) for turn, line in zip(turns, lines, strict=False)]
 
 
 def merged_turns(utterances: Iterable[Utterance]) -> Turns:
@@ -66,9 +77,13 @@ def turns_in(transcript: str) -> Turns:
     `transcript_of` gives exactly the same text back.
     """
     turns = list(map(_turn, transcript.split("\n")))
-    counts = Counter(turn.speaker for turn in turns)
-    clauses = {n for n in counts if n and counts[n] == 1 and len(n.split()) > _MOST_WORDS_IN_A_NAME_USED_ONCE}
+    clauses = {name for name, uses in Counter(t.speaker for t in turns).items() if name and may_be_a_clause(name, uses)}
     return [Turn(None, turn.line) if turn.speaker in clauses else turn for turn in turns]
+
+
+def may_be_a_clause(speaker: str, uses: int) -> bool:
+    """Whether this may be speech that leads up to a colon, and no name."""
+    return uses == 1 and len(speaker.split()) > _MOST_WORDS_IN_A_NAME_USED_ONCE
 
 
 def _turn(line: str) -> Turn:

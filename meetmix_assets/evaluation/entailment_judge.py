@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from meetmix_assets.core.language import ENGLISH
+from meetmix_assets.core.turns import Turns, turns_in
 from meetmix_assets.evaluation.entailment_models import Tuning
 from meetmix_assets.evaluation.facts import Facts
 from meetmix_assets.evaluation.judge import Case, FactCheck, Judgement, judgement_from
@@ -65,21 +66,25 @@ class EntailmentJudge:
 
     def judge(self, dimension: str, cases: Sequence[Case]) -> list[Judgement]:
         checks = [case.check(dimension) for case in cases]
+        claims = self._claims(dimension, checks, [case.turns for case in cases])
         failure = "a fact and its passage do not fit the model's context"
         return [
             judgement_from(dimension, case, case_verdicts, failure if None in case_verdicts else None)
-            for case, case_verdicts in zip(cases, self.verdicts(dimension, checks), strict=True)
+            for case, case_verdicts in zip(cases, _by_check(checks, self._verdicts(dimension, claims)), strict=True)
         ]
 
     def verdicts(self, dimension: str, checks: Sequence[FactCheck]) -> list[list[bool | None]]:
-        tuning, claims = self._tuning, self._claims(dimension, checks)
+        return _by_check(checks, self._verdicts(dimension, self._claims(dimension, checks)))
+
+    def _verdicts(self, dimension: str, claims: Sequence[_Claim]) -> list[bool | None]:
+        tuning = self._tuning
         alone = zip(claims, self._of_one_sentence(dimension, claims), strict=True)
         found = [support > 0 and support >= self._sentence_threshold(claim) for claim, support in alone]
         unfound = [claim for claim, is_found in zip(claims, found, strict=True) if not is_found]
         supports = self._model.ask(dimension, [claim.pair(tuning.passage_tokens) for claim in unfound])
         least = (dimension != _OF_THE_TRANSCRIPT and tuning.minutes_threshold) or tuning.threshold
         in_context = (None if support is None else support >= least for support in supports)
-        return _by_check(checks, (is_found or next(in_context) for is_found in found))
+        return [is_found or next(in_context) for is_found in found]
 
     def support(self, dimension: str, checks: Sequence[FactCheck]) -> list[list[float | None]]:
         """For each fact, the probability that its best passage entails it; None where it does not fit the model."""
@@ -118,19 +123,25 @@ class EntailmentJudge:
             for part, _ in in_parts(text, self._count_tokens, _FACT_TOKENS):
                 yield str(Statement(part, start_of(heading, self._count_tokens)))
 
-    def _claims(self, dimension: str, checks: Sequence[FactCheck]) -> list[_Claim]:
-        index = Passages.of_transcript if dimension == _OF_THE_TRANSCRIPT else Passages.of_minutes
+    def _claims(self, dimension: str, checks: Sequence[FactCheck], turns: Sequence[Turns] = ()) -> list[_Claim]:
+        """`turns` has those of each check's meeting. A probe's transcript has only its text."""
         readings = self._model.readings([fact for _, facts in checks for fact in facts])
         room = {fact: _PAIR_TOKENS - sum(self._count_tokens(reading)) for fact, reading in readings.items()}
+
+        def indexed(material: str, its_turns: Turns | None) -> Passages:
+            how = self._count_tokens, _SENTENCE_TOKENS, self._language
+            if dimension == _OF_THE_TRANSCRIPT:
+                return Passages.of_transcript(its_turns or turns_in(material), *how)
+            return Passages.of_minutes(material, *how)
 
         def is_alone(fact: str, passages: Passages) -> bool:
             return self._tries_one_sentence(dimension) and _is_an_altered_copy(passages.best_for(fact, 0), fact)
 
         return [
             _Claim(fact, *readings[fact], 0 if is_alone(fact, passages) else room[fact], passages)
-            for material, facts in checks
+            for (material, facts), its_turns in zip(checks, turns or [None] * len(checks), strict=True)
             if facts
-            for passages in [index(material, self._count_tokens, _SENTENCE_TOKENS, self._language)]
+            for passages in [indexed(material, its_turns)]
             for fact in facts
         ]
 

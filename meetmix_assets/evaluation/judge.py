@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import Any, Protocol, Self
 
 from meetmix_assets.core.language import ENGLISH, has_words
+from meetmix_assets.core.turns import Turns, transcript_of
 from meetmix_assets.evaluation.facts import Facts, extract_facts
 from meetmix_assets.evaluation.kinds import ACTION, DECISION, OTHER, Kind
 from meetmix_assets.llm.engine import Answerer, Request
@@ -27,11 +28,15 @@ _TOKENS_AROUND_AN_ANSWER = 11  # Enough for `"200": "", ` at a token a character
 class Case:
     """One system's minutes of one meeting."""
 
-    transcript: str
+    turns: Turns
     reference: str
     reference_facts: Facts
     minutes: str
     minutes_facts: Facts
+
+    @property
+    def transcript(self) -> str:
+        return transcript_of(self.turns)
 
     def facts_for(self, dimension: str) -> Facts:
         return self.reference_facts if dimension == "completeness" else self.minutes_facts

@@ -5,12 +5,14 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
 from meetmix_assets.core.language import ENGLISH, split_sentences, words_of
-from meetmix_assets.evaluation.plain_text import LABEL, unwrapped
+from meetmix_assets.core.turns import Turns
+from meetmix_assets.evaluation.plain_text import unwrapped
 from meetmix_assets.evaluation.statements import statements_of, with_full_stop
 
 CountTokens = Callable[[Sequence[str]], list[int]]
@@ -47,15 +49,15 @@ class Passages:
         self._sentences_with = {stem: np.array(positions) for stem, positions in found.items()}
 
     @classmethod
-    def of_transcript(cls, text: str, count_tokens: CountTokens, most_tokens: int, language: str = ENGLISH) -> Self:
+    def of_transcript(cls, turns: Turns, count_tokens: CountTokens, most_tokens: int, language: str = ENGLISH) -> Self:
         """`most_tokens` is the most in one sentence."""
         sentences = []
-        for number, written in enumerate(map(str.strip, unwrapped(text.splitlines(), _BULLET))):
-            line = written[bullet.end() :] if (bullet := _BULLET.match(written)) else written
-            label = speaker[0] if (speaker := LABEL.match(line)) else ""
-            for sentence in split_sentences(line.removeprefix(label), language):
+        paragraphs = list(_paragraphs(turns))
+        labels = {label: _within_limit(label, count_tokens) for label in dict(paragraphs)}
+        for number, (label, said) in enumerate(paragraphs):
+            for sentence in split_sentences(said, language):
                 parts = in_parts(sentence.strip(), count_tokens, most_tokens)
-                sentences += [_Sentence(number, label, *part) for part in parts]
+                sentences += [_Sentence(number, labels[label], *part) for part in parts]
         return cls(sentences, count_tokens)
 
     @classmethod
@@ -106,6 +108,26 @@ class Passages:
             parts.append(sentence.text if sentence.line == line else sentence.label + sentence.text)
             line = sentence.line
         return " ".join(parts)
+
+
+def _paragraphs(turns: Turns) -> Iterator[tuple[str, str]]:
+    """Yield each paragraph's label and speech. A line without a speaker may only have been wrapped at the margin."""
+    starts = [number for number, turn in enumerate(turns) if turn.speaker or not number]
+    for start, end in pairwise([*starts, len(turns)]):
+        label = _without_bullet(re.sub(r"\s+", " ", turns[start].label))
+        lines = (line for turn in turns[start:end] for line in turn.line.splitlines())
+        for paragraph in map(_without_bullet, unwrapped(lines, _BULLET)):
+            yield label, paragraph.removeprefix(label)
+            label = ""
+
+
+def _without_bullet(written: str) -> str:
+    line = written.lstrip()
+    return line[bullet.end() :] if (bullet := _BULLET.match(line)) else line
+
+
+def _within_limit(label: str, count_tokens: CountTokens) -> str:
+    return label if (start := start_of(label, count_tokens)) == label else f"{start}: "
 
 
 def in_parts(text: str, count_tokens: CountTokens, most_tokens: int) -> Iterator[tuple[str, int]]:

@@ -8,7 +8,7 @@ from meetmix_assets.core.language import ENDS_A_SENTENCE, has_words, words_of
 
 COLONS = (":", "\uff1a")
 LABEL = re.compile(r"[^:.!?\u3002]{1,40}: |[^:.!?\u3002\uff0c]{1,20}\uff1a|\(PERSON\d+\) ")
-"""A speaker, or a word such as `Decision:`, at the start of a line."""
+"""A name, or a word such as `Decision:`, at the start of a line of minutes."""
 
 _WRAPPED_LINE_CHARACTERS = range(55, 101)
 _NUMBER = r"(?:\d{1,3}(?:\.\d\d?){0,3}[.)](?! \d\d?\. )|[a-z][.)]|[IVX]{2,4}[.)]|I[.)]|\((?:\d\d?|[a-z])\))\s"

@@ -27,6 +27,7 @@ class Release(IntEnum):
     DROPPED_LINES_KEPT = 3
     LANGUAGES_AND_LAYOUTS = 4
     STRUCTURE_AND_SCRIPTS = 5
+    TURNS = 6
 
 
 RELEASE = int(max(Release))
@@ -46,6 +47,7 @@ _VALUES_BEFORE_THEY_EXISTED: dict[str, Any] = {
     "corpora.*.language": None,
     "corpora.*.layout": None,
     "corpora.*.series": None,
+    "corpora.*.speaker_pattern": None,
     "corpora.*.test_share": 0.1,
     "corpora.*.dev_share": 0.1,
     "corpora.*.split_by": "hash",
@@ -56,6 +58,7 @@ _VALUES_BEFORE_THEY_EXISTED: dict[str, Any] = {
 _INTERVAL_FIELDS = ("metrics.resamples", "metrics.resample_by", "metrics.seed", "test groups of ")
 SUPERSEDED_TABLES = ("score_estimates",)
 
+_NEWER_TABLES = ("corpus_files", "turns")
 # Every meeting once counted as English. A corpus that was stored then is current only if that is true of it.
 _LANGUAGE_COLUMNS = {"meetings": ("language", "minutes_language"), "probe_results": ("language",)}
 FILL_IN_LANGUAGES = """
@@ -130,11 +133,11 @@ def without_earlier_values(fields: dict[str, Any]) -> dict[str, Any]:
 
 def is_newer_table(file: Path) -> bool:
     """Whether the file is absent because the output is older than its table."""
-    return file.stem == "corpus_files" and not file.exists()
+    return file.stem in _NEWER_TABLES and not file.exists()
 
 
 def with_newer_columns(table: str, rows: pl.DataFrame) -> pl.DataFrame:
-    if table == "corpus_files":
+    if table in _NEWER_TABLES:
         return pl.concat([TABLES[table].frame([]), rows], how="diagonal")
     if table == "meetings":
         rows = rows.with_columns(pl.lit(None, kind).alias(n) for n, kind in _MEETING_DETAILS.items() if n not in rows)

@@ -41,6 +41,17 @@ TABLES = {
         date=(DATE, "The day of the meeting, from the column that its corpus names as columns.date"),
         attributes=(TEXT, "Its table's other columns, as JSON: read one with attributes->>'customer'. NULL if none"),
     ),
+    "turns": table(
+        "One line of a transcript, with its speaker as the reader found it",
+        key="domain meeting_id line",
+        quotes="speaker label text",
+        domain=DOMAIN,
+        meeting_id=MEETING,
+        line=(INT, "The line's number, from 1"),
+        speaker=(TEXT, "Who speaks; NULL where the transcript does not say"),
+        label=(TEXT, "What the line has before the speech, such as 'Ana: '"),
+        text=(TEXT, "The speech"),
+    ),
     "reference_minutes": table(
         "One reference of one meeting",
         key="domain meeting_id reference_id",

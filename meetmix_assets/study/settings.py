@@ -35,6 +35,7 @@ from meetmix_assets.study.values import (
     Seed,
     SignificanceTest,
     SlurmName,
+    SpeakerPattern,
     StudyName,
 )
 
@@ -79,6 +80,8 @@ class Corpus(Section):
     """The language of the meetings and their minutes, such as "de". By default it is detected for each."""
     layout: Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)] | None = None
     """The layout of the transcripts. By default it is recognised in each file."""
+    speaker_pattern: SpeakerPattern | None = None
+    """A regular expression for the speakers' labels, with the group `(?P<speaker>...)`. By default they are found."""
     series: Pattern | None = None
     """A regular expression. Meetings whose ids give the same match, or first group, stay in one split."""
     test_share: Annotated[float, Field(ge=0, lt=1)] = 0.1
@@ -121,6 +124,7 @@ READING_KEYS = (
     "encoding",
     "language",
     "layout",
+    "speaker_pattern",
     "series",
     "test_share",
     "dev_share",

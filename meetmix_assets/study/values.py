@@ -138,6 +138,12 @@ def _check_pattern(pattern: str) -> str:
         raise ValueError(f"'{pattern}' is not a regular expression: {error}.") from None
 
 
+def _check_speaker_pattern(pattern: str) -> str:
+    if "speaker" not in re.compile(pattern).groupindex:
+        raise ValueError(f"'{pattern}' has no group named speaker, as in '^(?P<speaker>[A-Z]+) > '.")
+    return pattern
+
+
 def _check_slurm_name(name: str) -> str:
     name = name.strip()
     if not re.fullmatch(r"[\w.,&|*+@/\[\]()-]{1,200}", name):
@@ -185,6 +191,7 @@ Price = Annotated[Number, Field(ge=0)]
 MeetingName = Annotated[str, BeforeValidator(lambda name: str(name) if type(name) is int else name)]
 """A meeting's id or file. An id that is a number may be written without quotes."""
 Pattern = Annotated[str, AfterValidator(_check_pattern)]
+SpeakerPattern = Annotated[Pattern, AfterValidator(_check_speaker_pattern)]
 Language = Annotated[str, AfterValidator(_check_language)]
 Encoding = Annotated[str, AfterValidator(_check_encoding)]
 Cap = Annotated[Count | None, BeforeValidator(_all_is_no_cap)]

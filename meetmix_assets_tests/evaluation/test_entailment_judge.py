@@ -9,6 +9,7 @@ from benchmarks.judge_accuracy import halves, measure
 from benchmarks.planting import corrupted_copies
 from meetmix_assets.assets import engines
 from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.turns import turns_in
 from meetmix_assets.engine.before_running import problems_before_running
 from meetmix_assets.evaluation import entailment_judge
 from meetmix_assets.evaluation.entailment_judge import EntailmentJudge
@@ -47,12 +48,14 @@ def judge(engine, tmp_path):
 def test_no_passage_is_longer_than_its_limit(pieces):
     text = "".join(pieces)
     # One sentence with its label is allowed whatever the limit, and a label has at most 40 characters.
-    assert len(Passages.of_transcript(text, count_words, 8).best_for("Vote roof", 30).split()) <= 30
+    assert len(Passages.of_transcript(turns_in(text), count_words, 8).best_for("Vote roof", 30).split()) <= 30
 
 
 def test_a_passage_joins_distant_sentences_and_keeps_their_speakers():
     text = f"Mayor: Good evening. The roof leaks.\n{SMALL_TALK}Treasurer: Thank you. Repairs cost 900 dollars."
-    passage = Passages.of_transcript(text, count_words, 50).best_for("Repairs to the roof cost 900 dollars.", 10)
+    passage = Passages.of_transcript(turns_in(text), count_words, 50).best_for(
+        "Repairs to the roof cost 900 dollars.", 10
+    )
     assert passage == "Mayor: The roof leaks. Treasurer: Repairs cost 900 dollars."
 
 
@@ -66,7 +69,9 @@ def test_a_real_model_finds_a_fact_at_the_end_of_a_text_of_any_length(judge, fil
 def test_it_gives_all_three_scores_and_treats_empty_minutes_as_the_papers_judge_does(judge):
     vote, reference = "The vote on the budget was put off until May.", f"{ROOF} {POOL}"
     cases = [
-        Case(f"Chair: {ROOF}\nClerk: {POOL}\nChair: {vote}", reference, *judge.facts([reference]), text, facts)
+        Case(
+            turns_in(f"Chair: {ROOF}\nClerk: {POOL}\nChair: {vote}"), reference, *judge.facts([reference]), text, facts
+        )
         for text in (f"- {ROOF}\n- {vote}\n- The mayor has resigned from office.", "")
         for facts in judge.facts([text])
     ]

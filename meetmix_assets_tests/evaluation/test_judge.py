@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from meetmix_assets.core.turns import turns_in
 from meetmix_assets.evaluation.facts import Facts, extract_facts
 from meetmix_assets.evaluation.judge import Case, ChatJudge
 from meetmix_assets.llm.engine import Answer
@@ -20,7 +21,7 @@ def facts_of(text, script=literal_judge):
 
 
 def case_of(minutes=MINUTES, reference=REFERENCE):
-    return Case(TRANSCRIPT, reference, facts_of(reference), minutes, facts_of(minutes))
+    return Case(turns_in(TRANSCRIPT), reference, facts_of(reference), minutes, facts_of(minutes))
 
 
 def judge(case, script=literal_judge, facts_per_call=40):

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from meetmix_assets.core.language import language_of, split_sentences
+from meetmix_assets.core.turns import turns_in
 from meetmix_assets.evaluation.facts import extract_facts
 from meetmix_assets.evaluation.looping import is_looping
 from meetmix_assets.evaluation.passages import Passages
@@ -69,18 +70,18 @@ def test_looping_is_noticed_without_spaces(language):
 
 def test_a_copy_with_a_few_words_changed_is_a_duplicate_without_spaces():
     other = "\n".join(japanese_meeting(n)["summary"] for n in range(20, 60))
-    [twin] = find_twins([LONG, other, LONG.replace("屋根", "外壁")], ["train", "dev", "test"])
+    [twin] = find_twins(list(map(turns_in, [LONG, other, LONG.replace("屋根", "外壁")])), ["train", "dev", "test"])
     assert (twin.earlier, twin.later) == (0, 2)
 
 
 def test_pasted_minutes_are_noticed_without_spaces():
     minutes = "\n".join(japanese_meeting(n)["summary"] for n in range(3))
-    assert "minutes_not_in_transcript" in dict(signs_of_misreading(f"{LONG}\n{minutes}", minutes))
-    assert "minutes_not_in_transcript" not in dict(signs_of_misreading(LONG, minutes))
+    assert "minutes_not_in_transcript" in dict(signs_of_misreading(turns_in(f"{LONG}\n{minutes}"), minutes))
+    assert "minutes_not_in_transcript" not in dict(signs_of_misreading(turns_in(LONG), minutes))
 
 
 def test_the_supporting_turn_is_retrieved_in_japanese():
-    passages = Passages.of_transcript(LONG, lambda texts: list(map(len, texts)), 96, "ja")
+    passages = Passages.of_transcript(turns_in(LONG), lambda texts: list(map(len, texts)), 96, "ja")
     for meeting in map(japanese_meeting, range(20)):
         turns = meeting["source"].split("\n")[-2:]
         for fact, turn in zip(split_sentences(meeting["summary"], "ja"), turns, strict=True):

@@ -24,7 +24,7 @@ from meetmix_assets.store.tables import TABLES
 from meetmix_assets.study.grid import WHOLE_STUDY
 
 # Without their text, these tables say nothing that another does not.
-_LEFT_OUT = ("pruned_lines", "corpus_files", "audit_findings")
+_LEFT_OUT = ("turns", "pruned_lines", "corpus_files", "audit_findings")
 _SAFE_METADATA = ("tokenizer", "device", "precision", "judge", "base_model", "licence")
 
 

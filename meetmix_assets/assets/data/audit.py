@@ -7,10 +7,12 @@ import numpy as np
 import polars as pl
 
 from meetmix_assets.assets.data.sources import source_of
+from meetmix_assets.assets.data.stored_turns import stored_turns
 from meetmix_assets.assets.estimates import Sampling
 from meetmix_assets.assets.lengths import prompt_tokens, window_fields
 from meetmix_assets.assets.splits import without_seen_series
 from meetmix_assets.assets.step import Built, Check, Job, every_corpus, finding, partitions, step
+from meetmix_assets.core.turns import Turns
 from meetmix_assets.decision.statistics.significance import can_tell
 from meetmix_assets.meetings.audit.checks import CHECKS, SEVERITIES, Flaw, find_flaws, window_room
 from meetmix_assets.store.outputs import Draft, Fingerprint, Output
@@ -19,17 +21,19 @@ from meetmix_assets.study.grid import WHOLE_STUDY
 # With fewer test meetings, only a gap of over two thirds of their standard deviation is likely to be found.
 _COMFORTABLE_TEST_SIZE = 20
 
-Domains = Mapping[str, tuple[pl.DataFrame, pl.DataFrame]]
-"""Maps each domain to its rows of `meetings` and of `corpus_files`."""
+Domains = Mapping[str, tuple[pl.DataFrame, pl.DataFrame, Mapping[str, Turns]]]
+"""Maps each domain to its rows of `meetings` and of `corpus_files`, and its meetings' turns by id."""
 
 
-def stored_rows(corpus: Output) -> tuple[pl.DataFrame, pl.DataFrame]:
-    return corpus.read("meetings"), corpus.read("corpus_files")
+def stored_rows(corpus: Output) -> tuple[pl.DataFrame, pl.DataFrame, Mapping[str, Turns]]:
+    meetings = corpus.read("meetings")
+    return meetings, corpus.read("corpus_files"), stored_turns(corpus, meetings.filter("used"))
 
 
 def audit_domains(job: Job, domains: Domains) -> tuple[pl.DataFrame, list[Flaw]]:
     """Return the meetings, with a column for their room in the window, and the flaws that the audit found."""
-    meetings, files = (pl.concat(frames) for frames in zip(*domains.values(), strict=True))
+    meetings, files = pl.concat(m for m, _, _ in domains.values()), pl.concat(f for _, f, _ in domains.values())
+    turns = {domain: its_turns for domain, (_, _, its_turns) in domains.items()}
     meetings = meetings.join(files.drop("problem"), on=["domain", "meeting_id"], how="left", maintain_order="left")
     meetings = meetings.with_columns(
         pl.col("origin").fill_null(pl.format("{}/{}", "domain", "meeting_id")),
@@ -38,7 +42,7 @@ def audit_domains(job: Job, domains: Domains) -> tuple[pl.DataFrame, list[Flaw]]
     )
     by_group = job.study.metrics.resample_by == "group"
     small_tests = _test_sizes(meetings.filter("used"), list(domains), by_group)
-    return meetings, find_flaws(meetings, files.drop_nulls("problem"), small_tests)
+    return meetings, find_flaws(meetings, turns, files.drop_nulls("problem"), small_tests)
 
 
 def _test_sizes(meetings: pl.DataFrame, domains: Sequence[str], by_group: bool) -> Iterator[Flaw]:

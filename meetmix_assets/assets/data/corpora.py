@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any
 
 from meetmix_assets.assets.data.sources import download_if_absent, source_of
+from meetmix_assets.assets.data.stored_turns import turn_rows
 from meetmix_assets.assets.lengths import keep_prompt_tokens, load_tokenizer, window_fields, window_of
 from meetmix_assets.assets.step import (
     Built,
@@ -33,8 +34,8 @@ from meetmix_assets.study.settings import READING_KEYS, Corpus
 _FILES = "source files"
 _SHAPING_KEYS = (*READING_KEYS, "max_train_meetings")
 _OTHER_KEYS = [key for key in Corpus.model_fields if key not in _SHAPING_KEYS]
-# Transcripts are stored whole, pruned and line by line, as Parquet and in two DuckDB files.
-_STORED_BYTES_PER_TOKEN = 30
+# Transcripts are stored whole and pruned, each also line by line, as Parquet and in two DuckDB files.
+_STORED_BYTES_PER_TOKEN = 40
 _SCREENING = Finding(True, "The dev meetings stand in for the test meetings, which are not read.")
 
 
@@ -279,6 +280,7 @@ def corpora(job: Job, draft: Draft) -> Built:
     reading, meetings, used = read_corpus(job)
     draft.write("corpus_files", _file_rows(job, reading))
     tokens = draft.write("meetings", _meeting_rows(job, meetings, used))["tokens"]
+    draft.write("turns", turn_rows(job.key, meetings))
     references = [
         {"domain": job.key, "meeting_id": meeting.id, "reference_id": name, "text": text}
         for meeting in meetings

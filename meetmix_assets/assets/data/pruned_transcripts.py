@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 import polars as pl
 
+from meetmix_assets.assets.data.stored_turns import stored_turns
 from meetmix_assets.assets.engines import answering, engine_fields
 from meetmix_assets.assets.lengths import load_tokenizer
 from meetmix_assets.assets.splits import domains_to_prune, is_trained_on, language_fields, used_meetings
@@ -101,7 +102,8 @@ def pruned_transcripts(job: Job, draft: Draft) -> Built:
     """
     meetings = used_meetings(job, job.key, *_SPLITS)
     names = meetings["meeting_id"].to_list()
-    transcripts = [Lines.of(*meeting) for meeting in meetings["transcript", "language"].iter_rows()]
+    turns = stored_turns(job.input("corpora", job.key), meetings)
+    transcripts = list(map(Lines.of, turns.values(), meetings["language"]))
     is_guarded = list(map(can_guard, meetings["language"]))
     # The pruner is shown no line of a meeting that the guard cannot protect.
     shown = [lines if guarded else Lines([], "\n") for lines, guarded in zip(transcripts, is_guarded, strict=True)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Container
 
+from meetmix_assets.assets.data.stored_turns import stored_turns
 from meetmix_assets.assets.judge.judging import (
     JUDGE_PROBES,
     extraction_fields,
@@ -20,6 +21,7 @@ from meetmix_assets.assets.splits import MeetingKey
 from meetmix_assets.assets.step import Built, Check, Job, finding, partitions, step
 from meetmix_assets.assets.workloads import Sizes, Workload, minutes_tokens, reading, scored_meetings
 from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.core.turns import Turns, turns_up_to
 from meetmix_assets.evaluation.facts import Facts
 from meetmix_assets.evaluation.judge import NO_WORDS, Case, Judge, Judgement
 from meetmix_assets.store.outputs import Draft, Fingerprint, Output, Partition
@@ -53,22 +55,24 @@ def _cases(job: Job, judge: Judge, meetings: Container[MeetingKey]) -> dict[Meet
     sources = {domain: _sources(job, domain) for domain in job.study.domains}
     cases = {}
     for row, facts in zip(predictions.iter_rows(named=True), minutes_facts, strict=True):
-        transcript, reference, reference_facts = sources[row["domain"]][row["meeting_id"]]
+        turns, reference, reference_facts = sources[row["domain"]][row["meeting_id"]]
         # The judge gets the transcript as truncated for the summariser. What an external system saw is unknown, so its
         # minutes are judged against the whole transcript.
-        seen = transcript[: row["transcript_chars"]]
+        seen = turns_up_to(turns, row["transcript_chars"])
         cases[row["domain"], row["meeting_id"]] = Case(seen, reference, reference_facts, row["text"], facts)
     return cases
 
 
-def _sources(job: Job, domain: str) -> dict[str, tuple[str, str, Facts]]:
-    """Return each test meeting's transcript, reference and reference facts, by meeting id."""
+def _sources(job: Job, domain: str) -> dict[str, tuple[Turns, str, Facts]]:
+    """Return each test meeting's turns, reference and reference facts, by meeting id."""
     output = job.input("reference_facts", domain)
     facts = reference_facts_of(job, domain)
     problems = dict(output.read("reference_fact_failures")["meeting_id", "problem"].rows())
+    meetings = judged_meetings(job, domain)
+    turns = stored_turns(job.input("corpora", domain), meetings)
     return {
-        name: (transcript, summary, Facts(tuple(facts.get(name, ())), problems.get(name)))
-        for name, transcript, summary in judged_meetings(job, domain)["meeting_id", "transcript", "summary"].rows()
+        name: (turns[name], summary, Facts(tuple(facts.get(name, ())), problems.get(name)))
+        for name, summary in meetings["meeting_id", "summary"].rows()
     }
 
 

@@ -6,6 +6,7 @@ from meetmix_assets.assets.step import Built, Check, Job, partitions, step
 from meetmix_assets.assets.validation.probing import probe_sources, store_probes
 from meetmix_assets.core.language import ENGLISH
 from meetmix_assets.core.lines import Lines
+from meetmix_assets.core.turns import turns_in
 from meetmix_assets.evaluation.validation import probes
 from meetmix_assets.evaluation.validation.probes import RELIABLE_ACCURACY
 from meetmix_assets.meetings.pruning.guard import decide
@@ -40,7 +41,7 @@ def pruner_probes(job: Job, draft: Draft) -> Built:
     """
     by_language = probe_sources(used_meetings(job, domain, "train") for domain in domains_to_prune(job.workspace))
     sets = list(probes.pruner_probes(by_language.get(ENGLISH, [])))  # No other language is pruned.
-    excerpts = [Lines.of(probe_set.material) for probe_set in sets]
+    excerpts = [Lines.of(turns_in(probe_set.material)) for probe_set in sets]
     proposals, _ = propose(job, draft, excerpts)
     kept = [
         [line.kept for line in decide(lines, proposed)] for lines, proposed in zip(excerpts, proposals, strict=True)

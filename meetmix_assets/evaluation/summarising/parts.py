@@ -5,9 +5,9 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 
 from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.turns import Turn, turns_in
 from meetmix_assets.llm.encoding import ChatEncoder
 
-_SPEAKER = re.compile(r"[^:.?!]{1,60}: ")
 _PLACES_TO_CUT = (re.compile(r"[.?!]\s+|[\u3002\uff1f\uff01]"), re.compile(r"\s+"))
 _LEAST_ROOM = 16
 
@@ -20,13 +20,13 @@ def split_transcript(transcript: str, encoder: ChatEncoder, room: int, fits: Cal
     """
     if fits(transcript):
         return [transcript]
-    turns = [turn for turn in transcript.split("\n") if turn.strip()]
-    lengths = encoder.count_tokens(turns)
+    turns = [turn for turn in turns_in(transcript) if turn.line.strip()]
+    lengths = encoder.count_tokens([turn.line for turn in turns])
     while room >= _LEAST_ROOM:
         pieces = [
             piece
             for turn, length in zip(turns, lengths, strict=True)
-            for piece in ([turn] if length < room else _pieces_of(turn, encoder, room - 1))
+            for piece in ([turn.line] if length < room else _pieces_of(turn, encoder, room - 1))
         ]
         groups = even_groups([length + 1 for length in encoder.count_tokens(pieces)], room)
         parts = ["\n".join(pieces[group]) for group in groups]
@@ -51,10 +51,9 @@ def even_groups(sizes: Sequence[int], room: int) -> list[slice]:
     return packed(bisect_left(range(room), True, key=lambda limit: len(packed(limit)) <= fewest))
 
 
-def _pieces_of(turn: str, encoder: ChatEncoder, room: int) -> Iterator[str]:
-    found = _SPEAKER.match(turn)
-    label = found[0] if found and encoder.count_tokens([found[0]])[0] < room / 2 else ""
-    speech = turn[len(label) :]
+def _pieces_of(turn: Turn, encoder: ChatEncoder, room: int) -> Iterator[str]:
+    label = turn.label if encoder.count_tokens([turn.label])[0] < room / 2 else ""
+    speech = turn.line[len(label) :]
     starts, step = encoder.token_starts(speech), room - encoder.count_tokens([label])[0] - 1
     begin = 0
     while (last := bisect_left(starts, begin) + step) < len(starts):

@@ -9,6 +9,7 @@ from statistics import fmean
 from meetmix_assets.core.hashing import seed_from, shuffled
 from meetmix_assets.core.language import ENDS_A_SENTENCE, ENGLISH, WRITTEN_WITHOUT_SPACES, split_sentences, words_of
 from meetmix_assets.core.lines import Lines
+from meetmix_assets.core.turns import turns_in
 from meetmix_assets.study.metrics import JUDGED_METRICS
 
 MEETINGS = 10
@@ -119,7 +120,7 @@ def kind_probes(sources: Sequence[ProbeMeeting], window: int) -> Iterator[ProbeS
 def pruner_probes(sources: Sequence[ProbeMeeting]) -> Iterator[ProbeSet]:
     """Yield an excerpt of each meeting's meaningful lines, with filler and a question with a short answer inserted."""
     for source in sources:
-        lines, turn = Lines.of(source.transcript), seed_from(source.domain, source.meeting_id)
+        lines, turn = Lines.of(turns_in(source.transcript)), seed_from(source.domain, source.meeting_id)
         real = [
             (text.strip(), said)
             for text, said in zip(lines.texts, lines.speech(), strict=True)
@@ -167,7 +168,7 @@ def _material(task: str, source: ProbeMeeting, window: int) -> str:
 def _statements(material: str, task: str, language: str) -> list[str]:
     # Minutes may be hard-wrapped, and only a transcript's lines have speakers.
     lines = (
-        Lines.of(material, language).speech()
+        Lines.of(turns_in(material), language).speech()
         if task == "faithfulness"
         else re.split(r"\n\s*\n|(?<=[.:\u3002\uff1a])\n|\n\s*[-*]", material)
     )

@@ -1,12 +1,13 @@
 """The audit's checks. Each finding names its files."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
 
 from meetmix_assets.core.errors import Severity
+from meetmix_assets.core.turns import Turns
 from meetmix_assets.meetings.audit.duplicates import find_twins
 from meetmix_assets.meetings.audit.misreading import MISREADING_CHECKS, signs_of_misreading
 from meetmix_assets.meetings.corpora.meeting import SPLITS
@@ -49,26 +50,30 @@ def window_room(window: int, prompt_tokens: int) -> pl.Expr:
     return (window - prompt_tokens - reply).alias("room")
 
 
-def find_flaws(meetings: pl.DataFrame, left_out: pl.DataFrame, others: Iterable[Flaw]) -> list[Flaw]:
+def find_flaws(
+    meetings: pl.DataFrame, turns: Mapping[str, Mapping[str, Turns]], left_out: pl.DataFrame, others: Iterable[Flaw]
+) -> list[Flaw]:
     """Run every check, and return the flaws, with the `others`, in the order of `CHECKS`.
 
-    `meetings` has the columns of the table `meetings`, plus `origin` and `room`. `left_out` has the columns `domain`,
-    `origin` and `problem`.
+    `meetings` has the columns of the table `meetings`, plus `origin` and `room`. `turns` is by domain and id.
+    `left_out` has the columns `domain`, `origin` and `problem`.
     """
     flaws = [Flaw("files_used", *row) for row in left_out["domain", "origin", "problem"].rows()]
     used = meetings.filter("used")
-    flaws += _duplicates(used)
-    for row in used.iter_rows(named=True):
+    transcripts = [turns[domain][name] for domain, name in used["domain", "meeting_id"].iter_rows()]
+    flaws += _duplicates(used, transcripts)
+    for row, its_turns in zip(used.iter_rows(named=True), transcripts, strict=True):
         meeting = f"{row['domain']}/{row['meeting_id']}"
-        flaws += (Flaw(name, row["domain"], row["origin"], why, to_exclude=meeting) for name, why in _of_meeting(row))
+        found = _of_meeting(row, its_turns)
+        flaws += (Flaw(name, row["domain"], row["origin"], why, to_exclude=meeting) for name, why in found)
     flaws += others
     flaws = [replace(flaw, severity=SEVERITIES.get(flaw.name, "warning")) for flaw in flaws]
     return sorted(flaws, key=lambda flaw: list(CHECKS).index(flaw.name))
 
 
-def _duplicates(meetings: pl.DataFrame) -> Iterator[Flaw]:
+def _duplicates(meetings: pl.DataFrame, transcripts: Sequence[Turns]) -> Iterator[Flaw]:
     kinds, origins = meetings["domain", "split"].rows(), meetings["origin"]
-    for twins in find_twins(meetings["transcript"], kinds):  # type: ignore[arg-type]
+    for twins in find_twins(transcripts, kinds):
         first, second = kinds[twins.earlier], kinds[twins.later]
         how = "the same words" if twins.overlap == 1 else f"{twins.overlap:.0%} of their text"
         files = f"{origins[twins.earlier]}; {origins[twins.later]}"
@@ -80,9 +85,9 @@ def _duplicates(meetings: pl.DataFrame) -> Iterator[Flaw]:
         yield Flaw(name, second[0], files, f"they share {how}, {where}", to_exclude=meeting)
 
 
-def _of_meeting(row: dict[str, Any]) -> Iterator[tuple[str, str]]:
+def _of_meeting(row: dict[str, Any], turns: Turns) -> Iterator[tuple[str, str]]:
     if row.get("is_users_own", True):  # The public corpora have readers of their own.
-        yield from signs_of_misreading(row["transcript"], row["summary"], row.get("share_read"))
+        yield from signs_of_misreading(turns, row["summary"], row.get("share_read"))
     tokens, room, minutes = row["tokens"], row["room"], row["summary_tokens"]
     if minutes > tokens:
         yield "minutes_shorter_than_transcript", f"the minutes have {minutes:,} tokens, and the transcript {tokens:,}"

@@ -1,6 +1,5 @@
 """Finding duplicate and near-duplicate transcripts. The time grows with the amount of text, not the number of pairs."""
 
-import re
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
@@ -11,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meetmix_assets.core.language import words_of
+from meetmix_assets.core.turns import Turns, speech_of
 
 Shingles = NDArray[np.uint64]
 
@@ -23,7 +23,6 @@ _SKETCH_SIZE = 64
 _SHORTEST_EXCERPT = 100
 _NEIGHBOURS = 3
 _CANDIDATES = 6
-_LABEL = re.compile(r"^[^\n:]{1,60}: ", re.MULTILINE)
 _NOT_A_WORD = bytes(code if chr(code).isalnum() or code > 127 else 32 for code in range(256))
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -35,13 +34,13 @@ class Twins:
     overlap: float
 
 
-def find_twins(texts: Sequence[str], kinds: Sequence[Hashable]) -> Iterator[Twins]:
+def find_twins(transcripts: Sequence[Turns], kinds: Sequence[Hashable]) -> Iterator[Twins]:
     """For each text, yield its closest earlier duplicate of each kind. A kind is, for example, one domain's split.
 
     Texts that share some of their lowest hashes are compared in full. The index keeps only a few texts of each kind for
     each hash, because a hash that every meeting has would otherwise make every pair a candidate.
     """
-    shingles_of = lru_cache(maxsize=256)(lambda position: shingles(texts[position]))
+    shingles_of = lru_cache(maxsize=256)(lambda position: shingles(speech_of(transcripts[position])))
     index: dict[int, dict[Hashable, list[int]]] = defaultdict(dict)
     for position, kind in enumerate(kinds):
         hashes = shingles_of(position)
@@ -59,11 +58,10 @@ def find_twins(texts: Sequence[str], kinds: Sequence[Hashable]) -> Iterator[Twin
                     yield Twins(earlier, position, overlap)
 
 
-def shingles(text: str) -> Shingles:
-    """Return the sorted hashes of the text's distinct runs of words, ignoring speaker labels, case and punctuation."""
-    speech = _LABEL.sub("", text)
+def shingles(speech: str) -> Shingles:
+    """Return the sorted hashes of the distinct runs of words, ignoring case and punctuation."""
     spaced = speech.lower() if speech.isascii() else " ".join(words_of(speech))
-    words = spaced.encode().translate(_NOT_A_WORD).split() or [text.encode()]
+    words = spaced.encode().translate(_NOT_A_WORD).split() or [speech.encode()]
     hashes = np.fromiter(map(zlib.crc32, words), np.uint64, len(words))
     width = min(SHINGLE_WORDS, len(words))
     runs = np.zeros(len(words) - width + 1, np.uint64)

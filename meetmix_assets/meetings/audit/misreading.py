@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 
 from meetmix_assets.core.language import with_spaces
+from meetmix_assets.core.turns import Turns, transcript_of, turns_up_to
+from meetmix_assets.meetings.audit.speaker_patterns import likely_speaker_pattern
 
 MISREADING_CHECKS = {
     "transcripts_have_speakers": "The transcripts say who speaks.",
@@ -21,7 +23,6 @@ _WORDS_FOR_EACH_MARK = 150
 _MOST_REPEATED, _REPEAT_WORDS, _REPEAT_WITHIN_WORDS = 0.25, 4, 25
 _PHRASE_WORDS, _PHRASES, _MOST_PHRASES_COPIED = 8, 12, 0.9
 
-_LABEL = re.compile(r"[^\s:?!][^:?!]{0,100}:(?:\s|$)")
 _CLOCK = r"\d{1,3}:\d\d"
 # People say "at 10:30". They do not say seconds, and a time does not stand alone or in brackets.
 _LEFT_IN = re.compile(
@@ -38,12 +39,15 @@ _SUMMARY_HEADING = re.compile(
 )
 
 
-def signs_of_misreading(transcript: str, minutes: str, share_read: float | None = None) -> Iterator[tuple[str, str]]:
+def signs_of_misreading(turns: Turns, minutes: str, share_read: float | None = None) -> Iterator[tuple[str, str]]:
     """Yield the name of each check that fails, with the reason. `share_read` is as in `corpus_files`."""
+    transcript, first_turns = transcript_of(turns), turns_up_to(turns, _CHARACTERS_TO_INSPECT)
     start = transcript[:_CHARACTERS_TO_INSPECT]
     words = with_spaces(start).split()
-    if not _has_speakers(start):
-        yield "transcripts_have_speakers", "most of its speech has no speaker's name before it"
+    if not _has_speakers(first_turns):
+        pattern = likely_speaker_pattern([turn.line for turn in first_turns])
+        cure = f"try speaker_pattern = {pattern}" if pattern else "if its file names them, set `speaker_pattern`"
+        yield "transcripts_have_speakers", f"most of its speech has no speaker's name before it; {cure}"
     marks = _LEFT_IN.findall(start)
     if len(marks) > max(1, len(words) / _WORDS_FOR_EACH_MARK):
         yield "speech_has_no_markup", f"times or markup are left in the speech, such as '{marks[0].strip():.40}'"
@@ -57,11 +61,11 @@ def signs_of_misreading(transcript: str, minutes: str, share_read: float | None 
         yield "minutes_not_in_transcript", "it contains its minutes word for word, so a model need only copy them"
 
 
-def _has_speakers(text: str) -> bool:
+def _has_speakers(turns: Turns) -> bool:
     """Count characters and not lines, since a long speech may run over several lines under one name."""
-    lines = text.split("\n")
-    named = [line for line in lines if _LABEL.match(line)]
-    return sum(map(len, named)) >= _LEAST_SHARE_WITH_A_SPEAKER * len(text) or 3 * len(named) >= len(lines)
+    named = [turn.line for turn in turns if turn.speaker]
+    least = _LEAST_SHARE_WITH_A_SPEAKER * len(transcript_of(turns))
+    return sum(map(len, named)) >= least or 3 * len(named) >= len(turns)
 
 
 def _repeated_share(words: list[str]) -> float:

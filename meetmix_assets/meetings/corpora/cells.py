@@ -25,8 +25,9 @@ def turns_in_cell(value: object, column: str, corpus: Corpus) -> Turns:
         except MeetMixError as error:
             raise RowError(str(error)) from None
         text = as_filled_text(transcript_of(turns), column)
-    # A list of texts has its speakers in those texts.
-    return turns if any(turn.speaker for turn in turns) and transcript_of(turns) == text else turns_in(text)
+    # A list of texts has its speakers in those texts, and may have several lines in each.
+    are_found = any(turn.speaker for turn in turns) and [turn.line for turn in turns] == text.split("\n")
+    return turns if are_found else turns_in(text)
 
 
 def holds_captions(cell: str) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from meetmix_assets.core.language import ENGLISH, is_mostly_not_english_letters
 from meetmix_assets.core.lines import Lines
+from meetmix_assets.core.turns import may_be_a_clause
 
 MIN_CONTENT_WORDS = 12
 
@@ -61,11 +62,12 @@ def is_guarded(speech: str) -> bool:
 
 def labels_with_content(lines: Lines) -> set[int]:
     """Return the positions of lines whose apparent speaker label has content, such as `Motion 4 approved: yes`."""
-    labels = lines.labels()
+    labels = [turn.speaker or "" for turn in lines.turns]
     telling = {
         label
         for label, count in Counter(labels).items()
         if _KEYWORD.search(_THE_NAME_WILL.sub("", label))
+        or may_be_a_clause(label, count)
         # A label with a number that occurs more than once, such as `Room 2`, is a speaker's label.
         or (count == 1 and _NUMBER.search(label) and not _NUMBERED_SPEAKER.fullmatch(label))
     }

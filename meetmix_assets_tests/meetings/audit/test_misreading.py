@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from meetmix_assets.core.turns import turns_in
 from meetmix_assets.meetings.audit.misreading import signs_of_misreading
 from meetmix_assets.meetings.corpora.public.catalogue import CATALOGUE
 from meetmix_assets.meetings.corpora.references import consolidate
@@ -18,7 +19,7 @@ MINUTES = MEETING["summary"] if isinstance(MEETING["summary"], str) else MEETING
 
 
 def signs(transcript, minutes=MINUTES, share_read=None):
-    return [name for name, _ in signs_of_misreading(transcript, minutes, share_read)]
+    return [name for name, _ in signs_of_misreading(turns_in(transcript), minutes, share_read)]
 
 
 def test_without_their_readers_four_in_five_misread_exports_are_flagged():

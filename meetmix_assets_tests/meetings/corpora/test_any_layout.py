@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from meetmix_assets.core.turns import turns_in
 from meetmix_assets.meetings.audit.misreading import signs_of_misreading
 from meetmix_assets.meetings.corpora.transcripts import document_text
 from meetmix_assets.meetings.corpora.user_corpus import read_user_corpus
@@ -29,7 +30,7 @@ def test_98_in_100_composed_layouts_read_back_exactly_and_the_audit_flags_the_re
     for seed in range(600):
         name, text, expected = composed(seed)
         if (read := read_transcript(name, saved(name, text))) != expected:
-            wrong[seed] = [check for check, _ in signs_of_misreading(read, "They met.")]
+            wrong[seed] = [check for check, _ in signs_of_misreading(turns_in(read), "They met.")]
     assert len(wrong) <= 12, wrong
     assert all(wrong.values()), wrong
 

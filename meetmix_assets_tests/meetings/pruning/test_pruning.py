@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from meetmix_assets.core.lines import Lines
+from meetmix_assets.core.turns import turns_in
 from meetmix_assets.llm.prompt import load_prompt
 from meetmix_assets.meetings.pruning.guard import decide
 from meetmix_assets.meetings.pruning.lexicon import propose_filler
@@ -14,8 +15,12 @@ from meetmix_assets_tests.scripted import CUT, ScriptedEngine
 ELEVEN_WORDS = "red green blue pink grey black white brown gold teal lime"
 
 
+def lines_of(transcript):
+    return Lines.of(turns_in(transcript))
+
+
 def pruned(transcript):
-    lines = Lines.of(transcript)
+    lines = lines_of(transcript)
     return lines.joined([decision.kept for decision in decide(lines, propose_filler(lines))])
 
 
@@ -35,7 +40,7 @@ def pruned(transcript):
     ],
 )
 def test_the_guard_judges_the_text_and_not_the_label(line, guarded):
-    decision = decide(Lines.of(f"{line}\nA: rest"), proposed={0})[0]
+    decision = decide(lines_of(f"{line}\nA: rest"), proposed={0})[0]
     assert (decision.guarded, decision.kept, decision.overridden) == (guarded,) * 3
 
 
@@ -55,7 +60,7 @@ def test_a_transcript_is_never_emptied():
 
 @given(st.text(min_size=1).map(str.strip).filter(bool), st.sets(st.integers(0, 20)))
 def test_pruning_only_removes_proposed_unguarded_lines(transcript, proposed):
-    lines = Lines.of(transcript)
+    lines = lines_of(transcript)
     assert lines.joined([True] * len(lines.texts)) == transcript
     for position, decision in enumerate(decide(lines, proposed)):
         assert decision.kept or (position in proposed and not decision.guarded)
@@ -67,7 +72,7 @@ def shown(prompt):
 
 def chunks_for(script, lines=25):
     engine = ScriptedEngine(script)
-    transcript = Lines.of("\n".join(["A: words"] * lines))
+    transcript = lines_of("\n".join(["A: words"] * lines))
     [verdicts] = judge_chunks(engine, load_prompt("pruning"), [transcript], chunk_lines=10, max_deleted_share=0.5)
     return verdicts, engine.prompts
 
@@ -105,4 +110,4 @@ def test_a_bad_answer_is_retried_smaller_and_then_recorded_as_failed(bad):
     ],
 )
 def test_the_guard_reads_what_stands_before_a_colon_unless_it_is_a_name(line, is_kept):
-    assert decide(Lines.of(f"Room 2: We begin.\n{line}"), {1})[1].kept == is_kept
+    assert decide(lines_of(f"Room 2: We begin.\n{line}"), {1})[1].kept == is_kept
