@@ -3,7 +3,6 @@
 import os
 import re
 import runpy
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -12,19 +11,12 @@ import pytest
 
 import meetmix_assets as mm
 from meetmix_assets.core.bundled import BUNDLED
+from meetmix_assets.llm.encoding import ChatEncoder
+from meetmix_assets.llm.prompt import load_prompt
+from meetmix_assets_tests import card_servers
 
 DOCS = BUNDLED / "docs"
 MANUAL = [BUNDLED / "README.md", *sorted(DOCS.glob("*.md"))]
-# Ollama may call out, so it is started where only loopback exists.
-WITH_OLLAMA = """
-ip link set lo up
-ollama serve > ollama.log 2>&1 &
-trap "kill $!" EXIT
-for _ in $(seq 100); do ollama list > /dev/null 2>&1 && break; sleep 0.3; done
-echo "PARAMETER num_thread 1" >> Modelfile
-{prepare}
-for file in *.transcript; do cp "$file" transcript.txt; {ask} > "$file.minutes" < /dev/null; done
-"""
 
 
 def test_the_reference_is_up_to_date():
@@ -46,11 +38,11 @@ def test_every_link_leads_somewhere(page):
         assert not anchor or anchor in anchors(target)
 
 
-def bash(script, folder, *before, **variables):
+def bash(script, folder):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    environment = os.environ | {"PATH": path, "MEETMIX_HOME": str(folder / "data")} | variables
+    environment = os.environ | {"PATH": path, "MEETMIX_HOME": str(folder / "data")}
     done = subprocess.run(
-        [*before, "bash", "-ec", script], cwd=folder, env=environment, text=True, capture_output=True, check=False
+        ["bash", "-ec", script], cwd=folder, env=environment, text=True, capture_output=True, check=False
     )
     assert done.returncode == 0, done.stderr
     return done.stdout
@@ -87,21 +79,23 @@ def test_the_tutorial_reaches_a_verdict_and_an_exported_model(tutorial):
     assert (folder / "served/model.safetensors").exists()
 
 
-@pytest.mark.services
-def test_ollama_writes_the_scored_minutes_with_the_model_cards_commands(tutorial):
-    if not (shutil.which("ollama") and shutil.which("unshare") and os.environ.get("LLAMA_CPP")):
-        pytest.skip("it needs ollama and unshare on the PATH, and llama.cpp's sources in LLAMA_CPP")
+@pytest.fixture(scope="module")
+def served(tutorial):
+    """The tutorial's export, and each test meeting's transcript with its scored minutes."""
     folder, _ = tutorial
-    card = (folder / "served/README.md").read_text()
-    *prepare, ask = re.search(r"```sh\n(python .*?)\n```", card, re.S)[1].splitlines()
-    system = re.search(r"smollm2-135m_\w+_s\d+", card)[0]
+    system = re.search(r"smollm2-135m_\w+_s\d+", (folder / "served/README.md").read_text())[0]
     scored = mm.open_study(folder / "exports.toml", home=folder / "data").sql(
-        f"SELECT transcript, text FROM predictions JOIN meetings USING (domain, meeting_id) WHERE system = '{system}'"
+        f"SELECT transcript, text FROM predictions JOIN meetings USING (domain, meeting_id) WHERE system = '{system}' "
+        "ORDER BY domain, meeting_id"
     )
-    for number, transcript in enumerate(scored["transcript"]):
-        (folder / f"served/{number}.transcript").write_text(transcript)
-    script = WITH_OLLAMA.format(prepare="\n".join(prepare), ask=ask)
-    isolated = ("unshare", "--map-root-user", "--net")
-    bash(script, folder / "served", *isolated, HOME=str(folder), OLLAMA_HOST="127.0.0.1:11434")
-    served = [(folder / f"served/{number}.transcript.minutes").read_text().strip() for number in range(len(scored))]
-    assert sum(map(str.__eq__, scored["text"], served)) >= 0.8 * len(served) > 0
+    return folder / "served", dict(scored.rows()[::2])
+
+
+@pytest.mark.services
+@pytest.mark.parametrize("server", card_servers.SERVERS)
+def test_the_cards_commands_serve_the_scored_tokens_and_minutes(served, smollm2, server):
+    folder, scored = served
+    answers = card_servers.follow_card(folder, server, list(scored))
+    encoder, prompt = ChatEncoder.load(smollm2), load_prompt("summary", folder / "prompt.txt")
+    assert [answer.tokens for answer in answers] == [encoder.encode_prompt(prompt.chat(transcript=t)) for t in scored]
+    assert sum(a.minutes == text for a, text in zip(answers, scored.values(), strict=True)) >= 0.8 * len(scored) > 0

@@ -23,10 +23,9 @@ from meetmix_assets.core.progress import log
 from meetmix_assets.decision.decide import decide_study
 from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.report.card import MERGE_PROMPT_FILE, ModelCard
-from meetmix_assets.report.serving import MODELFILE, ollama_modelfile
 from meetmix_assets.store.outputs import Output, Partition
 from meetmix_assets.store.tables import TABLES
-from meetmix_assets.study.frozen import PROMPT_FILE, RECORD_FILE, ExportRecord
+from meetmix_assets.study.frozen import PROMPT_FILE, RECORD_FILE, SYSTEM_PROMPT_FILE, ExportRecord
 
 
 def export_system_or_mixture(
@@ -58,6 +57,7 @@ def export_system(
         raise MeetMixError(f"{job.key} has no adapter to export. Serve {job.study.models[job.system.model].id} itself.")
     if not allow_removed_meetings:
         _refuse_if_trained_on_removed_meetings(job, adapter)
+    from meetmix_assets.api.exports.serving import write_serving_files
     from meetmix_assets.api.exports.weights import write_model_files
 
     with filling(folder) as unfinished:
@@ -65,12 +65,14 @@ def export_system(
         write_model_files(
             card.base, checked_adapter_folder(adapter), unfinished, merge, job.study.generation.max_new_tokens
         )
-        (unfinished / PROMPT_FILE).write_text(job.prompt("summary").template, encoding="utf-8")
+        prompt = job.prompt("summary")
+        (unfinished / PROMPT_FILE).write_text(prompt.template, encoding="utf-8")
+        if prompt.system:
+            (unfinished / SYSTEM_PROMPT_FILE).write_text(prompt.system, encoding="utf-8")
         (unfinished / MERGE_PROMPT_FILE).write_text(job.prompt("merge").template, encoding="utf-8")
         (unfinished / "README.md").write_text(card.text(), encoding="utf-8")
         (unfinished / RECORD_FILE).write_text(_record(job, adapter).model_dump_json(indent=1), encoding="utf-8")
-        if merge:
-            (unfinished / MODELFILE).write_text(_modelfile(job), encoding="utf-8")
+        write_serving_files(unfinished, prompt, card.serving)
     if card.licence_warning:
         log.warning(card.licence_warning)
 
@@ -83,16 +85,6 @@ def _record(job: Job, adapter: Output) -> ExportRecord:
         long_meetings="merge" if study.merges_long_meetings(model) else "truncate",
         learnt_from=None if transcripts is None else sorted(map(transcript_digest, transcripts)),
     )
-
-
-def _modelfile(job: Job) -> str:
-    encoder, new_tokens = ChatEncoder.load(job.model(job.system.model)), job.study.generation.max_new_tokens
-    asked = encoder.tokenizer.decode(encoder.encode_prompt(job.prompt("summary").chat(transcript="{transcript}")))
-    stop = encoder.tokenizer.decode([encoder.end_of_turn])
-    # Ollama adds the token that begins a text, as the tokenizer does.
-    begins = encoder.tokenizer.decode(encoder.tokenizer.encode(""))
-    window = job.study.generation_window(job.system.model)
-    return ollama_modelfile(str(asked).removeprefix(str(begins)), str(stop), window, new_tokens)
 
 
 def _refuse_if_trained_on_removed_meetings(job: Job, adapter: Output) -> None:
@@ -143,6 +135,7 @@ def _card(job: Job, adapter: Output, merge: bool) -> ModelCard:
         system=system,
         base=job.model(system.model),
         is_merged=merge,
+        end_of_turn=ChatEncoder.load(job.model(system.model)).end_of_turn,
         dtype=str(ran_in or dtype_name(pick_dtype())).rpartition("+")[2],
         training={
             k.removeprefix("training."): v for k, v in adapter.manifest.fingerprint.items() if k.startswith("training.")

@@ -11,9 +11,9 @@ from meetmix_assets.core.progress import printable
 from meetmix_assets.core.text import for_study
 from meetmix_assets.decision.result import Decision
 from meetmix_assets.llm.hub import ModelSource
-from meetmix_assets.report.serving import serving_commands
+from meetmix_assets.report.serving import Serving
 from meetmix_assets.study import Study, System
-from meetmix_assets.study.frozen import PROMPT_FILE
+from meetmix_assets.study.frozen import PROMPT_FILE, SYSTEM_PROMPT_FILE
 from meetmix_assets.study.metrics import BUILT_IN_METRICS, FACT_METRICS, Metric
 
 MERGE_PROMPT_FILE = "merge-prompt.txt"
@@ -33,8 +33,9 @@ transcript = Path("transcript.txt").read_text(encoding="utf-8").strip()
 tokenizer = AutoTokenizer.from_pretrained(folder)
 {load}
 prompt = Path(folder, "{prompt_file}").read_text(encoding="utf-8").replace("{{transcript}}", transcript)
+chat = [{system}{{"role": "user", "content": prompt}}]
 inputs = tokenizer.apply_chat_template(
-    [{{"role": "user", "content": prompt}}], add_generation_prompt=True, enable_thinking=False, return_tensors="pt"
+    chat, add_generation_prompt=True, enable_thinking=False, return_tensors="pt"
 ).to(model.device)
 output = model.generate(**inputs, generation_config=GenerationConfig.from_pretrained(folder))
 print(tokenizer.decode(output[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True).strip())
@@ -47,6 +48,7 @@ class ModelCard:
     system: System
     base: ModelSource
     is_merged: bool
+    end_of_turn: int
     dtype: str
     training: Mapping[str, object]
     """The settings that the adapter was trained with."""
@@ -81,6 +83,19 @@ class ModelCard:
             )
         return None
 
+    @property
+    def serving(self) -> Serving:
+        study, model = self.study, self.system.model
+        return Serving(
+            self.base,
+            self.is_merged,
+            rank=int(str(self.training["r"])),
+            window=study.generation_window(model),
+            new_tokens=study.generation.max_new_tokens,
+            end_of_turn=self.end_of_turn,
+            vllm_dtype=self.dtype if study.models[model].engine == "vllm" else None,
+        )
+
     def text(self) -> str:
         parts = [
             f"---\n{yaml.safe_dump(self._front_matter(), sort_keys=False)}---",
@@ -96,7 +111,7 @@ class ModelCard:
             "Give it a `Speaker: text` turn on each line.",
             self._use(),
             "## Serve",
-            *self._serve(),
+            *self.serving.paragraphs(),
             "## Long meetings",
             self._long_meetings(),
             "## Mixture",
@@ -136,11 +151,11 @@ class ModelCard:
                 f'    {self.base.location!r}{revision}, dtype={self.dtype!r}, device_map="auto"\n)\n'
                 "model = PeftModel.from_pretrained(base, folder)"
             )
-        return _USE.format(imports=imports, load=load, prompt_file=PROMPT_FILE)
-
-    def _serve(self) -> list[str]:
-        window, rank = self.study.generation_window(self.system.model), int(str(self.training["r"]))
-        return serving_commands(self.base, self.is_merged, rank, window, self.study.generation.max_new_tokens)
+        system = ""
+        if self.study.models[self.system.model].system_prompt:
+            load += f'\nsystem = Path(folder, "{SYSTEM_PROMPT_FILE}").read_text(encoding="utf-8")'
+            system = '{"role": "system", "content": system}, '
+        return _USE.format(imports=imports, load=load, prompt_file=PROMPT_FILE, system=system)
 
     def _model_written(self) -> str:
         counts = [

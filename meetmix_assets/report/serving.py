@@ -2,70 +2,95 @@
 
 import json
 import shlex
+from dataclasses import dataclass
 
 from meetmix_assets.llm.hub import ModelSource
-from meetmix_assets.study.frozen import PROMPT_FILE
+from meetmix_assets.llm.vllm_process import SCORED_FORMATS
 from meetmix_assets.study.settings import VLLM_LORA_RANKS
 
-MODELFILE, _GGUF = "Modelfile", "minutes.gguf"
+CLIENT, MODELFILE = "client/minutes.py", "Modelfile"
 
-_REQUEST = """```python
-from pathlib import Path
-
-from openai import OpenAI
-
-transcript = Path("transcript.txt").read_text(encoding="utf-8").strip()
-prompt = Path("{prompt_file}").read_text(encoding="utf-8").replace("{{transcript}}", transcript)
-answer = OpenAI(base_url="http://127.0.0.1:8000/v1", api_key="none").chat.completions.create(
-    model="minutes",
-    messages=[{{"role": "user", "content": prompt}}],
-    temperature=0,
-    max_tokens={new_tokens},
-    extra_body={{"repetition_penalty": 1.0, "chat_template_kwargs": {{"enable_thinking": False}}}},
-)
-print(answer.choices[0].message.content)
-```"""
-_OLLAMA = f"""```sh
-python "$LLAMA_CPP/convert_hf_to_gguf.py" . --outfile {_GGUF} --outtype f16
-ollama create minutes --file {MODELFILE}
-ollama run --nowordwrap minutes "$(cat transcript.txt)"
-```"""
+_GGUF = "minutes.gguf"
+_ASK = f"python {CLIENT} transcript.txt"
+_ADDRESS = ["--host", "127.0.0.1", "--port", "8000"]
 
 
-def serving_commands(base: ModelSource, is_merged: bool, rank: int, window: int, new_tokens: int) -> list[str]:
-    """Return the card's paragraphs."""
-    if is_merged:
-        served = [".", "--served-model-name", "minutes"]
-    else:
-        served = [base.location, *([] if base.is_folder else ["--revision", str(base.revision)]), "--tokenizer", "."]
-        most = next((allowed for allowed in VLLM_LORA_RANKS if allowed >= rank), rank)
-        served += ["--enable-lora", "--max-lora-rank", str(most), "--lora-modules", "minutes=."]
-    command = shlex.join(["vllm", "serve", *served, "--host", "127.0.0.1", "--max-model-len", str(window + new_tokens)])
-    ollama = [
-        "With Ollama, where `LLAMA_CPP` is a checkout of llama.cpp. Use its converter: Ollama's own splits some "
-        f"models' text into other tokens, which changes the minutes. `{MODELFILE}` holds the prompt and the decoding, "
-        "so give it the transcript alone.",
-        _OLLAMA,
-    ]
-    return [
-        "Run these in this folder. With vLLM:",
-        f"```sh\nVLLM_NO_USAGE_STATS=1 {command}\n```",
-        _REQUEST.format(prompt_file=PROMPT_FILE, new_tokens=new_tokens),
-        *(ollama if is_merged else ["For Ollama, export it again with `--merge`, whose card has the commands."]),
-    ]
+@dataclass(frozen=True)
+class Serving:
+    base: ModelSource
+    is_merged: bool
+    rank: int
+    window: int
+    new_tokens: int
+    end_of_turn: int
+    vllm_dtype: str | None = None
+    """The dtype in which vLLM wrote the scored minutes, if it did."""
+
+    def paragraphs(self) -> list[str]:
+        return [
+            "Run these in this folder, and each server in a terminal of its own.",
+            f"`{CLIENT}` writes the prompt as it was scored, so that no server's chat template changes it. It refuses "
+            f"a prompt of over {self.window:,} tokens, and warns if the server read other tokens or cut the minutes. "
+            "It needs only its folder and the package `tokenizers`. A program can use its class `Client`.",
+            "### vLLM",
+            _shell(f"VLLM_NO_USAGE_STATS=1 {self._vllm()}", _ASK),
+            *(self._from_gguf() if self.is_merged else ["For llama.cpp or Ollama, export it again with `--merge`."]),
+        ]
+
+    def modelfile(self, asked: str, stop: str) -> str:
+        """`asked` is the whole prompt as the model reads it, with `{transcript}` in it."""
+        before, _, after = asked.partition("{transcript}")
+        settings = {"temperature": 0, "repeat_penalty": 1, "num_predict": self.new_tokens, "num_ctx": self._length}
+        lines = [
+            f"FROM {_GGUF}",
+            # The client's requests bypass this. Without it, `ollama run` would never give the instruction.
+            f'TEMPLATE """{_as_text(before)}{{{{ .Prompt }}}}{_as_text(after)}"""',
+            f"PARAMETER stop {json.dumps(stop, ensure_ascii=False)}",
+            *(f"PARAMETER {name} {value}" for name, value in settings.items()),
+        ]
+        return "\n".join(lines) + "\n"
+
+    @property
+    def _length(self) -> int:
+        return self.window + self.new_tokens
+
+    def _vllm(self) -> str:
+        if self.is_merged:
+            served = [".", "--served-model-name", "minutes"]
+        else:
+            revision = [] if self.base.is_folder else ["--revision", str(self.base.revision)]
+            most = next((allowed for allowed in VLLM_LORA_RANKS if allowed >= self.rank), self.rank)
+            served = [self.base.location, *revision, "--tokenizer", "."]
+            served += ["--enable-lora", "--max-lora-rank", str(most), "--lora-modules", "minutes=."]
+        settings = {**SCORED_FORMATS, "dtype": self.vllm_dtype, "max_model_len": str(self._length)}
+        flags = [word for name, value in settings.items() if value for word in (f"--{name.replace('_', '-')}", value)]
+        return shlex.join(["vllm", "serve", *served, *_ADDRESS, *flags])
+
+    def _from_gguf(self) -> list[str]:
+        server = ["llama-server", "--model", _GGUF, *_ADDRESS, "--parallel", "1", "--ctx-size", str(self._length)]
+        # The GGUF may hold the publisher's penalty, and another end of turn than the chat template's.
+        server += ["--repeat-penalty", "1", "--override-kv", f"tokenizer.ggml.eot_token_id=int:{self.end_of_turn}"]
+        return [
+            "### GGUF",
+            "llama.cpp and Ollama need this file. `LLAMA_CPP` is a checkout of llama.cpp. Use its converter: Ollama's "
+            "own splits some models' text into other tokens, which changes the minutes.",
+            _shell(f'python "$LLAMA_CPP/convert_hf_to_gguf.py" . --outfile {_GGUF} --outtype f16'),
+            "### llama.cpp",
+            _shell(shlex.join(server), _ASK),
+            "### Ollama",
+            _shell(f"ollama create minutes --file {MODELFILE}", f"{_ASK} --ollama"),
+            "The client calls `/api/generate` with `raw: true`, `truncate: false` and `shift: false`. Do not use "
+            "`ollama run` or the chat API: they cut a long prompt from its start, and for many models they ignore the "
+            f"template in `{MODELFILE}`. Either drops the instruction, with no error.",
+            "Ollama takes only text, so its tokens can differ from the scored ones. They do if a transcript "
+            "spells out a control token, such as `</s>`, into which the client puts a space so that it stays text. "
+            "They can if Ollama splits text otherwise than this model's tokenizer, as with a SentencePiece vocabulary "
+            "that has no `tokenizer.model`. If the client warns of that, use llama.cpp or vLLM.",
+        ]
 
 
-def ollama_modelfile(asked: str, stop: str, window: int, new_tokens: int) -> str:
-    """`asked` is the whole prompt as the model reads it, with `{transcript}` in it."""
-    before, _, after = asked.partition("{transcript}")
-    settings = {"temperature": 0, "repeat_penalty": 1, "num_predict": new_tokens, "num_ctx": window + new_tokens}
-    lines = [
-        f"FROM {_GGUF}",
-        f'TEMPLATE """{_as_text(before)}{{{{ .Prompt }}}}{_as_text(after)}"""',
-        f"PARAMETER stop {json.dumps(stop, ensure_ascii=False)}",
-        *(f"PARAMETER {name} {value}" for name, value in settings.items()),
-    ]
-    return "\n".join(lines) + "\n"
+def _shell(*commands: str) -> str:
+    return "\n".join(["```sh", *commands, "```"])
 
 
 def _as_text(text: str) -> str:
