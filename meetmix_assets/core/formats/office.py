@@ -4,12 +4,14 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from lxml import etree
 
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.core.formats.word_lists import Element, ListLabels
+from meetmix_assets.core.formats.word_lists import ListLabels
+from meetmix_assets.core.formats.word_tables import table_rows
+from meetmix_assets.core.formats.word_xml import Element, attribute, by_attribute, style_chain, value_at
 
 MAX_UNPACKED_XML_MB = 500
 MAX_DOCUMENT_XML_MB = 100
@@ -17,6 +19,7 @@ MAX_DOCUMENT_XML_MB = 100
 _SIGNS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 # Tags to skip: deleted and moved text, formatting, and the second copy of a text box that Word keeps for old readers.
 _UNREAD = ("del", "moveFrom", "pPr", "rPr", "Fallback")
+_NOT_SHOWN = ("{*}strike", "{*}dstrike", "{*}vanish")
 
 
 def open_office_file(name: str, data: bytes) -> zipfile.ZipFile:
@@ -34,14 +37,17 @@ def open_office_file(name: str, data: bytes) -> zipfile.ZipFile:
 def word_text(name: str, data: bytes, as_shown: bool = False) -> str:
     """Return a Word document's body with all tracked changes accepted, one line for each paragraph or table row.
 
-    With `as_shown`, list items have the numbers that Word shows, and an empty cell keeps its column. Without it, every
-    list item starts with a dash, so that a number cannot become part of a speaker's name.
+    Text that is struck out or hidden is left out. With `as_shown`, list items have the numbers that Word shows, and an
+    empty cell keeps its column. Without it, every list item starts with a dash, so that a number cannot become part of
+    a speaker's name.
     """
     with open_office_file(name, data) as archive:
         if (root := _xml(name, archive, r"word/document\d*\.xml")) is None:
             raise MeetMixError(f"{name} is not a Word document.")
-        rules = [_xml(name, archive, rf"word/{part}\d*\.xml") for part in ("numbering", "styles") if as_shown]
-    return "".join(_pieces(root, ListLabels(*rules) if as_shown else None))
+        styles = _xml(name, archive, r"word/styles\d*\.xml")
+        lists = ListLabels(_xml(name, archive, r"word/numbering\d*\.xml"), styles) if as_shown else None
+    _remove_struck_and_hidden(root, by_attribute(styles, "style", "styleId"))
+    return "".join(_pieces(root, lists))
 
 
 def _xml(name: str, archive: zipfile.ZipFile, pattern: str) -> Element | None:
@@ -58,6 +64,31 @@ def _xml(name: str, archive: zipfile.ZipFile, pattern: str) -> Element | None:
     return root
 
 
+def _remove_struck_and_hidden(root: Element, styles: Mapping[str, Element]) -> None:
+    is_styled = any(next(style.iter(*_NOT_SHOWN), None) is not None for style in styles.values())
+    if not is_styled and next(root.iter(*_NOT_SHOWN), None) is None:
+        return
+    for paragraph in list(root.iter("{*}p")):
+        of_paragraph = list(style_chain(styles, value_at(paragraph, "pPr/{*}pStyle")))
+        after_a_space = after_a_removal = False
+        for run in [run for run in paragraph.iter("{*}r") if next(run.iterancestors("{*}p"), None) is paragraph]:
+            holders = [run, *style_chain(styles, value_at(run, "rPr/{*}rStyle")), *of_paragraph]
+            if any(_is_on(switch, holders) for switch in _NOT_SHOWN):
+                run.clear()
+                after_a_removal = True
+            for text in run.iterchildren("{*}t"):
+                if after_a_space and after_a_removal:
+                    text.text = (text.text or "").lstrip(" ")
+                if text.text:
+                    after_a_space, after_a_removal = text.text.endswith(" "), False
+
+
+def _is_on(switch: str, holders: Iterable[Element]) -> bool:
+    """The first holder that sets the switch decides."""
+    found = (element for holder in holders for element in holder.iterfind(f"{{*}}rPr/{switch}"))
+    return next((attribute(element, "val") not in ("0", "false", "off") for element in found), False)
+
+
 def _pieces(element: Element, lists: ListLabels | None) -> Iterator[str]:
     tag = str(element.tag).rpartition("}")[2]
     if tag in ("t", *_SIGNS):
@@ -65,26 +96,21 @@ def _pieces(element: Element, lists: ListLabels | None) -> Iterator[str]:
     elif tag == "txbxContent":
         yield "\n" + _inside(element, lists)
     elif tag == "p":
-        is_deleted = element.find("{*}pPr/{*}rPr/{*}del") is not None
+        is_deleted = any(element.find(f"{{*}}pPr/{{*}}rPr/{{*}}{mark}") is not None for mark in ("del", "vanish"))
         text = _inside(element, lists).strip()
         label = "" if element.find("{*}pPr/{*}numPr") is None else "- "
         if lists and (text or not is_deleted):
             label = lists.label(element)
         yield f"{label}{text}\n" if text else "\n"
-    elif tag == "tbl" and lists:
-        rows = [_cells(row, lists) for row in element.iter("{*}tr") if next(row.iterancestors("{*}tbl")) is element]
+    elif tag == "tbl":
+        rows = table_rows(element, lambda cell: _inside(cell, lists))
         used = {column for row in rows for column, cell in enumerate(row) if cell}
         for row in rows:
             filled = max((column for column, cell in enumerate(row) if cell), default=-1)
-            yield " | ".join(cell for column, cell in enumerate(row[: filled + 1]) if column in used).strip() + "\n"
-    elif tag == "tr":
-        yield " | ".join(filter(None, _cells(element, lists))) + "\n"
+            cells = (cell for column, cell in enumerate(row[: filled + 1]) if cell or (lists and column in used))
+            yield " | ".join(cells).strip() + "\n"
     elif tag not in _UNREAD:
         yield _inside(element, lists)
-
-
-def _cells(row: Element, lists: ListLabels | None) -> list[str]:
-    return [_inside(cell, lists).strip() for cell in row.iterchildren("{*}tc", "{*}sdt")]
 
 
 def _inside(element: Element, lists: ListLabels | None) -> str:

@@ -1,9 +1,10 @@
 """Reading the text files that users supply: study files, prompts and JSON lines."""
 
+import codecs
 import json
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, TypeVar
 
 import chardet
@@ -22,6 +23,7 @@ _ENCODINGS_IN_USE: dict[str, Any] = {
     "encoding_era": chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO,
     "exclude_encodings": ["hz", "utf-7"],
 }
+_BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _ENCODING_ADVICE = 'Save it as UTF-8, or give its corpus the key `encoding`, as in encoding = "windows-1251".'
 
 
@@ -48,16 +50,36 @@ def read_text(path: Path, max_mb: int) -> str:
 
 def decode(data: bytes, source: object, encoding: str | None = None) -> str:
     """Decode `data` as Unicode or else as `encoding`, which by default is detected."""
+    if data[8:12] == b"DUCK" and b"\0" in data[:20]:
+        raise MeetMixError(
+            f"{source} is a DuckDB database. In place of `path`, give its corpus a query, as in "
+            f"query = \"ATTACH '{PurePath(str(source)).name}' AS db; SELECT * FROM db.meetings\"."
+        )
+    name = _detected(data, source) if encoding is None or data.startswith(_BYTE_ORDER_MARKS) else encoding
+    text = _decoded(data, name)
+    if name == encoding and (unicode := _decoded(data, "utf-8")) is not None:
+        # A folder may mix UTF-8 with the stated encoding, which would split each of its letters into several.
+        is_garbled = text is None or len(text) > len(unicode) or name.lower().startswith(("utf-16", "utf-32"))
+        text = unicode if is_garbled else text
+    if text is None:
+        advice = "Correct the key `encoding`, or save it as UTF-8." if encoding else _ENCODING_ADVICE
+        raise MeetMixError(f"{source} is not text in {name}, or holds a NUL. {advice}")
+    return unix_newlines(text)
+
+
+def _detected(data: bytes, source: object) -> str:
     detected = chardet.detect(data, max_bytes=len(data) + 1, prefer_superset=True, **_ENCODINGS_IN_USE)
     name = (detected["encoding"] or "utf-8").lower()
     if not name.startswith("utf") and not data.isascii():
-        name = encoding or name
-        if not encoding:
-            log.warning(f"{source} is not Unicode, and seems to be {name}. If that is wrong: {_ENCODING_ADVICE}")
-    with suppress(UnicodeDecodeError):
-        if "\0" not in (text := data.decode(name)):
-            return unix_newlines(text)
-    raise MeetMixError(f"{source} is not text in {name}, or holds a NUL. {_ENCODING_ADVICE}")
+        log.warning(f"{source} is not Unicode, and seems to be {name}. If that is wrong: {_ENCODING_ADVICE}")
+    return name
+
+
+def _decoded(data: bytes, encoding: str) -> str | None:
+    with suppress(UnicodeError):
+        if "\0" not in (text := data.decode(encoding)):
+            return text
+    return None
 
 
 def unix_newlines(text: str) -> str:
