@@ -6,6 +6,7 @@ With a vLLM that can generate, MEETMIX_REAL_VLLM=1 runs the same tests on the re
 import inspect
 import json
 import os
+import shlex
 import shutil
 from contextlib import closing
 from importlib.util import find_spec
@@ -15,17 +16,24 @@ import pytest
 from safetensors.torch import load_file, save_file
 
 from meetmix_assets import open_study
+from meetmix_assets.api.exports.minutes_client import Client
+from meetmix_assets.api.exports.serving import write_serving_files
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.engine.vllm_sharing import engine_starts
 from meetmix_assets.llm.adapter import WEIGHTS_FILE
 from meetmix_assets.llm.hub import ModelSource
+from meetmix_assets.llm.prompt import Prompt
 from meetmix_assets.llm.questions import object_schema
 from meetmix_assets.llm.transformers_engine import TransformersEngine
 from meetmix_assets.llm.vllm_engine import VllmEngine
+from meetmix_assets.llm.vllm_process import SCORED_FORMATS
+from meetmix_assets.report.serving import Serving
 from meetmix_assets.study.models import Model
 from meetmix_assets.study.settings import VLLM_LORA_RANKS
 from meetmix_assets_tests import tiny_models
+from meetmix_assets_tests.card_servers import commands
 from meetmix_assets_tests.llm.test_transformers_engine import REQUESTS, answers, request, save_adapter
+from meetmix_assets_tests.servers import serve_api
 
 pytestmark = pytest.mark.skipif(not find_spec("vllm"), reason="vLLM is not installed: see CONTRIBUTING.md")
 IS_REAL = bool(os.environ.get("MEETMIX_REAL_VLLM"))
@@ -158,3 +166,31 @@ def test_a_rehearsal_starts_vllm_once_for_all_the_judges_steps(study, started):
     study.append("max_new_tokens = 40")
     results = open_study(study.file, study.home).rehearse()
     assert (len(results.filter(model="judge")), len(started)) == (4, 1)
+
+
+@pytest.mark.parametrize("is_merged", [False, True])
+def test_vllm_takes_the_cards_command_and_its_clients_request(tiny_model, tmp_path, monkeypatch, is_merged):
+    from vllm.entrypoints.common.cli_args import make_arg_parser
+    from vllm.entrypoints.openai.completion.protocol import CompletionRequest
+    from vllm.platforms import current_platform
+    from vllm.utils.argparse_utils import FlexibleArgumentParser
+
+    monkeypatch.setattr(current_platform, "device_type", current_platform.device_type or "cpu")  # For the defaults.
+    serving = Serving(tiny_model, is_merged, rank=4, window=400, new_tokens=12, end_of_turn=3, vllm_dtype="bfloat16")
+    (tmp_path / "README.md").write_text("\n\n".join(serving.paragraphs()))
+    words = shlex.split(commands(tmp_path, "vLLM")[0].partition("vllm serve")[2])
+    given = vars(make_arg_parser(FlexibleArgumentParser()).parse_args(words))
+    assert given.items() >= (SCORED_FORMATS | {"dtype": "bfloat16", "max_model_len": 412}).items()
+
+    def respond(body, _):
+        asked.append(CompletionRequest(**body))
+        return 200, {"choices": [{"text": "", "finish_reason": "stop"}], "usage": {"prompt_tokens": len(tokens)}}, {}
+
+    tiny_models.make_tokenizer().save_pretrained(tmp_path)
+    write_serving_files(tmp_path, Prompt("{transcript}"), serving)
+    client, asked = Client(tmp_path / "client"), []
+    tokens = client.prompt_tokens("Ana: Yes.")
+    with serve_api(respond) as url:
+        client.ask("Ana: Yes.", url.removesuffix("/v1"))
+    assert (asked[0].prompt, asked[0].stop_token_ids, asked[0].model_extra) == (tokens, [3], {})
+    assert [asked[0].model] == (given["served_model_name"] or [module.name for module in given["lora_modules"]])
