@@ -9,13 +9,14 @@ from meetmix_assets.api.exports.mixture import write_mixture
 from meetmix_assets.api.exports.scores import write_scores_folder
 from meetmix_assets.api.exports.transcripts import TEST_TRANSCRIPTS, write_test_transcripts
 from meetmix_assets.assets.answers.comparing import estimates, score_partitions, scoreboard, system_of
-from meetmix_assets.assets.data.sources import licence_of, source_of
+from meetmix_assets.assets.data.sources import licence_of
 from meetmix_assets.assets.evaluation.seed_choice import failed_checks
 from meetmix_assets.assets.splits import taught_domains
 from meetmix_assets.assets.step import Job
 from meetmix_assets.assets.training.adapters import checked_adapter_folder
 from meetmix_assets.assets.training.frozen import transcript_digest
-from meetmix_assets.assets.training.trained_on import meetings_behind, mixture_behind, transcripts_behind
+from meetmix_assets.assets.training.learnt_texts import meetings_gone, texts_in_study, texts_learnt
+from meetmix_assets.assets.training.trained_on import mixture_behind, transcripts_behind
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.core.paths import filling
@@ -84,30 +85,19 @@ def _record(job: Job, adapter: Output) -> ExportRecord:
         window=study.generation_window(model),
         long_meetings="merge" if study.merges_long_meetings(model) else "truncate",
         learnt_from=None if transcripts is None else sorted(map(transcript_digest, transcripts)),
+        study=study.name,
+        texts_learnt=sorted(texts_learnt(job.workspace, adapter)) or None,
     )
 
 
 def _refuse_if_trained_on_removed_meetings(job: Job, adapter: Output) -> None:
     if job.inputs.current(Partition("adapters", job.key)):
         return
-    present = {(domain, name) for domain in job.study.domains for name in _meeting_ids(job, domain)}
-    if removed := sorted(map("/".join, meetings_behind(job.workspace.outputs, adapter) - present)):
+    if removed := meetings_gone(texts_learnt(job.workspace, adapter), texts_in_study(job)):
         raise MeetMixError(
-            f"{job.key} was trained on meetings that the study no longer has ({some_of(removed)}), and could repeat "
-            "their text. Train it again with `meetmix run --rebuild`, or pass --allow-removed-meetings."
+            f"{job.key} was trained on meetings that have since been removed or edited ({some_of(removed)}), and could "
+            "repeat their old text. Train it again with `meetmix run --rebuild`, or pass --allow-removed-meetings."
         )
-
-
-def _meeting_ids(job: Job, domain: str) -> list[str]:
-    """The files are read if they have changed, since a meeting may have been removed after the last run."""
-    partition = Partition("corpora", domain)
-    stored = job.inputs.current(partition)
-    if stored is None:
-        try:
-            return [meeting.id for meeting in source_of(job.workspace, domain).read()]
-        except MeetMixError:
-            stored = job.workspace.outputs.last_used(partition)
-    return stored.read("meetings", "meeting_id")["meeting_id"].to_list() if stored else []
 
 
 def _model_written(job: Job, adapter: Output) -> dict[str, int]:

@@ -23,8 +23,8 @@ def clean_command(
         print(folder)
     if done.erased_meetings:
         log.info(
-            f"Meetings were removed or edited. Their old text {'would be' if dry_run else 'is'} erased from the "
-            "outputs, caches and database, along with Dagster's history of runs."
+            f"Meetings or minutes were removed or edited. Their old text {'would be' if dry_run else 'is'} erased from "
+            "the outputs, caches and database, along with Dagster's history of runs."
         )
     for sentence in done.kept:
         log.warning(f"Kept: {sentence}")

@@ -38,6 +38,7 @@ class StudyFolder:
     study_files = _Place("study_files.json")
     last_check = _Place("last_check.json")
     seeds = _Place("seeds.json")
+    erasures = _Place("erasures.json")
     hours = _Place("hours")
     slurm = _Place("slurm")
     annotations = _Place("annotations")

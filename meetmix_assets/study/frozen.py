@@ -43,6 +43,10 @@ class ExportRecord(BaseModel):
     long_meetings: LongMeetings | None = None
     learnt_from: list[str] | None = None
     """A digest of each training and dev transcript. None if they are not known."""
+    study: str | None = None
+    """The name of the study that trained it."""
+    texts_learnt: list[str] | None = None
+    """A digest of each training transcript and of its minutes, by which `clean` sees that one has left that study."""
 
 
 class _AdapterConfig(BaseModel):

@@ -1,13 +1,14 @@
-"""Removing superseded outputs and, if meetings have left the study, everything that holds their text."""
+"""Removing superseded outputs and, if text has left the study's meetings, everything that holds it."""
 
 import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from meetmix_assets.api.cleaning.erasing import erase_from_caches, folders_to_erase
-from meetmix_assets.api.cleaning.staying import what_stays
+from meetmix_assets.api.cleaning.erasing import erase_from_caches, folders_to_erase, vendor_files_only_in_caches
+from meetmix_assets.api.cleaning.staying import Leftover, snapshots_that_stay, what_stays
 from meetmix_assets.api.cleaning.stock import Stock
+from meetmix_assets.assets.training.same_adapters import ADAPTER_ASSETS
 from meetmix_assets.assets.training.trained_on import mixture_behind
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
@@ -15,9 +16,9 @@ from meetmix_assets.core.progress import log
 from meetmix_assets.engine.cleaning import superseded_folders
 from meetmix_assets.engine.database import refresh_database
 from meetmix_assets.engine.study_files import other_study_files
+from meetmix_assets.store.erasures import Erasures, write_erasures
 from meetmix_assets.store.files import locked_if_free
 from meetmix_assets.store.folder import StudyFolder
-from meetmix_assets.store.snapshots import kept_snapshots
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Cleaning:
     """Each folder with its size in bytes."""
     erased_meetings: bool
     kept: list[str]
-    """What may still hold the text of a removed meeting, and how to remove it."""
+    """What may still hold text that was removed or edited, and how to remove it."""
 
 
 def clean(workspace: Workspace, unplanned: bool = False, dry_run: bool = False) -> Cleaning:
@@ -35,9 +36,18 @@ def clean(workspace: Workspace, unplanned: bool = False, dry_run: bool = False) 
         return Cleaning({}, False, [])
     studies, outputs = _studies_in_the_folder(workspace), workspace.outputs
     stock = Stock(studies, set(superseded_folders(studies, unplanned)))
-    # `export` and the next `clean` need these to know what an adapter was trained on.
+    # `export` and the next `clean` need these to know which meetings an adapter was trained on.
     needed = {mixture.folder for adapter in stock.kept("adapters") if (mixture := mixture_behind(outputs, adapter))}
-    must_erase, kept, removed = stock.holds_removed_meetings, list(what_stays(stock)), {}
+    leftovers, earlier, removed = list(what_stays(stock)), stock.earlier, {}
+    names = _names([*leftovers, *snapshots_that_stay(stock)])
+    # Once the user has deleted a leftover, such as a sample, whatever was made from it must follow.
+    must_erase = stock.holds_erased_text or not names.issuperset(earlier.leftovers)
+    learnt = {
+        adapter.manifest.digests["weights"]: stock.learnt[adapter.folder]
+        for adapter in stock.kept(*ADAPTER_ASSETS)
+        if adapter.folder in stock.learnt
+    }
+    vendor_files = vendor_files_only_in_caches(stock)
 
     def remove(folders: Iterable[Path]) -> None:
         for folder in (folder for folder in folders if folder not in needed and folder not in removed):
@@ -45,22 +55,28 @@ def clean(workspace: Workspace, unplanned: bool = False, dry_run: bool = False) 
             if not dry_run:
                 outputs.remove(folder)
 
-    if must_erase:
-        if not dry_run:
+    to_erase = list(folders_to_erase(stock)) if must_erase else []
+    if not dry_run:
+        if must_erase:
             _require_idle(workspace.folder)
+        # The record only grows until the end, and the old corpora go last, so the next `clean` finishes one cut short.
+        files = sorted({*earlier.vendor_files, *vendor_files})
+        write_erasures(workspace.folder, Erasures(earlier.learnt | learnt, sorted({*earlier.leftovers, *names}), files))
+        if must_erase:
             erase_from_caches(stock)
-        remove(folders_to_erase(stock))
-    # The old corpora go last. They show that meetings were removed, so an interrupted `clean` is finished by the next.
+    remove(to_erase)
     remove(superseded_folders(studies, unplanned))
     if not dry_run:
         refresh_database(workspace, anew=True)  # An updated file keeps the bytes of its deleted rows.
         shutil.rmtree(workspace.folder.spare_snapshot, ignore_errors=True)
-    if must_erase:
-        kept += [
-            f"{snapshot} has tables of yours, and the study as it then was. Copy your tables out, and delete it."
-            for snapshot in kept_snapshots(workspace.folder)
-        ]
-    return Cleaning(removed, must_erase, kept)
+    leftovers += snapshots_that_stay(stock)
+    if not dry_run:
+        write_erasures(workspace.folder, Erasures(learnt, sorted(_names(leftovers)), vendor_files))
+    return Cleaning(removed, must_erase, [leftover.advice for leftover in leftovers])
+
+
+def _names(leftovers: Iterable[Leftover]) -> set[str]:
+    return {leftover.name for leftover in leftovers if leftover.name}
 
 
 def _studies_in_the_folder(workspace: Workspace) -> list[Workspace]:
@@ -80,6 +96,6 @@ def _require_idle(folder: StudyFolder) -> None:
         with locked_if_free(lock) as is_free:
             if not is_free:
                 raise MeetMixError(
-                    "Nothing was removed. Meetings have left the study, and their text cannot be erased while it is "
-                    "in use. Stop `meetmix ui` and any run, and clean again."
+                    "Nothing was removed. Text has left the study, and cannot be erased while the study is in use. "
+                    "Stop `meetmix ui` and any run, and clean again."
                 )

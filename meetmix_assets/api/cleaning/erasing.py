@@ -1,33 +1,30 @@
-"""Erasing removed meetings from a study's folder. The cached answers about the other meetings are kept."""
+"""Erasing removed and edited text from a study's folder. The cached answers about the other meetings are kept."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
-from meetmix_assets.api.cleaning.stock import Stock, meetings_in
+from meetmix_assets.api.cleaning.stock import SOURCE_TEXTS, Stock, vendor_file
 from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.core.hashing import digest, short
 from meetmix_assets.llm.answer_file import AnswerFile
-from meetmix_assets.store.tables import TABLES
-
-_TEXTS_BEHIND_ANSWERS = (("corpora", "meetings"), ("corpora", "reference_minutes"), ("predictions", "predictions"))
 
 
 def folders_to_erase(stock: Stock) -> Iterator[Path]:
-    """Yield the folders that may quote a removed meeting. Trainings are not among them: `what_stays` names those."""
+    """Yield the folders that may quote erased text. Trainings are not among them: `what_stays` names those."""
     folder, outputs = stock.workspace.folder, stock.workspace.outputs
     yield from folder.dagster.glob("*/")
     yield from folder.locks.glob("lease.*/")
     yield from filter(Path.exists, (folder.slurm, folder.rehearsal))
     yield from (damaged for damaged in folder.damaged.glob("*/") if not damaged.name.startswith("adapters."))
-    # The corpora are stored first, and must go last.
-    for partition in sorted(stock.stored, key=lambda partition: partition.asset == "corpora"):
+    # What was read from the user's files shows what has left them, so it must go last.
+    for partition in sorted(stock.stored, key=lambda p: (p.asset == "corpora", p in stock.vendor_partitions)):
         step = STEPS[partition.asset]
         if step.training:
             continue
         yield from outputs.scratch_folders(partition)
         for output in stock.stored[partition]:
             is_of_whole_study = not step.is_partitioned and not stock.is_current(output)
-            if is_of_whole_study or stock.quotes_a_removed_meeting(output):
+            if is_of_whole_study or stock.quotes_erased_text(output):
                 yield output.folder
         yield from outputs.broken_folders(partition)
 
@@ -46,13 +43,27 @@ def erase_from_caches(stock: Stock) -> None:
         leftover.unlink()
 
 
+def vendor_files_only_in_caches(stock: Stock) -> list[str]:
+    """Return each vendor's file whose stored minutes are erased, now or earlier, while their cached facts are kept.
+
+    Until those minutes are stored again, only a change to that file shows that the facts must go too.
+    """
+    erased = (o for p in stock.vendor_partitions for o in stock.stored[p] if stock.quotes_erased_text(o))
+    files = {*stock.earlier.vendor_files, *(vendor_file(output.manifest.fingerprint) for output in erased)}
+    return sorted(file for file, state in stock.vendor_files.items() if file in files and state.status != "current")
+
+
 def _digests_of_what_stays(stock: Stock) -> set[str]:
-    known = {adapter.manifest.digests["weights"] for adapter in stock.kept("adapters")}
-    for asset, table in _TEXTS_BEHIND_ANSWERS:
-        for output in stock.kept(asset):
-            is_whole = asset == "corpora" or stock.is_current(output)
-            gone = set() if is_whole else stock.gone_among(meetings_in(output, table))
-            for domain, name, *texts in output.read(table, "domain", "meeting_id", *TABLES[table].quotes).iter_rows():
-                if (domain, name) not in gone:
-                    known.update(map(digest, texts))
+    adapters = (adapter for adapter in stock.kept("adapters") if adapter.folder not in stock.learnt_and_gone)
+    known = {adapter.manifest.digests["weights"] for adapter in adapters}
+    for corpus in stock.kept("corpora"):
+        for table, column in SOURCE_TEXTS:
+            known.update(map(digest, corpus.read(table, column)[column]))
+    for output in stock.kept("predictions"):
+        file = vendor_file(output.manifest.fingerprint)
+        if file and file not in stock.vendor_files and stock.quotes_erased_text(output):
+            continue  # Its file has changed, and nothing will be left to show how.
+        for system, domain, name, text in output.read("predictions", "system", "domain", "meeting_id", "text").rows():
+            if stock.is_current(output) or not stock.may_be_erased_text(system, (domain, name)):
+                known.add(digest(text))
     return known
