@@ -142,7 +142,7 @@ def edit_out_the_name(study):
 @pytest.mark.parametrize("until", ["predictions", "judge_scores"])
 def test_a_name_that_is_edited_out_of_a_vendors_minutes_is_erased(vendor, until):
     edit_out_the_name(vendor)
-    assert f"The file of {VENDOR} has changed" in kept(vendor)
+    assert f"predictions/{VENDOR} is outdated" in kept(vendor)
     vendor.build(until=until)
     assert kept(vendor) == ""
     assert files_with(MARKER, vendor.workspace.folder.root) == []

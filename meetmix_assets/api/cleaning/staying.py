@@ -78,7 +78,7 @@ def _vendors_minutes(stock: Stock) -> Iterator[str]:
             if state.status == "current":
                 yield f"Earlier minutes of {partition.key} are kept for {_others(stock)}. Run that too, and clean."
             else:
-                yield f"The file of {partition.key} has changed, and its old minutes are stored. Run, and clean again."
+                yield f"{partition} is outdated, so what has left its file is still stored. Run, and clean again."
 
 
 def _adapters(stock: Stock) -> Iterator[str]:

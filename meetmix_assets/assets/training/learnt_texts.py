@@ -4,9 +4,11 @@ Texts are compared by a digest of their words, so a meeting that was only rename
 """
 
 from collections.abc import Container, Mapping
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
+from meetmix_assets.assets.data.corpora import read_corpus
 from meetmix_assets.assets.data.sources import source_of
 from meetmix_assets.assets.step import Job
 from meetmix_assets.assets.training.frozen import transcript_digest
@@ -60,7 +62,11 @@ def _texts_in_domain(job: Job, domain: str) -> set[str]:
     except MeetMixError:  # The study was copied without its corpus.
         stored = job.workspace.outputs.last_used(partition)
         return texts_in_corpus(stored) if stored else set()
-    return {transcript_digest(text) for m in source.read() for text in (m.transcript, *m.references.values())}
+    try:
+        meetings = read_corpus(replace(job, asset="corpora", key=domain))[1]
+    except MeetMixError as error:
+        raise MeetMixError(f"It is not known whether {job.key} was trained on text that has left.\n{error}") from None
+    return {transcript_digest(text) for m in meetings for text in (m.transcript, *m.references.values())}
 
 
 def _corpus_behind(outputs: Outputs, mixture: Output, domain: str) -> Output | None:
