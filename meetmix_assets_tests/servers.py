@@ -54,6 +54,12 @@ def completion(text, finish_reason="stop", refusal=None):
     return 200, {"choices": [choice], "usage": usage, "system_fingerprint": "fp_1"}, {}
 
 
+def with_usage(response, reasoning=None, **counts):
+    status, body, headers = response
+    details = {"completion_tokens_details": {"reasoning_tokens": reasoning}} if reasoning else {}
+    return status, body | {"usage": body["usage"] | counts | details}, headers
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]

@@ -62,7 +62,7 @@ def write_minutes(
     return [
         {
             "text": minutes.final.text,
-            "tokens": minutes.final.tokens,
+            "tokens": minutes.final.tokens - minutes.final.thinking_tokens,
             "finish_reason": minutes.final.finish_reason,
             "prompt_tokens": sum(answer.prompt_tokens for answer in minutes.answers),
             "truncated": minutes.transcript_chars < len(transcript),

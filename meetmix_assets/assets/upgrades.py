@@ -134,6 +134,8 @@ def _wrong_predictions(job: Job, output: Output) -> str | None:
     release = output.manifest.release
     if job.system.external:
         return _remembered(_misread_external, job, output) if release < Release.TURNS else None
+    if release < Release.THINKING_COUNTED and job.study.models[job.system.model].counts_thinking_apart:
+        return "an earlier release did not count this model's thinking, so the price of these minutes is too low"
     if release >= Release.THINKING_REMOVED:
         return None
     minutes = output.read("predictions", "text", "engine")

@@ -32,6 +32,8 @@ class Answer:
     """`overflow` means the prompt plus the answer's limit exceeds the model's context, so nothing was generated."""
     system_fingerprint: str | None = None
     """The server's identifier for the build that gave the answer."""
+    thinking_tokens: int = 0
+    """Those of `tokens` that a server reports as the model's thinking. They are paid for, but are not in `text`."""
 
     def __post_init__(self) -> None:
         """Answers come from servers and from the cache, and neither can be trusted to give the right types."""

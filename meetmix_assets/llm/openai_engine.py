@@ -1,40 +1,43 @@
 """The engine for any server that speaks OpenAI's chat API: GPT-4o, `vllm serve`, llama.cpp and the like."""
 
 import os
+import random
 import re
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
+from dataclasses import replace
 from email.utils import mktime_tz, parsedate_tz
+from functools import partial
 from queue import Empty, SimpleQueue
-from typing import Any, Literal
+from typing import Any
 
 import openai
-from openai.types.chat import ChatCompletion
 
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.progress import log
 from meetmix_assets.core.rate_limit import RateLimit
-from meetmix_assets.llm.engine import Answer, Request, Schema
-from meetmix_assets.llm.thinking import without_thinking
+from meetmix_assets.llm.engine import Answer, Request
+from meetmix_assets.llm.openai_answers import (
+    NoAnswerError,
+    answer_in,
+    answer_in_error,
+    ignores_schema,
+    reason_in,
+    with_bare_json,
+)
+from meetmix_assets.llm.openai_requests import arguments_for, rejected_arguments
 from meetmix_assets.study.models import Model
 
 _OPENAI = "https://api.openai.com/v1"
 
-# A server tokenises a message together with its template, so a control token that is spelt out in the message would act
-# as a real one.
-_CONTROL_TOKEN = re.compile(
-    r"<\|[^|<>\s]{1,40}\|?>|<\w{1,40}\|>|</?(?:s|bos|eos|think)>|<(?:start|end)_of_turn>|\[/?(?:INST|THINK)\]"
-)
 # Waiting does not help with an empty account, or with one request that is larger than a whole minute's allowance.
 _LASTING_LIMIT = re.compile(r"insufficient_quota|request too large", re.IGNORECASE)
-_OVERFLOW = re.compile(r"context[ _](?:length|size|window)|maximum model length", re.IGNORECASE)
-_FILTERED = ("content_filter", "content_policy_violation")
-# Together and Hugging Face's server have their own words for an answer that ended by itself.
-_FINISHED = ("stop", "eos", "eos_token", "stop_sequence")
-# Azure refuses a strict schema that has one of these. Each question checks its answer anyway.
-_NOT_IN_AZURES_SCHEMAS = ("pattern", "minItems", "maxItems", "minimum", "maximum")
+# Gemini and xAI say this with the status 400.
+_WRONG_KEY = re.compile(r"(?:incorrect|invalid|valid) api key|api key not valid", re.IGNORECASE)
+_INVALID_REQUEST = (400, 422)
+_LONGEST_BACKOFF, _LONGEST_RETRY_AFTER = 8.0, 120.0
 
 
 class OpenAIEngine:
@@ -43,19 +46,25 @@ class OpenAIEngine:
         self._name, self._model, self._changed_style = name, model, changed_style
         self._address = model.base_url or _OPENAI
         self._key = _read_key(name, model)
+        # The SDK would retry each rate-limited call by itself, at full concurrency, until its retries ran out.
         self._client = openai.OpenAI(
-            base_url=self._address,
-            api_key=self._key or "none",
-            timeout=model.timeout,
-            max_retries=model.max_retries,
-            http_client=openai.DefaultHttpxClient(event_hooks={"response": [_leave_rate_limits_to_us]}),
+            base_url=self._address, api_key=self._key or "none", timeout=model.timeout, max_retries=0
         )
-        self._rate_limit, self._has_told_of_the_limit = RateLimit(model.concurrency), False
+        self._rate_limit = RateLimit(model.concurrency)
+        self._rejected: frozenset[str] = frozenset()
+        self._logged: set[str] = set()
 
     @property
     def identity(self) -> dict[str, Any]:
         model = self._model
-        served = {"engine": "openai", "precision": None, "model": model.served_identity, "extra_body": model.extra_body}
+        served: dict[str, Any] = {
+            "engine": "openai",
+            "precision": None,
+            "model": model.served_identity,
+            "extra_body": model.extra_body,
+        }
+        if model.counts_thinking_apart:  # Answers that were cached without this field have too few tokens.
+            served["counts thinking"] = True
         return served | model.reasoning | ({"api_style": self._changed_style} if self._changed_style else {})
 
     def generate(self, requests: Sequence[Request]) -> Iterator[dict[int, Answer]]:
@@ -100,11 +109,10 @@ class OpenAIEngine:
         Not every server or key allows listing models, so only a connection or authentication error counts as a failure.
         """
         try:
-            self._client.with_options(timeout=30, max_retries=min(1, self._model.max_retries)).models.list()
-        except (openai.APIConnectionError, openai.AuthenticationError) as error:
-            raise self._explained(error) from None
-        except openai.APIError:
-            return
+            _with_retries(partial(self._client.models.list, timeout=30), min(1, self._model.max_retries))
+        except openai.APIError as error:
+            if isinstance(error, openai.APIConnectionError) or _is_wrong_key(error):
+                raise self._explained(error) from None
 
     def close(self) -> None:
         self._client.close()
@@ -112,97 +120,109 @@ class OpenAIEngine:
     def _slow_down(self, refusal: openai.RateLimitError) -> MeetMixError | None:
         """Make fewer calls, after a pause. Return an error if waiting has not helped, or cannot."""
         self._rate_limit.refused(_retry_after(refusal.response.headers))
-        is_lasting = _LASTING_LIMIT.search(f"{refusal.code} {refusal.message}")
+        is_lasting = _LASTING_LIMIT.search(reason_in(refusal.body))
         if is_lasting or self._rate_limit.seconds_without_an_answer > self._model.timeout:
             return self._explained(refusal)
-        if not self._has_told_of_the_limit:
-            log.info(f"models.{self._name}: the server limits our rate, so the calls are slowed to match")
-            self._has_told_of_the_limit = True
+        self._log_once(log.info, "the server limits our rate, so the calls are slowed to match")
         return None
 
     def _ask(self, request: Request) -> Answer:
+        answer = self._complete(request)
+        if answer.finish_reason == "length" and answer.thinking_tokens and not answer.text:
+            cure = "Raise reasoning_tokens" if self._model.reasoning else "Set reasoning_effort, which adds room for it"
+            self._log_once(log.warning, f"the model's thinking used up an answer's token limit. {cure}.")
+        if not (request.schema and ignores_schema(answer, request.schema)):
+            return answer
+        answer = with_bare_json(answer)
+        if "response_format" in self._rejected or (request.is_usable and request.is_usable(answer)):
+            return answer
+        self._log_once(
+            log.warning,
+            "the server ignores response_format, so a question with an unusable answer is asked again with its JSON "
+            "schema in the prompt. If calls still fail, choose a server with structured outputs.",
+        )
+        again = with_bare_json(self._complete(request, left_out={"response_format"}))
+        counts = ("prompt_tokens", "tokens", "thinking_tokens")  # Both calls were paid for.
+        return replace(again, **{name: getattr(answer, name) + getattr(again, name) for name in counts})
+
+    def _complete(self, request: Request, left_out: Set[str] = frozenset()) -> Answer:
+        arguments = arguments_for(request, self._model, self._rejected | left_out)
         try:
-            completion = self._client.chat.completions.create(**self._arguments(request))
-        except openai.BadRequestError as error:
-            if error.code in _FILTERED:
-                return Answer("", 0, 0, "refusal")
-            if _OVERFLOW.search(f"{error.code} {error.message}"):
-                return Answer("", 0, 0, "overflow")
-            raise self._explained(error) from None
+            completion = _with_retries(
+                partial(self._client.chat.completions.create, **arguments), self._model.max_retries
+            )
         except openai.RateLimitError:
             raise
+        except openai.APIStatusError as error:
+            reason = reason_in(error.body)
+            if error.status_code in (*_INVALID_REQUEST, 403) and (answer := answer_in_error(reason)):
+                return answer
+            is_invalid = error.status_code in _INVALID_REQUEST and not _is_wrong_key(error)
+            if not (is_invalid and (rejected := rejected_arguments(arguments, self._model, reason))):
+                raise self._explained(error) from None
+            self._rejected |= rejected
+            self._log_once(log.info, f"the server rejected a request, so calls leave out {', '.join(sorted(rejected))}")
+            return self._complete(request, left_out | rejected)
         except openai.APIError as error:
             raise self._explained(error) from None
         except ValueError:
             completion = None
         try:
-            return self._answer(completion)
+            return answer_in(completion)
+        except NoAnswerError as error:
+            raise self._error(self._without_key(str(error))) from None
         except (ValueError, TypeError, AttributeError, KeyError) as error:
             raise self._error(f"gave an answer that cannot be read: {error}. The other answers are kept.") from None
-
-    def _arguments(self, request: Request) -> dict[str, Any]:
-        model = self._model
-        arguments: dict[str, Any] = {
-            "model": model.id,
-            "messages": [message | {"content": _as_text(message["content"])} for message in request.chat],
-            "extra_body": model.request_extras,
-        }
-        # OpenAI has retired `max_tokens`, and some other servers ignore `max_completion_tokens`.
-        limit = "max_completion_tokens" if model.takes_openais_parameters else "max_tokens"
-        if model.reasoning_effort in (None, "none"):
-            arguments |= {limit: request.max_new_tokens, "temperature": 0, "seed": 0}
-        else:  # Such a model takes no temperature, and its thinking counts towards the limit.
-            arguments[limit] = request.max_new_tokens + model.reasoning_tokens
-        if model.reasoning_effort:
-            arguments["reasoning_effort"] = model.reasoning_effort
-        if request.schema:
-            allowed = _without_limits(request.schema) if model.takes_openais_parameters else request.schema
-            schema = {"name": "answer", "schema": allowed, "strict": True}
-            arguments["response_format"] = {"type": "json_schema", "json_schema": schema}
-        return arguments
-
-    def _answer(self, completion: object) -> Answer:
-        if not (isinstance(completion, ChatCompletion) and completion.choices and completion.usage):
-            raise self._error("did not answer with a chat completion and its usage. Check that base_url ends in /v1.")
-        choice, usage = completion.choices[0], completion.usage
-        counts = (usage.prompt_tokens, usage.completion_tokens)
-        if choice.finish_reason in _FILTERED or choice.message.refusal:
-            return Answer("", *counts, "refusal", completion.system_fingerprint)
-        if choice.finish_reason not in (*_FINISHED, "length"):
-            raise self._error(f"broke off an answer ({choice.finish_reason}). Run again.")
-        if choice.message.content is None and choice.finish_reason != "length":
-            raise self._error("gave an answer with no content. Run again: the other answers are kept.")
-        ending: Literal["length", "stop"] = "length" if choice.finish_reason == "length" else "stop"
-        return Answer(_text_of(choice.message.content), *counts, ending, completion.system_fingerprint)
 
     def _explained(self, error: openai.APIError) -> MeetMixError:
         if isinstance(error, openai.APITimeoutError):
             return self._error("did not answer in time. Raise timeout, or lower concurrency.")
         if not isinstance(error, openai.APIStatusError):
             return self._error("cannot be reached. Check base_url, and that the server is running.")
-        if error.status_code == 401:  # The server's message is not shown, as it may quote part of the key.
+        if _is_wrong_key(error):  # The server's message is not shown, as it may quote part of the key.
             variable = self._model.key_variable
             return self._error(
                 f"does not accept the key in {variable}."
                 if variable
                 else "needs a key. Set api_key_env to the name of the environment variable that holds it."
             )
-        advice = {
-            400: _advice_on_a_bad_request(error.message),
-            404: "Check id and base_url.",
-            429: "Check your quota and its tokens a minute. To wait longer for it, raise timeout.",
-        }.get(error.status_code, "Run again later.")
-        said = error.message.replace(self._key, "[key]") if self._key else error.message
-        return self._error(f"answered HTTP {error.status_code}: {said:.300}. {advice}")
+        reason = self._without_key(reason_in(error.body)) or "it gave no reason"
+        return self._error(f"answered HTTP {error.status_code}: {reason:.300}. {_advice(error, reason)}")
+
+    def _without_key(self, text: str) -> str:
+        return text.replace(self._key, "[key]") if self._key else text
 
     def _error(self, what: str) -> MeetMixError:
         return MeetMixError(f"models.{self._name}: the server at {self._address} {what}")
 
+    def _log_once(self, write: Callable[[str], None], message: str) -> None:
+        if message not in self._logged:
+            self._logged.add(message)
+            write(f"models.{self._name}: {message}")
 
-def _leave_rate_limits_to_us(response: Any) -> None:
-    """The client would retry each refused call by itself, at full concurrency, until its retries ran out."""
-    if response.status_code == 429:
-        response.headers["x-should-retry"] = "false"
+
+def _with_retries(call: Callable[[], object], retries: int) -> object:
+    for attempt in range(retries):
+        try:
+            return call()
+        except openai.APIError as error:
+            if not _is_temporary(error):
+                raise
+            asked = _retry_after(error.response.headers) if isinstance(error, openai.APIStatusError) else None
+            backoff = min(2**attempt / 2, _LONGEST_BACKOFF) * random.uniform(0.75, 1)
+            time.sleep(min(asked or backoff, _LONGEST_RETRY_AFTER))
+    return call()
+
+
+def _is_temporary(error: openai.APIError) -> bool:
+    """A rate limit does not count, because `generate` slows all the calls down for it."""
+    if isinstance(error, openai.APIStatusError):
+        return error.status_code in (408, 409) or error.status_code >= 500
+    return isinstance(error, openai.APIConnectionError)
+
+
+def _is_wrong_key(error: openai.APIError) -> bool:
+    return isinstance(error, openai.AuthenticationError) or bool(_WRONG_KEY.search(reason_in(error.body)))
 
 
 def _retry_after(headers: Any) -> float | None:
@@ -213,12 +233,21 @@ def _retry_after(headers: Any) -> float | None:
     return max(0.0, mktime_tz(date) - time.time()) if date else None
 
 
-def _advice_on_a_bad_request(message: str) -> str:
-    if re.search(r"response_format|schema|grammar", message, re.IGNORECASE):
+def _advice(error: openai.APIStatusError, reason: str) -> str:
+    if _is_temporary(error):
+        return "Run again later."
+    if error.status_code not in _INVALID_REQUEST:
+        return {
+            402: "Check your account's balance.",
+            403: "Check that your key may use this model.",
+            413: "Lower the window, or let the server take larger requests.",
+            429: "Check your quota and its tokens a minute. To wait longer for it, raise timeout.",
+        }.get(error.status_code, "Check id and base_url.")
+    if re.search(r"response_format|schema|grammar", reason, re.IGNORECASE):
         return "Pruning and judging need a server and a model that can follow a JSON schema (structured outputs)."
-    if "temperature" in message:
+    if "temperature" in reason:
         return 'For a reasoning model, set reasoning_effort, as in reasoning_effort = "low".'
-    return 'If it rejects an argument that MeetMix adds, set api_style = "openai", or extra_body = {}.'
+    return 'Check id and extra_body. If it rejects an argument that MeetMix adds, set api_style = "openai".'
 
 
 def _read_key(name: str, model: Model) -> str | None:
@@ -228,24 +257,3 @@ def _read_key(name: str, model: Model) -> str | None:
     if key and key.isascii() and key.isprintable():
         return key
     raise MeetMixError(f"models.{name}: the environment variable {model.key_variable} must hold the API key.")
-
-
-def _without_limits(schema: Schema) -> Schema:
-    plain = {keyword: value for keyword, value in schema.items() if keyword not in _NOT_IN_AZURES_SCHEMAS}
-    if "items" in schema:
-        plain["items"] = _without_limits(schema["items"])
-    if "properties" in schema:
-        plain["properties"] = {name: _without_limits(inner) for name, inner in schema["properties"].items()}
-    return plain
-
-
-def _text_of(content: str | list[dict[str, Any]] | None) -> str:
-    """Mistral's API gives a list of parts, among which is the thinking."""
-    if isinstance(content, list):
-        content = "".join(part["text"] for part in content if part["type"] == "text")
-    # Half of a surrogate pair, as from an emoji that was cut in two, cannot be stored.
-    return without_thinking(content or "").encode(errors="replace").decode()
-
-
-def _as_text(content: str) -> str:
-    return _CONTROL_TOKEN.sub(lambda match: f"{match[0][0]}\N{ZERO WIDTH SPACE}{match[0][1:]}", content)

@@ -28,6 +28,7 @@ class Release(IntEnum):
     LANGUAGES_AND_LAYOUTS = 4
     STRUCTURE_AND_SCRIPTS = 5
     TURNS = 6
+    THINKING_COUNTED = 7
 
 
 RELEASE = int(max(Release))

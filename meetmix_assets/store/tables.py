@@ -220,7 +220,7 @@ TABLES = {
         domain=DOMAIN,
         meeting_id=MEETING,
         text=(TEXT, "The minutes"),
-        tokens=(INT, "Tokens generated, without the end token; for external minutes, by the study's tokenizer"),
+        tokens=(INT, "Tokens generated, without thinking or the end token; if external, by the study's tokenizer"),
         finish_reason=(TEXT, "stop; length, if cut at max_new_tokens; refusal, with empty minutes; or external"),
         prompt_tokens=(INT, "The prompt's length; for a meeting in parts, the sum over all its prompts"),
         truncated=(BOOL, "Whether the transcript's tail was cut to fit the window"),
@@ -441,7 +441,7 @@ TABLES = {
         cached_calls=(INT, "The calls that an earlier attempt or another partition had already paid for"),
         refusals=(INT, "The calls that the model or a content filter refused"),
         prompt_tokens=(INT, "Tokens read, in all the calls"),
-        answer_tokens=(INT, "Tokens written, in all the calls"),
+        answer_tokens=(INT, "Tokens written, in all the calls, with any thinking"),
     ),
     "partitions": table(
         "One partition of the study, as meetmix plan sees it",

@@ -1,6 +1,7 @@
 """A section [models.NAME], and the paper's models, which need none."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
@@ -73,8 +74,8 @@ class Model(Section):
     """How often a call is repeated after a time-out or a server error. A rate limit uses up no retries: it is waited
     out, unless no call is answered for `timeout`."""
     extra_body: dict[str, JsonValue] | None = None
-    """Fields to add to each request. In the style vllm, the default turns thinking and the repetition penalty off. Set
-    {} for a server that rejects those."""
+    """Fields to add to each request. In the style vllm, the default turns thinking and the repetition penalty off. It
+    is left out for a server that rejects it."""
     api_style: Literal["openai", "vllm"] | None = None
     """Which parameters the server takes. By default, openai for OpenAI and Azure, and vllm for any other. The style
     openai sends only schemas that Azure takes: no patterns or bounds, and at most 100 facts. State it for a proxy in
@@ -140,6 +141,13 @@ class Model(Section):
         """The settings that shape a reasoning model's answers. There are none for any other model."""
         settings = {"reasoning_effort": self.reasoning_effort, "reasoning_tokens": self.reasoning_tokens}
         return dict(settings) if self.reasoning_effort else {}
+
+    @property
+    def counts_thinking_apart(self) -> bool:
+        """Whether this is a model of Google's or xAI's that may think. Their APIs count that only in the total."""
+        is_theirs = re.search(r"gemini|grok|googleapis\.com|\bx\.ai", f"{self.id} {self.base_url}", re.IGNORECASE)
+        may_think = self.reasoning_effort != "none" and "non-reasoning" not in self.id
+        return self.engine == "openai" and bool(is_theirs) and may_think
 
     @property
     def request_extras(self) -> dict[str, JsonValue]:

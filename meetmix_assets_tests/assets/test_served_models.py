@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 
 from meetmix_assets.api.run import RunFailedError
+from meetmix_assets.assets.answers.costs import costs_of
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import path_digest
 from meetmix_assets.engine.plan import Planner
@@ -17,9 +18,10 @@ from meetmix_assets.llm.cache import CachedEngine
 from meetmix_assets.llm.engine import Request
 from meetmix_assets.llm.openai_engine import OpenAIEngine
 from meetmix_assets.store.outputs import Partition
+from meetmix_assets.study.grid import WHOLE_STUDY
 from meetmix_assets.study.models import Model
 from meetmix_assets_tests.scripted import ScriptedEngine, literal_judge
-from meetmix_assets_tests.servers import completion, serve_api, serve_script
+from meetmix_assets_tests.servers import completion, serve_api, serve_script, with_usage
 from meetmix_assets_tests.studies import BALANCED
 
 API = "api_zero-shot"
@@ -69,6 +71,37 @@ def test_stored_thinking_without_its_start_tag_is_removed(built):
     as_released(built, "predictions", API, lambda rows: rows.with_columns(text="Hm.</think>" + pl.col("text")))
     assert "thinking" in built.to_do()[f"predictions/{API}"][1]
     assert texts(built) == {"They met."}
+
+
+THOUGHT = with_usage(completion("They met."), total_tokens=3009)
+
+
+def test_thinking_is_priced_but_is_no_part_of_the_minutes_length(built):
+    with serve_script(lambda _: THOUGHT) as (address, _):
+        built.add_served(address, stated="price_in = 0\nprice_out = 10")
+        texts(built)
+    assert costs_of(Planner(built.workspace).job(Partition("contrasts", WHOLE_STUDY)))[API].money == pytest.approx(
+        30.02
+    )
+    assert built.sql(f"SELECT DISTINCT tokens FROM predictions WHERE system = '{API}'") == [(2,)]
+
+
+@pytest.mark.parametrize(
+    ("served", "tokens"), [("gemini-2.5-pro", 3002), ("grok-4", 3002), ("grok-4-fast-non-reasoning", 2), ("qwen", 2)]
+)
+def test_only_minutes_whose_thinking_went_uncounted_are_asked_for_again(built, monkeypatch, served, tokens):
+    replies = [completion("They met.")]
+    with serve_script(lambda _: replies[-1]) as (address, _):
+        built.add_served(address)
+        built.edit('id = "api"', f'id = "{served}"')
+        with monkeypatch.context() as earlier:
+            earlier.setattr(Model, "counts_thinking_apart", False)
+            texts(built)
+        as_released(built, "predictions", API)
+        replies.append(THOUGHT)
+        texts(built)
+    assert built.sql(f"SELECT answer_tokens / calls FROM model_usage WHERE partition = '{API}'") == [(tokens,)]
+    assert f"predictions/{API}" not in built.to_do()
 
 
 def test_a_cached_answer_without_a_checksum_is_a_miss(tmp_path):
@@ -174,3 +207,11 @@ def test_a_judge_that_fails_its_probes_is_asked_nothing_else_until_the_user_says
         assert "failed its probes" in built.to_do()[f"judge_scores/{BALANCED}"][1]
         built.edit("[judge]", "[judge]\neven_if_unreliable = true")
         assert f"judge_scores/{BALANCED}" in built.build()
+
+
+def test_a_judge_that_writes_no_json_is_stopped_with_that_reason(built):
+    built.append('[judge]\nmodel = "api"\nsystems = ["tiny_*"]')
+    with serve_script(lambda _: "They all hold.") as (address, _):
+        built.append(f'[models.api]\nid = "x"\nengine = "openai"\nbase_url = "{address}"')
+        built.build(until="judge_probes")
+    assert "server enforces response_format" in built.to_do()[f"judge_scores/{BALANCED}"][1]

@@ -155,8 +155,13 @@ def probes_failed(job: Job) -> str | None:
     failed = [row["task"] + in_language(row) for row in results if row["task"] in JUDGED_METRICS]
     if not failed:
         return None
+    cure = "Choose a stronger judge.model, or one that knows the language"
+    if 2 * sum(row["failed"] for row in results) > sum(row["n"] for row in results):
+        cure = (
+            "Most of its answers were refused, cut off, or not the JSON that was asked for. Choose a judge.model whose "
+            "server enforces response_format, and give a model that thinks a reasoning_effort"
+        )
     return (
-        f"the judge failed its probes of {', '.join(failed)}, so no more calls are made. Choose a stronger "
-        "judge.model, or one that knows the language. To go on regardless, set even_if_unreliable = true under "
-        "[judge]"
+        f"the judge failed its probes of {', '.join(failed)}, so no more calls are made. {cure}. To go on regardless, "
+        "set even_if_unreliable = true under [judge]"
     )
