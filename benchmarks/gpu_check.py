@@ -17,6 +17,7 @@ from typing import Any
 
 _TESTS = [
     "meetmix_assets_tests/training",
+    "meetmix_assets_tests/llm/test_attention.py",
     "meetmix_assets_tests/llm/test_model_families.py",
     "meetmix_assets_tests/llm/test_transformers_engine.py",
 ]
