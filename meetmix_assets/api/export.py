@@ -23,6 +23,7 @@ from meetmix_assets.core.paths import filling
 from meetmix_assets.core.progress import log
 from meetmix_assets.decision.decide import decide_study
 from meetmix_assets.llm.encoding import ChatEncoder
+from meetmix_assets.meetings.audit.sketches import sketch_of
 from meetmix_assets.report.card import MERGE_PROMPT_FILE, ModelCard
 from meetmix_assets.store.outputs import Output, Partition
 from meetmix_assets.store.tables import TABLES
@@ -87,6 +88,8 @@ def _record(job: Job, adapter: Output) -> ExportRecord:
         learnt_from=None if transcripts is None else sorted(map(transcript_digest, transcripts)),
         study=study.name,
         texts_learnt=sorted(texts_learnt(job.workspace, adapter)) or None,
+        sketches=None if transcripts is None else sorted(map(sketch_of, transcripts)),
+        base_weights=job.pins.weights_of(job.model(model)),
     )
 
 

@@ -1,7 +1,7 @@
 """Pins each model's revision at its first use, so that a publisher's update cannot change a study midway."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
@@ -33,6 +33,7 @@ _DOCUMENT = re.compile(
     r"|.*\.(?:md|rst|pdf|docx|html|png|jpe?g|svg|log|ipynb)",
     re.IGNORECASE,
 )
+_WEIGHTS = ("config.json", "model*.safetensors", "pytorch_model*.bin")
 
 
 class Pins:
@@ -42,11 +43,27 @@ class Pins:
         self._folder, self._pinning = folder, pinning
         self._sources: dict[tuple[str, str | None], ModelSource] = {}
         self._styles: dict[str, str] = {}
+        self._values: dict[str, str | None] = {}
 
     def source(self, location: str, revision: str | None = None) -> ModelSource:
         if (location, revision) not in self._sources:
             self._sources[location, revision] = self._look_up(location, revision)
         return self._sources[location, revision]
+
+    def at_first_use(self, name: str, find: Callable[[], str | None]) -> str | None:
+        """Return the value that is pinned under this name, or else find it and pin it."""
+        if name not in self._values:
+            known = self._read().get(name)
+            self._values[name] = known["value"] if known else find()
+            if not known and self._values[name] and self._pinning == "pin":
+                self._store(name, {"value": self._values[name]})
+        return self._values[name]
+
+    def weights_of(self, source: ModelSource) -> str | None:
+        """Return the digest of a model folder's weights and architecture, which is the same in every study."""
+        if not source.is_folder:
+            return None
+        return self.at_first_use(f"weights of {source.identity}", lambda: _weights_digest(Path(source.location)))
 
     def changed_style(self, model: Model) -> str | None:
         """Return a served model's API style if it is not the one that the study first used the model with."""
@@ -83,6 +100,11 @@ class Pins:
 
     def _read(self) -> dict[str, Pin]:
         return read_json(self._folder.pins) if self._folder.pins.exists() else {}
+
+
+def _weights_digest(folder: Path) -> str | None:
+    files = [file for pattern in _WEIGHTS for file in folder.glob(pattern)]
+    return digest({file.name: path_digest(file) for file in files}) if files else None
 
 
 def _folder_pin(folder: Path, known: Pin | None, pins: Iterable[Pin]) -> Pin:

@@ -14,6 +14,7 @@ from meetmix_assets.store.migrations import without_earlier_values
 from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Output, Partition
 from meetmix_assets.store.table import Table
 from meetmix_assets.study import Study, System
+from meetmix_assets.study.frozen import adapter_of_model
 from meetmix_assets.study.grid import WHOLE_STUDY
 from meetmix_assets.study.metrics import Metric
 from meetmix_assets.study.settings import model_prompt_name, system_prompt_name
@@ -72,8 +73,9 @@ class Job:
         return self.pins.source(self.study.tokens.tokenizer, self.study.tokens.revision)
 
     def model(self, name: str) -> ModelSource:
-        model = self.study.models[name]
-        return self.pins.source(model.id, model.revision)
+        model, adapter = self.study.models[name], adapter_of_model(self.study.frozen, name)
+        source = self.pins.source(model.id, model.revision)
+        return replace(source, tokenizer=self.pins.source(str(adapter))) if adapter else source
 
     def prompt(self, name: str) -> Prompt:
         """Return the named prompt. For a system, the summary prompt is its model's if the model has one."""

@@ -25,7 +25,9 @@ from meetmix_assets.assets.search.mixture_laws import mixture_laws
 from meetmix_assets.assets.search.pilot_mixtures import pilot_mixtures
 from meetmix_assets.assets.search.pilots import pilots
 from meetmix_assets.assets.search.searched_shares import searched_shares
+from meetmix_assets.assets.splits import scored_transcripts
 from meetmix_assets.assets.step import NOT_REPORTED, UNKNOWN, Job, Step
+from meetmix_assets.assets.training.frozen import meetings_learnt_from
 from meetmix_assets.assets.training.same_adapters import is_same_training
 from meetmix_assets.assets.training.written_minutes import written_minutes
 from meetmix_assets.assets.workspace import Workspace
@@ -38,6 +40,7 @@ from meetmix_assets.core.turns import turns_in
 from meetmix_assets.evaluation.rouge import rouge_scores
 from meetmix_assets.evaluation.statements import statements_of
 from meetmix_assets.evaluation.validation.probes import PROBED_KINDS
+from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.llm.hub import has_longrope
 from meetmix_assets.llm.thinking import without_thinking
 from meetmix_assets.meetings.corpora.cells import holds_captions
@@ -136,6 +139,8 @@ def _wrong_predictions(job: Job, output: Output) -> str | None:
         return _remembered(_misread_external, job, output) if release < Release.TURNS else None
     if release < Release.THINKING_COUNTED and job.study.models[job.system.model].counts_thinking_apart:
         return "an earlier release did not count this model's thinking, so the price of these minutes is too low"
+    if why := _wrong_frozen(job, output):
+        return why
     if release >= Release.THINKING_REMOVED:
         return None
     minutes = output.read("predictions", "text", "engine")
@@ -145,6 +150,35 @@ def _wrong_predictions(job: Job, output: Output) -> str | None:
     if could_be_batched and has_longrope(job.model(job.system.model)):
         return "an earlier release could write these minutes in batches, which changes a LongRoPE model's answers"
     return None
+
+
+def _wrong_frozen(job: Job, output: Output) -> str | None:
+    if job.system.frozen and output.manifest.release < Release.FROZEN_AS_SERVED:
+        with suppress(MeetMixError):  # The model or the meetings are not here. It is looked at once they are.
+            return _remembered(_misscored_frozen, job, output)
+    return None
+
+
+def _misscored_frozen(job: Job, output: Output) -> str | None:
+    if job.asset == "predictions":
+        scored = output.read("predictions", *_MEETING)
+    else:
+        scored = output.read("meeting_scores", *_MEETING, "score").drop_nulls().drop("score")
+    if set(scored.rows()) & set(meetings_learnt_from(job).meetings):
+        return "an earlier release scored it on a meeting that it was trained on"
+    source = job.model(job.system.model)
+    if not source.tokenizer:
+        return None
+    chats = [job.prompt("summary").chat(transcript=text) for text in scored_transcripts(job).values()]
+
+    def encoded(encoder: ChatEncoder) -> object:
+        return list(map(encoder.encode_prompt, chats)), encoder.end_of_turn
+
+    used = encoded(ChatEncoder.load(source.base))
+    with suppress(MeetMixError):
+        if encoded(ChatEncoder.load(source)) == used:
+            return None
+    return "an earlier release ignored the tokenizer or the chat template in its folder"
 
 
 def _misread_external(job: Job, output: Output) -> str | None:
@@ -334,6 +368,7 @@ _UPGRADES: dict[str, dict[str, Any]] = {
     **{asset: {"keys": partial(_needed_full_runs, asset)} for asset in FULL_RUN_ASSETS},
     "searched_shares": {"fingerprint": _search_fingerprint, "upstream": _search_upstream},
     "predictions": {"rejects": _wrong_predictions},
+    "likelihood_scores": {"rejects": _wrong_frozen},
     "metric_scores": {"rejects": _wrong_rouge},
     "judge_probes": {"rejects": _wrong_probes},
     "reference_facts": {"rejects": partial(_wrong_facts, _facts_of_references)},

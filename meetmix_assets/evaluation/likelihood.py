@@ -8,9 +8,9 @@ from pathlib import Path
 import torch
 
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.llm.adapter import attach_adapter
+from meetmix_assets.llm.adapted_model import load_adapted_model
 from meetmix_assets.llm.hub import ModelSource
-from meetmix_assets.llm.models import context_length, load_4bit_model, load_model, pick_dtype
+from meetmix_assets.llm.models import context_length
 from meetmix_assets.training.loss import example_losses
 from meetmix_assets.training.recipe import Example
 
@@ -28,8 +28,7 @@ def likelihoods(
 ) -> Iterator[Likelihood]:
     """Yield each example's likelihood. Examples are scored one at a time, so that no score depends on batching."""
     context = context_length(source)
-    base = (load_4bit_model if nf4 else load_model)(source, pick_dtype())
-    model = (attach_adapter(base, adapter) if adapter else base).eval()
+    model = load_adapted_model(source, adapter, nf4)
     for example in examples:
         reply = example.reply_ids[: context - len(example.prompt_ids) if context else None]
         with torch.inference_mode():

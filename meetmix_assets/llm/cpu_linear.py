@@ -19,8 +19,9 @@ def onednn_is_faster() -> bool:
 
 def speed_up_linear_layers(model: Any, *, small_batches: bool) -> None:
     has_onednn = onednn_is_faster()
-    for layer in model.modules():
-        if type(layer) is not torch.nn.Linear or layer.weight.device.type != "cpu":
+    # LoRA's own matrices are left as peft made them.
+    for name, layer in model.named_modules():
+        if ".lora_" in name or type(layer) is not torch.nn.Linear or layer.weight.device.type != "cpu":
             continue
         if has_onednn and layer.weight.dtype == torch.float32:
             layer.__class__ = _OneDnnLinear

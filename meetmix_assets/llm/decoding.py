@@ -18,6 +18,8 @@ def decode_greedily(
     model: Any, prompts: Sequence[list[int]], limits: Sequence[int], constraint: SchemaConstraint | None
 ) -> list[list[int]]:
     """Return each prompt's new tokens, up to its limit. Any tokens after an end token are padding."""
+    if constraint is None and _tracks_its_own_positions(model):
+        return [_decode_plainly(model, prompt, limit) for prompt, limit in zip(prompts, limits, strict=True)]
     width, pad = max(map(len, prompts)), model.generation_config.pad_token_id
     ids = torch.tensor([[pad] * (width - len(prompt)) + prompt for prompt in prompts], device=model.device)
     starts = torch.tensor([width - len(prompt) for prompt in prompts], device=model.device)
@@ -52,6 +54,22 @@ def decode_greedily(
         if constraint:
             constraint.keep_rows(going_on.tolist())
     return [generated[row][:limit] for row, limit in enumerate(limits)]
+
+
+def _tracks_its_own_positions(model: Any) -> bool:
+    """Prompt tuning adds virtual tokens, activated LoRA starts at an offset, and Qwen's vision models store one.
+
+    Padding, or a call that goes on from a filled cache, would move those.
+    """
+    adapter = getattr(model, "active_peft_config", None)
+    is_plain = adapter is None or (adapter.peft_type == "LORA" and not adapter.alora_invocation_tokens)
+    return not is_plain or any(hasattr(module, "rope_deltas") for module in model.modules())
+
+
+def _decode_plainly(model: Any, prompt: list[int], limit: int) -> list[int]:
+    ids = torch.tensor([prompt], device=model.device)
+    [whole] = model.generate(input_ids=ids, attention_mask=torch.ones_like(ids), max_new_tokens=limit)
+    return list(whole[len(prompt) :].tolist())
 
 
 def _read_one_by_one(model: Any, prompts: Sequence[list[int]], cache: Any) -> None:

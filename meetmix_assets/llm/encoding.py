@@ -15,6 +15,7 @@ from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.llm.hub import ModelSource
 from meetmix_assets.llm.prompt import Chat
 from meetmix_assets.llm.thinking import THINKING_TAGS, without_thinking
+from meetmix_assets.llm.tokenizer import load_tokenizer_of
 
 # Unicode noncharacters, which are set aside for a program's own use.
 _MARK = "\ufdd0"
@@ -63,10 +64,7 @@ class ChatEncoder:
     @staticmethod
     @functools.lru_cache(maxsize=4)
     def load(source: ModelSource) -> "ChatEncoder":
-        from transformers import AutoTokenizer
-
-        # vLLM installs mistral-common. With it, a repository's tekken.json would replace its chat template.
-        return ChatEncoder(source.load(AutoTokenizer, mistral_format=False))
+        return ChatEncoder(load_tokenizer_of(source))
 
     def encode_prompt(self, chat: Chat) -> list[int]:
         """Encode the chat up to the point where the assistant starts to answer."""
@@ -133,13 +131,16 @@ class ChatEncoder:
         return _TODAY.sub(lambda call: repr(_FIXED_DATE.strftime(call[2])), self.tokenizer.get_chat_template())
 
     def _render(self, chat: Chat, add_generation_prompt: bool) -> str:
-        text = self.tokenizer.apply_chat_template(
-            [message | {"content": self._break_up(message["content"])} for message in chat],
-            chat_template=self.chat_template,
-            tokenize=False,
-            add_generation_prompt=add_generation_prompt,
-            enable_thinking=False,
-        )
+        try:
+            text = self.tokenizer.apply_chat_template(
+                [message | {"content": self._break_up(message["content"])} for message in chat],
+                chat_template=self.chat_template,
+                tokenize=False,
+                add_generation_prompt=add_generation_prompt,
+                enable_thinking=False,
+            )
+        except TemplateError as error:
+            raise MeetMixError(f"The chat template of {self.tokenizer.name_or_path} fails: {error}") from error
         return self._mark(text).replace(_BREAK, "")
 
     @functools.cached_property
@@ -147,7 +148,8 @@ class ChatEncoder:
         chat = [{"role": "system", "content": "INSTRUCTION"}, {"role": "user", "content": "QUESTION"}]
         try:
             return "INSTRUCTION" in self._render(chat, add_generation_prompt=True)
-        except TemplateError:
+        except MeetMixError:
+            self._render(chat[1:], add_generation_prompt=True)  # It may fail without the system message too.
             return False
 
     @functools.cached_property

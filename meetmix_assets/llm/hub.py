@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,12 @@ class ModelSource:
 
     location: str
     revision: str | None = None
+    tokenizer: "ModelSource | None" = None
+    """An adapter's folder, whose tokenizer and chat template take the place of the model's."""
+
+    @property
+    def base(self) -> "ModelSource":
+        return replace(self, tokenizer=None)
 
     @property
     def is_folder(self) -> bool:
@@ -26,6 +32,11 @@ class ModelSource:
     def identity(self) -> str:
         """A string that identifies the model. For a local folder, it does not depend on where the folder is."""
         return str(self.revision) if self.is_folder else f"{self.location}@{self.revision}"
+
+    @property
+    def cache_fields(self) -> dict[str, str]:
+        """What an engine's cached answers depend on."""
+        return {"model": self.identity} | ({"tokenizer": self.tokenizer.identity} if self.tokenizer else {})
 
     def load(self, auto_class: Any, **options: Any) -> Any:
         with explaining_failures(self.location):

@@ -43,9 +43,21 @@ def dtype_name(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
 
 
-def precision_name(nf4: bool) -> str:
+def quantisation_config(source: ModelSource) -> dict[str, Any]:
+    return getattr(source.load(AutoConfig), "quantization_config", None) or {}
+
+
+def quantisation_of(source: ModelSource) -> str | None:
+    """Return the form that the model's published weights are quantised in, such as nf4 or awq."""
+    config = quantisation_config(source)
+    if config.get("load_in_4bit"):
+        return str(config.get("bnb_4bit_quant_type", "fp4"))
+    return "int8" if config.get("load_in_8bit") else config.get("quant_method")
+
+
+def precision_name(source: ModelSource, nf4: bool) -> str:
     """Return the precision of a model that is loaded for generation or scoring, as the tables record it."""
-    return ("nf4+" if nf4 else "") + dtype_name(pick_dtype())
+    return "+".join(filter(None, [quantisation_of(source) or (nf4 and "nf4"), dtype_name(pick_dtype())]))
 
 
 def context_length(source: ModelSource) -> int | None:
@@ -70,11 +82,11 @@ def require_context(source: ModelSource, window: int, max_new_tokens: int, key: 
         )
 
 
-def empty_model(source: ModelSource) -> Any:
+def empty_model(source: ModelSource, auto_class: Any = AutoModelForCausalLM) -> Any:
     """Return the model's layers without downloading or allocating any weights."""
     config = source.load(AutoConfig)
     with explaining_failures(source.location), torch.device("meta"):
-        return AutoModelForCausalLM.from_config(config)
+        return auto_class.from_config(config)
 
 
 def load_model(source: ModelSource, dtype: torch.dtype, auto_class: Any = AutoModelForCausalLM, **options: Any) -> Any:
@@ -84,24 +96,25 @@ def load_model(source: ModelSource, dtype: torch.dtype, auto_class: Any = AutoMo
     )
     if missing := sorted(report["missing_keys"]):
         raise MeetMixError(f"The model {source.location} lacks {len(missing)} weights, such as {missing[0]}.")
+    # On a CPU with AVX512-BF16, bitsandbytes repacks a layer permanently at its first pass in eval mode. The
+    # repacked layer passes no gradient, so all training after the first dev pass would be silently wrong.
+    for module in model.modules():
+        if hasattr(module, "support_avx512bf16_for_cpu"):
+            module.support_avx512bf16_for_cpu = False
     note_model_loaded()
     return model
 
 
-def load_4bit_model(source: ModelSource, dtype: torch.dtype, quant_type: str = "nf4", double_quant: bool = True) -> Any:
+def load_4bit_model(
+    source: ModelSource, dtype: torch.dtype, quant_type: str = "nf4", double_quant: bool = True, **options: Any
+) -> Any:
     quantisation = BitsAndBytesConfig(
         load_in_4bit=True,
         bnb_4bit_quant_type=quant_type,
         bnb_4bit_use_double_quant=double_quant,
         bnb_4bit_compute_dtype=dtype,
     )
-    model = load_model(source, dtype, quantization_config=quantisation)
-    # On a CPU with AVX512-BF16, bitsandbytes repacks a layer permanently at its first pass in eval mode. The
-    # repacked layer passes no gradient, so all training after the first dev pass would be silently wrong.
-    for module in model.modules():
-        if hasattr(module, "support_avx512bf16_for_cpu"):
-            module.support_avx512bf16_for_cpu = False
-    return model
+    return load_model(source, dtype, quantization_config=quantisation, **options)
 
 
 def greedy_decoding(published: Any, end_of_turn: int) -> Any:

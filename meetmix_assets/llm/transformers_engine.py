@@ -11,21 +11,14 @@ import torch
 from llguidance import LLTokenizer
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from meetmix_assets.llm.adapter import adapter_digest, attach_adapter
+from meetmix_assets.llm.adapted_model import load_adapted_model
+from meetmix_assets.llm.adapter import adapter_digest
 from meetmix_assets.llm.cpu_linear import speed_up_linear_layers
 from meetmix_assets.llm.decoding import decode_greedily
 from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.llm.engine import Answer, Request
 from meetmix_assets.llm.hub import ModelSource
-from meetmix_assets.llm.models import (
-    context_length,
-    greedy_decoding,
-    load_4bit_model,
-    load_model,
-    pick_dtype,
-    positions_depend_on_the_batch,
-    precision_name,
-)
+from meetmix_assets.llm.models import context_length, greedy_decoding, positions_depend_on_the_batch, precision_name
 from meetmix_assets.llm.schema_constraint import SchemaConstraint
 
 
@@ -47,8 +40,8 @@ class TransformersEngine:
     def identity(self) -> dict[str, Any]:
         return {
             "engine": "transformers",
-            "precision": precision_name(self._nf4),
-            "model": self._source.identity,
+            "precision": precision_name(self._source, self._nf4),
+            **self._source.cache_fields,
             "adapter": adapter_digest(self._adapter) if self._adapter else None,
         }
 
@@ -68,10 +61,11 @@ class TransformersEngine:
     @cached_property
     def _model(self) -> Any:
         """The model. It is loaded at the first request, so a step whose answers are all cached never loads it."""
-        model = (load_4bit_model if self._nf4 else load_model)(self._source, pick_dtype())
-        model.generation_config = greedy_decoding(model.generation_config, self.encoder.end_of_turn)
+        model = load_adapted_model(self._source, self._adapter, self._nf4)
+        base = model.get_base_model() if self._adapter else model
+        base.generation_config = greedy_decoding(base.generation_config, self.encoder.end_of_turn)
         speed_up_linear_layers(model, small_batches=True)
-        return (attach_adapter(model, self._adapter) if self._adapter else model).eval()
+        return model
 
     @cached_property
     def _grammar_tokenizer(self) -> LLTokenizer:

@@ -12,11 +12,12 @@ from transformers import AutoConfig
 
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.progress import log
-from meetmix_assets.llm.adapter import adapter_digest, adapter_rank, require_fit, save_without_effect
+from meetmix_assets.llm.adapter import adapter_digest
 from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.llm.engine import JSON_SPACING, Answer, Request
 from meetmix_assets.llm.hub import ModelSource
-from meetmix_assets.llm.models import context_length, dtype_name, empty_model, pick_dtype
+from meetmix_assets.llm.models import context_length, dtype_name, pick_dtype, quantisation_of
+from meetmix_assets.llm.vllm_adapters import USE_TRANSFORMERS, largest_rank, require_servable, save_without_effect
 from meetmix_assets.llm.vllm_process import ENVIRONMENT, SCORED_FORMATS, VllmProcess
 from meetmix_assets.study.models import Model
 from meetmix_assets.study.settings import VLLM_LORA_RANKS
@@ -54,7 +55,7 @@ class VllmEngine:
         self._source, self._model, self._adapter, self._length = source, model, adapter, usual_length
         self._context = context_length(source) or math.inf
         config = source.load(AutoConfig)
-        self._quantisation = (getattr(config, "quantization_config", None) or {}).get("quant_method")
+        self._quantisation = quantisation_of(source)
         self._dtype = vllm_dtype(config, has_adapter=adapter is not None)
         self._is_multimodal = config.get_text_config() is not config
         self._process, self._is_shared, self._is_proven = shared or VllmProcess(), shared is not None, False
@@ -64,7 +65,7 @@ class VllmEngine:
         return {
             "engine": "vllm",
             "precision": "+".join(filter(None, [self._quantisation, self._dtype])),
-            "model": self._source.identity,
+            **self._source.cache_fields,
             "adapter": adapter_digest(self._adapter) if self._adapter else None,
         }
 
@@ -89,12 +90,12 @@ class VllmEngine:
     def _start(self, longest: int) -> None:
         needed = self._length if longest <= self._length else math.ceil(longest / _LENGTH_STEP) * _LENGTH_STEP
         self._length = int(min(needed, self._context))
-        if self._adapter and not self._is_proven:
-            require_fit(self._adapter, empty_model(self._source))
+        if not self._is_proven:
+            require_servable(self._source, self._adapter)
         self._process.start(self._arguments())
         if self._adapter and not self._is_proven:
             self._prove_applied(self._adapter)
-            self._is_proven = True
+        self._is_proven = True
 
     def _arguments(self) -> dict[str, Any]:
         revision = None if self._source.is_folder else self._source.revision
@@ -114,7 +115,7 @@ class VllmEngine:
         if self._is_multimodal:  # vLLM would load the vision tower, and reserve memory for images.
             arguments["language_model_only"] = True
         if self._adapter:
-            rank = next(rank for rank in VLLM_LORA_RANKS if rank >= adapter_rank(self._adapter))
+            rank = next(rank for rank in VLLM_LORA_RANKS if rank >= largest_rank(self._adapter))
             arguments |= {"enable_lora": True, "max_lora_rank": rank}
         return arguments
 
@@ -154,7 +155,7 @@ class VllmEngine:
             if log_probabilities(adapter) == log_probabilities(Path(control)):
                 raise MeetMixError(
                     f"Under vLLM, the adapter in {adapter} changes nothing, so the minutes would be the base "
-                    'model\'s. Set engine = "transformers" for this model.'
+                    f"model's. {USE_TRANSFORMERS}"
                 )
         log.info("the adapter is applied: it changes the model's probabilities")
 
@@ -177,8 +178,8 @@ def vllm_dtype(config: Any, has_adapter: bool) -> str:
         return "float16"
     if has_adapter:
         raise MeetMixError(
-            f"This GPU has no bfloat16, without which vLLM cannot use an adapter of a {config.model_type} model. Set "
-            'engine = "transformers" for it.'
+            f"This GPU has no bfloat16, without which vLLM cannot use an adapter of a {config.model_type} model. "
+            + USE_TRANSFORMERS
         )
     return "float32"
 

@@ -29,6 +29,7 @@ class Release(IntEnum):
     STRUCTURE_AND_SCRIPTS = 5
     TURNS = 6
     THINKING_COUNTED = 7
+    FROZEN_AS_SERVED = 8
 
 
 RELEASE = int(max(Release))

@@ -1,9 +1,11 @@
 """A section [frozen.NAME]: a model in service, which is scored beside the study's own and never trained again."""
 
+from base64 import b64decode
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import AfterValidator, BaseModel, ValidationError
 
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.formats.text import read_text
@@ -14,7 +16,17 @@ Record = TypeVar("Record", bound=BaseModel)
 
 RECORD_FILE, PROMPT_FILE, ADAPTER_CONFIG = "meetmix.json", "prompt.txt", "adapter_config.json"
 SYSTEM_PROMPT_FILE = "system_prompt.txt"
-_MAX_RECORD_MB = 100
+_MAX_RECORD_MB = 1000
+_ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
+
+
+def _check_sketch(sketch: str) -> str:
+    if len(b64decode(sketch, validate=True)) % 4:
+        raise ValueError("a sketch is cut off")
+    return sketch
+
+
+Sketch = Annotated[str, AfterValidator(_check_sketch)]
 
 
 class Frozen(Section):
@@ -27,7 +39,7 @@ class Frozen(Section):
     system_prompt: SystemPromptFile | None = None
     """A file with the system message that it is served with. By default, the folder's system_prompt.txt, if any."""
     engine: Literal["transformers", "vllm"] | None = None
-    """By default, the engine that it was scored with, or else transformers."""
+    """By default, the engine that an export was scored with, or else transformers, which loads every adapter."""
 
     @property
     def adapter(self) -> Path | None:
@@ -47,6 +59,10 @@ class ExportRecord(BaseModel):
     """The name of the study that trained it."""
     texts_learnt: list[str] | None = None
     """A digest of each training transcript and of its minutes, by which `clean` sees that one has left that study."""
+    sketches: list[Sketch] | None = None
+    """A sketch of each training and dev transcript, by which it is known after an edit. Early exports have none."""
+    base_weights: str | None = None
+    """The digest of the base model's weights, if that is a folder. A model on the hub is named with its commit."""
 
 
 class _AdapterConfig(BaseModel):
@@ -59,6 +75,11 @@ def model_name_of(frozen: str) -> str:
     return f"frozen-{frozen}"
 
 
+def adapter_of_model(systems: Mapping[str, Frozen], model: str) -> Path | None:
+    """Return the PEFT folder, if `model` is that of a frozen system which has one."""
+    return next((frozen.adapter for name, frozen in systems.items() if model_name_of(name) == model), None)
+
+
 def export_record(folder: Path) -> ExportRecord:
     return _read(ExportRecord, folder / RECORD_FILE) if (folder / RECORD_FILE).exists() else ExportRecord()
 
@@ -66,8 +87,8 @@ def export_record(folder: Path) -> ExportRecord:
 def model_of(frozen: Frozen) -> dict[str, Any]:
     folder, record = frozen.path, export_record(frozen.path)
     if frozen.adapter:
-        if not (folder / "adapter_model.safetensors").exists():
-            raise MeetMixError(f"{folder} has no adapter_model.safetensors. Save the adapter in that format.")
+        if not any((folder / name).exists() for name in _ADAPTER_WEIGHTS):
+            raise MeetMixError(f"{folder} has no {_ADAPTER_WEIGHTS[0]}. Save the adapter there with save_pretrained.")
         config = _read(_AdapterConfig, folder / ADAPTER_CONFIG)
         if not (frozen.base or config.base_model_name_or_path):
             raise MeetMixError(f"{folder / ADAPTER_CONFIG} names no base model. Name it with the key base.")

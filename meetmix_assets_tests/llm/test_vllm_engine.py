@@ -9,6 +9,7 @@ import os
 import shlex
 import shutil
 from contextlib import closing
+from dataclasses import fields
 from importlib.util import find_spec
 from typing import get_args
 
@@ -20,6 +21,7 @@ from meetmix_assets.api.exports.minutes_client import Client
 from meetmix_assets.api.exports.serving import write_serving_files
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.engine.vllm_sharing import engine_starts
+from meetmix_assets.llm import vllm_adapters
 from meetmix_assets.llm.adapter import WEIGHTS_FILE
 from meetmix_assets.llm.hub import ModelSource
 from meetmix_assets.llm.prompt import Prompt
@@ -32,7 +34,9 @@ from meetmix_assets.study.models import Model
 from meetmix_assets.study.settings import VLLM_LORA_RANKS
 from meetmix_assets_tests import tiny_models
 from meetmix_assets_tests.card_servers import commands
+from meetmix_assets_tests.llm.test_peft_folders import FOR_EVERY_ENGINE, KINDS
 from meetmix_assets_tests.llm.test_transformers_engine import REQUESTS, answers, request, save_adapter
+from meetmix_assets_tests.peft_folders import save_with_peft
 from meetmix_assets_tests.servers import serve_api
 
 pytestmark = pytest.mark.skipif(not find_spec("vllm"), reason="vLLM is not installed: see CONTRIBUTING.md")
@@ -68,6 +72,34 @@ def test_an_adapter_and_a_schema_give_what_the_transformers_engine_gives(tiny_mo
     assert ours[:3] != answers(TransformersEngine(tiny_model))
     assert set(json.loads(ours[3].text)["delete"]) <= {3, 14}
     assert [answer.finish_reason for answer in ours[2:]] == ["length", "stop", "overflow"]
+
+
+@pytest.mark.parametrize("kind", FOR_EVERY_ENGINE)
+def test_another_trainers_adapter_gives_what_the_transformers_engine_gives(tiny_model, tmp_path, kind):
+    adapter = save_with_peft(tiny_model.location, tmp_path, KINDS[kind]())
+    with closing(VllmEngine(tiny_model, SETTINGS, adapter=adapter, usual_length=256)) as engine:
+        assert answers(engine) == answers(TransformersEngine(tiny_model, adapter=adapter))
+
+
+@stand_in_only
+def test_an_adapter_that_vllm_cannot_serve_does_not_start_it(tiny_model, tmp_path, started):
+    adapter = save_with_peft(tiny_model.location, tmp_path, KINDS["use_dora"]())
+    with pytest.raises(MeetMixError, match="use_dora"):
+        answers(VllmEngine(tiny_model, SETTINGS, adapter=adapter, usual_length=256))
+    assert not started
+
+
+def test_the_options_and_initialisations_that_are_refused_are_vllms():
+    from vllm.lora.peft_helper import PEFTHelper
+    from vllm.model_executor.layers.quantization import QUANTIZATION_METHODS
+
+    def is_refused(**config):
+        return bool(PEFTHelper(r=4, lora_alpha=4, target_modules=[], **config)._validate_features())
+
+    options = {field.name for field in fields(PEFTHelper) if field.default in (None, False)}
+    assert {name for name in options if is_refused(**{name: ["x"]})} == set(vllm_adapters._UNSUPPORTED_OPTIONS)
+    assert not any(is_refused(init_lora_weights=name) for name in vllm_adapters._PLAIN_INITIALISATIONS[2:])
+    assert "bitsandbytes" not in QUANTIZATION_METHODS
 
 
 def test_an_adapter_that_changes_nothing_is_refused(tiny_model, tmp_path):

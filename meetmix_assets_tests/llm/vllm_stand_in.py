@@ -14,6 +14,7 @@ from vllm.config.model import ModelDType, TokenizerMode
 from vllm.engine.arg_utils import EngineArgs
 from vllm.inputs import TokensPrompt
 from vllm.logprobs import Logprob
+from vllm.lora.peft_helper import PEFTHelper
 from vllm.model_executor.model_loader import LoadFormats
 from vllm.outputs import CompletionOutput, RequestOutput
 from vllm.transformers_utils.config import ConfigFormat
@@ -47,6 +48,8 @@ def stand_in_for(real):
             model = AutoModelForCausalLM.from_pretrained(self.arguments.model)
             if lora := options["lora_request"]:
                 assert self.arguments.enable_lora
+                limits = LoRAConfig(max_lora_rank=self.arguments.max_lora_rank)
+                PEFTHelper.from_local_dir(lora.lora_path, None).validate_legal(limits)
                 model = PeftModel.from_pretrained(model, self._adapters.setdefault(lora.lora_int_id, lora.lora_path))
             assert all(prompt.keys() <= TokensPrompt.__required_keys__ for prompt in prompts)
             return [

@@ -7,7 +7,7 @@ from meetmix_assets.assets.scoring import MeetingScore, with_caveat, write_score
 from meetmix_assets.assets.splits import MeetingKey, labelled_meetings
 from meetmix_assets.assets.step import Built, Check, Job, finding, needs_to_load, step
 from meetmix_assets.assets.training.adapters import adapter_of
-from meetmix_assets.assets.training.frozen import frozen_fields, meetings_learnt_from
+from meetmix_assets.assets.training.frozen import frozen_fields, meetings_learnt_from, require_loadable
 from meetmix_assets.assets.workloads import Sizes, Workload, reading, scored_meetings
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import digest, short
@@ -48,6 +48,11 @@ def _examples(job: Job) -> dict[MeetingKey, Example]:
     return examples
 
 
+def _preflight(job: Job) -> None:
+    summariser_of(job, job.system.model, merge=False)
+    require_loadable(job)
+
+
 def _workload(sizes: Sizes, key: str) -> Workload:
     meetings, model = scored_meetings(sizes), sizes.workspace.systems[key].model
     prompts = reading(meetings["tokens"].clip(upper_bound=sizes.workspace.study.generation_window(model)))
@@ -65,7 +70,7 @@ def _workload(sizes: Sizes, key: str) -> Workload:
     needs=lambda workspace, key: needs_to_load(workspace.study, workspace.systems[key].model),
     workload=_workload,
     is_timed_in_rehearsal=True,
-    preflight=lambda job: summariser_of(job, job.system.model, merge=False),
+    preflight=_preflight,
     metrics=lambda _study: [BUILT_IN_METRICS[LIKELIHOOD]],
 )
 def likelihood_scores(job: Job, draft: Draft) -> Built:
@@ -77,7 +82,7 @@ def likelihood_scores(job: Job, draft: Draft) -> Built:
 
     examples, nf4 = _examples(job), job.study.generation.precision == "nf4"
     adapter = adapter_of(job)
-    learnt_from = meetings_learnt_from(job) or []
+    learnt_from = meetings_learnt_from(job).meetings
     unseen = {meeting: example for meeting, example in examples.items() if meeting not in learnt_from}
     found = likelihoods(job.model(job.system.model), list(unseen.values()), adapter, nf4)
     progress, scores = Progress("likelihood", len(unseen), "meetings"), []
@@ -87,7 +92,7 @@ def likelihood_scores(job: Job, draft: Draft) -> Built:
 
     # For these scores, two models count as having the same tokenizer if they split the references into the same tokens.
     tokenizer = short(digest([list(example.reply_ids[:-1]) for example in examples.values()]))
-    about = {"tokenizer": tokenizer, "precision": precision_name(nf4)}
+    about = {"tokenizer": tokenizer, "precision": precision_name(job.model(job.system.model), nf4)}
     draft.write("likelihood_runs", [{"system": job.key, **about}])
     write_scores(job, draft, scores, metrics=[LIKELIHOOD])
     return Built(

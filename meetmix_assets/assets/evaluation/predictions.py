@@ -26,7 +26,7 @@ from meetmix_assets.assets.step import (
     step,
 )
 from meetmix_assets.assets.training.adapters import adapter_of
-from meetmix_assets.assets.training.frozen import frozen_fields, meetings_learnt_from, unseen_finding
+from meetmix_assets.assets.training.frozen import frozen_fields, meetings_learnt_from, require_loadable
 from meetmix_assets.assets.workloads import Sizes, Workload, scored_meetings, writing_minutes
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError, some_of
@@ -60,8 +60,15 @@ def _workload(sizes: Sizes, key: str) -> Workload:
 
 
 def _preflight(job: Job) -> None:
-    if not job.system.external:
-        summariser_of(job, job.system.model).require_room_to_merge()
+    if job.system.external:
+        return
+    summariser_of(job, job.system.model).require_room_to_merge()
+    if job.study.models[job.system.model].engine == "vllm":
+        from meetmix_assets.llm.vllm_adapters import require_servable
+
+        require_servable(job.model(job.system.model), adapter_of(job) if job.system.frozen else None)
+    else:
+        require_loadable(job)
 
 
 def _fingerprint(job: Job) -> Fingerprint:
@@ -158,11 +165,11 @@ def predictions(job: Job, draft: Draft) -> Built:
     its minutes of one test meeting.
     """
     learnt_from = meetings_learnt_from(job)
-    transcripts = {m: text for m, text in scored_transcripts(job).items() if m not in (learnt_from or ())}
+    transcripts = {m: text for m, text in scored_transcripts(job).items() if m not in learnt_from.meetings}
     if not transcripts:
         why = (
             f"{job.key} was trained on every test meeting"
-            if learnt_from
+            if learnt_from.meetings
             else "No corpus of the study has test meetings"
         )
         raise MeetMixError(f"{why}, so there is nothing to summarise.")
@@ -189,7 +196,7 @@ def predictions(job: Job, draft: Draft) -> Built:
             "no_missing_meetings": _missing(
                 ["/".join(m) for m in transcripts if m not in minutes], len(rows), unmatched
             ),
-            "test_meetings_unseen": unseen_finding(learnt_from),
+            "test_meetings_unseen": learnt_from.finding,
             "no_empty_minutes": check(lambda row: not row["text"], "are empty"),
             "no_refusals": check(lambda row: row["finish_reason"] == "refusal", "were refused, and score 0"),
             "no_looping_minutes": check(lambda row: is_looping(row["text"]), "repeat themselves"),
