@@ -2,8 +2,8 @@
 
     python -m benchmarks.sketches
 
-Each corpus's train and dev meetings are sketched. Up to 100 of them come back edited, and should be recognised. Its real
-test meetings should not be, unless the corpus itself has near duplicates.
+Each corpus's train and dev meetings are sketched. Up to 100 of them come back edited, and should be recognised. Its
+real test meetings should not be, unless the corpus itself has near duplicates.
 """
 
 import random
