@@ -83,6 +83,11 @@ def large_entailment_model():
     return _from_hub("MoritzLaurer/deberta-v3-large-zeroshot-v2.0")
 
 
+@pytest.fixture(scope="session")
+def name_recogniser():
+    return _from_hub("dslim/bert-base-NER")
+
+
 def _from_hub(name):
     if os.environ.get("MEETMIX_TESTS_OFFLINE"):
         pytest.skip(f"{name} would have to be downloaded, and MEETMIX_TESTS_OFFLINE is set")

@@ -44,6 +44,10 @@ def write_study_file(folder: Path, file: Path | None = None) -> Path:
             "are summarised, and judged for faithfulness. The others are trained on once a model writes their "
             "minutes: see minutes_from in the study file. Nothing is sent to an API unless you name one there."
         )
+    log.info(
+        "People's real names will be stored, trained on, and sent to any API that you add. To replace them first, set "
+        "redact under [privacy] in the study file."
+    )
     for note in (*notes, *(problem for domain in domains for problem in domain.reading.unreadable)):
         log.warning(note)
     log.info(f"Model: {choices.tier.id}. On {machine}, {choices.tier.why}.")

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from meetmix_assets.api.chosen_system import chosen_system
+from meetmix_assets.assets.data.redaction import recogniser_of, refusal, warn_if_names_are_sent
 from meetmix_assets.assets.engines import open_engine
 from meetmix_assets.assets.minutes import merging_length, write_minutes
 from meetmix_assets.assets.step import needs_to_ask
@@ -21,7 +22,10 @@ from meetmix_assets.core.progress import log
 from meetmix_assets.engine.executors.gpus import take_gpus, usable_gpus
 from meetmix_assets.evaluation.looping import is_looping
 from meetmix_assets.llm.cache import CachedEngine
+from meetmix_assets.meetings.corpora.meeting import Meeting
 from meetmix_assets.meetings.corpora.new_transcripts import NewTranscript, read_new_transcripts
+from meetmix_assets.meetings.redaction.recogniser import MarkedText
+from meetmix_assets.meetings.redaction.redactor import Redacted, other_languages, redact, texts_of
 
 _MOST_NAME_BYTES = 200
 
@@ -46,6 +50,9 @@ def summarize_files(
     job, adapter = chosen_system(workspace, system)
     study, transcripts = workspace.study, read_new_transcripts(paths)
     targets = _targets(out, transcripts) if out else []
+    warn_if_names_are_sent(study, [job.system.model])
+    redacted = _redacted(workspace, transcripts) if study.privacy.redact else []
+    texts = [each.meeting.transcript for each in redacted] or [transcript.text for transcript in transcripts]
     with ExitStack() as held, explaining_exhaustion(workspace.folder.root):
         if usable_gpus():
             held.enter_context(take_gpus(needs_to_ask(study, job.system.model).gpus or 0))
@@ -54,16 +61,28 @@ def summarize_files(
         length = merging_length(job, job.system.model, merge=not truncate)
         engine = held.enter_context(closing(open_engine(job, job.system.model, folder, nf4, length)))
         cached = CachedEngine(engine, workspace.folder.answers)
-        rows = write_minutes(job, cached, [transcript.text for transcript in transcripts], merge=not truncate)
+        rows = write_minutes(job, cached, texts, merge=not truncate)
 
-    for transcript, row in zip(transcripts, rows, strict=True):
-        _warn(transcript, row, study.generation_window(job.system.model))
+    for each, row in zip(redacted, rows, strict=False):
+        row["text"] = each.stand_ins.restoring.apply(MarkedText(row["text"]))
+    for transcript, text, row in zip(transcripts, texts, rows, strict=True):
+        _warn(transcript, len(text), row, study.generation_window(job.system.model))
     for target, row in zip(targets, rows, strict=False):
         target.write_text(row["text"] + "\n", encoding="utf-8")
     return [
         NewMinutes(transcript.origin, transcript.name, row, target)
         for transcript, row, target in zip_longest(transcripts, rows, targets)
     ]
+
+
+def _redacted(workspace: Workspace, transcripts: Sequence[NewTranscript]) -> list[Redacted]:
+    """A local model gets the redacted text too, because its answers are cached in the study's folder."""
+    recogniser = recogniser_of(workspace)
+    meetings = [Meeting("", "test", transcript.turns, {}).in_its_language(None) for transcript in transcripts]
+    for transcript, meeting in zip(transcripts, meetings, strict=True):
+        if languages := other_languages(texts_of(meeting), recogniser, are_stated=False):
+            raise MeetMixError(f"{transcript.origin}: {refusal(languages)}")
+    return list(redact(meetings, recogniser))
 
 
 def _targets(out: Path, transcripts: Sequence[NewTranscript]) -> list[Path]:
@@ -85,9 +104,9 @@ def _targets(out: Path, transcripts: Sequence[NewTranscript]) -> list[Path]:
     return targets
 
 
-def _warn(transcript: NewTranscript, row: dict[str, Any], window: int) -> None:
+def _warn(transcript: NewTranscript, characters: int, row: dict[str, Any], window: int) -> None:
     if row["truncated"]:
-        kept = row["transcript_chars"] / len(transcript.text)
+        kept = row["transcript_chars"] / characters
         log.warning(
             f"{transcript.origin} was cut to fit the window of {window:,} tokens: "
             f"the minutes cover only its first {kept:.0%}."

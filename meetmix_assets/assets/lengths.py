@@ -56,7 +56,7 @@ def _prompt_tokens_file(job: Job) -> Path:
 
 def _cache_file(job: Job, *inputs: Fingerprint) -> Path:
     name = short(digest([VERSION, job.tokenizer().identity, *inputs]))
-    return job.workspace.folder.cache / "lengths" / f"{name}.json"
+    return job.workspace.folder.lengths / f"{name}.json"
 
 
 def measured_lengths(job: Job, condition: str, domain: str) -> Lengths:

@@ -32,7 +32,8 @@ def audit_command(
     ] = None,
 ) -> None:
     """Find what is wrong with the study's meetings, and name the files. Stores nothing."""
-    from meetmix_assets.api.audit import UNREADABLE, audit_study
+    from meetmix_assets.api.audit import audit_study
+    from meetmix_assets.api.redaction_audit import REDACTION_CHECKS, UNREADABLE
     from meetmix_assets.meetings.audit.checks import CHECKS
     from meetmix_assets.meetings.audit.misreading import MISREADING_CHECKS
 
@@ -45,7 +46,8 @@ def audit_command(
         print(json.dumps(list(map(asdict, flaws)), indent=2))
     else:
         _print_sizes(workspace, meetings)
-        for name, description in {UNREADABLE: "Every file can be read.", **CHECKS}.items():
+        checks = CHECKS | (REDACTION_CHECKS if workspace.study.privacy.redact else {})
+        for name, description in {UNREADABLE: "Every file can be read.", **checks}.items():
             found = [flaw for flaw in flaws if flaw.name == name]
             _print_check(name, description, found, show_all or name == UNREADABLE)
         if doubted := next((flaw.to_exclude for flaw in flaws if flaw.name in MISREADING_CHECKS), None):
@@ -73,6 +75,7 @@ def _print_meeting(workspace: "Workspace", written: str, as_json: bool, show_all
     if meeting.origin:
         lines.append(f"from:    {meeting.origin}")
     lines += [f"layout:  {meeting.layout}", *(f"warning: {doubt}" for doubt in meeting.doubts)]
+    lines += [f"replaced: {replacement}" for replacement in meeting.replaced]
     for title, text in (("The transcript, as the model sees it", meeting.transcript), ("The minutes", meeting.minutes)):
         shown = text.split("\n") if show_all else _start_of(text.split("\n"))
         lines += ["", f"{title}:", *(f"  {line}" for line in shown)]

@@ -37,7 +37,7 @@ def plan_command(
     """Show what `meetmix run` would build and why, what each mixture holds, what gap it can find, and its hours."""
     from meetmix_assets.api.plan import PLAN_COLUMNS, plan_rows, plan_study
     from meetmix_assets.assets.registry import STEPS
-    from meetmix_assets.engine.before_running import check_before_running, warn_of_small_pilots
+    from meetmix_assets.engine.before_running import check_before_running, warn_of_real_names, warn_of_small_pilots
 
     workspace = open_workspace(study)
     states = plan_study(workspace, until, seeds or (), only or ())
@@ -54,6 +54,7 @@ def plan_command(
     if any(state.status == "outdated" and STEPS[p.asset].training for p, state in states.items()):
         log.info("Outdated adapters and pilots are trained again only with `meetmix run --rebuild`.")
     warn_of_small_pilots(workspace, list(states))
+    warn_of_real_names(workspace, list(states))
     if not (as_json or brief or gpu or workspace.last_check):
         try:
             print_forecast(workspace, list(states))

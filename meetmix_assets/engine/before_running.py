@@ -6,6 +6,7 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
+from meetmix_assets.assets.data.redaction import warn_if_names_are_sent
 from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.step import Job, Needs
 from meetmix_assets.assets.workspace import Workspace
@@ -53,6 +54,15 @@ def warn_of_small_pilots(workspace: Workspace, partitions: Sequence[Partition]) 
         pilots = [Partition("pilots", pilot.key) for pilot in search.series.pilots]
         if search.size_warning and any(pilot in chosen and not planner.current(pilot) for pilot in pilots):
             log.warning(search.size_warning)
+
+
+def warn_of_real_names(workspace: Workspace, partitions: Sequence[Partition]) -> None:
+    planner = Planner(workspace)
+    asked = {p: STEPS[p.asset].needs(workspace, p.key).model for p in partitions}
+    served = {p: name for p, name in asked.items() if name and workspace.study.models[name].engine == "openai"}
+    models = [name for partition, name in served.items() if not planner.current(partition)]
+    if not all(corpus.is_built_in for corpus in workspace.study.corpora.values()):
+        warn_if_names_are_sent(workspace.study, models)
 
 
 def _problems(workspace: Workspace, work: Work) -> Iterator[str]:

@@ -9,7 +9,12 @@ from meetmix_assets.assets.data.sources import notice_edits_to_folders
 from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.engine.before_running import SKIP_THE_CHECKS, check_before_running, warn_of_small_pilots
+from meetmix_assets.engine.before_running import (
+    SKIP_THE_CHECKS,
+    check_before_running,
+    warn_of_real_names,
+    warn_of_small_pilots,
+)
 from meetmix_assets.engine.listener import Listener
 from meetmix_assets.engine.plan import Planner
 from meetmix_assets.engine.scheduling import Scheduler, Tally
@@ -56,6 +61,7 @@ class Run:
         warn_of_other_study_files(workspace)
         partitions = select_partitions(workspace, options.until, options.seeds, options.only)
         warn_of_small_pilots(workspace, partitions)
+        warn_of_real_names(workspace, partitions)
         run = cls(
             workspace, partitions, options, options.is_for_the_answer and bool(automatic_systems(workspace.study))
         )

@@ -49,7 +49,7 @@ def call_on_meetings(
     last = calls[len(meetings)]
     if "problem" in last:
         raise MeetMixError(f"The metric {file}:{name} {last['problem']}")
-    stamps = {path: _stamp(file.parent / path) for path in last["read"]}
+    stamps = {path: stamp_of(file.parent / path) for path in last["read"]}
     return [call["score"] for call in calls[: len(meetings)]], stamps
 
 
@@ -61,7 +61,7 @@ def require_function(file: Path, name: str) -> None:
 
 
 def changed_files(folder: Path, stamps: Mapping[str, str | None]) -> list[str]:
-    return [path for path, stamp in stamps.items() if _stamp(folder / path) != stamp]
+    return [path for path, stamp in stamps.items() if stamp_of(folder / path) != stamp]
 
 
 def installed_libraries() -> str:
@@ -69,7 +69,7 @@ def installed_libraries() -> str:
     return digest(sorted({found.name for folder in sys.path if folder for found in Path(folder).glob("*.dist-info")}))
 
 
-def _stamp(file: Path) -> str | None:
+def stamp_of(file: Path) -> str | None:
     """A large file, such as a model's weights, counts by its size and time, because every command checks this."""
     try:
         stat = file.stat()

@@ -24,7 +24,7 @@ MAX_SCORE = 1e15
 _OPTIONAL = "It may also take domain, meeting_id and language."
 
 
-class _OpenedFiles:
+class OpenedFiles:
     """Records every file that Python opens from now on, which includes each module however it is imported."""
 
     def __init__(self) -> None:
@@ -52,10 +52,10 @@ class _OpenedFiles:
 
 
 def _results(file: Path, name: str, meetings: list[list[Any]]) -> Iterator[dict[str, Any]]:
-    opened = _OpenedFiles()
+    opened = OpenedFiles()
     sys.addaudithook(opened.note)
     try:
-        names = _load(file)
+        names = run_file(file)
     except (Exception, SystemExit) as error:
         yield {"problem": f"could not be loaded. Its file raised {_describe(error, file)}"}
         return
@@ -88,7 +88,7 @@ def _further_parameters(function: Any) -> list[str]:
         return []
 
 
-def _load(file: Path) -> dict[str, Any]:
+def run_file(file: Path) -> dict[str, Any]:
     sys.path.insert(0, str(file.parent))
     module = sys.modules["custom_metric"] = ModuleType("custom_metric")
     module.__file__ = str(file)

@@ -48,6 +48,7 @@ class StudyFolder:
     cache = _Place("cache")
     answers = _Place("cache/answers")
     embeddings = _Place("cache/embeddings")
+    lengths = _Place("cache/lengths")
     rehearsal = _Place("cache/rehearsal")
     spare_snapshot = _Place("cache/database")
     """The snapshot before the newest. The next one is made from it, so that nothing need be copied."""
@@ -85,3 +86,8 @@ class StudyFolder:
     def downloads(self) -> Path:
         """The downloads folder. All studies in the same parent folder share it, so a corpus is downloaded once."""
         return self.root.parent / ".downloads"
+
+    @property
+    def recognised_names(self) -> Path:
+        """Where in each meeting a recogniser found names. It is shared likewise, and is in no copy of a study."""
+        return self.root.parent / ".redaction"

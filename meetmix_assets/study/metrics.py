@@ -110,7 +110,7 @@ def _check_metric_name(name: str) -> str:
     return name
 
 
-def _locate_function(written: str, info: ValidationInfo) -> str:
+def locate_function(written: str, info: ValidationInfo) -> str:
     file, _, name = (part.strip() for part in written.rpartition(":"))
     if not file.lower().endswith(".py") or not name.removesuffix("()").isidentifier():
         raise ValueError(f"'{written}' must be a Python file and a function in it, as in \"mine.py:brevity\".")
@@ -123,7 +123,7 @@ MetricName = Annotated[str, AfterValidator(_check_metric_name)]
 class CustomMetric(Section):
     """A section [metrics.custom.NAME]. Reading the section never imports the metric's Python file."""
 
-    function: Annotated[str, AfterValidator(_locate_function)]
+    function: Annotated[str, AfterValidator(locate_function)]
     """A Python file and a function in it, as in "mine.py:brevity"."""
     lower_is_better: bool = False
     """Whether a lower score is the better one."""

@@ -1,15 +1,24 @@
 """A study file and its smaller sections. Every default is the paper's."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, JsonValue, StringConstraints, model_validator
+from pydantic import (
+    Field,
+    JsonValue,
+    SerializationInfo,
+    SerializerFunctionWrapHandler,
+    StringConstraints,
+    field_serializer,
+    model_validator,
+)
 
 from meetmix_assets.study.decision import DecisionSettings
 from meetmix_assets.study.executor_kinds import ExecutorKind
 from meetmix_assets.study.frozen import Frozen
 from meetmix_assets.study.metrics import CustomMetric, Metric, MetricName
 from meetmix_assets.study.models import PAPER_MODELS, LongMeetings, Model
+from meetmix_assets.study.privacy import Privacy
 from meetmix_assets.study.stopping import AUTO, AUTO_SEEDS, GridSeeds, QuestionName, Stopping, seed_in
 from meetmix_assets.study.training import Training
 from meetmix_assets.study.values import (
@@ -44,6 +53,8 @@ BUDGETED_SCHEMES = ("balanced", "natural")
 UNBUDGETED_SCHEMES = ("example", "zero-shot")
 VLLM_LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
 MAX_PILOTS = 200
+FOR_A_WORKER = "for a worker"
+"""The context in which a study is dumped whole."""
 
 
 class Corpus(Section):
@@ -425,8 +436,17 @@ class Study(Section):
     external: dict[Name, External] = Field(default={})
     frozen: dict[Name, Frozen] = Field(default={})
     prices: Prices = Prices()
+    privacy: Privacy = Privacy()
 
     _recorded: Recorded = Recorded()
+
+    @field_serializer("corpora", mode="wrap")
+    def _without_excluded_files(
+        self, corpora: Any, dump: SerializerFunctionWrapHandler, info: SerializationInfo
+    ) -> Any:
+        """The settings are stored with the results, and a file's name may be a person's. Only a worker needs them."""
+        hidden = ("exclude",) if self.privacy.redact and info.context != FOR_A_WORKER else ()
+        return {name: {k: v for k, v in corpus.items() if k not in hidden} for name, corpus in dump(corpora).items()}
 
     @property
     def recorded(self) -> Recorded:

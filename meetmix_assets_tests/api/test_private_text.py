@@ -33,26 +33,29 @@ from meetmix_assets_tests.studies import BALANCED, eventually, read_rows, write_
 MARKER = "QZXWHISTLE"
 
 
-def files_with(marker, folder):
+def contents_of(file):
     """Looks into every kind of compressed file that MeetMix writes, as well as at the bytes."""
+    yield file.read_bytes()
+    if file.suffix == ".parquet":
+        yield pl.read_parquet(file, glob=False).write_ndjson().encode()
+    elif file.suffix == ".duckdb":
+        with duckdb.connect(file, read_only=True) as database:
+            for (table,) in database.execute("SELECT table_name FROM duckdb_tables()").fetchall():
+                yield str(database.execute(f"FROM {table}").fetchall()).encode()
+    elif file.suffix in (".sqlite", ".db"):
+        with closing(sqlite3.connect(file)) as database:
+            yield "".join(database.iterdump()).encode()
+    elif zipfile.is_zipfile(file):
+        with zipfile.ZipFile(file) as archive:
+            yield from map(archive.read, archive.namelist())
+    elif file.suffix == ".pdf":
+        for stream in re.findall(rb"(?s)stream\n(x.*?)endstream", file.read_bytes()):
+            yield zlib.decompressobj().decompress(stream)
 
-    def contents(file):
-        yield file.read_bytes()
-        if file.suffix == ".parquet":
-            yield pl.read_parquet(file, glob=False).write_csv().encode()
-        elif file.suffix == ".duckdb":
-            with duckdb.connect(file, read_only=True) as database:
-                for (table,) in database.execute("SELECT table_name FROM duckdb_tables()").fetchall():
-                    yield str(database.execute(f"FROM {table}").fetchall()).encode()
-        elif zipfile.is_zipfile(file):
-            with zipfile.ZipFile(file) as archive:
-                yield from map(archive.read, archive.namelist())
-        elif file.suffix == ".pdf":
-            for stream in re.findall(rb"(?s)stream\n(x.*?)endstream", file.read_bytes()):
-                yield zlib.decompressobj().decompress(stream)
 
+def files_with(marker, folder):
     files = (file for file in folder.rglob("*") if file.is_file() and not file.is_symlink())
-    return sorted(str(f.relative_to(folder)) for f in files if any(marker.encode() in part for part in contents(f)))
+    return sorted(str(f.relative_to(folder)) for f in files if any(marker.encode() in part for part in contents_of(f)))
 
 
 def plant(study, split):

@@ -29,6 +29,7 @@ def study_text(
         "# Next: meetmix audit, meetmix plan, meetmix run and meetmix advise, each with --study and this file.\n"
         f"name = {_quoted(name)}",
         *(_corpus(domain, file) for domain in domains),
+        _privacy(is_english(domains)),
         *(f"[prompts]\nsummary = {name}  # It asks for minutes in each meeting's language." for name in prompts),
         *_models(choices, machine, vllm, is_english(domains)),
         *_training(choices),
@@ -82,6 +83,14 @@ def _corpus(domain: SurveyedDomain, file: Path) -> str:
             "# series = '^[^0-9]+'  # Keeps meetings in one split if this part of their names is the same.",
         ]
     return "\n".join([*lines, '# licence = "..."  # For the model card.'])
+
+
+def _privacy(in_english: bool) -> str:
+    setting = "true" if in_english else '"mine.py:find_names"  # The built-in recogniser reads only English.'
+    return (
+        "# Without this, people's real names are stored, trained on, and sent to any API that you name.\n"
+        f"[privacy]\n# redact = {setting}"
+    )
 
 
 def _models(choices: Choices, machine: str, vllm: bool, in_english: bool) -> Iterator[str]:

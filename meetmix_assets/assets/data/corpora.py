@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
+from meetmix_assets.assets.data.redaction import discreetly, redaction_fields, study_reading, unredacted_reading
 from meetmix_assets.assets.data.sources import download_if_absent, source_of
 from meetmix_assets.assets.data.stored_turns import turn_rows
 from meetmix_assets.assets.lengths import keep_prompt_tokens, load_tokenizer, window_fields, window_of
@@ -45,7 +46,10 @@ def _fingerprint(job: Job) -> Fingerprint:
     return {
         # If the study was copied to a machine without the public archives, it keeps the meetings that it has already
         # read.
-        _FILES: stored.manifest.fingerprint[_FILES] if stored and not source.is_at_hand else source.digest(),
+        _FILES: stored.manifest.fingerprint[_FILES]
+        if stored and not source.is_at_hand
+        else discreetly(job.workspace, f"corpora.{job.key}", source.digest),
+        **redaction_fields(job.workspace),
         **({"transcript reader": READER_VERSION} if source.holds_transcript_files else {}),
         "test_only": source.test_only,
         **(
@@ -69,9 +73,9 @@ def _use_of_unlabelled(corpus: Corpus) -> str:
     return "trained on and tested" if corpus.minutes_from else "tested"
 
 
-def read_corpus(job: Job) -> tuple[Reading, list[Meeting], dict[str, list[Meeting]]]:
+def read_corpus(job: Job, reading: Reading | None = None) -> tuple[Reading, list[Meeting], dict[str, list[Meeting]]]:
     """Return what was read, all the meetings, and those that the study uses by split."""
-    reading = source_of(job.workspace, job.key).reading().require_whole()
+    reading = reading or study_reading(job.workspace, job.key)
     meetings, used = _sampled(job, reading)
     require_splits(job, {split for split, members in used.items() if members})
     return reading, meetings, used
@@ -99,6 +103,8 @@ def _sampled(job: Job, reading: Reading) -> tuple[list[Meeting], dict[str, list[
 
 
 def _not_excluded(job: Job, reading: Reading, meetings: list[Meeting]) -> list[Meeting]:
+    if job.study.privacy.redact:  # They were left out before the ids were replaced.
+        return meetings
     excluded = excluded_ids(job.key, job.study.corpora[job.key].exclude, reading.entries)
     return [meeting for meeting in meetings if meeting.id not in excluded]
 
@@ -169,6 +175,11 @@ def _digests(used: dict[str, list[Meeting]]) -> dict[str, str]:
 def meeting_rows(job: Job) -> list[dict[str, Any]]:
     """Return the rows of `meetings` that a build would store."""
     return _meeting_rows(job, *read_corpus(job)[1:])
+
+
+def rows_to_count(job: Job) -> list[dict[str, Any]]:
+    """As `meeting_rows`, for a forecast. Redaction takes long and hardly changes a length, so it is left out."""
+    return _meeting_rows(job, *read_corpus(job, unredacted_reading(job.workspace, job.key))[1:])
 
 
 def used_meetings_as_read(job: Job) -> list[Meeting]:
@@ -253,7 +264,7 @@ def _workload(sizes: Sizes, domain: str) -> FixedCost:
 
 
 def _preview(job: Job) -> dict[str, str]:
-    return _digests(read_corpus(job)[2])
+    return _digests(read_corpus(job, study_reading(job.workspace, job.key, only_if_quick=True))[2])
 
 
 @step(

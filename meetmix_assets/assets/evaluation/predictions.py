@@ -1,7 +1,11 @@
 """One system's minutes of every test meeting."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
+from meetmix_assets.assets.data.corpora import corpora
+from meetmix_assets.assets.data.redaction import discreetly, external_minutes
 from meetmix_assets.assets.data.sources import file_digest, folder_digest
 from meetmix_assets.assets.engines import answering, writer_fields
 from meetmix_assets.assets.lengths import load_tokenizer, window_fields
@@ -30,9 +34,8 @@ from meetmix_assets.assets.training.frozen import frozen_fields, meetings_learnt
 from meetmix_assets.assets.workloads import Sizes, Workload, scored_meetings, writing_minutes
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError, some_of
-from meetmix_assets.core.hashing import rows_digest
+from meetmix_assets.core.hashing import digest, rows_digest
 from meetmix_assets.evaluation.looping import is_looping
-from meetmix_assets.meetings.corpora.external import match_external_minutes
 from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Output, Partition, Row
 from meetmix_assets.store.tables import TABLES
 
@@ -71,11 +74,19 @@ def _preflight(job: Job) -> None:
         require_loadable(job)
 
 
+def _stand_in_fields(job: Job) -> Fingerprint:
+    """Which name gets which stand-in depends on the corpus's files, and not only on the text that is stored."""
+    jobs = (replace(job, asset="corpora", key=domain) for domain in job.study.domains if job.study.privacy.redact)
+    return {f"names in corpora/{its.key}": digest(corpora.fingerprint(its)) for its in jobs}
+
+
 def _fingerprint(job: Job) -> Fingerprint:
     if name := job.system.external:
         stated = job.study.external[name]
+        digest_of = partial(folder_digest if stated.path.is_dir() else file_digest, stated.path)
         return {
-            "minutes file": folder_digest(stated.path) if stated.path.is_dir() else file_digest(stated.path),
+            "minutes file": discreetly(job.workspace, f"external.{name}", digest_of),
+            **_stand_in_fields(job),
             **{f"external.{name}.{key}": value for key, value in stated if key in ("columns", "encoding") and value},
             "tokenizer": job.tokenizer().identity,
             **job.reads("corpora", job.study.domains, "test ids"),
@@ -129,7 +140,7 @@ def _device(job: Job) -> dict[str, str]:
 
 def _external(job: Job, name: str, meetings: list[MeetingKey]) -> tuple[dict[MeetingKey, Row], list[str]]:
     """Return the rows of the meetings that have minutes, and the files and rows that match no test meeting."""
-    found = match_external_minutes(job.study.external[name], meetings)
+    found = external_minutes(job.workspace, name, meetings)
     texts = {meeting: found.texts[meeting] for meeting in meetings if meeting in found.texts}
     lengths = load_tokenizer(job).count_tokens(list(texts.values()))
     unknown = dict.fromkeys(TABLES["predictions"].columns.keys() - {"system", "domain", "meeting_id"})

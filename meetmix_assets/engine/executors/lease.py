@@ -19,6 +19,7 @@ from meetmix_assets.store.files import locked, locked_if_free, read_json, write_
 from meetmix_assets.store.folder import StudyFolder
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets.study import Study
+from meetmix_assets.study.settings import FOR_A_WORKER
 
 WORKER_MODULE = "meetmix_assets.engine.executors.worker"
 
@@ -48,7 +49,7 @@ class Lease:
         workspace, corpora = order.workspace, os.environ.get("MEETMIX_CORPORA")
         fields = {
             "origin": workspace.origin,
-            "study": workspace.study.model_dump(mode="json", exclude_unset=True),
+            "study": workspace.study.model_dump(mode="json", exclude_unset=True, context=FOR_A_WORKER),
             "recorded": workspace.study.recorded.model_dump(mode="json"),
             "root": str(workspace.folder.root),
             "corpora": str(Path(corpora).expanduser().absolute()) if corpora else "",

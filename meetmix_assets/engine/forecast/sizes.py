@@ -6,7 +6,8 @@ from functools import cache, cached_property
 
 import polars as pl
 
-from meetmix_assets.assets.data.corpora import meeting_rows
+from meetmix_assets.assets.data.corpora import rows_to_count
+from meetmix_assets.assets.data.redaction import unredacted_reading
 from meetmix_assets.assets.data.sources import source_of
 from meetmix_assets.assets.lengths import Lengths, prompt_tokens
 from meetmix_assets.assets.splits import pruned_domains
@@ -111,7 +112,7 @@ class Sizes:
         job = asking_job(self.workspace, domain)
         job.tokenizer()  # If the tokenizer is gated or unreachable, fail now and not after reading the corpus.
         log.info(f"corpora/{domain} is not built, so its tokens are counted now. --brief needs neither.")
-        return TABLES["meetings"].frame(meeting_rows(job))
+        return TABLES["meetings"].frame(rows_to_count(job))
 
     @cached_property
     def _prompt_tokens(self) -> int:
@@ -138,7 +139,7 @@ class OfflineSizes(Sizes):
             self._estimated[f"taken to be a token for every {CHARACTERS_PER_TOKEN} characters"].append(domain)
             lengths = [
                 (m.split, estimated_tokens(m.transcript), max(map(estimated_tokens, m.references.values()), default=0))
-                for m in source.read()
+                for m in unredacted_reading(self.workspace, domain).meetings
             ]
         rows = pl.DataFrame(lengths, ["split", "tokens", "summary_tokens"], orient="row")
         rows = rows.sample(fraction=1, shuffle=True, seed=0).with_row_index("meeting_id")

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import quote, unquote
 
@@ -46,12 +46,15 @@ class _Item:
     is_a_row: bool = False
 
 
-def match_external_minutes(settings: External, test_meetings: Sequence[MeetingKey]) -> ExternalMinutes:
+def match_external_minutes(
+    settings: External, test_meetings: Sequence[MeetingKey], other_ids: Mapping[MeetingKey, str] | None = None
+) -> ExternalMinutes:
     """Find each file's or row's test meeting. An id needs its domain only if two domains share it."""
     by_name = defaultdict(list)
     for domain, name in test_meetings:
-        for spelling in (name, f"{domain}/{name}"):
-            by_name[_plain(spelling)].append((domain, name))
+        for known_as in {name, (other_ids or {}).get((domain, name), name)}:
+            for spelling in (known_as, f"{domain}/{known_as}"):
+                by_name[_plain(spelling)].append((domain, name))
     found, origins, problems = ExternalMinutes(), dict[MeetingKey, str](), []
     for item in _items(settings, found.unmatched):
         options = ([m for m in by_name.get(_plain(name), ()) if item.domain in (None, m[0])] for name in item.names)

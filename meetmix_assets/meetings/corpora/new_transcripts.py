@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.turns import Turns, transcript_of
 from meetmix_assets.meetings.corpora.files import READ_SUFFIXES, File, file_at, files_of, holds_files
 from meetmix_assets.meetings.corpora.pairing import place_of
 from meetmix_assets.meetings.corpora.rows import RowReader
@@ -18,7 +19,11 @@ from meetmix_assets.study.settings import Corpus
 class NewTranscript:
     name: str
     origin: str
-    text: str
+    turns: Turns
+
+    @property
+    def text(self) -> str:
+        return transcript_of(self.turns)
 
 
 def read_new_transcripts(paths: Sequence[Path]) -> list[NewTranscript]:
@@ -46,10 +51,10 @@ def _read(file: File) -> Iterator[NewTranscript]:
     data = file.read()
     if file.suffix in TABLE_SUFFIXES and not holds_one_transcript(file, Corpus()):
         entries = read_table(file.name, data, RowReader(Corpus(), needs_minutes=False))
-        yield from (NewTranscript(entry.meeting.id, entry.origin, entry.meeting.transcript) for entry in entries)
+        yield from (NewTranscript(entry.meeting.id, entry.origin, entry.meeting.turns) for entry in entries)
     elif file.suffix not in READ_SUFFIXES:
         raise MeetMixError(f"{file.name} is not of a kind that MeetMix reads: {', '.join(READ_SUFFIXES)}.")
-    elif data and (text := read_any_transcript(file, data, Corpus()).text):
-        yield NewTranscript(place_of(file)[0], file.name, text)
+    elif data and (found := read_any_transcript(file, data, Corpus())).text:
+        yield NewTranscript(place_of(file)[0], file.name, found.turns)
     else:
         raise MeetMixError(f"{file.name} holds no text.")

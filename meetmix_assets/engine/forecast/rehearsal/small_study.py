@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from meetmix_assets.assets.data.corpora import used_meetings_as_read
+from meetmix_assets.assets.data.redaction import external_minutes
 from meetmix_assets.assets.data.sources import source_of
 from meetmix_assets.assets.splits import pruned_domains, taught_domains
 from meetmix_assets.assets.workspace import Workspace
@@ -18,12 +19,12 @@ from meetmix_assets.core.language import ENGLISH
 from meetmix_assets.core.progress import log
 from meetmix_assets.engine.forecast.rehearsal.measurement import MEASUREMENTS
 from meetmix_assets.engine.plan import Planner
-from meetmix_assets.meetings.corpora.external import match_external_minutes
 from meetmix_assets.meetings.corpora.meeting import SPLITS
 from meetmix_assets.store.folder import StudyFolder
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets.study.grid import systems_of
-from meetmix_assets.study.settings import Corpus, Grid, SampleSettings
+from meetmix_assets.study.privacy import Privacy
+from meetmix_assets.study.settings import Corpus, External, Grid, SampleSettings
 from meetmix_assets.study.training import Training
 
 _COLUMNS = ("domain", "id", "split", "transcript", "summary", "language")
@@ -114,8 +115,7 @@ class SmallStudies:
             return test
         for name in externals:
             with suppress(MeetMixError):
-                settings = self._study.external[str(name)]
-                covered |= match_external_minutes(settings, test["domain", "id"].rows()).texts.keys()
+                covered |= external_minutes(self._workspace, str(name), test["domain", "id"].rows()).texts.keys()
         return test.filter([meeting in covered for meeting in test["domain", "id"].rows()])
 
     def _derive(self, name: str, *chosen: pl.DataFrame, **settings: Any) -> Workspace:
@@ -141,6 +141,8 @@ class SmallStudies:
         schemes = {"zero-shot": {system.model for system in systems}, "example": trained}
         settings |= {
             "corpora": corpora,
+            "privacy": Privacy(),  # These meetings are redacted already.
+            "external": {name: self._redacted(name, folder) for name in study.external},
             "sample": SampleSettings(),
             "pruning": study.pruning,  # Stating it keeps the pruner in a study that trains on nothing pruned.
             "grid": [Grid(models=sorted(m), schemes=[s], conditions=["unpruned"]) for s, m in schemes.items() if m],
@@ -155,6 +157,17 @@ class SmallStudies:
         keys = [key for key, system in systems_of(small).items() if (system.model, system.external) in like_judged]
         judge = study.judge.model_copy(update={"systems": keys, "max_meetings": None, "even_if_unreliable": True})
         return replace(workspace, study=small.model_copy(update={"judge": judge}), folder=folder)
+
+    def _redacted(self, name: str, folder: StudyFolder) -> External:
+        stated, texts = self._study.external[name], {}
+        if not self._study.privacy.redact:
+            return stated
+        with suppress(MeetMixError):
+            texts = external_minutes(self._workspace, name, self._test["domain", "id"].rows()).texts
+        file = folder.root / f"external.{name}.jsonl"
+        rows = [(*meeting, text) for meeting, text in texts.items()]
+        pl.DataFrame(rows, ["domain", "meeting_id", "text"], orient="row").write_ndjson(file)
+        return stated.model_copy(update={"path": file, "columns": {}, "encoding": None})
 
 
 def _briefly(training: Training) -> Training:

@@ -1,0 +1,1 @@
+"""Replacing people's names, e-mail addresses and phone numbers with stand-ins."""
