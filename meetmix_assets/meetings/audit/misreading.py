@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from meetmix_assets.core.language import with_spaces
 from meetmix_assets.core.turns import Turns, transcript_of, turns_up_to
 from meetmix_assets.meetings.audit.speaker_patterns import likely_speaker_pattern
+from meetmix_assets.meetings.corpora.layouts.written_notes import SUMMARY_HEADINGS
 
 MISREADING_CHECKS = {
     "transcripts_have_speakers": "The transcripts say who speaks.",
@@ -32,11 +33,7 @@ _LEFT_IN = re.compile(
     r"|^\d+ [^:\n\d]+\d[^:\n]*:|^\d+: .*\d \w+ \d|^[^\s:]+: [A-Z][^\s:]+: |has (?:joined|left) #|\bscribe[:+]",
     re.MULTILINE,
 )
-_SUMMARY_HEADING = re.compile(
-    r"^\W*(?:(?:ai |meeting )?summary(?: keywords)?|action items|(?:suggested )?next steps|key takeaways"
-    r"|zusammenfassung|résumé|resumen)[*: ]*$",
-    re.IGNORECASE | re.MULTILINE,
-)
+_SUMMARY_HEADING = re.compile(rf"^\W*(?:{SUMMARY_HEADINGS})[*: ]*$", re.IGNORECASE | re.MULTILINE)
 
 
 def signs_of_misreading(turns: Turns, minutes: str, share_read: float | None = None) -> Iterator[tuple[str, str]]:

@@ -6,6 +6,7 @@ from typing import Any
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.formats.text import RowError, as_filled_text, as_id, as_text
 from meetmix_assets.core.turns import Turns, Utterance, merged_turns, transcript_of, turns_in
+from meetmix_assets.meetings.corpora.layouts.record_order import spoken_order, start_of
 from meetmix_assets.meetings.corpora.layouts.records import record_of, speaker_of, text_of
 from meetmix_assets.meetings.corpora.transcripts import turns_and_layout
 from meetmix_assets.study.settings import Corpus
@@ -17,11 +18,13 @@ _QMSUM_TAG = re.compile(r"\{(?:vocalsound|nonvocalsound|disfmarker|gap|pause|com
 def turns_in_cell(value: object, column: str, corpus: Corpus) -> Turns:
     turns: Turns = ()
     if isinstance(value, list):
-        turns = merged_turns(_utterance(turn, column) for turn in value)
+        turns = merged_turns(_in_order(value, column))
         value = transcript_of(turns)
-    if holds_captions(text := as_filled_text(value, column)):
+    text = as_filled_text(value, column)
+    if holds_captions(text) or (corpus.speaker_pattern and not any(turn.speaker for turn in turns)):
+        name = f"{column}.vtt" if holds_captions(text) else f"'{column}'"
         try:
-            turns, _ = turns_and_layout(f"{column}.vtt", text.lstrip("\ufeff"), corpus.layout)
+            turns, _ = turns_and_layout(name, text.lstrip("\ufeff"), corpus)
         except MeetMixError as error:
             raise RowError(str(error)) from None
         text = as_filled_text(transcript_of(turns), column)
@@ -40,6 +43,12 @@ def fields_of(value: object, column: str) -> dict[str, Any]:
     if not isinstance(value, tuple | dict):
         raise RowError(f"'{column}' must be text, or a list of objects.")
     return {key.lower(): item for key, item in dict(value).items()}
+
+
+def _in_order(turns: list[object], column: str) -> list[Utterance]:
+    said = [_utterance(turn, column) for turn in turns]
+    starts = [None if isinstance(turn, str) else start_of(record_of(fields_of(turn, column))) for turn in turns]
+    return [said[position] for position in spoken_order(starts, [speaker for speaker, _ in said])]
 
 
 def _utterance(turn: object, column: str) -> Utterance:

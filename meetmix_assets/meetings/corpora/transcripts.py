@@ -1,7 +1,7 @@
 """Converting an exported transcript, in any layout, to one `Speaker: text` turn on each line."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.formats.markdown import markdown_text
@@ -12,6 +12,7 @@ from meetmix_assets.core.turns import Turns, Utterance, merged_turns, transcript
 from meetmix_assets.meetings.corpora.layouts.captions import has_cues
 from meetmix_assets.meetings.corpora.layouts.layout import Document
 from meetmix_assets.meetings.corpora.layouts.registry import FALLBACK, LAYOUTS
+from meetmix_assets.study.settings import Corpus
 
 CAPTION_SUFFIXES = (".vtt", ".srt", ".sbv")
 DOCUMENT_SUFFIXES = (".docx", ".txt", ".md", ".pdf")
@@ -49,22 +50,37 @@ def document_text(name: str, data: bytes, encoding: str | None = None, is_minute
     return "\n".join(line.rstrip() for line in text.split("\n")).strip()
 
 
-def read_transcript_file(name: str, data: bytes, encoding: str | None = None, layout: str | None = None) -> FileText:
-    """Read the file in the named layout or, without one, in the layout that its structure shows."""
-    text = document_text(name, data, encoding, is_minutes=False)
-    turns, layout = turns_and_layout(name, text, layout)
+def read_transcript_file(name: str, data: bytes, corpus: Corpus) -> FileText:
+    """Read the file in its corpus's layout or, without one, in the layout that its structure shows."""
+    text = document_text(name, data, corpus.encoding, is_minutes=False)
+    turns, layout = turns_and_layout(name, text, corpus)
     transcript = transcript_of(turns)
     # Gemini's notes are left out on purpose, and can be most of a short meeting's file.
     return FileText(transcript, turns, layout, None if layout == "google-meet" else _share_read(text, transcript))
 
 
-def turns_and_layout(name: str, text: str, layout: str | None) -> tuple[Turns, str]:
+def turns_and_layout(name: str, text: str, corpus: Corpus) -> tuple[Turns, str]:
+    """Where `speaker_pattern` finds nobody the labels are looked for as usual, since a corpus may mix products."""
+    document = _document(name, text)
+    if not corpus.speaker_pattern:
+        return _read(name, document, corpus.layout)
+    for attempt in (replace(document, speaker_pattern=re.compile(corpus.speaker_pattern)), document):
+        turns, layout = _read(name, attempt, corpus.layout)
+        if not turns or any(turn.speaker for turn in turns):
+            return turns, layout
+    raise MeetMixError(f"{name} has no line that `speaker_pattern` matches. Its first is: {turns[0].text:.80}")
+
+
+def _document(name: str, text: str) -> Document:
     if not text.isascii():
         text = _OTHER_SPACE.sub(" ", text)
         if _DIRECTION_MARK.search(text):
             text = _MARKS_AROUND_A_LABEL.sub(lambda found: _DIRECTION_MARK.sub("", found[0]), text)
     lines = [line.strip() for line in text.split("\n")]
-    document = Document(lines, name.lower().endswith(CAPTION_SUFFIXES))
+    return Document(lines, name.lower().endswith(CAPTION_SUFFIXES))
+
+
+def _read(name: str, document: Document, layout: str | None) -> tuple[Turns, str]:
     fitting = [layout] if layout else [key for key, found in LAYOUTS.items() if found.fits(document)]
     if document.is_caption_file and not fitting and not has_cues(document):
         if any(not line.startswith(("WEBVTT", "NOTE", "Kind:", "Language:")) for line in document.filled):

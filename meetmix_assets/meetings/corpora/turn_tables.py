@@ -14,10 +14,14 @@ from meetmix_assets.meetings.corpora.tables import TABLE_SUFFIXES
 from meetmix_assets.meetings.corpora.transcripts import MAX_DOCUMENT_MB, FileText, read_transcript_file, turns_of
 from meetmix_assets.study.settings import Corpus
 
+NO_SPEECH = (
+    "it has minutes of its name, but no speech that can be told from the rest. It needs one list of turns or words, "
+    "each with its speaker or its time, and with what is said under a key such as 'text'"
+)
 _MEETING_IDS = ("meeting_id", "meeting", "file", "filename", "conversation_id", "call_id")
 
 
-def turns_in_table(name: str, data: bytes, corpus: Corpus) -> list[Utterance] | None:
+def turns_in_table(name: str, data: bytes, corpus: Corpus, has_minutes_file: bool = True) -> list[Utterance] | None:
     """Return the utterances of a JSON file or table of turns, or None for any other file."""
     if len(data) > MAX_DOCUMENT_MB * 1_000_000:
         return None
@@ -36,7 +40,9 @@ def turns_in_table(name: str, data: bytes, corpus: Corpus) -> list[Utterance] | 
             return None
     except (MeetMixError, ValueError, RecursionError):  # Reading it as a table of meetings reports the problem.
         return None
-    if _has_minutes(document, rows) or _has_several_meetings(document):
+    # A product's report has its own summary beside the speech, and that is no reference.
+    is_a_report = isinstance(document, dict) and (has_minutes_file or isinstance(document.get("transcript"), dict))
+    if (_has_minutes(document, rows) and not is_a_report) or _has_several_meetings(document):
         return None
     return speech_in_json(document)
 
@@ -62,9 +68,9 @@ def _has_several_meetings(document: Any) -> bool:
     )
 
 
-def holds_one_transcript(file: File, corpus: Corpus) -> bool:
+def holds_one_transcript(file: File, corpus: Corpus, has_minutes_file: bool = False) -> bool:
     try:
-        return turns_in_table(file.name, file.read(), corpus) is not None
+        return turns_in_table(file.name, file.read(), corpus, has_minutes_file) is not None
     except MeetMixError:  # Reading it as a table reports the same problem.
         return False
 
@@ -73,4 +79,4 @@ def read_any_transcript(file: File, data: bytes, corpus: Corpus) -> FileText:
     if file.suffix in TABLE_SUFFIXES:
         turns = turns_of(turns_in_table(file.name, data, corpus) or [])
         return FileText(transcript_of(turns), turns, "records")
-    return read_transcript_file(file.name, data, corpus.encoding, corpus.layout)
+    return read_transcript_file(file.name, data, corpus)

@@ -23,7 +23,7 @@ from meetmix_assets.meetings.corpora.rows import RowReader
 from meetmix_assets.meetings.corpora.splitting import seeded_split, series_of, split_by_date
 from meetmix_assets.meetings.corpora.tables import TABLE_SUFFIXES, Entry, read_table
 from meetmix_assets.meetings.corpora.transcripts import CAPTION_SUFFIXES, FileText, document_text
-from meetmix_assets.meetings.corpora.turn_tables import holds_one_transcript, read_any_transcript
+from meetmix_assets.meetings.corpora.turn_tables import NO_SPEECH, holds_one_transcript, read_any_transcript
 from meetmix_assets.study.settings import Corpus
 
 Omission = Literal["unpaired", "empty", "not read"]
@@ -114,12 +114,15 @@ def _split_as_asked(entries: list[Entry], corpus: Corpus) -> list[Entry]:
 def tables_and_pairs(files: list[File], corpus: Corpus, reading: Reading) -> tuple[list[File], list[Pair]]:
     """Sort a folder's files into tables of meetings and the documents of each meeting. The rest are left out."""
     documents, tables = [], []
+    minuted = {name.casefold() for name, _, is_minutes in map(place_of, files) if is_minutes}
     for file in files:
         if file.suffix not in READ_SUFFIXES:
             reading.skip([file], "MeetMix does not read this kind of file")
         elif file.suffix == ".pdf" and not states_its_role(file):  # It may be an agenda or slides.
             reading.skip([file], "a PDF is read if its name says minutes or transcript")
-        elif file.suffix in TABLE_SUFFIXES and not holds_one_transcript(file, corpus):
+        elif file.suffix in TABLE_SUFFIXES and not holds_one_transcript(
+            file, corpus, place_of(file)[0].casefold() in minuted
+        ):
             tables.append(file)
         else:
             documents.append(file)
@@ -132,6 +135,7 @@ def _read_tables(
     tables: list[File], splits: Mapping[str, Split | None], pairs: Sequence[Pair], corpus: Corpus, reading: Reading
 ) -> None:
     transcribed = {pair.name for pair in pairs if pair.transcripts}
+    awaited = {pair.name for pair in pairs} - transcribed
     meetings_in = Counter(pair.transcripts[0].within.parent for pair in pairs if pair.transcripts)
 
     def is_a_side_file(file: File, error: MeetMixError) -> bool:
@@ -144,10 +148,11 @@ def _read_tables(
         try:
             reading.entries += read_table(file.name, file.read(), RowReader(corpus), splits.get(file.name))
         except MeetMixError as error:
+            is_a_transcript = isinstance(error, ColumnsError) and place_of(file)[0] in awaited
             if is_a_side_file(file, error):
-                reading.skip([file], _SIDE_FILE)
+                reading.skip([file], NO_SPEECH if is_a_transcript else _SIDE_FILE)
             else:
-                reading.unreadable.append(str(error))
+                reading.unreadable.append(f"{file.name}: {NO_SPEECH}." if is_a_transcript else str(error))
 
 
 def _read_pair(pair: Pair, corpus: Corpus, reading: Reading) -> None:

@@ -9,6 +9,7 @@ from meetmix_assets.meetings.audit.misreading import signs_of_misreading
 from meetmix_assets.meetings.corpora.public.catalogue import CATALOGUE
 from meetmix_assets.meetings.corpora.references import consolidate
 from meetmix_assets.meetings.corpora.transcripts import read_transcript_file
+from meetmix_assets.study.settings import Corpus
 from meetmix_assets_tests.meetings.corpora.exports import export_folder, join_turns, sample, teams_vtt
 from meetmix_assets_tests.meetings.corpora.test_export_cases import CASES, read_case
 from meetmix_assets_tests.meetings.corpora.test_layouts import RENDERERS, saved
@@ -29,7 +30,7 @@ def test_without_their_readers_four_in_five_misread_exports_are_flagged():
         if entry.meeting.transcript != expected["transcript"]:
             flagged[case.name] = bool(signs(entry.meeting.transcript, share_read=entry.share_read))
     for name, render in RENDERERS.items():
-        read = read_transcript_file(name, saved(name, render(TURNS)), layout="general")
+        read = read_transcript_file(name, saved(name, render(TURNS)), Corpus(layout="general"))
         if read.text != join_turns(TURNS):
             flagged[name] = bool(signs(read.text, share_read=read.share_read))
     assert len(flagged) > 12
@@ -68,10 +69,10 @@ def test_each_sign_is_named(transcript, wanted):
 
 def test_text_that_a_reader_drops_is_noticed_but_a_captions_times_are_not():
     captions = teams_vtt(MEETING["source"])
-    whole = read_transcript_file("a.vtt", captions.encode())
+    whole = read_transcript_file("a.vtt", captions.encode(), Corpus())
     assert signs(whole.text, share_read=whole.share_read) == []
     mostly_notes = teams_vtt("Ana: Hello there.") + "\nNOTE\n" + MEETING["source"]
-    partial = read_transcript_file("a.vtt", mostly_notes.encode())
+    partial = read_transcript_file("a.vtt", mostly_notes.encode(), Corpus())
     assert signs(partial.text, share_read=partial.share_read) == ["files_read_whole"]
 
 

@@ -1,5 +1,6 @@
 import json
 
+import duckdb
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -59,3 +60,28 @@ def test_an_encoding_is_detected(encoding, text):
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0\r\ufeff")), st.sampled_from(["", "a" * 300_000]))
 def test_utf_8_is_never_taken_for_anything_else(text, start):
     assert decode(f"{start}{text} +AGE- ~{{ab~}}".encode(), "a.txt") == f"{start}{text} +AGE- ~{{ab~}}"
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("iso-2022-jp", "田中: はい。"),
+        ("utf-16-be", "田中太郎\n佐藤花子"),
+        ("gbk", "郑伟: Yes."),
+        ("cp437", "Zoé: Ça va."),
+    ],
+)
+def test_a_stated_encoding_is_obeyed_where_the_bytes_look_like_another(encoding, text):
+    assert decode(text.encode(encoding), "a.txt", encoding) == text
+
+
+@pytest.mark.parametrize("stated", ["cp1252", "cp1251", "gbk", "utf-16"])
+def test_utf_8_beside_a_stated_encoding_is_not_garbled(stated):
+    assert decode("Li: 好的, 5 €.".encode(), "a.txt", stated) == "Li: 好的, 5 €."
+
+
+def test_a_duckdb_file_is_told_to_use_a_query(tmp_path):
+    duckdb.connect(tmp_path / "calls.duckdb").close()
+    [problem] = read_user_corpus(tmp_path / "calls.duckdb", Corpus()).unreadable
+    assert "query = \"ATTACH 'calls.duckdb'" in problem
+    assert "UTF-8" not in problem

@@ -27,7 +27,7 @@ def read_case(case, folder=None, **settings):
 
 
 def test_no_case_is_lost():
-    assert len(CASES) == 46
+    assert len(CASES) == 59
 
 
 @pytest.mark.parametrize("saved_as", SAVED_AS)

@@ -45,7 +45,7 @@ def _read_rolling(document: Document) -> list[Utterance]:
         lines = list(map(without_markup, cue))
         is_carried_over = lines[:1] == spoken[-1:] and (len(lines) > 1 or _is_hold(timing))
         spoken += lines[is_carried_over:]
-    return utterances_in([[line] for line in spoken], is_captions=True)
+    return utterances_in([[line] for line in spoken], is_captions=True, pattern=document.speaker_pattern)
 
 
 def _is_webex(document: Document) -> bool:

@@ -9,7 +9,15 @@ from itertools import pairwise
 from meetmix_assets.core.language import ENDS_A_SENTENCE
 from meetmix_assets.core.turns import Utterance
 from meetmix_assets.meetings.corpora.layouts.headers_and_footers import is_sentence
-from meetmix_assets.meetings.corpora.layouts.labels import PLAIN_LABEL, Label, find_labels, labelled
+from meetmix_assets.meetings.corpora.layouts.label_patterns import labels_by_pattern
+from meetmix_assets.meetings.corpora.layouts.labels import (
+    PLAIN_LABEL,
+    Label,
+    Labels,
+    find_labels,
+    is_numbered_speaker,
+    labelled,
+)
 from meetmix_assets.meetings.corpora.layouts.layout import TIME, Document
 from meetmix_assets.meetings.corpora.layouts.speaker_lines import names_only_at_changes
 
@@ -39,19 +47,21 @@ def read_cues(document: Document) -> list[Utterance]:
     first = next((number for number, line in enumerate(lines) if "-->" in line and TIMING.match(line)), 0)
     # The WebVTT format says that text above the first cue is not speech.
     above = [] if lines[0].startswith("WEBVTT") else _speech_above(lines, first)
-    return [*above, *utterances_in(list(_cues(lines, is_captions or lines[0].startswith("WEBVTT"))), is_captions)]
+    cues = list(_cues(lines, is_captions or lines[0].startswith("WEBVTT")))
+    return [*above, *utterances_in(cues, is_captions, document.speaker_pattern)]
 
 
-def utterances_in(cues: list[list[str]], is_captions: bool) -> list[Utterance]:
-    if not is_captions and _start_with_names(cues):
+def utterances_in(cues: list[list[str]], is_captions: bool, pattern: re.Pattern[str] | None) -> list[Utterance]:
+    if not (is_captions or pattern) and _start_with_names(cues):
         return [(cue[0].strip("[]"), " ".join(cue[1:])) if len(cue) > 1 else (None, cue[0]) for cue in cues]
     lines = [line for cue in cues for line in cue]
     parts = [_VOICE.split(line) for line in lines]
     untagged = [first and without_markup(first) for first, *_ in parts]
-    labels = find_labels(untagged, in_cues=True)[1] if any(untagged) else [None] * len(lines)
+    labels = labels_by_pattern(untagged, pattern) if pattern else _labels_in(untagged)
     voices = map(_voices, untagged, labels, parts)
     by_cue = [[piece for _ in cue for piece in next(voices)] for cue in cues]
     goes_on = names_only_at_changes([pieces[0][0] for pieces in by_cue if pieces])
+    goes_on |= bool(pattern) or any(label and is_numbered_speaker(label) for label in labels)
     utterances: list[Utterance] = []
     for pieces in by_cue:
         for position, (speaker, text) in enumerate(pieces):
@@ -66,6 +76,10 @@ def utterances_in(cues: list[list[str]], is_captions: bool) -> list[Utterance]:
             else:
                 utterances.append((speaker, text))
     return utterances
+
+
+def _labels_in(lines: list[str]) -> Labels:
+    return find_labels(lines, in_cues=True)[1] if any(lines) else [None] * len(lines)
 
 
 def _speech_above(lines: list[str], first: int) -> list[Utterance]:

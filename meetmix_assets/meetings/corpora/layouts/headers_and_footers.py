@@ -7,9 +7,10 @@ from difflib import SequenceMatcher
 from functools import cached_property
 
 from meetmix_assets.core.language import ENDS_A_SENTENCE, with_spaces
-from meetmix_assets.meetings.corpora.layouts.labels import PLAIN, Labels, Shape, looks_like_a_name
+from meetmix_assets.meetings.corpora.layouts.labels import PLAIN, Labels, Shape, is_long, looks_like_a_name
 
 _MOST_HEADER_LINES, _MOST_FOOTER_LINES = 30, 4
+_MOST_WORDS_IN_A_DISCLAIMER, _MOST_SMALL_WORDS_IN_A_FIELD = 25, 5
 # With fewer turns, nothing can be said about how the file sets its speech out.
 _MIN_TURNS = 4
 _DATE_OR_TIME = re.compile(r"\d:\d\d|(?<!\d)(?:19|20)\d\d(?!\d)|\d[./-]\d\d?[./-]\d")
@@ -49,14 +50,18 @@ class Page:
 
     def _header(self) -> set[int]:
         first = next((number for number in self._turns if self._is_sure(number)), self._turns[0])
-        if first > _MOST_HEADER_LINES or self._has_lines_between_turns(first):
+        # A call lists its participants, and the name of a firm may end in a full stop.
+        prose = sum(is_long(line) or is_sentence(line) for line in self._lines[:first])
+        is_a_long_list = self._has_headings and 4 * prose < first and self._is_punctuated
+        if (first > _MOST_HEADER_LINES and not is_a_long_list) or self._has_lines_between_turns(first):
             return set()
         end = max((number + 1 for number in range(first) if self._is_a_header_line(number)), default=0)
         first = next(number for number in self._turns if number >= end)
         above = [line for line in self._lines[:first] if not is_sentence(line)]
         # A sentence up here is a disclaimer if a product wrote the lines around it, or if all speech has a label.
         is_boilerplate = any(_DATE_OR_TIME.search(line) or self._lists_speakers(line) for line in above)
-        is_boilerplate |= not self._has_headings and len(self._turns) >= _MIN_TURNS
+        is_short = all(len(line.split()) <= _MOST_WORDS_IN_A_DISCLAIMER for line in self._lines[:first])
+        is_boilerplate |= not self._has_headings and len(self._turns) >= _MIN_TURNS and is_short
 
         def is_speech(number: int) -> bool:
             line = self._lines[number]
@@ -93,7 +98,9 @@ class Page:
             return False
         is_under_a_date = self._is_punctuated and any(map(_YEAR.search, self._lines[:number]))
         is_unlike_the_turns = label is not None and (label.shape != self._shape or label.shape.has_times)
-        return bool(_DATE_OR_TIME.search(line)) or self._lists_speakers(line) or is_under_a_date or is_unlike_the_turns
+        is_a_field = not label or sum(map(str.islower, line.split())) <= _MOST_SMALL_WORDS_IN_A_FIELD
+        names_a_time_or_people = bool(_DATE_OR_TIME.search(line)) or self._lists_speakers(line)
+        return (is_a_field and names_a_time_or_people) or is_under_a_date or is_unlike_the_turns
 
     def _lists_speakers(self, line: str) -> bool:
         named = [name for name in self._speakers if name and name in line]

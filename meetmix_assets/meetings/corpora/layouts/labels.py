@@ -25,7 +25,7 @@ _ENDINGS = {
     "column": r"(?: *\t\s*| \| )",
     "space": r"(?(between)|(?<=[\]>)*\u3011]))\s+",  # Only a time, brackets or bold type can show where the name ends.
     "dash": r" [-\N{EN DASH}\N{EM DASH}] ",
-    "tight colon": r":(?![\d/])",
+    "tight colon": r":(?![\d/:])",
 }
 _PATTERNS = {
     kind: re.compile(
@@ -39,8 +39,15 @@ _PATTERNS = {
 }
 _IN_BRACKETS = re.compile(r"\[[^\]]+\]|<[^>]+>|\([^)]+\)|\u3010[^\u3011]+\u3011")
 _ADDRESS = re.compile(r" ?[(<][^\s@]+@[^\s@]+[)>]$")
+_UNKNOWN_ENDING = re.compile(r"\s[=>~]+$")
+_NUMBERED_SPEAKER = re.compile(r"[^\W\d_]+[ _-]?\d{1,3}")
+_MISTYPED = re.compile(
+    r"(?P<name>\w[^:;]{0,60}?)(?:\s*(?P<colon>(?<!\d):|:(?!\d))(?!//)|\s*;\s*| [-\N{EN DASH}\N{EM DASH}] )(?=\S)"
+)
+_JOB_TITLE = re.compile(r" (?:--?|[\N{EN DASH}\N{EM DASH}]) (?:(?:[A-Z&]\S*|--?|of|and|for|the)(?: |$)){1,14}$")
 _PARTICLES = frozenset("al bin da de del della den der di do dos du el la le van von y zu".split())  # noqa: SIM905
-_MOST_WORDS_IN_A_NAME, _MOST_LINES_ABOVE_A_HEADING = 6, 30
+_MOST_WORDS_IN_A_NAME, _MOST_WORDS_IN_A_HEADING = 6, 12
+_MOST_LINES_ABOVE_A_HEADING, _MOST_LONG_LINES_IN_A_HEADER = 30, 5
 
 
 class Shape(NamedTuple):
@@ -81,6 +88,8 @@ def find_labels(lines: Sequence[str], in_cues: bool = False) -> tuple[Shape, Lab
     """Return the shape of the labels, and each line's label. In a caption's cues, a name has no time beside it."""
     head = lines[:LINES_TO_RECOGNISE]
     shape = PLAIN if _is_plain(head) else _likeliest_shape(head, in_cues)
+    if shape == PLAIN and not in_cues and 2 * sum(bool(PLAIN_LABEL.match(line)) for line in head) < len(head):
+        shape = _shape_above_long_speeches(lines)
     plain = list(map(PLAIN_LABEL.match, lines)) if shape == PLAIN else [None] * len(lines)
     parsed = [
         Label(found[1], line[found.end() :]) if found else _parse(line, shape.ending)
@@ -88,7 +97,8 @@ def find_labels(lines: Sequence[str], in_cues: bool = False) -> tuple[Shape, Lab
     ]
     if all(found and found[1].isascii() and found.end() < found.endpos for found in plain):  # Nothing is in doubt.
         return shape, parsed
-    return shape, _labels_of_shape(lines, shape, parsed)
+    labels = _labels_of_shape(lines, shape, parsed)
+    return shape, _with_mistyped_labels(lines, labels) if shape == PLAIN and not in_cues else labels
 
 
 def labelled(line: str) -> Utterance:
@@ -102,6 +112,47 @@ def looks_like_a_name(text: str) -> bool:
     if len(words) > _MOST_WORDS_IN_A_NAME or _reads_as_speech(text):
         return False
     return all(not word[0].islower() or word in _PARTICLES for word in words) and len(with_spaces(text).split()) <= 8
+
+
+def is_long(line: str) -> bool:
+    """Whether the line is too long for a heading."""
+    return len(line.split()) > _MOST_WORDS_IN_A_HEADING
+
+
+def is_numbered_speaker(label: Label) -> bool:
+    """Whether it is a recogniser's label, such as `[speaker 0]`. No sound, such as `[music]`, has a number."""
+    return label.is_set_off and bool(_NUMBERED_SPEAKER.fullmatch(label.name))
+
+
+def _shape_above_long_speeches(lines: Sequence[str]) -> Shape:
+    """Look for headings again with the speeches cut short, since the first few can fill all the first lines."""
+    is_speech = [_reads_as_speech(line) or is_long(line) for line in lines]
+    kept = [n for n in range(len(lines)) if n < 1 or not all(is_speech[n - 1 : n + 2])][: 3 * LINES_TO_RECOGNISE]
+    sample = [lines[number] for number in kept]
+    if not (shape := _likeliest_shape(sample, in_cues=False)).is_heading:
+        return PLAIN
+    labels = _labels_of_shape(sample, shape, [_parse(line, shape.ending) for line in sample])
+    # In speech without punctuation, a line such as `Okay` would pass for a name.
+    ends = [above.endswith(ENDS_A_SENTENCE) for above, label in zip(sample, labels[1:], strict=False) if label]
+    return shape if shape.has_times or 2 * sum(ends) > len(ends) else PLAIN
+
+
+def _with_mistyped_labels(lines: Sequence[str], labels: Labels) -> Labels:
+    """A label that was typed by hand may lack the space after its colon, or have another mark in its place."""
+    speakers = {label.name for label in labels if label}
+    are_common = 2 * sum(map(bool, labels)) > len(labels)
+
+    def mistyped(line: str) -> Label | None:
+        if not (found := _MISTYPED.match(line)):
+            return None
+        name, has_a_colon, is_a_sentence = found["name"], bool(found["colon"]), line.endswith(ENDS_A_SENTENCE)
+        if name in speakers:
+            is_a_label = has_a_colon or is_a_sentence
+        else:
+            is_a_label = has_a_colon and is_a_sentence and are_common and looks_like_a_name(name)
+        return Label(name, line[found.end() :]) if is_a_label else None
+
+    return [label or mistyped(line) for line, label in zip(lines, labels, strict=True)]
 
 
 def _is_plain(head: Sequence[str]) -> bool:
@@ -119,7 +170,7 @@ def _reads_as_speech(text: str) -> bool:
 
 def _parse(line: str, ending: str) -> Label | None:
     found = None if STAMP_ALONE.fullmatch(line) else _PATTERNS[ending].match(line)
-    if found is None or not any(map(str.isalnum, found["name"])):
+    if found is None or not any(map(str.isalnum, found["name"])) or _UNKNOWN_ENDING.search(found["name"]):
         return None
     name = found["name"].strip()
     bracketed = _IN_BRACKETS.fullmatch(name)
@@ -168,12 +219,14 @@ def _score(head: Sequence[str], shape: Shape, labels: Labels, by_colon: Labels, 
         return 0
     first = next(number for number, label in enumerate(labels) if label)
     if in_cues:  # `[Music]` is no speaker.
-        return len(found) if are_set_off and first == 0 and len(names) > 1 else 0
+        return len(found) if are_set_off and first == 0 and (len(names) > 1 or is_numbered_speaker(found[0])) else 0
     if shape.is_heading and shape.has_times:
         is_likely = recurring or (len(found) > 1 and not shape.time_before) or are_set_off
         is_likely = is_likely or (len(found) > 1 and 2 * len(found) >= len(head) - first)
         return len(found) if is_likely and first <= _MOST_LINES_ABOVE_A_HEADING else 0
     is_marked = shape.has_times or (are_set_off and not shape.is_heading)
+    if shape.is_heading and not is_marked and sum(map(is_long, head[:first])) > _MOST_LONG_LINES_IN_A_HEADER:
+        return 0
     if len(names) < 2 or 5 * len(found) < len(head) - first or not (is_marked or 2 * recurring >= len(found)):
         return 0
     return len(found) - 0.5 if is_marked else 0.6 * len(found)
@@ -211,7 +264,10 @@ def _labels_of_shape(lines: Sequence[str], shape: Shape, parsed: Labels) -> Labe
 
 def _is_a_name_without_a_colon(label: Label, recurs: bool) -> bool:
     signs = label.is_set_off + label.shape.has_times
-    return looks_like_a_name(label.name) or signs == 2 or (recurs and signs == 1 and not _reads_as_speech(label.name))
+    name = _JOB_TITLE.sub("", label.name) if label.shape.is_heading and not _reads_as_speech(label.name) else label.name
+    if looks_like_a_name(name) or is_numbered_speaker(label):
+        return True
+    return signs == 2 or (recurs and signs == 1 and not _reads_as_speech(label.name))
 
 
 def _is_a_name_used_once(name: str, most_lines_have_labels: bool) -> bool:

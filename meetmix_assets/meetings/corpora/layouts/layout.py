@@ -1,5 +1,6 @@
 """What a layout's reader is given and returns."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +16,7 @@ class Document:
     lines: list[str]
     """Every line, blank ones too, without the spaces around it."""
     is_caption_file: bool = False
+    speaker_pattern: re.Pattern[str] | None = None
 
     @cached_property
     def filled(self) -> list[str]:

@@ -1,13 +1,16 @@
 """One meeting as records of a speaker and a text: turns or words, in JSON or in a table, from any product."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
-from meetmix_assets.core.language import ENDS_A_SENTENCE, has_words, is_unspaced
+from meetmix_assets.core.language import ENDS_A_SENTENCE, has_words, is_unspaced, with_spaces
 from meetmix_assets.core.turns import Utterance
+from meetmix_assets.meetings.corpora.layouts.record_order import spoken_order, start_of
 
 Record = dict[str, Any]
 
@@ -24,6 +27,7 @@ _SPEAKER = (
 )
 # These may name a meeting or its writer instead, so they count only beside a time or where they recur.
 _MAYBE_SPEAKER = ("displayname", "name", "username", "user", "author", "person", "who", "sender", "from")
+_CHANNEL = ("channel", "channellabel", "channeltag", "channelindex", "channelid", "track")
 _NAME = ("displayname", "name", "fullname", "label", "id")
 _TIMED = re.compile(r"start|begin|end$|time|offset")
 _PARTS = ("words", "elements", "tokens")
@@ -40,6 +44,9 @@ def speech_in_json(document: object) -> list[Utterance] | None:
     """
     lists = [records for key, items in _lists(document, "", 0) if (records := _as_records(key, items))]
     _add_speakers_listed_apart(document, lists)
+    # A product's highlights can have speakers too, but have little of the speech.
+    sizes = [sum(len(text_of(record) or "") for record in records) for records in lists]
+    lists = [records for records, size in zip(lists, sizes, strict=True) if 4 * size >= max(sizes)]
     ranked = (
         ((_speaker_key(records) is not None, not _are_words(records), len(records)), records) for records in lists
     )
@@ -60,7 +67,13 @@ def record_of(item: Mapping[str, Any]) -> Record:
     if isinstance(guesses, list) and guesses and isinstance(guesses[0], dict):
         record = record_of(guesses[0]) | record
     if text_of(record) is None and (parts := _as_records("words", _first(record, _PARTS))):
+        record = {"start": start_of(parts[0])} | record if start_of(record) is None else record
         record["text"] = _joined(parts)
+    if text_of(record) is None and (inner := _first(record, (*_TEXT, "sentences"))):
+        if isinstance(inner, dict):
+            record = record | record_of(inner)
+        elif isinstance(inner, list) and all(isinstance(sentence, str) for sentence in inner):
+            record["text"] = " ".join(inner)
     return record
 
 
@@ -82,7 +95,10 @@ def utterances_of(records: Sequence[Record]) -> list[Utterance]:
         speaker = speaker_of(record, keys)
         return f"Speaker {speaker}" if isinstance(speaker, int) else speaker
 
-    if not _are_words(records):
+    are_words = _are_words(records)
+    order = spoken_order(list(map(start_of, records)), list(map(name, records)), are_words)
+    records = [records[position] for position in order]
+    if not are_words:
         return [(name(record), text_of(record) or "") for record in records]
     turns: list[tuple[str | None, list[Record]]] = []
     for record in records:
@@ -108,6 +124,28 @@ def _lists(value: object, key: str, depth: int) -> Iterator[tuple[str, list[Any]
             yield "words", spoken[-1] if repeats else every_word
         if len(value) == 1:
             yield from _lists(value[0], key, depth + 1)
+        elif value and all(isinstance(item, dict) for item in value):
+            yield from _nested_lists(key, list(map(record_of, value)))
+
+
+def _nested_lists(key: str, groups: list[Record]) -> Iterator[tuple[str, list[Any]]]:
+    """Join the lists that the groups have under one key: each turn's sentences, or each channel's words.
+
+    Groups without a speaker may be different meetings, unless each starts after the one before.
+    """
+    if key == "channels":
+        groups = [{_CHANNEL[-1]: number} | group for number, group in enumerate(groups)]
+    elif any(text_of(group) is not None for group in groups):
+        return
+    owners = [{name: group[name] for name in (*_SPEAKER, *_CHANNEL) if name in group} for group in groups]
+    for inner in dict.fromkeys(name for group in groups for name, value in group.items() if isinstance(value, list)):
+        lists = (group[inner] if isinstance(group.get(inner), list) else [] for group in groups)
+        parts = [[record_of(item) for item in items if isinstance(item, dict)] for items in lists]
+        filled = list(filter(None, parts))
+        seams = [(start_of(earlier[-1]), start_of(later[0])) for earlier, later in pairwise(filled)]
+        follow_on = all(last is not None and first is not None and last < first for last, first in seams)
+        if any(owners) or follow_on:
+            yield inner, [owner | record for owner, part in zip(owners, parts, strict=True) for record in part]
 
 
 def _has_speakers(items: list[Any]) -> bool:
@@ -117,10 +155,25 @@ def _has_speakers(items: list[Any]) -> bool:
 def _as_records(key: str, items: object) -> list[Record] | None:
     if not isinstance(items, list) or not items or not all(isinstance(item, dict) for item in items):
         return None
-    records = [record for record in map(record_of, items) if text_of(record) is not None]
+    every = list(map(record_of, items))
+    records = [record for record in every if text_of(record) is not None]
     if 2 * len(records) <= len(items):
-        return None
+        speech = _key_of_speech(every)
+        return [r | {"text": r[speech]} for r in every if isinstance(r.get(speech), str)] if speech else None
     return records if key in _KNOWN_LISTS or _is_timed(records) or _speaker_key(records) else None
+
+
+def _key_of_speech(records: Sequence[Record]) -> str | None:
+    """In records of speakers who have times or speak again, the one key that holds long texts has the speech."""
+    speakers = [speaker_of(record, _SPEAKER) for record in records]
+    if 2 * speakers.count(None) >= len(records) or not (_is_timed(records) or len(set(speakers)) < len(speakers)):
+        return None
+    words: Counter[str] = Counter()
+    for key, value in (pair for record in records for pair in record.items()):
+        if isinstance(value, str) and key not in (*_SPEAKER, *_MAYBE_SPEAKER) and not _TIMED.search(key):
+            words[key] += len(with_spaces(value).split()) - 1
+    (longest, most), (_, others) = [*words.most_common(2), ("", 0), ("", 0)][:2]
+    return longest if most >= len(records) and most > 3 * others else None
 
 
 def _is_timed(records: Sequence[Record]) -> bool:
@@ -129,7 +182,10 @@ def _is_timed(records: Sequence[Record]) -> bool:
 
 def _speaker_key(records: Sequence[Record]) -> Sequence[str] | None:
     """Return the keys that may name the speaker in these records, or None if none does."""
-    if any(speaker_of(record, _SPEAKER) is not None for record in records):
+    speakers, channels = ({speaker_of(record, keys) for record in records} - {None} for keys in (_SPEAKER, _CHANNEL))
+    if len(speakers) < 2 <= len(channels) and not any(speaker_of(record, _MAYBE_SPEAKER) for record in records):
+        return _CHANNEL
+    if speakers:
         return _SPEAKER
     names = [name for record in records if (name := speaker_of(record, _MAYBE_SPEAKER)) is not None]
     return _MAYBE_SPEAKER if names and (len(set(names)) < len(names) or _is_timed(records)) else None

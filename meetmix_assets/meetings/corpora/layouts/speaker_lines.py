@@ -7,8 +7,15 @@ from itertools import pairwise
 
 from meetmix_assets.core.turns import Utterance
 from meetmix_assets.meetings.corpora.layouts.headers_and_footers import Page, is_rule
+from meetmix_assets.meetings.corpora.layouts.label_patterns import (
+    BY_PATTERN,
+    labels_by_pattern,
+    pattern_of_marks,
+    with_a_line_for_each_label,
+)
 from meetmix_assets.meetings.corpora.layouts.labels import PLAIN, Label, Labels, Shape, find_labels, looks_like_a_name
 from meetmix_assets.meetings.corpora.layouts.layout import LINES_TO_RECOGNISE, Document
+from meetmix_assets.meetings.corpora.layouts.numbered_lines import without_line_numbers
 from meetmix_assets.meetings.corpora.layouts.stamps import (
     HAS_A_CLOCK,
     STAMP_ALONE,
@@ -16,9 +23,9 @@ from meetmix_assets.meetings.corpora.layouts.stamps import (
     STAMP_IN_SPEECH,
     UNSPOKEN_STAMP,
 )
+from meetmix_assets.meetings.corpora.layouts.written_notes import TOPIC, without_linked_notes, written_sections
 
 _LEFT_OF_MARKDOWN = re.compile(r"\\(?=[-+.!#*_()\[\]])")
-_TOPIC = re.compile(r"#+ .*")
 _LABEL_IN_A_LINE = re.compile(
     r"(?:^|(?<=[.?!\u2026\"])\s+|(?<=[\u3002\uff1f\uff01])\s*)"
     r"([^\W\d_][^\s.?!,:\u3002\uff0c\uff1a]{0,30}(?: [^\s.?!,:]{1,30}){0,3})(?::\s|\uff1a)"
@@ -26,12 +33,17 @@ _LABEL_IN_A_LINE = re.compile(
 
 
 def read_lines(document: Document) -> list[Utterance]:
-    lines = _with_a_line_for_each_turn(document.lines)
+    lines, pattern = without_linked_notes(document.lines), document.speaker_pattern
+    if not (pattern and any(map(pattern.match, lines))):  # It may match the numbers too.
+        lines = without_line_numbers(lines)
+    pattern = pattern or pattern_of_marks(lines)
+    lines = with_a_line_for_each_label(lines, pattern) if pattern else _with_a_line_for_each_turn(lines)
     is_apart = [not above for above, line in zip(["", *lines], lines, strict=False) if line]
     lines = list(filter(None, lines))
-    shape, labels = find_labels(lines)
+    shape, labels = (BY_PATTERN, labels_by_pattern(lines, pattern)) if pattern else find_labels(lines)
     if None in labels:
-        kept = _without_marks(lines, labels, shape)
+        written = written_sections(lines, labels)
+        kept = [number for number in _without_marks(lines, labels, shape) if number not in written]
         lines, labels, is_apart = ([column[number] for number in kept] for column in (lines, labels, is_apart))  # type: ignore[assignment]
     said = _speech(lines, labels)
     # A turn's own line ends where its speech does, before any time.
@@ -97,7 +109,7 @@ def _without_marks(lines: Sequence[str], labels: Labels, shape: Shape) -> list[i
         above = labels[number - 1] if number else None
         is_between_turns = bool(turns) and turns[0] < number < turns[-1]
         if number not in times:
-            if labels[number] or not (is_between_turns and is_markdown and (is_rule(line) or _TOPIC.fullmatch(line))):
+            if labels[number] or not (is_between_turns and is_markdown and (is_rule(line) or TOPIC.fullmatch(line))):
                 kept.append(number)
         elif len(line) > 12 and not (turns and number > turns[0]):  # A date, which shows that this is a header.
             kept.append(number)

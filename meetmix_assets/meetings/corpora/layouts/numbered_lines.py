@@ -1,0 +1,63 @@
+"""A record whose lines are numbered, as a court reporter's are. The numbers may start again on each page."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+
+from meetmix_assets.meetings.corpora.layouts.headers_and_footers import is_sentence
+from meetmix_assets.meetings.corpora.layouts.labels import labelled, looks_like_a_name
+
+_NUMBER = re.compile(r"(\d{1,5})(?:[.)]?\s+(?:\| )?|$)")
+_QUESTION_OR_ANSWER = re.compile(r"^([QA])(?:\.\s+|\s{2,}|\t)")
+_FEWEST_IN_A_ROW = 4
+
+
+def without_line_numbers(lines: list[str]) -> list[str]:
+    """Return the lines without their numbers and their pages' headers and footers, with each turn on one line."""
+    filled = list(filter(None, lines))
+    numbered = _line_numbers(filled)
+    runs = [int(found[1]) for found in numbered.values()]
+    if 5 * len(numbered) < 2 * len(filled) or max(runs, default=0) - min(runs, default=0) + 1 < _FEWEST_IN_A_ROW:
+        return lines
+    margins = _margins(filled, numbered)
+    texts = (line[numbered[n].end() :] if n in numbered else line for n, line in enumerate(filled) if n not in margins)
+    return _unwrapped(list(filter(None, texts)))
+
+
+def _line_numbers(lines: Sequence[str]) -> dict[int, re.Match[str]]:
+    """Find the numbers that count on from the last, or that the next counts on from. A page's number does neither."""
+    found = [(position, number) for position, line in enumerate(lines) if (number := _NUMBER.match(line))]
+    kept, last = {}, None
+    for (position, number), following in zip(found, [*(int(n[1]) for _, n in found[1:]), None], strict=False):
+        value = int(number[1])
+        is_alone_on_the_last_page = value == 1 and following is None and bool(last) and number.end() < number.endpos
+        if value - 1 == last or value + 1 == following or is_alone_on_the_last_page:
+            kept[position], last = number, value
+    return kept
+
+
+def _margins(lines: Sequence[str], numbered: dict[int, re.Match[str]]) -> set[int]:
+    """Return the positions of the pages' headers and footers: the lines between two pages, and those that repeat."""
+    others = {n: re.sub(r"\d+", "", line) for n, line in enumerate(lines) if n not in numbered}
+    counts = Counter(others.values())
+    repeated = {n for n, text in others.items() if counts[text] > 1 and not is_sentence(text) and not labelled(text)[0]}
+    gaps = [(range(a + 1, b), int(numbered[b][1]) < int(numbered[a][1])) for a, b in pairwise(numbered)]
+    has_pages = any(is_between_pages for _, is_between_pages in gaps)
+    is_all_speech_numbered = not any(gap for gap, is_between_pages in gaps if not is_between_pages)
+    # A PDF can give a page's numbers first, and then its text.
+    is_all_speech_numbered &= 2 * sum(number.end() < number.endpos for number in numbered.values()) > len(numbered)
+    if not is_all_speech_numbered:
+        return repeated
+    return {number for number, text in others.items() if has_pages or not (is_sentence(text) or labelled(text)[0])}
+
+
+def _unwrapped(lines: list[str]) -> list[str]:
+    if {found[1] for found in map(_QUESTION_OR_ANSWER.match, lines) if found} == {"Q", "A"}:
+        lines = [_QUESTION_OR_ANSWER.sub(r"\1: ", line) for line in lines]
+    names = [labelled(line)[0] for line in lines]
+    speakers = {name for name, count in Counter(names).items() if name and (count > 1 or looks_like_a_name(name))}
+    starts = [number for number, name in enumerate(names) if name in speakers]
+    if len(starts) < 2:
+        return lines
+    return lines[: starts[0]] + [" ".join(lines[start:end]) for start, end in pairwise([*starts, len(lines)])]
