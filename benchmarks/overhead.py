@@ -1,4 +1,4 @@
-"""Time what a run spends on each partition apart from its step: planning, locks, Dagster's record and the database.
+"""Measure the CPU time that a run spends on a trivial partition: planning, locks, Dagster's record and the database.
 
     python -m benchmarks.overhead --peer CHECKOUT
 
@@ -16,18 +16,17 @@ from pathlib import Path
 from benchmarks.measuring import options_parser, show
 from meetmix_assets.core.bundled import BUNDLED
 
-SIZES = (50, 200, 800)
+SIZES = (50, 200, 400)
 COMPARED_SIZE = 200
 
 # It uses only the documented API, so that any checkout can run it.
 _TIMED = """
-import time, meetmix_assets as mm
+import os, meetmix_assets as mm
 study = mm.open_study("study.toml", home="home")
 study.run(until="corpora")
-started = time.perf_counter()
+started = sum(os.times()[:4])
 built = study.run(until="predictions", skip_checks=True).built
-seconds = time.perf_counter() - started
-print((seconds - study.sql("SELECT sum(seconds) FROM partitions WHERE asset = 'predictions'").item()) / len(built))
+print((sum(os.times()[:4]) - started) / len(built))
 """
 
 
@@ -61,7 +60,7 @@ def main() -> None:
         contenders[f"peer, {COMPARED_SIZE}"] = (options.peer, COMPARED_SIZE)
     rounds = [[milliseconds_a_partition(*case) for case in contenders.values()] for _ in range(options.rounds)]
     medians = [round(statistics.median(times), 1) for times in zip(*rounds, strict=True)]
-    show({"milliseconds_a_partition": dict(zip(contenders, medians, strict=True))}, options)
+    show({"cpu_milliseconds_a_partition": dict(zip(contenders, medians, strict=True))}, options)
 
 
 if __name__ == "__main__":

@@ -108,6 +108,8 @@ def _misread_corpus(job: Job, output: Output) -> str | None:
     has_languages = output.manifest.release >= Release.LANGUAGES_AND_LAYOUTS
     if not has_languages and any({each.language, each.minutes_language} != {ENGLISH} for each in meetings):
         return "an earlier release took all its meetings for English"
+    if any(meeting.attributes for meeting in meetings):
+        return "an earlier release did not keep its table's other columns"
     stored = output.read("meetings", "meeting_id", "transcript").rows()
     stored += output.read("reference_minutes", "meeting_id", "text").rows()
     read = {(meeting.id, text) for meeting in meetings for text in (meeting.transcript, *meeting.references.values())}
