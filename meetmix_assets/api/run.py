@@ -51,7 +51,7 @@ def run_study(workspace: Workspace, options: RunOptions) -> Tally:
 
 def build_partitions(workspace: Workspace, partitions: Sequence[Partition]) -> Tally:
     """Build those that are not current, one at a time. They must be in dependency order, with every upstream."""
-    return _build(Run(workspace, partitions, RunOptions(jobs=1)))
+    return _build(Run(workspace, partitions, RunOptions(jobs=1), takes_the_claim=False))
 
 
 def result_of(workspace: Workspace, tally: Tally) -> RunResult:

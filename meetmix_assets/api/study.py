@@ -27,6 +27,7 @@ from meetmix_assets.core.progress import log, log_to_standard_error
 from meetmix_assets.decision.goal import Options
 from meetmix_assets.engine.forecast.quote import Quote
 from meetmix_assets.engine.running import RunOptions
+from meetmix_assets.engine.storage import fetched
 from meetmix_assets.meetings.audit.checks import Flaw
 
 __all__ = ["Advice", "MeetMixError", "OpenedStudy", "RunFailedError", "RunResult", "open_study"]
@@ -298,7 +299,7 @@ class OpenedStudy:
 
     @contextmanager
     def _workspace(self) -> Iterator[Workspace]:
-        self._latest = self._latest.reopened()
+        self._latest = fetched(self._latest.reopened())
         with explaining_exhaustion(self.folder):
             yield self._latest
 

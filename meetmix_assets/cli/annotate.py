@@ -42,12 +42,15 @@ def annotate_export_command(
 ) -> None:
     """Write a blind, shuffled sheet for each annotator. The answer key stays in the study's folder."""
     from meetmix_assets.api.annotate import update_agreement, write_sheets
+    from meetmix_assets.engine.storage import writing
 
-    workspace = open_workspace(study)
-    sample, sheets = write_sheets(workspace, kind.value, out, system, annotators, seed, sheet_format == SheetFormat.CSV)
-    print("\n".join(map(str, sheets)))
-    log.info(f"{sample.name}: {len(sample.items):,} items of {sample.system or 'pruning'}. The key stays in the study.")
-    _exit_if_failed(update_agreement(workspace, sample))
+    workspace, as_csv = open_workspace(study), sheet_format == SheetFormat.CSV
+    with writing(workspace):
+        sample, sheets = write_sheets(workspace, kind.value, out, system, annotators, seed, as_csv)
+        print("\n".join(map(str, sheets)))
+        what = f"{len(sample.items):,} items of {sample.system or 'pruning'}"
+        log.info(f"{sample.name}: {what}. The key stays in the study.")
+        _exit_if_failed(update_agreement(workspace, sample))
 
 
 def annotate_import_command(
@@ -65,9 +68,11 @@ def annotate_import_command(
     from meetmix_assets.api.annotate import update_agreement
     from meetmix_assets.api.sql import run_query
     from meetmix_assets.assets.validation.labels import Imported, import_labels
+    from meetmix_assets.engine.storage import writing
 
     workspace = open_workspace(study)
-    imported = import_labels(workspace, files, annotator, replace)
+    with writing(workspace):
+        imported = import_labels(workspace, files, annotator, replace)
     columns = [field.name for field in fields(Imported)]
     print_table([*columns, "blank"], [(*astuple(sheet), sheet.items - sheet.labelled) for sheet in imported], "Labels")
     _exit_if_failed(update_agreement(workspace))

@@ -1,10 +1,12 @@
 """`meetmix clean`: remove the outputs that a study no longer needs."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from meetmix_assets.cli.common.options import StudyOption, open_workspace
+from meetmix_assets.core.paths import local_path
 from meetmix_assets.core.progress import log
 
 
@@ -14,11 +16,15 @@ def clean_command(
         bool, typer.Option("--unplanned", help="Also remove partitions that the study file no longer has.")
     ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would be removed.")] = False,
+    delete: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="PATH", parser=local_path, help="Also delete this, here and in the study's storage."),
+    ] = None,
 ) -> None:
     """Remove what current outputs have superseded, and erase the text of meetings that have left the study."""
-    from meetmix_assets.api.cleaning.clean import clean
+    from meetmix_assets.api.cleaning.in_storage import clean_with_storage
 
-    done = clean(open_workspace(study), unplanned, dry_run)
+    done = clean_with_storage(open_workspace(study), unplanned, dry_run, delete or ())
     for folder in done.removed:
         print(folder)
     if done.erased_meetings:

@@ -2,6 +2,9 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
@@ -13,6 +16,10 @@ if TYPE_CHECKING:
 _KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
 _BUCKET_AND_KEY = re.compile(r"s3://[\w.-]+(/.*)?")
 _QUERY = re.compile(r"\?.*=")
+
+
+class OutageError(MeetMixError):
+    """The server did not answer as it should, and may do so later."""
 
 
 def checked_address(address: str) -> str:
@@ -33,7 +40,30 @@ def object_path(address: str) -> "UPath":
     # Without keys, the client would ask the cloud's metadata address for some.
     if missing := [name for name in _KEYS if not os.environ.get(name)]:
         raise MeetMixError(f"{address} needs keys from the environment. Set {' and '.join(missing)}.")
+    return _path(address, frozenset(item for item in os.environ.items() if item[0].startswith("AWS_")))
+
+
+@lru_cache(maxsize=8)
+def _path(address: str, _environment: frozenset[tuple[str, str]]) -> "UPath":
+    """A client is slow to make. fsspec's own cache would keep one although the keys or the server had changed."""
     from upath import UPath
 
-    # A cached client would keep the keys and the server that the environment named earlier.
-    return UPath(address, use_listings_cache=False, skip_instance_cache=True)
+    # s3fs retries by itself, and botocore's retries would multiply the time that it takes to notice an outage.
+    retries = {"total_max_attempts": 2, "mode": "standard"}
+    return UPath(address, use_listings_cache=False, skip_instance_cache=True, config_kwargs={"retries": retries})
+
+
+@contextmanager
+def reaching(address: str) -> Iterator[None]:
+    """Explain the client's errors. Only a missing object is still a FileNotFoundError."""
+    from aiohttp import ClientError
+    from botocore.exceptions import BotoCoreError, ParamValidationError
+
+    try:
+        yield
+    except (OSError, BotoCoreError, ClientError) as error:
+        if isinstance(error, FileNotFoundError) and "NoSuchBucket" not in str(error.__cause__):
+            raise
+        is_lasting = isinstance(error, FileNotFoundError | PermissionError | ParamValidationError)
+        said = str(error).rstrip(".") or type(error).__name__
+        raise (MeetMixError if is_lasting else OutageError)(f"{address} cannot be used: {said}.") from error

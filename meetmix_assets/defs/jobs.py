@@ -21,6 +21,7 @@ from meetmix_assets.defs.liveness import live_runs
 from meetmix_assets.defs.names import BUILD_JOB, RETRAIN_JOB, RETRAIN_ONE_JOB, Names
 from meetmix_assets.defs.recording import build_and_record, running_in
 from meetmix_assets.engine.running import Run, RunOptions
+from meetmix_assets.engine.storage import fetched
 from meetmix_assets.store.files import locked
 from meetmix_assets.store.folder import StudyFolder
 
@@ -87,7 +88,7 @@ def _op(loaded: Workspace, names: Names) -> dg.OpDefinition:
             _in_turn(context, loaded.folder) if AUTOMATIC_TAG in context.run.tags else nullcontext(),
             reading_folders_once(),
         ):
-            workspace = loaded.reopened()
+            workspace = fetched(loaded.reopened())
             run = Run.checked(workspace, options, remedy="set skip_checks to true in the Launchpad")
             tally = build_and_record(context, names, run)
             if workspace.with_recorded_seeds().systems.keys() != workspace.systems.keys():

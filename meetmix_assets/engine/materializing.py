@@ -12,6 +12,7 @@ from meetmix_assets.engine.building import Order, order_for
 from meetmix_assets.engine.cap import require_hours_for
 from meetmix_assets.engine.executors.registry import execute
 from meetmix_assets.engine.plan import Planner
+from meetmix_assets.engine.storage import fetch_weights_for
 from meetmix_assets.engine.study_files import record_study_file
 from meetmix_assets.store.files import locked
 from meetmix_assets.store.outputs import Output, Partition
@@ -48,7 +49,7 @@ def materialize(
         if (stored := order.output()) is None:
             if not is_scheduled:
                 require_hours_for(workspace, partition)
-            execute(replace(order, followers=followers))
+            _execute(replace(order, followers=followers))
         elif order.asks_again:
             _ask_again(order)
         if (output := order.output()) is None:
@@ -68,8 +69,14 @@ def log_failed_checks(partition: Partition, output: Output) -> None:
             write(f"{partition}: {finding.message}")
 
 
+def _execute(order: Order) -> None:
+    if order.gpus is not None and order.workspace.folder.storage.exists():
+        fetch_weights_for(order)
+    execute(order)
+
+
 def _ask_again(order: Order) -> None:
     try:
-        execute(order)
+        _execute(order)
     except MeetMixError as error:
         log.warning(f"{order.partition} is kept as it is, because its failed calls could not be asked again: {error}")

@@ -1,6 +1,7 @@
 """Running a study. The command line, the Python API and the Dagster UI's jobs all do it here."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -20,6 +21,7 @@ from meetmix_assets.engine.plan import Planner
 from meetmix_assets.engine.scheduling import Scheduler, Tally
 from meetmix_assets.engine.seeds import explain_stopping, settle_seeds
 from meetmix_assets.engine.selection import select_partitions
+from meetmix_assets.engine.storage import Writing, writing
 from meetmix_assets.engine.study_files import warn_of_other_study_files
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets.study.grid import automatic_systems
@@ -51,6 +53,8 @@ class Run:
     partitions: Sequence[Partition]
     options: RunOptions
     adds_seeds: bool = False
+    takes_the_claim: bool = True
+    """False for a report or the like, which a laptop builds for itself while another machine writes to storage."""
 
     @classmethod
     def checked(cls, workspace: Workspace, options: RunOptions, remedy: str = SKIP_THE_CHECKS) -> Self:
@@ -78,10 +82,14 @@ class Run:
         return self.adds_seeds or not all(planner.state(p).is_settled for p in (*self.partitions, *audit))
 
     def build(self, listener: Listener) -> Tally:
+        with writing(self.workspace, warns=False) if self.takes_the_claim else nullcontext(Writing()) as session:
+            tally = self._build(Scheduler(listener, self.options.rebuild, self.options.jobs, session))
+        tally.not_copied = session.left_behind
+        return tally
+
+    def _build(self, scheduler: Scheduler) -> Tally:
         """In a strict run the meetings are audited first, so that an error there costs no GPU time."""
-        workspace, options = self.workspace, self.options
-        scheduler = Scheduler(listener, options.rebuild, options.jobs)
-        tally = scheduler.tally
+        workspace, options, tally = self.workspace, self.options, scheduler.tally
 
         def build(study: Workspace, stage: Sequence[Partition]) -> None:
             scheduler.build(study, stage)

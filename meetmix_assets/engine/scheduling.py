@@ -21,6 +21,7 @@ from meetmix_assets.engine.plan import Planner, inputs_of
 from meetmix_assets.engine.processes import Processes
 from meetmix_assets.engine.reasons import NotCurrentError
 from meetmix_assets.engine.selection import copied_trainings
+from meetmix_assets.engine.storage import Writing
 from meetmix_assets.engine.vllm_sharing import engine_of, followers_of
 from meetmix_assets.store.outputs import Partition
 
@@ -43,6 +44,8 @@ class Tally:
     """In a strict run, the failed checks of the severity `error`."""
     stopping: list[str] = field(default_factory=list)
     """With automatic seeds, what is settled and what is open."""
+    not_copied: str | None = None
+    """What is not in the study's storage, and why. It fails the run, so that no script gives up the machine."""
 
     @property
     def failures(self) -> dict[Partition, Attempt]:
@@ -50,7 +53,7 @@ class Tally:
 
     @property
     def exit_code(self) -> int:
-        if not self.failures and not self.failed_errors:
+        if not self.failures and not self.failed_errors and not self.not_copied:
             return 0
         return 2 if all(attempt.error for attempt in self.failures.values()) else 1
 
@@ -65,7 +68,8 @@ class Tally:
             problem = describe(attempt.error) if attempt.error else attempt.problem
             by_problem.setdefault(problem, []).append(str(partition))
         strict = [f"A check of the severity error failed, and the run is strict: {e}" for e in self.failed_errors]
-        return [f"{some_of(failed, most=3)}: {problem}" for problem, failed in by_problem.items()] + strict
+        failures = [f"{some_of(failed, most=3)}: {problem}" for problem, failed in by_problem.items()]
+        return [*failures, *strict, *filter(None, [self.not_copied])]
 
     @property
     def over_the_cap(self) -> list[str]:
@@ -99,6 +103,7 @@ class Scheduler:
     rebuild: bool = False
     jobs: int | None = None
     """How many partitions to build at once. By default, the executor is asked when there is something to build."""
+    writing: Writing = field(default_factory=Writing)
     tally: Tally = field(default_factory=Tally)
 
     def build(self, workspace: Workspace, partitions: Sequence[Partition]) -> None:
@@ -160,6 +165,7 @@ class _Stage:
             self._attempts[partition] = Attempt("current")
             log_failed_checks(partition, state.output)
             return
+        self._scheduler.writing.require_leave_to_build(partition)
         will_train = step.training and state.status != "current"
         if will_train and (why := over_the_cap(workspace, partition, self.running.keys)):
             self._attempts[partition] = Attempt("skipped", why)

@@ -45,6 +45,8 @@ class StudyFolder:
     pins = _Place("models.json")
     dagster = _Place("dagster")
     locks = _Place("locks")
+    storage = _Place("storage")
+    """What this folder knows of its copy in object storage."""
     cache = _Place("cache")
     answers = _Place("cache/answers")
     embeddings = _Place("cache/embeddings")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from meetmix_assets.core.hashing import digest, path_digest, short, visible_files
 from meetmix_assets.store.files import read_derived_json, write_json
+from meetmix_assets.store.placeholders import placeholder_of
 
 # Hashing every adapter for every command would take minutes, so a file over this size is read again only if it changes.
 _ALWAYS_READ_BYTES = 8_000_000
@@ -17,10 +18,13 @@ def file_digests(folder: Path) -> dict[str, str]:
 
 
 def changed_files(folder: Path, recorded: Mapping[str, str], cache: Path) -> Iterator[str]:
-    """Yield a message for each file that cannot be read or differs from its recorded digest."""
+    """Yield a message for each file that cannot be read or differs from its recorded digest.
+
+    A file that is still in object storage is checked when it is fetched.
+    """
     for name, expected in recorded.items():
         try:
-            if _remembered_digest(folder / name, cache) != expected:
+            if not placeholder_of(folder / name).exists() and _remembered_digest(folder / name, cache) != expected:
                 yield f"{name} has changed since it was stored"
         except OSError as error:
             yield f"{name} cannot be read ({error.strerror})"

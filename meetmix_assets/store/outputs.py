@@ -20,8 +20,8 @@ from meetmix_assets.store.tables import TABLES
 
 Fingerprint = dict[str, Any]
 Row = dict[str, Any]
-_MANIFEST = "manifest.json"
-_IN_USE = "in_use"
+MANIFEST = "manifest.json"
+IN_USE = "in_use"
 
 
 class Partition(NamedTuple):
@@ -139,20 +139,24 @@ class Outputs:
 
     def versions(self, partition: Partition) -> list[Output]:
         """Return the partition's undamaged outputs, oldest first."""
-        outputs = filter(None, map(self._whole, self._home(partition).glob("*/")))
+        outputs = filter(None, map(self.whole, self._home(partition).glob("*/")))
         return sorted(outputs, key=lambda output: output.manifest.built_at)
+
+    def whole(self, folder: Path) -> Output | None:
+        found = self._inspect(folder)
+        return found if isinstance(found, Output) else None
 
     def last_used(self, partition: Partition) -> Output | None:
         home = self._home(partition)
         if not home.exists():
             return None
         with suppress(OSError, ValueError):  # If the `in_use` file cannot be read, the newest output is the best guess.
-            if output := self._whole(home / (home / _IN_USE).read_text().strip()):
+            if output := self.whole(home / (home / IN_USE).read_text().strip()):
                 return output
         return next(reversed(self.versions(partition)), None)
 
     def mark_used(self, output: Output) -> None:
-        write_text(output.folder.parent / _IN_USE, output.folder.name)
+        write_text(output.folder.parent / IN_USE, output.folder.name)
 
     def link(self, name: str, output: Output) -> Path:
         """Point the symlink `name` in the study's folder at the output, and return the link.
@@ -173,7 +177,7 @@ class Outputs:
 
     def broken_folders(self, partition: Partition) -> list[Path]:
         """Return the partition's folders that are damaged, or were only partly removed."""
-        return sorted(folder for folder in self._home(partition).glob("*/") if not self._whole(folder))
+        return sorted(folder for folder in self._home(partition).glob("*/") if not self.whole(folder))
 
     def stored_partitions(self) -> list[Partition]:
         """Return the partitions that have an output or unfinished work."""
@@ -198,7 +202,7 @@ class Outputs:
 
     def publish(self, partition: Partition, draft: Draft, manifest: Manifest) -> Output:
         """Store the draft, replacing any output with the same fingerprint. A damaged one is moved to `damaged/`."""
-        write_json(draft.folder / _MANIFEST, asdict(replace(manifest, files=file_digests(draft.folder))))
+        write_json(draft.folder / MANIFEST, asdict(replace(manifest, files=file_digests(draft.folder))))
         for path in (*draft.folder.rglob("*"), draft.folder):
             flush_to_disk(path)
         folder = self._home(partition) / version_name(manifest.fingerprint)
@@ -214,10 +218,10 @@ class Outputs:
         draft.folder.rename(folder)
         flush_to_disk(folder.parent)
         shutil.rmtree(draft.scratch)
-        return Output.of(folder, read_json(folder / _MANIFEST))
+        return Output.of(folder, read_json(folder / MANIFEST))
 
     def remove(self, folder: Path) -> None:
-        (folder / _MANIFEST).unlink(missing_ok=True)
+        (folder / MANIFEST).unlink(missing_ok=True)
         shutil.rmtree(folder)
 
     def _matches(self, partition: Partition, fingerprint: Fingerprint) -> Iterator[Output | Damage | None]:
@@ -228,20 +232,16 @@ class Outputs:
                 if found and found.manifest and found.manifest.fingerprint == fingerprint:
                     yield found
 
-    def _whole(self, folder: Path) -> Output | None:
-        found = self._inspect(folder)
-        return found if isinstance(found, Output) else None
-
     def _inspect(self, folder: Path) -> Output | Damage | None:
         """Return the output in `folder`, a Damage if it is damaged, or None if no output is stored there."""
-        if not (folder / _MANIFEST).exists():
+        if not (folder / MANIFEST).exists():
             return None
         try:
-            output = Output.of(folder, stored := read_json(folder / _MANIFEST))
+            output = Output.of(folder, stored := read_json(folder / MANIFEST))
         except (MeetMixError, KeyError, TypeError, AttributeError):
-            return Damage(f"{_MANIFEST} cannot be read", None)
+            return Damage(f"{MANIFEST} cannot be read", None)
         if version_name(stored["fingerprint"]) != folder.name:
-            return Damage(f"{_MANIFEST} is not that of its folder", None)
+            return Damage(f"{MANIFEST} is not that of its folder", None)
         if output.manifest.files:
             problems = changed_files(folder, output.manifest.files, self._folder.cache / "digests")
         else:

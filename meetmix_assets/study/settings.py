@@ -37,6 +37,7 @@ from meetmix_assets.study.values import (
     ModelLocation,
     Name,
     Number,
+    ObjectAddress,
     Pattern,
     Price,
     SchemeName,
@@ -409,6 +410,11 @@ class Recorded(Section):
     """The searches whose pilots keep another size than the default, by key."""
 
 
+class Storage(Section):
+    url: ObjectAddress | None = None
+    """An address such as "s3://bucket/studies". The study is copied there, under its name, as it is built."""
+
+
 class Study(Section):
     name: StudyName
     """The folder under MEETMIX_HOME. By default it is the file's name."""
@@ -431,6 +437,7 @@ class Study(Section):
     decision: DecisionSettings = DecisionSettings()
     stopping: Stopping = Stopping()
     executor: ExecutorSettings = ExecutorSettings()
+    storage: Storage = Storage()
     schemes: dict[Name, CustomScheme] = Field(default={})
     grid: list[Grid] = Field(default=[])
     external: dict[Name, External] = Field(default={})

@@ -109,6 +109,13 @@ def _check_address(address: str) -> str:
     return parts.geturl().rstrip("/")
 
 
+def _check_object_address(address: str) -> str:
+    try:
+        return checked_address(address)
+    except MeetMixError as error:
+        raise ValueError(str(error)) from None
+
+
 def _check_variable_name(name: str) -> str:
     if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):  # The message leaves out the value, which may be the key itself.
         raise ValueError("give the name of an environment variable, in capitals, and not the key.")
@@ -179,6 +186,7 @@ def _all_is_no_cap(value: Any) -> Any:
 Name = Annotated[str, AfterValidator(_check_name)]
 StudyName = Annotated[str, AfterValidator(_check_study_name)]
 Address = Annotated[str, AfterValidator(_check_address)]
+ObjectAddress = Annotated[str, AfterValidator(_check_object_address)]
 VariableName = Annotated[str, AfterValidator(_check_variable_name)]
 SlurmName = Annotated[str, AfterValidator(_check_slurm_name)]
 Minutes = Annotated[int, Field(ge=1), BeforeValidator(_parse_minutes)]

@@ -20,6 +20,7 @@ from meetmix_assets.assets.workloads import Sizes, Workload, training_epoch
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.llm.adapter import adapter_digest
 from meetmix_assets.store.outputs import Draft, Fingerprint, Output, Partition, damaged
+from meetmix_assets.store.placeholders import fetch_weights
 from meetmix_assets.study import Mixture
 from meetmix_assets.training.recipe import History, Losses
 
@@ -29,6 +30,7 @@ ADAPTER_FOLDER = "adapter"
 def checked_adapter_folder(adapter: Output) -> Path:
     """Return the adapter's PEFT folder, after checking that it holds the files that were trained and scored."""
     folder = adapter.folder / ADAPTER_FOLDER
+    fetch_weights(folder)
     try:
         if adapter_digest(folder) != adapter.manifest.digests["weights"]:
             raise ValueError("its weights or settings are not those that training wrote")

@@ -10,6 +10,7 @@ from meetmix_assets.core.hashing import digest
 from meetmix_assets.core.progress import log
 from meetmix_assets.llm.adapter import adapter_digest
 from meetmix_assets.store.outputs import Draft, Fingerprint, Output, Partition
+from meetmix_assets.store.placeholders import fetch_weights
 from meetmix_assets.study.searches import FULL_RUN_ASSETS
 
 _TARGET_MODULES = "training.target_modules"
@@ -54,6 +55,7 @@ def copy_same_adapter(job: Job, draft: Draft, wanted: Fingerprint) -> Built | No
 
 
 def _has_its_weights(stored: Output) -> bool:
+    fetch_weights(stored.folder)
     try:
         return adapter_digest(stored.folder / "adapter") == stored.manifest.digests["weights"]
     except OSError:

@@ -28,7 +28,8 @@ SystemArgument = Annotated[str, typer.Argument(help="A system's key, or a recipe
 
 def open_workspace(study: str | None) -> "Workspace":
     from meetmix_assets.assets.workspace import DEFAULT_STUDY, Workspace
+    from meetmix_assets.engine.storage import fetched
 
-    workspace = Workspace.open(study or DEFAULT_STUDY)
+    workspace = fetched(Workspace.open(study or DEFAULT_STUDY))
     workspace.warn_if_unchecked()
     return workspace

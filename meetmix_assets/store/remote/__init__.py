@@ -1,0 +1,1 @@
+"""A copy of a study's folder in object storage, from which another machine resumes."""
