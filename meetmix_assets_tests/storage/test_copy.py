@@ -130,6 +130,13 @@ def test_only_the_latest_checkpoint_is_kept(machine):
     assert [object_path(address).read_text() for address in a.remote.bucket.list_objects()] == ["second"]
 
 
+def test_the_losses_so_far_travel_with_a_checkpoint(machine):
+    a, losses = machine("a"), CHECKPOINT.replace("checkpoint.pt", "step_losses.jsonl")
+    a.write(losses, "1")
+    a.store(CHECKPOINT, "weights")
+    assert machine("b").read(losses) == "1"
+
+
 def test_work_begun_in_an_outage_is_copied_when_it_ends(machine, network):
     a = machine("a")
     a.store("seeds.json", "1")

@@ -21,7 +21,7 @@ from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import DIGEST_PREFIX
 from meetmix_assets.core.object_storage import OutageError, object_path, reaching
 from meetmix_assets.store.placeholders import Stored
-from meetmix_assets.store.remote.items import is_item, is_output, is_plain, versioned_file
+from meetmix_assets.store.remote.items import belongs_to, is_item, versioned_file
 
 TRANSFERS_AT_ONCE = 8
 _UPLOAD_ID = "[0-9a-f]{32}"
@@ -51,8 +51,7 @@ class Index(BaseModel):
     @model_validator(mode="after")
     def _stays_inside_the_folder(self) -> Self:
         for name, upload in self.items.items():
-            others = upload.files.keys() - {versioned_file(name)}
-            are_inside = all(is_output(name) and is_plain(file) and file.startswith(f"{name}/") for file in others)
+            are_inside = all(belongs_to(name, file) for file in upload.files)
             if not (is_item(name) and versioned_file(name) in upload.files and are_inside):
                 raise ValueError(f"{name!r:.200} has files that are no part of a study")
         return self

@@ -88,6 +88,8 @@ def _fetch_item(remote: Remote, name: str, upload: Upload, is_changed_here: bool
     elif path.is_dir():
         path.rename(staging / "replaced")
     path.parent.mkdir(parents=True, exist_ok=True)
+    if (companion := items.companion_of(name)) and companion in upload.files:
+        (staging / companion).replace(remote.folder.root / companion)
     if arrived.exists():
         arrived.replace(path)
     else:

@@ -12,8 +12,12 @@ PINS = "models.json"
 ANNOTATIONS = "annotations/*/*"
 OUTPUTS = "partitions/*/*/*"
 CHECKPOINTS = "unfinished/*/*/*/checkpoint.pt"
-# They are uploaded in this order, so an output never arrives before the pins that it was built with.
-_ITEMS = ("format.json", PINS, "seeds.json", "erasures.json", "history/*", "hours/*", ANNOTATIONS, OUTPUTS, CHECKPOINTS)
+_BESIDE_A_CHECKPOINT = "step_losses.jsonl"
+# They are uploaded in this order: an output after the pins that it was built with, and before its status.
+_ITEMS = (
+    *("format.json", PINS, "seeds.json", "erasures.json", "history/*", "hours/*", ANNOTATIONS),
+    *(OUTPUTS, "last_check.json", CHECKPOINTS),
+)
 _DELETABLE = (OUTPUTS, "unfinished/*/*/*", "annotations/*", "annotations/imported/*")
 
 
@@ -36,6 +40,17 @@ def can_be_deleted(name: str) -> bool:
 
 def is_output(name: str) -> bool:
     return matches(name, OUTPUTS) and not name.endswith(f"/{IN_USE}")
+
+
+def belongs_to(name: str, file: str) -> bool:
+    if is_output(name):
+        return is_plain(file) and file.startswith(f"{name}/")
+    return file in (name, companion_of(name))
+
+
+def companion_of(name: str) -> str | None:
+    """Return the file that travels with a checkpoint. It changes at every step, so it is no item of its own."""
+    return f"{name.rpartition('/')[0]}/{_BESIDE_A_CHECKPOINT}" if matches(name, CHECKPOINTS) else None
 
 
 def output_of(checkpoint: str) -> str:

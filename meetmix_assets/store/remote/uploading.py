@@ -59,9 +59,10 @@ def _upload(remote: Remote, name: str) -> Upload | None:
     """Return None if the item was removed or replaced meanwhile."""
     root = remote.folder.root
     with suppress(FileNotFoundError):
+        if companion := items.companion_of(name):
+            fetch_weights((root / name).parent)
+            return remote.bucket.upload(root, [name, companion] if (root / companion).exists() else [name])
         if not items.is_output(name):
-            if items.matches(name, items.CHECKPOINTS):
-                fetch_weights((root / name).parent)
             return remote.bucket.upload(root, [name])
         fetch_weights(root / name)  # They are still at an earlier address.
         before = Outputs(remote.folder).whole(root / name)
