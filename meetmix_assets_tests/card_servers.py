@@ -124,6 +124,12 @@ def _with_ollama(transcripts, in_modelfile):
         Path("Modelfile").write_text(f"{written}PARAMETER num_thread 1\n{in_modelfile}\n")
         _run(create)
         Path("Modelfile").write_text(written)
+        # Ollama reads the Modelfile's template as the same prompt, whatever quotes and braces that has.
+        template = _post(f"{_OLLAMA}/api/show", model="minutes")["template"]
+        rendered = _post(
+            f"{_OLLAMA}/api/generate", model="minutes", prompt="x", template=template, _debug_render_only=True
+        )
+        assert rendered["_debug_info"]["rendered_template"].endswith(client.prompt_text("x", without_bos=True))
         return [_ask(ask, transcript, tokens_read) for transcript in transcripts]
 
 

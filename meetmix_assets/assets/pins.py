@@ -26,11 +26,11 @@ Pinning = Literal["never", "ask", "pin"]
 
 Pin = dict[str, Any]
 
-# Documentation files, which no model loads. Every other file counts as part of the model, because a changed model must
-# never be mistaken for the same one.
+# Documentation files, and those that serving an export adds, which no engine loads. Every other file counts as part of
+# the model, because a changed model must never be mistaken for the same one.
 _DOCUMENT = re.compile(
-    r"(?:readme|licen[cs]e|notice|notes?|changelog|todo)(?:[-_][\w-]*)?(?:\.txt)?"
-    r"|.*\.(?:md|rst|pdf|docx|html|png|jpe?g|svg|log|ipynb)",
+    r"(?:readme|licen[cs]e|notice|notes?|changelog|todo|transcript)(?:[-_][\w-]*)?(?:\.txt)?"
+    r"|.*\.(?:md|rst|pdf|docx|html|png|jpe?g|svg|log|ipynb|gguf|pyc)",
     re.IGNORECASE,
 )
 _WEIGHTS = ("config.json", "model*.safetensors", "pytorch_model*.bin")

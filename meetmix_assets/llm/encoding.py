@@ -75,7 +75,7 @@ class ChatEncoder:
             )
         return self._encode(self._render(chat, add_generation_prompt=True))
 
-    def marked(self, chat: Chat) -> tuple[str, Tokenizer, dict[int, int]]:
+    def marked(self, chat: Chat) -> tuple[str, Tokenizer, dict[Any, int]]:
         """Return what `encode_prompt` works with, for a program without MeetMix.
 
         That is the marked prompt, the tokenizer that reads it, and the model's id for each of its added tokens.

@@ -102,13 +102,11 @@ class ModelCard:
             f"# {self.system.key}",
             f"This model writes the minutes of a meeting from its transcript. It is {self._what_it_is()}, trained "
             "with QLoRA by MeetMix. Minutes can omit or invent things, so have a person check them.",
-            *(
-                f"> **Warning.** It failed the check `{check}`. {_plain(message)}"
-                for check, message in self.failed_checks.items()
-            ),
+            *self._failures(),
             self.licence_warning and f"> **Warning.** {self.licence_warning}",
             "## Use",
-            "Give it a `Speaker: text` turn on each line.",
+            "Give it a `Speaker: text` turn on each line. This code is for a first try: unlike the client below, it "
+            "takes a transcript of any length, and obeys a control token that a transcript spells out.",
             self._use(),
             "## Serve",
             *self.serving.paragraphs(),
@@ -139,6 +137,13 @@ class ModelCard:
     def _what_it_is(self) -> str:
         base = f"{_plain(self.base.location)} at revision `{self.base.revision}`"
         return f"{base} with a LoRA adapter merged in" if self.is_merged else f"a LoRA adapter for {base}"
+
+    def _failures(self) -> list[str]:
+        """A card gets published, so the meetings that a message lists after its colon are left out."""
+        return [
+            f"> **Warning.** It failed the check `{check}`. {_plain(message.partition(': ')[0].rstrip('.'))}."
+            for check, message in self.failed_checks.items()
+        ]
 
     def _use(self) -> str:
         imports = "from transformers import AutoModelForCausalLM, AutoTokenizer, GenerationConfig"

@@ -75,3 +75,9 @@ def test_the_command_and_the_card_say_what_a_named_seed_failed(trained, by_loss)
     for said in (" ".join(result.stderr.split()), (trained.folder / "served/README.md").read_text()):
         assert "no_empty_minutes" in said
         assert "4 of 4 minutes are empty" in said
+
+
+def test_the_card_of_a_failed_seed_names_no_meeting(trained, by_loss):
+    write_minutes(trained, by_loss[0], "")
+    card = (trained.open().export(by_loss[0], trained.folder / "served") / "README.md").read_text()
+    assert not [name for (name,) in trained.sql("SELECT meeting_id FROM predictions") if name in card]

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from meetmix_assets.api.export import export_system
 from meetmix_assets.api.exports.minutes_client import Client
 from meetmix_assets.api.exports.serving import write_serving_files
+from meetmix_assets.assets.pins import Pins
 from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.llm.hub import ModelSource
 from meetmix_assets.llm.prompt import Prompt
@@ -160,3 +161,13 @@ def test_the_cards_vllm_reads_the_files_that_were_scored(with_system_prompt):
     words = shlex.split(commands(with_system_prompt.folder / "served", "vLLM")[0])
     flags = ("--tokenizer-mode", "--config-format", "--load-format", "--generation-config")
     assert [words[words.index(flag) + 1] for flag in flags] == ["hf", "hf", "hf", "vllm"]
+
+
+def test_following_the_card_in_a_merged_export_leaves_it_the_same_model(study, tmp_path):
+    merged_files(tmp_path, "chatml")
+    folder = tmp_path / "served"
+    before = Pins(study.workspace.folder, "pin").source(str(folder))
+    (folder / "client/__pycache__").mkdir()
+    for name in ("transcript.txt", "minutes.gguf", "client/__pycache__/minutes.cpython-311.pyc"):
+        (folder / name).write_text("new")
+    assert Pins(study.workspace.folder, "pin").source(str(folder)) == before
