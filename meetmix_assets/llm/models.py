@@ -57,7 +57,7 @@ def quantisation_of(source: ModelSource) -> str | None:
 
 def precision_name(source: ModelSource, nf4: bool) -> str:
     """Return the precision of a model that is loaded for generation or scoring, as the tables record it."""
-    return "+".join(filter(None, [quantisation_of(source) or (nf4 and "nf4"), dtype_name(pick_dtype())]))
+    return "+".join(filter(None, [quantisation_of(source) or ("nf4" if nf4 else None), dtype_name(pick_dtype())]))
 
 
 def context_length(source: ModelSource) -> int | None:
