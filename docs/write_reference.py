@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import groupby
 from pathlib import Path
+from types import UnionType
 from typing import Any
 
 import typer
@@ -24,7 +25,6 @@ from meetmix_assets.api.sql import list_queries
 from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.cli.commands import app
 from meetmix_assets.decision.result import Decision
-from meetmix_assets.defs.study_definitions import dagster_definitions
 from meetmix_assets.store.database import fill_database, open_database
 from meetmix_assets.study import Study
 from meetmix_assets.study.models import PAPER_MODELS
@@ -33,6 +33,7 @@ FOLDER = Path(__file__).with_name("reference")
 EVERY_ASSET = """
 extends = "short-meetings"
 corpora = { mb = {}, ours = { path = "ours.jsonl", minutes_from = "gpt-4o" } }
+service.path = "served"
 metrics.custom.brevity = { function = "mine.py:brevity" }
 schemes.best = { kind = "search" }
 grid = [{ models = ["smollm2-135m"], schemes = ["zero-shot", "best", "balanced"], budgets = ["24K"] }]
@@ -75,6 +76,7 @@ def section(model: type[BaseModel], path: str, is_list: bool = False) -> Iterato
     for name, field in model.model_fields.items():
         origin = typing.get_origin(field.annotation)
         inner = typing.get_args(field.annotation)[-1] if origin in (dict, list) else field.annotation
+        inner = typing.get_args(inner)[0] if origin is UnionType and not field.description else inner
         if inspect.isclass(inner) and issubclass(inner, BaseModel):
             yield from section(inner, f"{path}.{name}{'.NAME' if origin is dict else ''}".lstrip("."), origin is list)
 
@@ -119,7 +121,7 @@ def python() -> Iterator[str]:
             yield from function(f"study.{name}", member)
     yield from function("mm.dagster_definitions", mm.dagster_definitions)
     yield from function("mm.fit_mixture_law", mm.fit_mixture_law)
-    for kind in (mm.RunResult, mm.Advice, Decision, mm.MeetMixError, mm.RunFailedError):
+    for kind in (mm.RunResult, mm.Advice, Decision, mm.GateResult, mm.MeetMixError, mm.RunFailedError):
         yield f"## `{kind.__name__}`"
         # The source has the fields' docstrings, which the class does not keep.
         fields = inspect.getsource(kind).partition("\n\n    def ")[0].partition("\n\n    @")[0]
@@ -139,7 +141,7 @@ def function(name: str, member: Callable[..., Any] | property) -> Iterator[str]:
 def lineage() -> str:
     with tempfile.TemporaryDirectory() as folder:
         (study := Path(folder, "everything.toml")).write_text(EVERY_ASSET)
-        nodes = dagster_definitions(study, "", home=folder).resolve_asset_graph().asset_nodes
+        nodes = mm.dagster_definitions(study, "", home=folder).resolve_asset_graph().asset_nodes
         parents = {node.key.path[0]: {parent.path[0] for parent in node.parent_keys} for node in nodes}
 
     @cache

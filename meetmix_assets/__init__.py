@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 __all__ = [
     "Advice",
+    "GateResult",
     "MeetMixError",
     "OpenedStudy",
     "RunFailedError",
@@ -33,8 +34,16 @@ if "OMP_WAIT_POLICY" not in os.environ:
     os.environ.setdefault("GOMP_SPINCOUNT", "2000")
 
 if TYPE_CHECKING:
-    from meetmix_assets.api.study import Advice, MeetMixError, OpenedStudy, RunFailedError, RunResult, open_study
-    from meetmix_assets.defs.study_definitions import StudyComponent, dagster_definitions
+    from meetmix_assets.api.dagster_location import StudyComponent, dagster_definitions
+    from meetmix_assets.api.study import (
+        Advice,
+        GateResult,
+        MeetMixError,
+        OpenedStudy,
+        RunFailedError,
+        RunResult,
+        open_study,
+    )
     from meetmix_assets.mixing.law import fit_mixture_law
 else:
 
@@ -43,7 +52,7 @@ else:
         if name == "fit_mixture_law":
             return import_module("meetmix_assets.mixing.law").fit_mixture_law
         if name in ("StudyComponent", "dagster_definitions"):
-            return getattr(import_module("meetmix_assets.defs.study_definitions"), name)
+            return getattr(import_module("meetmix_assets.api.dagster_location"), name)
         if name in __all__:
             return getattr(import_module("meetmix_assets.api.study"), name)
         raise AttributeError(f"module '{__name__}' has no attribute '{name}'")

@@ -13,6 +13,7 @@ from meetmix_assets.api.compare import PairComparison, compare_systems
 from meetmix_assets.api.cost import quote_study
 from meetmix_assets.api.export import export_system_or_mixture
 from meetmix_assets.api.plan import PLAN_COLUMNS, plan_rows, plan_study
+from meetmix_assets.api.promote import promote_adapter, undo_promotion
 from meetmix_assets.api.rehearse import rehearse_study
 from meetmix_assets.api.report import update_report
 from meetmix_assets.api.run import RunFailedError, RunResult, result_of, run_study
@@ -26,11 +27,12 @@ from meetmix_assets.core.paths import local_path
 from meetmix_assets.core.progress import log, log_to_standard_error
 from meetmix_assets.decision.goal import Options
 from meetmix_assets.engine.forecast.quote import Quote
+from meetmix_assets.engine.gating import GateResult, gate_study
 from meetmix_assets.engine.running import RunOptions
 from meetmix_assets.engine.storage import fetched
 from meetmix_assets.meetings.audit.checks import Flaw
 
-__all__ = ["Advice", "MeetMixError", "OpenedStudy", "RunFailedError", "RunResult", "open_study"]
+__all__ = ["Advice", "GateResult", "MeetMixError", "OpenedStudy", "RunFailedError", "RunResult", "open_study"]
 
 
 def open_study(study: str | Path = DEFAULT_STUDY, home: str | Path | None = None) -> "OpenedStudy":
@@ -220,6 +222,46 @@ class OpenedStudy:
         """
         with self._workspace() as workspace:
             return compare_systems(workspace, a, b)
+
+    def gate(self, system: str | None = None) -> GateResult:
+        """Say whether an adapter should replace the baseline, and keep the answer in `decision_history`.
+
+        Args:
+            system: Judge only this adapter or recipe, even if it was passed over or its promotion was undone.
+
+        Returns:
+            The `verdict` is "promote", "keep" or "undecided", and `summary` says why.
+
+        Example:
+            >>> print(study.gate().summary)
+        """
+        with self._workspace() as workspace:
+            return gate_study(workspace, system)
+
+    def promote(self, system: str | None = None) -> GateResult:
+        """If the gate says so, export the adapter as a new version under [service], and put it into service.
+
+        Args:
+            system: As for `gate`.
+
+        Returns:
+            The gate's answer. `promoted` is the new version's folder, or None if nothing was promoted.
+
+        Example:
+            >>> if folder := study.promote().promoted:
+            ...     print("now serving", folder)
+        """
+        with self._workspace() as workspace:
+            return promote_adapter(workspace, system)
+
+    def undo_promotion(self) -> Path | None:
+        """Put back what the current version replaced, and return its folder, or None if that was nothing.
+
+        Example:
+            >>> study.undo_promotion()
+        """
+        with self._workspace() as workspace:
+            return undo_promotion(workspace)
 
     def summarize(
         self,

@@ -2,4 +2,4 @@
 
 from meetmix_assets.assets.evidence_steps import EVIDENCE_STEPS, load_steps
 
-STEPS = EVIDENCE_STEPS | load_steps("answers.contrasts", "answers.report")
+STEPS = EVIDENCE_STEPS | load_steps("answers.contrasts", "answers.gate", "answers.report")

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from pydantic import ValidationError
 
+from meetmix_assets.assets.in_service import with_its_service
 from meetmix_assets.core.errors import MeetMixError, problems_in, some_of
 from meetmix_assets.core.paths import local_path
 from meetmix_assets.core.progress import log
@@ -23,6 +24,7 @@ from meetmix_assets.study.loading import locate_study
 from meetmix_assets.study.models import Model
 from meetmix_assets.study.problems import describe
 from meetmix_assets.study.searches import FullRun, Pilot, PilotSeries, Search, searches_of
+from meetmix_assets.study.service import LIVE
 
 DEFAULT_STUDY = "demo"
 
@@ -38,6 +40,8 @@ class Workspace:
     fetched: dict[tuple[str, ...], Any] | None = field(default_factory=dict, compare=False, repr=False)
     """What each query and s3:// address gave, so that a command sees one state of a warehouse that is being written to.
     It is None in a worker, which uses the meetings that its run stored."""
+    service_problem: str | None = None
+    """Why the version in service cannot be read here. Its stored scores still count, but it cannot be used."""
 
     @classmethod
     def open(cls, name_or_file: str | Path, home: Path | None = None) -> Self:
@@ -66,7 +70,8 @@ class Workspace:
         study = load_study(origin)
         folder = StudyFolder(home / study.name)
         folder.check_format()
-        return cls(origin, _with_what_is_recorded(study, folder), folder)
+        study, problem = with_its_service(origin, study, folder)
+        return cls(origin, _with_what_is_recorded(study, folder), folder, service_problem=problem)
 
     def reopened(self) -> Self:
         """Return the study as its file now stands."""
@@ -107,6 +112,10 @@ class Workspace:
                 f"They have the statuses that were recorded on {self.last_check.recorded_at:%Y-%m-%d at %H:%M} UTC."
             )
 
+    def require_its_service(self, action: str) -> None:
+        if self.service_problem:
+            raise MeetMixError(f"To {action}, the study needs the version in service. {self.service_problem}")
+
     def require_study_file(self, action: str) -> None:
         """Refuse `action` for a folder opened without its study file, as its settings may name someone else's code."""
         if self.last_check:
@@ -115,6 +124,12 @@ class Workspace:
                 f"advise, compare and report. To {action}, name the study file, and set MEETMIX_HOME to "
                 f"{self.folder.root.parent}."
             )
+
+    @property
+    def in_service(self) -> str | None:
+        """The name of the current version under [service]."""
+        live = self.study.frozen.get(LIVE) if self.study.service else None
+        return live.path.name if live else None
 
     @property
     def outputs(self) -> Outputs:

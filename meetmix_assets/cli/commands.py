@@ -8,8 +8,10 @@ from meetmix_assets.cli.audit import audit_command
 from meetmix_assets.cli.clean import clean_command
 from meetmix_assets.cli.compare import compare_command
 from meetmix_assets.cli.export import export_command
+from meetmix_assets.cli.gate import gate_command
 from meetmix_assets.cli.init import init_command
 from meetmix_assets.cli.plan import plan_command
+from meetmix_assets.cli.promote import promote_command
 from meetmix_assets.cli.rehearse import rehearse_command
 from meetmix_assets.cli.report import report_command
 from meetmix_assets.cli.run import run_command
@@ -33,6 +35,8 @@ app.command("sql")(sql_command)
 app.command("report")(report_command)
 app.command("advise")(advise_command)
 app.command("compare")(compare_command)
+app.command("gate")(gate_command)
+app.command("promote")(promote_command)
 app.command("export")(export_command)
 app.command("summarize")(summarize_command)
 app.command("ui")(ui_command)

@@ -161,7 +161,7 @@ def ranked(context: ComparisonContext, recipes: Sequence[Recipe]) -> list[Entry]
     comparable = next(iter(context.board.comparable(context.goal.metric.name)), [])
     scored = [(recipe, recipe.systems_in(comparable)) for recipe in recipes]
     partial = context.partial_among(recipes)
-    entries = (_entry(context, recipe, systems, recipe in partial) for recipe, systems in scored if systems)
+    entries = (entry_of(context, recipe, systems, recipe in partial) for recipe, systems in scored if systems)
     in_order = _by_shared_meetings(context, list(filter(None, entries)))
     return sorted(in_order, key=lambda entry: (_tier(entry), entry.candidate.is_partial))
 
@@ -173,7 +173,7 @@ def _tier(entry: Entry) -> FloorStatus:
     return min(max(entry.status, FloorStatus.MET), FloorStatus.MISSED)
 
 
-def _entry(context: ComparisonContext, recipe: Recipe, systems: list[str], is_partial: bool) -> Entry | None:
+def entry_of(context: ComparisonContext, recipe: Recipe, systems: list[str], is_partial: bool) -> Entry | None:
     board, goal = context.board, context.goal
     scores = board.pooled(goal.metric.name, systems)
     noise = Noise(board.panel, scores)

@@ -156,6 +156,11 @@ def _why_unusable(entry: Entry) -> str:
     return "has scores on too few of the test meetings"
 
 
+def bound_in_words(loss: float) -> str:
+    """A bound is rounded up, so that it still holds."""
+    return f"{math.ceil(loss * 1000) / 1000:.3f}"
+
+
 def _gap_in_words(rival: Entry) -> str:
     gap = rival.gap
     size = f"{gap.difference:+z.3f} (95% interval {gap.ci_low:z.3f} to {gap.ci_high:z.3f})"
@@ -188,7 +193,7 @@ def _still_open(context: ComparisonContext, entries: Sequence[Entry], undecided:
             reason += " Add new series or, to ask only about these, set split_within_series and train again."
         return Ruling(CANNOT_TELL, claim, reason, "meetings", rival, is_noise=True)
     others = "any other" if len(contenders_in(entries)) == len(entries) - 1 else "any other that could be chosen"
-    claim = "take " + first + f": it is at most {math.ceil(loss * 1000) / 1000:.3f} worse than {others} on {title}"
+    claim = "take " + first + f": it is at most {bound_in_words(loss)} worse than {others} on {title}"
     rivals, margin = len(contenders_in(entries)), context.goal.margin
     reason = joined(
         [

@@ -78,25 +78,34 @@ def _run_config(**settings: Any) -> dict[str, Any]:
 def _op(loaded: Workspace, names: Names) -> dg.OpDefinition:
     @dg.op(name=names.of(_OP), description="Builds each partition that is not current, and records it in this run.")
     def build_partitions(context: dg.OpExecutionContext, config: BuildConfig) -> None:
-        options = RunOptions(
-            seeds=config.seeds, rebuild=config.retrain, skip_checks=config.skip_checks, strict=config.strict
-        )
-        if config.adapter:
-            options = replace(options, until=adapters.asset, only=[config.adapter])
-        with (
-            running_in(context, loaded.folder, names.message),
-            _in_turn(context, loaded.folder) if AUTOMATIC_TAG in context.run.tags else nullcontext(),
-            reading_folders_once(),
-        ):
-            workspace = fetched(loaded.reopened())
-            run = Run.checked(workspace, options, remedy="set skip_checks to true in the Launchpad")
-            tally = build_and_record(context, names, run)
-            if workspace.with_recorded_seeds().systems.keys() != workspace.systems.keys():
-                log.info("The study has other seeds now. To see their partitions, click Deployment and Reload.")
-            if problems := tally.problems_in_words_of(names.message):
-                raise MeetMixError("\n".join(problems))
+        with working_on(context, loaded.folder, names):
+            build_in_this_run(context, names, fetched(loaded.reopened()), config)
 
     return build_partitions
+
+
+@contextmanager
+def working_on(context: dg.OpExecutionContext, folder: StudyFolder, names: Names) -> Iterator[None]:
+    with (
+        running_in(context, folder, names.message),
+        _in_turn(context, folder) if AUTOMATIC_TAG in context.run.tags else nullcontext(),
+        reading_folders_once(),
+    ):
+        yield
+
+
+def build_in_this_run(context: dg.OpExecutionContext, names: Names, workspace: Workspace, config: BuildConfig) -> None:
+    options = RunOptions(
+        seeds=config.seeds, rebuild=config.retrain, skip_checks=config.skip_checks, strict=config.strict
+    )
+    if config.adapter:
+        options = replace(options, until=adapters.asset, only=[config.adapter])
+    run = Run.checked(workspace, options, remedy="set skip_checks to true in the Launchpad")
+    tally = build_and_record(context, names, run)
+    if workspace.with_recorded_seeds().systems.keys() != workspace.systems.keys():
+        log.info("The study has other seeds now. To see their partitions, click Deployment and Reload.")
+    if problems := tally.problems_in_words_of(names.message):
+        raise MeetMixError("\n".join(problems))
 
 
 @contextmanager

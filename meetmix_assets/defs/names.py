@@ -13,6 +13,7 @@ from meetmix_assets.store.outputs import Partition
 BUILD_JOB = "build_what_is_missing"
 RETRAIN_JOB = "retrain_outdated_adapters"
 RETRAIN_ONE_JOB = "retrain_one_adapter"
+PROMOTE_JOB = "build_and_promote"
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from typing import Any
 
 import polars as pl
 
+from meetmix_assets.assets.answers.history import history_rows
 from meetmix_assets.assets.estimates import Sampling, holds_scores, score_estimates
 from meetmix_assets.assets.grid_tables import grid_rows
 from meetmix_assets.assets.pins import Pins
@@ -195,6 +196,7 @@ def _as_the_file_now_stands(workspace: Workspace) -> Workspace:
 def _plan_rows(workspace: Workspace, states: States) -> Rows:
     return {
         **grid_rows(workspace, {partition: state.status for partition, state in states.items()}),
+        "decision_history": history_rows(workspace),
         "partitions": [_partition_row(workspace, partition, state) for partition, state in states.items()],
         "checks": [
             {"asset": partition.asset, "partition": partition.key, "name": name, **asdict(finding)}

@@ -1,6 +1,6 @@
 """The results that a report is made from. Outdated results are never included."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -39,6 +39,8 @@ class Evidence:
     """The current rows of `score_estimates`."""
     study_option: str = "FILE"
     """What follows `--study` in a suggested command."""
+    history: Sequence[Row] = ()
+    """The rows of `decision_history`."""
 
     @property
     def decision(self) -> Decision:

@@ -27,6 +27,7 @@ from meetmix_assets.report.scores import judge_section, scores_section, screen_s
 from meetmix_assets.report.search import search_section
 from meetmix_assets.report.specimen import specimen_section
 from meetmix_assets.report.training import losses_section, mixtures_section
+from meetmix_assets.report.trend import trend_section
 from meetmix_assets.report.trust import trust_section
 
 PAGE_WITHOUT_MEETING_TEXT = "report-without-meeting-text.html"
@@ -44,8 +45,8 @@ def write_report(evidence: Evidence, with_text: Evidence, page: Path) -> list[Re
         questions = [question_section(evidence, answer) for answer in found]
         trade_offs, details = trade_offs_section(evidence), _details(evidence)
         terms, quoting = terms_section(evidence), [specimen_section(with_text), minutes_section(with_text)]
-        caveats = caveats_section(with_text)
-        every = [choice, reasons, *questions, trade_offs, *quoting, *details, caveats, terms]
+        caveats, trend = caveats_section(with_text), trend_section(evidence)
+        every = [choice, reasons, trend, *questions, trade_offs, *quoting, *details, caveats, terms]
         blocks = list(within(block for section in every for block in section.blocks))
         images = {
             chart.name: _write_chart(chart, page.parent / "figures") for chart in blocks if isinstance(chart, Chart)
@@ -60,6 +61,7 @@ def write_report(evidence: Evidence, with_text: Evidence, page: Path) -> list[Re
         compared=what_was_compared(evidence),
         choice=choice,
         reasons=reasons,
+        trend=trend,
         questions=questions,
         evidence=evidence,
         warnings=warnings_of(evidence),

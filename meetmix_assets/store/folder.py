@@ -40,6 +40,7 @@ class StudyFolder:
     seeds = _Place("seeds.json")
     erasures = _Place("erasures.json")
     hours = _Place("hours")
+    history = _Place("history")
     slurm = _Place("slurm")
     annotations = _Place("annotations")
     pins = _Place("models.json")

@@ -65,6 +65,8 @@ def systems_of(study: Study) -> dict[str, System]:
         for system in possible_systems(study, grid)
         if grid.seeds != AUTO or system.seed in always or system.key in study.recorded.added_systems
     ]
+    if study.service:  # The gate compares with these until something is promoted.
+        systems += [_zero_shot(system.model) for system in systems if system.mixture]
     systems += [
         System(
             key=f"external_{name}",
@@ -83,6 +85,10 @@ def systems_of(study: Study) -> dict[str, System]:
     return {system.key: system for system in systems}
 
 
+def _zero_shot(model: str) -> System:
+    return System(f"{model}_zero-shot", model, "zero-shot")
+
+
 def likelihood_systems_of(study: Study) -> list[str]:
     """Return the keys of the systems that get likelihood scores.
 
@@ -93,7 +99,13 @@ def likelihood_systems_of(study: Study) -> list[str]:
 
 
 def judged_systems_of(study: Study) -> list[str]:
-    return [key for key in systems_of(study) if any(fnmatchcase(key, glob) for glob in study.judge.systems)]
+    """With a service, the baseline is judged if any adapter is, since the gate compares the two."""
+    systems, globs = systems_of(study), study.judge.systems
+    judged = {key for key in systems if any(fnmatchcase(key, glob) for glob in globs)}
+    if study.service and (models := {systems[key].model for key in judged if systems[key].mixture}):
+        baselines = [study.baseline.lower()] if study.baseline else [_zero_shot(model).key for model in models]
+        judged |= {key for key in systems if key.lower() in baselines}
+    return [key for key in systems if key in judged]
 
 
 def mixtures_of(study: Study) -> dict[str, Mixture]:
@@ -117,7 +129,7 @@ def possible_seeds(study: Study, grid: Grid) -> Sequence[int]:
 def possible_systems(study: Study, grid: Grid) -> Iterator[System]:
     for model, scheme in product(grid.models, grid.schemes):
         if scheme == "zero-shot":
-            yield System(f"{model}_zero-shot", model, scheme)
+            yield _zero_shot(model)
             continue
         budgets = [None] if scheme in UNBUDGETED_SCHEMES else [None if b == ALL else b for b in grid.budgets]
         seeds = possible_seeds(study, grid)

@@ -13,6 +13,7 @@ from meetmix_assets.study.frozen import model_name_of, model_of
 from meetmix_assets.study.models import PAPER_MODELS
 from meetmix_assets.study.problems import conflicts_in, describe
 from meetmix_assets.study.recipes import with_whole_recipes
+from meetmix_assets.study.service import LIVE, Version, with_version_in_service
 from meetmix_assets.study.settings import Study
 
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.toml"))}
@@ -32,21 +33,22 @@ def locate_study(name_or_file: str | Path) -> str:
     raise MeetMixError(f"The study '{written}' is neither a file nor a preset. {_hint(written)}")
 
 
-def load_study(name_or_file: str | Path) -> Study:
+def load_study(name_or_file: str | Path, in_service: Version | None = None) -> Study:
+    """`in_service` is the current version under [service], if there is one."""
     origin = locate_study(name_or_file)
     path = PRESETS.get(origin, Path(origin))
     file_settings = _read(path)
     settings = _merged(_inherited(file_settings, path), file_settings)
     settings.setdefault("name", path.stem)
     try:
-        settings = with_whole_recipes(settings)
+        settings = with_version_in_service(with_whole_recipes(settings), in_service)
     except ValueError as error:
         raise problems_in(path, [str(error)]) from None
     context = {"folder": BUNDLED if origin in PRESETS else path.parent}
     try:
         study = Study.model_validate(settings, context=context)
         if study.frozen:
-            models = settings["models"] | _frozen_models(study, path)
+            models = settings["models"] | _frozen_models(study, path, in_service.stand_in if in_service else None)
             study = Study.model_validate(settings | {"models": models}, context=context)
     except ValidationError as error:
         raise problems_in(path, describe(error)) from None
@@ -61,16 +63,23 @@ def _hint(name: str) -> str:
     return suggest(name, PRESETS)
 
 
-def _frozen_models(study: Study, path: Path) -> dict[str, Any]:
+def _frozen_models(study: Study, path: Path, stand_in: str | None) -> dict[str, Any]:
     models = {}
     for name, frozen in study.frozen.items():
         try:
             if model_name_of(name) in study.models:
                 raise MeetMixError(f"it needs the name {model_name_of(name)}, so rename that model.")
-            models[model_name_of(name)] = model_of(frozen)
+            is_absent = stand_in and name == LIVE
+            models[model_name_of(name)] = _as_exported(study, str(stand_in)) if is_absent else model_of(frozen)
         except MeetMixError as error:
             raise problems_in(path, [f"frozen.{name}: {error}"]) from None
     return models
+
+
+def _as_exported(study: Study, model: str) -> dict[str, Any]:
+    """With these settings, the stored scores of a version are still found. If they have changed since, none is."""
+    exported = {"id", "revision", "engine", "prompt", "system_prompt", "generation"}
+    return study.models[model].model_dump(include=exported) if model in study.models else {"id": model}
 
 
 def _read(path: Path) -> dict[str, Any]:

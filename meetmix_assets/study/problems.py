@@ -23,6 +23,7 @@ from meetmix_assets.study.metrics import (
 )
 from meetmix_assets.study.models import Model, ModelGeneration
 from meetmix_assets.study.searches import search_conflicts
+from meetmix_assets.study.service import LIVE_SYSTEM
 from meetmix_assets.study.settings import BUILT_IN_CORPORA, READING_KEYS, UNLABELLED_KEYS, VLLM_LORA_RANKS, Study
 from meetmix_assets.study.values import Scheme
 
@@ -117,7 +118,7 @@ def conflicts_in(study: Study, states_judged_systems: bool) -> Iterator[str]:
     # A pattern that comes from a preset may be for systems that this study does not have.
     if states_judged_systems and (systems := systems_of(with_every_seed(study))):
         for glob in study.judge.systems:
-            if not any(fnmatchcase(key, glob) for key in systems):
+            if not any(fnmatchcase(key, glob) for key in (*systems, *([LIVE_SYSTEM] if study.service else []))):
                 yield f"judge.systems: no system matches '{glob}'. {suggest(glob, systems)}"
 
 

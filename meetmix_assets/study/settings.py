@@ -19,6 +19,7 @@ from meetmix_assets.study.frozen import Frozen
 from meetmix_assets.study.metrics import CustomMetric, Metric, MetricName
 from meetmix_assets.study.models import PAPER_MODELS, LongMeetings, Model
 from meetmix_assets.study.privacy import Privacy
+from meetmix_assets.study.service import Service
 from meetmix_assets.study.stopping import AUTO, AUTO_SEEDS, GridSeeds, QuestionName, Stopping, seed_in
 from meetmix_assets.study.training import Training
 from meetmix_assets.study.values import (
@@ -442,6 +443,7 @@ class Study(Section):
     grid: list[Grid] = Field(default=[])
     external: dict[Name, External] = Field(default={})
     frozen: dict[Name, Frozen] = Field(default={})
+    service: Service | None = None
     prices: Prices = Prices()
     privacy: Privacy = Privacy()
 

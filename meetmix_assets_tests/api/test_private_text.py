@@ -87,6 +87,7 @@ def test_no_byte_of_removed_meetings_stays_after_every_asset_has_used_them(study
     study.edit('"zero-shot", "balanced"]', '"best"]')
     study.edit("num_train_epochs = 2", "num_train_epochs = 1")
     study.append('[schemes.best]\nkind = "search"\npilots = 5\npilot_budget = "2K"')
+    study.edit('name = "small"', 'name = "small"\nbaseline = "api_zero-shot"')
     study.append('[metrics.custom.echo]\nfunction = "mine.py:echo"')
     study.append('[judge]\nmodel = "api"\nsystems = ["api_*"]\neven_if_unreliable = true')
     root = study.home / "small"

@@ -195,7 +195,7 @@ def test_every_costly_result_of_a_study_with_automatic_seeds_is_current(auto_see
     assert stored >= {"written_minutes", "calibrations", "confirmations", "reference_facts", "judge_scores"}
     shown = auto_seeds.sql("SELECT asset, status FROM partitions")
     assert {asset for asset, status in shown if status != "missing"} == stored
-    assert {asset for asset, status in shown if status != "current"} <= {*JUDGED_ANEW, "contrasts", "report"}
+    assert {asset for asset, status in shown if status != "current"} <= {*JUDGED_ANEW, "contrasts", "gate", "report"}
 
 
 def test_a_seed_that_was_added_stays_in_the_study(auto_seeds):

@@ -21,13 +21,15 @@ from meetmix_assets.assets.answers.comparing import (
     system_of,
 )
 from meetmix_assets.assets.answers.contrasts import contrasts, settings_behind_the_answer, stored_analysis
+from meetmix_assets.assets.answers.gate import gate
+from meetmix_assets.assets.answers.history import history_rows
 from meetmix_assets.assets.evidence_steps import EVIDENCE_STEPS
 from meetmix_assets.assets.step import Built, Job, partitions, settings_of, step, whole_study
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.hashing import digest
 from meetmix_assets.core.text import for_study, joined
 from meetmix_assets.report.evidence import Evidence
-from meetmix_assets.store.outputs import Draft, Fingerprint, Output, Partition
+from meetmix_assets.store.outputs import Draft, Fingerprint, Output, Partition, Row
 from meetmix_assets.store.tables import TABLES
 from meetmix_assets.study.grid import WHOLE_STUDY
 
@@ -61,7 +63,14 @@ def _fingerprint(job: Job) -> Fingerprint:
         "the domains": study.domains,
         **job.draws_on([*_draws_on(job.workspace), Partition("contrasts", WHOLE_STUDY)]),
         "the reasons why scores are outdated": digest(sorted({missing.reason for missing in lacking_scores(job)})),
+        **({"the gate's history": digest(rows)} if (rows := _trend(job.workspace)) else {}),
     }
+
+
+def _trend(workspace: Workspace) -> list[Row]:
+    """One answer is no trend, unless it was acted on."""
+    rows = history_rows(workspace)
+    return rows if len(rows) > 1 or any(row["promoted"] for row in rows) else []
 
 
 def _failed_checks(outputs: dict[Partition, Output], with_messages: bool) -> Iterator[dict[str, str]]:
@@ -108,8 +117,8 @@ def _record(job: Job, outputs: dict[Partition, Output]) -> dict[str, Any]:
     }
 
 
-def _upstream(_workspace: Workspace, _key: str) -> list[Partition]:
-    return [Partition("contrasts", WHOLE_STUDY)]
+def _upstream(workspace: Workspace, _key: str) -> list[Partition]:
+    return [Partition("contrasts", WHOLE_STUDY), *partitions(gate.asset, gate.keys(workspace))]
 
 
 @step(
@@ -150,6 +159,7 @@ def report(job: Job, draft: Draft) -> Built:
         read=partial(_read_without_quotes, outputs),
         estimates=estimates(job, score_partitions(job.workspace)),
         study_option=study_option(job.workspace),
+        history=_trend(job.workspace),
     )
     failed_checks = list(_failed_checks(outputs, with_messages=True))
     with_text = replace(evidence, failed_checks=failed_checks, record=record, read=partial(_read, outputs))

@@ -12,6 +12,7 @@ from meetmix_assets.meetings.audit.sketches import resemble_any, sketch_of
 from meetmix_assets.store.migrations import Release
 from meetmix_assets.store.outputs import Finding, Fingerprint, Partition
 from meetmix_assets.study.frozen import RECORD_FILE, Frozen, export_record
+from meetmix_assets.study.service import LIVE_SYSTEM
 
 _FOLDER_FIELD = "frozen folder"
 
@@ -42,6 +43,8 @@ def transcript_digest(transcript: str) -> str:
 
 
 def frozen_adapter(job: Job) -> Path | None:
+    if job.key == LIVE_SYSTEM:
+        job.workspace.require_its_service(f"use {LIVE_SYSTEM}")
     frozen = _frozen(job)
     if frozen.path.resolve().is_relative_to(job.workspace.folder.partitions.resolve()):
         raise MeetMixError(f"{job.key} is inside the study's folder, where `clean` may remove it. Export it first.")

@@ -144,6 +144,8 @@ class SmallStudies:
             "privacy": Privacy(),  # These meetings are redacted already.
             "external": {name: self._redacted(name, folder) for name in study.external},
             "sample": SampleSettings(),
+            "baseline": None,
+            "service": None,
             "pruning": study.pruning,  # Stating it keeps the pruner in a study that trains on nothing pruned.
             "grid": [Grid(models=sorted(m), schemes=[s], conditions=["unpruned"]) for s, m in schemes.items() if m],
             "training": _briefly(study.training),

@@ -1,0 +1,86 @@
+"""Putting an adapter that passes the gate into service, and taking it out again."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from meetmix_assets.api.export import export_system
+from meetmix_assets.assets.workspace import Workspace
+from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.progress import log
+from meetmix_assets.engine.database import refresh_database
+from meetmix_assets.engine.gating import GateResult, gate_answer
+from meetmix_assets.engine.plan import Planner
+from meetmix_assets.engine.storage import writing
+from meetmix_assets.store.history import Answer, read_history, store_entry
+from meetmix_assets.store.outputs import Partition
+from meetmix_assets.store.service import ServiceFolder
+
+
+def promote_adapter(workspace: Workspace, system: str | None = None) -> GateResult:
+    workspace.require_study_file("promote an adapter")
+    workspace.require_its_service("promote an adapter")
+    service = service_of(workspace)
+    with writing(workspace), service.changing():
+        workspace = with_the_version_in_service(workspace)  # Another promotion may have held the lock.
+        answer, version = gate_answer(workspace, system), None
+        if answer.gate.verdict == "promote" and (entry := answer.entry):
+            replaced, version = service.in_service(workspace.folder), service.start_version(workspace.folder)
+            export_system(workspace, entry.answer.system, version)
+            _require_still_current(workspace, entry.answer)
+            change = {"promoted": version.name, "replaced": replaced, "promoted_at": datetime.now(UTC)}
+            service.finish_version(entry.model_copy(update=change))
+        _record(workspace, service)
+    return GateResult.of(workspace, answer, version)
+
+
+def undo_promotion(workspace: Workspace) -> Path | None:
+    """Return the folder that is in service afterwards. This works even if the current version is damaged."""
+    workspace.require_study_file("undo a promotion")
+    service = service_of(workspace)
+    service.in_service(workspace.folder)  # This refuses a machine that lacks the folder, before the lock creates it.
+    with service.changing():
+        version = service.in_service(workspace.folder)
+        entry = next((e for e in service.history(workspace.folder) if version and e.promoted == version), None)
+        if entry is None:
+            state = f"{service.current} was not set by a promotion" if version else "no version is in service"
+            raise MeetMixError(f"There is nothing to undo: {state}.")
+        previous = service.root / entry.replaced if entry.replaced else None
+        if previous and not previous.is_dir():
+            raise MeetMixError(f"{version} stays in service, because {previous}, which it replaced, is gone.")
+        service.go_back(entry.model_copy(update={"undone_at": datetime.now(UTC)}))
+        _record(workspace, service)
+    try:  # A machine that is training holds the claim for hours, and must not hold up an undo.
+        with writing(workspace):
+            pass
+    except MeetMixError as error:
+        log.warning(f"The history in storage does not have this undo yet. {error}")
+    return previous
+
+
+def with_the_version_in_service(workspace: Workspace) -> Workspace:
+    """Open the study again, but keep what its queries gave, as the warehouse may have grown since it was built."""
+    return replace(workspace.reopened(), fetched=workspace.fetched)
+
+
+def _require_still_current(workspace: Workspace, answer: Answer) -> None:
+    """An edit and a run during the export could have put other weights under the same key."""
+    adapter = Planner(workspace).current(Partition("adapters", answer.system))
+    if not adapter or adapter.manifest.digests["weights"] != answer.weights[answer.system]:
+        raise MeetMixError("The study changed during the promotion, so nothing was promoted. Run it, and try again.")
+
+
+def service_of(workspace: Workspace) -> ServiceFolder:
+    if service := workspace.study.service:
+        return ServiceFolder(service.path)
+    raise MeetMixError('The study has nowhere to promote to. Add a section [service] with, say, path = "served".')
+
+
+def _record(workspace: Workspace, service: ServiceFolder) -> None:
+    """Bring the study's folder up to date with the service's. This also makes up for a promotion that was killed."""
+    if not workspace.folder.exists:
+        return
+    stored = read_history(workspace.folder)
+    for entry in (entry for entry in service.history(workspace.folder) if entry not in stored):
+        store_entry(workspace.folder, entry)
+    refresh_database(with_the_version_in_service(workspace))

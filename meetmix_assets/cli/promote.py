@@ -1,0 +1,33 @@
+"""`meetmix promote`: gate, export and switch, or go back."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from meetmix_assets.cli.common.options import StudyOption, open_workspace
+from meetmix_assets.cli.gate import AsJsonObject, OneSystem, print_and_exit
+from meetmix_assets.core.errors import MeetMixError
+
+
+def promote_command(
+    study: StudyOption = None,
+    system: OneSystem = None,
+    undo: Annotated[bool, typer.Option("--undo", help="Put back what the current version replaced.")] = False,
+    as_json: AsJsonObject = False,
+) -> None:
+    """If the gate says so, export the adapter as a new version under service.path, and point `current` at it.
+
+    It exits as `meetmix gate` does.
+    """
+    from meetmix_assets.api.promote import promote_adapter, undo_promotion
+
+    if not undo:
+        print_and_exit(promote_adapter(open_workspace(study), system), study, as_json)
+    if system:
+        raise MeetMixError("--undo goes back one version, and takes no --system.")
+    folder = undo_promotion(open_workspace(study))
+    if as_json:
+        print(json.dumps({"in_service": folder and str(folder)}))
+    else:
+        print(f"{folder} is in service again." if folder else "No version is in service now, and `current` is gone.")
