@@ -30,8 +30,13 @@ test: install
 	$(BIN)/pip install --quiet --no-deps dagster-postgres==0.29.27 psycopg2-binary==2.9.13
 	@touch $@
 
+# The whole of MLflow needs an older pyarrow. Its client's package holds the server too, which lacks only these.
+.venv/.mlflow: .venv/.installed
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[tracking]' flask==3.1.3 flask-cors==6.1.0 huey==3.6.0
+	@touch $@
+
 # The extra workers use the time in which the others wait for Dagster's daemon or for Slurm.
-test-services: .venv/.postgres
+test-services: .venv/.postgres .venv/.mlflow
 	$(PYTEST) -m services --numprocesses 4
 
 # vLLM pins other versions than constraints.txt does, so its wheel is kept out of the environment.

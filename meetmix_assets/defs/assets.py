@@ -4,6 +4,7 @@ import os
 import warnings
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 import dagster as dg
 from pydantic import Field
@@ -23,6 +24,7 @@ from meetmix_assets.engine.database import refresh_database
 from meetmix_assets.engine.materializing import materialize
 from meetmix_assets.engine.plan import inputs_of
 from meetmix_assets.engine.storage import writing
+from meetmix_assets.engine.tracking.session import tracking
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets.study.grid import WHOLE_STUDY
 
@@ -88,7 +90,8 @@ def _asset(loaded: Workspace, names: Names, step: Step, deps: list[dg.AssetDep])
             workspace = loaded.reopened()
             if partition.key not in step.keys(workspace):
                 raise MeetMixError(f"{partition} has left the study. Click Deployment and Reload.")
-            outcome = materialize(workspace, partition, config.rebuild)
+            with tracking(workspace) if step.training or step.metrics(workspace.study) else nullcontext():
+                outcome = materialize(workspace, partition, config.rebuild)
             refresh_database(workspace)
         return dg.MaterializeResult(
             metadata=metadata_of(workspace, partition, outcome),

@@ -23,6 +23,7 @@ from meetmix_assets.engine.seeds import explain_stopping, settle_seeds
 from meetmix_assets.engine.selection import select_partitions
 from meetmix_assets.engine.storage import Writing, writing
 from meetmix_assets.engine.study_files import warn_of_other_study_files
+from meetmix_assets.engine.tracking.session import tracking
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets.study.grid import automatic_systems
 
@@ -55,6 +56,8 @@ class Run:
     adds_seeds: bool = False
     takes_the_claim: bool = True
     """False for a report or the like, which a laptop builds for itself while another machine writes to storage."""
+    is_tracked: bool = False
+    """False for a report or a rehearsal, which sends nothing to MLflow."""
 
     @classmethod
     def checked(cls, workspace: Workspace, options: RunOptions, remedy: str = SKIP_THE_CHECKS) -> Self:
@@ -66,9 +69,8 @@ class Run:
         partitions = select_partitions(workspace, options.until, options.seeds, options.only)
         warn_of_small_pilots(workspace, partitions)
         warn_of_real_names(workspace, partitions)
-        run = cls(
-            workspace, partitions, options, options.is_for_the_answer and bool(automatic_systems(workspace.study))
-        )
+        adds_seeds = options.is_for_the_answer and bool(automatic_systems(workspace.study))
+        run = cls(workspace, partitions, options, adds_seeds, is_tracked=True)
         if run.may_build:
             notice_edits_to_folders()
         if not options.skip_checks:
@@ -82,7 +84,10 @@ class Run:
         return self.adds_seeds or not all(planner.state(p).is_settled for p in (*self.partitions, *audit))
 
     def build(self, listener: Listener) -> Tally:
-        with writing(self.workspace, warns=False) if self.takes_the_claim else nullcontext(Writing()) as session:
+        with (
+            writing(self.workspace, warns=False) if self.takes_the_claim else nullcontext(Writing()) as session,
+            tracking(self.workspace) if self.is_tracked else nullcontext(),
+        ):
             tally = self._build(Scheduler(listener, self.options.rebuild, self.options.jobs, session))
         tally.not_copied = session.left_behind
         return tally

@@ -400,6 +400,11 @@ def model_prompt_name(model: str) -> str:
     return f"summary for {model}"
 
 
+class Tracking(Section):
+    mlflow: Address | None = None
+    """An MLflow server's address. Each adapter becomes a run there, with its settings, losses and scores."""
+
+
 class Recorded(Section):
     """What a study's folder adds to its file."""
 
@@ -439,6 +444,7 @@ class Study(Section):
     stopping: Stopping = Stopping()
     executor: ExecutorSettings = ExecutorSettings()
     storage: Storage = Storage()
+    tracking: Tracking = Tracking()
     schemes: dict[Name, CustomScheme] = Field(default={})
     grid: list[Grid] = Field(default=[])
     external: dict[Name, External] = Field(default={})

@@ -3,7 +3,7 @@
 import math
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -49,6 +49,7 @@ def train_adapter(
     *,
     adapter_folder: Path,
     checkpoint: Path,
+    on_step: Callable[[int, float], None] = lambda _number, _loss: None,
 ) -> TrainedAdapter:
     """Train an adapter and write it to `adapter_folder` in PEFT's format. Resume from `checkpoint` if it exists."""
     model = build_model(source, recipe, seed)
@@ -84,6 +85,8 @@ def train_adapter(
             losses = accumulate_gradients(model, step, recipe)
             apply_gradients(parameters, optimiser, schedule, recipe)
             state.epoch_losses += losses
+            steps = (number - 1) * steps_per_epoch + math.ceil(len(state.epoch_losses) / recipe.examples_per_step)
+            on_step(steps, Losses.of(step, losses, recipe).pooled)
             progress.advance(sum(e.tokens for e in step), f", loss {sum(losses) / len(losses):.3f}")
             if time.monotonic() - last_saved >= SECONDS_BETWEEN_CHECKPOINTS or time_is_nearly_up.is_set():
                 save()

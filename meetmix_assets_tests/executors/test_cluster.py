@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from meetmix_assets.assets.training.step_losses import read_step_losses
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.engine.executors.lease import WORKER_MODULE
 from meetmix_assets_tests.cli.test_before_running import check
@@ -19,6 +20,12 @@ from meetmix_assets_tests.executors.test_local import WORKER
 from meetmix_assets_tests.servers import free_port
 
 LOSSES = "SELECT system, epoch, train_loss, dev_loss FROM training_epochs ORDER BY ALL"
+
+
+def step_losses(study):
+    """A tracked run sends these to MLflow."""
+    adapters = sorted(study.workspace.folder.partitions.glob("adapters/*/*/"))
+    return [[(found.step, found.loss) for found in read_step_losses(adapter)] for adapter in adapters]
 
 
 @pytest.fixture(scope="module")
@@ -62,6 +69,7 @@ def test_two_nodes_train_two_adapters_to_the_losses_of_the_local_executor(on_ray
     assert local.cli("run", "--until", "adapters").returncode == 0
     assert len(on_ray.sql(LOSSES)) == 6
     assert on_ray.sql(LOSSES) == local.sql(LOSSES)
+    assert step_losses(on_ray) == step_losses(local) != [[], [], []]
 
 
 @pytest.mark.services

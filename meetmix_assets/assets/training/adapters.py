@@ -9,6 +9,7 @@ from meetmix_assets.assets.splits import training_upstream
 from meetmix_assets.assets.step import Built, Job, needs_to_load, step
 from meetmix_assets.assets.training.frozen import frozen_adapter
 from meetmix_assets.assets.training.same_adapters import copy_same_adapter, is_same_training
+from meetmix_assets.assets.training.step_losses import copy_step_losses
 from meetmix_assets.assets.training.training_run import (
     TRAINING_CHECKS,
     check_training,
@@ -69,6 +70,7 @@ def train_or_copy(
         return copied
     folder = draft.folder / ADAPTER_FOLDER
     run = train(job, model, mixture, items, folder, draft.scratch)
+    copy_step_losses(draft.scratch, draft.folder)
     draft.write("training_runs", [{"system": job.key, **run.summary}])
     losses = _write_losses(job, draft, run.history, run.best.number)
     return Built(

@@ -6,6 +6,7 @@ from collections.abc import Container, Iterator
 import polars as pl
 
 from meetmix_assets.assets.step import Built, Job
+from meetmix_assets.assets.training.step_losses import copy_step_losses
 from meetmix_assets.core.hashing import digest
 from meetmix_assets.core.progress import log
 from meetmix_assets.llm.adapter import adapter_digest
@@ -48,6 +49,7 @@ def copy_same_adapter(job: Job, draft: Draft, wanted: Fingerprint) -> Built | No
         if _has_its_weights(stored):
             log.info(f"{partition} was trained in the same way, so it is copied and nothing is trained.")
             shutil.copytree(stored.folder / "adapter", draft.folder / "adapter")
+            copy_step_losses(stored.folder, draft.folder)
             for table in ("training_runs", "training_epochs", "domain_losses"):
                 stored.read(table).with_columns(system=pl.lit(job.key)).write_parquet(draft.folder / f"{table}.parquet")
             return Built(stored.manifest.digests, stored.manifest.findings, stored.manifest.metadata)

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import polars as pl
 
 from meetmix_assets.assets.splits import training_fields, training_meetings
 from meetmix_assets.assets.step import Check, Job, finding, settings_of
+from meetmix_assets.assets.training.step_losses import record_step_loss
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.llm.window import Window
@@ -91,7 +93,14 @@ def train(
         )
 
     trained = train_adapter(
-        source, examples, dev, recipe, mixture.seed, adapter_folder=adapter_folder, checkpoint=scratch / "checkpoint.pt"
+        source,
+        examples,
+        dev,
+        recipe,
+        mixture.seed,
+        adapter_folder=adapter_folder,
+        checkpoint=scratch / "checkpoint.pt",
+        on_step=partial(record_step_loss, scratch),
     )
     history, best = trained.history, trained.history.best(recipe)
     summary = {
