@@ -55,9 +55,8 @@ class Run:
     options: RunOptions
     adds_seeds: bool = False
     takes_the_claim: bool = True
-    """False for a report or the like, which a laptop builds for itself while another machine writes to storage."""
-    is_tracked: bool = False
-    """False for a report or a rehearsal, which sends nothing to MLflow."""
+    """False for a report or the like, which a laptop builds for itself while another machine writes to storage.
+    Such a run is not tracked either."""
 
     @classmethod
     def checked(cls, workspace: Workspace, options: RunOptions, remedy: str = SKIP_THE_CHECKS) -> Self:
@@ -69,8 +68,9 @@ class Run:
         partitions = select_partitions(workspace, options.until, options.seeds, options.only)
         warn_of_small_pilots(workspace, partitions)
         warn_of_real_names(workspace, partitions)
-        adds_seeds = options.is_for_the_answer and bool(automatic_systems(workspace.study))
-        run = cls(workspace, partitions, options, adds_seeds, is_tracked=True)
+        run = cls(
+            workspace, partitions, options, options.is_for_the_answer and bool(automatic_systems(workspace.study))
+        )
         if run.may_build:
             notice_edits_to_folders()
         if not options.skip_checks:
@@ -86,7 +86,7 @@ class Run:
     def build(self, listener: Listener) -> Tally:
         with (
             writing(self.workspace, warns=False) if self.takes_the_claim else nullcontext(Writing()) as session,
-            tracking(self.workspace) if self.is_tracked else nullcontext(),
+            tracking(self.workspace) if self.takes_the_claim else nullcontext(),
         ):
             tally = self._build(Scheduler(listener, self.options.rebuild, self.options.jobs, session))
         tally.not_copied = session.left_behind
