@@ -9,7 +9,9 @@ import pytest
 import meetmix_assets as mm
 from meetmix_assets.api import promote
 from meetmix_assets.api.cleaning.clean import clean
+from meetmix_assets.core.bundled import BUNDLED
 from meetmix_assets.store.service import ServiceFolder
+from meetmix_assets.study import load_study, systems_of
 from meetmix_assets_tests.studies import read_rows, write_rows
 from meetmix_assets_tests.weekly import ADAPTER, WeeklyStudy, meetings
 
@@ -194,6 +196,32 @@ def test_an_old_copy_of_the_served_folder_is_refused(second_week, then_undone):
     old.rename(second_week.served)
     with pytest.raises(mm.MeetMixError, match="Copy the folder that is served"):
         study.gate()
+
+
+@pytest.mark.services
+def test_a_promotion_on_a_rented_machine_reaches_a_laptop_through_the_storage(second_week, bucket, tmp_path):
+    second_week.append(f'[storage]\nurl = "{bucket}/studies"')
+    second_week.build()
+    rented, laptop = (
+        WeeklyStudy(shutil.copytree(second_week.folder, tmp_path / name, True, shutil.ignore_patterns(*left_out)))
+        for name, left_out in (("rented", ["home"]), ("laptop", ["home", "served"]))
+    )
+    assert laptop.open().advise().summary == second_week.open().advise().summary
+    assert rented.open().promote().promoted == rented.served / "v2"
+    rented.open().undo_promotion()
+    undone = laptop.open().sql("SELECT promoted FROM decision_history WHERE undone_at IS NOT NULL")
+    assert undone["promoted"].to_list() == ["v2"]
+    assert "v2, undone" in laptop.open().report().read_text()
+    assert not list(laptop.home.rglob("*.safetensors"))
+
+
+def test_the_guides_study_file_is_valid(tmp_path):
+    settings = (BUNDLED / "docs/weekly.md").read_text().partition("```toml")[2].partition("```")[0]
+    (tmp_path / "minutes.toml").write_text(settings)
+    assert list(systems_of(load_study(tmp_path / "minutes.toml"))) == [
+        "mistral-7b_zero-shot",
+        "mistral-7b_natural_all_unpruned_s42",
+    ]
 
 
 def test_a_model_that_was_linked_by_hand_is_the_baseline(first_week):
