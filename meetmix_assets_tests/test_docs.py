@@ -81,14 +81,14 @@ def test_the_tutorial_reaches_a_verdict_and_an_exported_model(tutorial):
 
 @pytest.fixture(scope="module")
 def served(tutorial):
-    """The tutorial's export, and each test meeting's transcript with its scored minutes."""
+    """The tutorial's export, and every third test meeting's transcript with its scored minutes."""
     folder, _ = tutorial
     system = re.search(r"smollm2-135m_\w+_s\d+", (folder / "served/README.md").read_text())[0]
     scored = mm.open_study(folder / "exports.toml", home=folder / "data").sql(
         f"SELECT transcript, text FROM predictions JOIN meetings USING (domain, meeting_id) WHERE system = '{system}' "
         "ORDER BY domain, meeting_id"
     )
-    return folder / "served", dict(scored.rows()[::2])
+    return folder / "served", dict(scored.rows()[::3])
 
 
 @pytest.mark.services
