@@ -28,6 +28,7 @@ _VERSION = 1
 # The least probability that a word is a person's name. They were chosen on AMI's training and dev meetings.
 _FOR_AN_ORDINARY_WORD, _FOR_A_RARE_WORD, _FOR_A_GIVEN_NAME = 0.5, 0.05, 0.001
 _MOST_TOKENS, _OVERLAP, _BATCH_TOKENS = 128, 16, 768
+_CAPITALISED = regex.compile(r"\p{Lu}\p{Ll}")
 _LABEL_OR_LINE = regex.compile(r"^[^:\n]{1,60}: |.+", regex.MULTILINE)
 
 _Chances = dict[int, float]
@@ -75,10 +76,8 @@ def _capitalised_candidates(sentence: str) -> dict[int, float]:
         key = key_of(word[0])
         if not word[0][0].isupper() or word[0].isupper() or key in INTERJECTIONS or key in ROLES:
             continue
-        if not _is_a_word(key):
-            candidates[word.start()] = _FOR_A_GIVEN_NAME if is_given_name(key) else _FOR_A_RARE_WORD
-        elif number or is_given_name(key):
-            candidates[word.start()] = _FOR_AN_ORDINARY_WORD
+        if number or not _is_a_word(key) or is_given_name(key):
+            candidates[word.start()] = _least_chance(key)
     return candidates
 
 
@@ -88,10 +87,15 @@ def _caseless_candidates(sentence: str) -> dict[int, float]:
     rare = {at: key for at, key in caseless.items() if not _is_a_word(key)}
     common = {at: key for at, key in caseless.items() if is_common_name(key) and key not in INTERJECTIONS}
     # Among capitals, a word in lower case is a name only by a slip, and one in upper case is mostly an acronym.
-    has_capitals = len(caseless) < len(words) and not any(map(is_given_name, rare.values()))
-    if has_capitals or not (rare or any(map(is_given_name, common.values()))):
+    if _CAPITALISED.search(sentence) and not any(map(is_given_name, rare.values())):
         return {}
-    return dict.fromkeys(rare | common, _FOR_AN_ORDINARY_WORD)
+    if not rare and not any(map(is_given_name, common.values())):
+        return {}
+    return {at: _least_chance(key) for at, key in (rare | common).items()}
+
+
+def _least_chance(key: str) -> float:
+    return _FOR_AN_ORDINARY_WORD if _is_a_word(key) else _FOR_A_GIVEN_NAME if is_given_name(key) else _FOR_A_RARE_WORD
 
 
 def _is_a_word(key: str) -> bool:

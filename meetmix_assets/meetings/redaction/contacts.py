@@ -76,5 +76,6 @@ def _phones(text: str) -> Iterator[Contact]:
         yield Contact("phone number", start, match.end(), regex.sub(r"\D", "", match[0])[-7:])
     for match in _SPOKEN_DIGITS.finditer(text):
         words = regex.findall(r"\w+", match[0].lower())
-        if len(words) >= _SPOKEN_DIGITS_WITHOUT_A_CUE or follows_a_cue(match):
+        is_counting = "two three four five" in " ".join(words)
+        if (len(words) >= _SPOKEN_DIGITS_WITHOUT_A_CUE and not is_counting) or follows_a_cue(match):
             yield Contact("phone number", match.start(), match.end(), " ".join(words))
