@@ -14,6 +14,7 @@ from meetmix_assets.api.summarize import summarize_files
 from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.engine.before_running import warn_of_real_names
+from meetmix_assets.engine.forecast.rehearsal.small_study import SmallStudies
 from meetmix_assets.meetings.redaction.own_function import OwnRecogniser
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets_tests.api.test_private_text import contents_of
@@ -162,6 +163,13 @@ def test_minutes_of_the_exported_transcripts_are_matched_and_keep_their_stand_in
     planted.append(f'[external.vendor]\npath = "{tmp_path / "sent/design"}"')
     planted.build(until="predictions", only=["external_*"])
     assert planted.sql("SELECT text FROM predictions") == [(minutes,)]
+
+
+def test_a_rehearsal_gets_the_redacted_meetings_and_minutes(planted):
+    add_vendor(planted, "vendor", RIGHT)
+    small = SmallStudies(planted.workspace, planted.partitions()).hardest()
+    assert "will book the room" in small.study.external["vendor"].path.read_text()
+    assert files_with_names(planted.home) == []
 
 
 def test_adding_a_meeting_changes_no_other(planted):

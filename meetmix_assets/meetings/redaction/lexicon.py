@@ -52,7 +52,8 @@ _UNISEX_NAMES = _words(
     Rory Rowan Sasha Shannon Sidney Skyler Taylor Terry Toni Tracy"""
 )
 INTERJECTIONS = _words(
-    "ah aha alright bye doh er gosh hello hey hi hm hmm mm nah oh ok okay ooh oops ouch true uh um wow yay yeah yep yes yup"
+    """ah aha alright bye doh er gosh hello hey hi hm hmm mm nah oh ok okay ooh oops ouch true uh um wow yay yeah yep
+    yes yup"""
 )
 _LOCALES = _words(
     """en en_GB en_IE en_IN en_KE en_NZ en_US cs_CZ da_DK de_DE es_ES es_MX fi_FI fr_BE fr_FR id_ID it_IT nl_NL no_NO

@@ -48,7 +48,7 @@ class People:
 
     def add(self, name: Sequence[str], is_titled: bool = False) -> None:
         """Add the words of one mention. The first mention of a word decides its kind."""
-        has_family_name = is_titled or len(name) > 1
+        has_family_name = is_titled or len(name) > 1 or (is_common_name(name[0]) and not is_given_name(name[0]))
         for position, key in enumerate(name):
             is_family = has_family_name and (position == len(name) - 1 or (position and not is_given_name(key)))
             self.kinds.setdefault(key, "family" if is_family else kind_of_given_name(key))
@@ -152,7 +152,8 @@ def _short_forms(people: People, texts: Sequence[MarkedText]) -> Iterator[tuple[
             return False
         if is_unspaced(short):
             return short in long
-        if len(short) == len(long) or short not in _nicknames().nicknames_of(long):
+        is_clipped = len(short) > 2 and long.startswith(short) and not is_given_name(short)  # "Pri" for Priya.
+        if len(short) == len(long) or not (is_clipped or short in _nicknames().nicknames_of(long)):
             return False
         if families(first) and families(second):
             return not families(first).isdisjoint(families(second))

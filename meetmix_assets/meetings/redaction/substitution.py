@@ -16,6 +16,8 @@ _CONTEXT = 20
 _STARTS_A_SENTENCE = regex.compile(r"(?:^|[\n.?!:|])[^\w,]*$")
 # "Will you ask?" and "Mark the date."
 _OBJECT_OR_SUBJECT = regex.compile(r" (?:I|you|he|she|it|we|they|the|an?|this|that|these|those|there|me|us|them|do)\b")
+# "Long to ask", "Price said" and a table's cell.
+_AFTER_AN_OWNER = regex.compile(r"(?m)\W{0,3}(?:[:|]|$)|['\u2019]s\b| (?:to|will|said|asked|agreed|noted|reported)\b")
 _BEFORE_A_MONTH = regex.compile(r"(?:\d(?:st|nd|rd|th)?|(?i:\b(?:in|of|until|since|early|late|mid|next|last)))[ -]$")
 _BETWEEN_NAMES = regex.compile(r"[._-]|[.,]?[ \u00a0]")
 
@@ -81,7 +83,7 @@ class Substitution:
         if word[0].islower() or is_in_upper_case_text or is_a_date:
             return False
         if key in self.family_names:
-            return not _STARTS_A_SENTENCE.search(before) or text.startswith(":", word.end())
+            return not _STARTS_A_SENTENCE.search(before) or bool(_AFTER_AN_OWNER.match(text, word.end()))
         return not (_STARTS_A_SENTENCE.search(before) and _OBJECT_OR_SUBJECT.match(text, word.end()))
 
     def _initial(self, words: list[regex.Match], position: int) -> str | None:

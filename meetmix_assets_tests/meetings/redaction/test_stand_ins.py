@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from meetmix_assets.core.turns import turns_in
+from meetmix_assets.meetings.audit.sketches import resemble_any, sketch_of
 from meetmix_assets.meetings.corpora.meeting import Meeting
 from meetmix_assets.meetings.redaction.contacts import contacts_in
 from meetmix_assets.meetings.redaction.ids import with_harmless_ids
@@ -100,6 +101,7 @@ def test_a_label_gives_a_name_only_if_it_has_one(label, name):
         ("Will you check the price? We will.", "Will you check the price? We will."),
         ("Will to check. Ask Will, or Mr Price.", "{will} to check. Ask {will}, or Mr {price}."),
         ("Price is the problem.", "Price is the problem."),
+        ("- Price to check.\n| Check | Price |", "- {price} to check.\n| Check | {price} |"),
         ("May will report on 5 May, or in May.", "{may} will report on 5 May, or in May."),
         ("ask will price", "ask {lower}"),
     ],
@@ -119,8 +121,9 @@ def test_a_title_shows_a_name_that_the_recogniser_missed():
     assert re.fullmatch(r"A: Dr (?!Okoro)\w+ and Mr\. (?!Stone)\w+ waited 20 ms longer, Madam Chair\.", said)
 
 
-def test_a_nickname_shares_the_speakers_stand_in():
-    found = redacted("Robert Okafor: Hello.\nA: Thanks, Bob.", knowing=["Bob"]).meeting
+@pytest.mark.parametrize(("name", "nickname"), [("Robert", "Bob"), ("Priya", "Pri")])
+def test_a_nickname_shares_the_speakers_stand_in(name, nickname):
+    found = redacted(f"{name} Okafor: Hello.\nA: Thanks, {nickname}.", knowing=[nickname]).meeting
     assert found.turns[1].text == f"Thanks, {found.turns[0].speaker.split()[0]}."
 
 
@@ -296,6 +299,14 @@ def test_copies_of_a_meeting_keep_different_ids():
 
 def test_a_name_that_stays_is_listed_as_left_over():
     assert redacted("Priya Shah: Ask Olga about Иван and the Budget.").left_over == {"Olga": 1, "Иван": 1}
+
+
+def test_an_export_of_real_names_knows_its_meeting_again_with_stand_ins():
+    turns = (
+        f"Priya Shah: Item {n} took {n + 3} days, since room {n * 7} was shut until week {n * 3}." for n in range(20)
+    )
+    found = redacted("\n".join(f"{turn} Ask Priya." if n % 3 == 0 else turn for n, turn in enumerate(turns)))
+    assert list(resemble_any([found.meeting.transcript], [sketch_of(found.original.transcript)])) == [True]
 
 
 def test_a_meeting_is_recognised_only_once(tmp_path):
