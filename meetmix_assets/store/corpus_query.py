@@ -35,12 +35,13 @@ def _rows(query: str, empty_database: Path) -> Iterator[str]:
         database.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
         if "s3://" in query.lower():
             database.register_filesystem(object_path("s3://bucket").fs)
-        *preparing, last = database.extract_statements(query) or [None]
-        if not last or last.type != duckdb.StatementType.SELECT or any(s.type not in _PREPARING for s in preparing):
+        statements = database.extract_statements(query)
+        kinds = [statement.type for statement in statements]
+        if kinds[-1:] != [duckdb.StatementType.SELECT] or any(kind not in _PREPARING for kind in kinds[:-1]):
             raise MeetMixError("It must be one SELECT, which ATTACH, USE and SET may come before.")
-        for statement in preparing:
+        for statement in statements[:-1]:
             database.execute(statement)
-        result = database.sql(last)
+        result = database.sql(statements[-1])
         if twice := sorted({name for name in result.columns if result.columns.count(name) > 1}):
             raise MeetMixError(f"It gives the column '{twice[0]}' twice. Leave one out, or rename it with AS.")
         rows = result.set_alias("meetmix_row").select("to_json(meetmix_row)")
