@@ -15,6 +15,7 @@ from collections.abc import Sequence
 from benchmarks.measuring import options_parser, require, show
 from benchmarks.real_meetings import SMALL_MODEL, extract, from_hub, real_meetings, reference_of
 from meetmix_assets.core.language import has_words, split_sentences
+from meetmix_assets.core.turns import turns_in
 from meetmix_assets.evaluation.facts import extract_facts
 from meetmix_assets.evaluation.judge import Case, ChatJudge
 from meetmix_assets.llm.encoding import ChatEncoder
@@ -58,7 +59,7 @@ def judge_all(encoder: ChatEncoder, facts_per_call: int, shares_references: bool
             reference_facts = extract_facts(counter, prompt, references, JudgeSettings().max_new_tokens)
         minutes = [extract(meeting, system) for meeting in meetings]
         minutes_facts = extract_facts(counter, prompt, minutes, JudgeSettings().max_new_tokens)
-        cases = list(map(Case, transcripts, references, reference_facts, minutes, minutes_facts))
+        cases = list(map(Case, map(turns_in, transcripts), references, reference_facts, minutes, minutes_facts))
         for dimension in JUDGED_METRICS:
             judged = ChatJudge(counter, load_prompt, 0, facts_per_call).judge(dimension, cases)
             checked += [fact for judgement in judged for fact, _ in judgement.verdicts]

@@ -48,7 +48,7 @@ def summarize_files(
     workspace: Workspace, system: str, paths: Sequence[Path], out: Path | None, truncate: bool = False
 ) -> list[NewMinutes]:
     job, adapter = chosen_system(workspace, system)
-    study, transcripts = workspace.study, read_new_transcripts(paths)
+    study, transcripts = workspace.study, read_new_transcripts(paths, workspace.study.corpora.values())
     targets = _targets(out, transcripts) if out else []
     warn_if_names_are_sent(study, [job.system.model])
     redacted = _redacted(workspace, transcripts) if study.privacy.redact else []

@@ -128,7 +128,7 @@ class EntailmentJudge:
         readings = self._model.readings([fact for _, facts in checks for fact in facts])
         room = {fact: _PAIR_TOKENS - sum(self._count_tokens(reading)) for fact, reading in readings.items()}
 
-        def indexed(material: str, its_turns: Turns | None) -> Passages:
+        def indexed(material: str, its_turns: Turns) -> Passages:
             how = self._count_tokens, _SENTENCE_TOKENS, self._language
             if dimension == _OF_THE_TRANSCRIPT:
                 return Passages.of_transcript(its_turns or turns_in(material), *how)
@@ -139,7 +139,7 @@ class EntailmentJudge:
 
         return [
             _Claim(fact, *readings[fact], 0 if is_alone(fact, passages) else room[fact], passages)
-            for (material, facts), its_turns in zip(checks, turns or [None] * len(checks), strict=True)
+            for (material, facts), its_turns in zip(checks, turns or [()] * len(checks), strict=True)
             if facts
             for passages in [indexed(material, its_turns)]
             for fact in facts

@@ -25,7 +25,7 @@ def _patterns_that_fit(line: str) -> Iterator[str]:
     if start := _AROUND_A_NAME.match(line):
         before = (r"\d+[.)]?\s+" if start["number"] else "") + _literally(start["before"] or "")
         for after in re.finditer(rf" ?{_MARKS} ?|\. ", line[start.end() : start.end() + _LONGEST_NAME]):
-            yield rf"^{before}(?P<speaker>.{{1,{_LONGEST_NAME}}}?){_literally(after[0])}"
+            yield rf"^{before}(?P<speaker>[^:]{{1,{_LONGEST_NAME}}}?){_literally(after[0])}"
 
 
 def _literally(marks: str) -> str:

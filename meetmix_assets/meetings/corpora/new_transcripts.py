@@ -1,6 +1,7 @@
 """Transcripts that have no minutes yet, in any form that a corpus may have."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,13 +27,17 @@ class NewTranscript:
         return transcript_of(self.turns)
 
 
-def read_new_transcripts(paths: Sequence[Path]) -> list[NewTranscript]:
-    """Read the transcripts at `paths`, or raise one error that lists every file that cannot be read."""
+def read_new_transcripts(paths: Sequence[Path], corpora: Iterable[Corpus] = ()) -> list[NewTranscript]:
+    """Read the transcripts at `paths`, or raise one error that lists every file that cannot be read.
+
+    The `speaker_pattern` of each of the `corpora` is tried, so that a model gets the layout that it was trained on.
+    """
+    patterns = list(dict.fromkeys(filter(None, (corpus.speaker_pattern for corpus in corpora))))
     transcripts: list[NewTranscript] = []
     problems = []
     for file in (file for path in paths for file in _files(path)):
         try:
-            transcripts += _read(file)
+            transcripts += _read_by_any(file, patterns)
         except MeetMixError as error:
             problems.append(str(error))
     if problems or not transcripts:
@@ -47,14 +52,21 @@ def _files(path: Path) -> list[File]:
     return [*tables, *(pair.transcripts[0] for pair in pairs if pair.transcripts)]
 
 
-def _read(file: File) -> Iterator[NewTranscript]:
+def _read_by_any(file: File, patterns: Sequence[str]) -> list[NewTranscript]:
+    for pattern in patterns:
+        with suppress(MeetMixError):
+            return list(_read(file, Corpus(speaker_pattern=pattern)))
+    return list(_read(file, Corpus()))
+
+
+def _read(file: File, corpus: Corpus) -> Iterator[NewTranscript]:
     data = file.read()
-    if file.suffix in TABLE_SUFFIXES and not holds_one_transcript(file, Corpus()):
-        entries = read_table(file.name, data, RowReader(Corpus(), needs_minutes=False))
+    if file.suffix in TABLE_SUFFIXES and not holds_one_transcript(file, corpus):
+        entries = read_table(file.name, data, RowReader(corpus, needs_minutes=False))
         yield from (NewTranscript(entry.meeting.id, entry.origin, entry.meeting.turns) for entry in entries)
     elif file.suffix not in READ_SUFFIXES:
         raise MeetMixError(f"{file.name} is not of a kind that MeetMix reads: {', '.join(READ_SUFFIXES)}.")
-    elif data and (found := read_any_transcript(file, data, Corpus())).text:
+    elif data and (found := read_any_transcript(file, data, corpus)).text:
         yield NewTranscript(place_of(file)[0], file.name, found.turns)
     else:
         raise MeetMixError(f"{file.name} holds no text.")

@@ -7,6 +7,7 @@ import pytest
 from pydantic import ValidationError
 
 from meetmix_assets.meetings.audit.misreading import signs_of_misreading
+from meetmix_assets.meetings.corpora.new_transcripts import read_new_transcripts
 from meetmix_assets.meetings.corpora.user_corpus import read_user_corpus
 from meetmix_assets.study.settings import Corpus
 from meetmix_assets_tests.meetings.corpora.exports import join_turns, read_transcript
@@ -87,6 +88,9 @@ def test_a_summary_above_the_transcript_is_not_speech():
         with_note(LINES, "CY: It was bought by the - BBC").replace("Bo:", "BO:"),
         with_note(LINES, "There are two ways:\n- tiles\n- slate"),
         with_note(LINES, "Item 2, the budget"),
+        with_note(LINES, f"Cy Marsh\n- {'I have looked at the roof myself. ' * 5}It is bad."),
+        f"Opening\n{'We are here to talk about the roof. ' * 30}Let us begin.\nQuestions\n{SAID}",
+        "\n".join(["We went up there."] * 70 + ["<laugh/>", "It was wet.", "<cough/>", "Very wet."] * 2),
         f"Chair: welcome to all of you, we have until 10:30 today\n{SAID}",
         f"{'We are here to talk about the roof. ' * 3}It has leaked since May.\n{SAID}",
         "1: Hello.\n2: Hi.\n1: The roof leaks.\n2: Yes.\n3: No.\n4: Maybe.",
@@ -145,6 +149,11 @@ WRAPPED = [part for line in LINES for part in line.replace(" 40", "\n40").replac
 )
 def test_numbered_lines(text):
     assert read(text) == SAID
+
+
+def test_numbers_that_stand_for_speakers_are_not_line_numbers():
+    turns = [(who, f"Point {n}.") for n, who in enumerate("1212123412")]
+    assert read("\n".join(map("\t".join, turns))) == join_turns(turns)
 
 
 def test_a_depositions_questions_and_answers_are_turns():
@@ -264,6 +273,12 @@ def test_a_speaker_pattern_without_an_anchor_splits_a_line(tmp_path):
 def test_a_speaker_pattern_that_finds_nobody_is_refused(tmp_path):
     [problem] = reading(tmp_path, {"a.txt": ARROWS}, speaker_pattern="^(?P<speaker>[0-9]+) > ").unreadable
     assert "no line that `speaker_pattern` matches. Its first is: Ana Ruiz > The roof" in problem
+
+
+def test_a_new_transcript_is_read_by_the_pattern_that_fits_it(tmp_path):
+    (tmp_path / "new.txt").write_text(ARROWS)
+    corpora = [Corpus(speaker_pattern=pattern) for pattern in (None, "^(?P<speaker>[0-9]+)=", "^(?P<speaker>.+?) > ")]
+    assert [new.text for new in read_new_transcripts([tmp_path / "new.txt"], corpora)] == [SAID]
 
 
 def test_a_speaker_pattern_needs_its_group():

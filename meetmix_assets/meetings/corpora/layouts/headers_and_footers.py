@@ -10,7 +10,7 @@ from meetmix_assets.core.language import ENDS_A_SENTENCE, with_spaces
 from meetmix_assets.meetings.corpora.layouts.labels import PLAIN, Labels, Shape, is_long, looks_like_a_name
 
 _MOST_HEADER_LINES, _MOST_FOOTER_LINES = 30, 4
-_MOST_WORDS_IN_A_DISCLAIMER, _MOST_SMALL_WORDS_IN_A_FIELD = 25, 5
+_MOST_WORDS_IN_A_DISCLAIMER, _MOST_WORDS_IN_A_BARE_HEADER, _MOST_SMALL_WORDS_IN_A_FIELD = 25, 200, 5
 # With fewer turns, nothing can be said about how the file sets its speech out.
 _MIN_TURNS = 4
 _DATE_OR_TIME = re.compile(r"\d:\d\d|(?<!\d)(?:19|20)\d\d(?!\d)|\d[./-]\d\d?[./-]\d")
@@ -58,6 +58,10 @@ class Page:
         end = max((number + 1 for number in range(first) if self._is_a_header_line(number)), default=0)
         first = next(number for number in self._turns if number >= end)
         above = [line for line in self._lines[:first] if not is_sentence(line)]
+        is_a_products = any(_DATE_OR_TIME.search(line) or line.startswith("#") for line in above if not is_long(line))
+        words = sum(len(line.split()) for line in self._lines[:first] if is_sentence(line))
+        if words > _MOST_WORDS_IN_A_BARE_HEADER and not is_a_products:  # It is speech whose labels were not found.
+            return set()
         # A sentence up here is a disclaimer if a product wrote the lines around it, or if all speech has a label.
         is_boilerplate = any(_DATE_OR_TIME.search(line) or self._lists_speakers(line) for line in above)
         is_short = all(len(line.split()) <= _MOST_WORDS_IN_A_DISCLAIMER for line in self._lines[:first])

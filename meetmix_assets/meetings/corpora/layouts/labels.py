@@ -134,7 +134,12 @@ def _shape_above_long_speeches(lines: Sequence[str]) -> Shape:
     labels = _labels_of_shape(sample, shape, [_parse(line, shape.ending) for line in sample])
     # In speech without punctuation, a line such as `Okay` would pass for a name.
     ends = [above.endswith(ENDS_A_SENTENCE) for above, label in zip(sample, labels[1:], strict=False) if label]
-    return shape if shape.has_times or 2 * sum(ends) > len(ends) else PLAIN
+    names = Counter(label.name for label in labels if label and label.name[0].isalpha() and not label.name.islower())
+    # Nor is a sound such as `<laugh/>` a name, or a line that has much speech above it.
+    first = next((number for number, label in zip(kept, labels, strict=True) if label), 0)
+    starts_the_speech = sum(is_speech[:first]) <= max(3, first / 4)
+    is_likely = shape.has_times or (2 * sum(ends) > len(ends) and max(names.values(), default=0) > 1)
+    return shape if is_likely and starts_the_speech else PLAIN
 
 
 def _with_mistyped_labels(lines: Sequence[str], labels: Labels) -> Labels:
@@ -147,7 +152,7 @@ def _with_mistyped_labels(lines: Sequence[str], labels: Labels) -> Labels:
             return None
         name, has_a_colon, is_a_sentence = found["name"], bool(found["colon"]), line.endswith(ENDS_A_SENTENCE)
         if name in speakers:
-            is_a_label = has_a_colon or is_a_sentence
+            is_a_label = has_a_colon or (is_a_sentence and are_common)
         else:
             is_a_label = has_a_colon and is_a_sentence and are_common and looks_like_a_name(name)
         return Label(name, line[found.end() :]) if is_a_label else None

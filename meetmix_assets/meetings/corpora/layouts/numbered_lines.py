@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from meetmix_assets.meetings.corpora.layouts.headers_and_footers import is_sentence
 from meetmix_assets.meetings.corpora.layouts.labels import labelled, looks_like_a_name
@@ -17,8 +17,9 @@ def without_line_numbers(lines: list[str]) -> list[str]:
     """Return the lines without their numbers and their pages' headers and footers, with each turn on one line."""
     filled = list(filter(None, lines))
     numbered = _line_numbers(filled)
-    runs = [int(found[1]) for found in numbered.values()]
-    if 5 * len(numbered) < 2 * len(filled) or max(runs, default=0) - min(runs, default=0) + 1 < _FEWEST_IN_A_ROW:
+    # Numbers that stand for speakers count on too, but not for long.
+    runs = (len(list(run)) for _, run in groupby(int(found[1]) - n for n, found in enumerate(numbered.values())))
+    if 5 * len(numbered) < 2 * len(filled) or 2 * sum(run for run in runs if run >= _FEWEST_IN_A_ROW) <= len(numbered):
         return lines
     margins = _margins(filled, numbered)
     texts = (line[numbered[n].end() :] if n in numbered else line for n, line in enumerate(filled) if n not in margins)

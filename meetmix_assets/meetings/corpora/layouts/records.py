@@ -139,7 +139,7 @@ def _nested_lists(key: str, groups: list[Record]) -> Iterator[tuple[str, list[An
         return
     owners = [{name: group[name] for name in (*_SPEAKER, *_CHANNEL) if name in group} for group in groups]
     for inner in dict.fromkeys(name for group in groups for name, value in group.items() if isinstance(value, list)):
-        lists = (group[inner] if isinstance(group.get(inner), list) else [] for group in groups)
+        lists: Iterator[list[Any]] = (group[inner] if isinstance(group.get(inner), list) else [] for group in groups)
         parts = [[record_of(item) for item in items if isinstance(item, dict)] for items in lists]
         filled = list(filter(None, parts))
         seams = [(start_of(earlier[-1]), start_of(later[0])) for earlier, later in pairwise(filled)]

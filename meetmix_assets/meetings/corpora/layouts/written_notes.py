@@ -18,7 +18,7 @@ TOPIC = re.compile(r"#+ .*")
 _SUMMARY_HEADING = re.compile(rf"[\W\d_]*(?:{SUMMARY_HEADINGS})[*_:\uff1a ]*", re.IGNORECASE)
 _BOLD_LINE = re.compile(r"\*\*[^*]+\*\*:?")
 _ITEM = re.compile(r"(?:[-*+]|\d{1,2}[.)]|\[[ xX]\])\s|[\u2022\u25cf\u2610\u30fb]")
-_MOST_WORDS_IN_A_HEADING, _MOST_WORDS_IN_A_CONCLUSION = 3, 120
+_MOST_WORDS_IN_A_HEADING, _MOST_WORDS_IN_AN_ITEM, _MOST_WORDS_IN_A_CONCLUSION = 3, 30, 120
 
 _TAG = r"[^\W\d_]{2,20}(?: [^\W\d_]{2,20}){0,2}"
 _LINKED_NOTE = re.compile(
@@ -93,5 +93,7 @@ def _is_written(heading: str, body: Sequence[str], is_in_the_header: bool) -> bo
     body = [line for line in body if not STAMP_ALONE.fullmatch(line)]
     if not body or _SUMMARY_HEADING.fullmatch(heading):
         return bool(body)
+    if not _is_marked(heading):  # It may be a speaker's name, above speech that starts with a dash.
+        return not is_in_the_header and all(len(line.split()) <= _MOST_WORDS_IN_AN_ITEM for line in body)
     prose = " ".join(line for line in body if not _ITEM.match(line))
     return not is_in_the_header and len(with_spaces(prose).split()) <= _MOST_WORDS_IN_A_CONCLUSION
