@@ -140,6 +140,7 @@ WRAPPED = [part for line in LINES for part in line.replace(" 40", "\n40").replac
     "text",
     [
         numbered_pages(WRAPPED, 4),
+        numbered_pages(WRAPPED, 7).replace(" 2   ", "", 1),
         numbered_pages([part for line in WRAPPED for part in (line, "")], 7, footer="(555) 010-0199"),
         numbered_pages(WRAPPED, 25, footer="www.larch.example.com"),
         "\n".join(f"{n}\t{line}" for n, line in enumerate(WRAPPED, 101)),
@@ -205,7 +206,7 @@ RECORDS = {
     "newest first": ([{**r, "start": f"2026-03-03T10:00:{r['start']:02}Z"} for r in reversed(TIMED)], SAID),
     "by speaker": (sorted(({**r, "start": f"{r['start']}.5s"} for r in TIMED), key=lambda r: r["speaker"]), SAID),
     "two recordings": ([{**record, "start": record["start"] % 12} for record in TIMED], SAID),
-    "one speaker a channel": (side(0, channel=0, speaker=0) + side(1, channel=1, speaker=0), BY_NUMBER),
+    "one speaker a channel": (side(0, channel=0, speaker=0) + side(1, channel=1.0, speaker=0), BY_NUMBER),
     "nested channels": (
         {"channels": [{"alternatives": [{"transcript": "All.", "words": words_of_side(n)}]} for n in range(2)]},
         BY_NUMBER,

@@ -33,7 +33,8 @@ def _line_numbers(lines: Sequence[str]) -> dict[int, re.Match[str]]:
     for (position, number), following in zip(found, [*(int(n[1]) for _, n in found[1:]), None], strict=False):
         value = int(number[1])
         is_alone_on_the_last_page = value == 1 and following is None and bool(last) and number.end() < number.endpos
-        if value - 1 == last or value + 1 == following or is_alone_on_the_last_page:
+        # A scan can lose a number.
+        if last in (value - 1, value - 2) or following in (value + 1, value + 2) or is_alone_on_the_last_page:
             kept[position], last = number, value
     return kept
 
@@ -42,15 +43,19 @@ def _margins(lines: Sequence[str], numbered: dict[int, re.Match[str]]) -> set[in
     """Return the positions of the pages' headers and footers: the lines between two pages, and those that repeat."""
     others = {n: re.sub(r"\d+", "", line) for n, line in enumerate(lines) if n not in numbered}
     counts = Counter(others.values())
-    repeated = {n for n, text in others.items() if counts[text] > 1 and not is_sentence(text) and not labelled(text)[0]}
     gaps = [(range(a + 1, b), int(numbered[b][1]) < int(numbered[a][1])) for a, b in pairwise(numbered)]
-    has_pages = any(is_between_pages for _, is_between_pages in gaps)
-    is_all_speech_numbered = not any(gap for gap, is_between_pages in gaps if not is_between_pages)
+    between_pages = {others[n] for gap, starts_a_page in gaps if starts_a_page for n in gap}
+    within_pages = {others[n] for gap, starts_a_page in gaps if not starts_a_page for n in gap}
     # A PDF can give a page's numbers first, and then its text.
-    is_all_speech_numbered &= 2 * sum(number.end() < number.endpos for number in numbered.values()) > len(numbered)
-    if not is_all_speech_numbered:
-        return repeated
-    return {number for number, text in others.items() if has_pages or not (is_sentence(text) or labelled(text)[0])}
+    numbers_have_text = 2 * sum(number.end() < number.endpos for number in numbered.values()) > len(numbered)
+    is_all_speech_numbered = numbers_have_text and not within_pages
+
+    def is_a_margin(text: str) -> bool:
+        if numbers_have_text and text in between_pages and (counts[text] > 1 or is_all_speech_numbered):
+            return True
+        return (counts[text] > 1 or is_all_speech_numbered) and not (is_sentence(text) or labelled(text)[0])
+
+    return {position for position, text in others.items() if is_a_margin(text)}
 
 
 def _unwrapped(lines: list[str]) -> list[str]:

@@ -85,6 +85,8 @@ def speaker_of(record: Record, keys: Sequence[str] = (*_SPEAKER, *_MAYBE_SPEAKER
     speaker = _first(record, keys)
     if isinstance(speaker, dict | tuple):  # A table's JSON objects are tuples of pairs.
         speaker = _first(record_of(dict(speaker)), _NAME)
+    if isinstance(speaker, float) and speaker.is_integer():  # As pandas writes a column with a gap.
+        return int(speaker)
     return speaker if isinstance(speaker, str | int) else None
 
 
