@@ -207,3 +207,13 @@ def test_text_that_another_study_file_still_uses_is_named(study):
     study.edit_meeting("design", "test", source="A: Someone is dismissed.")
     study.build(until="corpora")
     assert "is kept for" in kept(study)
+
+
+def test_a_value_that_is_edited_out_of_another_column_is_erased(study):
+    for customer in (MARKER, "someone"):
+        study.edit_meeting("design", "test", customer=customer)
+        study.build(until="corpora")
+        study.sql("FROM meetings")
+    assert files_with(MARKER, study.workspace.folder.root)
+    assert clean(study.workspace).erased_meetings
+    assert files_with(MARKER, study.workspace.folder.root) == []
