@@ -77,6 +77,12 @@ def test_a_written_section_is_not_speech_between_turns_or_after_them(name, turns
     assert read(with_note(turns, section) + f"\n{section}", name) == SAID
 
 
+def test_bold_names_are_found_under_a_long_overview():
+    overview = "The committee met to talk about the roof, what it will cost and who mends it.\n" * 8
+    turns = "\n".join(f"**{who}**\n{said}" for who, said in TURNS)
+    assert read(f"# Roof, 3 March 2026\n{overview}## Transcript\n{turns}", "a.md") == SAID
+
+
 def test_a_summary_above_the_transcript_is_not_speech():
     assert read(f"# Roof\n## Action items\n- Li Wei: mend the roof.\n## Transcript\n{SAID}", "a.md") == SAID
 

@@ -230,7 +230,7 @@ def _score(head: Sequence[str], shape: Shape, labels: Labels, by_colon: Labels, 
         is_likely = is_likely or (len(found) > 1 and 2 * len(found) >= len(head) - first)
         return len(found) if is_likely and first <= _MOST_LINES_ABOVE_A_HEADING else 0
     is_marked = shape.has_times or (are_set_off and not shape.is_heading)
-    if shape.is_heading and not is_marked and sum(map(is_long, head[:first])) > _MOST_LONG_LINES_IN_A_HEADER:
+    if shape.is_heading and not are_set_off and sum(map(is_long, head[:first])) > _MOST_LONG_LINES_IN_A_HEADER:
         return 0
     if len(names) < 2 or 5 * len(found) < len(head) - first or not (is_marked or 2 * recurring >= len(found)):
         return 0
