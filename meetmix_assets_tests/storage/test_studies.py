@@ -210,6 +210,11 @@ def test_clean_deletes_a_named_adapter_in_both_places(stored, bucket):
     assert not list(object_path(bucket).rglob("*.safetensors"))
 
 
+def test_clean_says_that_it_misses_a_copy_that_the_study_file_no_longer_names(built):
+    built.workspace.folder.storage.mkdir()
+    assert "not cleaned without [storage]" in clean_with_storage(built.workspace, dry_run=True).kept[-1]
+
+
 def test_clean_keeps_in_storage_what_was_deleted_by_hand(stored):
     before = copied(stored)
     shutil.rmtree(stored.workspace.folder.partitions)

@@ -27,7 +27,9 @@ def clean_with_storage(
     if not (remote := remote_of(workspace)):
         if delete:
             raise MeetMixError("--delete is for a study with [storage]. Without that, delete the folder yourself.")
-        return clean(workspace, unplanned, dry_run)
+        done = clean(workspace, unplanned, dry_run)
+        advice = "This folder has had a copy in object storage, which is not cleaned without [storage]."
+        return replace(done, kept=[*done.kept, advice]) if workspace.folder.storage.exists() else done
     with nullcontext() if dry_run else removing_there_too(remote):
         workspace = workspace.reopened()
         _require_same_study_as_the_last_run(workspace, remote)
