@@ -7,11 +7,10 @@ from pathlib import Path
 from meetmix_assets.api.export import export_system
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.core.progress import log
 from meetmix_assets.engine.database import refresh_database
 from meetmix_assets.engine.gating import GateResult, gate_answer
 from meetmix_assets.engine.plan import Planner
-from meetmix_assets.engine.storage import writing
+from meetmix_assets.engine.storage import copy_the_history, writing
 from meetmix_assets.store.history import Answer, read_history, store_entry
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets.store.service import ServiceFolder
@@ -50,11 +49,7 @@ def undo_promotion(workspace: Workspace) -> Path | None:
             raise MeetMixError(f"{version} stays in service, because {previous}, which it replaced, is gone.")
         service.go_back(entry.model_copy(update={"undone_at": datetime.now(UTC)}))
         _record(workspace, service)
-    try:  # A machine that is training holds the claim for hours, and must not hold up an undo.
-        with writing(workspace):
-            pass
-    except MeetMixError as error:
-        log.warning(f"The history in storage does not have this undo yet. {error}")
+    copy_the_history(workspace)
     return previous
 
 

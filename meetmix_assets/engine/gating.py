@@ -8,6 +8,7 @@ from meetmix_assets.assets.answers.gate import GATE, GateAnswer, ask_gate
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.decision.gate import Evaluation, Reason, Verdict
 from meetmix_assets.engine.plan import Planner
+from meetmix_assets.engine.storage import copy_the_history
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,4 +64,7 @@ def gate_answer(workspace: Workspace, system: str | None) -> GateAnswer:
 
 
 def gate_study(workspace: Workspace, system: str | None = None) -> GateResult:
-    return GateResult.of(workspace, gate_answer(workspace, system))
+    answer = gate_answer(workspace, system)
+    if answer.entry:
+        copy_the_history(workspace)
+    return GateResult.of(workspace, answer)

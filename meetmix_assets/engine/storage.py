@@ -73,6 +73,15 @@ def writing(workspace: Workspace, warns: bool = True) -> Iterator[Writing]:
                 log.warning(session.left_behind)
 
 
+def copy_the_history(workspace: Workspace) -> None:
+    """For a command that must not be refused, although a machine that is training holds the claim for hours."""
+    try:
+        with writing(workspace):
+            pass
+    except (MeetMixError, OSError) as error:
+        log.warning(f"The history in storage does not have this entry yet. {error}")
+
+
 def fetch_weights_for(order: Order) -> None:
     """Fetch what the order's worker will load. It is done here, because a cluster's nodes need not have the keys."""
     workspace, partition, planner = order.workspace, order.partition, Planner(order.workspace)

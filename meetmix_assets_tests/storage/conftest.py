@@ -64,7 +64,6 @@ class Network(socketserver.ThreadingTCPServer):
 
 @pytest.fixture
 def network(s3_server, monkeypatch):
-    monkeypatch.setattr("s3fs.S3FileSystem.retries", 1)
     with Network(("127.0.0.1", 0), None) as network:
         network.s3_port = int(s3_server.rpartition(":")[2])
         threading.Thread(target=network.serve_forever, args=[0.05], daemon=True).start()

@@ -18,6 +18,7 @@ from meetmix_assets.store.outputs import Partition
 from meetmix_assets.store.remote.uploading import not_copied
 from meetmix_assets.training import qlora
 from meetmix_assets_tests.studies import BALANCED, eventually, failure_of, read_rows
+from meetmix_assets_tests.weekly import WeeklyStudy
 
 pytestmark = pytest.mark.services
 
@@ -102,10 +103,17 @@ def test_a_laptop_gets_the_answers_without_weights_while_another_machine_writes(
     assert not weights_in(laptop)
 
 
-def test_a_finished_study_is_not_built_or_fetched_whole_on_an_empty_machine(stored, elsewhere):
-    other = elsewhere(stored)
-    assert other.build() == []
-    assert not weights_in(other)
+def test_a_laptop_without_the_served_folder_sees_the_gates_answer_and_the_promotion(bucket, tiny_model, tmp_path):
+    gpu = WeeklyStudy.create(tmp_path / "gpu", tiny_model)
+    gpu.append(f'[storage]\nurl = "{bucket}"')
+    laptop = WeeklyStudy(shutil.copytree(gpu.folder, tmp_path / "laptop"))
+    history = "SELECT verdict, promoted FROM decision_history"
+    for asset in ("likelihood_scores", "metric_scores", "audit"):
+        gpu.build(until=asset)
+    gpu.open().gate()
+    assert laptop.open().sql(history).rows() == [("promote", None)]
+    gpu.open().promote()
+    assert laptop.open().sql(history).rows() == [("promote", "v1")]
 
 
 def test_export_fetches_only_its_adapter(stored, elsewhere, tmp_path):
@@ -195,8 +203,8 @@ def test_a_machine_that_still_has_an_erased_meeting_uploads_nothing(stored, buck
 
 def test_clean_with_last_weeks_files_removes_nothing(stored, elsewhere):
     laptop = elsewhere(stored)
-    stored.edit("max_new_tokens = 12", "max_new_tokens = 11")
-    stored.build()
+    remove_a_test_meeting(stored)
+    stored.build(until="corpora")
     before = copied(stored)
     with pytest.raises(MeetMixError, match="Nothing was removed"):
         clean_with_storage(laptop.workspace)
@@ -204,10 +212,14 @@ def test_clean_with_last_weeks_files_removes_nothing(stored, elsewhere):
 
 
 def test_clean_deletes_a_named_adapter_in_both_places(stored, bucket):
-    result = stored.cli("clean", "--delete", adapter_of(stored).folder)
-    assert result.returncode == 0, result.stderr
+    clean_with_storage(stored.workspace, delete=[adapter_of(stored).folder])
     assert not weights_in(stored)
     assert not list(object_path(bucket).rglob("*.safetensors"))
+
+
+def test_clean_deletes_nothing_outside_the_study(stored):
+    with pytest.raises(MeetMixError, match="is not an output"):
+        clean_with_storage(stored.workspace, delete=[stored.file])
 
 
 def test_clean_says_that_it_misses_a_copy_that_the_study_file_no_longer_names(built):

@@ -71,6 +71,7 @@ class Reading:
 class Bucket:
     def __init__(self, address: str) -> None:
         self.address, self.filesystem = address, object_path(address).fs
+        self.filesystem.retries = 2  # The copier tries again by itself, and a laptop should not wait for minutes.
         self.erased_address = f"{address}/erased.json"
         self._name, self._index_key, _ = self.filesystem.split_path(f"{address}/index.json")
 

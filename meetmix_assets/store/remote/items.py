@@ -13,11 +13,8 @@ ANNOTATIONS = "annotations/*/*"
 OUTPUTS = "partitions/*/*/*"
 CHECKPOINTS = "unfinished/*/*/*/checkpoint.pt"
 _BESIDE_A_CHECKPOINT = "step_losses.jsonl"
-# They are uploaded in this order: an output after the pins that it was built with, and before its status.
-_ITEMS = (
-    *("format.json", PINS, "seeds.json", "erasures.json", "history/*", "hours/*", ANNOTATIONS),
-    *(OUTPUTS, "last_check.json", CHECKPOINTS),
-)
+# They are uploaded in this order, so an output never arrives before the pins that it was built with.
+_ITEMS = ("format.json", PINS, "seeds.json", "erasures.json", "history/*", "hours/*", ANNOTATIONS, OUTPUTS, CHECKPOINTS)
 _DELETABLE = (OUTPUTS, "unfinished/*/*/*", "annotations/*", "annotations/imported/*")
 
 
