@@ -40,9 +40,11 @@ from meetmix_assets.core.turns import turns_in
 from meetmix_assets.evaluation.rouge import rouge_scores
 from meetmix_assets.evaluation.statements import statements_of
 from meetmix_assets.evaluation.validation.probes import PROBED_KINDS
+from meetmix_assets.llm.adapter import adapter_weights
 from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.llm.hub import has_longrope
 from meetmix_assets.llm.thinking import without_thinking
+from meetmix_assets.llm.vllm_process import skipped_layers
 from meetmix_assets.meetings.corpora.cells import holds_captions
 from meetmix_assets.meetings.corpora.external import match_external_minutes
 from meetmix_assets.meetings.corpora.transcripts import READER_VERSION
@@ -143,6 +145,8 @@ def _wrong_predictions(job: Job, output: Output) -> str | None:
         return "an earlier release did not count this model's thinking, so the price of these minutes is too low"
     if why := _wrong_frozen(job, output):
         return why
+    if job.system.mixture and (why := _applied_in_part(job, job.study.training_of(job.system.model).target_modules)):
+        return why
     if release >= Release.THINKING_REMOVED:
         return None
     minutes = output.read("predictions", "text", "engine")
@@ -152,6 +156,11 @@ def _wrong_predictions(job: Job, output: Output) -> str | None:
     if could_be_batched and has_longrope(job.model(job.system.model)):
         return "an earlier release could write these minutes in batches, which changes a LongRoPE model's answers"
     return None
+
+
+def _applied_in_part(job: Job, names: Iterable[str]) -> str | None:
+    is_vllm = job.asset == "predictions" and job.study.models[job.system.model].engine == "vllm"
+    return f"vLLM left out the LoRA on {skipped}" if is_vllm and (skipped := skipped_layers(names)) else None
 
 
 def _wrong_frozen(job: Job, output: Output) -> str | None:
@@ -171,6 +180,8 @@ def _misscored_frozen(job: Job, output: Output) -> str | None:
     source = job.model(job.system.model)
     if not source.tokenizer:
         return None
+    if why := _applied_in_part(job, adapter_weights(Path(source.tokenizer.location))):
+        return why
     chats = [job.prompt("summary").chat(transcript=text) for text in scored_transcripts(job).values()]
 
     def encoded(encoder: ChatEncoder) -> object:

@@ -143,6 +143,9 @@ def _served_by_vllm(workspace: Workspace, work: Work) -> list[str]:
 
 
 def _check_vllm(job: Job, name: str, has_adapter: bool) -> None:
+    from meetmix_assets.llm.vllm_adapters import require_servable
+
+    require_servable(job.model(name), None)
     if job.study.executor.is_local:  # On a cluster, only the nodes need vLLM.
         from transformers import AutoConfig
 

@@ -1,6 +1,5 @@
-"""Which models and adapters vLLM can serve. It finds that out itself only after it has started, which takes minutes."""
+"""Which models and adapters vLLM can serve. It refuses the rest only after minutes, or applies them in part."""
 
-import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,6 +12,7 @@ from meetmix_assets.llm.adapted_model import require_fit
 from meetmix_assets.llm.adapter import CONFIG_FILE, WEIGHTS_FILE, adapter_config, adapter_weights
 from meetmix_assets.llm.hub import ModelSource
 from meetmix_assets.llm.models import quantisation_config
+from meetmix_assets.llm.vllm_process import skipped_layers
 from meetmix_assets.study.settings import VLLM_LORA_RANKS
 
 USE_TRANSFORMERS = 'Set engine = "transformers" for it.'
@@ -23,7 +23,7 @@ _UNSUPPORTED_OPTIONS = (
     *("layer_replication", "use_bdlora", "use_qalora"),
 )
 _PLAIN_INITIALISATIONS = ("true", "false", "gaussian", "eva", "orthogonal", "mica", "lora_ga")
-_SERVED_WEIGHT = re.compile(r"\.(lora_[AB]\.weight|lora_embedding_[AB]|(embed_tokens|lm_head)\.base_layer\.weight)$")
+_SERVED_WEIGHTS = (".lora_A.weight", ".lora_B.weight")
 
 
 def largest_rank(adapter: Path) -> int:
@@ -49,7 +49,10 @@ def _obstacles(source: ModelSource, adapter: Path) -> Iterator[str]:
         yield "trained biases"
     if layers.config.get_text_config().vocab_size != source.load(AutoConfig).get_text_config().vocab_size:
         yield "a vocabulary of another size than the model's"
-    yield from (f"the weight {name}" for name in adapter_weights(adapter) if not _SERVED_WEIGHT.search(name))
+    weights = adapter_weights(adapter)
+    if skipped := skipped_layers(name for name in weights if ".lora_" in name):
+        yield f"LoRA on {skipped}"
+    yield from (f"the weight {name}" for name in weights if not name.endswith(_SERVED_WEIGHTS))
     if largest_rank(adapter) > max(VLLM_LORA_RANKS):
         yield f"a rank over {max(VLLM_LORA_RANKS)}"
 
@@ -57,4 +60,4 @@ def _obstacles(source: ModelSource, adapter: Path) -> Iterator[str]:
 def save_without_effect(adapter: Path, copy: Path) -> None:
     shutil.copy(adapter / CONFIG_FILE, copy)
     weights = adapter_weights(adapter).items()
-    save_file({name: weight * 0 for name, weight in weights if ".lora_" in name}, copy / WEIGHTS_FILE)
+    save_file({name: weight * 0 for name, weight in weights}, copy / WEIGHTS_FILE)

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from collections.abc import Iterable
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,14 @@ SCORED_FORMATS = {
 _LEAST_DRIVER_FOR_CUDA_13 = 580
 # A running vLLM also serves a step that needs less of these.
 _LIMITS = ("max_model_len", "max_lora_rank")
+
+
+def skipped_layers(names: Iterable[str]) -> str:
+    """Return the layers, among an adapter's targets or weights, whose LoRA vLLM leaves out with only a warning.
+
+    Its option to apply them is no remedy: many architectures lack it, and it still ignores saved embeddings.
+    """
+    return " and ".join(sorted({part for name in names for part in name.split(".")} & {"embed_tokens", "lm_head"}))
 
 
 def require_vllm(name: str) -> None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import cast
 
 import polars as pl
 import yaml
@@ -94,6 +95,7 @@ class ModelCard:
             new_tokens=study.generation.max_new_tokens,
             end_of_turn=self.end_of_turn,
             vllm_dtype=self.dtype if study.models[model].engine == "vllm" else None,
+            targets=cast("list[str]", self.training["target_modules"]),
         )
 
     def text(self) -> str:

@@ -2,10 +2,11 @@
 
 import json
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from meetmix_assets.llm.hub import ModelSource
-from meetmix_assets.llm.vllm_process import SCORED_FORMATS
+from meetmix_assets.llm.vllm_process import SCORED_FORMATS, skipped_layers
 from meetmix_assets.study.settings import VLLM_LORA_RANKS
 
 CLIENT, MODELFILE = "client/minutes.py", "Modelfile"
@@ -25,8 +26,11 @@ class Serving:
     end_of_turn: int
     vllm_dtype: str | None = None
     """The dtype in which vLLM wrote the scored minutes, if it did."""
+    targets: Sequence[str] = ()
 
     def paragraphs(self) -> list[str]:
+        if not self.is_merged and (skipped := skipped_layers(self.targets)):
+            return [f"vLLM would leave out its LoRA on {skipped}. For any server, export it again with `--merge`."]
         return [
             "Run these in this folder, and each server in a terminal of its own.",
             f"`{CLIENT}` writes the prompt as it was scored, so that no server's chat template changes it. It refuses "

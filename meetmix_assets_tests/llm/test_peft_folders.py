@@ -33,12 +33,12 @@ from meetmix_assets_tests.peft_folders import (
 CHATS, NEW_TOKENS = [request.chat for request in REQUESTS], REQUESTS[0].max_new_tokens
 VIRTUAL = {"task_type": "CAUSAL_LM", "num_virtual_tokens": 6}
 FOR_EVERY_ENGINE = {
-    "lm_head": lambda: lora(target_modules=["v_proj", "lm_head"]),
-    "embed_tokens": lambda: lora(target_modules=["v_proj", "embed_tokens"]),
     "rank pattern": lambda: lora(rank_pattern={"v_proj": 24}, alpha_pattern={"down_proj": 3}, use_rslora=True),
     "no task": lambda: lora(task_type=None),
 }
 NOT_FOR_VLLM = {
+    "lm_head": lambda: lora(target_modules=["v_proj", "lm_head"]),
+    "embed_tokens": lambda: lora(target_modules=["v_proj", "embed_tokens"]),
     "use_dora": lambda: lora(use_dora=True),
     "pissa": lambda: lora(init_lora_weights="pissa"),
     "olora": lambda: lora(init_lora_weights="olora"),
@@ -230,6 +230,11 @@ def test_vllm_is_refused_a_base_that_bitsandbytes_quantised(bnb_4bit):
 def test_vllm_is_refused_an_adapter_that_it_cannot_serve(tiny_model, folders, kind):
     with pytest.raises(MeetMixError, match=f'which has .*{kind}.* Set engine = "transformers"'):
         require_servable(tiny_model, folders[kind])
+
+
+@pytest.mark.parametrize("kind", FOR_EVERY_ENGINE)
+def test_vllm_is_given_a_plain_lora(tiny_model, folders, kind):
+    assert require_servable(tiny_model, folders[kind]) is None
 
 
 def test_vllm_is_refused_a_resized_vocabulary(tiny_model, tmp_path):

@@ -102,6 +102,12 @@ def test_the_options_and_initialisations_that_are_refused_are_vllms():
     assert "bitsandbytes" not in QUANTIZATION_METHODS
 
 
+def test_vllm_leaves_out_lora_on_the_embeddings_and_the_head():
+    from vllm.config import LoRAConfig
+
+    assert not LoRAConfig().enable_embedding_modules
+
+
 def test_an_adapter_that_changes_nothing_is_refused(tiny_model, tmp_path):
     weights = load_file(save_adapter(tiny_model, tmp_path, seed=1) / WEIGHTS_FILE)
     save_file({name: weight * ("lora_A" in name) for name, weight in weights.items()}, tmp_path / WEIGHTS_FILE)

@@ -36,6 +36,7 @@ from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.core.hashing import digest, rows_digest
 from meetmix_assets.evaluation.looping import is_looping
+from meetmix_assets.llm.vllm_process import skipped_layers
 from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Output, Partition, Row
 from meetmix_assets.store.tables import TABLES
 
@@ -65,13 +66,19 @@ def _workload(sizes: Sizes, key: str) -> Workload:
 def _preflight(job: Job) -> None:
     if job.system.external:
         return
-    summariser_of(job, job.system.model).require_room_to_merge()
-    if job.study.models[job.system.model].engine == "vllm":
+    model = job.system.model
+    summariser_of(job, model).require_room_to_merge()
+    if job.study.models[model].engine != "vllm":
+        require_loadable(job)
+    elif job.system.frozen:
         from meetmix_assets.llm.vllm_adapters import require_servable
 
-        require_servable(job.model(job.system.model), adapter_of(job) if job.system.frozen else None)
-    else:
-        require_loadable(job)
+        require_servable(job.model(model), adapter_of(job))
+    elif job.system.mixture and (skipped := skipped_layers(job.study.training_of(model).target_modules)):
+        raise MeetMixError(
+            f'vLLM would leave out the LoRA on {skipped}. Set engine = "transformers" under [models."{model}"], which '
+            "keeps its adapters, or change training.target_modules."
+        )
 
 
 def _stand_in_fields(job: Job) -> Fingerprint:
