@@ -7,6 +7,7 @@
 docs/python.md describes the API.
 """
 
+import logging
 import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -26,6 +27,10 @@ __all__ = [
 
 # The Hugging Face libraries read this when they are imported.
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+# On a CPU with AVX512-BF16, importing bitsandbytes downloads and loads a compiled kernel from the hub, which MeetMix
+# never uses. Sent to look for it where there is none, bitsandbytes only warns.
+os.environ.setdefault("LOCAL_KERNELS", f"kernels-community/quantization-bitsandbytes={os.devnull}")
+logging.getLogger("bitsandbytes.backends.cpu.ops").setLevel(logging.ERROR)
 # For a Dagster instance that does not read our dagster.yaml.
 os.environ.setdefault("DAGSTER_DISABLE_TELEMETRY", "1")
 # torch's threads spin while they wait for each other, which is several times slower if another process has a core.

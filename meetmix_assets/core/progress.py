@@ -90,8 +90,6 @@ def log_to_standard_error() -> None:
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-    # On some CPUs, importing bitsandbytes warns about a kernel that MeetMix never uses.
-    logging.getLogger("bitsandbytes.backends.cpu.ops").setLevel(logging.ERROR)
 
 
 def printable(text: str) -> str:
