@@ -40,25 +40,27 @@ class Prompt:
         return Prompt(f"{self.system}\n\n{self.template}") if self.system else self
 
 
-def load_prompt(name: str, override: Path | None = None) -> Prompt:
+def load_prompt(name: str, override: Path | str | None = None) -> Prompt:
     """Load the bundled prompt, or the user's `override` file, which must have the same placeholders.
 
-    No system prompt is bundled.
+    No system prompt is bundled, and its `override` may be the text itself.
     """
     bundled = "" if name == "system" else read_text(PROMPT_FOLDER / f"{name}.txt", MAX_PROMPT_MB).strip()
     if override is None:
         return Prompt(bundled)
-    template = read_text(override, MAX_PROMPT_MB).strip()
+    if isinstance(override, Path):
+        template, what = read_text(override, MAX_PROMPT_MB).strip(), f"{override}: the {name} prompt"
+    else:
+        template, what = override, f"The {name} prompt"
     if len(template) > MAX_PROMPT_CHARACTERS:
         raise MeetMixError(
-            f"{override}: the {name} prompt has {len(template):,} characters, which is over the limit of "
-            f"{MAX_PROMPT_CHARACTERS:,}."
+            f"{what} has {len(template):,} characters, which is over the limit of {MAX_PROMPT_CHARACTERS:,}."
         )
     if name == "system" and not template:
-        raise MeetMixError(f"{override}: the system prompt is empty. Write it there, or remove system_prompt.")
+        raise MeetMixError(f"{what} is empty. Write it there, or remove system_prompt.")
     if name == "system" and "{transcript}" in template:
-        raise MeetMixError(f"{override}: a system prompt cannot hold {{transcript}}. That belongs in the key prompt.")
+        raise MeetMixError(f"{what} cannot hold {{transcript}}. That belongs in the file that the key prompt names.")
     for placeholder in _PLACEHOLDER.findall(bundled):
         if template.count(f"{{{placeholder}}}") != 1:
-            raise MeetMixError(f"{override}: the {name} prompt must hold {{{placeholder}}} exactly once.")
+            raise MeetMixError(f"{what} must hold {{{placeholder}}} exactly once.")
     return Prompt(template)

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BaseModel, ValidationError
 
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.formats.text import read_text
-from meetmix_assets.study.models import LongMeetings, SystemPromptFile
+from meetmix_assets.study.models import LongMeetings, SystemPrompt
 from meetmix_assets.study.values import FilePath, ModelLocation, Section
 
 Record = TypeVar("Record", bound=BaseModel)
@@ -36,8 +36,9 @@ class Frozen(Section):
     """The base model, if it is no longer where the folder says."""
     prompt: FilePath | None = None
     """Its summary prompt. By default it is the folder's prompt.txt, or else the study's."""
-    system_prompt: SystemPromptFile | None = None
-    """A file with the system message that it is served with. By default, the folder's system_prompt.txt, if any."""
+    system_prompt: SystemPrompt | None = None
+    """The system message that it is served with: the text itself, or a .txt or .md file. By default it is the folder's
+    system_prompt.txt, if there is one."""
     engine: Literal["transformers", "vllm"] | None = None
     """By default, the engine that an export was scored with, or else transformers, which loads every adapter."""
 

@@ -3,26 +3,62 @@
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, StringConstraints, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    JsonValue,
+    SerializationInfo,
+    SerializerFunctionWrapHandler,
+    StringConstraints,
+    ValidationInfo,
+    WrapSerializer,
+    model_validator,
+)
 
+from meetmix_assets.core.hashing import digest, short
 from meetmix_assets.study.training import Training
-from meetmix_assets.study.values import Address, Count, FilePath, ModelLocation, Price, Section, VariableName
+from meetmix_assets.study.values import (
+    Address,
+    Count,
+    FilePath,
+    ModelLocation,
+    Price,
+    Section,
+    VariableName,
+    beside_the_study_file,
+)
 
 LongMeetings = Annotated[Literal["truncate", "merge"], BeforeValidator(lambda value: str(value).strip().lower())]
 
 _LIST_PRICES = {"gpt-4o-2024-11-20": (2.5, 10.0)}  # In US dollars.
 
-
-def _check_is_not_text(path: Path) -> Path:
-    if " " in path.name and path.suffix not in (".txt", ".md") and not os.path.isfile(path):  # noqa: PTH113
-        raise ValueError('name a file that holds the text, as in system_prompt = "system.txt".')
-    return path
+WITHOUT_PROMPTS = "without prompts"
+"""The context in which a study is dumped for others to read. A prompt can quote a meeting."""
 
 
-SystemPromptFile = Annotated[FilePath, AfterValidator(_check_is_not_text)]
+def _text_or_file(written: str | Path, info: ValidationInfo) -> str | Path:
+    """The spelling alone decides, so that a missing file never turns its name into the message."""
+    text = str(written).strip()
+    if re.fullmatch(r".+\.(txt|md)", text, re.IGNORECASE):
+        return beside_the_study_file(Path(text), info)
+    if not text:
+        raise ValueError("it is empty. Write the system message, or remove the key.")
+    is_one_word = re.fullmatch(r"[!-~]+", text)
+    if is_one_word or os.path.isfile(Path((info.context or {}).get("folder", "."), text)):  # noqa: PTH113
+        raise ValueError(f"'{text}' could be the message or a file. Put it in a file that ends in .txt or .md.")
+    return text
+
+
+def _unless_shared(prompt: str | Path, dump: SerializerFunctionWrapHandler, info: SerializationInfo) -> Any:
+    is_hidden = info.context == WITHOUT_PROMPTS and isinstance(prompt, str)
+    return f"(a text with the digest {short(digest(prompt))})" if is_hidden else dump(prompt)
+
+
+SystemPrompt = Annotated[str | Path, AfterValidator(_text_or_file), WrapSerializer(_unless_shared)]
 
 
 class ModelGeneration(Section):
@@ -49,8 +85,9 @@ class Model(Section):
     """The model's whole training recipe: the keys that the file states for it, completed from [training]."""
     prompt: FilePath | None = None
     """This model's summary prompt."""
-    system_prompt: SystemPromptFile | None = None
-    """A file with the system message that this model gets whenever it is trained on minutes or asked for them."""
+    system_prompt: SystemPrompt | None = None
+    """The system message that this model gets whenever it is trained on minutes or asked for them: the text itself, or
+    a .txt or .md file."""
     generation: ModelGeneration = ModelGeneration()
     """This model's own window, and what it does with long meetings."""
 

@@ -491,8 +491,8 @@ class Study(Section):
         return (self.models[model].generation.long_meetings or self.generation.long_meetings) == "merge"
 
     @property
-    def prompt_files(self) -> dict[str, tuple[str, Path | None]]:
-        """Each prompt by name: which of the bundled prompts it is, and the user's file that replaces that, if any."""
+    def prompt_files(self) -> dict[str, tuple[str, Path | str | None]]:
+        """Each prompt by name: which of the bundled prompts it is, and the user's file or text that replaces that."""
         of_models = {model_prompt_name(name): ("summary", m.prompt) for name, m in self.models.items() if m.prompt}
         system = {system_prompt_name(n): ("system", m.system_prompt) for n, m in self.models.items() if m.system_prompt}
         return {name: (name, file) for name, file in self.prompts} | of_models | system

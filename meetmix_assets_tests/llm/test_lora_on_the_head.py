@@ -35,7 +35,7 @@ def test_its_stored_minutes_are_wrong_only_if_vllm_wrote_them(built):
 
 def test_its_card_gives_no_command_for_vllm(built):
     built.edit("[training]", ON_THE_HEAD)
-    built.build(only=[BALANCED], until="adapters")
+    built.build(rebuild=True, only=[BALANCED], until="adapters")
     built.open().export(BALANCED, built.folder / "served")
     card = (built.folder / "served/README.md").read_text()
     assert "vllm serve" not in card

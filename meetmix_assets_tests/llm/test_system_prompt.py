@@ -1,5 +1,6 @@
 """A model's `system_prompt` holds wherever the model is prompted for minutes."""
 
+import json
 import shutil
 
 import pytest
@@ -79,8 +80,39 @@ def test_a_system_prompt_that_cannot_be_meant_is_refused(study, text, problem):
     assert problem in study.to_do()[f"predictions/{ZERO_SHOT}"][1]
 
 
-@pytest.mark.parametrize("text", ["You are a clerk.", "Be brief and/or exact. " * 40])
-def test_text_in_place_of_a_file_is_explained(study, text):
-    study.edit("[models.tiny]", f'[models.tiny]\nsystem_prompt = "{text}"')
-    with pytest.raises(mm.MeetMixError, match="name a file that holds the text"):
+def state(study, value):
+    study.edit("[models.tiny]", f"[models.tiny]\nsystem_prompt = {json.dumps(value)}")
+
+
+@pytest.mark.parametrize("text", [SYSTEM, "Be brief and/or exact." * 40, "あなたは書記です。", "Follow\nstyle.md"])
+def test_the_text_itself_is_the_same_prompt_as_a_file_that_holds_it(study, text):
+    def prompt():
+        return Planner(study.workspace).job(Partition("predictions", BALANCED)).prompt("summary")
+
+    state(study, text)
+    inline = prompt()
+    (study.folder / "my system.TXT").write_text(text)
+    study.edit(json.dumps(text), '"my system.TXT"')
+    assert inline == prompt()
+    assert inline.system == text
+
+
+@pytest.mark.parametrize("value", ["prompts/system", "system.jinja", "my system.jinja", " "])
+def test_a_value_that_is_neither_clearly_text_nor_a_file_is_refused(study, value):
+    (study.folder / "my system.jinja").write_text(SYSTEM)
+    state(study, value)
+    with pytest.raises(mm.MeetMixError, match=r"system_prompt: .*(could be the message or a file|is empty)"):
         study.open()
+
+
+def test_the_name_of_a_missing_file_is_not_taken_for_the_text(study):
+    state(study, "my prompts/system.txt")
+    assert "system.txt cannot be read" in study.to_do()[f"predictions/{ZERO_SHOT}"][1]
+
+
+def test_the_text_stays_out_of_exported_scores(study):
+    state(study, SYSTEM)
+    study.build(only=[ZERO_SHOT])
+    study.open().export("scores", shared := study.folder / "shared")
+    assert not [file for file in shared.rglob("*.json") if "clerk" in file.read_text()]
+    assert "digest" in json.loads((shared / "settings.json").read_text())["models"]["tiny"]["system_prompt"]

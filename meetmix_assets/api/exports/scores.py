@@ -1,6 +1,7 @@
 """A copy of a study's results that holds no text of any meeting, and that opens as a study's folder."""
 
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from meetmix_assets.store.outputs import Finding, Output, Outputs, Partition
 from meetmix_assets.store.seeds import record_added_systems
 from meetmix_assets.store.tables import TABLES
 from meetmix_assets.study.grid import WHOLE_STUDY
+from meetmix_assets.study.models import WITHOUT_PROMPTS
 
 # Without their text, these tables say nothing that another does not.
 _LEFT_OUT = ("turns", "pruned_lines", "corpus_files", "audit_findings")
@@ -41,9 +43,10 @@ def write_scores_folder(workspace: Workspace, folder: Path) -> None:
             checked[str(partition)] = CheckedPartition(status="current", reason="up to date", contents=contents)
             for library, number in output.manifest.libraries.items():
                 versions.setdefault(library, set()).add(number)
-    write_last_check(copy, workspace.study.model_dump(mode="json", exclude_unset=True), {}, checked)
+    settings = partial(workspace.study.model_dump, mode="json", context=WITHOUT_PROMPTS)
+    write_last_check(copy, settings(exclude_unset=True), {}, checked)
     record_added_systems(copy, workspace.study.recorded.added_systems)
-    write_json(folder / "settings.json", workspace.study.model_dump(mode="json"))
+    write_json(folder / "settings.json", settings())
     write_json(folder / "versions.json", {library: sorted(numbers) for library, numbers in sorted(versions.items())})
 
     opened = Workspace.open_folder(copy)
