@@ -33,7 +33,7 @@ _DOCUMENT = re.compile(
     r"|.*\.(?:md|rst|pdf|docx|html|png|jpe?g|svg|log|ipynb|gguf|pyc)",
     re.IGNORECASE,
 )
-_WEIGHTS = ("config.json", "model*.safetensors", "pytorch_model*.bin")
+_WEIGHTS = ("config.json", "model*.safetensors", "pytorch_model*.bin", "adapter_model.*")
 
 
 class Pins:

@@ -100,8 +100,7 @@ def write_with_peft(base, folder):
 @exact_on_cpu
 @pytest.mark.parametrize("write", [write_with_trl, write_with_peft])
 def test_another_trainers_adapter_gives_the_minutes_that_it_gives_under_peft(study, tiny_model, write):
-    write(tiny_model.location, folder := freeze(study, 'system_prompt = "system.txt"'))
-    (study.folder / "system.txt").write_text(SYSTEM)
+    write(tiny_model.location, folder := freeze(study, f'system_prompt = "{SYSTEM}"'))
     assert not problems_before_running(study.workspace, study.partitions(only=[LIVE]))
     score(study)
     rows = study.sql(
@@ -177,6 +176,18 @@ def test_any_adapter_is_refused_on_other_weights_than_it_was_scored_on(study, sc
     assert "first scored on other weights" in study.to_do()[MINUTES][1]
     with pytest.raises(mm.MeetMixError, match="first scored on other weights"):
         study.open().summarize(LIVE, study.folder / "one.txt")
+
+
+def test_another_file_in_its_folder_does_not_let_new_weights_pass(study, scored_on_its_own_base):
+    replace_weights(scored_on_its_own_base)
+    (study.folder / "served/system_prompt.txt").write_text(SYSTEM)
+    assert "first scored on other weights" in study.to_do()[MINUTES][1]
+
+
+def test_a_new_adapter_in_its_folder_may_come_with_new_weights(study, scored_on_its_own_base):
+    replace_weights(scored_on_its_own_base)
+    save_with_peft(scored_on_its_own_base, study.folder / "served", lora(r=2))
+    assert "other weights" not in study.to_do()[MINUTES][1]
 
 
 def test_a_copy_of_the_old_weights_makes_its_minutes_current_again(study, scored_on_its_own_base, tiny_model):

@@ -103,18 +103,19 @@ def _require_same_base(job: Job) -> None:
     frozen, base = _frozen(job), job.model(job.system.model)
     if not frozen.adapter or not (weights := job.pins.weights_of(base)):
         return
-    folder = job.pins.source(str(frozen.path)).identity
+    folder = job.pins.source(str(frozen.path))
 
     def first_scored_with() -> str:
         """Earlier releases pinned no base, but their minutes name it."""
         for stored in job.workspace.outputs.versions(Partition("predictions", job.key)):
             fields, is_earlier = stored.manifest.fingerprint, stored.manifest.release < Release.FROZEN_AS_SERVED
-            if is_earlier and fields[_FOLDER_FIELD] == folder:
+            if is_earlier and fields[_FOLDER_FIELD] == folder.identity:
                 return weights if fields["model"] == base.identity else str(fields["model"])
         return weights
 
     recorded = export_record(frozen.path).base_weights
-    expected = recorded or job.pins.at_first_use(f"base of {job.key} {folder} in {base.location}", first_scored_with)
+    pin = f"base of {job.key} {job.pins.weights_of(folder)} in {base.location}"
+    expected = recorded or job.pins.at_first_use(pin, first_scored_with)
     if expected not in (weights, base.identity):
         remedy = f"remove base_weights from its {RECORD_FILE}" if recorded else "give it a new name under [frozen]"
         raise MeetMixError(
