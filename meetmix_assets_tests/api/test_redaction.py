@@ -124,6 +124,7 @@ def test_no_planted_name_reaches_a_request_or_the_folder_from_any_asset(study, r
     study.edit('"zero-shot", "balanced"]', '"best"]')
     study.edit("num_train_epochs = 2", "num_train_epochs = 1")
     study.append('[schemes.best]\nkind = "search"\npilots = 5\npilot_budget = "2K"')
+    study.edit('name = "small"', 'name = "small"\nbaseline = "api_zero-shot"')
     study.append('[metrics.custom.echo]\nfunction = "mine.py:echo"')
     study.append('[judge]\nmodel = "api"\nsystems = ["api_*", "external_*"]\neven_if_unreliable = true')
     study.append("[privacy]\nredact = true")

@@ -36,7 +36,7 @@ def save_in_two_parts(study):
 
 
 def read(study):
-    return source_of(study.workspace, "design").read()
+    return source_of(study.workspace, "design").reading().require_whole().meetings
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,6 @@ from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import digest, path_digest
 from meetmix_assets.meetings.corpora.files import READ_SUFFIXES, holds_files, paths_in
-from meetmix_assets.meetings.corpora.meeting import Meeting
 from meetmix_assets.meetings.corpora.public.catalogue import CATALOGUE, BuiltIn, corpora_folder
 from meetmix_assets.meetings.corpora.tables import Entry
 from meetmix_assets.meetings.corpora.user_corpus import Reading, read_files, read_user_corpus
@@ -77,9 +76,6 @@ class CorpusSource:
             return Reading([Entry(meeting, "", "", True) for meeting in self.built_in.read(self.paths)])
         except MeetMixError as error:
             return Reading(unreadable=[str(error)])
-
-    def read(self) -> list[Meeting]:
-        return self.reading().require_whole().meetings
 
     def _read_own(self) -> Reading:
         return read_user_corpus(self.paths[0], self.settings)
