@@ -72,13 +72,8 @@ def quoting_model(prompt):
     return f"They spoke of {MARKER} at length. It was number {len(prompt)}." if MARKER in prompt else prompt[-200:]
 
 
-@pytest.mark.services
-def test_no_byte_of_removed_meetings_stays_after_every_asset_has_used_them(study, roberta_base, tmp_path):
-    planted = [plant(study, split) for split in ("train", "dev", "test")]
-    spare = {"id": "spare", "split": "dev", "source": "A: We meet again.", "summary": "They met again."}
-    unlabelled = {"id": "unlabelled", "split": "train", "source": f"A: We heard from {MARKER} today.\nB: So we did."}
-    write_rows(study.folder / "design.jsonl", [*read_rows(study.folder / "design.jsonl"), spare, unlabelled])
-    study.edit('"design.jsonl"', '"design.jsonl"\nminutes_from = "api"')
+def use_every_asset(study, roberta_base):
+    """The caller adds the model `api`, the judge and `minutes_from`."""
     (study.folder / "mine.py").write_text(
         "def echo(minutes, references, transcript):\n    print(minutes)\n    return 1"
     )
@@ -89,6 +84,16 @@ def test_no_byte_of_removed_meetings_stays_after_every_asset_has_used_them(study
     study.append('[schemes.best]\nkind = "search"\npilots = 5\npilot_budget = "2K"')
     study.edit('name = "small"', 'name = "small"\nbaseline = "api_zero-shot"')
     study.append('[metrics.custom.echo]\nfunction = "mine.py:echo"')
+
+
+@pytest.mark.services
+def test_no_byte_of_removed_meetings_stays_after_every_asset_has_used_them(study, roberta_base, tmp_path):
+    planted = [plant(study, split) for split in ("train", "dev", "test")]
+    spare = {"id": "spare", "split": "dev", "source": "A: We meet again.", "summary": "They met again."}
+    unlabelled = {"id": "unlabelled", "split": "train", "source": f"A: We heard from {MARKER} today.\nB: So we did."}
+    write_rows(study.folder / "design.jsonl", [*read_rows(study.folder / "design.jsonl"), spare, unlabelled])
+    study.edit('"design.jsonl"', '"design.jsonl"\nminutes_from = "api"')
+    use_every_asset(study, roberta_base)
     study.append('[judge]\nmodel = "api"\nsystems = ["api_*"]\neven_if_unreliable = true')
     root = study.home / "small"
     with serve_script(quoting_model) as (address, requests):

@@ -17,7 +17,7 @@ from meetmix_assets.engine.before_running import warn_of_real_names
 from meetmix_assets.engine.forecast.rehearsal.small_study import SmallStudies
 from meetmix_assets.meetings.redaction.own_function import OwnRecogniser
 from meetmix_assets.store.outputs import Partition
-from meetmix_assets_tests.api.test_private_text import contents_of
+from meetmix_assets_tests.api.test_private_text import contents_of, use_every_asset
 from meetmix_assets_tests.scripted import literal_judge
 from meetmix_assets_tests.servers import serve_script
 from meetmix_assets_tests.studies import BALANCED, SmallStudy, read_rows, write_rows
@@ -116,16 +116,7 @@ def test_no_planted_name_reaches_a_request_or_the_folder_from_any_asset(study, r
     (study.folder / "design/Chidi Okonkwo.mp4").write_text("not read")
     study.edit('"design.jsonl"', '"design"\nminutes_from = "api"\nexclude = ["dev 2 with Priyanka"]')
     add_vendor(study, "vendor", f"{RIGHT} They thanked Jean Bartholomew.")
-    (study.folder / "mine.py").write_text(
-        "def echo(minutes, references, transcript):\n    print(minutes)\n    return 1"
-    )
-    study.edit('bertscore_model = ""', f'bertscore_model = "{roberta_base.location}"\nlikelihood = true')
-    study.edit('method = "lexicon"', 'method = "llm"\nmodel = "api"')
-    study.edit('"zero-shot", "balanced"]', '"best"]')
-    study.edit("num_train_epochs = 2", "num_train_epochs = 1")
-    study.append('[schemes.best]\nkind = "search"\npilots = 5\npilot_budget = "2K"')
-    study.edit('name = "small"', 'name = "small"\nbaseline = "api_zero-shot"')
-    study.append('[metrics.custom.echo]\nfunction = "mine.py:echo"')
+    use_every_asset(study, roberta_base)
     study.append('[judge]\nmodel = "api"\nsystems = ["api_*", "external_*"]\neven_if_unreliable = true')
     study.append("[privacy]\nredact = true")
     (tmp_path / "Priyanka.txt").write_text(SAID.format(n="new"))
