@@ -36,7 +36,7 @@ def open_engine(job: Job, name: str, adapter: Path | None, nf4: bool, usual_leng
     if model.engine == "openai":
         from meetmix_assets.llm.openai_engine import OpenAIEngine
 
-        return OpenAIEngine(name, model, job.pins.changed_style(model))
+        return OpenAIEngine(name, model, job.pins.changed_style(model), is_priced=job.asset == "predictions")
     if model.engine == "entailment":
         return EntailmentEngine(job.model(name))
     if model.engine == "vllm":

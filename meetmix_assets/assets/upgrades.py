@@ -141,8 +141,6 @@ def _wrong_predictions(job: Job, output: Output) -> str | None:
     release = output.manifest.release
     if job.system.external:
         return _remembered(_misread_external, job, output) if release < Release.TURNS else None
-    if release < Release.THINKING_COUNTED and job.study.models[job.system.model].counts_thinking_apart:
-        return "an earlier release did not count this model's thinking, so the price of these minutes is too low"
     if why := _wrong_frozen(job, output):
         return why
     if job.system.mixture and (why := _applied_in_part(job, job.study.training_of(job.system.model).target_modules)):

@@ -55,7 +55,7 @@ def answer_in(completion: object) -> Answer:
         answer = Answer(_text_of(choice.message.content) if choice.message else "", 0, 0, "length")
     elif choice.finish_reason not in _FINISHED:
         raise NoAnswerError(f"broke off an answer ({choice.finish_reason}). Run again.")
-    elif choice.message.content is None:
+    elif not choice.message or choice.message.content is None:
         raise NoAnswerError("gave an answer with no content. Run again: the other answers are kept.")
     else:
         answer = Answer(_text_of(choice.message.content), 0, 0, "stop")
@@ -115,6 +115,8 @@ def _with_usage(answer: Answer, usage: CompletionUsage) -> Answer:
         read = read or 0
     if not answer.text:  # Gemini leaves out a count of 0.
         completion = completion or 0
+    if read is None or completion is None:
+        raise NoAnswerError("does not count the prompt's and the answer's tokens. Choose a server that does.")
     written = max(completion, (usage.total_tokens or 0) - read)
     details = usage.completion_tokens_details
     thinking = written - completion or min(written, (details.reasoning_tokens or 0) if details else 0)

@@ -41,9 +41,12 @@ _LONGEST_BACKOFF, _LONGEST_RETRY_AFTER = 8.0, 120.0
 
 
 class OpenAIEngine:
-    def __init__(self, name: str, model: Model, changed_style: str | None = None) -> None:
-        """`changed_style` is the model's API style, if the study first used it with the other one."""
-        self._name, self._model, self._changed_style = name, model, changed_style
+    def __init__(self, name: str, model: Model, changed_style: str | None = None, is_priced: bool = False) -> None:
+        """`changed_style` is the model's API style, if the study first used it with the other one.
+
+        `is_priced` says that a system's price will come from the answers' tokens.
+        """
+        self._name, self._model, self._changed_style, self._is_priced = name, model, changed_style, is_priced
         self._address = model.base_url or _OPENAI
         self._key = _read_key(name, model)
         # The SDK would retry each rate-limited call by itself, at full concurrency, until its retries ran out.
@@ -63,7 +66,7 @@ class OpenAIEngine:
             "model": model.served_identity,
             "extra_body": model.extra_body,
         }
-        if model.counts_thinking_apart:  # Answers that were cached without this field have too few tokens.
+        if self._is_priced and model.counts_thinking_apart:  # Answers cached without this field have too few tokens.
             served["counts thinking"] = True
         return served | model.reasoning | ({"api_style": self._changed_style} if self._changed_style else {})
 
@@ -128,7 +131,8 @@ class OpenAIEngine:
 
     def _ask(self, request: Request) -> Answer:
         answer = self._complete(request)
-        if answer.finish_reason == "length" and answer.thinking_tokens and not answer.text:
+        had_less_room = answer.thinking_tokens and answer.tokens - answer.thinking_tokens < request.max_new_tokens
+        if answer.finish_reason == "length" and had_less_room:
             cure = "Raise reasoning_tokens" if self._model.reasoning else "Set reasoning_effort, which adds room for it"
             self._log_once(log.warning, f"the model's thinking used up an answer's token limit. {cure}.")
         if not (request.schema and ignores_schema(answer, request.schema)):

@@ -181,10 +181,10 @@ class Model(Section):
 
     @property
     def counts_thinking_apart(self) -> bool:
-        """Whether this is a model of Google's or xAI's that may think. Their APIs count that only in the total."""
-        is_theirs = re.search(r"gemini|grok|googleapis\.com|\bx\.ai", f"{self.id} {self.base_url}", re.IGNORECASE)
-        may_think = self.reasoning_effort != "none" and "non-reasoning" not in self.id
-        return self.engine == "openai" and bool(is_theirs) and may_think
+        """Whether this is a Gemini or a Grok that may think. Their APIs count that only in a call's total."""
+        name = self.id.lower()
+        never_thinks = re.search(r"gemini-(?:1|2\.0(?!.*thinking))|grok-(?:2|3(?!-mini))|non-reasoning", name)
+        return bool(re.search(r"\b(?:gemini|grok)", name)) and not never_thinks and self.reasoning_effort != "none"
 
     @property
     def request_extras(self) -> dict[str, JsonValue]:

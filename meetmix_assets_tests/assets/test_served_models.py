@@ -76,32 +76,50 @@ def test_stored_thinking_without_its_start_tag_is_removed(built):
 THOUGHT = with_usage(completion("They met."), total_tokens=3009)
 
 
+def price(study):
+    return costs_of(Planner(study.workspace).job(Partition("contrasts", WHOLE_STUDY)))[API].money
+
+
 def test_thinking_is_priced_but_is_no_part_of_the_minutes_length(built):
     with serve_script(lambda _: THOUGHT) as (address, _):
         built.add_served(address, stated="price_in = 0\nprice_out = 10")
         texts(built)
-    assert costs_of(Planner(built.workspace).job(Partition("contrasts", WHOLE_STUDY)))[API].money == pytest.approx(
-        30.02
-    )
+    assert price(built) == pytest.approx(30.02)
     assert built.sql(f"SELECT DISTINCT tokens FROM predictions WHERE system = '{API}'") == [(2,)]
 
 
-@pytest.mark.parametrize(
-    ("served", "tokens"), [("gemini-2.5-pro", 3002), ("grok-4", 3002), ("grok-4-fast-non-reasoning", 2), ("qwen", 2)]
-)
-def test_only_minutes_whose_thinking_went_uncounted_are_asked_for_again(built, monkeypatch, served, tokens):
+def test_minutes_whose_thinking_went_uncounted_stay_current_without_a_price(built, monkeypatch):
     replies = [completion("They met.")]
     with serve_script(lambda _: replies[-1]) as (address, _):
-        built.add_served(address)
-        built.edit('id = "api"', f'id = "{served}"')
+        built.add_served(address, stated="price_in = 0\nprice_out = 10")
+        built.edit('id = "api"', 'id = "gemini-2.5-pro"')
         with monkeypatch.context() as earlier:
             earlier.setattr(Model, "counts_thinking_apart", False)
             texts(built)
         as_released(built, "predictions", API)
+        assert f"predictions/{API}" not in built.to_do()
+        assert price(built) is None
+
         replies.append(THOUGHT)
+        built.edit_meeting("design", "test", source="Ana: We ship on Friday.\nBo: Agreed.")
         texts(built)
-    assert built.sql(f"SELECT answer_tokens / calls FROM model_usage WHERE partition = '{API}'") == [(tokens,)]
-    assert f"predictions/{API}" not in built.to_do()
+    assert price(built) == pytest.approx(30.02)  # No cached answer has brought its low count along.
+
+
+def test_a_judge_that_thinks_keeps_its_cached_answers():
+    model = Model(id="grok-4", engine="openai", base_url="http://127.0.0.1:1/v1")
+    assert OpenAIEngine("judge", model).identity.keys() == {"engine", "precision", "model", "extra_body"}
+
+
+@pytest.mark.parametrize(
+    ("served", "thinks"),
+    [
+        *((name, True) for name in ("google/gemini-2.5-pro", "gemini-3-flash", "grok-3-mini", "grok-4")),
+        *((name, False) for name in ("gemini-2.0-flash", "grok-3", "grok-4-fast-non-reasoning", "gemma-3-27b-it")),
+    ],
+)
+def test_only_a_gemini_or_a_grok_that_thinks_was_undercounted(served, thinks):
+    assert Model(id=served, engine="openai", base_url="https://ours.ngrok.example/v1").counts_thinking_apart == thinks
 
 
 def test_a_cached_answer_without_a_checksum_is_a_miss(tmp_path):

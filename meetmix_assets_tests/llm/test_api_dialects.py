@@ -119,6 +119,11 @@ def test_thinking_that_uses_up_the_limit_is_counted_and_explained(warnings):
     assert "Set reasoning_effort" in warnings[0]
 
 
+def test_thinking_that_cuts_the_minutes_short_is_explained(warnings):
+    only_answer(with_usage(completion("They m", "length"), total_tokens=3009))
+    assert "Set reasoning_effort" in warnings[0]
+
+
 @pytest.mark.parametrize("style", ["openai", "vllm"])
 @pytest.mark.parametrize("rejection", [gemini_unknown_fields, mistral_error, mistral_on_azure_error])
 def test_arguments_that_a_server_does_not_know_are_left_out_after_one_rejection(rejection, style):
@@ -156,6 +161,8 @@ def test_neither_the_temperature_nor_the_users_own_argument_is_left_out(field):
         (xai_error(404, "The model is not on your plan."), r"The model is not on your plan\. Check id"),
         ((422, {"detail": "Roles must alternate"}, {}), r"HTTP 422: Roles must alternate\. Check"),
         (openai_error(403, "No access to the model."), "Check that your key may use this model"),
+        (without_a_message("stop", prompt_tokens=7, total_tokens=7), "an answer with no content"),
+        (with_usage(completion("Met."), prompt_tokens=None), "does not count the prompt's"),
         (openai_error(402, "Insufficient Balance"), "balance"),
         (gemini_error("The model is overloaded.", 503), r"overloaded\. Run again later"),
         (openai_error(200, f"The provider is down for {KEY}."), r"an error: The provider is down for \[key\]"),

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from meetmix_assets.assets.step import Job
 from meetmix_assets.decision.costs import MEETINGS, Cost
+from meetmix_assets.store.migrations import Release
 from meetmix_assets.store.outputs import Output, Partition
 from meetmix_assets.study import Study, System
 
@@ -29,6 +30,8 @@ def _cost(study: Study, system: System, written: dict[System, Output]) -> Cost |
     if model.engine == "openai":
         if model.prices is None:
             return Cost(None, hours, f"{timing}; set price_in and price_out")
+        if model.counts_thinking_apart and output.manifest.release < Release.THINKING_COUNTED:
+            return Cost(None, hours, f"{timing}; an earlier release did not count its thinking, so set a new revision")
         tokens = zip(model.prices, (usage["prompt_tokens"].sum(), usage["answer_tokens"].sum()), strict=True)
         prices = "the stated prices" if model.price_in is not None else "an assumed list price in US dollars"
         return Cost(
