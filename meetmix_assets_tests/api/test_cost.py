@@ -152,6 +152,23 @@ def test_a_card_without_bfloat16_needs_the_memory_of_float32(card):
     assert needs(card, "auto") == needs("h100", "float32") > 1.5 * needs("h100", "auto")
 
 
+@pytest.mark.parametrize(
+    ("model", "card", "dtype", "is_quadratic"),
+    [
+        (PAPER_MODELS["mistral-7b"].id, "t4", "bfloat16", True),
+        (PAPER_MODELS["mistral-7b"].id, "t4", "auto", False),
+        ("someone/gemma-2-9b-it", "h100", "auto", True),
+        ("someone/gemma-2b-it", "h100", "auto", False),
+    ],
+)
+def test_the_forecast_counts_attention_that_has_no_fused_kernel(model, card, dtype, is_quadratic):
+    shape, training = shape_of(model), Training(bnb_4bit_compute_dtype=dtype)
+    short, middle, long = (
+        training_memory(shape, training, tokens, 100, find_gpu_type(card)).least_gb for tokens in (4000, 8000, 12_000)
+    )
+    assert (long - middle > 1.5 * (middle - short)) == is_quadratic
+
+
 @pytest.mark.usefixtures("_no_network")
 def test_the_plan_says_whether_training_fits_the_card(tmp_path):
     pilot = open_study("paper-pilot")
@@ -162,3 +179,14 @@ def test_the_plan_says_whether_training_fits_the_card(tmp_path):
     )
     warnings = open_study(tmp_path / "large.toml", home=tmp_path).cost("a100-40gb").warnings
     assert any("Training mistral-7b needs" in line and "does not fit" in line for line in warnings)
+
+
+@pytest.mark.usefixtures("_no_network")
+@pytest.mark.parametrize(("engine", "fits"), [("vllm", True), ("transformers", False)])
+def test_a_card_without_bfloat16_holds_the_weights_in_float32_under_transformers(tmp_path, engine, fits):
+    (tmp_path / "old.toml").write_text(
+        f'[corpora.ami]\n[models.mistral-7b]\nengine = "{engine}"\n'
+        '[[grid]]\nmodels = ["mistral-7b"]\nschemes = ["balanced"]\nbudgets = ["2M"]\n'
+    )
+    warnings = open_study(tmp_path / "old.toml", home=tmp_path).cost("v100-32gb").warnings
+    assert any("mistral-7b has 29 GB of weights" in line for line in warnings) != fits

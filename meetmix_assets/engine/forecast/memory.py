@@ -12,6 +12,8 @@ _RUNTIME_BYTES = 1e9
 _FRAGMENTED_SHARE = 1 / 6
 """On a CPU, malloc does not reuse all that a checkpointed layer frees. This share was fitted at 2,048 tokens."""
 _BYTES_IN_4_BITS = 0.53
+_BYTES_PER_SCORE = 6
+"""Without a fused kernel, a layer keeps its attention scores in 32 bits, and about half as much beside them."""
 # A LoRA weight has its gradient and the best epoch's copy in 32 bits, and two moments in the optimiser.
 _BYTES_PER_LORA_WEIGHT = {"adamw_torch": 20, "adamw_8bit": 14, "paged_adamw_8bit": 14}
 
@@ -43,6 +45,8 @@ def training_memory(
     key_width = shape.attention_width if gpu and not is_16_bit else shape.key_width
     widths = 12 * shape.width + 4 * shape.attention_width + 2 * key_width + 5 * shape.mlp_width
     one_layer = rows * tokens * widths * size
+    if not shape.has_fused_attention or (is_16_bit and gpu and not gpu.has_bfloat16):
+        one_layer += rows * shape.attention_width // shape.head_width * tokens**2 * _BYTES_PER_SCORE
     all_kept = shape.layers * one_layer
     # With checkpointing, each layer keeps only its input, and one layer at a time has its tensors and their gradients.
     checkpointed = shape.layers * rows * tokens * shape.width * size + 2 * one_layer

@@ -22,6 +22,9 @@ class ModelShape:
     bytes_per_weight: float = 2
     doubt: str = ""
     """Why the shape is only a guess, if it is."""
+    head_width: int = 128
+    has_fused_attention: bool = True
+    """If false, transformers holds every attention score of a layer at once, on any device."""
 
     @property
     def weights_gb(self) -> float:
@@ -56,9 +59,9 @@ BUNDLED_SHAPES = {
     "google/gemma-4-12B-it": ModelShape(12, 48, 4096, 2048, 3840, 15_360, 262_208, doubt=_LIKE_GEMMA_3),
     "google/gemma-3-27b-it": ModelShape(27.4, 62, 4096, 2048, 5376, 21_504, 262_208),
     "Qwen/Qwen2.5-72B-Instruct-AWQ": ModelShape(72.7, 80, 8192, 1024, 8192, 29_568, 152_064, bytes_per_weight=0.57),
-    "HuggingFaceTB/SmolLM2-135M-Instruct": ModelShape(0.135, 30, 576, 192, 576, 1536, 49_152),
-    "HuggingFaceTB/SmolLM2-360M-Instruct": ModelShape(0.362, 32, 960, 320, 960, 2560, 49_152),
-    "HuggingFaceTB/SmolLM2-1.7B-Instruct": ModelShape(1.71, 24, 2048, 2048, 2048, 8192, 49_152),
+    "HuggingFaceTB/SmolLM2-135M-Instruct": ModelShape(0.135, 30, 576, 192, 576, 1536, 49_152, head_width=64),
+    "HuggingFaceTB/SmolLM2-360M-Instruct": ModelShape(0.362, 32, 960, 320, 960, 2560, 49_152, head_width=64),
+    "HuggingFaceTB/SmolLM2-1.7B-Instruct": ModelShape(1.71, 24, 2048, 2048, 2048, 8192, 49_152, head_width=64),
     "cross-encoder/nli-deberta-v3-base": _DEBERTA_BASE,
     entailment_models.QUICK: _DEBERTA_BASE,
     entailment_models.BEST: ModelShape(0.435, 24, 1024, 1024, 1024, 4096, 128_100, bytes_per_weight=4),
@@ -66,6 +69,8 @@ BUNDLED_SHAPES = {
 }
 _SIZE_IN_A_NAME = re.compile(r"(?<![a-z\d.])(\d+(?:\.\d+)?)([bm])(?![a-z])", re.IGNORECASE)
 _QUANTISED_IN_A_NAME = re.compile(r"awq|gptq|4bit|int4", re.IGNORECASE)
+# torch's fused kernels take neither Gemma 2's capped scores nor the attention sinks of gpt-oss.
+_UNFUSED_IN_A_TYPE_OR_NAME = re.compile(r"gemma-?2(?!b)|gpt[-_]oss", re.IGNORECASE)
 
 
 def shape_of(location: str) -> ModelShape:
@@ -88,7 +93,9 @@ def _from_config(location: str) -> ModelShape | None:
     billions = width * (layers * (2 * attention + 2 * keys + 3 * mlp) + embeddings) / 1e9
     bits = (whole.get("quantization_config") or {}).get("bits", 16)
     doubt = "is timed as if every expert ran for every token" if experts > 1 else ""
-    return ModelShape(billions, layers, attention, keys, width, mlp, config["vocab_size"], bits / 8, doubt)
+    is_fused = not _UNFUSED_IN_A_TYPE_OR_NAME.search(config.get("model_type", ""))
+    sizes = (layers, attention, keys, width, mlp, config["vocab_size"])
+    return ModelShape(billions, *sizes, bits / 8, doubt, head, is_fused)
 
 
 def _from_name(location: str) -> ModelShape:
@@ -99,4 +106,6 @@ def _from_name(location: str) -> ModelShape:
     layers, width, mlp = (round(scale * size) for size in (_MISTRAL.layers, _MISTRAL.width, _MISTRAL.mlp_width))
     sizes = (layers, width, _MISTRAL.key_width, width, mlp, _MISTRAL.vocabulary)
     bytes_per_weight = 0.57 if _QUANTISED_IN_A_NAME.search(location) else 2
-    return ModelShape(billions, *sizes, bytes_per_weight, f"is taken to have {billions:g}B parameters, by its name")
+    doubt = f"is taken to have {billions:g}B parameters, by its name"
+    is_fused = not _UNFUSED_IN_A_TYPE_OR_NAME.search(Path(location).name)
+    return ModelShape(billions, *sizes, bytes_per_weight, doubt, has_fused_attention=is_fused)

@@ -16,6 +16,7 @@ from meetmix_assets.engine.forecast.memory import memory_verdict
 from meetmix_assets.engine.forecast.model_shapes import shape_of
 from meetmix_assets.engine.forecast.sizes import OfflineSizes
 from meetmix_assets.engine.forecast.speeds import NOTHING, Span
+from meetmix_assets.engine.vllm_sharing import engine_of
 from meetmix_assets.store.outputs import Partition
 
 # An API's tokenizer is not ours, and a model that is not fine-tuned writes more than a reference has.
@@ -81,13 +82,17 @@ class Quoter:
 
     def _gpu_stage(self, stage: Stage, is_downloaded: bool) -> QuotedStage:
         model, shape = stage.model, shape_of(self.workspace.study.models[stage.model].id)
+        # Without bfloat16, transformers holds 16-bit weights in float32. vLLM uses float16.
+        is_16_bit = shape.bytes_per_weight == 2 and self.workspace.study.generation.precision == "16-bit"
+        is_widened = is_16_bit and not self.gpu.has_bfloat16 and not engine_of(self.workspace, stage.partitions[0])
+        weights_gb = shape.weights_gb * (2 if is_widened else 1)
         if stage.memory:
             verdict = memory_verdict(model, stage.memory, self.gpu)
             (self._notes if stage.memory.least_gb <= self.gpu.memory_gb else self._warnings).append(verdict)
-        elif shape.weights_gb > 0.85 * self.gpu.memory_gb * max(1, stage.gpus):
-            enough = 2 ** math.ceil(math.log2(shape.weights_gb / (0.7 * self.gpu.memory_gb)))
+        elif weights_gb > 0.85 * self.gpu.memory_gb * max(1, stage.gpus):
+            enough = 2 ** math.ceil(math.log2(weights_gb / (0.7 * self.gpu.memory_gb)))
             self._warnings.append(
-                f"{model} has {shape.weights_gb:.0f} GB of weights, too many for {stage.gpus} of this GPU, so its "
+                f"{model} has {weights_gb:.0f} GB of weights, too many for {stage.gpus} of this GPU, so its "
                 f"figures do not hold. Raise its gpus to {enough} under vLLM, or choose a smaller model."
             )
         if stage.gpus > self.gpus:
