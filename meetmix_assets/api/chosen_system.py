@@ -25,8 +25,8 @@ def chosen_system(workspace: Workspace, written: str) -> tuple[Job, Output | Non
         return job, None
 
     states = {key: planner.state(Partition("adapters", key)) for key in keys}
-    seed = choose_seed(job, keys)
-    if seed is None or states[seed.key].damage:
+    seed = choose_seed(job, [key for key in keys if not states[key].damage])
+    if seed is None:
         if damaged := next((key for key in keys if states[key].damage), None):
             raise MeetMixError(
                 f"The adapter {damaged} is {states[damaged].reason}. Restore it from a copy, or train it again with "

@@ -122,6 +122,7 @@ def _card(job: Job, adapter: Output, merge: bool) -> ModelCard:
     mixture = [Partition("mixtures", system.mixture.key)] if system.mixture and is_current else []
     trained_on = adapter.read("domain_losses").drop_nulls("train_loss")["domain"].unique().sort()
     ran_in = rows("predictions", Partition("predictions", job.key))["precision"].first() if is_current else None
+    scored_dtype = str(ran_in).rpartition("+")[2] if ran_in else None
     board = scoreboard(job)
     return ModelCard(
         study=job.study,
@@ -129,7 +130,8 @@ def _card(job: Job, adapter: Output, merge: bool) -> ModelCard:
         base=job.model(system.model),
         is_merged=merge,
         end_of_turn=ChatEncoder.load(job.model(system.model)).end_of_turn,
-        dtype=str(ran_in or dtype_name(pick_dtype())).rpartition("+")[2],
+        dtype=scored_dtype or dtype_name(pick_dtype()),
+        vllm_dtype=scored_dtype if job.study.models[system.model].engine == "vllm" else None,
         training={
             k.removeprefix("training."): v for k, v in adapter.manifest.fingerprint.items() if k.startswith("training.")
         },

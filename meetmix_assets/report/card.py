@@ -74,6 +74,7 @@ class ModelCard:
     """How many of each domain's examples had such minutes."""
     failed_checks: Mapping[str, str] = field(default_factory=dict)
     """The message of each error check that the adapter failed."""
+    vllm_dtype: str | None = None
 
     @property
     def licence_warning(self) -> str | None:
@@ -94,7 +95,7 @@ class ModelCard:
             window=study.generation_window(model),
             new_tokens=study.generation.max_new_tokens,
             end_of_turn=self.end_of_turn,
-            vllm_dtype=self.dtype if study.models[model].engine == "vllm" else None,
+            vllm_dtype=self.vllm_dtype,
             targets=cast("list[str]", self.training["target_modules"]),
         )
 

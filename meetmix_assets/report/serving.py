@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from meetmix_assets.llm.hub import ModelSource
-from meetmix_assets.llm.vllm_process import SCORED_FORMATS, skipped_layers
+from meetmix_assets.llm.vllm_process import ENVIRONMENT, SCORED_FORMATS, skipped_layers
 from meetmix_assets.study.settings import VLLM_LORA_RANKS
 
 CLIENT, MODELFILE = "client/minutes.py", "Modelfile"
@@ -14,6 +14,9 @@ CLIENT, MODELFILE = "client/minutes.py", "Modelfile"
 _GGUF = "minutes.gguf"
 _ASK = f"python {CLIENT} transcript.txt"
 _ADDRESS = ["--host", "127.0.0.1", "--port", "8000"]
+_VLLM_VARIABLES = " ".join(
+    f"{name}={ENVIRONMENT[name]}" for name in ("VLLM_NO_USAGE_STATS", "VLLM_USE_FLASHINFER_SAMPLER")
+)
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class Serving:
             f"a prompt of over {self.window:,} tokens, and warns if the server counts them otherwise or cuts the "
             "minutes. It needs only its folder and the package `tokenizers`. A program can use its class `Client`.",
             "### vLLM",
-            _shell(f"VLLM_NO_USAGE_STATS=1 {self._vllm()}", _ASK),
+            _shell(f"{_VLLM_VARIABLES} {self._vllm()}", _ASK),
             *(self._from_gguf() if self.is_merged else ["For llama.cpp or Ollama, export it again with `--merge`."]),
         ]
 
@@ -68,7 +71,8 @@ class Serving:
             served += ["--enable-lora", "--max-lora-rank", str(most), "--lora-modules", "minutes=."]
         settings = {**SCORED_FORMATS, "dtype": self.vllm_dtype, "max_model_len": str(self._length)}
         flags = [word for name, value in settings.items() if value for word in (f"--{name.replace('_', '-')}", value)]
-        return shlex.join(["vllm", "serve", *served, *_ADDRESS, *flags])
+        # A model that reads only text ignores the last flag.
+        return shlex.join(["vllm", "serve", *served, *_ADDRESS, *flags, "--language-model-only"])
 
     def _from_gguf(self) -> list[str]:
         server = ["llama-server", "--model", _GGUF, *_ADDRESS, "--parallel", "1", "--ctx-size", str(self._length)]

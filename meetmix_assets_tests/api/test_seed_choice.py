@@ -81,3 +81,11 @@ def test_the_card_of_a_failed_seed_names_no_meeting(trained, by_loss):
     write_minutes(trained, by_loss[0], "")
     card = (trained.open().export(by_loss[0], trained.folder / "served") / "README.md").read_text()
     assert not [name for (name,) in trained.sql("SELECT meeting_id FROM predictions") if name in card]
+
+
+def test_vllm_is_not_given_the_exporting_machines_dtype(trained, by_loss):
+    """Its LoRA kernels take no float32, which a CPU would choose for an adapter that has written no minutes."""
+    trained.edit("[pruning]", 'engine = "vllm"\n[pruning]')
+    card = (trained.open().export(by_loss[0], trained.folder / "served") / "README.md").read_text()
+    assert "--enable-lora" in card
+    assert "--dtype" not in card

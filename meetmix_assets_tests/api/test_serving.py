@@ -86,11 +86,11 @@ def run_client(folder, transcript, *options, **variables):
     return subprocess.run(command, cwd=folder, env=os.environ | variables, capture_output=True, text=True)
 
 
-def answering(asked, missing_tokens=0, finish_reason="stop"):
+def answering(asked, missing_tokens=0, finish_reason="stop", text=" Agreed."):
     def respond(request, _):
         asked.append(request)
         usage = {"prompt_tokens": len(request["prompt"]) - missing_tokens}
-        return 200, {"choices": [{"text": " Agreed.", "finish_reason": finish_reason}], "usage": usage}, {}
+        return 200, {"choices": [{"text": text, "finish_reason": finish_reason}], "usage": usage}, {}
 
     return serve_api(respond)
 
@@ -110,11 +110,16 @@ def test_a_meeting_goes_to_no_proxy(served):
 
 
 @pytest.mark.parametrize(
-    ("answer", "warning"), [({"missing_tokens": 1}, "The server read"), ({"finish_reason": "length"}, "were cut")]
+    ("answer", "warning"),
+    [
+        ({"missing_tokens": 1}, "The server read"),
+        ({"finish_reason": "length"}, "were cut"),
+        ({"text": ""}, "no minutes"),
+    ],
 )
 def test_the_client_warns_of_minutes_that_are_not_as_scored(served, answer, warning):
     with answering([], **answer) as url, pytest.warns(UserWarning, match=warning):
-        Client(served / "client").ask("Ana: Yes.", url.removesuffix("/v1"))
+        Client(served / "client").ask("Ana: Yes.", url)
 
 
 @pytest.mark.parametrize(

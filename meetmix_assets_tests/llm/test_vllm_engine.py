@@ -218,17 +218,22 @@ def test_vllm_takes_the_cards_command_and_its_clients_request(tiny_model, tmp_pa
     (tmp_path / "README.md").write_text("\n\n".join(serving.paragraphs()))
     words = shlex.split(commands(tmp_path, "vLLM")[0].partition("vllm serve")[2])
     given = vars(make_arg_parser(FlexibleArgumentParser()).parse_args(words))
-    assert given.items() >= (SCORED_FORMATS | {"dtype": "bfloat16", "max_model_len": 412}).items()
+    scored = SCORED_FORMATS | {"dtype": "bfloat16", "max_model_len": 412, "language_model_only": True}
+    assert given.items() >= scored.items()
 
     def respond(body, _):
         asked.append(CompletionRequest(**body))
-        return 200, {"choices": [{"text": "", "finish_reason": "stop"}], "usage": {"prompt_tokens": len(tokens)}}, {}
+        return (
+            200,
+            {"choices": [{"text": "Met.", "finish_reason": "stop"}], "usage": {"prompt_tokens": len(tokens)}},
+            {},
+        )
 
     tiny_models.make_tokenizer().save_pretrained(tmp_path)
     write_serving_files(tmp_path, Prompt("{transcript}"), serving)
     client, asked = Client(tmp_path / "client"), []
     tokens = client.prompt_tokens("Ana: Yes.")
     with serve_api(respond) as url:
-        client.ask("Ana: Yes.", url.removesuffix("/v1"))
+        client.ask("Ana: Yes.", url)
     assert (asked[0].prompt, asked[0].stop_token_ids, asked[0].model_extra) == (tokens, [3], {})
     assert [asked[0].model] == (given["served_model_name"] or [module.name for module in given["lora_modules"]])

@@ -45,18 +45,17 @@ class Client:
         """Return the minutes from vLLM or llama-server, which take the prompt as token ids."""
         tokens = self.prompt_tokens(transcript)
         request = {"prompt": tokens, "temperature": 0, "max_tokens": self._settings["max_new_tokens"]}
-        answer = _post(f"{url}/v1/completions", request | {"stop_token_ids": [self._settings["end_of_turn"]]})
-        _warn_of_differences(len(tokens), answer["usage"]["prompt_tokens"], answer["choices"][0]["finish_reason"])
-        return str(answer["choices"][0]["text"]).strip()
+        answer = _post(url, "v1/completions", request | {"stop_token_ids": [self._settings["end_of_turn"]]})
+        [choice] = answer["choices"]
+        return _checked(choice["text"], len(tokens), answer["usage"]["prompt_tokens"], choice["finish_reason"])
 
     def ask_ollama(self, transcript: str, url: str = f"http://127.0.0.1:{OLLAMA_PORT}") -> str:
         """Return the minutes from Ollama, which takes only text. The decoding is in its Modelfile."""
         tokens = self.prompt_tokens(transcript)
-        adds_bos = _post(f"{url}/api/show", {})["model_info"].get("tokenizer.ggml.add_bos_token", False)
+        adds_bos = _post(url, "api/show", {})["model_info"].get("tokenizer.ggml.add_bos_token", False)
         request = {"prompt": self.prompt_text(transcript, adds_bos), "raw": True, "truncate": False, "shift": False}
-        answer = _post(f"{url}/api/generate", request | {"stream": False})
-        _warn_of_differences(len(tokens), answer["prompt_eval_count"], answer["done_reason"])
-        return str(answer["response"]).strip()
+        answer = _post(url, "api/generate", request | {"stream": False})
+        return _checked(answer["response"], len(tokens), answer["prompt_eval_count"], answer["done_reason"])
 
     def prompt_text(self, transcript: str, without_bos: bool) -> str:
         """Return the prompt for a server that tokenises it, and that may add the token which begins a text.
@@ -75,7 +74,8 @@ class Client:
         return str(self._settings["prompt"]).replace("{transcript}", _RESERVED.sub("", transcript.strip()))
 
 
-def _post(url: str, request: dict[str, Any]) -> Any:
+def _post(server: str, route: str, request: dict[str, Any]) -> Any:
+    url = f"{server.rstrip('/').removesuffix('/v1')}/{route}"
     body = json.dumps({"model": SERVED_NAME} | request).encode()
     # A proxy that the environment names would be sent the meeting.
     opener = build_opener(ProxyHandler({}))
@@ -88,12 +88,15 @@ def _post(url: str, request: dict[str, Any]) -> Any:
         raise OSError(f"{url} did not answer: {error}. Is the server running?") from error
 
 
-def _warn_of_differences(scored_tokens: int, served_tokens: int, finish_reason: str) -> None:
+def _checked(minutes: str, scored_tokens: int, served_tokens: int, finish_reason: str) -> str:
     if served_tokens != scored_tokens:
         said = f"The server read the prompt as {served_tokens:,} tokens, and MeetMix reads it as {scored_tokens:,}."
         warnings.warn(f"{said} The card's scores may not hold for these minutes.", stacklevel=3)
     if finish_reason == "length":
         warnings.warn("The minutes were cut at their limit of tokens.", stacklevel=3)
+    if not minutes.strip():
+        warnings.warn("The model wrote no minutes.", stacklevel=3)
+    return minutes.strip()
 
 
 def main() -> None:
@@ -105,7 +108,7 @@ def main() -> None:
     ask = client.ask_ollama if given.ollama else client.ask
     try:
         transcript = given.transcript.read_text(encoding="utf-8-sig")
-        print(ask(transcript, given.url.rstrip("/").removesuffix("/v1")) if given.url else ask(transcript))
+        print(ask(transcript, given.url) if given.url else ask(transcript))
     except UnicodeDecodeError:
         sys.exit(f"{given.transcript} is not UTF-8 text. Save it in that encoding.")
     except (OSError, ValueError) as error:
