@@ -180,6 +180,11 @@ def _misscored_frozen(job: Job, output: Output) -> str | None:
         return None
     if why := _applied_in_part(job, adapter_weights(Path(source.tokenizer.location))):
         return why
+    from meetmix_assets.llm.models import adapters_end_tokens, end_tokens_in, published_decoding
+
+    own_ends = adapters_end_tokens(source) - {ChatEncoder.load(source.base).end_of_turn}
+    if job.asset == "predictions" and own_ends and own_ends - end_tokens_in(published_decoding(source)):
+        return "an earlier release ignored the end tokens in its folder"
     chats = [job.prompt("summary").chat(transcript=text) for text in scored_transcripts(job).values()]
 
     def encoded(encoder: ChatEncoder) -> object:

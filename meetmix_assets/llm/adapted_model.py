@@ -43,7 +43,7 @@ def _auto_class(adapter: Path | None) -> Any:
 def _attached(model: Any, source: ModelSource, adapter: Path) -> Any:
     tokens, base_tokens = (len(ChatEncoder.load(each).tokenizer) for each in (source, source.base))
     rows, saved_rows = model.get_input_embeddings().num_embeddings, saved_vocabulary(model, adapter)
-    if saved_rows and saved_rows > max(rows, tokens) and not has_tokenizer(adapter):
+    if saved_rows not in (None, rows, tokens) and not has_tokenizer(adapter):
         raise MeetMixError(
             f"The adapter in {adapter} has embeddings for {saved_rows:,} tokens, and the model's tokenizer has "
             f"{tokens:,}. Save the tokenizer that it was trained with into its folder."

@@ -1,6 +1,8 @@
 """Loads a causal language model on this machine's device, either unquantised or in 4 bits."""
 
 import gc
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -117,14 +119,32 @@ def load_4bit_model(
     return load_model(source, dtype, quantization_config=quantisation, **options)
 
 
-def greedy_decoding(published: Any, end_of_turn: int) -> Any:
+def published_decoding(source: ModelSource) -> GenerationConfig:
+    try:
+        return GenerationConfig.from_pretrained(source.location, revision=None if source.is_folder else source.revision)
+    except OSError:  # The model has no generation config, so transformers derives one from its configuration.
+        return empty_model(source).generation_config
+
+
+def end_tokens_in(decoding: Any) -> set[int]:
+    stated = decoding.eos_token_id
+    return set(stated if isinstance(stated, list) else [stated]) - {None}
+
+
+def adapters_end_tokens(source: ModelSource) -> set[int]:
+    """Return the end tokens that the adapter's folder states, if it has a generation config."""
+    if source.tokenizer and Path(source.tokenizer.location, "generation_config.json").exists():
+        return end_tokens_in(source.tokenizer.load(GenerationConfig))
+    return set()
+
+
+def greedy_decoding(published: Any, end_of_turn: int, other_ends: Iterable[int] = ()) -> Any:
     """Return a greedy generation config that takes only the end tokens from the publisher's config.
 
     The publisher's sampling settings or repetition penalty would otherwise fill the fields that are left unset.
     """
-    published_stops = published.eos_token_id
-    stops = {end_of_turn, *(published_stops if isinstance(published_stops, list) else [published_stops])}
-    return GenerationConfig(do_sample=False, eos_token_id=sorted(stops - {None}), pad_token_id=end_of_turn)
+    stops = {end_of_turn, *end_tokens_in(published), *other_ends}
+    return GenerationConfig(do_sample=False, eos_token_id=sorted(stops), pad_token_id=end_of_turn)
 
 
 def release_memory() -> None:

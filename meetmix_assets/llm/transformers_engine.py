@@ -18,7 +18,13 @@ from meetmix_assets.llm.decoding import decode_greedily
 from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.llm.engine import Answer, Request
 from meetmix_assets.llm.hub import ModelSource
-from meetmix_assets.llm.models import context_length, greedy_decoding, positions_depend_on_the_batch, precision_name
+from meetmix_assets.llm.models import (
+    adapters_end_tokens,
+    context_length,
+    greedy_decoding,
+    positions_depend_on_the_batch,
+    precision_name,
+)
 from meetmix_assets.llm.schema_constraint import SchemaConstraint
 
 
@@ -63,7 +69,9 @@ class TransformersEngine:
         """The model. It is loaded at the first request, so a step whose answers are all cached never loads it."""
         model = load_adapted_model(self._source, self._adapter, self._nf4)
         base = model.get_base_model() if self._adapter else model
-        base.generation_config = greedy_decoding(base.generation_config, self.encoder.end_of_turn)
+        base.generation_config = greedy_decoding(
+            base.generation_config, self.encoder.end_of_turn, adapters_end_tokens(self._source)
+        )
         speed_up_linear_layers(model, small_batches=True)
         return model
 

@@ -16,7 +16,7 @@ from meetmix_assets.llm.adapter import adapter_digest
 from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.llm.engine import JSON_SPACING, Answer, Request
 from meetmix_assets.llm.hub import ModelSource
-from meetmix_assets.llm.models import context_length, dtype_name, pick_dtype, quantisation_of
+from meetmix_assets.llm.models import adapters_end_tokens, context_length, dtype_name, pick_dtype, quantisation_of
 from meetmix_assets.llm.vllm_adapters import USE_TRANSFORMERS, largest_rank, require_servable, save_without_effect
 from meetmix_assets.llm.vllm_process import ENVIRONMENT, SCORED_FORMATS, VllmProcess
 from meetmix_assets.study.models import Model
@@ -53,6 +53,7 @@ class VllmEngine:
             os.environ.setdefault(name, value)
         self.encoder = ChatEncoder.load(source)
         self._source, self._model, self._adapter, self._length = source, model, adapter, usual_length
+        self._stops = sorted({self.encoder.end_of_turn, *adapters_end_tokens(source)})
         self._context = context_length(source) or math.inf
         config = source.load(AutoConfig)
         self._quantisation = quantisation_of(source)
@@ -126,7 +127,7 @@ class VllmEngine:
         return SamplingParams(
             temperature=0.0,
             max_tokens=request.max_new_tokens,
-            stop_token_ids=[self.encoder.end_of_turn],
+            stop_token_ids=self._stops,
             structured_outputs=StructuredOutputsParams(json=schema) if schema else None,
             logprobs=logprobs,
             detokenize=False,
@@ -163,7 +164,7 @@ class VllmEngine:
         if output.finish_reason not in ("stop", "length"):
             raise MeetMixError(f"vLLM broke off an answer ({output.finish_reason}). Run again; finished work is kept.")
         reply = list(output.token_ids)
-        if reply and reply[-1] in (output.stop_reason, self.encoder.end_of_turn, self.encoder.tokenizer.eos_token_id):
+        if reply and reply[-1] in (output.stop_reason, *self._stops, self.encoder.tokenizer.eos_token_id):
             reply.pop()
         return Answer(self.encoder.decode_reply(reply), prompt_tokens, len(reply), output.finish_reason)
 

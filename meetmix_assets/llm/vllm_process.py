@@ -41,11 +41,11 @@ def skipped_layers(names: Iterable[str]) -> str:
 def require_vllm(name: str) -> None:
     if find_spec("vllm") is None:
         raise MeetMixError(
-            f"models.{name} uses vLLM, which is not installed. Install MeetMix with its extra `gpu`, or set "
-            f'engine = "transformers" under [models."{name}"].'
+            f"The model {name} uses vLLM, which is not installed. Install MeetMix with its extra `gpu`, or set "
+            'engine = "transformers" for it.'
         )
     if problems := machine_problems():
-        raise MeetMixError(f"models.{name} uses vLLM, which cannot run on this machine. {' '.join(problems)}")
+        raise MeetMixError(f"The model {name} uses vLLM, which cannot run on this machine. {' '.join(problems)}")
 
 
 def machine_problems() -> list[str]:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ValidationError
 
-from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.core.formats.text import read_text
 from meetmix_assets.study.models import LongMeetings, SystemPrompt
 from meetmix_assets.study.values import FilePath, ModelLocation, Section
@@ -31,7 +31,7 @@ Sketch = Annotated[str, AfterValidator(_check_sketch)]
 
 class Frozen(Section):
     path: FilePath
-    """A folder from `meetmix export`, or any PEFT folder."""
+    """A folder from `meetmix export`, any PEFT folder, or a whole model's folder."""
     base: ModelLocation | None = None
     """The base model, if it is no longer where the folder says."""
     prompt: FilePath | None = None
@@ -98,9 +98,11 @@ def model_of(frozen: Frozen) -> dict[str, Any]:
         )
     elif (folder / "config.json").exists():
         weights = {"id": str(folder)}
+    elif inner := sorted(config.parent.name for config in folder.glob(f"*/{ADAPTER_CONFIG}")):
+        raise MeetMixError(f"{folder} holds no adapter itself. Name one of its folders: {some_of(inner)}.")
     else:
         lack = f"has no {ADAPTER_CONFIG}" if folder.is_dir() else "is not a folder"
-        raise MeetMixError(f"{folder} {lack}. Name a folder from `meetmix export`, or a PEFT folder.")
+        raise MeetMixError(f"{folder} {lack}. Name a folder from `meetmix export`, a PEFT folder or a whole model.")
     prompts = {
         "prompt": frozen.prompt or _if_present(folder / PROMPT_FILE),
         "system_prompt": frozen.system_prompt or _if_present(folder / SYSTEM_PROMPT_FILE),

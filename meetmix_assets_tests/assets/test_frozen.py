@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 from peft import AutoPeftModelForCausalLM
 from safetensors.torch import load_file, save_file
-from transformers import AutoTokenizer
+from transformers import AutoTokenizer, GenerationConfig
 
 import meetmix_assets as mm
 from meetmix_assets.assets.step import Job
@@ -151,6 +151,21 @@ def test_stored_results_are_outdated_only_if_a_template_was_ignored(study, tiny_
     assert not outdated or not score(study).read("model_usage")["cached_calls"].item()
 
 
+@pytest.mark.services
+@pytest.mark.parametrize(("ends", "is_outdated"), [([3], False), ([3, 622], True)])
+def test_stored_minutes_are_outdated_only_if_an_end_token_was_ignored(study, tiny_model, ends, is_outdated):
+    GenerationConfig(eos_token_id=ends).save_pretrained(save_with_peft(tiny_model.location, freeze(study), lora()))
+    score(study)
+    as_released(study)
+    assert (MINUTES in study.to_do()) == is_outdated
+
+
+def test_a_trainers_folder_of_checkpoints_is_answered_with_their_names(study, tiny_model):
+    save_with_peft(tiny_model.location, freeze(study) / "checkpoint-4", lora())
+    with pytest.raises(mm.MeetMixError, match="Name one of its folders: checkpoint-4"):
+        study.open()
+
+
 def test_an_export_is_refused_on_new_weights_that_came_before_it_was_first_scored(built, tiny_model):
     model = own_base(built, tiny_model)
     built.open().export(BALANCED, built.folder / "served")
@@ -181,6 +196,12 @@ def test_any_adapter_is_refused_on_other_weights_than_it_was_scored_on(study, sc
 def test_another_file_in_its_folder_does_not_let_new_weights_pass(study, scored_on_its_own_base):
     replace_weights(scored_on_its_own_base)
     (study.folder / "served/system_prompt.txt").write_text(SYSTEM)
+    assert "first scored on other weights" in study.to_do()[MINUTES][1]
+
+
+def test_new_weights_do_not_pass_under_another_path(study, scored_on_its_own_base):
+    replace_weights(shutil.copytree(scored_on_its_own_base, study.folder / "newer"))
+    study.append('base = "newer"')
     assert "first scored on other weights" in study.to_do()[MINUTES][1]
 
 

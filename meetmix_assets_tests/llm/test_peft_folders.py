@@ -8,7 +8,13 @@ import peft
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
-from transformers import AutoModelForCausalLM, AutoModelForImageTextToText, AutoTokenizer, Qwen3_5Config
+from transformers import (
+    AutoModelForCausalLM,
+    AutoModelForImageTextToText,
+    AutoTokenizer,
+    GenerationConfig,
+    Qwen3_5Config,
+)
 
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.evaluation.likelihood import likelihoods
@@ -110,8 +116,9 @@ def test_added_tokens_are_loaded_however_the_embeddings_were_resized(tiny_model,
     assert our_answers(tiny_model, tmp_path) == answers_of_peft(tmp_path, CHATS, NEW_TOKENS, model, end="<|done|>")
 
 
-def test_added_tokens_without_their_tokenizer_are_refused(tiny_model, tmp_path):
-    save_with_peft(tiny_model.location, tmp_path, lora(), vocabulary=800)
+@pytest.mark.parametrize("vocabulary", [704, 800])
+def test_added_tokens_without_their_tokenizer_are_refused(tiny_model, tmp_path, vocabulary):
+    save_with_peft(tiny_model.location, tmp_path, lora(), vocabulary=vocabulary)
     with pytest.raises(MeetMixError, match="Save the tokenizer"):
         require_fit(served_with(tiny_model, tmp_path), tmp_path)
 
@@ -121,6 +128,21 @@ def test_a_template_without_a_tokenizer_is_used(tiny_model, tmp_path, file):
     template = TEMPLATE_OF_KNOWN_TOKENS
     (tmp_path / file).write_text(json.dumps({"chat_template": template}) if file.endswith("json") else template)
     assert ChatEncoder.load(served_with(tiny_model, tmp_path)).chat_template == template
+
+
+def save_with_early_end(base, folder):
+    """Its generation config ends an answer at the third token that it writes for the first request."""
+    model = peft.AutoPeftModelForCausalLM.from_pretrained(save_with_peft(base.location, folder, lora()))
+    prompt = ChatEncoder.load(base).encode_prompt(CHATS[0])
+    written = model.generate(input_ids=torch.tensor([prompt]), do_sample=False, max_new_tokens=3)[0, -3:].tolist()
+    GenerationConfig(eos_token_id=written[-1]).save_pretrained(folder)
+    return ChatEncoder.load(base).decode_reply(written[: written.index(written[-1])])
+
+
+@exact_on_cpu
+def test_the_end_tokens_in_its_folder_end_an_answer(tiny_model, tmp_path):
+    expected = save_with_early_end(tiny_model, tmp_path)
+    assert our_answers(tiny_model, tmp_path)[0] == expected
 
 
 def test_a_tokenizer_without_a_template_takes_the_base_models(tiny_model, tmp_path):

@@ -34,7 +34,7 @@ from meetmix_assets.study.models import Model
 from meetmix_assets.study.settings import VLLM_LORA_RANKS
 from meetmix_assets_tests import tiny_models
 from meetmix_assets_tests.card_servers import commands
-from meetmix_assets_tests.llm.test_peft_folders import FOR_EVERY_ENGINE, KINDS
+from meetmix_assets_tests.llm.test_peft_folders import FOR_EVERY_ENGINE, KINDS, save_with_early_end, served_with
 from meetmix_assets_tests.llm.test_transformers_engine import REQUESTS, answers, request, save_adapter
 from meetmix_assets_tests.peft_folders import save_with_peft
 from meetmix_assets_tests.servers import serve_api
@@ -79,6 +79,12 @@ def test_another_trainers_adapter_gives_what_the_transformers_engine_gives(tiny_
     adapter = save_with_peft(tiny_model.location, tmp_path, KINDS[kind]())
     with closing(VllmEngine(tiny_model, SETTINGS, adapter=adapter, usual_length=256)) as engine:
         assert answers(engine) == answers(TransformersEngine(tiny_model, adapter=adapter))
+
+
+def test_the_end_tokens_in_an_adapters_folder_end_an_answer(tiny_model, tmp_path):
+    expected = save_with_early_end(tiny_model, tmp_path)
+    with closing(VllmEngine(served_with(tiny_model, tmp_path), SETTINGS, adapter=tmp_path, usual_length=256)) as engine:
+        assert answers(engine)[0].text == expected
 
 
 @stand_in_only

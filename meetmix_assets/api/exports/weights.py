@@ -5,12 +5,10 @@ import shutil
 from copy import copy
 from pathlib import Path
 
-from transformers import GenerationConfig
-
 from meetmix_assets.llm.adapter import CONFIG_FILE, WEIGHTS_FILE, attach_adapter
 from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.llm.hub import ModelSource
-from meetmix_assets.llm.models import empty_model, greedy_decoding, load_model, pick_dtype
+from meetmix_assets.llm.models import greedy_decoding, load_model, pick_dtype, published_decoding
 
 
 def write_model_files(source: ModelSource, adapter: Path, folder: Path, merge: bool, max_new_tokens: int) -> None:
@@ -27,7 +25,7 @@ def write_model_files(source: ModelSource, adapter: Path, folder: Path, merge: b
         config = json.loads((adapter / CONFIG_FILE).read_bytes()) | {"base_model_name_or_path": source.location}
         config |= {} if source.is_folder else {"revision": source.revision}
         (folder / CONFIG_FILE).write_text(json.dumps(config, indent=2), encoding="utf-8")
-        published = _published_decoding(source)
+        published = published_decoding(source)
     decoding = greedy_decoding(published, encoder.end_of_turn)
     # These are set explicitly, because the base model's settings fill in whatever is left unset.
     decoding.update(max_new_tokens=max_new_tokens, repetition_penalty=1.0)
@@ -36,10 +34,3 @@ def write_model_files(source: ModelSource, adapter: Path, folder: Path, merge: b
     tokenizer = copy(encoder.tokenizer)
     tokenizer.chat_template = encoder.chat_template
     tokenizer.save_pretrained(folder)
-
-
-def _published_decoding(source: ModelSource) -> GenerationConfig:
-    try:
-        return GenerationConfig.from_pretrained(source.location, revision=None if source.is_folder else source.revision)
-    except OSError:  # The model has no generation config, so transformers derives one from its configuration.
-        return empty_model(source).generation_config

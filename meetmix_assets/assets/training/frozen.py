@@ -6,7 +6,7 @@ from pathlib import Path
 from meetmix_assets.assets.splits import MeetingKey, scored_transcripts
 from meetmix_assets.assets.step import Job, finding
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.core.hashing import digest
+from meetmix_assets.core.hashing import DIGEST_PREFIX, digest
 from meetmix_assets.core.language import words_of
 from meetmix_assets.meetings.audit.sketches import resemble_any, sketch_of
 from meetmix_assets.store.migrations import Release
@@ -109,16 +109,16 @@ def _require_same_base(job: Job) -> None:
         """Earlier releases pinned no base, but their minutes name it."""
         for stored in job.workspace.outputs.versions(Partition("predictions", job.key)):
             fields, is_earlier = stored.manifest.fingerprint, stored.manifest.release < Release.FROZEN_AS_SERVED
-            if is_earlier and fields[_FOLDER_FIELD] == folder.identity:
+            if is_earlier and fields[_FOLDER_FIELD] == folder.identity and fields["model"].startswith(DIGEST_PREFIX):
                 return weights if fields["model"] == base.identity else str(fields["model"])
         return weights
 
     recorded = export_record(frozen.path).base_weights
-    pin = f"base of {job.key} {job.pins.weights_of(folder)} in {base.location}"
+    pin = f"base of {job.key} {job.pins.weights_of(folder)}"
     expected = recorded or job.pins.at_first_use(pin, first_scored_with)
     if expected not in (weights, base.identity):
         remedy = f"remove base_weights from its {RECORD_FILE}" if recorded else "give it a new name under [frozen]"
         raise MeetMixError(
-            f"{job.key} was {'trained' if recorded else 'first scored'} on other weights than {base.location} now "
-            f"holds. Restore them, or name a copy of them with the key base. If it is served on the new ones, {remedy}."
+            f"{job.key} was {'trained' if recorded else 'first scored'} on other weights, or another config.json, than "
+            f"{base.location} holds. Restore them, or name a copy with the key base. If these are served, {remedy}."
         )
