@@ -10,7 +10,7 @@ from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.engine.database import refresh_database
 from meetmix_assets.engine.gating import GateResult, gate_answer
 from meetmix_assets.engine.plan import Planner
-from meetmix_assets.engine.storage import copy_the_history, writing
+from meetmix_assets.engine.storage import archive_version_in_service, copy_the_history, writing
 from meetmix_assets.store.history import Answer, read_history, store_entry
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets.store.service import ServiceFolder
@@ -20,7 +20,8 @@ def promote_adapter(workspace: Workspace, system: str | None = None) -> GateResu
     workspace.require_study_file("promote an adapter")
     workspace.require_its_service("promote an adapter")
     service = service_of(workspace)
-    with writing(workspace), service.changing():
+    # In an outage, this machine may not know of the last promotion or undo.
+    with writing(workspace, warns=False, despite_an_outage=False) as session, service.changing():
         workspace = with_the_version_in_service(workspace)  # Another promotion may have held the lock.
         answer, version = gate_answer(workspace, system), None
         if answer.gate.verdict == "promote" and (entry := answer.entry):
@@ -30,6 +31,8 @@ def promote_adapter(workspace: Workspace, system: str | None = None) -> GateResu
             change = {"promoted": version.name, "replaced": replaced, "promoted_at": datetime.now(UTC)}
             service.finish_version(entry.model_copy(update=change))
         _record(workspace, service)
+    if session.left_behind:
+        raise MeetMixError(f"{f'{version} is in service here. ' if version else ''}{session.left_behind}")
     return GateResult.of(workspace, answer, version)
 
 
@@ -45,7 +48,7 @@ def undo_promotion(workspace: Workspace) -> Path | None:
             state = f"{service.current} was not set by a promotion" if version else "no version is in service"
             raise MeetMixError(f"There is nothing to undo: {state}.")
         previous = service.root / entry.replaced if entry.replaced else None
-        if previous and not previous.is_dir():
+        if entry.replaced and not service.restore(workspace.folder, entry.replaced):
             raise MeetMixError(f"{version} stays in service, because {previous}, which it replaced, is gone.")
         service.go_back(entry.model_copy(update={"undone_at": datetime.now(UTC)}))
         _record(workspace, service)
@@ -75,6 +78,7 @@ def _record(workspace: Workspace, service: ServiceFolder) -> None:
     """Bring the study's folder up to date with the service's. This also makes up for a promotion that was killed."""
     if not workspace.folder.exists:
         return
+    archive_version_in_service(workspace)
     stored = read_history(workspace.folder)
     for entry in (entry for entry in service.history(workspace.folder) if entry not in stored):
         store_entry(workspace.folder, entry)

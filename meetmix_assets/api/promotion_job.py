@@ -15,7 +15,7 @@ def promotion_job(loaded: Workspace, names: Names, retrain: bool) -> dg.JobDefin
     @dg.op(name=names.of("promote"), description="Builds what is not current, and promotes if the gate says so.")
     def promote(context: dg.OpExecutionContext, config: BuildConfig) -> None:
         with working_on(context, loaded.folder, names):
-            workspace = fetched(loaded.reopened())
+            workspace = fetched(loaded.reopened(), needs_service=True)
             build_in_this_run(context, names, workspace, config)
             result = promote_adapter(workspace)
             context.log.info(result.summary)

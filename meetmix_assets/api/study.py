@@ -158,7 +158,7 @@ class OpenedStudy:
         Example:
             >>> print(study.run(seeds=[42]).answer)
         """
-        with self._workspace() as workspace, reading_folders_once():
+        with self._workspace(needs_service=True) as workspace, reading_folders_once():
             options = RunOptions(until, _seeds(seeds), _patterns(only), jobs, rebuild, skip_checks, strict)
             return result_of(workspace, run_study(workspace, options))
 
@@ -235,7 +235,7 @@ class OpenedStudy:
         Example:
             >>> print(study.gate().summary)
         """
-        with self._workspace() as workspace:
+        with self._workspace(needs_service=True) as workspace:
             return gate_study(workspace, system)
 
     def promote(self, system: str | None = None) -> GateResult:
@@ -251,7 +251,7 @@ class OpenedStudy:
             >>> if folder := study.promote().promoted:
             ...     print("now serving", folder)
         """
-        with self._workspace() as workspace:
+        with self._workspace(needs_service=True) as workspace:
             return promote_adapter(workspace, system)
 
     def undo_promotion(self) -> Path | None:
@@ -260,7 +260,7 @@ class OpenedStudy:
         Example:
             >>> study.undo_promotion()
         """
-        with self._workspace() as workspace:
+        with self._workspace(needs_service=True) as workspace:
             return undo_promotion(workspace)
 
     def summarize(
@@ -340,8 +340,8 @@ class OpenedStudy:
         return pl.DataFrame(map(astuple, flaws), {field.name: pl.String for field in fields(Flaw)}, orient="row")
 
     @contextmanager
-    def _workspace(self) -> Iterator[Workspace]:
-        self._latest = fetched(self._latest.reopened())
+    def _workspace(self, needs_service: bool = False) -> Iterator[Workspace]:
+        self._latest = fetched(self._latest.reopened(), needs_service)
         with explaining_exhaustion(self.folder):
             yield self._latest
 

@@ -25,7 +25,7 @@ def gate_command(study: StudyOption = None, system: OneSystem = None, as_json: A
     """Say whether an adapter should replace the baseline. Exit with 0 for promote, 3 for keep and 4 for undecided."""
     from meetmix_assets.engine.gating import gate_study
 
-    print_and_exit(gate_study(open_workspace(study), system), study, as_json)
+    print_and_exit(gate_study(open_workspace(study, needs_service=True), system), study, as_json)
 
 
 def print_and_exit(result: "GateResult", study: str | None, as_json: bool) -> NoReturn:

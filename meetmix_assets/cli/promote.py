@@ -23,10 +23,10 @@ def promote_command(
     from meetmix_assets.api.promote import promote_adapter, undo_promotion
 
     if not undo:
-        print_and_exit(promote_adapter(open_workspace(study), system), study, as_json)
+        print_and_exit(promote_adapter(open_workspace(study, needs_service=True), system), study, as_json)
     if system:
         raise MeetMixError("--undo goes back one version, and takes no --system.")
-    folder = undo_promotion(open_workspace(study))
+    folder = undo_promotion(open_workspace(study, needs_service=True))
     if as_json:
         print(json.dumps({"in_service": folder and str(folder)}))
     else:

@@ -34,7 +34,7 @@ def run_command(
     from meetmix_assets.assets.data.sources import reading_folders_once
     from meetmix_assets.engine.running import RunOptions
 
-    workspace = open_workspace(study)
+    workspace = open_workspace(study, needs_service=True)
     with reading_folders_once():
         with progress_on_one_line() if quiet else nullcontext():
             tally = run_study(workspace, RunOptions(until, seeds or (), only or (), jobs, rebuild, skip_checks, strict))

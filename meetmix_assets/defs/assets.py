@@ -23,7 +23,7 @@ from meetmix_assets.defs.report_server import REPORT_URL_VARIABLE
 from meetmix_assets.engine.database import refresh_database
 from meetmix_assets.engine.materializing import materialize
 from meetmix_assets.engine.plan import inputs_of
-from meetmix_assets.engine.storage import writing
+from meetmix_assets.engine.storage import fetch_version_in_service, writing
 from meetmix_assets.engine.tracking.session import tracking
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets.study.grid import WHOLE_STUDY
@@ -87,6 +87,7 @@ def _asset(loaded: Workspace, names: Names, step: Step, deps: list[dg.AssetDep])
     def asset(context: dg.AssetExecutionContext, config: StepConfig) -> dg.MaterializeResult:  # type: ignore[type-arg]
         partition = Partition(step.asset, context.partition_key if partitions else WHOLE_STUDY)
         with running_in(context.op_execution_context, loaded.folder, names.message), writing(loaded.reopened()):
+            fetch_version_in_service(loaded.reopened())
             workspace = loaded.reopened()
             if partition.key not in step.keys(workspace):
                 raise MeetMixError(f"{partition} has left the study. Click Deployment and Reload.")

@@ -79,7 +79,7 @@ def _op(loaded: Workspace, names: Names) -> dg.OpDefinition:
     @dg.op(name=names.of(_OP), description="Builds each partition that is not current, and records it in this run.")
     def build_partitions(context: dg.OpExecutionContext, config: BuildConfig) -> None:
         with working_on(context, loaded.folder, names):
-            build_in_this_run(context, names, fetched(loaded.reopened()), config)
+            build_in_this_run(context, names, fetched(loaded.reopened(), needs_service=True), config)
 
     return build_partitions
 

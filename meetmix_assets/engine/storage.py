@@ -18,6 +18,7 @@ from meetmix_assets.store.remote.copier import Copier
 from meetmix_assets.store.remote.erased import is_a_source, require_nothing_erased
 from meetmix_assets.store.remote.fetching import fetch
 from meetmix_assets.store.remote.remote import Remote
+from meetmix_assets.store.service import ServiceFolder
 
 
 def remote_of(workspace: Workspace) -> Remote | None:
@@ -26,18 +27,38 @@ def remote_of(workspace: Workspace) -> Remote | None:
     return Remote(workspace.folder, url) if url and not workspace.last_check else None
 
 
-def fetched(workspace: Workspace) -> Workspace:
-    """Return the study with what other machines have stored. This takes no claim, and fetches no weights."""
+def fetched(workspace: Workspace, needs_service: bool = False) -> Workspace:
+    """Return the study with what other machines have stored. This takes no claim.
+
+    It fetches no weights, except those of the version in service for a command that `needs_service`.
+    """
     try:
         if not (remote := remote_of(workspace)):
             return workspace
         with remote.locked():
             if not remote.has_writers():
                 fetch(remote, remote.bucket.read_index().index)
+        if needs_service:
+            fetch_version_in_service(workspace)
         require_nothing_erased(remote)
     except (MeetMixError, OSError) as error:
         log.warning(f"This machine's results may differ from those in storage. {error}")
     return workspace.reopened()
+
+
+def fetch_version_in_service(workspace: Workspace) -> None:
+    if (service := _stored_service(workspace)) and workspace.reopened().service_problem:
+        service.catch_up(workspace.folder)
+
+
+def archive_version_in_service(workspace: Workspace) -> None:
+    if service := _stored_service(workspace):
+        service.archive(workspace.folder)
+
+
+def _stored_service(workspace: Workspace) -> ServiceFolder | None:
+    study = workspace.study
+    return ServiceFolder(study.service.path) if study.service and study.storage.url else None
 
 
 @dataclass
@@ -55,14 +76,15 @@ class Writing:
 
 
 @contextmanager
-def writing(workspace: Workspace, warns: bool = True) -> Iterator[Writing]:
+def writing(workspace: Workspace, warns: bool = True, despite_an_outage: bool = True) -> Iterator[Writing]:
     """Hold the study's claim, and copy what is written. Without `warns`, the caller reports what is left behind."""
     if not (remote := remote_of(workspace)):
         yield Writing()
         return
     claim, has_failed = Claim(remote), True
     session = Writing(copier := Copier(claim))
-    with claim.held(despite_an_outage=True):
+    with claim.held(despite_an_outage):
+        archive_version_in_service(workspace)  # It may have been promoted before the study had storage.
         try:
             with copier.running():
                 yield session
@@ -79,7 +101,7 @@ def copy_the_history(workspace: Workspace) -> None:
         with writing(workspace):
             pass
     except (MeetMixError, OSError) as error:
-        log.warning(f"The history in storage does not have this entry yet. {error}")
+        log.warning(f"Other machines do not know of this until the next `meetmix gate` or run here. {error}")
 
 
 def fetch_weights_for(order: Order) -> None:

@@ -41,6 +41,7 @@ class StudyFolder:
     erasures = _Place("erasures.json")
     hours = _Place("hours")
     history = _Place("history")
+    promoted = _Place("promoted")
     slurm = _Place("slurm")
     annotations = _Place("annotations")
     pins = _Place("models.json")

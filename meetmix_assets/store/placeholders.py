@@ -11,7 +11,7 @@ from meetmix_assets.core.object_storage import object_path, reaching
 from meetmix_assets.core.progress import log
 from meetmix_assets.store.files import flush_to_disk, read_derived_json, write_json
 
-WEIGHTS_SUFFIXES = (".safetensors", ".pt")
+WEIGHTS_SUFFIXES = (".safetensors", ".pt", ".tar")
 _SUFFIX = ".placeholder"
 
 

@@ -3,7 +3,7 @@
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.store.files import flush_to_disk, locked
 from meetmix_assets.store.folder import StudyFolder
 from meetmix_assets.store.history import HistoryEntry, last_change, read_entry, read_history, write_entry
+from meetmix_assets.store.promoted import archive_version, is_archived, unpack_version
 
 _RECORD = "promotion.json"
 _VERSION = re.compile(r"v(\d+)")
@@ -41,6 +42,47 @@ class ServiceFolder:
 
     def in_service(self, study: StudyFolder) -> str | None:
         """Return what `current` points to. Raise an error if this is an old copy of the folder, or none at all."""
+        found, expected = _target_of(self.current), self._expected(study)
+        if found == expected:
+            return found
+        raise MeetMixError(
+            f"The study's history says that {expected or 'no version'} is in service, but {self.current} "
+            f"{f'points to {found}' if found else 'does not exist'}. Copy the folder that is served to {self.root}, "
+            "with its links. If that is lost, export an adapter under that version's name, and link `current` to it."
+        )
+
+    def archive(self, study: StudyFolder) -> None:
+        """Keep the version in service in the study's folder too, from where storage copies it."""
+        version = (last := last_change(self.history(study))) and last.left_in_service
+        is_here = version and _VERSION.fullmatch(version) and (self.root / version).is_dir()
+        if version and is_here and not is_archived(study, version):
+            archive_version(study, self.root / version)
+
+    def restore(self, study: StudyFolder, version: str) -> bool:
+        """Unpack the version if it is not here, and return whether it is now."""
+        if not (self.root / version).exists() and is_archived(study, version):
+            unpack_version(study, self.root / version)
+        return (self.root / version).is_dir()
+
+    def catch_up(self, study: StudyFolder) -> None:
+        """Follow a promotion or an undo that was made on another machine, if its version can be had."""
+        with self.changing():
+            last, version = last_change(self.history(study)), self._expected(study)
+            if version and not (self.root / version).exists():
+                # Without the mark, a kill would leave the version beside an old link, as if that were on purpose.
+                self._next.symlink_to(version)
+                try:
+                    if self.restore(study, version):
+                        self._switch_to_next()
+                finally:
+                    self._next.unlink(missing_ok=True)
+            elif version != _target_of(self.current):
+                self._point_at(version)
+            if last and last.undone_at and _target_of(self.current) == last.replaced:
+                with suppress(FileNotFoundError):  # This machine never had the version that was undone.
+                    write_entry(self.root / str(last.promoted) / _RECORD, last)
+
+    def _expected(self, study: StudyFolder) -> str | None:
         if self.current.exists() and not self.current.is_symlink():
             raise MeetMixError(f"{self.current} must be a link to a version. Copy {self.root} with its links.")
         if any((self.root / name).exists() for name in ("adapter_config.json", "config.json")):
@@ -49,17 +91,9 @@ class ServiceFolder:
                 f"{self.root / 'v1'}, and link {self.current} to v1."
             )
         found, own = _target_of(self.current), self.promotions()
-        if not (last := last_change(read_history(study, own))):
-            return found
-        expected = last.left_in_service
-        # If the folder knows of the last change, then somebody has pointed the link elsewhere on purpose.
-        if found == expected or (found and last in own):
-            return found
-        raise MeetMixError(
-            f"The study's history says that {expected or 'no version'} is in service, but {self.current} "
-            f"{f'points to {found}' if found else 'does not exist'}. Copy the folder that is served to {self.root}, "
-            "with its links. If that is lost, export an adapter under that version's name, and link `current` to it."
-        )
+        last = last_change(read_history(study, own))
+        # If the folder knows of the last change, then somebody may have pointed the link elsewhere on purpose.
+        return found if not last or (found and last in own) else last.left_in_service
 
     @contextmanager
     def changing(self) -> Iterator[None]:
@@ -84,6 +118,9 @@ class ServiceFolder:
     def finish_version(self, entry: HistoryEntry) -> None:
         """Put the version that was started into service."""
         write_entry(self._next / _RECORD, entry)
+        self._switch_to_next()
+
+    def _switch_to_next(self) -> None:
         for path in (*self._next.resolve().rglob("*"), self._next):
             flush_to_disk(path)
         self._next.replace(self.current)
@@ -92,10 +129,13 @@ class ServiceFolder:
     def go_back(self, undone: HistoryEntry) -> None:
         """The link moves last, so that an undo which is killed can be repeated without going back twice."""
         write_entry(self.current / _RECORD, undone)
-        if undone.replaced:
+        self._point_at(undone.replaced)
+
+    def _point_at(self, version: str | None) -> None:
+        if version:
             link = self.root / ".previous"
             link.unlink(missing_ok=True)
-            link.symlink_to(undone.replaced)
+            link.symlink_to(version)
             link.replace(self.current)
         else:
             self.current.unlink()

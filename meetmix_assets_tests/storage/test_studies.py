@@ -12,7 +12,7 @@ import pytest
 from meetmix_assets.api.cleaning.in_storage import clean_with_storage
 from meetmix_assets.api.run import RunFailedError
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.core.object_storage import object_path
+from meetmix_assets.core.object_storage import OutageError, object_path
 from meetmix_assets.engine.storage import fetched, remote_of, writing
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets.store.remote.uploading import not_copied
@@ -39,7 +39,7 @@ def adapter_of(study):
 
 
 def weights_in(study):
-    return [file for file in study.home.rglob("*") if file.suffix in (".safetensors", ".pt")]
+    return [file for file in study.home.rglob("*") if file.suffix in (".safetensors", ".pt", ".tar")]
 
 
 def copied(study):
@@ -101,6 +101,35 @@ def test_a_laptop_gets_the_answers_without_weights_while_another_machine_writes(
         assert study.report().exists()
     assert study.plan().filter(asset="adapters")["status"].to_list() == ["current"]
     assert not weights_in(laptop)
+
+
+def test_each_week_on_an_empty_machine_has_the_version_in_service(bucket, tiny_model, tmp_path, network):
+    first = WeeklyStudy.create(tmp_path / "first", tiny_model)
+    first.append(f'[storage]\nurl = "{bucket}"')
+    second, server = (WeeklyStudy(shutil.copytree(first.folder, tmp_path / name)) for name in ("second", "server"))
+    first.open().run(until="gate")
+    weights = (first.open().promote().promoted / "adapter_model.safetensors").read_bytes()
+    shutil.rmtree(first.folder)
+
+    second.new_week(2)
+    second.edit("margin = 0.3", "margin = 30")
+    second.open().run(until="gate", rebuild=True)
+    network.go_down()
+    with pytest.raises(OutageError):
+        second.open().promote()
+    network.come_back()
+    result = second.open().promote()
+    assert (result.baseline, result.baseline_version, second.current) == ("frozen_live", "v1", "v2")
+
+    server.open().sql("FROM decision_history")
+    assert not server.served.exists()
+    assert not weights_in(server)
+    server.open().undo_promotion()
+    assert (server.served / "current/adapter_model.safetensors").read_bytes() == weights
+    assert (second.open().gate().baseline_version, second.current) == ("v1", "v1")
+
+    clean_with_storage(second.workspace, delete=[second.workspace.folder.promoted / "v2"])
+    assert [path.parent.name for path in object_path(bucket).rglob("*.tar")] == ["v1"]
 
 
 def test_a_laptop_without_the_served_folder_sees_the_gates_answer_and_the_promotion(bucket, tiny_model, tmp_path):

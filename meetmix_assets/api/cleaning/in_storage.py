@@ -57,7 +57,8 @@ def _deletable(workspace: Workspace, written: Path) -> Path:
     root, path = workspace.folder.root.resolve(), written.resolve()
     if not (path.exists() and path.is_relative_to(root) and can_be_deleted(path.relative_to(root).as_posix())):
         raise MeetMixError(
-            f"--delete: {written} is not an output, an unfinished training, a sample or an imported sheet in {root}."
+            f"--delete: {written} is not an output, an unfinished training, a promoted version, a sample or an "
+            f"imported sheet in {root}."
         )
     return path
 

@@ -26,10 +26,10 @@ Only = Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Only parti
 SystemArgument = Annotated[str, typer.Argument(help="A system's key, or a recipe's name from `meetmix advise`.")]
 
 
-def open_workspace(study: str | None) -> "Workspace":
+def open_workspace(study: str | None, needs_service: bool = False) -> "Workspace":
     from meetmix_assets.assets.workspace import DEFAULT_STUDY, Workspace
     from meetmix_assets.engine.storage import fetched
 
-    workspace = fetched(Workspace.open(study or DEFAULT_STUDY))
+    workspace = fetched(Workspace.open(study or DEFAULT_STUDY), needs_service)
     workspace.warn_if_unchecked()
     return workspace

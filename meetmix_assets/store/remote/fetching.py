@@ -66,7 +66,7 @@ def _remove_item(remote: Remote, name: str) -> None:
     path = remote.folder.root / name
     if items.is_output(name):
         Outputs(remote.folder).remove(path)
-    elif items.matches(name, items.CHECKPOINTS):
+    elif items.is_weights(name):
         shutil.rmtree(path.parent)
     else:
         path.unlink()

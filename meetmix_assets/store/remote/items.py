@@ -7,15 +7,18 @@ from pathlib import Path
 from meetmix_assets.core.hashing import path_digest
 from meetmix_assets.store.outputs import IN_USE, MANIFEST
 from meetmix_assets.store.placeholders import read_placeholder
+from meetmix_assets.store.promoted import ARCHIVE
 
 PINS = "models.json"
 ANNOTATIONS = "annotations/*/*"
 OUTPUTS = "partitions/*/*/*"
 CHECKPOINTS = "unfinished/*/*/*/checkpoint.pt"
+_VERSIONS = f"promoted/*/{ARCHIVE}"
 _BESIDE_A_CHECKPOINT = "step_losses.jsonl"
-# They are uploaded in this order, so an output never arrives before the pins that it was built with.
-_ITEMS = ("format.json", PINS, "seeds.json", "erasures.json", "history/*", "hours/*", ANNOTATIONS, OUTPUTS, CHECKPOINTS)
-_DELETABLE = (OUTPUTS, "unfinished/*/*/*", "annotations/*", "annotations/imported/*")
+_RECORDS = ("format.json", PINS, "seeds.json", "erasures.json", "hours/*")
+# They are uploaded in this order, so an output never arrives before its pins, nor a promotion before its version.
+_ITEMS = (*_RECORDS, _VERSIONS, "history/*", ANNOTATIONS, OUTPUTS, CHECKPOINTS)
+_DELETABLE = (OUTPUTS, "promoted/*", "unfinished/*/*/*", "annotations/*", "annotations/imported/*")
 
 
 def matches(name: str, pattern: str) -> bool:
@@ -37,6 +40,11 @@ def can_be_deleted(name: str) -> bool:
 
 def is_output(name: str) -> bool:
     return matches(name, OUTPUTS) and not name.endswith(f"/{IN_USE}")
+
+
+def is_weights(name: str) -> bool:
+    """Whether the item is one file of weights in a folder of its own. There may only be its placeholder."""
+    return matches(name, CHECKPOINTS) or matches(name, _VERSIONS)
 
 
 def belongs_to(name: str, file: str) -> bool:
@@ -71,12 +79,12 @@ def local_versions(root: Path, *patterns: str) -> dict[str, str]:
     for name in filter(is_item, names):
         file = root / versioned_file(name)
         with suppress(FileNotFoundError, NotADirectoryError):  # It was just removed, or is not written yet.
-            stored = read_placeholder(file) if matches(name, CHECKPOINTS) else None
+            stored = read_placeholder(file) if is_weights(name) else None
             versions[name] = stored.digest if stored else path_digest(file)
     return versions
 
 
 def _paths(root: Path, pattern: str) -> list[Path]:
-    if pattern == CHECKPOINTS:  # There may only be its placeholder.
+    if is_weights(pattern):
         return sorted(folder / Path(pattern).name for folder in root.glob(str(Path(pattern).parent)))
     return sorted(root.glob(pattern))

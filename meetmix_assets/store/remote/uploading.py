@@ -59,11 +59,13 @@ def _upload(remote: Remote, name: str) -> Upload | None:
     """Return None if the item was removed or replaced meanwhile."""
     root = remote.folder.root
     with suppress(FileNotFoundError):
-        if companion := items.companion_of(name):
+        if items.is_weights(name):
             fetch_weights((root / name).parent)
-            return remote.bucket.upload(root, [name, companion] if (root / companion).exists() else [name])
         if not items.is_output(name):
-            return remote.bucket.upload(root, [name])
+            companion = items.companion_of(name)
+            return remote.bucket.upload(
+                root, [name, companion] if companion and (root / companion).exists() else [name]
+            )
         fetch_weights(root / name)  # They are still at an earlier address.
         before = Outputs(remote.folder).whole(root / name)
         upload = remote.bucket.upload(root, (f.relative_to(root).as_posix() for f in visible_files(root / name)))
