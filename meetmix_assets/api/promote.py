@@ -10,7 +10,14 @@ from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.engine.database import refresh_database
 from meetmix_assets.engine.gating import GateResult, gate_answer
 from meetmix_assets.engine.plan import Planner
-from meetmix_assets.engine.storage import archive_version_in_service, copy_the_history, writing
+from meetmix_assets.engine.storage import (
+    archive_version_in_service,
+    copy_the_history,
+    fetch_news,
+    fetch_version_in_service,
+    remote_of,
+    writing,
+)
 from meetmix_assets.store.history import Answer, read_history, store_entry
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets.store.service import ServiceFolder
@@ -54,6 +61,19 @@ def undo_promotion(workspace: Workspace) -> Path | None:
         _record(workspace, service)
     copy_the_history(workspace)
     return previous
+
+
+def fetch_current_version(workspace: Workspace) -> Path | None:
+    """Bring the service's folder up to date with storage, and return the version in service. An outage is an error."""
+    workspace.require_study_file("fetch the version in service")
+    service = service_of(workspace)
+    if not (remote := remote_of(workspace)):
+        raise MeetMixError("There is nowhere to fetch from, because the study has no section [storage].")
+    fetch_news(remote)
+    fetch_version_in_service(workspace)
+    workspace = workspace.reopened()
+    workspace.require_its_service("serve it")
+    return service.root / workspace.in_service if workspace.in_service else None
 
 
 def with_the_version_in_service(workspace: Workspace) -> Workspace:

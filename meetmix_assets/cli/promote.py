@@ -14,20 +14,24 @@ def promote_command(
     study: StudyOption = None,
     system: OneSystem = None,
     undo: Annotated[bool, typer.Option("--undo", help="Put back what the current version replaced.")] = False,
+    fetch: Annotated[
+        bool, typer.Option("--fetch", help="Promote nothing, but get the version in service from storage.")
+    ] = False,
     as_json: AsJsonObject = False,
 ) -> None:
     """If the gate says so, export the adapter as a new version under service.path, and point `current` at it.
 
     It exits as `meetmix gate` does.
     """
-    from meetmix_assets.api.promote import promote_adapter, undo_promotion
+    from meetmix_assets.api.promote import fetch_current_version, promote_adapter, undo_promotion
 
-    if not undo:
+    if not (undo or fetch):
         print_and_exit(promote_adapter(open_workspace(study, needs_service=True), system), study, as_json)
-    if system:
-        raise MeetMixError("--undo goes back one version, and takes no --system.")
-    folder = undo_promotion(open_workspace(study, needs_service=True))
+    if system or (undo and fetch):
+        raise MeetMixError("Give only one of --undo, --fetch and --system.")
+    workspace = open_workspace(study, needs_service=undo)
+    folder = undo_promotion(workspace) if undo else fetch_current_version(workspace)
     if as_json:
         print(json.dumps({"in_service": folder and str(folder)}))
     else:
-        print(f"{folder} is in service again." if folder else "No version is in service now, and `current` is gone.")
+        print(f"{folder} is in service." if folder else "No version is in service, and there is no link `current`.")

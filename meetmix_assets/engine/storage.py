@@ -35,15 +35,19 @@ def fetched(workspace: Workspace, needs_service: bool = False) -> Workspace:
     try:
         if not (remote := remote_of(workspace)):
             return workspace
-        with remote.locked():
-            if not remote.has_writers():
-                fetch(remote, remote.bucket.read_index().index)
+        fetch_news(remote)
         if needs_service:
             fetch_version_in_service(workspace)
         require_nothing_erased(remote)
     except (MeetMixError, OSError) as error:
         log.warning(f"This machine's results may differ from those in storage. {error}")
     return workspace.reopened()
+
+
+def fetch_news(remote: Remote) -> None:
+    with remote.locked():
+        if not remote.has_writers():
+            fetch(remote, remote.bucket.read_index().index)
 
 
 def fetch_version_in_service(workspace: Workspace) -> None:

@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 
 from meetmix_assets.api.cleaning.in_storage import clean_with_storage
+from meetmix_assets.api.promote import fetch_current_version
 from meetmix_assets.api.run import RunFailedError
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.object_storage import OutageError, object_path
@@ -124,6 +125,8 @@ def test_each_week_on_an_empty_machine_has_the_version_in_service(bucket, tiny_m
     server.open().sql("FROM decision_history")
     assert not server.served.exists()
     assert not weights_in(server)
+    assert fetch_current_version(server.workspace).samefile(server.served / "current")
+    assert server.current == "v2"
     server.open().undo_promotion()
     assert (server.served / "current/adapter_model.safetensors").read_bytes() == weights
     assert (second.open().gate().baseline_version, second.current) == ("v1", "v1")
