@@ -108,8 +108,13 @@ class ModelCard:
             *self._failures(),
             self.licence_warning and f"> **Warning.** {self.licence_warning}",
             "## Use",
-            "Give it a `Speaker: text` turn on each line. This code is for a first try: unlike the client below, it "
-            "takes a transcript of any length, and obeys a control token that a transcript spells out.",
+            "Give it a `Speaker: text` turn on each line, as in the study's `meetings.transcript`. If the study read "
+            "transcript files, that means no times, and one line for all that a speaker says in a row.",
+            "The base model is a folder. On another machine, copy it there too, and change its path below."
+            if self.base.is_folder and not self.is_merged
+            else None,
+            "This code is for a first try: unlike the client below, it takes a transcript of any length, and obeys a "
+            "control token that a transcript spells out.",
             self._use(),
             "## Serve",
             *self.serving.paragraphs(),
@@ -245,7 +250,7 @@ class ModelCard:
         ]
         caveat = " They are the unmerged adapter's; merging can change a word." if self.is_merged else ""
         return [
-            f"On the test meetings, with 95% intervals.{caveat} {_plain(self.study.notice)}".strip(),
+            f"This seed on the test meetings, with 95% intervals.{caveat} {_plain(self.study.notice)}".strip(),
             _table(["metric", "domain", "meetings", "score", "interval", "zero-shot"], rows),
         ]
 

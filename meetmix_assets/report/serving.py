@@ -37,8 +37,9 @@ class Serving:
         return [
             "Run these in this folder, and each server in a terminal of its own.",
             f"`{CLIENT}` writes the prompt as it was scored, so that no server's chat template changes it. It refuses "
-            f"a prompt of over {self.window:,} tokens, and warns if the server counts them otherwise or cuts the "
-            "minutes. It needs only its folder and the package `tokenizers`. A program can use its class `Client`.",
+            f"a prompt of over {self.window:,} tokens, and warns if the server counts them otherwise, or if the "
+            f"minutes are cut at their limit of {self.new_tokens:,} tokens. Pass `--url` for a server at another "
+            "address. It needs only its folder and the package `tokenizers`. A program can use its class `Client`.",
             "### vLLM",
             _shell(f"{_VLLM_VARIABLES} {self._vllm()}", _ASK),
             *(self._from_gguf() if self.is_merged else ["For llama.cpp or Ollama, export it again with `--merge`."]),

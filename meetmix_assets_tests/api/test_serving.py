@@ -103,6 +103,11 @@ def test_a_transcript_saved_on_windows_gives_the_same_request(served):
     assert asked[0] == asked[1]
 
 
+def test_the_client_removes_thinking_as_scoring_does(served):
+    with answering([], text="<think>Hm.</think> Agreed.") as url:
+        assert Client(served / "client").ask("Ana: Yes.", url) == "Agreed."
+
+
 def test_a_meeting_goes_to_no_proxy(served):
     with answering([]) as url, answering(proxied := []) as proxy:
         assert run_client(served, b"Ana: Yes.", "--url", url, http_proxy=proxy, no_proxy="").returncode == 0
@@ -128,9 +133,10 @@ def test_the_client_warns_of_minutes_that_are_not_as_scored(served, answer, warn
         (b" \n", "is empty"),
         ("Ana: Yes.".encode("utf-16"), "is not UTF-8"),
         (b"Ana: Yes. " * 200, "scored on up to 200"),
+        (b"WEBVTT\n\n00:01.000 --> 00:02.000\n<v Ana>Yes.", "is a caption file"),
         (b"Ana: Yes.", "Is the server running?"),
     ],
-    ids=["empty", "utf-16", "long", "no server"],
+    ids=["empty", "utf-16", "long", "captions", "no server"],
 )
 def test_the_client_names_the_cause_of_a_failure(served, transcript, error):
     done = run_client(served, transcript, "--url", f"http://127.0.0.1:{free_port()}")
@@ -160,6 +166,10 @@ def test_the_cards_code_sends_the_system_prompt(with_system_prompt, monkeypatch,
     assert capsys.readouterr().out == f"{minutes}\n"
     assert names["inputs"]["input_ids"].tolist() == [Client(folder / "client").prompt_tokens(transcript)]
     assert "You are the clerk." in json.loads((folder / "client/settings.json").read_text())["prompt"]
+
+
+def test_whoever_can_read_an_exports_card_can_read_its_weights(with_system_prompt):
+    assert len({file.stat().st_mode for file in (with_system_prompt.folder / "served").glob("*.*")}) == 1
 
 
 def test_the_cards_vllm_reads_the_files_that_were_scored(with_system_prompt):

@@ -8,6 +8,7 @@ from meetmix_assets.api.exports import minutes_client
 from meetmix_assets.api.exports.gguf_tokenizer import adds_bos, complete_for_gguf
 from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.llm.prompt import Prompt
+from meetmix_assets.llm.thinking import THINKING_TAGS
 from meetmix_assets.report.serving import CLIENT, MODELFILE, Serving
 
 
@@ -24,6 +25,7 @@ def write_serving_files(folder: Path, prompt: Prompt, serving: Serving) -> None:
         "max_new_tokens": serving.new_tokens,
         "end_of_turn": encoder.end_of_turn,
         "bos": encoder.tokenizer.bos_token,
+        "thinking_tags": THINKING_TAGS,
         "model_ids": list(model_ids.items()),
     }
     client.with_name(minutes_client.SETTINGS_FILE).write_text(json.dumps(settings), encoding="utf-8")

@@ -5,6 +5,8 @@ import shutil
 from copy import copy
 from pathlib import Path
 
+from transformers.utils import GENERATION_CONFIG_NAME
+
 from meetmix_assets.llm.adapter import CONFIG_FILE, WEIGHTS_FILE, attach_adapter
 from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.llm.hub import ModelSource
@@ -30,6 +32,9 @@ def write_model_files(source: ModelSource, adapter: Path, folder: Path, merge: b
     # These are set explicitly, because the base model's settings fill in whatever is left unset.
     decoding.update(max_new_tokens=max_new_tokens, repetition_penalty=1.0)
     decoding.save_pretrained(folder)
+    # safetensors writes a file that only its owner can read, and a server may run as another user.
+    for weights in folder.glob("*.safetensors"):
+        shutil.copymode(folder / GENERATION_CONFIG_NAME, weights)
 
     tokenizer = copy(encoder.tokenizer)
     tokenizer.chat_template = encoder.chat_template
