@@ -145,7 +145,7 @@ def _wrong_predictions(job: Job, output: Output) -> str | None:
         return why
     if job.system.mixture and (why := _applied_in_part(job, job.study.training_of(job.system.model).target_modules)):
         return why
-    if release >= Release.THINKING_REMOVED:
+    if release >= Release.THINKING_COUNTED:
         return None
     minutes = output.read("predictions", "text", "engine")
     if any(text.startswith(_GEMMAS_THINKING) or without_thinking(text) != text.strip() for text in minutes["text"]):

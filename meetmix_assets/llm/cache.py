@@ -8,6 +8,7 @@ from meetmix_assets.core.hashing import digest, short
 from meetmix_assets.core.progress import Progress, log
 from meetmix_assets.llm.answer_file import AnswerFile, CachedAnswer
 from meetmix_assets.llm.engine import Answer, Engine, Request
+from meetmix_assets.llm.thinking import without_thinking
 
 
 class CachedEngine:
@@ -52,11 +53,11 @@ class CachedEngine:
         return [digest(request.source), adapter] if adapter else [digest(request.source)]
 
     def _keeps(self, request: Request, answer: Answer) -> bool:
-        """Return whether to cache an answer. An overflow is never cached.
+        """Return whether to cache an answer. An overflow is never cached, nor an answer that still holds thinking.
 
         A server's unusable answer is not cached, because the problem may be temporary. A local model's is cached,
         because the model would take just as long to give the same answer again.
         """
-        if answer.finish_reason == "overflow":
+        if answer.finish_reason == "overflow" or without_thinking(answer.text) != answer.text.strip():
             return False
         return self.identity["engine"] != "openai" or request.is_usable is None or request.is_usable(answer)

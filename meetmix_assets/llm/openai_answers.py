@@ -41,12 +41,7 @@ class NoAnswerError(Exception):
 
 def answer_in(completion: object) -> Answer:
     if not (isinstance(completion, ChatCompletion) and completion.choices):
-        # A router reports its provider's error with the status 200.
-        if not (reason := reason_in(getattr(completion, "error", None))):
-            raise NoAnswerError("did not answer with a chat completion. Check that base_url ends in /v1.")
-        if answer := answer_in_error(reason):
-            return answer
-        raise NoAnswerError(f"answered with an error: {reason}. Run again: the other answers are kept.")
+        return _answer_without_a_choice(completion)
     choice = completion.choices[0]
     if _FILTERED_ANSWER.match(choice.finish_reason or "") or (choice.message and choice.message.refusal):
         answer = Answer("", 0, 0, "refusal", completion.system_fingerprint)
@@ -60,8 +55,22 @@ def answer_in(completion: object) -> Answer:
     else:
         answer = Answer(_text_of(choice.message.content), 0, 0, "stop")
     if not completion.usage:
-        raise NoAnswerError("did not answer with a chat completion and its usage, so its tokens cannot be counted.")
+        raise NoAnswerError("did not answer with a chat completion and its usage. Choose a server that counts tokens.")
     return _with_usage(replace(answer, system_fingerprint=completion.system_fingerprint), completion.usage)
+
+
+def _answer_without_a_choice(completion: object) -> Answer:
+    # A router reports its provider's error with the status 200.
+    if reason := reason_in(getattr(completion, "error", None)):
+        if answer := answer_in_error(reason):
+            return answer
+        raise NoAnswerError(f"answered with an error: {reason}. Run again: the other answers are kept.")
+    if not (isinstance(completion, ChatCompletion) and (completion.usage or completion.choices == [])):
+        raise NoAnswerError("did not answer with a chat completion. Check that base_url ends in /v1.")
+    # Gemini counts the tokens of a prompt that it blocks, and writes none.
+    if completion.usage and completion.usage.prompt_tokens and not completion.usage.completion_tokens:
+        return _with_usage(Answer("", 0, 0, "refusal", completion.system_fingerprint), completion.usage)
+    raise NoAnswerError("gave a chat completion with no answer in it. Run again: the other answers are kept.")
 
 
 def answer_in_error(reason: str) -> Answer | None:

@@ -132,7 +132,7 @@ class OpenAIEngine:
     def _ask(self, request: Request) -> Answer:
         answer = self._complete(request)
         had_less_room = answer.thinking_tokens and answer.tokens - answer.thinking_tokens < request.max_new_tokens
-        if answer.finish_reason == "length" and had_less_room:
+        if answer.finish_reason == "length" and (had_less_room or not answer.text):
             cure = "Raise reasoning_tokens" if self._model.reasoning else "Set reasoning_effort, which adds room for it"
             self._log_once(log.warning, f"the model's thinking used up an answer's token limit. {cure}.")
         if not (request.schema and ignores_schema(answer, request.schema)):
@@ -164,9 +164,10 @@ class OpenAIEngine:
             is_invalid = error.status_code in _INVALID_REQUEST and not _is_wrong_key(error)
             if not (is_invalid and (rejected := rejected_arguments(arguments, self._model, reason))):
                 raise self._explained(error) from None
+            answer = self._complete(request, left_out | rejected)  # If this fails too, they were not the cause.
             self._rejected |= rejected
             self._log_once(log.info, f"the server rejected a request, so calls leave out {', '.join(sorted(rejected))}")
-            return self._complete(request, left_out | rejected)
+            return answer
         except openai.APIError as error:
             raise self._explained(error) from None
         except ValueError:

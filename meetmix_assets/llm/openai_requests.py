@@ -56,6 +56,8 @@ def rejected_arguments(arguments: dict[str, Any], model: Model, reason: str) -> 
     optional = arguments.keys() & {"seed", "max_completion_tokens", "response_format"}
     if model.extra_body is None:
         optional |= arguments["extra_body"].keys()
+    if "response_format" in optional and re.search(r"response_format|json_schema", reason):
+        return {"response_format"}  # Whatever is wrong with it, the schema can go in the prompt.
     named = optional.intersection(re.findall(r"\w+", reason)) if _NOT_UNDERSTOOD.search(reason) else None
     # Not every server says what it rejects, and a greedy answer needs no seed.
     return named or optional & {"seed"}

@@ -1,7 +1,12 @@
 """Removes the thinking that a reasoning model does before it answers. Every engine does it here."""
 
-THINKING_TAGS = (("<think>", "</think>"), ("<|channel>", "<channel|>"), ("[THINK]", "[/THINK]"))
-"""What Qwen and DeepSeek, Gemma 4, and Mistral put around their thinking."""
+THINKING_TAGS = (
+    ("<think>", "</think>"),
+    ("<|channel>", "<channel|>"),
+    ("[THINK]", "[/THINK]"),
+    ("<thought>", "</thought>"),
+)
+"""What Qwen and DeepSeek, Gemma 4, Mistral, and Google's API put around their thinking."""
 
 
 def without_thinking(text: str) -> str:

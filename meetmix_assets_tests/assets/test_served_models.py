@@ -73,6 +73,16 @@ def test_stored_thinking_without_its_start_tag_is_removed(built):
     assert texts(built) == {"They met."}
 
 
+def test_stored_and_cached_minutes_with_googles_thinking_are_written_again(built, monkeypatch):
+    with serve_script(lambda _: "<thought>Hm.</thought>They met.") as (address, _):
+        built.add_served(address)
+        with monkeypatch.context() as earlier:
+            earlier.setattr("meetmix_assets.llm.thinking.THINKING_TAGS", ())
+            assert texts(built) != {"They met."}
+        as_released(built, "predictions", API)
+        assert texts(built) == {"They met."}
+
+
 THOUGHT = with_usage(completion("They met."), total_tokens=3009)
 
 

@@ -72,6 +72,7 @@ def warnings(monkeypatch):
         without_a_message("content_filter: OTHER", prompt_tokens=9, total_tokens=9),
         completion("Half of the minu", "content_filter: RECITATION"),
         completion(None, "SAFETY"),
+        (200, {"choices": [], "usage": {"prompt_tokens": 9, "total_tokens": 9}}, {}),
         completion("", "refusal"),
         xai_error(403, "Content violates usage guidelines. Failed check: SAFETY_CHECK_TYPE_BIO"),
         openai_error(400, "Content Exists Risk", "invalid_request_error"),
@@ -119,6 +120,10 @@ def test_thinking_that_uses_up_the_limit_is_counted_and_explained(warnings):
     assert "Set reasoning_effort" in warnings[0]
 
 
+def test_googles_thinking_is_removed():
+    assert only_answer(completion("<thought>Let me think.</thought>Met.")).text == "Met."
+
+
 def test_thinking_that_cuts_the_minutes_short_is_explained(warnings):
     only_answer(with_usage(completion("They m", "length"), total_tokens=3009))
     assert "Set reasoning_effort" in warnings[0]
@@ -145,6 +150,16 @@ def test_the_seed_is_left_out_for_a_server_that_does_not_say_what_it_rejects():
         assert [answer.text for answer in answers(engine_at(at))] == ["Met."] * 3
 
 
+def test_an_error_that_has_another_cause_does_not_cost_later_calls_their_seed():
+    rejected = openai_error(400, "Roles must alternate.")
+    with serve_script(lambda prompt: rejected if prompt == "odd" else "Met.") as (address, requests):
+        engine = engine_at(address)
+        with pytest.raises(MeetMixError):
+            answers(engine, [request("odd")])
+        answers(engine, [request("plain")])
+    assert "seed" in requests[-1]
+
+
 @pytest.mark.parametrize("field", ["temperature", "top_k"])
 def test_neither_the_temperature_nor_the_users_own_argument_is_left_out(field):
     with (
@@ -163,6 +178,7 @@ def test_neither_the_temperature_nor_the_users_own_argument_is_left_out(field):
         (openai_error(403, "No access to the model."), "Check that your key may use this model"),
         (without_a_message("stop", prompt_tokens=7, total_tokens=7), "an answer with no content"),
         (with_usage(completion("Met."), prompt_tokens=None), "does not count the prompt's"),
+        ((200, {"choices": []}, {}), "a chat completion with no answer in it"),
         (openai_error(402, "Insufficient Balance"), "balance"),
         (gemini_error("The model is overloaded.", 503), r"overloaded\. Run again later"),
         (openai_error(200, f"The provider is down for {KEY}."), r"an error: The provider is down for \[key\]"),
@@ -250,10 +266,13 @@ def test_an_unusable_answer_that_keeps_to_the_schemas_form_is_not_asked_for_twic
     assert all("response_format" in body for body in requests)
 
 
-def test_a_server_that_rejects_the_schema_gets_it_in_the_prompt(tmp_path):
+@pytest.mark.parametrize(
+    "reason", ["This response_format type is unavailable now", "response_format.type: Input should be 'json_object'"]
+)
+def test_a_server_that_rejects_the_schema_gets_it_in_the_prompt(reason, tmp_path):
     def respond(body, _headers):
         if "response_format" in body:
-            return openai_error(400, "This response_format type is unavailable now")
+            return openai_error(400, reason)
         return completion(f"```\n{VERDICTS}\n```" if "JSON schema" in body["messages"][-1]["content"] else "Yes, no.")
 
     with serve_api(respond) as address:
