@@ -23,6 +23,8 @@ _DIGITS = regex.compile(
     r"(?![\d%]|[,:]\d|\p{Latin}{2})"
 )
 _NORTH_AMERICAN = regex.compile(r"(?<![\w$]|\d[.-])(?:1[ .-])?(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}(?![.-]?\d)")
+# Someone who dials in is labelled with their bare number.
+_CALLER = regex.compile(r"(?m)^\d{10,15}(?=\s?:)")
 _SPOKEN_DIGIT = r"(?:(?:double|triple) )?(?:zero|oh|nought|one|two|three|four|five|six|seven|eight|nine)\b"
 _SPOKEN_DIGITS = regex.compile(rf"\b{_SPOKEN_DIGIT}(?:[ ,-]{{1,2}}{_SPOKEN_DIGIT}){{6,}}", regex.IGNORECASE)
 # A transcript does not say which country's numbering plan applies, and numbers are misheard. So they are told from
@@ -71,7 +73,7 @@ def _phones(text: str) -> Iterator[Contact]:
 
     numbers = (match for match in _DIGITS.finditer(text) if not _DATE_OR_AMOUNT.fullmatch(match[0]))
     phones = (match for match in numbers if _PHONE_SHAPE.fullmatch(match[0]) or follows_a_cue(match))
-    for match in (*phones, *_NORTH_AMERICAN.finditer(text)):
+    for match in (*phones, *_NORTH_AMERICAN.finditer(text), *_CALLER.finditer(text)):
         start = match.start() + (match[0].startswith("(") and ")" not in match[0])
         yield Contact("phone number", start, match.end(), regex.sub(r"\D", "", match[0])[-7:])
     for match in _SPOKEN_DIGITS.finditer(text):

@@ -26,7 +26,8 @@ from meetmix_assets.meetings.redaction.lexicon import (
 from meetmix_assets.meetings.redaction.recogniser import MarkedText
 
 # What follows a name in a label, as in "Ana Ruiz (she/her)", "Ana Ruiz | Sales" and "Ana's iPhone".
-_AFTER_THE_NAME = regex.compile(r"(?<=\w)(?:\s*[(\[|@]|\s[-\u2013\u2014/]\s|['\u2019]s\b).*")
+_BEFORE_A_REMARK = regex.compile(r"\s*[(\[|]|\s[-\u2013\u2014/]\s")
+_AFTER_THE_NAME = regex.compile(rf"(?<=\w)(?:{_BEFORE_A_REMARK.pattern}|\s*@|['\u2019]s\b).*")
 # "Speaker 2", "SPEAKER_00", "me003" and "PERSON6" name nobody.
 _NUMBERED = regex.compile(r"\W*(\p{L}+)[\s_#-]*\d+\W*")
 _WITHIN_A_NAME = regex.compile(rf"(?i)[ \u00a0_-]?(?:(?:\p{{L}}\.?|{'|'.join(PARTICLES)})[ \u00a0-])*")
@@ -76,15 +77,30 @@ def find_people(labels: Iterable[str], texts: Sequence[MarkedText]) -> People:
 
 def name_in_label(label: str) -> list[str]:
     """Return the words of the name in a speaker's label, with the given name first. A role or a number has none."""
+    if name := _name_at_the_start(label):
+        return name
+    # "Boardroom (Ana Ruiz)" names someone, and "Speaker 2 (remote)" does not.
+    later = (_name_at_the_start(part) for part in _BEFORE_A_REMARK.split(label)[1:])
+    return next((name for name in later if len(name) > 1 and is_given_name(name[0])), [])
+
+
+def _name_at_the_start(label: str) -> list[str]:
     label = _AFTER_THE_NAME.sub("", label)
-    if (numbered := _NUMBERED.fullmatch(label)) and (is_ordinary(key := key_of(numbered[1])) or not is_given_name(key)):
+    if (numbered := _NUMBERED.fullmatch(label)) and not _is_a_name_or_login(key_of(numbered[1])):
         return []
     family, _, rest = label.partition(",")
-    if len(WORD.findall(family)) == 1 and not _is_a_description(WORD.findall(rest)):  # "Shah, Priya"
+    is_one_name = sum(key_of(word) not in PARTICLES for word in WORD.findall(family)) <= 1
+    if is_one_name and not _is_a_description(WORD.findall(rest)):  # "Shah, Priya" and "van der Berg, Jan"
         family = f"{rest} {family}"
     words = regex.findall(rf"(?V1)[{UNSPACED}]+|{WORD.pattern.removeprefix('(?V1)')}", family)
     keys = [key_of(word) for word in words if _could_be_a_name(word, len(words) > 1)]
     return [] if not _has_title(label) and _is_a_description(keys) else keys
+
+
+def _is_a_name_or_login(key: str) -> bool:
+    """As in "Priya 2", "Smith2" and "jsmith42"."""
+    is_a_family_name = len(key) > _LONGEST_ACRONYM + 1 and (is_common_name(key) or is_common_name(key[1:]))
+    return not is_ordinary(key) and (is_given_name(key) or is_a_family_name)
 
 
 def _has_title(label: str) -> bool:

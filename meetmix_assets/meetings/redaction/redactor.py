@@ -21,7 +21,9 @@ from meetmix_assets.meetings.redaction.substitution import Edit, edited
 VERSION = 1
 """Raise it when other words would be replaced, or by other stand-ins. That outdates every redacted corpus."""
 
-_PASSAGE = regex.compile(r".{160,1000}")
+_SHORTEST_PASSAGE = 160
+_PASSAGE = regex.compile(rf".{{{_SHORTEST_PASSAGE},1000}}")
+_RUN_OF_LINES = regex.compile(rf"(?s:.{{{_SHORTEST_PASSAGE}}}).*")
 _MOST_IN_ANOTHER_LANGUAGE = 0.05
 # Its cells may be bare digits, which nothing else tells from any other number.
 _PHONE_COLUMN = regex.compile(r"(?i)phone|mobile|msisdn|(?<![a-z])(?:tel|fax|cell)(?![a-z])")
@@ -44,7 +46,7 @@ class Redacted:
     def left_over(self) -> Counter[str]:
         """Count the words that were not replaced, and look like names."""
         new = {key_of(word) for _, stand_in in self.replaced for word in WORD.findall(stand_in)}
-        texts = [self.meeting.transcript, *self.meeting.references.values()]
+        texts = [self.meeting.transcript, *_written(self.meeting)]
         words = (word for text in texts for word in WORD.findall(text) if key_of(word) not in new)
         return Counter(filter(self._looks_like_a_name, words))
 
@@ -54,16 +56,16 @@ class Redacted:
             return True
         if is_ordinary(key) or len(key) < 3:
             return word.istitle() and key in self.stand_ins.names
-        return is_common_name(key) if word.istitle() else is_given_name(key) and self.meeting.transcript.islower()
+        is_capitalised = word.istitle() or (word.isupper() and len(key) > 3)  # A list of attendees may have "CHEN".
+        return is_common_name(key) if is_capitalised else is_given_name(key) and self.meeting.transcript.islower()
 
 
 def texts_of(meeting: Meeting) -> list[Text]:
     """Return what a recogniser reads: the transcript, references and attributes, and then the `_names_of` it."""
-    written = [*meeting.references.values(), *_strings(list(meeting.attributes.values()))]
     spaced = (" ".join(WORD.findall(_JOINT.sub(" ", name))).title() for name in _names_of(meeting))
     return [
         Text(meeting.transcript, meeting.language),
-        *(Text(t, meeting.minutes_language) for t in (*written, *spaced)),
+        *(Text(t, meeting.minutes_language) for t in (*_written(meeting), *spaced)),
     ]
 
 
@@ -73,11 +75,17 @@ def other_languages(texts: Sequence[Text], recogniser: CachedRecogniser, are_sta
     if unread or are_stated or recogniser.recogniser.reads("any"):
         return unread
     for text, language in texts:
-        passages = [(language_of(passage, language), len(passage)) for passage in _PASSAGE.findall(text)]
+        passages = [(language_of(passage, language), len(passage)) for passage in _passages(text)]
         others = [(other, length) for other, length in passages if other != language]
         if sum(length for _, length in others) > _MOST_IN_ANOTHER_LANGUAGE * len(text):
             unread.update(other for other, _ in others)
     return unread
+
+
+def _passages(text: str) -> list[str]:
+    """A short line does not show its language, so the short ones are read together."""
+    short_lines = "\n".join(line for line in text.split("\n") if len(line) < _SHORTEST_PASSAGE)
+    return [*_PASSAGE.findall(text), *_RUN_OF_LINES.findall(short_lines)]
 
 
 def redact(meetings: Sequence[Meeting], recogniser: CachedRecogniser) -> Iterator[Redacted]:
@@ -120,6 +128,10 @@ def _redacted(meeting: Meeting, marked: list[MarkedText]) -> Redacted:
         Counter((text.text[e.start : e.end], e.new) for text, its in zip(texts, edits, strict=True) for e in its),
         frozenset(name for name, spaced in zip(names, spaced_names, strict=True) if _reveals(name, spaced, stand_ins)),
     )
+
+
+def _written(meeting: Meeting) -> list[str]:
+    return [*meeting.references.values(), *_strings(list(meeting.attributes.values()))]
 
 
 def _names_of(meeting: Meeting) -> list[str]:

@@ -79,6 +79,12 @@ def test_every_form_of_a_speakers_name_gets_the_same_stand_in(written, expected)
         ("Priya's iPhone", "priya"),
         ("priya.shah@acme.com", "priya shah"),
         ("Priya 2", "priya"),
+        ("jsmith42", "jsmith"),
+        ("van der Berg, Jan", "jan berg"),
+        ("Boardroom (Hope Park)", "hope park"),
+        ("Speaker 2 - Grant Hill", "grant hill"),
+        *((remark, "") for remark in ("Speaker 2 (remote)", "Chair (she/her)", "Room 4 (New York)")),
+        *((numbered, "") for numbered in ("Sprecher 1", "Locuteur 2", "channel0", "spkr01", "Track 3")),
         ("MR. O'BRIEN", "obrien"),
         ("Ludwig van Beethoven", "ludwig beethoven"),
         ("Will Young", "will young"),
@@ -322,3 +328,16 @@ def test_a_damaged_cache_is_not_believed(tmp_path):
     for damage in (lambda data: data.replace(b"[[2]", b"[[1]"), lambda _: b"no database" * 100):
         (tmp_path / "cache").write_bytes(damage((tmp_path / "cache").read_bytes()))
         assert next(redact(meetings, cached)).meeting == first.meeting
+
+
+def test_a_callers_number_is_replaced_as_a_label_and_where_it_is_said():
+    found = redacted("14155552671: Hello.\nA: Who is 415-555-2671?").meeting
+    assert "2671" not in found.transcript
+    assert found.turns[1].text == f"Who is {found.turns[0].speaker}?"
+
+
+def test_names_in_other_columns_and_in_capitals_are_listed_as_left_over():
+    assert redacted("A: Hello.", "Present: GARCIA M.", attributes={"host": "Olga"}).left_over.keys() == {
+        "GARCIA",
+        "Olga",
+    }
