@@ -1,5 +1,7 @@
 """Draws samples for annotators from the current decisions of the pruner and the judge."""
 
+from dataclasses import replace
+
 from meetmix_assets.assets.splits import domains_to_prune, used_meetings
 from meetmix_assets.assets.step import Job, partitions
 from meetmix_assets.assets.workspace import Workspace
@@ -27,7 +29,7 @@ def draw_pruning_sample(job: Job, seed: int) -> Sample:
     if not (domains := domains_to_prune(job.workspace)):
         raise MeetMixError("The study prunes nothing. Add a [pruning] section, or a grid with the condition pruned.")
     lines = {domain: job.input("pruned_transcripts", domain).read("pruned_lines") for domain in domains}
-    return sample_pruning(lines, str(current_source(job, None)), seed)
+    return _drawn_in(job, sample_pruning(lines, str(current_source(job, None)), seed))
 
 
 def draw_judge_sample(job: Job, system: str | None, seed: int) -> Sample:
@@ -42,7 +44,11 @@ def draw_judge_sample(job: Job, system: str | None, seed: int) -> Sample:
             allowed = {"completeness": minutes, "faithfulness": transcript[:seen], "conciseness": reference}
             materials |= {(task, domain, name): text for task, text in allowed.items()}
     verdicts = job.input("judge_scores", system).read("fact_verdicts")
-    return sample_judge(system, verdicts, materials, str(current_source(job, system)), seed)
+    return _drawn_in(job, sample_judge(system, verdicts, materials, str(current_source(job, system)), seed))
+
+
+def _drawn_in(job: Job, sample: Sample) -> Sample:
+    return replace(sample, is_redacted=bool(job.study.privacy.redact))
 
 
 def _judged_system(job: Job, named: str | None) -> str:

@@ -11,6 +11,17 @@ from meetmix_assets.store.outputs import Draft
 from meetmix_assets.study.metrics import JUDGED_METRICS
 
 
+def _held_back(job: Job) -> str | None:
+    """A sample has its own copy of the text, which turning redaction on does not change."""
+    annotations = job.workspace.annotations
+    if job.study.privacy.redact and not Sample.from_json(annotations.key(job.key)).is_redacted:
+        return (
+            "the sample was drawn before privacy.redact was set, so the judge would get its real names. Move "
+            f"{annotations.key_file(job.key).parent} out of the study's folder, and export a new sample"
+        )
+    return probes_failed(job)
+
+
 @step(
     version=1,
     keys=lambda workspace: workspace.annotations.samples("judge") if workspace.judged_systems else [],
@@ -22,7 +33,7 @@ from meetmix_assets.study.metrics import JUDGED_METRICS
     needs=judge_needs,
     makes_few_calls=True,
     runs_last=True,
-    held_back=probes_failed,
+    held_back=_held_back,
 )
 def single_verdicts(job: Job, draft: Draft) -> Built:
     """A partition is a sample that was exported for annotators. A row is the judge's verdict on one fact alone."""

@@ -49,6 +49,8 @@ class Sample:
     """The digest of the model's decisions that the sample was drawn from."""
     items: list[Item]
     materials: dict[str, str]
+    is_redacted: bool = False
+    """Whether it was drawn under privacy.redact."""
 
     @classmethod
     def of(
