@@ -217,3 +217,19 @@ def test_a_value_that_is_edited_out_of_another_column_is_erased(study):
     assert files_with(MARKER, study.workspace.folder.root)
     assert clean(study.workspace).erased_meetings
     assert files_with(MARKER, study.workspace.folder.root) == []
+
+
+def test_a_pruners_remarks_are_erased_and_its_line_numbers_are_kept(study):
+    removed = plant(study, "train")
+    study.edit('method = "lexicon"', 'method = "llm"\nmodel = "api"')
+    with serve_script(lambda prompt: {"delete": [], "why": MARKER * (MARKER in prompt)}) as (address, requests):
+        study.add_served(address)
+        study.build(until="pruned_transcripts")
+        assert files_with(MARKER, study.workspace.folder.answers)
+        study.remove_meetings("design", removed)
+        study.build(until="corpora")
+        clean(study.workspace)
+        assert files_with(MARKER, study.workspace.folder.root) == []
+        requests.clear()
+        assert "pruned_transcripts/design" in study.build(until="pruned_transcripts")
+    assert requests == []

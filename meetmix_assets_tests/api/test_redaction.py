@@ -15,6 +15,7 @@ from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.engine.before_running import warn_of_real_names
 from meetmix_assets.engine.forecast.rehearsal.small_study import SmallStudies
+from meetmix_assets.engine.materializing import materialize
 from meetmix_assets.meetings.redaction.own_function import OwnRecogniser
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets_tests.api.test_private_text import contents_of, use_every_asset
@@ -210,7 +211,11 @@ def test_a_faulty_function_stops_the_run_without_quoting_a_meeting(planted, code
 _GERMAN = "Wir haben heute lange über den Haushalt gesprochen und beschlossen, dass der Bericht bald verschickt wird. "
 
 
-@pytest.mark.parametrize("said", [f"A: {_GERMAN * 3}", f"{SAID}\n{SAID}\nA: {_GERMAN * 2}"], ids=["whole", "a part"])
+@pytest.mark.parametrize(
+    "said",
+    [f"A: {_GERMAN * 3}", f"{SAID}\n{SAID}\nA: {_GERMAN * 2}", "\n".join([SAID] * 8 + [f"A: {_GERMAN}"] * 4)],
+    ids=["whole", "a part", "short turns"],
+)
 def test_another_language_is_refused_by_the_built_in_recogniser(study, said):
     study.edit_meeting("design", "train", source=said)
     study.edit('[corpora.standup]\npath = "standup.jsonl"', "[privacy]\nredact = true")
@@ -275,6 +280,35 @@ def test_turning_it_on_in_a_built_study_makes_clean_erase_the_earlier_text(study
         study.build(until="contrasts", rebuild=True)
     assert clean(study.workspace).kept == []
     assert files_with_names(study.home) == []
+
+
+def test_clean_refuses_until_the_corpora_are_redacted_and_then_leaves_no_real_id(study):
+    plant(study)
+    add_vendor(study, "vendor", RIGHT)
+    study.build(until="metric_scores", only=["external_*"])
+    study.build(until="mixtures")
+    redact_with_own_function(study)
+    with pytest.raises(MeetMixError, match=r"real names are still stored.*corpora/design.*--until corpora"):
+        clean(study.workspace)
+    study.build(until="corpora")
+    assert clean(study.workspace).kept == []
+    assert files_with_names(study.home) == []
+    assert not clean(study.workspace).erased_meetings
+
+
+def test_a_sample_from_before_redaction_is_not_sent_to_the_judge(study, tmp_path):
+    plant(study)
+    add_vendor(study, "vendor", RIGHT)
+    with serve_script(quoting_model) as (address, requests):
+        study.add_served(address)
+        study.append('[judge]\nmodel = "api"\nsystems = ["external_*"]\neven_if_unreliable = true')
+        study.build(until="judge_scores", only=["external_*"])
+        sample, _ = write_sheets(study.workspace, "judge", tmp_path / "sheets", None, "a", 42, as_csv=True)
+        redact_with_own_function(study)
+        requests.clear()
+        with pytest.raises(MeetMixError, match=r"drawn before privacy\.redact"):
+            materialize(study.workspace, Partition("single_verdicts", sample.name))
+    assert requests == []
 
 
 def test_an_export_knows_its_training_meetings_again_under_redaction(planted, tmp_path):

@@ -9,9 +9,8 @@ from meetmix_assets.api.cleaning.erasing import erase_from_caches, folders_to_er
 from meetmix_assets.api.cleaning.staying import Leftover, snapshots_that_stay, what_stays
 from meetmix_assets.api.cleaning.stock import Stock
 from meetmix_assets.assets.training.same_adapters import ADAPTER_ASSETS
-from meetmix_assets.assets.training.trained_on import mixture_behind
 from meetmix_assets.assets.workspace import Workspace
-from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.core.progress import log
 from meetmix_assets.engine.cleaning import superseded_folders
 from meetmix_assets.engine.database import refresh_database
@@ -36,8 +35,12 @@ def clean(workspace: Workspace, unplanned: bool = False, dry_run: bool = False) 
         return Cleaning({}, False, [])
     studies, outputs = _studies_in_the_folder(workspace), workspace.outputs
     stock = Stock(studies, set(superseded_folders(studies, unplanned)))
-    # `export` and the next `clean` need these to know which meetings an adapter was trained on.
-    needed = {mixture.folder for adapter in stock.kept("adapters") if (mixture := mixture_behind(outputs, adapter))}
+    if stock.awaiting_redaction:
+        raise MeetMixError(
+            f"The real names are still stored, because {some_of(list(map(str, stock.awaiting_redaction)))} must first "
+            "be read with privacy.redact. Run `meetmix run --until corpora`, and clean again."
+        )
+    needed = stock.needed_mixtures
     leftovers, earlier, removed = list(what_stays(stock)), stock.earlier, {}
     names = _names([*leftovers, *snapshots_that_stay(stock)])
     # Once the user has deleted a leftover, such as a sample, whatever was made from it must follow.

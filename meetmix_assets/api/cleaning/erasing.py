@@ -1,12 +1,14 @@
 """Erasing removed and edited text from a study's folder. The cached answers about the other meetings are kept."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from meetmix_assets.api.cleaning.stock import SOURCE_TEXTS, Stock, vendor_file
 from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.core.hashing import digest, short
-from meetmix_assets.llm.answer_file import AnswerFile
+from meetmix_assets.llm.answer_file import AnswerFile, CachedAnswer
+from meetmix_assets.meetings.pruning.llm_pruner import without_remarks
 
 
 def folders_to_erase(stock: Stock) -> Iterator[Path]:
@@ -24,7 +26,7 @@ def folders_to_erase(stock: Stock) -> Iterator[Path]:
         yield from outputs.scratch_folders(partition)
         for output in stock.stored[partition]:
             is_of_whole_study = not step.is_partitioned and not stock.is_current(output)
-            if is_of_whole_study or stock.quotes_erased_text(output):
+            if is_of_whole_study or stock.quotes_erased_text(output) or stock.may_hold_real_ids(output):
                 yield output.folder
         yield from outputs.broken_folders(partition)
 
@@ -36,7 +38,7 @@ def erase_from_caches(stock: Stock) -> None:
     for file in files:  # Facts are made from minutes, which may be in another model's cache and nowhere else.
         known |= {digest(cached.answer.text) for cached in file.read().values() if known.issuperset(cached.sources)}
     for file in files:
-        file.keep_only({key: cached for key, cached in file.read().items() if known.issuperset(cached.sources)})
+        file.keep_only({key: _bare(cached) for key, cached in file.read().items() if known.issuperset(cached.sources)})
     names = set(map(short, known))
     leftovers = [file for file in folder.answers.glob("*") if file.suffix != ".sqlite"]
     for leftover in (*leftovers, *(file for file in folder.embeddings.glob("*/*") if file.stem not in names)):
@@ -51,6 +53,13 @@ def vendor_files_only_in_caches(stock: Stock) -> list[str]:
     erased = (o for p in stock.vendor_partitions for o in stock.stored[p] if stock.quotes_erased_text(o))
     files = {*stock.earlier.vendor_files, *(vendor_file(output.manifest.fingerprint) for output in erased)}
     return sorted(file for file, state in stock.vendor_files.items() if file in files and state.status != "current")
+
+
+def _bare(cached: CachedAnswer) -> CachedAnswer:
+    """An answer without sources cannot be traced to its meeting, so it may keep only numbers and verdicts."""
+    if cached.sources:
+        return cached
+    return replace(cached, answer=replace(cached.answer, text=without_remarks(cached.answer.text)))
 
 
 def _digests_of_what_stays(stock: Stock) -> set[str]:

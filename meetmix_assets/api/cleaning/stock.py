@@ -5,9 +5,12 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from meetmix_assets.assets.data.redaction import is_redacted
+from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.splits import MeetingKey
 from meetmix_assets.assets.training.learnt_texts import meetings_gone, texts_in_corpus, texts_learnt
 from meetmix_assets.assets.training.same_adapters import ADAPTER_ASSETS
+from meetmix_assets.assets.training.trained_on import mixture_behind
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.hashing import digest
 from meetmix_assets.engine.plan import Planner, State
@@ -44,6 +47,22 @@ class Stock:
 
     def is_current(self, output: Output) -> bool:
         return output.folder in self._current
+
+    @cached_property
+    def needed_mixtures(self) -> set[Path]:
+        """`export` and the next `clean` need these to know which meetings an adapter was trained on."""
+        mixtures = (mixture_behind(self.workspace.outputs, adapter) for adapter in self.kept("adapters"))
+        return {mixture.folder for mixture in mixtures if mixture}
+
+    @cached_property
+    def awaiting_redaction(self) -> list[Partition]:
+        """The corpora that have not been read again since redaction was turned on."""
+        return [
+            partition
+            for partition, state in self.states[0].items()
+            if partition.asset == "corpora" and state.status != "current"
+            if any(map(self._predates_redaction, self.stored.get(partition, ())))
+        ]
 
     @cached_property
     def present(self) -> set[MeetingKey]:
@@ -100,6 +119,15 @@ class Stock:
                     return True
         return False
 
+    def may_hold_real_ids(self, output: Output) -> bool:
+        """Redaction replaces an id that names someone. Outdated scores and mixtures still have the old one."""
+        asset = output.folder.parent.parent.name
+        if not self.workspace.study.privacy.redact or asset == "corpora" or STEPS[asset].training:
+            return False
+        if self.is_current(output) or output.folder in self.needed_mixtures:
+            return False
+        return any(meetings_in(output, table) - self.present for table in _tables_of_meetings(output))
+
     @cached_property
     def holds_erased_text(self) -> bool:
         outputs = self.workspace.outputs
@@ -108,6 +136,8 @@ class Stock:
             bool(self.lost_text or self.lost_minutes)
             or not self.vendor_files.keys() >= set(self.earlier.vendor_files)
             or self._has_lost_attributes()
+            or any(map(self._predates_redaction, self.superseded("corpora")))  # A name may be only in a file's name.
+            or any(map(self.may_hold_real_ids, self.kept(*STEPS)))
             # A damaged output cannot be read to find out.
             or any(outputs.broken_folders(partition) and self.stored[partition] for partition in read_from_files)
             or any(self.quotes_erased_text(o) for versions in self.stored.values() for o in versions if self.is_kept(o))
@@ -127,6 +157,9 @@ class Stock:
     @cached_property
     def _systems_that_learnt_it(self) -> set[str]:
         return {folder.parent.name for folder in self.learnt_and_gone}
+
+    def _predates_redaction(self, corpus: Output) -> bool:
+        return bool(self.workspace.study.privacy.redact) and not is_redacted(corpus)
 
     def _has_lost_attributes(self) -> bool:
         old = self.superseded("corpora")
@@ -150,8 +183,12 @@ def meetings_in(output: Output, table: str) -> set[MeetingKey]:
 
 
 def quoting_tables(output: Output) -> list[str]:
+    return [name for name in _tables_of_meetings(output) if TABLES[name].quotes]
+
+
+def _tables_of_meetings(output: Output) -> list[str]:
     tables = (file.stem for file in output.table_files() if file.stem in TABLES)
-    return [name for name in tables if TABLES[name].quotes and "meeting_id" in TABLES[name].columns]
+    return [name for name in tables if "meeting_id" in TABLES[name].columns]
 
 
 def meetings_with_text_only_in(corpora: Sequence[Output], others: Sequence[Output]) -> set[MeetingKey]:

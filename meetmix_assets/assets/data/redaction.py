@@ -32,18 +32,23 @@ from meetmix_assets.meetings.redaction.redactor import (
     texts_of,
 )
 from meetmix_assets.store.files import read_checked_json, write_checked_json
-from meetmix_assets.store.outputs import Fingerprint
+from meetmix_assets.store.outputs import Fingerprint, Output
 from meetmix_assets.study import Study
 
 T = TypeVar("T")
 
+_FIELD = "privacy.redact"
 _SEE_THE_AUDIT = "`meetmix audit` gives the details, which are not logged because they may name people"
 
 
 def redaction_fields(workspace: Workspace) -> Fingerprint:
     if not workspace.study.privacy.redact:
         return {}
-    return {"privacy.redact": digest([VERSION, recogniser_of(workspace).recogniser.identity])}
+    return {_FIELD: digest([VERSION, recogniser_of(workspace).recogniser.identity])}
+
+
+def is_redacted(corpus: Output) -> bool:
+    return _FIELD in corpus.manifest.fingerprint
 
 
 def warn_if_names_are_sent(study: Study, models: Sequence[str]) -> None:

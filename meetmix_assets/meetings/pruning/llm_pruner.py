@@ -1,7 +1,9 @@
 """The paper's pruner: a model reads numbered chunks of a transcript and lists the lines to delete."""
 
+import json
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
@@ -62,6 +64,13 @@ def judge_chunks(
 def accepted_deletions(verdicts: Sequence[ChunkVerdict]) -> set[int]:
     """Return the zero-based positions to delete. A chunk whose answer was distrusted or failed keeps all its lines."""
     return {number - 1 for verdict in verdicts if verdict.outcome == "accepted" for number in verdict.listed or ()}
+
+
+def without_remarks(answer: str) -> str:
+    """Keep only a pruner's line numbers. A server that ignores the schema may add reasons, which quote the lines."""
+    with suppress(ValueError, TypeError, KeyError):
+        return json.dumps({"delete": json.loads(answer)["delete"]})
+    return answer
 
 
 def _parts(lines: int, most: int) -> list[range]:
