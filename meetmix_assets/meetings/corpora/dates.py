@@ -26,6 +26,9 @@ class DateReader:
 
     @classmethod
     def for_column(cls, cells: Iterable[object], stated_format: str | None) -> Self:
+        if stated_format:  # It also gives the order for dates that have a time, other separators or a shorter year.
+            stated = re.findall("%[dmy]", stated_format.replace("%Y", "%y"))
+            return cls(stated_format, [order for order in _ORDERS if order.lower().split("/") == stated])
         orders = list(_ORDERS)
         for numbers in filter(None, {_numbers_in_any_order(str(cell).strip()) for cell in cells}):
             if fitting := [order for order in _ORDERS if _parsed(numbers, order)]:
@@ -38,7 +41,8 @@ class DateReader:
             return None
         found = self._parse(text) if len(text) <= _LONGEST else None
         if found is None or found.year not in _YEARS:
-            raise RowError(f"'{text[:_LONGEST]}' is not a date. Write it as 2026-03-14, or state the `date_format`.")
+            cure = "correct" if self.stated_format else "state"
+            raise RowError(f"'{text[:_LONGEST]}' is not a date. Write it as 2026-03-14, or {cure} the `date_format`.")
         return found
 
     def _parse(self, text: str) -> date | None:
@@ -46,12 +50,10 @@ class DateReader:
             return stated
         with suppress(ValueError):  # A workbook's or a database's own dates arrive in this form.
             return _counted(float(text)) if _is_a_count(text) else datetime.fromisoformat(text).date()
-        if self.stated_format:
-            return None
         if not (numbers := _numbers_in_any_order(text)):
-            return _spelt_out(text)
+            return None if self.stated_format else _spelt_out(text)
         readings = {found for order in self.orders if (found := _parsed(numbers, order))}
-        if len(readings) != 1 and any(_parsed(numbers, order) for order in _ORDERS):
+        if len(readings) != 1 and not self.stated_format and any(_parsed(numbers, order) for order in _ORDERS):
             raise RowError(
                 f"the column's dates do not show whether '{text}' has its day or its month first. State it, as in "
                 'date_format = "%d/%m/%Y".'
@@ -90,7 +92,7 @@ def _parsed(text: str, spelling: str) -> date | None:
 def _spelt_out(text: str) -> date | None:
     """Read a date that starts with its year, or has an English month. Two defaults expose a part that is left out."""
     text = re.sub(r"(?<=\d) ?[年月년월] ?", "-", re.sub("[日일]", " ", text))
-    if not re.search(r"^\d{4}\b|[A-Za-z]{3}", text):
+    if not re.search(r"^\d{4}\b|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", text, re.IGNORECASE):
         return None
     try:
         found = {dateutil.parser.parse(text, default=datetime(2000 + n, n, n), ignoretz=True).date() for n in (1, 3)}

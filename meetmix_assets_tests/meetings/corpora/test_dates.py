@@ -56,8 +56,14 @@ def test_an_order_that_the_column_does_not_settle_is_refused(cells):
         read(rows_on(cells))
 
 
-def test_a_stated_format_settles_the_order():
-    assert read(rows_on(["04/03/2026"]), date_format="%d/%m/%Y")[0].date == DAYS[0]
+@pytest.mark.parametrize("cell", ["04/03/2026", "04/03/2026 10:00", "4.3.2026", "04-03-26"])
+def test_the_format_that_the_error_suggests_settles_the_order(cell):
+    assert read(rows_on([cell]), date_format="%d/%m/%Y")[0].date == DAYS[0]
+
+
+def test_the_order_is_not_guessed_after_a_time_zone():
+    with pytest.raises(MeetMixError, match="is not a date"):
+        read(rows_on(["10:00 UTC 03/04/2026"]))
 
 
 @pytest.mark.parametrize("cell", ["March 2026", "Monday", "7", "soon", "31/31/2026", "2026-02-30", "4 March", True])
