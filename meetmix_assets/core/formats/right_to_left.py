@@ -4,6 +4,7 @@ A PDF holds glyphs where they are drawn, and readers guess their order. PDFium's
 and pypdf's the parts of a line, so the order is taken from the glyphs' places.
 """
 
+import codecs
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -45,11 +46,18 @@ def page_text(page: Any) -> str:
     return "\n".join(_as_read(line, kinds.count("R") >= kinds.count("L")) for line in lines)
 
 
-def _lines(text: Any) -> Iterator[list[_Glyph]]:
+def _characters(text: Any) -> Iterator[tuple[int, str]]:
+    """PDFium counts in units of UTF-16, of which an emoji takes two."""
     from pypdfium2.raw import FPDFText_GetUnicode
 
-    characters = enumerate(chr(FPDFText_GetUnicode(text, index)) for index in range(text.count_chars()))
-    for ends_a_line, line in groupby(characters, key=lambda found: found[1] in "\r\n"):
+    decoder = codecs.getincrementaldecoder("utf-16-le")(errors="ignore")
+    for index in range(text.count_chars()):
+        unit = chr(FPDFText_GetUnicode(text, index)).encode("utf-16-le", errors="surrogatepass")
+        yield from ((index, character) for character in decoder.decode(unit))
+
+
+def _lines(text: Any) -> Iterator[list[_Glyph]]:
+    for ends_a_line, line in groupby(_characters(text), key=lambda found: found[1] in "\r\n"):
         if not ends_a_line:
             boxes = ((character, text.get_charbox(index, loose=True)) for index, character in line)
             yield [_Glyph(character, left, right, top - bottom) for character, (left, bottom, right, top) in boxes]

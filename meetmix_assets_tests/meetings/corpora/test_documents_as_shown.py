@@ -73,12 +73,13 @@ def test_a_pdf_from_right_to_left_is_read_in_order():
     lines = [
         "יואב יתקשר אל Acme Ltd עד 12 במרץ (יום שני), בשעה 10:30.",
         "3 הצעות התקבלו, ועוד 25% נדחו.",
+        "כולם 😀 הסכימו.",
         "الميزانية هي 450 دينارا على الأكثر، ولا تزيد.",
         "The owner is יואב כהן and the cost is 450.",
     ]
     figure, file = Figure((12, 3)), io.BytesIO()
     for number, line in enumerate(lines):
-        figure.text(0.05, 0.8 - 0.2 * number, line)
+        figure.text(0.05, 0.9 - 0.2 * number, line)
     with matplotlib.rc_context({"pdf.fonttype": 42}):
         figure.savefig(file, format="pdf")
     assert document_text("a.pdf", file.getvalue()).split("\n") == lines
