@@ -21,6 +21,7 @@ TURNS = [
     ("Bo", "That is fine."),
     ("Ana Ruiz", "Thank you all."),
 ]
+CALL = TURNS[:4]
 SAID = join_turns(TURNS)
 LINES = SAID.split("\n")
 HEADED = [f"0:0{n} - {who}\n{said}" for n, (who, said) in enumerate(TURNS)]
@@ -55,6 +56,7 @@ def meeting(folder, files, **settings):
         f"**BOOKMARK: The roof - ++[WATCH]({LINK})++**",
         f"Aufgabe: Dach flicken - Ansehen: {LINK}",
         "ACTION ITEM: Mend the roof - WATCH",
+        f"ACTION ITEM: Ask Mr. Ek: who pays? - WATCH: {LINK}",
     ],
 )
 def test_a_products_linked_note_is_not_speech(turns, separator, note):
@@ -70,6 +72,9 @@ def test_a_products_linked_note_is_not_speech(turns, separator, note):
         "### Action items\n- Li Wei: mend the roof\n- Bo: pay",
         "**Ergebnis**\n1. Das Dach wird geflickt.",
         "Conclusion\nThe roof is to be mended.",
+        "Conclusion\nWe will mend the roof.",
+        "ACTION ITEM: Li mends the roof.",
+        "[Decision: mend the roof]",
         "Agreed points\n* The roof is to be mended.\nCosts",
     ],
 )
@@ -83,8 +88,21 @@ def test_bold_names_are_found_under_a_long_overview():
     assert read(f"# Roof, 3 March 2026\n{overview}## Transcript\n{turns}", "a.md") == SAID
 
 
-def test_a_summary_above_the_transcript_is_not_speech():
-    assert read(f"# Roof\n## Action items\n- Li Wei: mend the roof.\n## Transcript\n{SAID}", "a.md") == SAID
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"# Roof\n## Action items\n- Li Wei: mend the roof.\n## Transcript\n{SAID}",
+        f"Summary\nThey met.\nAction items\nLi Wei: Mend the roof.\nTranscript\n{SAID}",
+        f"{SAID}\nAction items:\nLi Wei: mend the roof\nBo: pay",
+        "## Roof\n" + with_note(LINES, "### Where that leaves it\nThe roof is to be mended."),
+    ],
+)
+def test_notes_around_the_transcript_are_not_speech(text):
+    assert read(text, "a.md") == SAID
+
+
+def test_a_linked_note_is_found_in_the_middle_of_a_sentence():
+    assert read(SAID.replace("mend it", f"mend ACTION ITEM: Mend the roof - WATCH: {LINK} it")) == SAID
 
 
 @pytest.mark.parametrize(
@@ -94,6 +112,15 @@ def test_a_summary_above_the_transcript_is_not_speech():
         with_note(LINES, "CY: It was bought by the - BBC").replace("Bo:", "BO:"),
         with_note(LINES, "There are two ways:\n- tiles\n- slate"),
         with_note(LINES, "Item 2, the budget"),
+        with_note(LINES, "CY: IT WAS SOLD - FINALLY"),
+        with_note(LINES, "Next steps: I ring the roofer."),
+        with_note(LINES, "That is the\ndecision\nfor today."),
+        with_note(LINES, "**(Laughter)**\nThe ladder is short."),
+        "Ana Ruiz: I have five points.\n1. tiles\n2. beams\n3. slate\n4. money\n5. time\nand no more\nLi Wei: Fine.",
+        f"Chair: Welcome to the 2026 budget meeting\n{SAID}",
+        f"Chair: okay let's start at 10:30\n{SAID}",
+        f"Good morning, everyone.\nThe roof is first.\n{SAID}",
+        "The debate is open.\n(DE) It is too dear.\nIt can wait.\n(FR) It cannot.\n(DE) It can.\n(FR) No.",
         with_note(LINES, f"Cy Marsh\n- {'I have looked at the roof myself. ' * 5}It is bad."),
         f"Opening\n{'We are here to talk about the roof. ' * 30}Let us begin.\nQuestions\n{SAID}",
         "\n".join(["We went up there."] * 70 + ["<laugh/>", "It was wet.", "<cough/>", "Very wet."] * 2),
@@ -108,9 +135,19 @@ def test_speech_that_only_looks_like_a_note_a_header_or_a_name_stays(text):
     assert read(text) == text
 
 
-def test_a_long_speech_goes_on_under_a_topic():
-    speech = " ".join(["The tiles are old and the beams are worse."] * 20)
-    assert speech in read(with_note(HEADED, f"## The roof\n{speech}"), "a.md")
+@pytest.mark.parametrize("first_topic", ["", "## Opening\n"])
+@pytest.mark.parametrize(
+    ("topic", "speech"),
+    [
+        ("The roof", "The tiles are old."),
+        ("The roof", " ".join(["The tiles are old and the beams are worse."] * 20)),
+        ("Next steps", "So I will ring the roofer."),
+    ],
+    ids=["short", "long", "named as notes are"],
+)
+def test_a_speech_goes_on_under_a_topic(first_topic, topic, speech):
+    text = first_topic + with_note(HEADED, f"## {topic}\n{speech}")
+    assert read(text, "a.md") == SAID.replace("10:30.", f"10:30. {speech}")
 
 
 @pytest.mark.parametrize("label", ["Ana Ruiz:", "Ana Ruiz :", "Ana Ruiz; ", "Ana Ruiz - "])
@@ -133,6 +170,18 @@ def test_names_above_speeches_of_any_length(paragraphs, analysts, title):
     assert read(text) == join_turns([(who, " ".join(said)) for who, said in turns])
 
 
+@pytest.mark.parametrize(
+    "turn",
+    ["{who}\n{said}", "{who}\nChief {who[0]} Officer\n{said}", "-----\n{who}    [{n}]\n-----\n{said}"],
+    ids=["name", "job under it", "numbered between rules"],
+)
+def test_what_stands_beside_a_calls_names_is_not_speech(turn):
+    turns = [turn.format(who=who, said=said, n=n) for n, (who, said) in enumerate(CALL * 2, 1)]
+    if "[{n}]" not in turn:
+        turns = ["Prepared Remarks:", *turns[:2], "Question-and-Answer Session", *turns[2:], "Call participants:\nBo"]
+    assert read("\n".join(turns)) == join_turns(CALL * 2)
+
+
 def numbered_pages(lines, page_length, footer="Larch Reporting, Inc."):
     pages = [lines[start : start + page_length] for start in range(0, len(lines), page_length)]
     numbered = ("\n\n".join(f"{n:2}   {line}" for n, line in enumerate(page, 1)) for page in pages)
@@ -150,7 +199,10 @@ WRAPPED = [part for line in LINES for part in line.replace(" 40", "\n40").replac
         numbered_pages([part for line in WRAPPED for part in (line, "")], 7, footer="(555) 010-0199"),
         numbered_pages(WRAPPED, 25, footer="www.larch.example.com"),
         "\n".join(f"{n}\t{line}" for n, line in enumerate(WRAPPED, 101)),
-        "\n".join(f"{n}. {line}" for n, line in enumerate(LINES, 1)),
+        *(
+            "\n".join(number.format(n) + line for n, line in enumerate(LINES, 1))
+            for number in ("{}. ", "{}: ", "[{}] ", "10:00:07  {}   ", "·{}· · ·")
+        ),
         "Works\n1\n2\n3\n4\n5\n" + "\n".join(WRAPPED[:5]) + "\n1\n2\n3\n4\n" + "\n".join(WRAPPED[5:]),
     ],
 )
@@ -173,20 +225,23 @@ def test_a_depositions_questions_and_answers_are_turns():
     [
         ["○議長\uff08山田\u3000太郎君\uff09", "◆3番\uff08佐藤花子議員\uff09", "◎市長\uff08鈴木一郎君\uff09"],
         ["\u3007山田委員長", "\u3007佐藤\u3000花子議員", "\u3007鈴木参考人"],
+        ["○山田委員長", "○佐藤\uff08花\uff09委員", "○ 鈴木国務大臣"],
     ],
 )
 @pytest.mark.parametrize("gap", ["\u3000", "\n\u3000"])
 def test_an_assemblys_marks(names, gap):
     turns = [(names[n], said) for n, said in ((0, "開会します。"), (1, "質問です。"), (0, "市長。"), (2, "答えます。"))]
     text = "令和8年第1回定例会\n" + "\n".join(f"{who}{gap}{said}\n\u3000以上です。" for who, said in turns)
-    assert read(text) == join_turns([(who[1:].replace("\u3000", " "), f"{said} 以上です。") for who, said in turns])
+    assert read(text) == join_turns(
+        [(who[1:].replace("\u3000", " ").strip(), f"{said} 以上です。") for who, said in turns]
+    )
 
 
 def srt(cues):
     return "\n\n".join(f"{n}\n00:00:{n % 60:02},000 --> 00:00:{n % 60:02},900\n{c}" for n, c in enumerate(cues, 1))
 
 
-@pytest.mark.parametrize("label", ["[speaker {}]\n", "[SPEAKER_0{}] ", "(spk{})\n"])
+@pytest.mark.parametrize("label", ["[speaker {}]\n", "[SPEAKER_0{}] ", "(spk{})\n", "Speaker {}\n"])
 @pytest.mark.parametrize("cues", [1, 2, 70])
 def test_captions_that_name_a_numbered_speaker_only_at_a_change(label, cues):
     said = [[f"Point {n} of turn {turn}." for n in range(cues)] for turn in range(2)]
@@ -194,7 +249,6 @@ def test_captions_that_name_a_numbered_speaker_only_at_a_change(label, cues):
     assert read(text, "a.srt") == join_turns([(label.format(w).strip("[]() \n"), " ".join(said[w])) for w in range(2)])
 
 
-CALL = TURNS[:4]
 BY_NUMBER = join_turns([(f"Speaker {n % 2}", said) for n, (_, said) in enumerate(CALL)])
 TIMED = [{"speaker": who, "start": 4 * n, "text": said} for n, (who, said) in enumerate(TURNS)]
 
@@ -211,6 +265,20 @@ RECORDS = {
     "shuffled": ([TIMED[n] for n in (3, 1, 5, 0, 4, 2)], SAID),
     "newest first": ([{**r, "start": f"2026-03-03T10:00:{r['start']:02}Z"} for r in reversed(TIMED)], SAID),
     "by speaker": (sorted(({**r, "start": f"{r['start']}.5s"} for r in TIMED), key=lambda r: r["speaker"]), SAID),
+    **{
+        f"timed by {next(iter(time(0)))}": (
+            [{"speaker": TURNS[n][0], "text": TURNS[n][1], **time(n)} for n in (0, 2, 5, 1, 3, 4)],
+            SAID,
+        )
+        for time in (
+            lambda n: {"BeginOffsetMillis": 900 * n},
+            lambda n: {"timestamp": [n, n + 1]},
+            lambda n: {"timestamps": {"from": f"00:00:0{n},000"}},
+            lambda n: {"from": n, "to": n + 1},
+        )
+    },
+    "under their speakers": ({f"Speaker {n}": side(n) for n in range(2)}, BY_NUMBER),
+    "among action items": ([*TIMED, {"type": "action_item", "start": 5, "text": "Mend it."}], SAID),
     "two recordings": ([{**record, "start": record["start"] % 12} for record in TIMED], SAID),
     "one speaker a channel": (side(0, channel=0, speaker=0) + side(1, channel=1.0, speaker=0), BY_NUMBER),
     "nested channels": (

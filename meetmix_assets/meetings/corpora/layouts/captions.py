@@ -27,6 +27,7 @@ _NOT_A_CUE = re.compile(r"(?:NOTE|STYLE|REGION)(?:\s|$)")
 _VOICE = re.compile(r"<v(?:\.[^\s>]*)?(?:\s([^>]{0,200}))?>")
 _MARKUP = re.compile(rf"</?(?:[cibuv]|lang|ruby|rt|font)(?:[.\s][^>]{{0,200}})?>|<{TIME}>|\{{\\an\d\}}", re.IGNORECASE)
 _CUE_SETTINGS = re.compile(r"(?:\s+\w+:\S+)*\s*")
+_SPEAKER_BY_NUMBER = re.compile(r"^\[?(?P<speaker>(?i:speaker)[ _](?:\d+|[A-Z]))(?:\]|$)")
 _MOST_LINES_FOR_A_CUE = 8
 
 
@@ -79,7 +80,11 @@ def utterances_in(cues: list[list[str]], is_captions: bool, pattern: re.Pattern[
 
 
 def _labels_in(lines: list[str]) -> Labels:
-    return find_labels(lines, in_cues=True)[1] if any(lines) else [None] * len(lines)
+    labels = find_labels(lines, in_cues=True)[1] if any(lines) else []
+    if any(labels):
+        return labels
+    by_number = labels_by_pattern(lines, _SPEAKER_BY_NUMBER)
+    return [label and label._replace(is_set_off=True) for label in by_number]
 
 
 def _speech_above(lines: list[str], first: int) -> list[Utterance]:

@@ -7,7 +7,14 @@ from difflib import SequenceMatcher
 from functools import cached_property
 
 from meetmix_assets.core.language import ENDS_A_SENTENCE, with_spaces
-from meetmix_assets.meetings.corpora.layouts.labels import PLAIN, Labels, Shape, is_long, looks_like_a_name
+from meetmix_assets.meetings.corpora.layouts.labels import (
+    PLAIN,
+    Labels,
+    Shape,
+    is_long,
+    looks_like_a_name,
+    sounds_spoken,
+)
 
 _MOST_HEADER_LINES, _MOST_FOOTER_LINES = 30, 4
 _MOST_WORDS_IN_A_DISCLAIMER, _MOST_WORDS_IN_A_BARE_HEADER, _MOST_SMALL_WORDS_IN_A_FIELD = 25, 200, 5
@@ -17,6 +24,7 @@ _DATE_OR_TIME = re.compile(r"\d:\d\d|(?<!\d)(?:19|20)\d\d(?!\d)|\d[./-]\d\d?[./-
 _YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?:[01]\d[0-3]\d)?(?!\d)")
 _LENGTH = re.compile(r"\d:\d\d:\d\d")
 _WEB_ADDRESS = re.compile(r"https?://\S+|\b[\w-]+\.(?:ai|io|com|app|net|us|co|tv)\b", re.IGNORECASE)
+_FIELD = re.compile(r"(?:meeting ?)?(?:title|subject|topic|name)?|attendees|participants|invitees", re.IGNORECASE)
 _RULE = re.compile(r"[-=_*~ ]{3,}|\|[-:| ]+\|")
 _TEAMS_NOTICE = re.compile(r"(.{0,80}?) ?(?:started|stopped) transcription")
 
@@ -65,10 +73,13 @@ class Page:
         # A sentence up here is a disclaimer if a product wrote the lines around it, or if all speech has a label.
         is_boilerplate = any(_DATE_OR_TIME.search(line) or self._lists_speakers(line) for line in above)
         is_short = all(len(line.split()) <= _MOST_WORDS_IN_A_DISCLAIMER for line in self._lines[:first])
+        is_short &= not any(is_sentence(line) and sounds_spoken(line) for line in self._lines[:first])
         is_boilerplate |= not self._has_headings and len(self._turns) >= _MIN_TURNS and is_short
 
         def is_speech(number: int) -> bool:
             line = self._lines[number]
+            if is_sentence(line) and sounds_spoken(line) and not is_a_products:
+                return True
             return is_sentence(line) and number >= end and (line.endswith(("?", "\uff1f")) or not is_boilerplate)
 
         return {number for number in range(first) if not is_speech(number)}
@@ -98,7 +109,7 @@ class Page:
             return not is_sentence(line)
         if label and not label.speech:
             return self._is_dated(number) or label.shape != self._shape._replace(neighbour=0)
-        if is_sentence(line):
+        if is_sentence(line) or (label and sounds_spoken(label.speech) and not _FIELD.fullmatch(label.name)):
             return False
         is_under_a_date = self._is_punctuated and any(map(_YEAR.search, self._lines[:number]))
         is_unlike_the_turns = label is not None and (label.shape != self._shape or label.shape.has_times)

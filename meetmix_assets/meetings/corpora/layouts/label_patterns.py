@@ -1,4 +1,4 @@
-"""Labels that one regular expression finds: a corpus's `speaker_pattern`, or the marks of an assembly's record."""
+"""Labels that one regular expression finds: a corpus's `speaker_pattern`, or the marks of a published record."""
 
 import re
 from collections.abc import Sequence
@@ -11,15 +11,22 @@ BY_PATTERN = Shape("pattern")
 
 _LEADING_STAMP = re.compile(rf"{STAMP}\s*")
 _NAME = r"[^\s:\uff1a(\uff08\u3001\u3002]"
+_TITLE = "[君員長臣官人局]"
 # A mark, a name and a space. A name has a space of its own within its brackets, or before a title or a wide gap.
 _AFTER_A_MARK = re.compile(
-    rf"^[\u25cb\u25ef\u3007\u25ce\u25c6\u25c7\u25cf](?P<speaker>{_NAME}{{0,30}}[(\uff08][^)\uff09]{{1,40}}[)\uff09]"
+    rf"^[\u25cb\u25ef\u3007\u25ce\u25c6\u25c7\u25cf](?: (?=\S{{1,20}}(?:{_TITLE}|\uff09)(?: |$)))?"
+    rf"(?P<speaker>{_NAME}{{0,30}}[(\uff08][^)\uff09]{{1,40}}[)\uff09](?:{_NAME}{{0,10}}{_TITLE}(?= |$))?"
     rf"|{_NAME}{{1,12}} {_NAME}{{1,12}}(?:君|議員|委員|さん|氏|(?=  ))(?= |$)|{_NAME}{{1,30}}(?= |$))(?![:\uff1a])\s*"
 )
+_BEFORE_ITS_NUMBER = re.compile(r"^(?P<speaker>[^\[\]]{1,200}?)\s+\[(?P<number>\d+)\]$")
 
 
 def pattern_of_marks(lines: Sequence[str]) -> re.Pattern[str] | None:
-    """Return the pattern of labels such as `○山田君`, if the lines have those and not the usual ones."""
+    """Return the pattern of labels such as `○山田君` or `Operator [1]`, if the lines have those."""
+    numbered = [found for line in lines if line.endswith("]") and (found := _BEFORE_ITS_NUMBER.match(line))]
+    count_on = [int(found["number"]) for found in numbered] == list(range(1, len(numbered) + 1))
+    if count_on and len({found["speaker"] for found in numbered}) < len(numbered):
+        return _BEFORE_ITS_NUMBER
     names = [found["speaker"] for found in map(_AFTER_A_MARK.match, lines) if found]
     recur = len(set(names)) < len(names) or all(name.endswith(("君", "員", "長", "\uff09")) for name in names)
     if names and recur and len(names) > sum(bool(PLAIN_LABEL.match(line)) for line in lines):

@@ -40,7 +40,13 @@ _PATTERNS = {
 _IN_BRACKETS = re.compile(r"\[[^\]]+\]|<[^>]+>|\([^)]+\)|\u3010[^\u3011]+\u3011")
 _ADDRESS = re.compile(r" ?[(<][^\s@]+@[^\s@]+[)>]$")
 _UNKNOWN_ENDING = re.compile(r"\s[=>~]+$")
-_NUMBERED_SPEAKER = re.compile(r"[^\W\d_]+[ _-]?\d{1,3}")
+_NUMBERED_SPEAKER = re.compile(r"[^\W\d_]+[ _-]?\d{1,3}|(?i:speaker)[ _][A-Z]")
+# The European Parliament's records mark a speech's language, as in `(DE)`.
+_LANGUAGE = re.compile("BG|CS|DA|DE|EL|EN|ES|ET|FI|FR|GA|HR|HU|IT|LT|LV|MT|NL|PL|PT|RO|SK|SL|SV")
+_SPOKEN = re.compile(
+    r"\bI(?= [a-z]|['\u2019])|\b(?i:we|let['\u2019]?s|let us|okay|welcome|hello|hi|thanks|thank you|everyone|everybody"
+    r"|good (?:morning|afternoon|evening)|bonjour|merci|nous|hallo|willkommen|danke|wir|ich|hola|gracias|buenos)\b"
+)
 _MISTYPED = re.compile(
     r"(?P<name>\w[^:;]{0,60}?)(?:\s*(?P<colon>(?<!\d):|:(?!\d))(?!//)|\s*;\s*| [-\N{EN DASH}\N{EM DASH}] )(?=\S)"
 )
@@ -114,6 +120,11 @@ def looks_like_a_name(text: str) -> bool:
     return all(not word[0].islower() or word in _PARTICLES for word in words) and len(with_spaces(text).split()) <= 8
 
 
+def sounds_spoken(text: str) -> bool:
+    """Whether the text has a greeting or the first person, which headers and written notes seldom do."""
+    return bool(_SPOKEN.search(text))
+
+
 def is_long(line: str) -> bool:
     """Whether the line is too long for a heading."""
     return len(line.split()) > _MOST_WORDS_IN_A_HEADING
@@ -150,7 +161,8 @@ def _with_mistyped_labels(lines: Sequence[str], labels: Labels) -> Labels:
     def mistyped(line: str) -> Label | None:
         if not (found := _MISTYPED.match(line)):
             return None
-        name, has_a_colon, is_a_sentence = found["name"], bool(found["colon"]), line.endswith(ENDS_A_SENTENCE)
+        name, has_a_colon = found["name"], bool(found["colon"])
+        is_a_sentence = line.endswith(ENDS_A_SENTENCE) or sounds_spoken(line[found.end() :])
         if name in speakers:
             is_a_label = has_a_colon or (is_a_sentence and are_common)
         else:
@@ -207,7 +219,7 @@ def _score(head: Sequence[str], shape: Shape, labels: Labels, by_colon: Labels, 
     names = Counter(label.name for label in found)
     recurring = sum(count for count in names.values() if count > 1)
     are_set_off = all(label.is_set_off for label in found)
-    if not found:
+    if not found or (shape.ending != "colon" and not shape.has_times and all(map(_LANGUAGE.fullmatch, names))):
         return 0
     if shape.ending == "colon":
         is_common = 2 * len(found) > sum(not STAMP_ALONE.fullmatch(line) for line in head)

@@ -8,18 +8,25 @@ from itertools import groupby, pairwise
 from meetmix_assets.meetings.corpora.layouts.headers_and_footers import is_sentence
 from meetmix_assets.meetings.corpora.layouts.labels import labelled, looks_like_a_name
 
-_NUMBER = re.compile(r"(\d{1,5})(?:[.)]?\s+(?:\| )?|$)")
+# A time may stand before the number. After `1:` there must be a name, or else that is one.
+_NUMBER = re.compile(r"(?:\d\d:\d\d(?::\d\d)?\s+)?\[?(\d{1,5})(?:(?:[.)\]]?|:(?= [^:.?!]{1,40}: ))\s+(?:\| )?|$)")
 _QUESTION_OR_ANSWER = re.compile(r"^([QA])(?:\.\s+|\s{2,}|\t)")
 _FEWEST_IN_A_ROW = 4
 
 
 def without_line_numbers(lines: list[str]) -> list[str]:
     """Return the lines without their numbers and their pages' headers and footers, with each turn on one line."""
-    filled = list(filter(None, lines))
+    # A court reporter's PDF fills its gaps with dots.
+    are_dotted = any(line.startswith("\N{MIDDLE DOT}1\N{MIDDLE DOT}") for line in lines)
+    filled = list(
+        filter(None, (line.replace("\N{MIDDLE DOT}", " ").strip() for line in lines) if are_dotted else lines)
+    )
     numbered = _line_numbers(filled)
     # Numbers that stand for speakers count on too, but not for long.
     runs = (len(list(run)) for _, run in groupby(int(found[1]) - n for n, found in enumerate(numbered.values())))
     if 5 * len(numbered) < 2 * len(filled) or 2 * sum(run for run in runs if run >= _FEWEST_IN_A_ROW) <= len(numbered):
+        return lines
+    if _is_a_list(filled, numbered):
         return lines
     margins = _margins(filled, numbered)
     texts = (line[numbered[n].end() :] if n in numbered else line for n, line in enumerate(filled) if n not in margins)
@@ -37,6 +44,17 @@ def _line_numbers(lines: Sequence[str]) -> dict[int, re.Match[str]]:
         if last in (value - 1, value - 2) or following in (value + 1, value + 2) or is_alone_on_the_last_page:
             kept[position], last = number, value
     return kept
+
+
+def _is_a_list(lines: Sequence[str], numbered: dict[int, re.Match[str]]) -> bool:
+    """Whether the numbers are those of a speaker's points, so that the turns start on other lines."""
+    texts = [lines[position][number.end() :] for position, number in numbered.items()]
+    if not any(texts) or any(map(_QUESTION_OR_ANSWER.match, texts)):
+        return False
+    within = sum(bool(labelled(text)[0]) for text in texts)
+    others = [line for position, line in enumerate(lines) if position not in numbered]
+    have_stops = all(number[0].rstrip().endswith((".", ")")) for number in numbered.values())
+    return within < sum(bool(labelled(line)[0]) for line in set(others)) or (have_stops and not within)
 
 
 def _margins(lines: Sequence[str], numbered: dict[int, re.Match[str]]) -> set[int]:

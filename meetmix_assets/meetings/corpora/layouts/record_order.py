@@ -7,8 +7,10 @@ from datetime import datetime
 from itertools import groupby, pairwise
 from typing import Any
 
-_START = re.compile(r"(?:start|begin|offset)(?:time|timestamp|offset|at)?(?:in)?(?:s|ms|sec|(?:milli)?seconds|ticks)?")
-_ANY_TIME = ("timestamp", "time", "timecode")
+_START = re.compile(
+    r"(?:start(?:ed|s)?|begin|offset)(?:time|timestamp|ts|offset|at)?(?:in)?(?:s|ms|m?secs?|millis|(?:milli)?seconds|ticks)?"
+)
+_ANY_TIME = ("timestamp", "timestamps", "timestampms", "time", "timems", "timecode", "ts", "offsets", "createdat")
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d+(?:[.,]\d+)?)")
 _DURATION = re.compile(r"(?:PT)?(?:(\d+)H)?(?:(\d+)M)?(?:(\d+(?:[.,]\d+)?)S?)?", re.IGNORECASE)
 _FEWEST_RECORDS_IN_A_PART = 3
@@ -16,7 +18,7 @@ _FEWEST_RECORDS_IN_A_PART = 3
 
 def start_of(record: Mapping[str, Any]) -> float | None:
     """Return when the record starts, in the file's own unit."""
-    keys = [*filter(_START.fullmatch, record), *_ANY_TIME]
+    keys = [*filter(_START.fullmatch, record), *_ANY_TIME, *(["from"] if _is_a_span(record) else [])]
     return next((time for key in keys if (time := _as_time(record.get(key))) is not None), None)
 
 
@@ -33,6 +35,12 @@ def spoken_order(starts: Sequence[float | None], speakers: Sequence[Hashable], a
     return sorted(as_listed, key=times.__getitem__)
 
 
+def _is_a_span(record: Mapping[str, Any]) -> bool:
+    """Whether `from` is a time, and not the number of whoever speaks."""
+    start, end = _as_time(record.get("from")), _as_time(record.get("to", record.get("from")))
+    return start is not None and end is not None and (start < end or ":" in str(record["from"]))
+
+
 def _clock_restarts(times: Sequence[float], speakers: Sequence[Hashable]) -> bool:
     """Whether the records are parts of one conversation, such as several recordings, that each have their own clock."""
     restarts = [n for n in range(1, len(times)) if times[n] < times[n - 1] / 2]
@@ -45,6 +53,10 @@ def _clock_restarts(times: Sequence[float], speakers: Sequence[Hashable]) -> boo
 def _as_time(value: object) -> float | None:
     if isinstance(value, int | float):
         return value
+    if isinstance(value, list):  # A start and an end.
+        return _as_time(value[0]) if value else None
+    if isinstance(value, dict) and (start := start_of(value)) is not None:
+        return start
     if isinstance(value, dict):
         seconds = _as_time(value.get("relative", value.get("seconds", 0 if "nanos" in value else None)))
         return None if seconds is None else seconds + (_as_time(value.get("nanos")) or 0) / 1e9

@@ -30,6 +30,7 @@ _MAYBE_SPEAKER = ("displayname", "name", "username", "user", "author", "person",
 _CHANNEL = ("channel", "channellabel", "channeltag", "channelindex", "channelid", "track")
 _NAME = ("displayname", "name", "fullname", "label", "id")
 _TIMED = re.compile(r"start|begin|end$|time|offset")
+_NOTE = re.compile("actionitem|summary|conclusion|decision|note|todo|task")
 _PARTS = ("words", "elements", "tokens")
 _GUESSES = ("alternatives", "nbest")
 _KNOWN_LISTS = ("segments", "audiosegments", "utterances", "sentences", "results", "items", "words")
@@ -91,6 +92,7 @@ def speaker_of(record: Record, keys: Sequence[str] = (*_SPEAKER, *_MAYBE_SPEAKER
 
 
 def utterances_of(records: Sequence[Record]) -> list[Utterance]:
+    records = [record for record in records if not _NOTE.fullmatch(_plain(str(record.get("type"))))]
     keys = _speaker_key(records) or ()
 
     def name(record: Record) -> str | None:
@@ -115,6 +117,8 @@ def _lists(value: object, key: str, depth: int) -> Iterator[tuple[str, list[Any]
     if isinstance(value, dict) and depth < _DEEPEST:
         for inner_key, inner in value.items():
             yield from _lists(inner, _plain(inner_key), depth + 1)
+        if sides := _under_their_speakers(value):
+            yield key, sides
     elif isinstance(value, list) and depth < _DEEPEST:
         yield key, value
         # The words of all the turns are a list too, which may have the speakers that the turns lack.
@@ -128,6 +132,18 @@ def _lists(value: object, key: str, depth: int) -> Iterator[tuple[str, list[Any]
             yield from _lists(value[0], key, depth + 1)
         elif value and all(isinstance(item, dict) for item in value):
             yield from _nested_lists(key, list(map(record_of, value)))
+
+
+def _under_their_speakers(document: Mapping[str, Any]) -> list[Record]:
+    """Join lists such as `agent` and `customer`. Two lists of the same speech would share their times."""
+    if len(document) < 2 or not set(map(_plain, document)).isdisjoint((*_KNOWN_LISTS, *_TEXT)):
+        return []
+    if not all(isinstance(side, list) and all(isinstance(item, dict) for item in side) for side in document.values()):
+        return []
+    records = [{"speaker": name} | record_of(item) for name, side in document.items() for item in side]
+    starts = set(map(start_of, records))
+    are_alike = len({frozenset(record) for record in records}) == 1
+    return records if are_alike and None not in starts and 10 * len(starts) >= 9 * len(records) else []
 
 
 def _nested_lists(key: str, groups: list[Record]) -> Iterator[tuple[str, list[Any]]]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from meetmix_assets.core.turns import Utterance
+from meetmix_assets.meetings.corpora.layouts.call_headings import beside_the_names
 from meetmix_assets.meetings.corpora.layouts.headers_and_footers import Page, is_rule
 from meetmix_assets.meetings.corpora.layouts.label_patterns import (
     BY_PATTERN,
@@ -41,8 +42,11 @@ def read_lines(document: Document) -> list[Utterance]:
     is_apart = [not above for above, line in zip(["", *lines], lines, strict=False) if line]
     lines = list(filter(None, lines))
     shape, labels = (BY_PATTERN, labels_by_pattern(lines, pattern)) if pattern else find_labels(lines)
-    if None in labels:
-        written = written_sections(lines, labels)
+    if shape == Shape("line's end") and (beside := beside_the_names(lines, labels)):
+        lines = [line for number, line in enumerate(lines) if number not in beside]
+        is_apart = [apart for number, apart in enumerate(is_apart) if number not in beside]
+        shape, labels = find_labels(lines)
+    if (written := written_sections(lines, labels)) or None in labels:
         kept = [number for number in _without_marks(lines, labels, shape) if number not in written]
         lines, labels, is_apart = ([column[number] for number in kept] for column in (lines, labels, is_apart))  # type: ignore[assignment]
     said = _speech(lines, labels)
@@ -109,7 +113,8 @@ def _without_marks(lines: Sequence[str], labels: Labels, shape: Shape) -> list[i
         above = labels[number - 1] if number else None
         is_between_turns = bool(turns) and turns[0] < number < turns[-1]
         if number not in times:
-            if labels[number] or not (is_between_turns and is_markdown and (is_rule(line) or TOPIC.fullmatch(line))):
+            is_a_mark = is_between_turns and is_markdown and (is_rule(line) or TOPIC.fullmatch(line))
+            if labels[number] or not (is_a_mark or (above and not above.speech and is_rule(line))):
                 kept.append(number)
         elif len(line) > 12 and not (turns and number > turns[0]):  # A date, which shows that this is a header.
             kept.append(number)
