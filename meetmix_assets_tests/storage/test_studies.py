@@ -215,6 +215,13 @@ def test_clean_erases_a_meeting_from_storage(stored, bucket):
     assert words not in text_in(bucket)
 
 
+def test_clean_names_the_promoted_versions_when_it_erases(stored):
+    (stored.workspace.folder.promoted / "v1").mkdir(parents=True)
+    remove_a_test_meeting(stored)
+    stored.build(until="corpora")
+    assert any("promoted/v1" in line for line in clean_with_storage(stored.workspace, dry_run=True).kept)
+
+
 def test_a_machine_that_still_has_an_erased_meeting_uploads_nothing(stored, bucket, elsewhere):
     stale, empty = elsewhere(stored, "stale"), elsewhere(stored, "empty")
     fetched(stale.workspace)

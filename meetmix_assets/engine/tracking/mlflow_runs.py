@@ -22,6 +22,7 @@ from meetmix_assets.core.hashing import DIGEST_PREFIX
 from meetmix_assets.engine.plan import Planner
 from meetmix_assets.store.files import locked_if_free
 from meetmix_assets.store.outputs import Fingerprint, Output, Partition, version_name
+from meetmix_assets.study.grid import budget_name
 
 _ADAPTER_TAG, _STEPS_TAG = "meetmix.adapter", "meetmix.steps"
 
@@ -97,7 +98,8 @@ def _ended_at(adapter: Output) -> int:
 
 def _settings(job: Job, fingerprint: Fingerprint) -> Iterator[tuple[str, str]]:
     system = job.system
-    of_grid = {"scheme": system.scheme, "budget_tokens": system.budget_tokens, "condition": system.condition}
+    budget = system.budget_tokens or budget_name(system.scheme, None) or None
+    of_grid = {"scheme": system.scheme, "budget_tokens": budget, "condition": system.condition}
     for name, value in (fingerprint | of_grid).items():
         if name == "model" or not str(value).startswith(DIGEST_PREFIX):
             yield name, str(value)
