@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 _KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
 _BUCKET_AND_KEY = re.compile(r"s3://[\w.-]+(/.*)?")
-_QUERY = re.compile(r"\?.*=")
+_QUERY = re.compile(r"\?[^/]*=")  # A glob such as month=0?/day=* is no query.
 
 
 class OutageError(MeetMixError):

@@ -37,7 +37,7 @@ LongMeetings = Annotated[Literal["truncate", "merge"], BeforeValidator(lambda va
 _LIST_PRICES = {"gpt-4o-2024-11-20": (2.5, 10.0)}  # In US dollars.
 
 WITHOUT_PROMPTS = "without prompts"
-"""The context in which a study is dumped for others to read. A prompt can quote a meeting."""
+"""The context in which a study is dumped for others to read. A prompt can quote a meeting, and a query a customer."""
 
 
 def _text_or_file(written: str | Path, info: ValidationInfo) -> str | Path:
@@ -58,7 +58,8 @@ def _unless_shared(prompt: str | Path, dump: SerializerFunctionWrapHandler, info
     return f"(a text with the digest {short(digest(prompt))})" if is_hidden else dump(prompt)
 
 
-SystemPrompt = Annotated[str | Path, AfterValidator(_text_or_file), WrapSerializer(_unless_shared)]
+NOT_SHARED = WrapSerializer(_unless_shared)
+SystemPrompt = Annotated[str | Path, AfterValidator(_text_or_file), NOT_SHARED]
 
 
 class ModelGeneration(Section):

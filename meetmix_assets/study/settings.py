@@ -17,7 +17,7 @@ from meetmix_assets.study.decision import DecisionSettings
 from meetmix_assets.study.executor_kinds import ExecutorKind
 from meetmix_assets.study.frozen import Frozen
 from meetmix_assets.study.metrics import CustomMetric, Metric, MetricName
-from meetmix_assets.study.models import PAPER_MODELS, LongMeetings, Model
+from meetmix_assets.study.models import NOT_SHARED, PAPER_MODELS, LongMeetings, Model
 from meetmix_assets.study.privacy import Privacy
 from meetmix_assets.study.service import Service
 from meetmix_assets.study.stopping import AUTO, AUTO_SEEDS, GridSeeds, QuestionName, Stopping, seed_in
@@ -62,7 +62,7 @@ FOR_A_WORKER = "for a worker"
 class Corpus(Section):
     path: CorpusLocation | None = None
     """A table, folder or archive of meetings, a glob, or an s3:// address. A built-in corpus needs none."""
-    query: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)] | None = None
+    query: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1), NOT_SHARED] | None = None
     """In place of path: a SELECT that DuckDB runs, with a meeting in each row."""
     test_only: bool = False
     """Whether the domain is scored but never trained on. Every meeting of your own corpus is then a test meeting."""

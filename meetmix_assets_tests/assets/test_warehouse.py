@@ -7,6 +7,7 @@ import duckdb
 import polars as pl
 import pytest
 
+from meetmix_assets.assets.data import gathering
 from meetmix_assets.assets.data.sources import source_of
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.object_storage import object_path
@@ -14,6 +15,7 @@ from meetmix_assets.decision.questions import comparisons_of
 from meetmix_assets.decision.recipes import recipes_of
 from meetmix_assets.engine.plan import Planner
 from meetmix_assets.store.outputs import Partition
+from meetmix_assets.study.models import WITHOUT_PROMPTS
 from meetmix_assets_tests.studies import read_rows, write_rows
 
 DESIGN = Partition("corpora", "design")
@@ -94,6 +96,31 @@ def test_new_rows_are_seen_by_the_next_command_and_not_by_a_running_one_or_its_w
     assert Planner(running).current(DESIGN)
     assert Planner(replace(study.workspace, fetched=None)).current(DESIGN)
     assert Planner(study.workspace).state(DESIGN).status == "outdated"
+
+
+def test_an_empty_part_of_a_warehouses_table_is_passed_over(study):
+    save_in_two_parts(study)
+    design_meetings(study)[:0].write_parquet(study.folder / "calls/c.parquet")
+    use(study, 'path = "calls/*.parquet"')
+    assert len(read(study)) == len(design_meetings(study))
+
+
+def test_matches_that_are_left_out_do_not_cut_a_glob_short(study, monkeypatch):
+    save_in_two_parts(study)
+    for name in ("format.json", *(f"{n}.parquet" for n in range(5))):
+        for folder in (study.folder / "a study", study.folder / "z study"):
+            folder.mkdir(exist_ok=True)
+            (folder / name).touch()
+    monkeypatch.setattr(gathering, "MAX_FILES", 2)
+    use(study, 'path = "**/*.parquet"')
+    assert len(read(study)) == len(design_meetings(study))
+
+
+def test_shared_settings_lack_the_query(study):
+    use(study, "query = \"FROM 'design.jsonl' WHERE id <> 'Acme'\"")
+    settings = study.workspace.study
+    assert "Acme" in settings.model_dump_json()
+    assert "Acme" not in settings.model_dump_json(context=WITHOUT_PROMPTS)
 
 
 def test_a_glob_without_a_match_is_refused(study):

@@ -15,6 +15,10 @@ def test_an_address_of_another_form_is_refused_without_being_repeated(address):
     assert "hush" not in str(refusal.value)
 
 
+def test_a_glob_of_partitioned_folders_is_no_address_with_keys():
+    assert checked_address("s3://bucket/calls/month=2026-0?/day=*/*.parquet")
+
+
 def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setattr(object_storage, "find_spec", lambda name: None)
     with pytest.raises(MeetMixError, match="extra `storage`"):

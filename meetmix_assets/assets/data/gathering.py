@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass
 from functools import cache, partial
-from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -36,11 +35,13 @@ def gather_glob(path: Path) -> Gathered:
     root, pattern = _root_and_pattern(path)
     try:
         names = set()
-        for match in islice(root.glob(str(pattern)), MAX_FILES + 1):
+        for match in root.glob(str(pattern)):
             within = match.relative_to(root)
             if not any((root / folder / "format.json").exists() for folder in within.parents):  # A study's outputs.
                 inside = paths_in(match) if match.is_dir() else [""]
                 names |= {(within / name).as_posix() for name in inside}
+            if len(names) > MAX_FILES:
+                break
         kept = _kept(sorted(names), path)
         contents = {name: _is_read(name) and path_digest(root / name) for name in kept}
     except (OSError, ValueError) as error:

@@ -27,6 +27,10 @@ _Placed = tuple[str, Row, Split | None]
 """A row's position in its file, the row, and the split that its sheet or list is named after."""
 
 
+class EmptyTableError(MeetMixError):
+    """A table has no rows."""
+
+
 @dataclass(frozen=True)
 class Entry:
     meeting: Meeting
@@ -69,7 +73,7 @@ def table_rows(name: str, data: bytes, is_header: HeaderTest, wanted: str, encod
     found = _rows(name, data, is_header, wanted, encoding)
     rows = [(place, row, split) for place, row, split in found if any(cell not in (None, "") for cell in row.values())]
     if not rows:
-        raise MeetMixError(f"{name} has no rows.")
+        raise EmptyTableError(f"{name} has no rows.")
     return rows
 
 

@@ -21,7 +21,7 @@ from meetmix_assets.meetings.corpora.pairing import (
 )
 from meetmix_assets.meetings.corpora.rows import RowReader
 from meetmix_assets.meetings.corpora.splitting import seeded_split, series_of, split_by_date
-from meetmix_assets.meetings.corpora.tables import TABLE_SUFFIXES, Entry, read_table
+from meetmix_assets.meetings.corpora.tables import TABLE_SUFFIXES, EmptyTableError, Entry, read_table
 from meetmix_assets.meetings.corpora.transcripts import CAPTION_SUFFIXES, FileText, document_text
 from meetmix_assets.meetings.corpora.turn_tables import NO_SPEECH, holds_one_transcript, read_any_transcript
 from meetmix_assets.study.settings import Corpus
@@ -149,7 +149,10 @@ def _read_tables(
             reading.entries += read_table(file.name, file.read(), RowReader(corpus), splits.get(file.name))
         except MeetMixError as error:
             is_a_transcript = isinstance(error, ColumnsError) and place_of(file)[0] in awaited
-            if is_a_side_file(file, error):
+            # Warehouses write empty parts. Unlike an empty text file, one that is valid Parquet was not cut short.
+            if isinstance(error, EmptyTableError) and file.suffix == ".parquet" and len(tables) > 1:
+                reading.skip([file], "it has no rows")
+            elif is_a_side_file(file, error):
                 reading.skip([file], NO_SPEECH if is_a_transcript else _SIDE_FILE)
             else:
                 reading.unreadable.append(f"{file.name}: {NO_SPEECH}." if is_a_transcript else str(error))
