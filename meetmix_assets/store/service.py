@@ -67,7 +67,10 @@ class ServiceFolder:
     def catch_up(self, study: StudyFolder) -> None:
         """Follow a promotion or an undo that was made on another machine, if its version can be had."""
         with self.changing():
-            last, version = last_change(self.history(study)), self._expected(study)
+            history, version = self.history(study), self._expected(study)
+            known = {None, *(name for entry in history for name in (entry.promoted, entry.replaced))}
+            if _target_of(self.current) not in known:  # No promotion was compared with the model that is served here.
+                return
             if version and not (self.root / version).exists():
                 # Without the mark, a kill would leave the version beside an old link, as if that were on purpose.
                 self._next.symlink_to(version)
@@ -78,7 +81,7 @@ class ServiceFolder:
                     self._next.unlink(missing_ok=True)
             elif version != _target_of(self.current):
                 self._point_at(version)
-            if last and last.undone_at and _target_of(self.current) == last.replaced:
+            if (last := last_change(history)) and last.undone_at and _target_of(self.current) == last.replaced:
                 with suppress(FileNotFoundError):  # This machine never had the version that was undone.
                     write_entry(self.root / str(last.promoted) / _RECORD, last)
 
