@@ -19,6 +19,7 @@ from meetmix_assets.decision.verdict import ruling_on
 from meetmix_assets.study import Study, systems_of
 from meetmix_assets.study.grid import automatic_systems, possible_systems, with_every_seed
 from meetmix_assets.study.metrics import DEFAULT_METRIC
+from meetmix_assets.study.service import LIVE_SYSTEM
 from meetmix_assets.study.stopping import AUTO, AUTO_SEEDS, FIRST_SEEDS, seed_in
 
 LEAST_CHANCE = 0.1
@@ -105,7 +106,8 @@ def question_statuses(study: Study, analysis: InterimAnalysis, chosen: frozenset
         return
     goal, loss = goal_for(board, study.decision, Options(metric=deciding_metric(study))), None
     if goal.margin and not all(question.is_named for question in questions.values()):
-        context, recipes = ComparisonContext(board, goal), recipes_of(systems_of(with_every_seed(study)).values())
+        systems = (s for s in systems_of(with_every_seed(study)).values() if not _is_in_service(study, s.key))
+        context, recipes = ComparisonContext(board, goal), recipes_of(systems)
         loss = ruling_on(context, compared_with_first(context, ranked(context, recipes))).max_loss
     for comparison, question in questions.items():
         yield _status(board, goal, comparison, question, chosen, loss)
@@ -124,12 +126,18 @@ def _questions(study: Study, comparisons: Sequence[Comparison]) -> dict[Comparis
     for grid in (grid for grid in study.grid if grid.seeds == AUTO):
         adapters = {system.key for system in possible_systems(study, grid) if system.mixture}
         for comparison in comparisons:
-            is_wanted = not grid.questions or comparison.question in grid.questions
+            is_by_default = not (grid.questions or any(_is_in_service(study, key) for key in comparison.systems))
+            is_wanted = is_by_default or comparison.question in grid.questions
             if is_wanted and not adapters.isdisjoint(comparison.systems):
                 so_far = asked.get(comparison, _Question())
                 places = [*so_far.domains, *grid.domains, *([] if grid.domains else [None])]
                 asked[comparison] = _Question(tuple(dict.fromkeys(places)), so_far.is_named or bool(grid.questions))
     return asked
+
+
+def _is_in_service(study: Study, system: str) -> bool:
+    """The gate compares one seed with it, so more would be wasted. After a promotion it is even one of those seeds."""
+    return bool(study.service) and system == LIVE_SYSTEM
 
 
 def _status(

@@ -14,6 +14,7 @@ from meetmix_assets.decision.stopping import Allowance, InterimAnalysis, choose_
 from meetmix_assets.study import load_study, systems_of
 from meetmix_assets.study.grid import with_every_seed
 from meetmix_assets.study.metrics import BUILT_IN_METRICS
+from meetmix_assets.study.service import Service
 from meetmix_assets_tests.decision.boards import board_of, contrasts
 
 GRID = '[[grid]]\nmodels = ["mistral-7b"]\nschemes = ["balanced", "natural"]\nseeds = "auto"\nquestions = ["rq1"]\n'
@@ -65,6 +66,17 @@ def test_seeds_stop_once_the_loss_is_within_the_margin(tmp_path, grid):
         1: (2, "settled")
     }
     assert chosen(study_of(tmp_path, grid + 'budgets = ["1M"]'), {1: 0.3}) == {1: (3, "settled")}
+
+
+@pytest.mark.parametrize(("service", "asked"), [(None, {"rq1", "baseline"}), (Service(path="/served"), {"rq1"})])
+def test_no_seed_is_trained_to_tell_a_recipe_from_the_version_in_service(tmp_path, service, asked):
+    study = study_of(tmp_path, GRID.replace('questions = ["rq1"]', 'budgets = ["1M"]'))
+    study = study.model_copy(update={"service": service, "frozen": {"live": None}, "baseline": "frozen_live"})
+    comparisons = comparisons_of(recipes_of(systems_of(with_every_seed(study)).values()), {}, study.baseline)
+    found = choose_seeds(
+        study, lambda _: InterimAnalysis(board_of({"mistral-7b_zero-shot": {"ami": np.zeros(8)}}), comparisons)
+    )
+    assert {status.comparison.question for status in found.questions} - {"zero-shot"} == asked
 
 
 def test_a_domain_that_needs_a_verdict_is_not_closed_by_the_loss(tmp_path):
