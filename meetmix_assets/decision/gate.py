@@ -10,6 +10,7 @@ from meetmix_assets.decision.ranking import WHAT_THE_JUDGE_FINDS, ComparisonCont
 from meetmix_assets.decision.recipes import Recipe, recipe_named
 from meetmix_assets.decision.scoreboard import MissingScores, Scoreboard
 from meetmix_assets.decision.statistics.significance import Mean
+from meetmix_assets.study.metrics import DEFAULT_METRIC
 
 Verdict = Literal["promote", "undecided", "keep"]
 Reason = Literal[
@@ -91,7 +92,7 @@ class GateRules:
     candidates: int
     """How many adapters had the chance to be promoted on these scores."""
     is_judged: bool = False
-    """Whether the study has a judge, whose opinion must then be heard."""
+    """Whether the study has any adapter judged. The judge must then be heard on the one that is promoted."""
     doubt: Ground | None = None
     """What is wrong with the meetings, or not known of them. Nothing is promoted meanwhile."""
 
@@ -142,6 +143,9 @@ class _Versus:
     rules: GateRules
 
     def evaluate(self, recipe: Recipe, entry: Entry | None, known: Ground | None) -> Evaluation:
+        if known and known.reason == "passed over":
+            again = self.evaluate(recipe, entry, None)
+            return again if again.reason == "better" else Evaluation(again.system, *known)
         context, key, metric = self.context, recipe.name(), self.context.goal.metric.name
         lacking = self._lacking(key)
         if known and known.reason != "failed a check":
@@ -190,5 +194,7 @@ class _Versus:
     def _lacking(self, key: str) -> list[MissingScores]:
         board, goal = self.context.board, self.context.goal
         compared = {goal.metric.name, *(metric for metric in WHAT_THE_JUDGE_FINDS if metric not in board.unreliable)}
-        needed = dict.fromkeys(self.baseline.systems.values(), compared) | {key: compared | goal.require.keys()}
+        # Likelihood needs no minutes. ROUGE does, so with it the checks of the adapter's minutes have run.
+        own = {*compared, *goal.require, DEFAULT_METRIC}
+        needed = dict.fromkeys(self.baseline.systems.values(), compared) | {key: own}
         return [missing for missing in board.lacking if needed.get(missing.system, set()) & set(missing.metrics)]

@@ -58,10 +58,10 @@ def _why(gate: Gate, found: Evaluation) -> str:
             return f"has no usable score to check against {about}"
         case "partial":
             return "has scores on too few of the test meetings"
+        case "not scored" if found.gap:
+            return "scores well enough, but other scores that have a say are not current"
         case "not scored":
-            return f"cannot be compared yet, for want of current scores on {label}" + " or by the judge" * bool(
-                found.gap
-            )
+            return f"cannot be compared yet, for want of current scores on {label}"
         case "judged worse":
             return "is clearly " + " and ".join(WHAT_THE_JUDGE_FINDS[m] for m in found.about) + ", by the judge"
         case "misses a requirement":
@@ -69,11 +69,11 @@ def _why(gate: Gate, found: Evaluation) -> str:
         case "failed a check":
             return f"failed the check {about}"
         case "undone":
-            return f"was promoted as {about}, and that was undone"
+            return f"took part in the promotion of {about}, which was undone"
         case "promoted before":
             return f"has been promoted already, as {about}"
         case "passed over":
-            return f"was passed over when {about} was promoted"
+            return f"was passed over when {about} was promoted, and is not shown to be better since"
 
 
 def _evidence(gate: Gate, found: Evaluation) -> Iterator[Text]:

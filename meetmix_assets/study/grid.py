@@ -99,13 +99,18 @@ def likelihood_systems_of(study: Study) -> list[str]:
 
 
 def judged_systems_of(study: Study) -> list[str]:
-    """With a service, the baseline is judged if any adapter is, since the gate compares the two."""
+    """With a service, an adapter's other seeds and the baseline are judged too, as the gate may compare any with it."""
     systems, globs = systems_of(study), study.judge.systems
     judged = {key for key in systems if any(fnmatchcase(key, glob) for glob in globs)}
     if study.service and (models := {systems[key].model for key in judged if systems[key].mixture}):
         baselines = [study.baseline.lower()] if study.baseline else [_zero_shot(model).key for model in models]
-        judged |= {key for key in systems if key.lower() in baselines}
+        recipes = {_without_seed(systems[key]) for key in judged}
+        judged |= {key for key, its in systems.items() if key.lower() in baselines or _without_seed(its) in recipes}
     return [key for key in systems if key in judged]
+
+
+def _without_seed(system: System) -> str:
+    return system.key.removesuffix(f"_s{system.seed}") if system.mixture else system.key
 
 
 def mixtures_of(study: Study) -> dict[str, Mixture]:

@@ -9,10 +9,13 @@ import pytest
 import meetmix_assets as mm
 from meetmix_assets.api import promote
 from meetmix_assets.api.cleaning.clean import clean
+from meetmix_assets.assets.evaluation import predictions
 from meetmix_assets.core.bundled import BUNDLED
 from meetmix_assets.store.service import ServiceFolder
 from meetmix_assets.study import load_study, systems_of
-from meetmix_assets_tests.studies import read_rows, write_rows
+from meetmix_assets_tests.scripted import literal_judge
+from meetmix_assets_tests.servers import serve_script
+from meetmix_assets_tests.studies import BALANCED, ZERO_SHOT, read_rows, write_rows
 from meetmix_assets_tests.weekly import ADAPTER, WeeklyStudy, meetings
 
 
@@ -77,6 +80,44 @@ def test_new_meetings_that_were_not_run_leave_it_undecided(second_week):
     done = second_week.cli("promote")
     assert (done.returncode, second_week.current) == (4, "v1")
     assert "meetmix run --rebuild" in done.stdout
+
+
+def test_an_adapter_whose_minutes_were_never_checked_is_not_promoted_on_its_likelihood(first_week):
+    first_week.edit("max_new_tokens = 4", "max_new_tokens = 5")
+    result = first_week.open().gate()
+    assert (result.reason, result.max_loss) == ("not scored", 0)
+
+
+def test_an_adapter_that_writes_empty_minutes_is_kept_out(first_week, monkeypatch):
+    write = predictions.write_minutes
+    monkeypatch.setattr(predictions, "write_minutes", lambda *given: [row | {"text": ""} for row in write(*given)])
+    first_week.edit("max_new_tokens = 4", "max_new_tokens = 5")
+    result = first_week.run().open().promote()
+    assert (result.reason, result.candidates[0].about, first_week.current) == (
+        "failed a check",
+        ["no_empty_minutes"],
+        None,
+    )
+
+
+@pytest.mark.services
+@pytest.mark.parametrize(("inventing", "reason"), [("adapter", "judged worse"), ("zero-shot", "better")])
+def test_the_judge_keeps_out_an_adapter_that_invents_and_not_one_whose_baseline_does(
+    first_week, monkeypatch, inventing, reason
+):
+    write = predictions.write_minutes
+
+    def write_minutes(job, engine, transcripts):
+        texts = ["Pigs fly." if job.system.kind == inventing else text.splitlines()[0] for text in transcripts]
+        return [row | {"text": text} for row, text in zip(write(job, engine, transcripts), texts, strict=True)]
+
+    monkeypatch.setattr(predictions, "write_minutes", write_minutes)
+    first_week.edit("max_new_tokens = 4", "max_new_tokens = 5")
+    with serve_script(literal_judge) as (address, _):
+        first_week.append(f'[models.api]\nid = "api"\nengine = "openai"\nbase_url = "{address}"')
+        first_week.append('[judge]\nmodel = "api"\nsystems = ["*_s42"]')
+        first_week.run()
+    assert first_week.open().gate().reason == reason
 
 
 def test_a_study_that_was_never_run_is_undecided(tmp_path, tiny_model):
@@ -255,6 +296,13 @@ def test_a_study_file_may_name_the_live_system_before_there_is_one(study):
 def test_the_baseline_is_judged_if_an_adapter_is(second_week):
     second_week.append(f'[judge]\nsystems = ["{ADAPTER}"]')
     assert second_week.workspace.judged_systems == ["frozen_live", ADAPTER]
+
+
+def test_every_seed_of_a_judged_recipe_is_judged_since_any_may_ship(study):
+    study.edit("seeds = [42]", "seeds = [42, 2]")
+    study.edit('budgets = ["2K"]', 'budgets = ["2K", "1K"]')
+    study.append('[service]\npath = "served"\n[judge]\nsystems = ["*_2K_*_s42"]')
+    assert study.workspace.judged_systems == [ZERO_SHOT, BALANCED, BALANCED.replace("s42", "s2")]
 
 
 def test_a_frozen_system_may_not_take_the_services_name(study):

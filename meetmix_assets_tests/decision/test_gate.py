@@ -77,6 +77,12 @@ def test_the_best_adapter_that_passes_is_chosen():
     assert f"{OTHER} failed the check no_empty_minutes." in gate_in_words(gate)
 
 
+@pytest.mark.parametrize(("gap", "reason"), [(0.005, "passed over"), (0.05, "better")])
+def test_an_adapter_that_was_passed_over_must_be_clearly_better(gap, reason):
+    gate = gate_on({NEW: by(gap)}, {NEW: Ground("passed over", ["v1"])}, decision={"margin": 0.1})
+    assert gate.first.reason == reason
+
+
 def test_another_seed_of_the_same_recipe_can_be_the_baseline():
     gate = gate_on({NEW: by(0.1), "m_balanced_2M_s2": by(0.3, lacking=10)}, baselines=["m_balanced_2M_s2"])
     assert {found.system: found.reason for found in gate.evaluations}[NEW] == "worse"

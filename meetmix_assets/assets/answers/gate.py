@@ -51,10 +51,11 @@ def ask_gate(job: Job, system: str | None = None) -> GateAnswer:
             'The gate has nothing to compare with. Add [service] or a baseline, or "zero-shot" to a grid\'s schemes.'
         )
     # A user who names an adapter may have chosen it by its scores, from among them all.
-    is_new = (not a.against or a.against.reason in ("not scored", "failed a check") for a in adapters.values())
-    candidates = sum(bool(s.mixture) for s in workspace.systems.values()) if system else sum(is_new)
+    is_open = (not a.against or a.against.reason not in ("undone", "promoted before") for a in adapters.values())
+    candidates = sum(bool(s.mixture) for s in workspace.systems.values()) if system else sum(is_open)
     board, against = scoreboard(job), {key: adapter.against for key, adapter in adapters.items()}
-    rules = GateRules(candidates, bool(workspace.judged_systems), _doubt_about_the_meetings(job))
+    is_judged = any(workspace.systems[key].mixture for key in workspace.judged_systems)
+    rules = GateRules(candidates, is_judged, _doubt_about_the_meetings(job))
     found = pass_through_gate(board, goal_for(board, job.study.decision), recipes, against, baselines, rules)
     weights = {key: adapter.weights for key, adapter in adapters.items() if adapter.weights}
     answer = answer_of(job, found, weights, board.panel.meetings)
@@ -86,20 +87,23 @@ def _adapters(job: Job, system: str | None = None) -> dict[str, _Adapter]:
         else:
             weights = seed.adapter.manifest.digests["weights"]
             failed = Ground("failed a check", list(seed.failed_checks)) if seed.failed_checks else None
-            found[seed.key] = _Adapter(weights, earlier.get(weights, failed))
+            settled = earlier.get(weights)
+            is_closed = settled and settled.reason != "passed over"
+            found[seed.key] = _Adapter(weights, settled if is_closed else failed or settled)
     return found
 
 
 def _settled_by_promotions(history: list[HistoryEntry]) -> dict[str, Ground]:
-    """Return why the adapters that took part in a promotion are no longer candidates, by the digest of their weights.
+    """Return what became of the adapters that took part in a promotion, by the digest of their weights.
 
-    Otherwise two that are within the margin of each other would take turns, and an undo would last until the next run.
+    Without this, two within the margin of each other would take turns, and an undo would last until the next run.
     """
     passed_over, promoted = dict[str, Ground](), dict[str, Ground]()
     for entry in sorted(history, key=lambda entry: entry.promoted_at or entry.decided_at):
         if entry.promoted:
             weights, version = entry.answer.weights, [entry.promoted]
-            passed_over |= dict.fromkeys(weights.values(), Ground("passed over", version))
+            others = Ground("undone" if entry.undone_at else "passed over", version)
+            passed_over |= dict.fromkeys(weights.values(), others)
             promoted[weights[entry.answer.system]] = Ground("undone" if entry.undone_at else "promoted before", version)
     return passed_over | promoted
 
