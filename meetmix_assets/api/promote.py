@@ -5,6 +5,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from meetmix_assets.api.export import export_system
+from meetmix_assets.assets.answers.gate import GATE
+from meetmix_assets.assets.training.learnt_texts import texts_in_study
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.engine.database import refresh_database
@@ -21,6 +23,7 @@ from meetmix_assets.engine.storage import (
 from meetmix_assets.store.history import Answer, read_history, store_entry
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets.store.service import ServiceFolder
+from meetmix_assets.study.frozen import export_record
 
 
 def promote_adapter(workspace: Workspace, system: str | None = None) -> GateResult:
@@ -43,7 +46,7 @@ def promote_adapter(workspace: Workspace, system: str | None = None) -> GateResu
     return GateResult.of(workspace, answer, version)
 
 
-def undo_promotion(workspace: Workspace) -> Path | None:
+def undo_promotion(workspace: Workspace, allow_removed_meetings: bool = False) -> Path | None:
     """Return the folder that is in service afterwards. This works even if the current version is damaged."""
     workspace.require_study_file("undo a promotion")
     service = service_of(workspace)
@@ -57,6 +60,8 @@ def undo_promotion(workspace: Workspace) -> Path | None:
         previous = service.root / entry.replaced if entry.replaced else None
         if entry.replaced and not service.restore(workspace.folder, entry.replaced):
             raise MeetMixError(f"{version} stays in service, because {previous}, which it replaced, is gone.")
+        if previous and not allow_removed_meetings:
+            _refuse_if_trained_on_removed_meetings(workspace, previous)
         service.go_back(entry.model_copy(update={"undone_at": datetime.now(UTC)}))
         _record(workspace, service)
     copy_the_history(workspace)
@@ -79,6 +84,15 @@ def fetch_current_version(workspace: Workspace) -> Path | None:
 def with_the_version_in_service(workspace: Workspace) -> Workspace:
     """Open the study again, but keep what its queries gave, as the warehouse may have grown since it was built."""
     return replace(workspace.reopened(), fetched=workspace.fetched)
+
+
+def _refuse_if_trained_on_removed_meetings(workspace: Workspace, version: Path) -> None:
+    record, job = export_record(version), replace(Planner(workspace).job(GATE), key=version.name)
+    if record.study == workspace.study.name and not texts_in_study(job).issuperset(record.texts_learnt or ()):
+        raise MeetMixError(
+            f"Nothing was undone, because {version.name} was trained on meetings that have since been removed or "
+            "edited, and could repeat their old text. To serve it all the same, pass --allow-removed-meetings."
+        )
 
 
 def _require_still_current(workspace: Workspace, answer: Answer) -> None:

@@ -254,14 +254,17 @@ class OpenedStudy:
         with self._workspace(needs_service=True) as workspace:
             return promote_adapter(workspace, system)
 
-    def undo_promotion(self) -> Path | None:
+    def undo_promotion(self, allow_removed_meetings: bool = False) -> Path | None:
         """Put back what the current version replaced, and return its folder, or None if that was nothing.
+
+        Args:
+            allow_removed_meetings: Put it back even if it was trained on meetings that have been removed or edited.
 
         Example:
             >>> study.undo_promotion()
         """
         with self._workspace(needs_service=True) as workspace:
-            return undo_promotion(workspace)
+            return undo_promotion(workspace, allow_removed_meetings)
 
     def summarize(
         self,

@@ -14,6 +14,10 @@ def promote_command(
     study: StudyOption = None,
     system: OneSystem = None,
     undo: Annotated[bool, typer.Option("--undo", help="Put back what the current version replaced.")] = False,
+    allow_removed_meetings: Annotated[
+        bool,
+        typer.Option("--allow-removed-meetings", help="With --undo: even if that was trained on removed meetings."),
+    ] = False,
     fetch: Annotated[
         bool, typer.Option("--fetch", help="Promote nothing, but get the version in service from storage.")
     ] = False,
@@ -25,12 +29,14 @@ def promote_command(
     """
     from meetmix_assets.api.promote import fetch_current_version, promote_adapter, undo_promotion
 
+    if allow_removed_meetings and not undo:
+        raise MeetMixError("--allow-removed-meetings is only for --undo.")
     if not (undo or fetch):
         print_and_exit(promote_adapter(open_workspace(study, needs_service=True), system), study, as_json)
     if system or (undo and fetch):
         raise MeetMixError("Give only one of --undo, --fetch and --system.")
     workspace = open_workspace(study, needs_service=undo)
-    folder = undo_promotion(workspace) if undo else fetch_current_version(workspace)
+    folder = undo_promotion(workspace, allow_removed_meetings) if undo else fetch_current_version(workspace)
     if as_json:
         print(json.dumps({"in_service": folder and str(folder)}))
     else:

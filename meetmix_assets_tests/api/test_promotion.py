@@ -144,7 +144,7 @@ def test_the_version_in_service_is_not_scored_on_what_it_was_trained_on(second_w
 def test_each_undo_goes_back_one_version(second_week):
     study = second_week.open()
     assert study.promote().promoted.name == "v2"
-    assert (study.undo_promotion(), second_week.current) == (second_week.served / "v1", "v1")
+    assert (study.undo_promotion(allow_removed_meetings=True), second_week.current) == (second_week.served / "v1", "v1")
     assert (study.undo_promotion(), second_week.current) == (None, None)
     with pytest.raises(mm.MeetMixError, match="nothing to undo"):
         study.undo_promotion()
@@ -153,7 +153,7 @@ def test_each_undo_goes_back_one_version(second_week):
 def test_an_undone_adapter_comes_back_only_if_it_is_named(second_week):
     study = second_week.open()
     undone = study.promote().system
-    study.undo_promotion()
+    study.undo_promotion(allow_removed_meetings=True)
     assert (study.promote().reason, second_week.current) == ("undone", "v1")
     assert study.promote(undone).promoted.name == "v3"
     assert study.promote(undone).reason == "promoted before"
@@ -161,7 +161,17 @@ def test_an_undone_adapter_comes_back_only_if_it_is_named(second_week):
 
 def test_a_damaged_version_can_be_undone(second_week):
     (second_week.open().promote().promoted / "adapter_model.safetensors").unlink()
+    kept = [row for row in meetings(1) if row["split"] == "train"]
+    write_rows(second_week.folder / "calls.jsonl", [*read_rows(second_week.folder / "calls.jsonl"), *kept])
     assert (second_week.cli("promote", "--undo").returncode, second_week.current) == (0, "v1")
+
+
+def test_a_version_that_learnt_erased_text_is_named_by_clean_and_not_put_back(second_week):
+    second_week.open().promote()
+    assert any(f"Delete {second_week.served / 'v1'}." in advice for advice in clean(second_week.workspace).kept)
+    with pytest.raises(mm.MeetMixError, match="v1 was trained on meetings that have since been removed"):
+        second_week.open().undo_promotion()
+    assert second_week.current == "v2"
 
 
 def test_undo_does_not_point_at_a_version_that_was_deleted(second_week):
@@ -228,7 +238,7 @@ def test_a_machine_without_the_version_in_service_does_not_score_the_base_model_
 @pytest.mark.parametrize("then_undone", [False, True])
 def test_an_old_copy_of_the_served_folder_is_refused(second_week, then_undone):
     study, old = second_week.open(), second_week.folder / "old"
-    changes = [study.promote, study.undo_promotion][: 1 + then_undone]
+    changes = [study.promote, lambda: study.undo_promotion(allow_removed_meetings=True)][: 1 + then_undone]
     for change in changes:
         shutil.rmtree(old, ignore_errors=True)
         shutil.copytree(second_week.served, old, symlinks=True)
@@ -249,7 +259,7 @@ def test_a_promotion_on_a_rented_machine_reaches_a_laptop_through_the_storage(se
     )
     assert laptop.open().advise().summary == second_week.open().advise().summary
     assert rented.open().promote().promoted == rented.served / "v2"
-    rented.open().undo_promotion()
+    rented.open().undo_promotion(allow_removed_meetings=True)
     undone = laptop.open().sql("SELECT promoted FROM decision_history WHERE undone_at IS NOT NULL")
     assert undone["promoted"].to_list() == ["v2"]
     assert "v2, undone" in laptop.open().report().read_text()

@@ -38,7 +38,7 @@ def test_three_weeks_on_one_unchanged_study_file(tmp_path, tiny_model):
         assert (study.served / "current/adapter_model.safetensors").read_bytes() != first
         assert "v2, promoted" in (study.workspace.folder.root / "report/report.html").read_text()
 
-        assert study.open().undo_promotion() == study.served / "v1"
+        assert study.open().undo_promotion(allow_removed_meetings=True) == study.served / "v1"
         assert monday(instance) == (False, None)
 
     assert (study.served / "current/adapter_model.safetensors").read_bytes() == first

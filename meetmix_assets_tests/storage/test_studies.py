@@ -127,7 +127,7 @@ def test_each_week_on_an_empty_machine_has_the_version_in_service(bucket, tiny_m
     assert not weights_in(server)
     assert fetch_current_version(server.workspace).samefile(server.served / "current")
     assert server.current == "v2"
-    server.open().undo_promotion()
+    server.open().undo_promotion(allow_removed_meetings=True)
     assert (server.served / "current/adapter_model.safetensors").read_bytes() == weights
     assert (second.open().gate().baseline_version, second.current) == ("v1", "v1")
 
