@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.progress import log
 from meetmix_assets.core.turns import Turns, transcript_of
 from meetmix_assets.meetings.corpora.files import READ_SUFFIXES, File, file_at, files_of, holds_files
 from meetmix_assets.meetings.corpora.pairing import place_of
@@ -48,7 +49,10 @@ def read_new_transcripts(paths: Sequence[Path], corpora: Iterable[Corpus] = ()) 
 def _files(path: Path) -> list[File]:
     if not holds_files(path):
         return [file_at(path)]
-    tables, pairs = tables_and_pairs(files_of(path), Corpus(), Reading())
+    reading = Reading()
+    tables, pairs = tables_and_pairs(files_of(path), Corpus(), reading)
+    for skipped in (skipped for skipped in reading.left_out if skipped.file.lower().endswith(READ_SUFFIXES)):
+        log.warning(f"{skipped.file} is skipped, because {skipped.reason}. To summarise it, name the file itself.")
     return [*tables, *(pair.transcripts[0] for pair in pairs if pair.transcripts)]
 
 

@@ -183,3 +183,10 @@ def test_the_exports_that_users_brought(corpora_folder):
         assert meeting.transcript == expected["transcript"], case
         assert all(text in meeting.references["1"] for text in expected["summary_contains"]), case
         assert "splits" not in expected or {m.id: m.split for m in meetings} == expected["splits"], case
+
+
+def test_a_new_transcript_that_is_taken_for_a_chat_log_is_named(tmp_path, caplog):
+    for name in ("monday.txt", "Ingeborg chat.txt"):
+        (tmp_path / name).write_text(SAID)
+    assert [transcript.name for transcript in read_new_transcripts([tmp_path])] == ["monday"]
+    assert "Ingeborg chat.txt is skipped" in caplog.text
