@@ -54,9 +54,7 @@ def audit_command(
             print(printable(f"\nTo see how a meeting is read: meetmix audit --show {shlex.quote(doubted)}"))
         _print_exclusions(workspace, flaws)
     if unreadable := sum(flaw.name == UNREADABLE for flaw in flaws):
-        log.error(
-            f"`meetmix run` would stop at the {unreadable} problems under {UNREADABLE}. Fix or remove those files."
-        )
+        log.error(f"`meetmix run` would stop at the {unreadable} problems under {UNREADABLE}.")
     errors = list(dict.fromkeys(flaw.name for flaw in flaws if strict and flaw.severity == "error"))
     if errors:
         log.error(f"--strict: these checks of the severity error failed: {', '.join(errors)}.")

@@ -13,9 +13,10 @@ _EMAIL = regex.compile(
     rf"(?V1)(?<!{_LETTER})(?P<user>{_LETTER}(?:{_LETTER}|[.%+'\\-]){{0,63}})"
     rf"@{_LETTER}(?:{_LETTER}|-)*(?:\.(?:{_LETTER}|-)+)+"
 )
+_DOT = r"(?: [\[(]?dot[\])]? |\.)"
 _SPOKEN_EMAIL = regex.compile(
-    r"\b(?P<user>\w{1,30}+(?:(?: dot | underscore |\.)\w++){0,3}) (?:at|\[at\]|\(at\)) [\w-]++"
-    r"(?:(?: dot |\.)[\w-]++){0,3}(?: dot |\.)(?:com|org|net|edu|gov|io|eu|uk|de)\b",
+    rf"\b(?P<user>\w{{1,30}}+(?:(?:{_DOT}| underscore )\w++){{0,3}}) (?:at|\[at\]|\(at\)) [\w-]++"
+    rf"(?:{_DOT}[\w-]++){{0,3}}{_DOT}(?:com|org|net|edu|gov|io|eu|uk|de)\b",
     regex.IGNORECASE,
 )
 _DIGITS = regex.compile(
@@ -39,6 +40,8 @@ _CUE = regex.compile(
     r"|ring|tel|text|whatsapp)\b[^\d\n]{0,30}$",
     regex.IGNORECASE,
 )
+# Japanese and Chinese write digits and signs at full width. Each has one ASCII twin, so no position moves.
+_NARROWED = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)} | {ord("\u2212"): ord("-")}
 _CUE_CHARACTERS = 50
 _SPOKEN_DIGITS_WITHOUT_A_CUE = 9
 
@@ -53,7 +56,7 @@ class Contact:
 
 
 def contacts_in(text: str) -> list[Contact]:
-    found: list[Contact] = []
+    text, found = text.translate(_NARROWED), list[Contact]()
     for contact in sorted([*_emails(text), *_phones(text)], key=lambda contact: (contact.start, -contact.end)):
         if not found or contact.start >= found[-1].end:
             found.append(contact)
@@ -63,7 +66,7 @@ def contacts_in(text: str) -> list[Contact]:
 def _emails(text: str) -> Iterator[Contact]:
     spoken = (match for match in _SPOKEN_EMAIL.finditer(text) if not is_ordinary(match["user"].lower()))
     for match in (*(_EMAIL.finditer(text) if "@" in text else ()), *spoken):
-        typed = regex.sub(r" \W?at\W? ", "@", match[0].lower()).replace(" dot ", ".").replace(" underscore ", "_")
+        typed = regex.sub(_DOT, ".", regex.sub(r" \W?at\W? ", "@", match[0].lower())).replace(" underscore ", "_")
         yield Contact("e-mail address", match.start(), match.end(), typed)
 
 

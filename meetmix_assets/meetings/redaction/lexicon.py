@@ -17,13 +17,16 @@ Kind = Literal["female", "male", "unisex", "family"]
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\u30fc\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 WORD = regex.compile(rf"(?V1)[{UNSPACED}]|(?:\b[ODod]['\u2019](?=\p{{L}}{{3}}))?[\p{{L}}\p{{M}}--[{UNSPACED}]]+")
 
+# Someone who is spoken to, as in "Thanks Shiv." and "Not yet, SK."
+ADDRESSED = regex.compile(r"(?m)(?<=, |\b(?i:thanks|thank you|hi|hello|bye) )\p{Lu}\p{L}+(?=[.?!]|$)")
+
 
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
 TITLES: dict[str, Kind] = {
-    **dict.fromkeys(_words("mr mister sir lord herr monsieur senor signor"), "male"),
+    **dict.fromkeys(_words("mr mister sir lord herr herrn monsieur senor signor"), "male"),
     **dict.fromkeys(_words("mrs ms miss madam dame lady frau madame mme senora signora"), "female"),
     **dict.fromkeys(
         _words("mx dr doctor prof professor rev councillor councilor cllr councilmember senator commissioner mayor"),

@@ -59,7 +59,8 @@ def _call(file: Path, function: str, texts: Sequence[Text], are_private: bool) -
         status = run_kept(command, cwd=file.parent, stdout=output, stderr=output)
         result = json.loads(results.read_bytes()) if status == 0 else {"problem": f"ended with status {status}."}
     if "problem" in result:
-        raise MeetMixError(f"privacy.redact: {file}:{function} {result['problem']}")
+        trial = "" if are_private else f' It was tried on a made-up line, "{_TRIAL.text}"'
+        raise MeetMixError(f"privacy.redact: {file}:{function} {result['problem']}{trial}")
     return result
 
 

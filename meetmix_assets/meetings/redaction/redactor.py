@@ -9,11 +9,12 @@ from typing import Any
 import regex
 
 from meetmix_assets.core.language import ENGLISH, language_of
-from meetmix_assets.core.turns import Turn, Turns
+from meetmix_assets.core.turns import Turn
 from meetmix_assets.meetings.corpora.meeting import Meeting
 from meetmix_assets.meetings.redaction.contacts import contacts_in
-from meetmix_assets.meetings.redaction.lexicon import WORD, is_common_name, is_given_name, is_ordinary, key_of
-from meetmix_assets.meetings.redaction.people import name_in_label
+from meetmix_assets.meetings.redaction.left_over import names_left_in
+from meetmix_assets.meetings.redaction.lexicon import WORD, is_common_name, is_ordinary, key_of
+from meetmix_assets.meetings.redaction.marks import with_handles_marked, with_labels_marked, with_listed_people_marked
 from meetmix_assets.meetings.redaction.recogniser import CachedRecogniser, MarkedText, Text
 from meetmix_assets.meetings.redaction.stand_ins import StandIns
 from meetmix_assets.meetings.redaction.substitution import Edit, edited
@@ -47,17 +48,7 @@ class Redacted:
         """Count the words that were not replaced, and look like names."""
         new = {key_of(word) for _, stand_in in self.replaced for word in WORD.findall(stand_in)}
         texts = [self.meeting.transcript, *_written(self.meeting)]
-        words = (word for text in texts for word in WORD.findall(text) if key_of(word) not in new)
-        return Counter(filter(self._looks_like_a_name, words))
-
-    def _looks_like_a_name(self, word: str) -> bool:
-        key = key_of(word)
-        if self.meeting.language == ENGLISH and not regex.search(r"\p{Latin}", word):
-            return True
-        if is_ordinary(key) or len(key) < 3:
-            return word.istitle() and key in self.stand_ins.names
-        is_capitalised = word.istitle() or (word.isupper() and len(key) > 3)  # A list of attendees may have "CHEN".
-        return is_common_name(key) if is_capitalised else is_given_name(key) and self.meeting.transcript.islower()
+        return names_left_in(texts, self.stand_ins.names, new, self.meeting.language == ENGLISH)
 
 
 def texts_of(meeting: Meeting) -> list[Text]:
@@ -95,15 +86,18 @@ def redact(meetings: Sequence[Meeting], recogniser: CachedRecogniser) -> Iterato
 def redact_minutes(minutes: Sequence[Text], meetings: Sequence[Redacted], recogniser: CachedRecogniser) -> list[str]:
     """Give minutes that were made elsewhere the stand-ins of their meetings."""
     marked = recogniser.mark([[text] for text in minutes], [each.original.transcript for each in meetings])
-    return [
-        each.stand_ins.with_minutes(text).replacing.apply(text) for each, [text] in zip(meetings, marked, strict=True)
-    ]
+    texts = (with_handles_marked(text) for [text] in marked)
+    return [each.stand_ins.with_minutes(text).replacing.apply(text) for each, text in zip(meetings, texts, strict=True)]
 
 
 def _redacted(meeting: Meeting, marked: list[MarkedText]) -> Redacted:
     names = _names_of(meeting)
     texts, spaced_names = marked[: len(marked) - len(names)], marked[len(marked) - len(names) :]
-    texts[0] = _with_labels_marked(texts[0], meeting.turns)
+    texts = list(map(with_handles_marked, texts))
+    texts[0] = with_labels_marked(texts[0], meeting.turns)
+    columns = [column for column, value in meeting.attributes.items() for _ in _strings(value)]
+    first_cell = len(texts) - len(columns)
+    texts[first_cell:] = map(with_listed_people_marked, texts[first_cell:], columns)
     stand_ins = StandIns(list(dict.fromkeys(turn.speaker for turn in meeting.turns if turn.speaker)), texts)
     edits = list(map(stand_ins.replacing.edits, texts))
     written = (edited(text.text, its) for text, its in zip(texts[1:], edits[1:], strict=True))
@@ -157,17 +151,6 @@ def _reveals(name: str, spaced: MarkedText, stand_ins: StandIns) -> bool:
         or any(key in people or (len(key) > 2 and is_common_name(key) and not is_ordinary(key)) for key in keys)
         or any(key in key_of(name) for key in rare)
     )
-
-
-def _with_labels_marked(transcript: MarkedText, turns: Turns) -> MarkedText:
-    starts, line_start = set(transcript.starts), 0
-    names = {speaker: name_in_label(speaker) for speaker in {turn.speaker for turn in turns} if speaker}
-    for turn in turns:
-        if turn.speaker:
-            words = WORD.finditer(turn.label)
-            starts.update(line_start + word.start() for word in words if key_of(word[0]) in names[turn.speaker])
-        line_start += len(turn.line) + 1
-    return MarkedText(transcript.text, frozenset(starts))
 
 
 def _edited_turns(meeting: Meeting, edits: list[Edit]) -> Iterator[Turn]:

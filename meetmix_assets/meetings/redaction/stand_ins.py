@@ -5,7 +5,7 @@ from itertools import count, islice
 
 from meetmix_assets.core.hashing import digest, seed_from
 from meetmix_assets.meetings.redaction.contacts import Contact, contacts_in
-from meetmix_assets.meetings.redaction.lexicon import WORD, Kind, is_unspaced, key_of, stand_ins_for
+from meetmix_assets.meetings.redaction.lexicon import ADDRESSED, WORD, Kind, is_unspaced, key_of, stand_ins_for
 from meetmix_assets.meetings.redaction.people import find_people
 from meetmix_assets.meetings.redaction.recogniser import MarkedText
 from meetmix_assets.meetings.redaction.substitution import Substitution
@@ -33,7 +33,8 @@ class StandIns:
         """Each stand-in, by the key of the address or number that it replaces."""
         blanks = Substitution(dict.fromkeys(self.people.kinds, "_"), [*self.people.full_names], frozenset(), _blank)
         self._seed = digest([key_of(w[0]) for w in islice(WORD.finditer(blanks.apply(texts[0])), _OPENING_WORDS)])
-        self._acronyms = frozenset(word for word in WORD.findall(texts[0].text) if word.isupper())
+        in_capitals = frozenset(word for word in WORD.findall(texts[0].text) if word.isupper())
+        self._acronyms = in_capitals.difference(ADDRESSED.findall(texts[0].text), labels)
         self._draw_for(list(self.people.kinds))
 
     @property

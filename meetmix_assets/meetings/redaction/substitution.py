@@ -8,7 +8,15 @@ from typing import NamedTuple
 import regex
 
 from meetmix_assets.meetings.redaction.contacts import Contact, contacts_in
-from meetmix_assets.meetings.redaction.lexicon import MONTHS, TITLES, WORD, is_ordinary, is_unspaced, key_of
+from meetmix_assets.meetings.redaction.lexicon import (
+    MONTHS,
+    TITLES,
+    WORD,
+    is_common_name,
+    is_ordinary,
+    is_unspaced,
+    key_of,
+)
 from meetmix_assets.meetings.redaction.recogniser import MarkedText
 
 _ACRONYMS = "AI AM CC CV EU HR ID IP IT ML NA NB OK OS PC PM PR QA TV UI UK US UX VP"
@@ -54,13 +62,17 @@ class Substitution:
         words = list(self._word.finditer(marked.text))
         for position, word in enumerate(words):
             key = key_of(word[0])
-            if key in self.words:
+            # A recogniser takes "pshah" or "the Shahs" for another person, but Mr Roberts is no form of Robert.
+            is_own_name = key in self.words and is_common_name(key)
+            if not is_own_name and (derived := self._user_names.get(key) or self._with_an_s(word[0])):
+                new: str | None = derived
+            elif key in self.words:
                 is_a_name = word.start() in marked.starts or self._is_used_as_a_name(words, position)
                 new = self.words[key] if is_a_name else None
             elif len(key) == 1:
                 new = self._initial(words, position) if word[0].isupper() else None
             else:
-                new = self._initials.get(word[0]) or self._user_names.get(key)
+                new = self._initials.get(word[0])
             if new:
                 yield Edit(word.start(), word.end(), _in_the_case_of(word[0], new))
 
@@ -85,6 +97,14 @@ class Substitution:
         if key in self.family_names:
             return not _STARTS_A_SENTENCE.search(before) or bool(_AFTER_AN_OWNER.match(text, word.end()))
         return not (_STARTS_A_SENTENCE.search(before) and _OBJECT_OR_SUBJECT.match(text, word.end()))
+
+    def _with_an_s(self, word: str) -> str | None:
+        """Replace a plural, or a possessive without its apostrophe."""
+        key = key_of(word)
+        name = key[:-1]
+        if word[0].isupper() and word.endswith("s") and len(name) > 3 and name in self.words:
+            return None if is_ordinary(name) or is_ordinary(key) else f"{self.words[name]}s"
+        return None
 
     def _initial(self, words: list[regex.Match], position: int) -> str | None:
         """Replace the initial in "P. Shah" and in "Priya S."."""

@@ -59,7 +59,7 @@ def vendors(minutes, of, tmp_path, knowing=()):
         ("| Send the report | PS | Friday |", "| Send the report | {g}{f} | Friday |"),
         ("**Priya**-led, cc @PriyaShah", "**{given}**-led, cc @{given}{family}"),
         ("Príya Shah", "{given} {family}"),
-        ("The Shahs of a parish", "The Shahs of a parish"),
+        ("The Shahs of a parish", "The {family}s of a parish"),
     ],
 )
 def test_every_form_of_a_speakers_name_gets_the_same_stand_in(written, expected):
@@ -337,7 +337,53 @@ def test_a_callers_number_is_replaced_as_a_label_and_where_it_is_said():
 
 
 def test_names_in_other_columns_and_in_capitals_are_listed_as_left_over():
-    assert redacted("A: Hello.", "Present: GARCIA M.", attributes={"host": "Olga"}).left_over.keys() == {
+    assert redacted("A: Hello.", "Present: GARCIA M.", attributes={"note": "Olga"}).left_over.keys() == {
         "GARCIA",
         "Olga",
     }
+
+
+@pytest.mark.parametrize(
+    ("said", "gone"),
+    [
+        ("See linkedin.com/in/thandiwe-mbeki.", "mbeki"),
+        ("Ask @kmbeki or @channel.", "mbeki"),
+        ("Write to wason [at] zentrix [dot] com.", "zentrix"),
+        ("電話は０９０－１２３４－５６７８です", "５６７８"),
+        ("Ich frage Herrn Schimmelpfennig.", "Schimmelpfennig"),
+    ],
+)
+def test_what_its_form_gives_away_is_replaced_without_a_recogniser(said, gone):
+    assert gone not in redacted(f"A: {said}").meeting.transcript
+
+
+def test_a_column_of_people_is_read_as_labels_are():
+    attributes = redacted(
+        "A: Hello.", attributes={"venue": "Hyde", "attendees": ["Ng|Park", "Finance"]}
+    ).meeting.attributes
+    assert re.fullmatch(r"(?!Ng)\w+\|(?!Park)\w+", attributes["attendees"][0])
+    assert (attributes["venue"], attributes["attendees"][1]) == ("Hyde", "Finance")
+
+
+def test_initials_that_someone_is_called_by_are_replaced_in_the_minutes_too():
+    found = redacted("Sarah Kim: Please check.\nA: I will do that, SK.", "SK checks.").meeting
+    initials = "".join(name[0] for name in found.turns[0].speaker.split())
+    assert (found.turns[1].text, found.references["1"]) == (f"I will do that, {initials}.", f"{initials} checks.")
+
+
+def test_a_login_or_a_plural_that_the_recogniser_marks_is_still_the_same_person():
+    found = redacted("Priya Shah: Hello.", "The Shahs, pshah", knowing=["Shahs", "pshah"]).meeting
+    given, family = found.turns[0].speaker.split()
+    assert found.references["1"] == f"The {family}s, {(given[0] + family).lower()}"
+
+
+@pytest.mark.parametrize(
+    ("transcript", "language", "left"),
+    [
+        ("A: Thanks Shiv. Not yet, Minjun.", "en", {"Shiv", "Minjun"}),
+        ("A: Yes, that's t a k a h a s h i.", "en", {"t a k a h a s h i"}),
+        ("Иван Петров: Это от Ивана Петрова.\nОльга: Дайте Ольге.", "ru", {"Ивана", "Петрова", "Ольге"}),
+    ],
+)
+def test_a_name_that_is_called_out_spelt_or_inflected_is_listed_as_left_over(transcript, language, left):
+    assert redacted(transcript, language=language).left_over.keys() == left
