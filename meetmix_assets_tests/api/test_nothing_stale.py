@@ -84,6 +84,6 @@ def test_an_address_is_refused_in_the_api_the_environment_and_the_study_file(stu
     monkeypatch.setenv("MEETMIX_HOME", "s3://bucket/x")
     with pytest.raises(MeetMixError, match="is an address"):
         open_study(study.file)
-    study.edit("design.jsonl", "s3://bucket/design.jsonl")
-    with pytest.raises(MeetMixError, match=r"corpora\.design\.path: s3://\.\.\. is an address"):
+    study.edit("design.jsonl", "https://example.org/design.jsonl")
+    with pytest.raises(MeetMixError, match=r"corpora\.design\.path: https://\.\.\. is an address"):
         study.open()
