@@ -116,6 +116,12 @@ def test_matches_that_are_left_out_do_not_cut_a_glob_short(study, monkeypatch):
     assert len(read(study)) == len(design_meetings(study))
 
 
+def test_a_querys_meetings_are_named_by_their_ids(study):
+    use(study, "query = \"FROM 'design.jsonl'\"")
+    entry = source_of(study.workspace, "design").reading().entries[0]
+    assert entry.origin == f"corpora.design.query, meeting '{entry.meeting.id}'"
+
+
 def test_shared_settings_lack_the_query(study):
     use(study, "query = \"FROM 'design.jsonl' WHERE id <> 'Acme'\"")
     settings = study.workspace.study

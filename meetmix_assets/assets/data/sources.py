@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -110,7 +110,10 @@ class GatheredSource(CorpusSource):
 
     def _read_own(self) -> Reading:
         gathered = self.gather()
-        return read_files(self.name, gathered.files, gathered.is_table, self.settings)
+        reading = read_files(self.name, gathered.files, gathered.is_table, self.settings)
+        if self.settings.query:  # Its rows have no place that the user could look up.
+            reading.entries = [replace(entry, place=f"meeting '{entry.meeting.id}'") for entry in reading.entries]
+        return reading
 
 
 def folder_digest(folder: Path) -> str:
