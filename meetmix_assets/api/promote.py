@@ -1,5 +1,6 @@
 """Putting an adapter that passes the gate into service, and taking it out again."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,7 +15,7 @@ from meetmix_assets.engine.gating import GateResult, gate_answer
 from meetmix_assets.engine.plan import Planner
 from meetmix_assets.engine.storage import (
     archive_version_in_service,
-    copy_the_history,
+    copy_the_undo,
     fetch_news,
     fetch_version_in_service,
     remote_of,
@@ -31,7 +32,9 @@ def promote_adapter(workspace: Workspace, system: str | None = None) -> GateResu
     workspace.require_its_service("promote an adapter")
     service = service_of(workspace)
     # In an outage, this machine may not know of the last promotion or undo.
-    with writing(workspace, warns=False, despite_an_outage=False) as session, service.changing():
+    with writing(workspace, warns=False, despite_an_outage=False) as session, ExitStack() as changing:
+        fetch_version_in_service(workspace)  # It may have been undone elsewhere during the training.
+        changing.enter_context(service.changing())
         workspace = with_the_version_in_service(workspace)  # Another promotion may have held the lock.
         answer, version = gate_answer(workspace, system), None
         if answer.gate.verdict == "promote" and (entry := answer.entry):
@@ -62,9 +65,9 @@ def undo_promotion(workspace: Workspace, allow_removed_meetings: bool = False) -
             raise MeetMixError(f"{version} stays in service, because {previous}, which it replaced, is gone.")
         if previous and not allow_removed_meetings:
             _refuse_if_trained_on_removed_meetings(workspace, previous)
-        service.go_back(entry.model_copy(update={"undone_at": datetime.now(UTC)}))
+        service.go_back(undone := entry.model_copy(update={"undone_at": datetime.now(UTC)}))
         _record(workspace, service)
-    copy_the_history(workspace)
+    copy_the_undo(workspace, undone)
     return previous
 
 

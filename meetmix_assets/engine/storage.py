@@ -11,6 +11,7 @@ from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.progress import log
 from meetmix_assets.engine.building import Order
 from meetmix_assets.engine.plan import Planner
+from meetmix_assets.store.history import HistoryEntry
 from meetmix_assets.store.outputs import Partition, version_name
 from meetmix_assets.store.placeholders import LostObjectError, fetch_weights
 from meetmix_assets.store.remote.claim import Claim
@@ -105,7 +106,15 @@ def copy_the_history(workspace: Workspace) -> None:
         with writing(workspace):
             pass
     except (MeetMixError, OSError) as error:
-        log.warning(f"Other machines do not know of this until the next `meetmix gate` or run here. {error}")
+        log.warning(f"The history in storage does not have this entry yet. {error}")
+
+
+def copy_the_undo(workspace: Workspace, undone: HistoryEntry) -> None:
+    try:
+        if remote := remote_of(workspace):
+            remote.bucket.write_undo(undone)
+    except MeetMixError as error:
+        log.warning(f"The undo is done here, but other machines will not know until `meetmix gate` runs here. {error}")
 
 
 def fetch_weights_for(order: Order) -> None:

@@ -7,6 +7,9 @@ import pytest
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.store.folder import StudyFolder
 from meetmix_assets.store.history import Answer, HistoryEntry, store_entry
+from meetmix_assets.store.remote.claim import Claim
+from meetmix_assets.store.remote.remote import Remote
+from meetmix_assets.store.remote.uploading import upload_changes
 from meetmix_assets.store.service import ServiceFolder
 
 ANSWER = Answer(
@@ -35,6 +38,20 @@ def test_an_empty_folder_gets_the_version_in_service(promoted, tmp_path):
     service.catch_up(promoted)
     assert service.in_service(promoted) == "v1"
     assert (service.current / "weights").read_text() == "learnt"
+
+
+@pytest.mark.services
+def test_an_undo_reaches_a_machine_that_held_the_claim(promoted, bucket, tmp_path):
+    gpu, service = Claim(Remote(promoted, bucket)), ServiceFolder(tmp_path / "gpu")
+    [entry] = service.promotions()
+    with gpu.held(despite_an_outage=False):
+        upload_changes(gpu)
+        server = Remote(StudyFolder(tmp_path / "server/study"), bucket)
+        server.bucket.write_undo(entry.model_copy(update={"undone_at": datetime.now(UTC)}))
+    with gpu.held(despite_an_outage=False):
+        service.catch_up(promoted)
+    assert not service.current.is_symlink()
+    assert service.in_service(promoted) is None
 
 
 def test_a_model_that_no_promotion_was_compared_with_is_not_replaced(promoted, tmp_path):

@@ -20,6 +20,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError, model_valid
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import DIGEST_PREFIX
 from meetmix_assets.core.object_storage import OutageError, object_path, reaching
+from meetmix_assets.store.history import HistoryEntry
 from meetmix_assets.store.placeholders import Stored
 from meetmix_assets.store.remote.items import belongs_to, is_item, versioned_file
 
@@ -114,6 +115,19 @@ class Bucket:
     def write_erased(self, digests: set[str]) -> None:
         with reaching(self.address):
             self.filesystem.pipe_file(self.erased_address, TypeAdapter(set[str]).dump_json(digests))
+
+    def write_undo(self, entry: HistoryEntry) -> None:
+        """An undo cannot wait for the claim, so its entry in the history is an object of its own, outside the index."""
+        with reaching(self.address):
+            self.filesystem.pipe_file(f"{self.address}/undos/{uuid.uuid4().hex}.json", entry.model_dump_json().encode())
+
+    def read_undos(self) -> list[HistoryEntry]:
+        try:
+            with reaching(self.address):
+                found = map(self.filesystem.cat_file, self.filesystem.find(f"{self.address}/undos/"))
+                return list(map(HistoryEntry.model_validate_json, found))
+        except ValidationError as error:
+            raise MeetMixError(f"A file in {self.address}/undos/ is damaged.") from error
 
     def objects_of(self, upload: Upload) -> dict[str, Stored]:
         return {file: Stored(self._address(upload.id, file), digest) for file, digest in upload.files.items()}

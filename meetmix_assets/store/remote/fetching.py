@@ -9,6 +9,7 @@ from pathlib import Path
 from meetmix_assets.core.errors import some_of
 from meetmix_assets.core.progress import log
 from meetmix_assets.store.files import read_derived_json, read_json, write_json
+from meetmix_assets.store.history import read_history, store_entry
 from meetmix_assets.store.outputs import Outputs
 from meetmix_assets.store.placeholders import (
     WEIGHTS_SUFFIXES,
@@ -58,6 +59,10 @@ def fetch(remote: Remote, index: Index) -> None:
         latest = remote.bucket.read_index().index  # A machine that is writing may just have replaced them.
         if damaged := sorted(name for name in lost if latest.items.get(name) == index.items[name]):
             log.warning(f"These are damaged in {remote.bucket.address}, and were not fetched: {some_of(damaged)}.")
+    if folder.exists and (undos := remote.bucket.read_undos()):
+        stored = read_history(folder)
+        for entry in (entry for entry in read_history(folder, undos) if entry not in stored):
+            store_entry(folder, entry)
     agreed = {name: (base if name in lost else index).items.get(name) for name in index.items}
     remote.remember(index.model_copy(update={"items": {n: upload for n, upload in agreed.items() if upload}}), erased)
 
