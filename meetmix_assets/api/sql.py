@@ -116,7 +116,8 @@ def _warn_of_outdated(database: duckdb.DuckDBPyConnection, query: str) -> None:
         database.execute("SELECT asset, count(*) FROM partitions WHERE status = 'outdated' GROUP BY ALL").fetchall()
     )
     if count := sum(count for asset, count in stale.items() if STEPS[asset].is_partitioned):
-        log.warning(f"{count} partitions are outdated. Filter on status = 'current'; `meetmix plan` says why.")
+        outdated = "1 partition is" if count == 1 else f"{count} partitions are"
+        log.warning(f"{outdated} outdated. Filter on status = 'current' where a table has it; `meetmix plan` says why.")
     due = database.execute("FROM partitions WHERE asset = 'contrasts' AND status != 'current'").fetchall()
     if due and re.search(r"contrasts|\b(from|join)\s+(decision|ranking)\b", query, re.IGNORECASE):
         log.warning("The contrasts and the decision are missing or outdated. `meetmix report` builds them.")

@@ -38,10 +38,7 @@ def clean_with_storage(
             shutil.rmtree(path) if path.is_dir() else path.unlink()
         done = clean(workspace, unplanned, dry_run)
     advice = f"{remote.bucket.address} has copies too. To delete one in both places, use `meetmix clean --delete PATH`."
-    kept = done.kept
-    if done.erased_meetings and (versions := sorted(map(str, workspace.folder.promoted.glob("[!.]*")))):
-        kept = [*kept, f"A promoted version may have learnt the erased text. They are in {some_of(versions)}."]
-    return replace(done, removed=deleted | done.removed, kept=[*kept, advice] if kept else [])
+    return replace(done, removed=deleted | done.removed, kept=[*done.kept, advice] if done.kept else [])
 
 
 def _require_same_study_as_the_last_run(workspace: Workspace, remote: Remote) -> None:

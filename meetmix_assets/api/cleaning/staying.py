@@ -29,7 +29,7 @@ class Leftover:
 def what_stays(stock: Stock) -> Iterator[Leftover]:
     yield from map(Leftover, (*_corpora(stock), *_vendors_minutes(stock), *_adapters(stock)))
     yield from _frozen_systems(stock)
-    yield from _earlier_versions(stock)
+    yield from _promoted_versions(stock)
     yield from _samples(stock)
     folder = stock.workspace.folder
     unfinished = "is an unfinished training, which may have read the old text. Delete it."
@@ -111,22 +111,24 @@ def _frozen_systems(stock: Stock) -> Iterator[Leftover]:
             yield Leftover(f"The frozen system {system} was {advice}", name)
 
 
-def _earlier_versions(stock: Stock) -> Iterator[Leftover]:
-    """The version in service is a frozen system. The archive of another does not say what it learnt."""
+def _promoted_versions(stock: Stock) -> Iterator[Leftover]:
+    """An archive does not say what its version learnt, so without the version's folder it is a suspect."""
     workspace = stock.workspace
     served = workspace.study.service.path.glob("[!.]*/") if workspace.study.service else ()
     versions = {folder.name: folder for folder in sorted(served) if not folder.is_symlink()}
-    archives = {folder.name: folder for folder in sorted(workspace.folder.promoted.glob("*/"))}
-    for name in (name for name in versions | archives if name != workspace.in_service):
-        record = export_record(versions[name]) if name in versions else None
-        if record is None:
-            advice = "is a promoted version, which may have been trained on the old text. Delete it."
-            yield from _suspect_folders(stock, [archives[name]], advice)
-        elif record.study == workspace.study.name and not stock.present_texts.issuperset(record.texts_learnt or ()):
-            copies = " and ".join(str(folders[name]) for folders in (versions, archives) if name in folders)
-            yield Leftover(
-                f"The version {name} was trained on a meeting that has been removed or edited. Delete {copies}."
-            )
+    archives = {folder.name: folder for folder in sorted(workspace.folder.promoted.glob("[!.]*/"))}
+    advice = "is a promoted version, which may have been trained on the old text. Delete it once it is out of service."
+    yield from _suspect_folders(stock, (folder for name, folder in archives.items() if name not in versions), advice)
+    for name, folder in versions.items():
+        record, archive = export_record(folder), archives.get(name)
+        if record.study == workspace.study.name and not stock.present_texts.issuperset(record.texts_learnt or ()):
+            learnt = f"The version {name} was trained on a meeting that has been removed or edited."
+            when = " once it is out of service" if name == workspace.in_service else ""
+            if archive:
+                remembered = archive.relative_to(workspace.folder.root).as_posix()
+                yield Leftover(f"{learnt} Delete {folder} and {archive}{when}.", remembered)
+            elif not when:  # The version in service is named as a frozen system.
+                yield Leftover(f"{learnt} Delete {folder}.")
 
 
 def _transcripts_of_lost_meetings(stock: Stock) -> set[str]:
