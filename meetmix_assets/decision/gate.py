@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from meetmix_assets.decision.gaps import Gap
+from meetmix_assets.decision.gaps import EQUIVALENT, Gap
 from meetmix_assets.decision.goal import Goal
 from meetmix_assets.decision.ranking import WHAT_THE_JUDGE_FINDS, ComparisonContext, Entry, FloorStatus, entry_of
 from meetmix_assets.decision.recipes import Recipe, recipe_named
@@ -168,7 +168,7 @@ class _Versus:
         if lead is None:
             return Ground("cannot tell", [gap.limited_by])
         error, margin = lead.margin_among(self.rules.candidates), self.context.goal.margin
-        if lead.value > error:
+        if lead.value > error and gap.verdict != EQUIVALENT:  # As in `advise`, a gap within the margin does not matter.
             return Ground("better")
         if margin and error - lead.value <= margin:
             return Ground("within the margin")

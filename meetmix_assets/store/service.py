@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,13 +43,25 @@ class ServiceFolder:
     def in_service(self, study: StudyFolder) -> str | None:
         """Return what `current` points to. Raise an error if this is an old copy of the folder, or none at all."""
         found, expected = _target_of(self.current), self._expected(study)
-        if found == expected:
+        if found != expected:
+            state = f"points to {found}" if found else "does not exist"
+        elif self._only_has_the_name(study, found):
+            state = "leads to a folder that no promotion wrote"
+        else:
             return found
-        raise MeetMixError(
-            f"The study's history says that {expected or 'no version'} is in service, but {self.current} "
-            f"{f'points to {found}' if found else 'does not exist'}. Copy the folder that is served to {self.root}, "
-            "with its links. If that is lost, export an adapter under that version's name, and link `current` to it."
+        remedy = (
+            f"Copy the folder that is served to {self.root}, with its links. If that is lost, export an adapter to "
+            f"{self._unused(study)}, and link `current` to it."
         )
+        raise MeetMixError(
+            f"The study's history says that {expected or 'no version'} is in service, but {self.current} {state}. "
+            + (remedy if expected else "Remove that link.")
+        )
+
+    def _only_has_the_name(self, study: StudyFolder, version: str | None) -> bool:
+        """Retraining keeps an adapter's key, so an export under a lost version's name may have any week's weights."""
+        lacks_record = self.current.is_dir() and not (self.current / _RECORD).exists()
+        return lacks_record and any(entry.promoted == version for entry in read_history(study))
 
     def archive(self, study: StudyFolder) -> None:
         """Keep the version in service in the study's folder too, from where storage copies it."""
@@ -94,9 +106,10 @@ class ServiceFolder:
                 f"{self.root / 'v1'}, and link {self.current} to v1."
             )
         found, own = _target_of(self.current), self.promotions()
-        last = last_change(read_history(study, own))
-        # If the folder knows of the last change, then somebody may have pointed the link elsewhere on purpose.
-        return found if not last or (found and last in own) else last.left_in_service
+        last = last_change(history := read_history(study, own))
+        # The link was set on purpose if the folder knows of the last change, or if its version is later than any known.
+        is_on_purpose = found and (last in own or _highest([found]) > _highest(entry.promoted for entry in history))
+        return found if not last or is_on_purpose else last.left_in_service
 
     @contextmanager
     def changing(self) -> Iterator[None]:
@@ -112,11 +125,15 @@ class ServiceFolder:
             raise MeetMixError(f"{self.root} cannot be changed: {error}.") from error
 
     def start_version(self, study: StudyFolder) -> Path:
-        """Return the folder for the next version. A name is not used again, even if its folder was deleted."""
-        names = [*(path.name for path in self.root.iterdir()), *(e.promoted or "" for e in read_history(study))]
-        name = f"v{max((int(found[1]) for found in map(_VERSION.fullmatch, names) if found), default=0) + 1}"
-        self._next.symlink_to(name)
-        return self.root / name
+        """Return the folder for the next version."""
+        version = self._unused(study)
+        self._next.symlink_to(version.name)
+        return version
+
+    def _unused(self, study: StudyFolder) -> Path:
+        """A name is not used again, even if its folder was deleted."""
+        names = [*(path.name for path in self.root.glob("v*")), *(entry.promoted for entry in read_history(study))]
+        return self.root / f"v{_highest(names) + 1}"
 
     def finish_version(self, entry: HistoryEntry) -> None:
         """Put the version that was started into service."""
@@ -143,6 +160,10 @@ class ServiceFolder:
         else:
             self.current.unlink()
         flush_to_disk(self.root)
+
+
+def _highest(versions: Iterable[str | None]) -> int:
+    return max((int(found[1]) for name in versions if (found := _VERSION.fullmatch(name or ""))), default=0)
 
 
 def _target_of(link: Path) -> str | None:

@@ -221,6 +221,18 @@ def test_a_machine_without_the_version_in_service_does_not_fall_back_on_zero_sho
             action(second_week.open())
 
 
+def test_a_lost_version_is_replaced_under_a_new_name_and_not_under_its_own(second_week):
+    shutil.rmtree(second_week.served)
+    second_week.open().export(ADAPTER, second_week.served / "v1")
+    (second_week.served / "current").symlink_to("v1")
+    with pytest.raises(mm.MeetMixError, match=r"no promotion wrote.*served/v2"):
+        second_week.open().gate()
+    (second_week.served / "v1").rename(second_week.served / "v2")
+    (second_week.served / "current").unlink()
+    (second_week.served / "current").symlink_to("v2")
+    assert second_week.open().gate().baseline_version == "v2"
+
+
 def test_a_machine_without_the_version_in_service_still_reads_the_results(second_week):
     expected = second_week.open().advise().summary
     shutil.rmtree(second_week.served)

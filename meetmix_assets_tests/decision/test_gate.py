@@ -42,6 +42,7 @@ def gate_on(scores, against=None, baselines=(OLD,), decision=None, is_judged=Fal
         (0.005, None, "undecided", "cannot tell"),
         (-0.05, None, "keep", "worse"),
         (0.005, 0.01, "promote", "within the margin"),
+        (0.05, 0.1, "promote", "within the margin"),
         (-0.02, 0.05, "promote", "within the margin"),
         (-0.005, 0.01, "undecided", "cannot tell"),
         (-0.045, 0.05, "keep", "worse"),
@@ -77,7 +78,7 @@ def test_the_best_adapter_that_passes_is_chosen():
     assert f"{OTHER} failed the check no_empty_minutes." in gate_in_words(gate)
 
 
-@pytest.mark.parametrize(("gap", "reason"), [(0.005, "passed over"), (0.05, "better")])
+@pytest.mark.parametrize(("gap", "reason"), [(0.005, "passed over"), (0.2, "better")])
 def test_an_adapter_that_was_passed_over_must_be_clearly_better(gap, reason):
     gate = gate_on({NEW: by(gap)}, {NEW: Ground("passed over", ["v1"])}, decision={"margin": 0.1})
     assert gate.first.reason == reason
