@@ -4,7 +4,6 @@ A PDF holds glyphs where they are drawn, and readers guess their order. PDFium's
 and pypdf's the parts of a line, so the order is taken from the glyphs' places.
 """
 
-import codecs
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -18,6 +17,7 @@ _RIGHT_TO_LEFT_RUN = re.compile(r"R(?:[^L]*R)?")
 _PRESENTATION_FORMS = re.compile(r"[\ufb1d-\ufdff\ufe70-\ufefc]+")
 _BRACKETS = {bracket: pair for pair in ("()", "[]", "{}") for bracket in pair}
 _BRACKET = re.compile(r"(?P<opens>(?<!\S)[][(){}](?=\w))|(?<=\S)[][(){}](?!\w)")
+_CHARACTER = re.compile(r"[\ud800-\udbff][\udc00-\udfff]|[\udc00-\udfff][\ud800-\udbff]|.", re.DOTALL)
 _STOPS = (".", "?", "!", "\N{ARABIC QUESTION MARK}")
 _NUMBER_OF_AN_ITEM = re.compile(r" \d{1,2}\.$")
 _NARROWEST_SPACE = 0.2  # Of the line's height.
@@ -47,13 +47,12 @@ def page_text(page: Any) -> str:
 
 
 def _characters(text: Any) -> Iterator[tuple[int, str]]:
-    """PDFium counts in units of UTF-16, of which an emoji takes two."""
+    """PDFium counts in units of UTF-16, of which an emoji takes two, and it may have turned those round."""
     from pypdfium2.raw import FPDFText_GetUnicode
 
-    decoder = codecs.getincrementaldecoder("utf-16-le")(errors="ignore")
-    for index in range(text.count_chars()):
-        unit = chr(FPDFText_GetUnicode(text, index)).encode("utf-16-le", errors="surrogatepass")
-        yield from ((index, character) for character in decoder.decode(unit))
+    units = "".join(chr(FPDFText_GetUnicode(text, index)) for index in range(text.count_chars()))
+    for found in _CHARACTER.finditer(units):
+        yield found.start(), "".join(sorted(found[0])).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _lines(text: Any) -> Iterator[list[_Glyph]]:
