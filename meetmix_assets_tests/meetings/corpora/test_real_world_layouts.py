@@ -75,6 +75,7 @@ def test_a_products_linked_note_is_not_speech(turns, separator, note):
         "Conclusion\nWe will mend the roof.",
         "ACTION ITEM: Li mends the roof.",
         "[Decision: mend the roof]",
+        "KEYWORDS: roof, tiles",
         "Agreed points\n* The roof is to be mended.\nCosts",
     ],
 )
@@ -119,6 +120,8 @@ def test_a_linked_note_is_found_in_the_middle_of_a_sentence():
         "Ana Ruiz: I have five points.\n1. tiles\n2. beams\n3. slate\n4. money\n5. time\nand no more\nLi Wei: Fine.",
         f"Chair: Welcome to the 2026 budget meeting\n{SAID}",
         f"Chair: okay let's start at 10:30\n{SAID}",
+        with_note(LINES, "(Applause)\n- Before the vote."),
+        f"{SAID}\n**Cy Marsh**\nThe ladder is short.\nSo is the day.".replace("Bo: ", ""),
         f"Good morning, everyone.\nThe roof is first.\n{SAID}",
         "The debate is open.\n(DE) It is too dear.\nIt can wait.\n(FR) It cannot.\n(DE) It can.\n(FR) No.",
         with_note(LINES, f"Cy Marsh\n- {'I have looked at the roof myself. ' * 5}It is bad."),
@@ -156,6 +159,11 @@ def test_a_mistyped_label_starts_a_turn(label, line):
     assert read("\n\n".join(t.replace("Ana Ruiz: ", label) if n == line else t for n, t in enumerate(LINES))) == SAID
 
 
+def test_a_spoken_paragraph_under_a_dated_title_is_not_a_header():
+    speech = "I have been up there myself, and the tiles are old. " * 3 + "So it leaks."
+    assert read(f"Roof, 3 March 2026\n{speech}\n{SAID}") == f"{speech}\n{SAID}"
+
+
 def test_a_first_turn_without_its_space_stays_though_its_speaker_says_no_more():
     assert read(f"Chair:Let us begin.\n{SAID}") == f"Chair: Let us begin.\n{SAID}"
 
@@ -178,7 +186,14 @@ def test_names_above_speeches_of_any_length(paragraphs, analysts, title):
 def test_what_stands_beside_a_calls_names_is_not_speech(turn):
     turns = [turn.format(who=who, said=said, n=n) for n, (who, said) in enumerate(CALL * 2, 1)]
     if "[{n}]" not in turn:
-        turns = ["Prepared Remarks:", *turns[:2], "Question-and-Answer Session", *turns[2:], "Call participants:\nBo"]
+        turns = [
+            "Prepared Remarks:",
+            *turns[:2],
+            "Outlook",
+            "Question-and-Answer Session",
+            *turns[2:],
+            "Call participants:\nBo",
+        ]
     assert read("\n".join(turns)) == join_turns(CALL * 2)
 
 
@@ -275,6 +290,7 @@ RECORDS = {
             lambda n: {"timestamp": [n, n + 1]},
             lambda n: {"timestamps": {"from": f"00:00:0{n},000"}},
             lambda n: {"from": n, "to": n + 1},
+            lambda n: {"time": ["11:58 AM", "11:59 AM", "12:01 PM", "12:30 PM", "1:00 PM", "1:05 PM"][n]},
         )
     },
     "under their speakers": ({f"Speaker {n}": side(n) for n in range(2)}, BY_NUMBER),

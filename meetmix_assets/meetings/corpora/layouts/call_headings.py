@@ -7,7 +7,9 @@ from meetmix_assets.core.language import ENDS_A_SENTENCE
 from meetmix_assets.meetings.corpora.layouts.labels import Labels, is_long, looks_like_a_name
 
 _PART = re.compile(
-    r"(?:contents|presentation|prepared remarks|(?:questions?[- ](?:and|&)[- ]answers?|q ?& ?a)(?: session| section)?"
+    r"(?:contents|presentation|(?:prepared|opening|closing) remarks"
+    r"|(?:business |financial )?(?:outlook|guidance|overview|highlights|results)|"
+    r"(?:questions?[- ](?:and|&)[- ]answers?|q ?& ?a)(?: session| section)?"
     r"|(?P<list>(?:call )?participants)|duration: \d+ minutes):?",
     re.IGNORECASE,
 )

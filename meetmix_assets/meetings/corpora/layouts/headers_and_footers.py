@@ -82,7 +82,8 @@ class Page:
                 return True
             return is_sentence(line) and number >= end and (line.endswith(("?", "\uff1f")) or not is_boilerplate)
 
-        return {number for number in range(first) if not is_speech(number)}
+        speech_starts = next((number for number in range(first) if _is_a_spoken_paragraph(self._lines[number])), first)
+        return {number for number in range(speech_starts) if not is_speech(number)}
 
     def _is_sure(self, number: int) -> bool:
         """Whether the line starts a turn, and is not one such as `Date: 3 March`."""
@@ -189,6 +190,10 @@ class Page:
             if self._speakers[label.name] > 1 or len(self._speakers) == len(labels)
         ] or self._lines[-2:-1]
         return 10 * sum(line.endswith(ENDS_A_SENTENCE) for line in ends) >= 9 * len(ends)
+
+
+def _is_a_spoken_paragraph(line: str) -> bool:
+    return len(line.split()) > _MOST_WORDS_IN_A_DISCLAIMER and sounds_spoken(line)
 
 
 def _is_credit(line: str) -> bool:

@@ -12,6 +12,7 @@ _START = re.compile(
 )
 _ANY_TIME = ("timestamp", "timestamps", "timestampms", "time", "timems", "timecode", "ts", "offsets", "createdat")
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d+(?:[.,]\d+)?)")
+_TWELVE_HOURS = re.compile(r"(\d\d?):(\d\d)(?::(\d\d))?\s?([ap])\.? ?m\.?", re.IGNORECASE)
 _DURATION = re.compile(r"(?:PT)?(?:(\d+)H)?(?:(\d+)M)?(?:(\d+(?:[.,]\d+)?)S?)?", re.IGNORECASE)
 _FEWEST_RECORDS_IN_A_PART = 3
 
@@ -62,6 +63,9 @@ def _as_time(value: object) -> float | None:
         return None if seconds is None else seconds + (_as_time(value.get("nanos")) or 0) / 1e9
     if not isinstance(value, str) or not (written := value.strip()):
         return None
+    if found := _TWELVE_HOURS.fullmatch(written):
+        hour = int(found[1]) % 12 + 12 * (found[4].lower() == "p")
+        return 3600 * hour + 60 * int(found[2]) + int(found[3] or 0)
     if found := _CLOCK.fullmatch(written) or _DURATION.fullmatch(written):
         hours, minutes, seconds = (float(part.replace(",", ".")) for part in found.groups("0"))
         return 3600 * hours + 60 * minutes + seconds

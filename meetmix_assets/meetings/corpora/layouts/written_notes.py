@@ -24,7 +24,9 @@ _SUMMARY_WORD = re.compile(
     re.IGNORECASE,
 )
 _TRANSCRIPT_HEADING = re.compile(r"\W*(?:full |meeting )?trans[ck]ript(?:ion)?\W*", re.IGNORECASE)
-_NOTE_ON_A_LINE = re.compile(rf"(?P<bracket>\[)?[*_]*(?P<tag>{SUMMARY_HEADINGS})[*_]*:[*_]* \S.*", re.IGNORECASE)
+_NOTE_ON_A_LINE = re.compile(
+    rf"(?P<bracket>\[)?[*_]*(?P<tag>{SUMMARY_HEADINGS}|keywords)[*_]*:[*_]* \S.*", re.IGNORECASE
+)
 _BOLD_LINE = re.compile(r"\*\*[^*(\[][^*]*\*\*:?")
 _ITEM = re.compile(r"(?:[-*+]|\d{1,2}[.)]|\[[ xX]\])\s|[\u2022\u25cf\u2610\u30fb]")
 _MOST_WORDS_IN_A_HEADING, _MOST_WORDS_IN_AN_ITEM, _MOST_WORDS_IN_A_CONCLUSION = 3, 30, 120
@@ -125,7 +127,7 @@ def _is_a_heading(lines: Sequence[str], labels: Labels, number: int) -> bool:
     # Word's headings and those of plain text have no mark, but stand between a sentence and a list.
     is_short = len(line) < 40 and len(with_spaces(line).split()) <= _MOST_WORDS_IN_A_HEADING
     leads_a_list = any(map(_ITEM.match, lines[number + 1 : number + 2])) and lines[number - 1].endswith(ENDS_A_SENTENCE)
-    return is_short and leads_a_list and not labels[number] and not line.endswith((*ENDS_A_SENTENCE, ":", ","))
+    return is_short and leads_a_list and not labels[number] and not line.endswith((*ENDS_A_SENTENCE, ":", ",", ")"))
 
 
 def _is_marked(line: str) -> bool:
@@ -146,7 +148,8 @@ def _is_written(heading: str, body: Sequence[str], is_a_topic: bool, leads_a_tur
     is_short = len(with_spaces(prose).split()) <= _MOST_WORDS_IN_A_CONCLUSION
     names_notes = bool(_SUMMARY_HEADING.fullmatch(heading) or _SUMMARY_WORD.search(heading))
     if not sounds_spoken(prose):
-        return not prose or names_notes or (is_short and not is_a_topic)
+        # A bold line may be the name of someone whose label was not found.
+        return not prose or names_notes or (is_short and not is_a_topic and bool(TOPIC.fullmatch(heading)))
     if leads_a_turn:
         return names_notes and is_short and not (is_a_topic and TOPIC.fullmatch(heading))
     return bool(_SUMMARY_HEADING.fullmatch(heading)) or (names_notes and is_short)
