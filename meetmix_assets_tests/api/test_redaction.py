@@ -188,8 +188,8 @@ def test_an_edit_to_a_file_that_the_function_reads_outdates_the_corpus(planted):
 def test_the_function_may_give_spans_and_take_the_language(planted):
     finder = "import re\ndef find_names(text, language):\n    return [m.span() for m in re.finditer('budget', text)]"
     (planted.folder / "mine.py").write_text(finder)
-    transcript = show_meeting(planted.workspace, "dev 0 with Priyanka").transcript
-    assert ("budget" in transcript, "Svetlana" in transcript) == (False, True)
+    shown = show_meeting(planted.workspace, "dev 0 with Priyanka")
+    assert ("budget" in shown.transcript, "Oyelaran" in shown.minutes) == (False, True)
 
 
 @pytest.mark.parametrize(
