@@ -167,14 +167,18 @@ def test_a_changed_cache_of_lengths_is_not_used(built):
 
 
 @pytest.mark.parametrize(
-    "odd",
-    [{"usage": {"total_tokens": 9}}, {"choices": [{"index": 0, "finish_reason": "stop"}]}, {"system_fingerprint": []}],
+    ("odd", "said"),
+    [
+        ({"usage": {"total_tokens": 9}}, "does not count the prompt's and the answer's tokens"),
+        ({"choices": [{"index": 0, "finish_reason": "stop"}]}, "gave an answer with no content"),
+        ({"system_fingerprint": []}, "gave an answer that cannot be read"),
+    ],
 )
-def test_an_odd_answer_is_explained_and_not_cached(built, odd):
+def test_an_odd_answer_is_explained_and_not_cached(built, odd, said):
     changes = [odd]
     with serve_script(lambda _: (200, completion("They met.")[1] | changes[-1], {})) as (address, _):
         built.add_served(address)
-        with pytest.raises(MeetMixError, match="gave an answer that cannot be read"):
+        with pytest.raises(MeetMixError, match=said):
             texts(built)
         changes.append({})
         assert texts(built) == {"They met."}
