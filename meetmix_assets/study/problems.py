@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from difflib import SequenceMatcher
+from difflib import SequenceMatcher, get_close_matches
 from fnmatch import fnmatchcase
 from types import NoneType
 from typing import Any, get_args
@@ -211,7 +211,7 @@ def _key_advice(location: Location) -> str:
 
 
 def _key_meant(written: str, keys: list[str]) -> str | None:
-    """Return the one key that `written` misspells, shortens or is another tool's name for, or None.
+    """Return the key that `written` misspells, shortens or is another tool's name for, or None.
 
     A key that merely looks similar is not suggested, because it means something else, as with min_ and max_.
     """
@@ -225,7 +225,8 @@ def _key_meant(written: str, keys: list[str]) -> str | None:
             return SequenceMatcher(None, "".join(key_words), "".join(words)).ratio() >= 0.9
         return all(SequenceMatcher(None, a, b).ratio() >= 0.7 for a, b in zip(key_words, words, strict=True))
 
-    found = list(filter(is_misspelling_of, keys)) or [key for key in keys if set(words) < set(key.split("_"))]
+    nearest = get_close_matches("_".join(words), filter(is_misspelling_of, keys), n=1, cutoff=0)
+    found = nearest or [key for key in keys if set(words) < set(key.split("_"))]
     return found[0] if len(found) == 1 else None
 
 
