@@ -15,8 +15,8 @@ from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Output, Pa
 from meetmix_assets.study import Mixture
 from meetmix_assets.study.budget import ALL
 from meetmix_assets.study.grid import budget_name
+from meetmix_assets.study.schemes import CustomScheme
 from meetmix_assets.study.searches import search_for
-from meetmix_assets.study.settings import CustomScheme
 
 _QUOTA_MET = 0.9
 
