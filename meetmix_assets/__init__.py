@@ -12,6 +12,8 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from meetmix_assets.core.version import __version__ as __version__
+
 __all__ = [
     "Advice",
     "GateResult",

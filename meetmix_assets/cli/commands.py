@@ -1,5 +1,7 @@
 """The list of commands. Each imports the API only when it runs, so that `--help` is instant."""
 
+from typing import Annotated
+
 import typer
 
 from meetmix_assets.cli.advise import advise_command
@@ -18,6 +20,7 @@ from meetmix_assets.cli.run import run_command
 from meetmix_assets.cli.sql import sql_command
 from meetmix_assets.cli.summarize import summarize_command
 from meetmix_assets.cli.ui import ui_command
+from meetmix_assets.core.version import __version__
 
 app = typer.Typer(
     help="How to mix meeting domains under a token budget when you fine-tune a summariser, with evidence.",
@@ -26,6 +29,23 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"meetmix {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _global_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version and exit.")
+    ] = False,
+) -> None:
+    """Declares the options that come before a command."""
+
+
 app.command("init")(init_command)
 app.command("audit")(audit_command)
 app.command("run")(run_command)

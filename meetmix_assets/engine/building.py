@@ -17,6 +17,7 @@ from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.exhaustion import explaining_exhaustion
 from meetmix_assets.core.progress import log
+from meetmix_assets.core.version import __version__
 from meetmix_assets.engine.forecast.rehearsal.measurement import measuring
 from meetmix_assets.engine.plan import Planner
 from meetmix_assets.engine.reasons import NotCurrentError
@@ -25,7 +26,7 @@ from meetmix_assets.store.hours import counted_gpus, counting_hours
 from meetmix_assets.store.outputs import Fingerprint, Manifest, Output, Partition
 
 _RECORDED_LIBRARIES = (
-    *("meetmix", "torch", "transformers", "tokenizers", "peft", "bitsandbytes"),
+    *("torch", "transformers", "tokenizers", "peft", "bitsandbytes"),
     *("llguidance", "vllm", "rouge-score-rs"),
 )
 
@@ -115,7 +116,7 @@ def _build_partition(order: Order) -> None:
             metadata=built.metadata,
             built_at=datetime.now(UTC).isoformat(timespec="milliseconds"),
             seconds=round(time.monotonic() - started, 3),
-            libraries=dict(_library_versions()),
+            libraries={"meetmix": __version__, **_library_versions()},
         )
         if stored and step.failed_calls:
             job = planner.job(partition)

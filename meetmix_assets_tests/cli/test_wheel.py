@@ -5,6 +5,8 @@ import sys
 import zipfile
 from pathlib import Path
 
+from meetmix_assets import __version__
+
 CHECKOUT = Path(__file__).parents[2]
 
 
@@ -21,6 +23,8 @@ def test_the_wheel_works_away_from_the_checkout(tmp_path):
     assert bundled.is_relative_to(tmp_path)
     assert (bundled.parent / "py.typed").is_file()
     assert (bundled / "workspace.yaml").is_file()
+    assert python("-m", "meetmix_assets", "--version") == f"meetmix {__version__}\n"
+    assert wheel.name.startswith(f"meetmix-{__version__}-")
     python("-m", "meetmix_assets", "run", "--until", "mixtures")
     rows = python("-m", "meetmix_assets", "sql", "SELECT count(*) AS n FROM mixture_domains", "--format", "json")
     assert json.loads(rows) == [{"n": 2 * 3 * 3}]  # Schemes, seeds and domains.

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from meetmix_assets.assets.answers.comparing import score_partitions
 from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.formats.spreadsheets import write_csv
+from meetmix_assets.core.version import __version__
 from meetmix_assets.engine.materializing import materialize
 from meetmix_assets.engine.plan import Planner
 from meetmix_assets.engine.selection import all_partitions
@@ -36,7 +36,7 @@ def write_scores_folder(workspace: Workspace, folder: Path) -> None:
     if not any(map(planner.current, score_partitions(workspace))):
         raise no_scores_error(workspace, "")
     copy.create()
-    checked, versions = {}, {"meetmix": {version("meetmix")}}
+    checked, versions = {}, {"meetmix": {__version__}}
     for partition in (partition for partition in all_partitions(workspace) if not STEPS[partition.asset].draws_on):
         if output := planner.current(partition):
             contents = _copy_without_text(partition, output, Outputs(copy)).contents_digest
