@@ -1,5 +1,6 @@
 """The kind of each fact of one domain's test references, shared by every judged system."""
 
+from meetmix_assets.assets.judge import entailment_workloads
 from meetmix_assets.assets.judge.judging import (
     JUDGE_PROBES,
     VERDICTS_SHARE,
@@ -39,7 +40,9 @@ def _failed_calls(_job: Job, output: Output) -> int:
 
 
 def _workload(sizes: Sizes, domain: str) -> Workload:
-    """One call has the minutes and their facts, and the other only the facts."""
+    """One of a chat judge's calls has the minutes and their facts, and the other only the facts."""
+    if sizes.workspace.study.judges_by_entailment:
+        return entailment_workloads.kinds(sizes, domain)
     minutes = reading_references(sizes, domain)
     return Workload(3 * minutes.read, VERDICTS_SHARE * 2 * minutes.read, 2 * minutes.context)
 

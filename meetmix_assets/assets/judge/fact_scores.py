@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from meetmix_assets.assets.judge import entailment_workloads
 from meetmix_assets.assets.judge.judging import (
     VERDICTS_SHARE,
     judge_needs,
@@ -139,7 +140,9 @@ def _outcomes(meeting: _Meeting, contradictions: dict[str, bool | None]) -> Iter
 
 
 def _workload(sizes: Sizes, _key: str) -> Workload:
-    """One call has the minutes, and at worst all the reference's facts."""
+    """A chat judge's call has the minutes, and at worst all the reference's facts."""
+    if sizes.workspace.study.judges_by_entailment:
+        return entailment_workloads.contradictions(sizes)
     minutes = reading_references(sizes)
     return Workload(2 * minutes.read, VERDICTS_SHARE * minutes.read, 2 * minutes.context)
 

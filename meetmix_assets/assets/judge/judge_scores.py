@@ -3,6 +3,7 @@
 from collections.abc import Container
 
 from meetmix_assets.assets.data.stored_turns import stored_turns
+from meetmix_assets.assets.judge import entailment_workloads
 from meetmix_assets.assets.judge.judging import (
     JUDGE_PROBES,
     extraction_fields,
@@ -92,8 +93,10 @@ def _metrics(_study: Study) -> list[Metric]:
 
 
 def _workload(sizes: Sizes, key: str) -> Workload:
-    """The judge reads the minutes and writes their facts. Its three calls then hold five more texts of that length."""
+    """A chat judge reads the minutes and writes their facts. Its three calls then hold five more texts as long."""
     study, system = sizes.workspace.study, sizes.workspace.systems[key]
+    if study.judges_by_entailment:
+        return entailment_workloads.verdicts(sizes)
     meetings = scored_meetings(sizes, most=study.judge.max_meetings)
     window = None if system.external else study.generation_window(system.model)
     seen, minutes = reading(meetings["tokens"].clip(upper_bound=window)), float(minutes_tokens(sizes, meetings).sum())

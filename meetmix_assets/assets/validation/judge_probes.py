@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
+from meetmix_assets.assets.judge import entailment_workloads
 from meetmix_assets.assets.judge.judging import judge_needs, judging, verdict_fields
 from meetmix_assets.assets.splits import labelled_meetings, language_fields
 from meetmix_assets.assets.step import Built, Check, Job, every_corpus, step
 from meetmix_assets.assets.validation.probing import probe_sources, store_probes
+from meetmix_assets.assets.workloads import Sizes, Workload
 from meetmix_assets.core.language import ENGLISH
 from meetmix_assets.evaluation.judge import FactCheck, Judge
 from meetmix_assets.evaluation.validation import probes
@@ -36,6 +38,11 @@ def _answers(judge: Judge, task: str, questions: Sequence[FactCheck]) -> list[li
     return [[verdict and kind and kind.counts_for(task)] for [verdict], [kind] in found]
 
 
+def _workload(sizes: Sizes, _key: str) -> Workload:
+    """A chat judge's few calls are left out. An entailment judge's take a noticeable share of a short study."""
+    return entailment_workloads.probes(sizes) if sizes.workspace.study.judges_by_entailment else Workload(0)
+
+
 @step(
     version=1,
     keys=lambda workspace: [WHOLE_STUDY] if workspace.judged_systems else [],
@@ -51,6 +58,7 @@ def _answers(judge: Judge, task: str, questions: Sequence[FactCheck]) -> list[li
     },
     failed_calls=lambda _job, output: output.read("probes", "answer")["answer"].null_count(),
     needs=judge_needs,
+    workload=_workload,
     makes_few_calls=True,
     runs_last=True,
     is_built_on_demand=True,
