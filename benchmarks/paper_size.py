@@ -19,6 +19,7 @@ from meetmix_assets.decision.scoreboard import MissingScores, Scoreboard
 from meetmix_assets.report.evidence import Evidence
 from meetmix_assets.store.tables import TABLES
 from meetmix_assets.study import Study, System, mixtures_of, systems_of
+from meetmix_assets.study.ablations import ablations_of
 from meetmix_assets.study.metrics import BUILT_IN_METRICS
 
 Tables = dict[str, pl.DataFrame]
@@ -81,7 +82,8 @@ def evidence_of(
     )
     sampling = Sampling(frozenset(), board.draws)
     estimates = pl.concat(estimates_of("metric_scores", scores, sampling) for scores in by_system).drop("asset")
-    comparisons = comparisons_of(recipes_of(systems.values()), dict.fromkeys(systems, 1_900_000), study.baseline)
+    recipes = recipes_of(systems.values())
+    comparisons = comparisons_of(recipes, dict.fromkeys(systems, 1_900_000), study.baseline, ablations_of(study))
     tables["contrasts"] = frame("contrasts", contrast_rows(board, comparisons))
 
     def read(table: str, keys: Iterable[str]) -> pl.DataFrame:

@@ -12,6 +12,9 @@ WITH current_searches AS (
     JOIN domain_losses AS l USING (system)
     JOIN partitions AS p ON p.asset = 'adapters' AND p."partition" = s.system
     WHERE l.selected AND p.status = 'current'
+        -- The law speaks only of mixtures of the search's own domains.
+        AND (SELECT count(DISTINCT domain) FROM domain_losses WHERE system = s.system)
+            = (SELECT count(*) FROM searched_shares WHERE search = c.search)
     GROUP BY ALL
 ), measured AS (
     FROM by_domain

@@ -116,8 +116,8 @@ def _mixture_rows(workspace: Workspace, sizes: Sizes, key: str) -> Iterator[tupl
     columns = ("domain", "tokens", "draws", "token_share", "example_share", weight, "oversampling", "truncated")
     tokens, draws, truncated = size.domains["tokens", "draws", "truncated"].sum().row(0)
     steps = math.ceil(draws / (training.per_device_train_batch_size * training.gradient_accumulation_steps))
-    if size.awaits_search:
-        figures = "balanced, until the search chooses"
+    if size.awaits_choice_of:
+        figures = f"balanced, until the {size.awaits_choice_of} chooses"
     elif size.is_built:
         figures = "as built"
     else:

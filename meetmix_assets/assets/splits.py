@@ -7,7 +7,8 @@ import polars as pl
 from meetmix_assets.assets.step import NOT_REPORTED, Job, partitions
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.store.outputs import Fingerprint, Partition
-from meetmix_assets.study import Study
+from meetmix_assets.study import Mixture, Study
+from meetmix_assets.study.searches import PilotSeries
 
 MeetingKey = tuple[str, str]
 
@@ -34,11 +35,12 @@ def taught_domains(study: Study) -> list[str]:
     return [domain for domain in study.training_domains if study.corpora[domain].minutes_from]
 
 
-def training_upstream(study: Study, condition: str) -> list[Partition]:
+def training_upstream(study: Study, drawn: Mixture | PilotSeries) -> list[Partition]:
+    domains = study.training_domains_of(drawn.scheme)
     return [
-        *partitions("corpora", study.training_domains),
-        *partitions("written_minutes", taught_domains(study)),
-        *partitions("pruned_transcripts", pruned_domains(study, condition)),
+        *partitions("corpora", domains),
+        *partitions("written_minutes", [d for d in taught_domains(study) if d in domains]),
+        *partitions("pruned_transcripts", [d for d in pruned_domains(study, drawn.condition) if d in domains]),
     ]
 
 
@@ -52,12 +54,14 @@ def training_fields(job: Job, condition: str, split: str, domain: str) -> Finger
 
 
 def domains_to_prune(workspace: Workspace) -> list[str]:
-    """Return the domains to prune, or none unless a mixture needs pruning or the study file has [pruning].
+    """Return the domains that a pruned mixture draws from, or all of them if the study file has [pruning].
 
     Pruning runs only on demand because the default pruner is a 27B model.
     """
-    needed = any(mixture.condition == "pruned" for mixture in workspace.mixtures.values())
-    return pruned_domains(workspace.study) if needed or "pruning" in workspace.study.model_fields_set else []
+    study = workspace.study
+    schemes = {mixture.scheme for mixture in workspace.mixtures.values() if mixture.condition == "pruned"}
+    needed = {domain for scheme in schemes for domain in study.training_domains_of(scheme)}
+    return [domain for domain in pruned_domains(study) if domain in needed or "pruning" in study.model_fields_set]
 
 
 def is_trained_on(workspace: Workspace, condition: str | None = None) -> bool:

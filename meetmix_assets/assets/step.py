@@ -189,6 +189,8 @@ class Step:
     training: Callable[[Workspace, str], Hashable] | None = None
     """Set for a step that trains, whose outdated partitions are built again only on request. It returns the same value
     for partitions that train alike, so that one of them is trained and the others are copied."""
+    training_digest: Callable[[Fingerprint], str] | None = None
+    """Like `training`, for partitions that turn out to train alike only once their upstreams are built."""
     keeps_weights: bool = True
     """For a step that trains, whether its output holds the adapter."""
     runs_last: bool = False

@@ -8,6 +8,8 @@ import polars as pl
 
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.store.outputs import Output, Partition
+from meetmix_assets.study import Mixture
+from meetmix_assets.study.searches import PilotSeries
 
 
 class Sizes(Protocol):
@@ -77,14 +79,16 @@ def scored_meetings(sizes: Sizes, domains: Iterable[str] = (), most: int | None 
     return pl.concat(rows.sample(most, seed=0) if most and most < len(rows) else rows for rows in by_domain)
 
 
-def training_epoch(sizes: Sizes, condition: str, tokens: float, shares: Mapping[str, float] | None = None) -> Workload:
+def training_epoch(
+    sizes: Sizes, drawn: Mixture | PilotSeries, tokens: float, shares: Mapping[str, float] | None = None
+) -> Workload:
     """By default, the domains have equal shares of the tokens."""
 
     def examples(domains: Iterable[str], split: str) -> Workload:
-        found = (example for domain in domains for example in sizes.examples(domain, split, condition).values())
+        found = (example for domain in domains for example in sizes.examples(domain, split, drawn.condition).values())
         return reading(pl.Series([example["tokens"] for example in found if example], dtype=pl.Int64))
 
-    domains = sizes.workspace.study.training_domains
+    domains = sizes.workspace.study.training_domains_of(drawn.scheme)
     shares = shares or dict.fromkeys(domains, 1 / len(domains))
     context = sum(share * examples([domain], "train").context for domain, share in shares.items())
     return Workload(tokens, 0, context, examples(domains, "dev"))

@@ -151,4 +151,5 @@ def _labels(contrast: Contrast) -> Row:
         "condition": recipe.condition,
         "seed": contrast.runs_a[0] if len(contrast.runs_a) == 1 else None,
         "status": "current",
+        "left_out": ", ".join(comparison.left_out) or None,
     }

@@ -7,6 +7,7 @@ from itertools import combinations, pairwise
 from statistics import fmean
 
 from meetmix_assets.decision.recipes import Recipe, Run, recipe_named, zero_shot_base
+from meetmix_assets.study.ablations import Ablation
 from meetmix_assets.study.stopping import QUESTIONS
 
 CHOSEN_PAIR = "compare"
@@ -48,6 +49,8 @@ class Comparison:
     """The zero-shot model that is shown beside the two arms."""
     is_about_recipes: bool = True
     """False where the question is which of the systems at hand to deploy. One adapter can answer that."""
+    left_out: tuple[str, ...] = ()
+    """For the question `domains`: those that arm a trains on, and arm b does not."""
 
     @property
     def shared_runs(self) -> list[Run]:
@@ -82,7 +85,10 @@ class Comparison:
 
 
 def comparisons_of(
-    recipes: Sequence[Recipe], mixture_tokens: Mapping[str, int], baseline: str | None = None
+    recipes: Sequence[Recipe],
+    mixture_tokens: Mapping[str, int],
+    baseline: str | None = None,
+    ablations: Sequence[Ablation] = (),
 ) -> list[Comparison]:
     """Return the comparisons of every question.
 
@@ -108,6 +114,7 @@ def comparisons_of(
         for a, b in arm_pairs
         if a.runs and b.runs
     ]
+    found += _between_domains(budgeted, ablations, recipes)
     found += against_the_baseline(recipes, recipe_named(baseline, recipes)) if baseline else []
     return sorted(found, key=lambda comparison: QUESTIONS.index(comparison.question))
 
@@ -132,6 +139,18 @@ def _alike(recipes: Sequence[Recipe], but_for: Callable[[Recipe], Hashable]) -> 
 def _between_schemes(recipes: Sequence[Recipe]) -> Iterator[tuple[Recipe, Recipe]]:
     for group in _alike(recipes, lambda recipe: replace(recipe, scheme="")):
         yield from combinations(sorted(group, key=lambda r: {"balanced": 1, "natural": 2}.get(r.scheme, 0)), 2)
+
+
+def _between_domains(
+    budgeted: Sequence[Recipe], ablations: Sequence[Ablation], recipes: Sequence[Recipe]
+) -> Iterator[Comparison]:
+    for group in _alike(budgeted, lambda recipe: replace(recipe, scheme="")):
+        arms = {recipe.scheme: Arm((recipe,)) for recipe in group}
+        for full, reduced, left_out in ablations:
+            if full in arms and reduced in arms:
+                yield Comparison(
+                    "domains", arms[full], arms[reduced], zero_shot_base(group[0], recipes), left_out=left_out
+                )
 
 
 def _between_models(recipes: Sequence[Recipe]) -> Iterator[tuple[Recipe, Recipe]]:

@@ -127,7 +127,8 @@ def _questions(study: Study, comparisons: Sequence[Comparison]) -> dict[Comparis
         adapters = {system.key for system in possible_systems(study, grid) if system.mixture}
         for comparison in comparisons:
             is_by_default = not (grid.questions or any(_is_in_service(study, key) for key in comparison.systems))
-            is_wanted = is_by_default or comparison.question in grid.questions
+            # Each pair of the question `domains` is one of `schemes` too.
+            is_wanted = (is_by_default and not comparison.left_out) or comparison.question in grid.questions
             if is_wanted and not adapters.isdisjoint(comparison.systems):
                 so_far = asked.get(comparison, _Question())
                 places = [*so_far.domains, *grid.domains, *([] if grid.domains else [None])]

@@ -167,6 +167,9 @@ class _Stage:
             return
         self._scheduler.writing.require_leave_to_build(partition)
         will_train = step.training and state.status != "current"
+        if will_train and (twin := self._same_training_under_way(partition)):
+            self._waiting[partition] = [twin]
+            return
         if will_train and (why := over_the_cap(workspace, partition, self.running.keys)):
             self._attempts[partition] = Attempt("skipped", why)
             return
@@ -179,6 +182,16 @@ class _Stage:
             self._finish(partition, build())
         else:
             self.running.start(partition, build)
+
+    def _same_training_under_way(self, partition: Partition) -> Partition | None:
+        """Return a running partition that this one can be copied from, as when two schemes drew the same examples."""
+
+        def digest_of(each: Partition) -> str | None:
+            digest, fingerprint = STEPS[each.asset].training_digest, self._planner.state(each).fingerprint
+            return digest(fingerprint) if digest and fingerprint else None
+
+        wanted = digest_of(partition)
+        return next((running for running in self.running.keys if wanted and digest_of(running) == wanted), None)
 
     def _lead(self, leader: Partition) -> list[Partition]:
         """Choose the partitions that the leader's worker goes on to build with the same vLLM engine."""

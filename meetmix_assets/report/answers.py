@@ -8,6 +8,7 @@ from meetmix_assets.decision.cautions import not_scored, untrusted
 from meetmix_assets.decision.gaps import CANNOT_TELL, EQUIVALENT, NEEDS_SEEDS
 from meetmix_assets.decision.questions import CURVE, Comparison
 from meetmix_assets.report.blocks import number
+from meetmix_assets.report.domain_worth import ablations_beside, worth_in_words
 from meetmix_assets.report.evidence import Evidence
 from meetmix_assets.report.findings.verdicts import Rows, arm_labels, cures, disagreements, findings_on, lead_comparison
 from meetmix_assets.report.findings.wording import BETTER, WORSE, PairFindings, in_places, in_words, tally_in_words
@@ -20,6 +21,7 @@ QUESTIONS = {
     "rq4": "Is it better to balance by tokens or by meetings?",
     "rq5": "Does the effect of balancing hold for another model?",
     "schemes": "How do the other mixtures do?",
+    "domains": "What is each domain worth?",
     "models": "Does the model or its recipe matter?",
     "zero-shot": "Does fine-tuning beat zero-shot?",
 }
@@ -62,8 +64,12 @@ def _answer(evidence: Evidence, name: str) -> ResearchAnswer:
     details: list[str] = []
     if name == "rq5":
         for model, comparison in by_model(evidence, lead, metric).items():
-            lines = findings_on(evidence, comparison, metric).sentence(), *_about(evidence, comparison, metric)
+            lines = [findings_on(evidence, comparison, metric).sentence(), *_about(evidence, comparison, metric)]
             details += [Text(f"{model}: ", line) for line in lines]
+    elif name == "domains":
+        for comparison, worth in ablations_beside(evidence, lead, metric).items():
+            lines = [worth.sentence(), *disagreements(evidence, comparison), *_about(evidence, comparison, metric)]
+            details.append(joined(lines))
     elif name != "baseline":
         steps = evidence.curve(lead, metric).steps if name == "rq2" else [lead]
         for step in steps:
@@ -84,6 +90,8 @@ def _on_metric(
         return (result.sentence, result.is_open) if result else ("", True)
     if lead.question == "rq2":
         return _along_the_curve(evidence, lead, metric)
+    if lead.question == "domains":
+        return worth_in_words(evidence, lead, metric)
     if lead.question == "rq5":
         models = {model: findings_on(evidence, c, metric) for model, c in by_model(evidence, lead, metric).items()}
         return across_models(models) if len(models) > 1 else ("", True)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import cast
 
 import polars as pl
@@ -202,6 +203,10 @@ class ModelCard:
             )
         if self.mixture.is_empty():
             return f"{said} The study has changed since, so the shares are not given."
+        if function := (own := self.study.schemes.get(system.scheme)) and own.function:
+            said += f" The function {_plain(Path(function).name)} chose its meetings."
+        if not self.study.shuffles(system.scheme):
+            said += " Every epoch had them in the same order."
         columns = self.mixture["domain", "tokens", "token_share", "meetings", "draws"].rows()
         rows = [
             [domain, f"{tokens:,}", f"{share:.1%}", f"{n:,}", f"{draws:,}"]

@@ -11,6 +11,7 @@ from meetmix_assets.decision.result import Candidate, Decision
 from meetmix_assets.report.blocks import Block, Cell, Dot, Dots, ReportSection, ReportTable, Shares, number
 from meetmix_assets.report.choice import at_most, is_in_the_answer, label_of, labelled
 from meetmix_assets.report.coverage import best_on_shared_meetings, counts_in_words, label_with_count
+from meetmix_assets.report.domain_worth import unanswered_ablations
 from meetmix_assets.report.evidence import Evidence
 from meetmix_assets.report.findings.verdicts import arm_labels, seeds_label
 from meetmix_assets.report.findings.wording import Finding, PairFindings
@@ -61,7 +62,12 @@ def verdict_grid(evidence: Evidence, pair: Comparison, by_metric: Mapping[str, P
 
 
 def trade_offs_section(evidence: Evidence) -> ReportSection:
-    blocks = [*_shares(evidence), *_between_domains(evidence), *_against_cost(evidence)]
+    blocks = [
+        *_shares(evidence),
+        *unanswered_ablations(evidence),
+        *_between_domains(evidence),
+        *_against_cost(evidence),
+    ]
     return ReportSection("trade-offs", "Mixtures, trade-offs and cost", blocks)
 
 

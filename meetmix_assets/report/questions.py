@@ -10,6 +10,7 @@ from meetmix_assets.report.answers import ResearchAnswer, across_models, by_mode
 from meetmix_assets.report.blocks import Block, Dots, Folded, ReportSection
 from meetmix_assets.report.caveats import flaws_of
 from meetmix_assets.report.choice import at_most, labelled
+from meetmix_assets.report.domain_worth import ablations_beside, worth_in_words, worth_picture
 from meetmix_assets.report.evidence import Evidence
 from meetmix_assets.report.findings.verdicts import findings_on
 from meetmix_assets.report.findings.wording import BETTER, OVERALL, Finding, PairFindings
@@ -22,7 +23,7 @@ def question_section(evidence: Evidence, answer: ResearchAnswer) -> ReportSectio
     lead, metric = answer.lead, answer.metric
     if lead is None or metric is None or not evidence.headline(lead, metric):
         return ReportSection(answer.question, answer.title, [answer.sentence, *answer.details])
-    show = {"baseline": _against_baseline, "rq2": _along_the_curve, "rq5": _across_models}.get(
+    show = {"baseline": _against_baseline, "rq2": _along_the_curve, "rq5": _across_models, "domains": _of_domains}.get(
         lead.question, _of_a_pair
     )
     more = Folded("In more words", [answer.sentence, *answer.details]) if lead.question != "baseline" else None
@@ -61,6 +62,12 @@ def _across_models(evidence: Evidence, lead: Comparison, metric: str) -> _Blocks
         *flaws_of(evidence, [system for comparison in comparisons.values() for system in comparison.systems]),
         Dots(f"{evidence.board.metrics[metric].label}: each model's gaps, with 95% intervals.", rows),
     ]
+
+
+def _of_domains(evidence: Evidence, lead: Comparison, metric: str) -> _Blocks:
+    systems = [system for comparison in ablations_beside(evidence, lead, metric) for system in comparison.systems]
+    sentence, _ = worth_in_words(evidence, lead, metric, brief=True)
+    return [sentence, *flaws_of(evidence, systems), worth_picture(evidence, lead, metric)]
 
 
 def _against_baseline(evidence: Evidence, _lead: Comparison, metric: str) -> _Blocks:

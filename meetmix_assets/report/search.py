@@ -86,6 +86,7 @@ def confirmation(evidence: Evidence, search: Search) -> pl.DataFrame:
         key: system.scheme
         for key, system in evidence.systems.items()
         if system.mixture and (system.model, system.budget_tokens, system.condition) == recipe
+        if evidence.study.training_domains_of(system.scheme) == evidence.study.training_domains_of(search.series.scheme)
     }
     weights = evidence.read("searched_shares", [search.key])["domain", "weight"]
     by_domain = (

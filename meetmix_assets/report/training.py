@@ -102,10 +102,10 @@ def _composition_chart(evidence: Evidence, shares: pl.DataFrame) -> Chart:
     for axes, (column, title) in zip(figure.subplots(1, 2, sharey=True), columns.items(), strict=True):
         found = {(mixture, domain): share for mixture, domain, share in shares["mixture", "domain", column].rows()}
         for n, domain in enumerate(domains):
-            starts = [sum(found[key, earlier] for earlier in domains[:n]) for key in keys]
+            starts = [sum(found.get((key, earlier), 0) for earlier in domains[:n]) for key in keys]
             axes.barh(
                 labels,
-                [found[key, domain] for key in keys],
+                [found.get((key, domain), 0) for key in keys],
                 left=starts,
                 color=domain_colour(domain, evidence.study.domains),
                 edgecolor="white",

@@ -153,7 +153,7 @@ TABLES = {
         key="mixture domain",
         mixture=_MIXTURE,
         domain=DOMAIN,
-        quota_tokens=(INT, "The domain's part of the budget; NULL in the example scheme"),
+        quota_tokens=(INT, "The domain's part of the budget; NULL in the example scheme, and if a function chose"),
         tokens=(INT, "The tokens drawn"),
         draws=(INT, "The examples drawn, repeats included"),
         meetings=(INT, "The distinct meetings drawn"),
@@ -325,7 +325,8 @@ TABLES = {
         status_from="contrasts",
         question=(
             TEXT,
-            "rq1 to rq5; zero-shot, against the base model; schemes, for those under [schemes]; models, between "
+            "rq1 to rq5; zero-shot, against the base model; schemes, for those under [schemes]; domains, "
+            "between a scheme and the same one with fewer domains; models, between "
             "models or recipes on one mixture; baseline; or curve, for a span of budgets that rq2 lacks",
         ),
         arm_a=(TEXT, "A system, or a recipe pooled over seeds"),
@@ -360,6 +361,7 @@ TABLES = {
         seed=(INT, "arm_a's seed; NULL if it pools several"),
         status=_ANSWER_STATUS,
         lower_is_better=(BOOL, "True for a custom metric on which the verdict lower means that arm_a is better"),
+        left_out=(TEXT, "For the question domains: the domains that arm_a trains on, and arm_b does not"),
     ),
     "decision": table(
         "Which system to use, as meetmix advise gives it without options. It has one row",

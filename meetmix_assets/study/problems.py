@@ -180,9 +180,10 @@ def _scheme_conflicts(study: Study) -> Iterator[str]:
     for name, scheme in study.schemes.items():
         if name in (*get_args(Scheme), "frozen"):
             yield f"schemes.{name}: that name is built in. Choose another."
-        for domain in (domain for domain in scheme.weights or () if domain not in study.training_domains):
-            yield f"schemes.{name}.weights: '{domain}' is not trained on. {suggest(domain, study.training_domains)}"
-        if scheme.weights and (lacking := [d for d in study.training_domains if d not in scheme.weights]):
+        for key, domains in (("domains", scheme.domains), ("weights", scheme.weights)):
+            for domain in (domain for domain in domains or () if domain not in study.training_domains):
+                yield f"schemes.{name}.{key}: '{domain}' is not trained on. {suggest(domain, study.training_domains)}"
+        if scheme.weights and (lacking := [d for d in study.training_domains_of(name) if d not in scheme.weights]):
             zero = "means that its loss does not matter" if scheme.kind == "search" else "leaves a domain out"
             yield f"schemes.{name}.weights: give one for {', '.join(lacking)} too; 0 {zero}."
 

@@ -166,7 +166,7 @@ def search_for(study: Study, mixture: Mixture) -> Search | None:
         model=model,
         budget_tokens=tokens,
         condition=mixture.condition,
-        count=scheme.pilots or max(_DEFAULT_PILOTS, 2 * len(study.training_domains)),
+        count=scheme.pilots or max(_DEFAULT_PILOTS, 2 * len(study.training_domains_of(mixture.scheme))),
         max_repeats=scheme.max_repeats or DEFAULT_MAX_REPEATS,
         scale=min(1.0, tokens / largest),
     )
@@ -181,14 +181,14 @@ def searches_of(study: Study) -> dict[str, Search]:
 
 
 def search_conflicts(study: Study) -> Iterator[str]:
-    domains = len(study.training_domains)
     for name, scheme in study.schemes.items():
         if scheme.kind != "search":
             continue
+        domains = len(study.training_domains_of(name))
         if any(name in grid.schemes and ALL in grid.budgets for grid in study.grid):
             yield f'schemes.{name}: a search chooses shares for a number of tokens, so its budget cannot be "{ALL}".'
         if domains < 2:
-            yield f"schemes.{name}: a search needs two or more training domains to mix, and the study has {domains}."
+            yield f"schemes.{name}: a search needs two or more training domains to mix, and it has {domains}."
         elif scheme.pilots and scheme.pilots < (fewest := fewest_pilots(domains)):
             yield f"schemes.{name}.pilots: the law needs at least {fewest} for {domains} domains, not {scheme.pilots}."
         if scheme.model is None and len(models := models_trained_on(study, name)) > 1:

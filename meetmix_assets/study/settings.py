@@ -479,3 +479,11 @@ class Study(Section):
     def training_domains(self) -> list[str]:
         """The domains that are not test_only. They are sorted, so that reordering the study file changes no result."""
         return sorted(domain for domain, corpus in self.corpora.items() if not corpus.test_only)
+
+    def training_domains_of(self, scheme: str) -> list[str]:
+        """The domains that a scheme trains on, and whose dev meetings choose its best epoch and seed."""
+        stated = self.schemes[scheme].domains if scheme in self.schemes else None
+        return [domain for domain in self.training_domains if not stated or domain in stated]
+
+    def shuffles(self, scheme: str) -> bool:
+        return scheme not in self.schemes or self.schemes[scheme].shuffle

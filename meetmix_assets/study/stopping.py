@@ -11,7 +11,7 @@ AUTO_SEEDS = (42, 2, 15, 1, *range(3, 15), *range(16, 20))
 """The paper's three come first, so that a study with those reuses its adapters."""
 FIRST_SEEDS = 2
 
-QuestionName = Literal["rq1", "rq2", "rq3", "rq4", "rq5", "schemes", "zero-shot", "baseline", "models"]
+QuestionName = Literal["rq1", "rq2", "rq3", "rq4", "rq5", "schemes", "domains", "zero-shot", "baseline", "models"]
 QUESTIONS: tuple[str, ...] = get_args(QuestionName)
 
 _LISTED = TypeAdapter(Annotated[list[Seed], Field(min_length=1)])

@@ -49,6 +49,7 @@ def train_adapter(
     *,
     adapter_folder: Path,
     checkpoint: Path,
+    shuffle: bool = True,
     on_step: Callable[[int, float], None] = lambda _number, _loss: None,
 ) -> TrainedAdapter:
     """Train an adapter and write it to `adapter_folder` in PEFT's format. Resume from `checkpoint` if it exists."""
@@ -74,7 +75,7 @@ def train_adapter(
 
     while not state.history.is_finished(recipe):
         number = len(state.history.epochs) + 1
-        order = epoch_order(train, seed, number)
+        order = epoch_order(train, seed, number) if shuffle else list(train)
         remaining = order[len(state.epoch_losses) :]
         progress = Progress(f"epoch {number}", sum(example.tokens for example in remaining), "tokens")
         model.train()

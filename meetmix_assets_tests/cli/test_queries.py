@@ -66,6 +66,7 @@ def test_every_query_gives_rows(full):
     need_other_studies = [
         "between_schemes",
         "contradicted_facts",
+        "domain_worth",
         "paper_table_18",
         "search_confirmation",
         "search_shares",

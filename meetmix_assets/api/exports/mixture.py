@@ -39,7 +39,8 @@ def write_mixture(workspace: Workspace, key: str, folder: Path) -> None:
         **asdict(mixture),
         "tokenizer": job.tokenizer().identity,
         "window": study.tokens.window,
-        "licences": {domain: licence_of(workspace, domain) for domain in study.training_domains},
+        "shuffle": study.shuffles(mixture.scheme),
+        "licences": {domain: licence_of(workspace, domain) for domain in study.training_domains_of(mixture.scheme)},
         "train": _write_chats(folder / "train.jsonl", drawn_texts(job, mixture, items), window, prompt),
         "dev": _write_chats(folder / "dev.jsonl", dev_texts(job, mixture), window, prompt),
     }

@@ -20,6 +20,7 @@ from meetmix_assets.decision.stopping import looks_of
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets.store.tables import TABLES
 from meetmix_assets.study import Study
+from meetmix_assets.study.ablations import ablations_of
 from meetmix_assets.study.metrics import BUILT_IN_METRICS, Metric
 
 
@@ -109,4 +110,5 @@ def example_tokens(job: Job) -> dict[str, int]:
 
 
 def comparisons(job: Job) -> list[Comparison]:
-    return comparisons_of(recipes_of(job.workspace.systems.values()), example_tokens(job), job.study.baseline)
+    recipes = recipes_of(job.workspace.systems.values())
+    return comparisons_of(recipes, example_tokens(job), job.study.baseline, ablations_of(job.study))

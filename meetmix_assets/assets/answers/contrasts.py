@@ -29,6 +29,7 @@ from meetmix_assets.store.files import read_json, write_json
 from meetmix_assets.store.outputs import Draft, Fingerprint, Output, Partition
 from meetmix_assets.store.tables import TABLES
 from meetmix_assets.study import Study
+from meetmix_assets.study.ablations import ablations_of
 
 _ANALYSIS = "analysis.json"
 
@@ -49,6 +50,8 @@ def settings_behind_the_answer(study: Study) -> Fingerprint:
         fields |= settings_of(f"external.{name}", external, leave_out=("path", "columns", "encoding"))
     for name, custom in study.metrics.custom.items():
         fields[f"metrics.custom.{name}.lower_is_better"] = custom.lower_is_better
+    for full, reduced, left_out in ablations_of(study):
+        fields[f"what schemes.{reduced} leaves out of {full}"] = list(left_out)
     if looks_of(study):
         fields["stopping.max_seeds"] = study.stopping.max_seeds
     return {field: value for field, value in fields.items() if value not in (None, [], {})}

@@ -50,12 +50,12 @@ def _upstream(workspace: Workspace, key: str) -> list[Partition]:
     """Even the obvious run waits for the law, so that a search which must fail trains nothing at the full budget."""
     run = workspace.full_runs[key]
     law = Partition("mixture_laws", run.search.series.key)
-    return [*training_upstream(workspace.study, run.mixture.condition), law, *_calibrations_behind(run)]
+    return [*training_upstream(workspace.study, run.mixture), law, *_calibrations_behind(run)]
 
 
 def _fingerprint(job: Job) -> Fingerprint:
     run = job.workspace.full_runs[job.key]
-    of_pools = pool_fields(job, run.mixture.condition)
+    of_pools = pool_fields(job, run.mixture)
     of_shares = (
         {"shares": obvious_shares(job.study, run.search)} if run.role == OBVIOUS else law_fields(job, run.search)
     )
@@ -70,14 +70,16 @@ def _fingerprint(job: Job) -> Fingerprint:
 
 def _workload(sizes: Sizes, key: str) -> Workload:
     search = sizes.workspace.full_runs[key].search
-    return training_epoch(sizes, search.series.condition, search.budget_tokens)
+    return training_epoch(sizes, search.series, search.budget_tokens)
 
 
 def _training(workspace: Workspace, key: str) -> Hashable:
-    run = workspace.full_runs[key]
-    if run.role != OBVIOUS or len(set(obvious_shares(workspace.study, run.search).values())) > 1:
+    study, run = workspace.study, workspace.full_runs[key]
+    shares = obvious_shares(study, run.search)
+    is_balanced = len(set(shares.values())) == 1 and list(shares) == study.training_domains
+    if run.role != OBVIOUS or not is_balanced or not study.shuffles(run.mixture.scheme):
         return key
-    return training_identity(workspace.study, run.search.series.model, replace(run.mixture, scheme="balanced"))
+    return training_identity(study, run.search.series.model, replace(run.mixture, scheme="balanced"))
 
 
 def _shares(job: Job, run: FullRun, tokens: Mapping[str, int]) -> dict[str, float]:
@@ -89,7 +91,7 @@ def _shares(job: Job, run: FullRun, tokens: Mapping[str, int]) -> dict[str, floa
 
 def train_full_run(job: Job, draft: Draft) -> Built:
     run = job.workspace.full_runs[job.key]
-    lengths, model = training_lengths(job, run.mixture.condition), run.search.series.model
+    lengths, model = training_lengths(job, run.mixture), run.search.series.model
     shares = _shares(job, run, pool_tokens(lengths))
     quotas = {domain: quota_of(share, run.search.budget_tokens) for domain, share in shares.items()}
     if not (drawn := draw(run.mixture, lengths, searched=quotas)[2]):

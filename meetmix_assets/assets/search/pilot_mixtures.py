@@ -35,7 +35,7 @@ def _fingerprint(job: Job) -> Fingerprint:
     return {
         "max_repeats": series.max_repeats,
         "share of the full budget": series.scale,
-        **pool_fields(job, series.condition),
+        **pool_fields(job, series),
     }
 
 
@@ -49,7 +49,7 @@ def _refuse_a_search_that_must_fail(job: Job, series: PilotSeries, tokens: int) 
             f"{budget / tokens:.0f}, or lower the budget."
         )
     weights = job.study.schemes[series.scheme].weights
-    for domain in job.study.training_domains:
+    for domain in job.study.training_domains_of(series.scheme):
         if (weights is None or weights[domain]) and used_meetings(job, domain, "dev").is_empty():
             raise MeetMixError(
                 f"The search '{series.scheme}' judges a mixture by its dev loss, and {domain} has no dev meetings. "
@@ -84,14 +84,14 @@ _TABLES = {
 @step(
     version=1,
     keys=lambda workspace: list(workspace.pilots),
-    upstream=lambda workspace, key: training_upstream(workspace.study, workspace.pilots[key].series.condition),
+    upstream=lambda workspace, key: training_upstream(workspace.study, workspace.pilots[key].series),
     fingerprint=_fingerprint,
     tables=_TABLES,
 )
 def pilot_mixtures(job: Job, draft: Draft) -> Built:
     """A partition is one pilot of a searched scheme. A row of `pilot_items` is one draw of a meeting."""
     pilot = job.workspace.pilots[job.key]
-    series, lengths = pilot.series, training_lengths(job, pilot.series.condition)
+    series, lengths = pilot.series, training_lengths(job, pilot.series)
     tokens = pool_tokens(lengths)
     _refuse_a_search_that_must_fail(job, series, sum(tokens.values()))
     natural = np.array(list(tokens.values())) / sum(tokens.values())

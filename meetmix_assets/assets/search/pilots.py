@@ -17,13 +17,12 @@ from meetmix_assets.study.training import Training
 
 
 def _upstream(workspace: Workspace, key: str) -> list[Partition]:
-    condition = workspace.pilots[key].series.condition
-    return [*training_upstream(workspace.study, condition), Partition("pilot_mixtures", key)]
+    return [*training_upstream(workspace.study, workspace.pilots[key].series), Partition("pilot_mixtures", key)]
 
 
 def _workload(sizes: Sizes, key: str) -> Workload:
     series, drawn = sizes.workspace.pilots[key].series, sizes.current(Partition("pilot_mixtures", key))
-    return training_epoch(sizes, series.condition, drawn.manifest.metadata["tokens"] if drawn else series.budget_tokens)
+    return training_epoch(sizes, series, drawn.manifest.metadata["tokens"] if drawn else series.budget_tokens)
 
 
 def _recipe(job: Job) -> Training:

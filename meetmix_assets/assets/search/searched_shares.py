@@ -30,7 +30,7 @@ def _upstream(workspace: Workspace, key: str) -> list[Partition]:
     search = workspace.searches[key]
     law = Partition("mixture_laws", search.series.key)
     return [
-        *training_upstream(workspace.study, search.series.condition),
+        *training_upstream(workspace.study, search.series),
         law,
         *full_runs_of(search, OBVIOUS, PROPOSED, CORRECTED),
     ]
@@ -43,7 +43,7 @@ def _fingerprint(job: Job) -> Fingerprint:
         "model": job.model(series.model).identity,
         f"schemes.{series.scheme}.model": series.model,
         **law_fields(job, search),
-        **pool_fields(job, series.condition),
+        **pool_fields(job, series),
         **job.reads_whole(full_runs_of(search, OBVIOUS, PROPOSED, CORRECTED)),
     }
 
@@ -187,7 +187,7 @@ def searched_shares(job: Job, draft: Draft) -> Built:
     search chose for one domain. It is the domain's weight, unless other shares did better at the full budget.
     """
     search = job.workspace.searches[job.key]
-    series, tokens = search.series, pool_tokens(training_lengths(job, search.series.condition))
+    series, tokens = search.series, pool_tokens(training_lengths(job, search.series))
     proposed = proposing(job, search, tokens)
     found = corrected(job, search, proposed)
     tried, obvious = (full_losses(job, search, role, found) for role in (CORRECTED, OBVIOUS))

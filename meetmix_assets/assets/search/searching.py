@@ -16,8 +16,10 @@ from meetmix_assets.study.searches import OBVIOUS, PROPOSED, Search
 
 
 def obvious_shares(study: Study, search: Search) -> dict[str, float]:
-    stated = study.schemes[search.series.scheme].weights or dict.fromkeys(study.training_domains, 1.0)
-    return {domain: stated[domain] / sum(stated.values()) for domain in study.training_domains}
+    domains = study.training_domains_of(search.series.scheme)
+    stated = study.schemes[search.series.scheme].weights or dict.fromkeys(domains, 1.0)
+    total = sum(weight for domain, weight in stated.items() if domain in domains)
+    return {domain: stated[domain] / total for domain in domains}
 
 
 def quota_of(share: float, budget: int) -> int:

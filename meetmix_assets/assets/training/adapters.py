@@ -8,7 +8,7 @@ import polars as pl
 from meetmix_assets.assets.splits import training_upstream
 from meetmix_assets.assets.step import Built, Job, needs_to_load, step
 from meetmix_assets.assets.training.frozen import frozen_adapter
-from meetmix_assets.assets.training.same_adapters import copy_same_adapter, is_same_training
+from meetmix_assets.assets.training.same_adapters import copy_same_adapter, is_same_training, training_digest
 from meetmix_assets.assets.training.step_losses import copy_step_losses
 from meetmix_assets.assets.training.training_run import (
     TRAINING_CHECKS,
@@ -55,7 +55,7 @@ def _mixture_of(workspace: Workspace, key: str) -> Mixture:
 
 def _upstream(workspace: Workspace, key: str) -> list[Partition]:
     mixture = _mixture_of(workspace, key)
-    return [*training_upstream(workspace.study, mixture.condition), Partition("mixtures", mixture.key)]
+    return [*training_upstream(workspace.study, mixture), Partition("mixtures", mixture.key)]
 
 
 def _fingerprint(job: Job) -> Fingerprint:
@@ -72,7 +72,7 @@ def train_or_copy(
     run = train(job, model, mixture, items, folder, draft.scratch)
     copy_step_losses(draft.scratch, draft.folder)
     draft.write("training_runs", [{"system": job.key, **run.summary}])
-    losses = _write_losses(job, draft, run.history, run.best.number)
+    losses = _write_losses(job, draft, mixture, run.history, run.best.number)
     return Built(
         digests={"weights": adapter_digest(folder)},
         findings=run.findings,
@@ -80,7 +80,7 @@ def train_or_copy(
     )
 
 
-def _write_losses(job: Job, draft: Draft, history: History, selected: int) -> dict[str, object]:
+def _write_losses(job: Job, draft: Draft, mixture: Mixture, history: History, selected: int) -> dict[str, object]:
     epochs = draft.write(
         "training_epochs",
         (
@@ -109,7 +109,7 @@ def _write_losses(job: Job, draft: Draft, history: History, selected: int) -> di
                 "selected": number == selected,
             }
             for number, train, dev in stages
-            for domain in job.study.training_domains
+            for domain in job.study.training_domains_of(mixture.scheme)
         ),
     )
     return {"losses": epochs.drop("system").to_dicts(), "losses by domain": domains.drop("system").to_dicts()}
@@ -119,7 +119,7 @@ def _workload(sizes: Sizes, key: str) -> Workload:
     mixture = _mixture_of(sizes.workspace, key)
     domains = sizes.mixture_domains(mixture.key)
     shares = dict(domains["domain", "token_share"].rows())
-    return training_epoch(sizes, mixture.condition, float(domains["tokens"].sum()), shares)
+    return training_epoch(sizes, mixture, float(domains["tokens"].sum()), shares)
 
 
 def _training(workspace: Workspace, key: str) -> Hashable:
@@ -138,6 +138,7 @@ def _training(workspace: Workspace, key: str) -> Hashable:
     preflight=lambda job: check_training(job, job.system.model),
     accepts=is_same_training,
     training=_training,
+    training_digest=training_digest,
 )
 def adapters(job: Job, draft: Draft) -> Built:
     """A partition is a model trained on a mixture with QLoRA, kept at its best epoch. A row of `training_epochs` is one

@@ -16,7 +16,7 @@ from meetmix_assets.study import Mixture
 from meetmix_assets.study.budget import ALL
 from meetmix_assets.study.grid import budget_name
 from meetmix_assets.study.schemes import CustomScheme
-from meetmix_assets.study.searches import search_for
+from meetmix_assets.study.searches import PilotSeries, search_for
 
 _QUOTA_MET = 0.9
 
@@ -24,28 +24,28 @@ _QUOTA_MET = 0.9
 def _upstream(workspace: Workspace, key: str) -> list[Partition]:
     mixture = workspace.mixtures[key]
     shares = [Partition("searched_shares", search.key)] if (search := search_for(workspace.study, mixture)) else []
-    return training_upstream(workspace.study, mixture.condition) + shares
+    return training_upstream(workspace.study, mixture) + shares
 
 
 def searched_quotas(shares: Output) -> dict[str, int]:
     return dict(shares.read("searched_shares", "domain", "quota_tokens").rows())
 
 
-def training_lengths(job: Job, condition: str) -> dict[str, Lengths]:
-    return {domain: measured_lengths(job, condition, domain) for domain in job.study.training_domains}
+def training_lengths(job: Job, drawn: Mixture | PilotSeries) -> dict[str, Lengths]:
+    return {d: measured_lengths(job, drawn.condition, d) for d in job.study.training_domains_of(drawn.scheme)}
 
 
-def pool_fields(job: Job, condition: str) -> Fingerprint:
+def pool_fields(job: Job, drawn: Mixture | PilotSeries) -> Fingerprint:
     """Return the fingerprint fields for everything that decides the training meetings' lengths."""
     fields = {"tokenizer": job.tokenizer().identity, **window_fields(job)}
-    for domain in job.study.training_domains:
-        fields |= training_fields(job, condition, "train", domain)
+    for domain in job.study.training_domains_of(drawn.scheme):
+        fields |= training_fields(job, drawn.condition, "train", domain)
     return fields
 
 
 def _fingerprint(job: Job) -> Fingerprint:
     mixture = job.workspace.mixtures[job.key]
-    fields = asdict(mixture) | pool_fields(job, mixture.condition)
+    fields = asdict(mixture) | pool_fields(job, mixture)
     if search := search_for(job.study, mixture):
         fields |= job.reads("searched_shares", [search.key], "quotas")
     elif custom_scheme := job.study.schemes.get(mixture.scheme):
@@ -191,7 +191,7 @@ def _unmet(pools: Pools, quotas: dict[str, int], drawn: list[TrainingMeeting]) -
 def mixtures(job: Job, draft: Draft) -> Built:
     """A partition is a scheme, budget, condition and seed. A row of `mixture_items` is one draw of a meeting."""
     mixture = job.workspace.mixtures[job.key]
-    lengths = training_lengths(job, mixture.condition)
+    lengths = training_lengths(job, mixture)
     custom_scheme = job.study.schemes.get(mixture.scheme)
     search = search_for(job.study, mixture)
     searched = searched_quotas(job.input("searched_shares", search.key)) if search else None

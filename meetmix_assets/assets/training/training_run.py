@@ -63,8 +63,9 @@ def recipe_fields(job: Job, model: str, mixture: Mixture, training: Training | N
         ),
         "tokens.window": job.study.tokens.window,
         "summary prompt": job.summary_prompt_of(model).digest,
+        **({} if job.study.shuffles(mixture.scheme) else {"shuffle": False}),
     }
-    for domain in job.study.training_domains:
+    for domain in job.study.training_domains_of(mixture.scheme):
         fields |= training_fields(job, mixture.condition, "dev", domain)
     return fields
 
@@ -100,6 +101,7 @@ def train(
         mixture.seed,
         adapter_folder=adapter_folder,
         checkpoint=scratch / "checkpoint.pt",
+        shuffle=study.shuffles(mixture.scheme),
         on_step=partial(record_step_loss, scratch),
     )
     history, best = trained.history, trained.history.best(recipe)
@@ -153,14 +155,14 @@ def training_window(job: Job, model: str) -> Window:
 
 def drawn_texts(job: Job, mixture: Mixture, items: pl.DataFrame) -> Iterable[MeetingText]:
     """Yield the drawn meetings, truncated by the study's tokenizer so that every model trains on the same text."""
-    meetings = {d: training_meetings(job, mixture.condition, "train", d) for d in job.study.training_domains}
+    meetings = {domain: training_meetings(job, mixture.condition, "train", domain) for domain in set(items["domain"])}
     for domain, meeting_id, kept in items.sort("position")["domain", "meeting_id", "transcript_chars"].iter_rows():
         transcript, summary = meetings[domain][meeting_id]
         yield domain, meeting_id, transcript[:kept], summary
 
 
 def dev_texts(job: Job, mixture: Mixture) -> Iterable[MeetingText]:
-    for domain in job.study.training_domains:
+    for domain in job.study.training_domains_of(mixture.scheme):
         for meeting_id, (transcript, summary) in training_meetings(job, mixture.condition, "dev", domain).items():
             yield domain, meeting_id, transcript, summary
 

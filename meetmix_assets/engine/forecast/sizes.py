@@ -42,8 +42,8 @@ class MixtureSize:
     """Rows of `mixture_domains`."""
     is_built: bool
     awaits_pruning: bool
-    awaits_search: bool = False
-    """True if balanced shares stand in for those that a search has yet to choose."""
+    awaits_choice_of: str | None = None
+    """`search` or `function`, if the balanced mixture stands in for one that has yet to be chosen."""
 
 
 def _with_minutes_assumed(meetings: pl.DataFrame, study: Study) -> pl.DataFrame:
@@ -94,16 +94,19 @@ class Sizes:
         if stored := self.current(Partition("mixtures", key)):
             return MixtureSize(stored.read("mixture_domains"), True, False)
         study, mixture = self.workspace.study, self.workspace.mixtures[key]
-        lengths = {domain: self.examples(domain, "train", mixture.condition) for domain in study.training_domains}
+        domains = study.training_domains_of(mixture.scheme)
+        lengths = {domain: self.examples(domain, "train", mixture.condition) for domain in domains}
         search = search_for(study, mixture)
         shares = self.current(Partition("searched_shares", search.key)) if search else None
-        if awaits_search := search is not None and shares is None:
+        own = study.schemes.get(mixture.scheme)
+        awaited = own.kind if own and (own.function or (search and not shares)) else None
+        if awaited:
             mixture = replace(mixture, scheme="balanced")
         searched = searched_quotas(shares) if shares else None
         _, quotas, drawn = draw(mixture, lengths, study.schemes.get(mixture.scheme), searched)
         rows = TABLES["mixture_domains"].frame(domain_rows(key, lengths, quotas, drawn))
-        awaits_pruning = not all(map(self._pruned, pruned_domains(study, mixture.condition)))
-        return MixtureSize(rows, False, awaits_pruning, awaits_search)
+        awaits_pruning = not all(self._pruned(d) for d in pruned_domains(study, mixture.condition) if d in domains)
+        return MixtureSize(rows, False, awaits_pruning, awaited)
 
     def _pruned(self, domain: str) -> Output | None:
         return self.current(Partition("pruned_transcripts", domain))
