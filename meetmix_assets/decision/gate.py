@@ -109,11 +109,11 @@ def pass_through_gate(
     context = ComparisonContext(replace(board, margins=goal.margins), goal)
     # The seeds of one recipe would otherwise be equal to each other.
     alone = {key: replace(recipe_named(key, recipes), only_system=key) for key in adapters}
-    scores, partial = board.scores.get(goal.metric.name, {}), context.partial_among([*alone.values(), *baselines])
+    scores, partial = board.scores.get(goal.metric.name, {}), context.partial_by_metric([*alone.values(), *baselines])
 
     def entry(recipe: Recipe) -> Entry | None:
         systems = recipe.systems_in(scores)
-        return entry_of(context, recipe, systems, recipe in partial) if systems else None
+        return entry_of(context, recipe, systems, partial) if systems else None
 
     def strength(recipe: Recipe) -> float:
         found = entry(recipe)

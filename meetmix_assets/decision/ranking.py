@@ -1,6 +1,6 @@
 """Putting the recipes in order. Each pair is compared on the meetings that both have."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from itertools import compress
@@ -133,14 +133,18 @@ class ComparisonContext:
         losses = [loss for loss, p_value in adjusted if is_significant(p_value) and (loss.gap.difference or 0) < 0]
         return sorted(losses, key=lambda loss: loss.gap.difference or 0)
 
-    def partial_among(self, recipes: Sequence[Recipe]) -> list[Recipe]:
-        """Return the recipes that are partial on the goal's metric, in a domain that has weight."""
-        board, metric = self.board, self.goal.metric.name
+    def partial_among(self, recipes: Sequence[Recipe], metric: str | None = None) -> list[Recipe]:
+        """Return the recipes that are partial in a domain that has weight. The default metric is the goal's."""
+        board, metric = self.board, metric or self.goal.metric.name
         scored = {recipe: systems for recipe in recipes if (systems := recipe.systems_in(board.scores.get(metric, {})))}
         if not scored:
             return []
         meetings = np.array([board.panel.count(board.pooled(metric, systems).is_scored) for systems in scored.values()])
         return list(compress(scored, are_partial(meetings[:, self.goal.weights_over(meetings.max(axis=0)) > 0])))
+
+    def partial_by_metric(self, recipes: Sequence[Recipe]) -> dict[str, list[Recipe]]:
+        """Return the partial recipes on the goal's metric, and on each metric that has a requirement."""
+        return {metric: self.partial_among(recipes, metric) for metric in (self.goal.metric.name, *self.goal.require)}
 
     def weighted_gap(self, pairing: Pairing) -> Gap:
         """Return the gap at the goal's weights, over the domains in which both arms have scores."""
@@ -160,8 +164,8 @@ def ranked(context: ComparisonContext, recipes: Sequence[Recipe]) -> list[Entry]
     """Return an entry for each recipe that has scores where there is weight, best first."""
     comparable = next(iter(context.board.comparable(context.goal.metric.name)), [])
     scored = [(recipe, recipe.systems_in(comparable)) for recipe in recipes]
-    partial = context.partial_among(recipes)
-    entries = (entry_of(context, recipe, systems, recipe in partial) for recipe, systems in scored if systems)
+    partial = context.partial_by_metric(recipes)
+    entries = (entry_of(context, recipe, systems, partial) for recipe, systems in scored if systems)
     in_order = _by_shared_meetings(context, list(filter(None, entries)))
     return sorted(in_order, key=lambda entry: (_tier(entry), entry.candidate.is_partial))
 
@@ -173,16 +177,24 @@ def _tier(entry: Entry) -> FloorStatus:
     return min(max(entry.status, FloorStatus.MET), FloorStatus.MISSED)
 
 
-def entry_of(context: ComparisonContext, recipe: Recipe, systems: list[str], is_partial: bool) -> Entry | None:
+def entry_of(
+    context: ComparisonContext, recipe: Recipe, systems: list[str], partial: Mapping[str, Sequence[Recipe]]
+) -> Entry | None:
     board, goal = context.board, context.goal
+    is_partial = recipe in partial[goal.metric.name]
     scores = board.pooled(goal.metric.name, systems)
     noise = Noise(board.panel, scores)
     weights = goal.weights_over(board.represented(goal.metric.name, noise.meetings))
     found = weighted_estimate(goal.weighting, noise, weights, scores.bounds, board.draws_for(systems))
     if found.score is None:
         return None
-    worst = max(_limits(context, recipe, noise), key=lambda limit: limit.status, default=None)
-    if worst and is_partial:  # It may meet a limit only because it left out the hard meetings.
+    # A partial recipe may meet a limit only because it left out the hard meetings.
+    limits = (
+        replace(limit, status=max(limit.status, FloorStatus.UNKNOWN)) if recipe in partial[limit.metric] else limit
+        for limit in _limits(context, recipe, noise)
+    )
+    worst = max(limits, key=lambda limit: limit.status, default=None)
+    if worst and is_partial:
         worst = replace(worst, status=max(worst.status, FloorStatus.UNKNOWN))
     means = [None if np.isnan(mean) else float(mean) for mean in noise.means]
     candidate = Candidate(

@@ -24,9 +24,10 @@ _SCRIPT = Path(__file__).with_name("custom_metric_process.py")
 
 def call_on_meetings(
     file: Path, name: str, meetings: Mapping[str, tuple[str, list[str], str, Mapping[str, str]]], scratch: Path
-) -> tuple[list[float], dict[str, str | None]]:
+) -> tuple[list[float | None], dict[str, str | None]]:
     """Return the function's score for each meeting's minutes, references and transcript, in order.
 
+    A score is None where the function could not score the meeting.
     A meeting's last item holds what the function gets only if it has a parameter of that name.
     Also return a stamp of each file that it read or imported, by its path from the function's folder.
     """

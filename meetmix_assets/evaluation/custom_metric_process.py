@@ -21,6 +21,7 @@ from typing import Any, SupportsFloat
 
 # The statistics square and add up the scores, which must not overflow.
 MAX_SCORE = 1e15
+_WANTED = f"It must return a number within ±{MAX_SCORE:g}, or None for a meeting that it cannot score."
 _OPTIONAL = "It may also take domain, meeting_id and language."
 
 
@@ -74,10 +75,10 @@ def _results(file: Path, name: str, meetings: list[list[Any]]) -> Iterator[dict[
         except (Exception, SystemExit) as error:
             yield {"problem": f"raised {_describe(error, file)}"}
             return
-        if not abs(score) <= MAX_SCORE:
-            yield {"problem": f"returned {reprlib.repr(value)}. It must return a number within ±{MAX_SCORE:g}."}
+        if value is not None and not abs(score) <= MAX_SCORE:
+            yield {"problem": f"returned {reprlib.repr(value)}. {_WANTED}"}
             return
-        yield {"score": score}
+        yield {"score": None if value is None else score}
     yield {"read": opened.own_files(file.parent)}
 
 

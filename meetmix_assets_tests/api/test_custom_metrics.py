@@ -81,6 +81,26 @@ def test_an_edit_rescores_the_metrics_that_may_use_it_and_nothing_else(measured,
     assert f"custom_scores/heard.{BALANCED}" in map(str, measured.partitions(only=["tiny_b*"], seeds=[42]))
 
 
+def test_meetings_on_which_a_function_returns_none_are_in_no_mean_and_flatter_no_system(built):
+    source = "def easy(minutes, *_):\n    return {'hard': None, 'easy': 9}.get(minutes, 1)\ndef forgot(*_):\n    1\n"
+    (built.folder / "mine.py").write_text(source)
+    firsts = {built.edit_meeting(domain, "test") for domain in ("design", "standup")}
+    built.add_external(lambda row: "easy" if row["id"] in firsts else "hard", name="picky")
+    built.append("\n".join(f'[metrics.custom.{name}]\nfunction = "mine.py:{name}"' for name in ("easy", "forgot")))
+    study = built.open()
+    page = study.run().report.read_text()
+
+    means = "SELECT n, score FROM scores WHERE system = 'external_picky' AND metric = '{}' AND domain = 'macro'"
+    assert [study.sql(means.format(metric)).row(0) for metric in ("easy", "forgot")] == [(2, 9), (0, None)]
+    reasons = study.sql("SELECT DISTINCT caveat FROM meeting_scores WHERE metric = 'easy' AND score IS NULL")
+    assert reasons.rows() == [("the metric's function returned None",)]
+    last = study.advise(metric="easy").ranking[-1]
+    assert (last.name, last.is_partial) == ("external_picky", True)
+    assert "The function of easy returned None for 2 of 4 meetings" in page
+    assert "The function of forgot returned None for all 4 meetings" in page
+    assert "none has a usable forgot score" in study.advise(metric="forgot").answer[0]
+
+
 def test_a_data_file_that_the_metric_names_rescores_it(measured):
     (words := measured.folder / "words.txt").write_text("agreed")
     measured.append('files = ["words.txt"]')
@@ -138,9 +158,8 @@ def test_a_very_long_expression_is_a_metric_like_any_other(measured):
     ("body", "message"),
     [
         ("1 / 0", r"raised ZeroDivisionError: division by zero \(line 3\)"),
-        ("None", "returned None"),
         ("'0.5'", "returned '0.5'"),
-        ("float('nan')", "returned nan"),
+        ("float('nan')", "returned nan. It must return a number .*, or None"),
         ("1e300", r"returned 1e\+300"),
         ("sys.exit(0)", "raised SystemExit"),
         ("os._exit(0)", "ended its process with status 0"),

@@ -216,6 +216,13 @@ def test_a_requirement_that_cannot_be_checked_gives_no_clear_verdict():
     assert (distrusted.verdict, distrusted.limited_by) == ("cannot tell", "judge")
 
 
+def test_a_requirement_is_not_met_on_the_few_meetings_that_have_a_score():
+    judged = noisy({REVERSED: (0.9, 0.9), CORRECT: (0.95, 0.95)})
+    judged[REVERSED]["big"][50:] = np.nan
+    found = advice(WORDING, require="faithfulness=0.8", other_metrics={"faithfulness": judged})
+    assert (found.leader.name, found.verdict, found.limited_by) == (CORRECT, "cannot tell", "scores")
+
+
 def test_the_verdict_says_what_it_leaves_out_and_how_to_bring_it_back():
     lacking = [
         MissingScores("m_balanced_8M_s1", ("rougeLsum",), "adapter outdated"),

@@ -2,9 +2,9 @@
 
 from meetmix_assets.assets.data.sources import file_digest
 from meetmix_assets.assets.evaluation.text_metrics import text_fields, texts_to_score, texts_upstream
-from meetmix_assets.assets.scoring import MeetingScore, write_scores
+from meetmix_assets.assets.scoring import MeetingScore, with_caveat, write_scores
 from meetmix_assets.assets.splits import language_fields, scored_languages
-from meetmix_assets.assets.step import Built, Job, step
+from meetmix_assets.assets.step import Built, Check, Job, finding, step
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.core.hashing import digest
@@ -14,7 +14,9 @@ from meetmix_assets.evaluation.custom_metric import (
     installed_libraries,
     require_function,
 )
-from meetmix_assets.store.outputs import Draft, Fingerprint, Output
+from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Output
+
+_RETURNED_NONE = "the metric's function returned None"
 
 
 def _metric_of(key: str) -> str:
@@ -58,6 +60,25 @@ def _preflight(job: Job) -> None:
         raise MeetMixError("\n  ".join(dict.fromkeys(problems)))
 
 
+def _findings(metric: str, unscored: list[str], meetings: int) -> dict[str, Finding]:
+    """No score at all does not fail the partition, because that may be right for one system, as for empty minutes."""
+    none_at_all = unscored if len(unscored) == meetings else []
+    return {
+        "has_scores": finding(
+            none_at_all,
+            "The function returned a number for some meeting.",
+            f"The function of {metric} returned None for all {{n}} meetings, so this system has no {metric} score. "
+            "Check that it ends in a return statement.",
+        ),
+        "all_meetings_scored": finding(
+            unscored,
+            "The function returned a number for every meeting.",
+            f"The function of {metric} returned None for {{n}} of {meetings:,} meetings, which are in no mean: "
+            "{which}.",
+        ),
+    }
+
+
 @step(
     version=1,
     keys=_keys,
@@ -65,12 +86,16 @@ def _preflight(job: Job) -> None:
     upstream=lambda workspace, key: texts_upstream(workspace, _system_of(key)),
     fingerprint=_fingerprint,
     metrics=lambda study: list(study.metrics.custom_metrics.values()),
+    checks={
+        "has_scores": Check("The metric's function returned a number for at least one meeting.", "error"),
+        "all_meetings_scored": Check("The metric's function returned None for no meeting."),
+    },
     preflight=_preflight,
     rejects=_read_files_that_changed,
 )
 def custom_scores(job: Job, draft: Draft) -> Built:
     """A partition is one metric under [metrics.custom] for one system. A row of `meeting_scores` is what the metric's
-    function returned for one test meeting.
+    function returned for one test meeting, with NULL for None.
     """
     metric, system = _metric_of(job.key), _system_of(job.key)
     settings, languages = job.study.metrics.custom[metric], scored_languages(job)
@@ -83,6 +108,10 @@ def custom_scores(job: Job, draft: Draft) -> Built:
         for (domain, name), arguments in texts.items()
     }
     values, files_read = call_on_meetings(settings.file, settings.function_name, meetings, draft.scratch)
-    scores = [MeetingScore(meeting, metric, value) for meeting, value in zip(texts, values, strict=True)]
+    scores = [
+        MeetingScore(meeting, metric, value, _RETURNED_NONE if value is None else None)
+        for meeting, value in zip(texts, values, strict=True)
+    ]
     write_scores(job, draft, scores, system, [metric])
-    return Built(metadata={"files read": files_read})
+    findings = _findings(metric, with_caveat(scores, metric), len(scores))
+    return Built(findings=findings, metadata={"files read": files_read})
