@@ -70,7 +70,7 @@ def _last_statement(
     workspace: Workspace, query_or_file: str
 ) -> Iterator[tuple[duckdb.DuckDBPyConnection, duckdb.Statement]]:
     """Run every statement of the query except the last. Yield the connection and the last statement for the caller."""
-    query = _text_of(query_or_file)
+    query = query_text(query_or_file)
     with _connect_for(workspace, query) as database:
         _warn_of_outdated(database, query)
         try:
@@ -87,19 +87,24 @@ def _last_statement(
             raise MeetMixError(f"The query failed. {error}") from error
 
 
-def _text_of(written: str) -> str:
+def query_text(written: str) -> str:
+    return read_text(file, MAX_QUERY_FILE_MB) if (file := query_file(written)) else written
+
+
+def query_file(written: str) -> Path | None:
+    """Return the user's file or the bundled query that `written` names, or None if it is SQL itself."""
     bundled, name = bundled_queries(), written.strip().lower().removeprefix("sql/").removesuffix(".sql")
     name = re.sub(r"table[-_]?0?(\d+)", lambda match: f"table_{match[1]:0>2}", name.replace("-", "_"))
     if name not in bundled and name.startswith("paper_table_"):  # Some tables already have the paper's layout.
         name = name.removeprefix("paper_")
     # Path.is_file would raise an error on a query that is too long to be a file name.
     if os.path.isfile(written):  # noqa: PTH113
-        return read_text(Path(written), MAX_QUERY_FILE_MB)
+        return Path(written)
     if name in bundled or (written.endswith(".sql") and " " not in written):
-        return read_text(bundled.get(name, Path(written)), MAX_QUERY_FILE_MB)
+        return bundled.get(name, Path(written))
     if re.fullmatch(r"\w+", name):
         raise MeetMixError(f"No query is named '{written}'. {suggest(name, bundled)} `meetmix sql` lists them.")
-    return written
+    return None
 
 
 def _connect_for(workspace: Workspace, query: str) -> duckdb.DuckDBPyConnection:

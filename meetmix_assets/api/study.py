@@ -12,6 +12,7 @@ from meetmix_assets.api.audit import audit_study
 from meetmix_assets.api.compare import PairComparison, compare_systems
 from meetmix_assets.api.cost import quote_study
 from meetmix_assets.api.export import export_system_or_mixture
+from meetmix_assets.api.latex import query_as_latex
 from meetmix_assets.api.plan import PLAN_COLUMNS, plan_rows, plan_study
 from meetmix_assets.api.promote import promote_adapter, undo_promotion
 from meetmix_assets.api.rehearse import rehearse_study
@@ -31,6 +32,7 @@ from meetmix_assets.engine.gating import GateResult, gate_study
 from meetmix_assets.engine.running import RunOptions
 from meetmix_assets.engine.storage import fetched
 from meetmix_assets.meetings.audit.checks import Flaw
+from meetmix_assets.report.best_scores import Bold
 
 __all__ = ["Advice", "GateResult", "MeetMixError", "OpenedStudy", "RunFailedError", "RunResult", "open_study"]
 
@@ -173,6 +175,36 @@ class OpenedStudy:
         """
         with self._workspace() as workspace:
             return query_frame(workspace, str(query))
+
+    def latex(
+        self,
+        query: str | Path,
+        bold: bool = False,
+        bold_columns: str | Iterable[str] = (),
+        bold_within: str | Iterable[str] = (),
+        bold_across: bool = False,
+        caption: str | None = None,
+        digits: int | None = None,
+    ) -> str:
+        """Return a query's result as a LaTeX table, which needs the package booktabs.
+
+        Args:
+            query: As for `sql`.
+            bold: Set the best score of each metric and domain in bold. Each of the next three implies it.
+            bold_columns: The columns to compare, if they are not recognised as scores. Write "NAME:max" or "NAME:min"
+                where the metric does not give the direction.
+            bold_within: Compare only rows that have the same values in these columns too. With "none", rows of
+                different domains are compared.
+            bold_across: Compare the columns within each row, instead of the rows within each column.
+            caption: Plain text. By default it is the comment on the query's first line.
+            digits: The decimals of every number that is not an integer. By default each column has up to three.
+
+        Example:
+            >>> Path("scores.tex").write_text(study.latex("scores_by_domain", bold=True), encoding="utf-8")
+        """
+        asked = Bold.asked_for(bold, _patterns(bold_columns), _patterns(bold_within), bold_across)
+        with self._workspace() as workspace:
+            return query_as_latex(workspace, str(query), asked, caption, digits)
 
     def advise(
         self,
