@@ -1,11 +1,10 @@
 """Wraps an entailment (natural language inference) model as an engine, so that its answers are cached too."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.llm.deberta import limit_relative_positions
 from meetmix_assets.llm.engine import Answer, Request
 from meetmix_assets.llm.hub import ModelSource
 
@@ -61,7 +60,7 @@ class EntailmentEngine:
             yield too_long
         waiting = sorted((n for n in range(len(pairs)) if n not in too_long), key=lambda n: -lengths[n])
         while waiting:
-            size = max(1, _BATCH_TOKENS[self._model.device.type] // lengths[waiting[0]])
+            size = max(1, _BATCH_TOKENS[self._device.type] // lengths[waiting[0]])
             batch, waiting = waiting[:size], waiting[size:]
             found = self._probabilities([pairs[n] for n in batch])
             yield {
@@ -69,15 +68,13 @@ class EntailmentEngine:
             }
 
     def close(self) -> None:
-        self.__dict__.pop("_model", None)
+        self.__dict__.pop("_classify", None)
 
     def _probabilities(self, pairs: list[Any]) -> list[float]:
         import torch
 
-        batch = self._tokenizer.pad(pairs, return_tensors="pt").to(self._model.device)
         with torch.inference_mode():
-            limit_relative_positions(self._model, batch["input_ids"].shape[1])
-            logits = self._model(**batch).logits
+            logits = self._classify(pairs)
         return list(logits.double().softmax(dim=-1)[:, self._label].tolist())
 
     @cached_property
@@ -89,13 +86,25 @@ class EntailmentEngine:
         return _load_tokenizer(self._source)
 
     @cached_property
-    def _model(self) -> Any:
+    def _device(self) -> Any:
+        from meetmix_assets.llm.models import pick_device
+
+        return pick_device()
+
+    @cached_property
+    def _classify(self) -> Callable[[list[Any]], Any]:
+        """Load the model, and return a function from tokenised pairs to their logits."""
         import torch
         from transformers import AutoModelForSequenceClassification
 
         from meetmix_assets.llm.cpu_linear import speed_up_linear_layers
+        from meetmix_assets.llm.deberta import DebertaClassifier, is_deberta_v3
         from meetmix_assets.llm.models import load_model
 
         model = load_model(self._source, torch.float32, auto_class=AutoModelForSequenceClassification).eval()
         speed_up_linear_layers(model, small_batches=False)
-        return model
+        if is_deberta_v3(model.config):
+            classifier = DebertaClassifier(model)
+            return lambda pairs: classifier([pair["input_ids"] for pair in pairs])
+        pad = self._tokenizer.pad
+        return lambda pairs: model(**pad(pairs, return_tensors="pt").to(model.device)).logits
