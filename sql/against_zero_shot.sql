@@ -4,5 +4,7 @@ SELECT
     arm_a, arm_b, seeds, seeds_planned, metric, domain, n, score_a, score_b,
     difference, ci_low, ci_high, p_value, p_adjusted, verdict
 FROM contrasts
-WHERE question = 'zero-shot' AND status = 'current' AND headline AND metric IN ('rougeLsum', 'bertscore_f1', 'likelihood')
-ORDER BY metric DESC, model, scheme, condition, budget_tokens, arm_b, domain IN ('macro', 'micro'), domain;
+WHERE question = 'zero-shot' AND status = 'current' AND headline
+    AND (metric IN ('rougeLsum', 'bertscore_f1', 'likelihood') OR metric IN (SELECT metric FROM custom_metrics))
+ORDER BY metric IN (SELECT metric FROM custom_metrics), metric DESC,
+    model, scheme, condition, budget_tokens, arm_b, domain IN ('macro', 'micro'), domain;

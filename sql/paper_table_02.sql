@@ -5,7 +5,7 @@ SELECT * EXCLUDE (metric_order) FROM (
             metric, model, condition, budget_tokens, seeds, scheme, CASE WHEN kind = 'external' THEN coalesce(only_system, 'external') END AS external,
             source, metric_order, domain, score AS cell
         FROM paper_cells
-        WHERE NOT pooled AND metric IN ('rougeLsum', 'bertscore_f1') AND scheme IN ('balanced', 'natural')
+        WHERE NOT pooled AND (metric IN ('rougeLsum', 'bertscore_f1') OR is_custom) AND scheme IN ('balanced', 'natural')
             AND budget_tokens = (
                 SELECT max(b.budget_tokens) FROM paper_cells AS b JOIN paper_cells AS n USING (model, condition, budget_tokens)
                 WHERE b.scheme = 'balanced' AND n.scheme = 'natural' AND b.pooled AND n.pooled

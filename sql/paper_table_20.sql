@@ -5,7 +5,7 @@ SELECT * EXCLUDE (metric_order) FROM (
             model, scheme, metric, budget_tokens, seeds, CASE WHEN kind = 'external' THEN coalesce(only_system, 'external') END AS external,
             source, metric_order, domain, score AS cell
         FROM paper_cells
-        WHERE NOT pooled AND budget_tokens IS NOT NULL AND condition = 'pruned' AND metric_order <= 5
+        WHERE NOT pooled AND budget_tokens IS NOT NULL AND condition = 'pruned' AND (metric_order <= 5 OR is_custom)
             AND model = (SELECT model FROM systems WHERE budget_tokens IS NOT NULL GROUP BY ALL ORDER BY count(*) DESC, model LIMIT 1)
     ) ON domain IN (SELECT domain FROM paper_cells GROUP BY ALL ORDER BY min(domain_order), domain) USING any_value(cell)
 )

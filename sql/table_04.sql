@@ -14,9 +14,10 @@ WITH example AS (
 )
 SELECT model, condition, scheme, budget_tokens, kind, metric, domain, seeds, mean, std
 FROM seed_scores AS s
-WHERE metric IN ('rougeLsum', 'bertscore_f1') AND EXISTS (
+WHERE (metric IN ('rougeLsum', 'bertscore_f1') OR metric IN (SELECT metric FROM custom_metrics)) AND EXISTS (
     FROM nearest AS n
     WHERE n.model = s.model
         AND (s.scheme IN ('example', 'zero-shot') OR (n.condition, n.budget_tokens) = (s.condition, s.budget_tokens))
 )
-ORDER BY model, metric DESC, condition NULLS FIRST, scheme, domain IN ('macro', 'micro'), domain;
+ORDER BY model, metric IN (SELECT metric FROM custom_metrics), metric DESC,
+    condition NULLS FIRST, scheme, domain IN ('macro', 'micro'), domain;

@@ -6,7 +6,8 @@ WITH main AS (
 )
 SELECT model, scheme, seed, metric, budget_tokens, domain, n, score, ci_low, ci_high
 FROM scores
-WHERE status = 'current' AND metric IN ('rouge1', 'rouge2', 'rougeL', 'rougeLsum', 'bertscore_f1')
+WHERE status = 'current'
+    AND (metric IN ('rouge1', 'rouge2', 'rougeL', 'rougeLsum', 'bertscore_f1') OR metric IN (SELECT metric FROM custom_metrics))
     AND (system IN (SELECT system FROM shown) OR scheme = 'zero-shot' AND model IN (SELECT model FROM shown))
 ORDER BY model, budget_tokens IS NOT NULL, scheme, condition, seed, metric, budget_tokens,
     domain IN ('macro', 'micro'), domain;

@@ -1,4 +1,4 @@
-"""The tables `mixtures` and `systems`, which list the study's grid whether it is built or not."""
+"""The tables `mixtures`, `systems` and `custom_metrics`, which list what the study plans, built or not."""
 
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -23,7 +23,11 @@ def grid_rows(workspace: Workspace, statuses: Mapping[Partition, str]) -> dict[s
         }
         for key, system in workspace.systems.items()
     ]
-    return {"mixtures": mixtures, "systems": systems}
+    custom_metrics = [
+        {"metric": name, "lower_is_better": metric.lower_is_better}
+        for name, metric in workspace.study.metrics.custom_metrics.items()
+    ]
+    return {"mixtures": mixtures, "systems": systems, "custom_metrics": custom_metrics}
 
 
 def _system_status(key: str, statuses: Mapping[Partition, str]) -> str:

@@ -40,6 +40,7 @@ def query_table(
         constants = [n for n in range(labels) if len({row[n].text for row in cells}) == 1]
         kept = [n for n in kept if n not in constants]
     stated = ", ".join(f"{header[n]} {cells[0][n].text}" for n in constants if cells[0][n].text != _NULL)
+    caption = re.sub(r"(?<=\w)$", ".", caption.strip())
     caption = " ".join(filter(None, [caption, stated and f"All rows have {stated}.", best and best.rule]))
     groups = [[[cells[row][n] for n in kept] for row in rows] for rows in _rows_by_metric(result)]
     return ReportTable(name, caption, [header[n] for n in kept], groups, pl.DataFrame(), labels - len(constants))

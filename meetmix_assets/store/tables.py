@@ -178,6 +178,12 @@ TABLES = {
         kind=(TEXT, "adapter, zero-shot, frozen or external"),
         mixture=_MIXTURE,
     ),
+    "custom_metrics": table(
+        "One metric under [metrics.custom], scored or not",
+        key="metric",
+        metric=(TEXT, "The metric's name"),
+        lower_is_better=(BOOL, "Whether a lower score is the better one"),
+    ),
     "training_runs": table(
         "One adapter's training",
         key="system",
@@ -227,7 +233,7 @@ TABLES = {
         transcript_chars=(INT, "How many characters of the transcript the model saw"),
         engine=(TEXT, "The engine that generated the minutes"),
         precision=(TEXT, "The precision that the model ran in; NULL behind an API"),
-        parts=(INT, "How many parts the transcript was summarised in; NULL if made elsewhere or by the first release"),
+        parts=(INT, "How many parts the transcript was summarised in; NULL if that was not recorded"),
         cut_parts=(INT, "How many minutes of parts were cut at their limit before they were merged"),
         empty_parts=(INT, "How many parts got empty minutes or were refused, and so are missing from the minutes"),
         unanswered_parts=(INT, "How many of those a server left empty without a reason. The next run asks again"),

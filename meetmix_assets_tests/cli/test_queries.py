@@ -3,12 +3,14 @@
 import json
 import shutil
 
+import duckdb
 import numpy as np
 import pytest
 from scipy import stats
 
 from meetmix_assets.api.sql import bundled_queries, list_queries, run_query
 from meetmix_assets.assets import engines
+from meetmix_assets.engine.database import refresh_database
 from meetmix_assets_tests.scripted import ScriptedEngine, literal_judge
 from meetmix_assets_tests.studies import SmallStudy, read_rows, write_rows
 
@@ -155,6 +157,39 @@ def test_the_papers_layout_has_the_same_numbers_with_the_published_ones_beside_t
 def test_every_query_runs_before_anything_is_scored(study):
     study.build(until="corpora")
     assert {name for name in bundled_queries() if name.startswith("paper_") and rows(study, name)} == set()
+
+
+def test_a_custom_metric_is_in_every_query_that_lists_rouge(full, tmp_path):
+    """It is a copy of ROUGE-Lsum with the sign changed, which saves scoring every system again."""
+    with duckdb.connect(shutil.copy(refresh_database(full.workspace), tmp_path / "copy.duckdb")) as database:
+        database.execute("""
+            INSERT INTO custom_metrics VALUES ('mine', true);
+            INSERT INTO score_estimates
+                SELECT * REPLACE ('mine' AS metric, -score AS score) FROM score_estimates WHERE metric = 'rougeLsum';
+            INSERT INTO contrasts SELECT * REPLACE ('mine' AS metric) FROM contrasts WHERE metric = 'rougeLsum';
+        """)
+        listing = {name: file.read_text() for name, file in bundled_queries().items() if "custom" in file.read_text()}
+        results = {name: database.sql(query).pl() for name, query in listing.items()}
+        judged = database.sql(bundled_queries()["paper_table_23"].read_text()).pl()
+    assert {f"{kind}table_{n:02}" for n in (2, 4, 5, 12, 19, 20, 21, 22, 24, 25) for kind in ("", "paper_")} < set(
+        results
+    )
+    assert "mine llama-3.2-3b (external)" in results.pop("paper_table_05").columns
+    for name, found in results.items():
+        ours = found.filter(source="ours") if "source" in found.columns else found
+        assert len(ours.filter(metric="mine")) == len(ours.filter(metric="rougeLsum")), name
+    best = results["table_12"].filter("is_best")
+    assert best.filter(metric="mine")["model", "domain"].equals(best.filter(metric="rougeLsum")["model", "domain"])
+    assert "mine" not in judged["metric"]
+
+
+def test_latex_takes_a_custom_metrics_direction_from_the_study(built):
+    built.append('[metrics.custom.errors]\nfunction = "mine.py:errors"\nlower_is_better = true')
+    query = "SELECT metric, s AS system, x AS design FROM custom_metrics, (VALUES ('a', 2.5), ('b', 1.5)) AS t (s, x)"
+    printed = built.cli("sql", query, "--format", "latex", "--bold", "--caption", "50% & more").stdout
+    assert r"errors $\downarrow$ & b & \textbf{1.5} \\" in printed
+    assert r"\caption{50\% \& more. Bold marks the lowest value" in printed
+    assert printed == built.open().latex(query, bold=True, caption="50% & more")
 
 
 def test_missing_seeds(full):

@@ -34,11 +34,17 @@ WITH current_scores AS (
         AND o.judge_engine IS DISTINCT FROM 'entailment' AND (domain NOT IN ('macro', 'micro') OR (FROM same_domains))
 )
 SELECT
-    *, coalesce(list_position(['ami', 'icsi', 'elitr', 'epm', 'mb', '', 'macro', 'micro'], domain), 6) AS domain_order,
-    list_position(
-        ['rouge1', 'rouge2', 'rougeL', 'rougeLsum', 'bertscore_f1', 'completeness', 'faithfulness', 'conciseness'], metric
-    ) AS metric_order
-FROM (SELECT *, 'ours' AS source FROM ours UNION ALL SELECT *, 'published' FROM published);
+    * EXCLUDE (place),
+    coalesce(list_position(['ami', 'icsi', 'elitr', 'epm', 'mb', '', 'macro', 'micro'], domain), 6) AS domain_order,
+    coalesce(
+        list_position(
+            ['rouge1', 'rouge2', 'rougeL', 'rougeLsum', 'bertscore_f1', 'completeness', 'faithfulness', 'conciseness'], metric
+        ),
+        8 + place
+    ) AS metric_order,
+    place IS NOT NULL AS is_custom
+FROM (SELECT *, 'ours' AS source FROM ours UNION ALL SELECT *, 'published' FROM published)
+LEFT JOIN (SELECT metric, row_number() OVER (ORDER BY metric) AS place FROM custom_metrics) USING (metric);
 
 COMMENT ON VIEW paper_cells IS 'One current score of ours, or the published one for the same system. The queries paper_table_NN read it';
 COMMENT ON COLUMN paper_cells.model IS 'The base model, by its name in the study file';
@@ -56,4 +62,5 @@ COMMENT ON COLUMN paper_cells.score IS 'The mean score';
 COMMENT ON COLUMN paper_cells.std IS 'The sample standard deviation over the seeds; NULL for one seed';
 COMMENT ON COLUMN paper_cells.source IS 'ours or published';
 COMMENT ON COLUMN paper_cells.domain_order IS 'The domain''s place among the paper''s columns. Other domains come after its five';
-COMMENT ON COLUMN paper_cells.metric_order IS 'The metric''s place among the paper''s rows; NULL for a metric that the paper lacks';
+COMMENT ON COLUMN paper_cells.metric_order IS 'The metric''s place among the paper''s rows. Custom metrics follow its eight; NULL for any other';
+COMMENT ON COLUMN paper_cells.is_custom IS 'Whether the metric is one under [metrics.custom]';
