@@ -8,7 +8,7 @@ WITH gaps AS (
     JOIN paper_cells AS n
         USING (model, kind, condition, seeds, budget_tokens, metric, metric_order, domain, domain_order, source, pooled)
     WHERE b.scheme = 'balanced' AND n.scheme = 'natural' AND NOT pooled AND b.only_system IS NULL AND n.only_system IS NULL
-        AND (metric IN ('rougeLsum', 'bertscore_f1') OR is_custom) AND domain NOT IN ('macro', 'micro')
+        AND (metric IN ('rougeLsum', 'bertscore_f1') OR b.is_custom) AND domain NOT IN ('macro', 'micro')
 )
 SELECT * EXCLUDE (metric_order, domain_order) FROM (
     PIVOT gaps ON model
