@@ -120,6 +120,7 @@ def python() -> Iterator[str]:
         if not name.startswith("_") and member.__doc__:
             yield from function(f"study.{name}", member)
     yield from function("mm.dagster_definitions", mm.dagster_definitions)
+    yield from function("mm.draw_balanced", mm.draw_balanced)
     yield from function("mm.fit_mixture_law", mm.fit_mixture_law)
     for kind in (mm.RunResult, mm.Advice, Decision, mm.GateResult, mm.MeetMixError, mm.RunFailedError):
         yield f"## `{kind.__name__}`"

@@ -23,6 +23,7 @@ __all__ = [
     "RunResult",
     "StudyComponent",
     "dagster_definitions",
+    "draw_balanced",
     "fit_mixture_law",
     "open_study",
 ]
@@ -52,12 +53,15 @@ if TYPE_CHECKING:
         open_study,
     )
     from meetmix_assets.mixing.law import fit_mixture_law
+    from meetmix_assets.mixing.own_function import draw_balanced
 else:
 
     def __getattr__(name: str) -> Any:
         """Import the API at its first use, so that `meetmix --help` and a bare GPU node need none of its libraries."""
         if name == "fit_mixture_law":
             return import_module("meetmix_assets.mixing.law").fit_mixture_law
+        if name == "draw_balanced":
+            return import_module("meetmix_assets.mixing.own_function").draw_balanced
         if name in ("StudyComponent", "dagster_definitions"):
             return getattr(import_module("meetmix_assets.api.dagster_location"), name)
         if name in __all__:

@@ -11,11 +11,14 @@ from typing import Any
 from meetmix_assets.core import keeper
 
 
-def run_kept(command: Sequence[str], **options: Any) -> int:
-    """Run the command and return its status, which is 128 plus the signal if one killed it."""
+def run_kept(command: Sequence[str], seconds: float | None = None, **options: Any) -> int:
+    """Run the command and return its status, which is 128 plus the signal if one killed it.
+
+    After `seconds`, the command is killed and `subprocess.TimeoutExpired` is raised.
+    """
     words = [sys.executable, "-I", keeper.__file__, *command]
     with subprocess.Popen(words, stdin=subprocess.PIPE, start_new_session=True, **options) as process:
-        return process.wait()
+        return process.wait(seconds)
 
 
 @contextmanager

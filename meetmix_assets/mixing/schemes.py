@@ -1,5 +1,6 @@
 """Draws a mixture's meetings (the paper's section 3.2)."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -40,6 +41,20 @@ def draw_mixture(pools: Pools, quotas: Mapping[str, int] | None, seed: int) -> l
     else:
         _refuse_too_many(pools, quotas)
         draws = [fill_quota(pool, quotas[domain], seed) for domain, pool in pools.items()]
+    return _interleaved(draws, seed)
+
+
+def shuffled_mixture(chosen: Sequence[TrainingMeeting], seed: int) -> list[TrainingMeeting]:
+    """Return the meetings in the seeded order that `draw_mixture` would give them, whatever order they come in."""
+    counts, draws = Counter(chosen), []
+    for domain in {meeting.domain for meeting in counts}:
+        order = _in_seeded_order([meeting for meeting in counts if meeting.domain == domain], seed)
+        repeats = [(number, meeting) for meeting in order for number in range(counts[meeting])]
+        draws.append([meeting for _, meeting in sorted(repeats, key=lambda repeat: repeat[0])])
+    return _interleaved(draws, seed)
+
+
+def _interleaved(draws: Sequence[Sequence[TrainingMeeting]], seed: int) -> list[TrainingMeeting]:
     numbered = [pair for drawn in draws for pair in enumerate(drawn)]
     return [candidate for _, candidate in sorted(numbered, key=lambda p: _rank("order", seed, p[1].domain, p[0]))]
 

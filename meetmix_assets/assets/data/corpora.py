@@ -155,6 +155,7 @@ def _digests(used: dict[str, list[Meeting]]) -> dict[str, str]:
         "test groups": rows_digest((meeting.id, meeting.group_id) for meeting in used["test"]),
         "test references": rows_digest((m.id, sorted(m.references.values())) for m in used["test"]),
         "test references in order": rows_digest((m.id, sorted(m.references.items())) for m in used["test"]),
+        "train columns": rows_digest((m.id, str(m.date), m.group_id, m.subset, m.attributes) for m in used["train"]),
     }
     for split, meetings in used.items():
         digests[f"{split} transcripts"] = rows_digest((m.id, m.transcript) for m in meetings)

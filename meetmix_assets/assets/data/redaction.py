@@ -5,7 +5,6 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import TypeVar
 
 from meetmix_assets.assets.data.sources import source_of
@@ -14,7 +13,7 @@ from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.core.hashing import digest, short
 from meetmix_assets.core.language import language_of
 from meetmix_assets.core.progress import log
-from meetmix_assets.evaluation.custom_metric import changed_files
+from meetmix_assets.core.user_function import UserFunction, changed_files
 from meetmix_assets.meetings.corpora.excluding import excluded_ids
 from meetmix_assets.meetings.corpora.external import ExternalMinutes, MeetingKey, match_external_minutes
 from meetmix_assets.meetings.corpora.meeting import Meeting
@@ -66,13 +65,13 @@ def recogniser_of(workspace: Workspace) -> CachedRecogniser:
     recogniser: Recogniser = BertRecogniser()
     if isinstance(setting, str):
         workspace.require_study_file("redact its meetings")
-        path, _, function = setting.rpartition(":")
+        function = UserFunction.of(setting)
         record = cache / f"{short(digest(setting))}.json"
-        if (stamps := read_checked_json(record)) is None or changed_files(Path(path).parent, stamps):
-            stamps = stamps_of_files_read(Path(path), function)
+        if (stamps := read_checked_json(record)) is None or changed_files(function.file.parent, stamps):
+            stamps = stamps_of_files_read(function)
             with suppress(OSError):  # The disk may be read-only.
                 write_checked_json(record, stamps)
-        recogniser = OwnRecogniser(Path(path), function, stamps)
+        recogniser = OwnRecogniser(function, stamps)
     return CachedRecogniser(recogniser, cache / f"{short(digest(recogniser.identity))}.sqlite")
 
 

@@ -6,6 +6,12 @@ from dataclasses import asdict
 from meetmix_assets.assets.lengths import Lengths, measured_lengths, window_fields, window_of
 from meetmix_assets.assets.splits import training_fields, training_upstream
 from meetmix_assets.assets.step import Built, Check, Job, finding, step
+from meetmix_assets.assets.training.function_schemes import (
+    FILES_READ,
+    check_functions,
+    chosen_by_function,
+    function_fingerprint,
+)
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import rows_digest
@@ -49,6 +55,8 @@ def _fingerprint(job: Job) -> Fingerprint:
     if search := search_for(job.study, mixture):
         fields |= job.reads("searched_shares", [search.key], "quotas")
     elif custom_scheme := job.study.schemes.get(mixture.scheme):
+        if custom_scheme.function:
+            return function_fingerprint(job, mixture, fields)
         fields |= {f"schemes.{mixture.scheme}.{key}": value for key, value in custom_scheme.parameters.items()}
         fields |= {} if custom_scheme.model_written else {f"schemes.{mixture.scheme}.model_written": False}
     return fields
@@ -62,6 +70,14 @@ def _budget_allotted(budget: int | None, quotas: dict[str, int] | None) -> Findi
         f"The cap on repeats allows {sum(quotas.values()):,} of the {budget:,} tokens, so this mixture is smaller than "
         "those that it is compared with. Raise max_repeats or lower the budget.",
     )
+
+
+def _budget_used(budget: int, drawn: list[TrainingMeeting]) -> Finding:
+    tokens = sum(meeting.tokens for meeting in drawn)
+    said = f"The function chose {tokens:,} of the {budget:,} tokens"
+    if tokens >= _QUOTA_MET * budget:
+        return Finding(True, f"{said}.")
+    return Finding(False, f"{said}, so this mixture is smaller than those that it is compared with.")
 
 
 def examples_digest(items: list[Row]) -> str:
@@ -79,7 +95,7 @@ def draw(
     `own` is the section under [schemes] if the mixture uses a custom scheme. `searched` holds the quotas that a search
     chose, which take the place of the scheme.
     """
-    pools, quotas = pools_of(lengths if own is None or own.model_written else _written_by_people(lengths)), searched
+    pools, quotas = pools_of(_allowed_by(own, lengths)), searched
     if quotas is None and (budget := _budget_of(mixture, lengths)):
         quotas = quotas_of(ALLOCATIONS[own.kind](**own.parameters) if own else mixture.scheme, budget, pools)
     return pools, quotas, draw_mixture(pools, quotas, mixture.seed)
@@ -91,8 +107,10 @@ def _budget_of(mixture: Mixture, lengths: Mapping[str, Lengths]) -> int | None:
     return sum(fit["tokens"] for measured in lengths.values() for fit in measured.values() if fit)
 
 
-def _written_by_people(lengths: Mapping[str, Lengths]) -> dict[str, Lengths]:
-    """A domain in which people wrote no minutes is left out."""
+def _allowed_by(scheme: CustomScheme | None, lengths: Mapping[str, Lengths]) -> Mapping[str, Lengths]:
+    """With model_written = false, a domain in which people wrote no minutes is left out."""
+    if scheme is None or scheme.model_written:
+        return lengths
     kept: dict[str, Lengths] = {
         domain: {name: fit for name, fit in measured.items() if fit and not fit.get("model_written")}
         for domain, measured in lengths.items()
@@ -176,15 +194,20 @@ def _unmet(pools: Pools, quotas: dict[str, int], drawn: list[TrainingMeeting]) -
     return empty + short
 
 
+def _preflight(job: Job) -> None:
+    window_of(job)
+    check_functions(job)
+
+
 @step(
     version=1,
     keys=lambda workspace: list(workspace.mixtures),
     upstream=_upstream,
     fingerprint=_fingerprint,
-    preflight=window_of,
+    preflight=_preflight,
     checks={
         "quotas_met": Check(f"Every domain has a meeting, and at least {_QUOTA_MET:.0%} of its quota."),
-        "budget_allotted": Check("The quotas add up to the budget and are not held below it by max_repeats."),
+        "budget_allotted": Check("Neither max_repeats nor the scheme's function holds the mixture below its budget."),
         "summaries_fit_window": Check("No training meeting is left out because its summary fills the window.", "note"),
     },
 )
@@ -195,7 +218,15 @@ def mixtures(job: Job, draft: Draft) -> Built:
     custom_scheme = job.study.schemes.get(mixture.scheme)
     search = search_for(job.study, mixture)
     searched = searched_quotas(job.input("searched_shares", search.key)) if search else None
-    pools, quotas, drawn = draw(mixture, lengths, custom_scheme, searched)
+    budget, of_function = _budget_of(mixture, lengths), {}
+    if custom_scheme and custom_scheme.function:
+        allowed = _allowed_by(custom_scheme, lengths)
+        pools, quotas, budget = pools_of(allowed), None, budget or 0
+        drawn, of_function[FILES_READ] = chosen_by_function(job, mixture, allowed, budget)
+        allotted = _budget_used(budget, drawn)
+    else:
+        pools, quotas, drawn = draw(mixture, lengths, custom_scheme, searched)
+        allotted = _budget_allotted(budget, quotas)
     weights = searched or (custom_scheme.weights if custom_scheme else None)
     wanted = {domain: quota for domain, quota in (quotas or {}).items() if not weights or weights[domain]}
     if not drawn:
@@ -212,7 +243,7 @@ def mixtures(job: Job, draft: Draft) -> Built:
                 "Every domain has its share.",
                 "The shares are not the scheme's: {which}. Raise the budget or lower tokens.window.",
             ),
-            "budget_allotted": _budget_allotted(_budget_of(mixture, lengths), quotas),
+            "budget_allotted": allotted,
             "summaries_fit_window": finding(
                 left_out,
                 "Every training summary leaves room for its transcript.",
@@ -223,5 +254,6 @@ def mixtures(job: Job, draft: Draft) -> Built:
             "tokens": sum(candidate.tokens for candidate in drawn),
             "examples": len(drawn),
             "shares": shares.select("domain", "token_share", "draws").to_dicts(),
+            **of_function,
         },
     )

@@ -1,22 +1,15 @@
 """A user's own recogniser. Like a custom metric, it runs in a process of its own, so always as it is on disk."""
 
-import json
-import subprocess
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
 import regex
 
-from meetmix_assets.core.children import run_kept, temporary_folder
 from meetmix_assets.core.errors import MeetMixError
-from meetmix_assets.core.formats.text import read_bytes
 from meetmix_assets.core.hashing import digest
 from meetmix_assets.core.language import ENGLISH
-from meetmix_assets.evaluation.custom_metric import MAX_SOURCE_MB, stamp_of
-from meetmix_assets.meetings.redaction import own_function_process
+from meetmix_assets.core.user_function import Answers, Stamps, UserFunction, UserFunctionError
+from meetmix_assets.meetings.redaction import function_caller
 from meetmix_assets.meetings.redaction.lexicon import UNSPACED, WORD
 from meetmix_assets.meetings.redaction.recogniser import Text
 
@@ -26,42 +19,34 @@ _LETTER = rf"[\p{{L}}--[{UNSPACED}]]"
 
 @dataclass(frozen=True)
 class OwnRecogniser:
-    file: Path
-    function: str
+    function: UserFunction
     stamps: Mapping[str, str | None]
     """From `stamps_of_files_read`."""
 
     @property
     def identity(self) -> str:
-        return digest([self.function, sorted(map(str, self.stamps.values()))])
+        return digest([self.function.name, sorted(map(str, self.stamps.values()))])
 
     def reads(self, language: str) -> bool:
         return True
 
     def name_starts(self, groups: Sequence[Sequence[Text]]) -> Iterator[list[set[int]]]:
         texts = [text for group in groups for text in group]
-        answers = iter(_call(self.file, self.function, texts, are_private=True)["names"])
+        answers = iter(_call(self.function, texts, are_private=True).values)
         return ([_starts(text, next(answers)) for text, _ in group] for group in groups)
 
 
-def stamps_of_files_read(file: Path, function: str) -> dict[str, str | None]:
+def stamps_of_files_read(function: UserFunction) -> Stamps:
     """Try the function on one sentence, to learn which files it depends on, such as a list of the staff."""
-    read_bytes(file, MAX_SOURCE_MB)
-    return {path: stamp_of(file.parent / path) for path in _call(file, function, [_TRIAL], are_private=False)["read"]}
+    return _call(function, [_TRIAL], are_private=False).files_read
 
 
-def _call(file: Path, function: str, texts: Sequence[Text], are_private: bool) -> Any:
-    with temporary_folder() as folder:
-        arguments, results = folder / "arguments.json", folder / "results.json"
-        arguments.write_text(json.dumps([str(file), function, texts, are_private]), encoding="utf-8")
-        command = [sys.executable, "-B", "-P", "-m", own_function_process.__name__, str(arguments), str(results)]
-        output = subprocess.DEVNULL if are_private else 2  # What it prints could reach Dagster's logs.
-        status = run_kept(command, cwd=file.parent, stdout=output, stderr=output)
-        result = json.loads(results.read_bytes()) if status == 0 else {"problem": f"ended with status {status}."}
-    if "problem" in result:
+def _call(function: UserFunction, texts: Sequence[Text], are_private: bool) -> Answers:
+    try:
+        return function.call(function_caller, texts, are_private)
+    except UserFunctionError as error:
         trial = "" if are_private else f' It was tried on a made-up line, "{_TRIAL.text}"'
-        raise MeetMixError(f"privacy.redact: {file}:{function} {result['problem']}{trial}")
-    return result
+        raise MeetMixError(f"privacy.redact: {function} {error}{trial}") from None
 
 
 def _starts(text: str, names: list[str | list[int]]) -> set[int]:
