@@ -1,4 +1,4 @@
--- One model or recipe minus another, on the same mixture.
+-- One model minus another, both trained on the same mixture.
 -- The rows pool all the scored seeds. Remove `headline` from the WHERE clause to see each seed as well.
 SELECT
     arm_a, arm_b, seeds, seeds_planned, metric, domain, n, score_a, score_b,

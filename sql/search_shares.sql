@@ -1,4 +1,4 @@
--- The shares that each search chose, with the range that plausible laws give and the law's leave-one-out error.
+-- The shares that each search chose, with their plausible range and the leave-one-out error of its mixture law.
 -- fell_back means that no gain was confirmed at the full budget, so the shares are the weights.
 SELECT
     s.search, d.domain, weight, share, ci_low, ci_high, lowest_allowed, highest_allowed, repeats,

@@ -23,9 +23,9 @@ class Advice(Decision):
     """A decision, with what it would take to settle it."""
 
     to_settle: Settling | None = None
-    """For an open verdict on a study's own scores, the seeds or meetings that would settle it, and their cost."""
+    """If the verdict is open, the seeds or test meetings that would settle it, and their cost."""
     to_sharpen: str | None = None
-    """That in one sentence, or else the domain that most needs written minutes."""
+    """The same as a sentence. Failing that, a sentence on which domain most needs more reference minutes."""
     notes: list[str]
     """The cautions and the study's notice."""
 

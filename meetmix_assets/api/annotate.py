@@ -27,14 +27,19 @@ def write_sheets(
         raise MeetMixError("--system is for the judge only. Pruning is the same for every system.")
     if out.resolve().is_relative_to(workspace.folder.root.resolve()):
         raise MeetMixError(
-            f"--out: {out} is inside the study, which holds the key. Name a folder that you can hand out."
+            f"--out: {out} is inside the study's folder, which holds the model's own decisions. Annotators must not "
+            "see those, so name a folder outside it."
         )
     job = Planner(workspace).job(AGREEMENT)
     sample = draw_judge_sample(job, system, seed) if kind == "judge" else draw_pruning_sample(job, seed)
     if not sample.items:
         raise MeetMixError(
             "There is nothing to label: "
-            + ("the judge gave no verdicts." if kind == "judge" else "the guard forced every line to be kept.")
+            + (
+                "the judge gave no verdicts."
+                if kind == "judge"
+                else "every line has a digit, a keyword or many words, so none could be deleted."
+            )
         )
     files = {out / name: data for name, data in sheet_files(sample, _names(annotators), as_csv).items()}
     sheets = [path for path in files if path.name.startswith(sample.name)]

@@ -20,7 +20,7 @@ def chosen_system(workspace: Workspace, written: str) -> tuple[Job, Output | Non
     keys = list(recipe_named(written, recipes_of(workspace.systems.values())).systems.values())
     job = planner.job(Partition("predictions", keys[0]))
     if job.system.external:
-        raise MeetMixError(f"{written} is minutes made elsewhere, and has no model here.")
+        raise MeetMixError(f"{written} is minutes made elsewhere, so MeetMix has no model for it. Name an adapter.")
     if not job.system.mixture:
         return job, None
 
@@ -51,4 +51,4 @@ def _explain_choice(job: Job, keys: list[str], chosen: TrainedSeed) -> None:
     for other in filter(None, (trained_seed(job, key) for key in keys)):
         if other.failed_checks and not chosen.failed_checks:
             log.info(f"{other.key} is passed over, because it failed {' and '.join(other.failed_checks)}.")
-    log.info(f"Of that recipe's seeds, {chosen.key} is chosen, by its checks and then its dev loss.")
+    log.info(f"Of that recipe's seeds, {chosen.key} is chosen, for its checks and its dev loss. No test score counted.")

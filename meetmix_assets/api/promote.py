@@ -102,7 +102,9 @@ def _require_still_current(workspace: Workspace, answer: Answer) -> None:
     """An edit and a run during the export could have put other weights under the same key."""
     adapter = Planner(workspace).current(Partition("adapters", answer.system))
     if not adapter or adapter.manifest.digests["weights"] != answer.weights[answer.system]:
-        raise MeetMixError("The study changed during the promotion, so nothing was promoted. Run it, and try again.")
+        raise MeetMixError(
+            "The study changed during the promotion, so nothing was promoted. Run `meetmix run`, and promote again."
+        )
 
 
 def service_of(workspace: Workspace) -> ServiceFolder:

@@ -40,7 +40,9 @@ def update_report(
             f"{no_scores_error(workspace, '; `meetmix plan` says what is missing or outdated')}{replaced}"
         )
     if copy_to and copy_to.is_dir() and any(copy_to.iterdir()):
-        raise MeetMixError(f"--out: {copy_to} is not empty, and old tables must not mix with new. Name another folder.")
+        raise MeetMixError(
+            f"--out: {copy_to} is not empty. Name a new or empty folder, so that old tables do not mix with new ones."
+        )
     tally = build_partitions(workspace, with_upstreams(workspace, [AGREEMENT, REPORT]))
     if tally.failures:
         return tally, None

@@ -25,7 +25,8 @@ class RunResult:
     failed: dict[str, str]
     """The reason for each failure."""
     skipped: list[str]
-    """The partitions that were not tried, because one of their upstreams failed or for the cap on hours."""
+    """The partitions that were not tried, because something that they depend on failed, or because they would have
+    passed stopping.gpu_hours."""
     answer: str | None
     """The study's answer in plain words. None while the report is missing or outdated."""
     report: Path | None

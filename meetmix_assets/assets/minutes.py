@@ -56,7 +56,7 @@ def write_minutes(
         written = summariser_of(job, model, merge).write(engine, transcripts)
     except PromptTooLongError as error:
         raise MeetMixError(
-            f"{error} of {model}. Start its server with a longer one, or lower "
+            f"{error} of {model}. Start its server with a longer context, or lower "
             f"{job.study.generation_window_key(model)}. The other answers are kept."
         ) from None
     return [

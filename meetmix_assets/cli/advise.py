@@ -24,22 +24,48 @@ def advise_command(
     study: StudyOption = None,
     weights: Annotated[
         list[str] | None,
-        typer.Option(metavar="ami=3,epm=1", help="Domain weights (0 if left out), macro (the default) or micro."),
+        typer.Option(
+            metavar="ami=3,epm=1",
+            help="How much each domain counts; one that you leave out counts nothing. Or macro (the default), for "
+            "equal domains, or micro, for equal meetings.",
+        ),
     ] = None,
     floors: Annotated[
-        list[str] | None, typer.Option("--floor", metavar="icsi=0.4", help="The worst score that a domain may have.")
+        list[str] | None,
+        typer.Option(
+            "--floor",
+            metavar="icsi=0.4",
+            help="Rule out any system that scores worse than this in that domain. Can be repeated.",
+        ),
     ] = None,
-    metric: Annotated[str | None, typer.Option(metavar="M", help="Rank by this. By default, ROUGE-Lsum.")] = None,
+    metric: Annotated[
+        str | None, typer.Option(metavar="M", help="The metric that ranks the systems. By default, ROUGE-Lsum.")
+    ] = None,
     require: Annotated[
-        list[str] | None, typer.Option(metavar="faithfulness=0.8", help="The worst weighted score on another metric.")
+        list[str] | None,
+        typer.Option(
+            metavar="faithfulness=0.8",
+            help="Rule out any system whose weighted score on that metric is worse than this. Can be repeated.",
+        ),
     ] = None,
-    margin: Annotated[float | None, typer.Option(metavar="0.02", help="A smaller gap does not matter.")] = None,
-    published: Annotated[bool, typer.Option("--published", help="Use the paper's scores. Needs no run.")] = False,
+    margin: Annotated[
+        float | None,
+        typer.Option(
+            metavar="0.02",
+            help="The largest gap in the metric that you do not care about. Systems that are shown to be closer are "
+            "equivalent.",
+        ),
+    ] = None,
+    published: Annotated[
+        bool, typer.Option("--published", help="Rank the paper's published scores, which needs no run.")
+    ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
-    """Name the best system for your deployment, how sure that is, and what it costs each domain.
+    """Say which system to use, and how certain that is.
 
-    An option overrides the same setting in the study file's decision section.
+    It also shows how far that system is behind the best one in each domain. It trains nothing.
+
+    An option overrides the same setting under [decision] in the study file.
     """
     from meetmix_assets.api.advise import advice_from_paper, advice_from_study
     from meetmix_assets.decision.goal import Options

@@ -27,7 +27,9 @@ class Checked(StrEnum):
 
 
 def annotate_export_command(
-    kind: Annotated[Checked, typer.Argument(metavar="pruning|judge", case_sensitive=False)],
+    kind: Annotated[
+        Checked, typer.Argument(metavar="pruning|judge", case_sensitive=False, help="Whose decisions to sample.")
+    ],
     out: Annotated[Path, typer.Option(metavar="DIR", parser=local_path, help="The folder to hand to the annotators.")],
     study: StudyOption = None,
     system: Annotated[
@@ -36,11 +38,17 @@ def annotate_export_command(
             metavar="S", help="The system whose judge verdicts are sampled. By default, balanced at the largest budget."
         ),
     ] = None,
-    annotators: Annotated[str, typer.Option(metavar="a,b")] = "a,b",
+    annotators: Annotated[str, typer.Option(metavar="a,b", help="The annotators' names. Each gets a sheet.")] = "a,b",
     seed: Annotated[int, typer.Option(min=0, help="The random seed for drawing the sample.")] = 42,
-    sheet_format: Annotated[SheetFormat, typer.Option("--format", case_sensitive=False)] = SheetFormat.XLSX,
+    sheet_format: Annotated[
+        SheetFormat, typer.Option("--format", case_sensitive=False, help="The sheets' file type.")
+    ] = SheetFormat.XLSX,
 ) -> None:
-    """Write a blind, shuffled sheet for each annotator. The answer key stays in the study's folder."""
+    """Write a spreadsheet for each annotator to label.
+
+    Each sheet has a shuffled sample of the pruner's or the judge's decisions, and hides what the model decided. The
+    model's decisions stay in the study's folder.
+    """
     from meetmix_assets.api.annotate import update_agreement, write_sheets
     from meetmix_assets.engine.storage import writing
 
@@ -49,7 +57,7 @@ def annotate_export_command(
         sample, sheets = write_sheets(workspace, kind.value, out, system, annotators, seed, as_csv)
         print("\n".join(map(str, sheets)))
         what = f"{len(sample.items):,} items of {sample.system or 'pruning'}"
-        log.info(f"{sample.name}: {what}. The key stays in the study.")
+        log.info(f"{sample.name}: {what}. The model's own decisions stay in the study's folder.")
         _exit_if_failed(update_agreement(workspace, sample))
 
 
@@ -64,7 +72,10 @@ def annotate_import_command(
     ] = None,
     replace: Annotated[bool, typer.Option("--replace", help="Overwrite labels imported earlier.")] = False,
 ) -> None:
-    """Store the annotators' labels, and print their agreement with each other and with the model."""
+    """Store the labels in the filled sheets.
+
+    It then prints how well the annotators agree with each other and with the model.
+    """
     from meetmix_assets.api.annotate import update_agreement
     from meetmix_assets.api.sql import run_query
     from meetmix_assets.assets.validation.labels import Imported, import_labels

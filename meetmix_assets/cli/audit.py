@@ -28,10 +28,14 @@ def audit_command(
     show_all: Annotated[bool, typer.Option("--all", help="List all findings, not only 20 per check.")] = False,
     strict: Strict = False,
     show: Annotated[
-        str | None, typer.Option(metavar="MEETING", help="Print how one meeting is read. Give its id or its file.")
+        str | None,
+        typer.Option(metavar="MEETING", help="Print one meeting as the models will see it. Give its id or its file."),
     ] = None,
 ) -> None:
-    """Find what is wrong with the study's meetings, and name the files. Stores nothing."""
+    """Check the meetings for misread files and duplicates.
+
+    It reads your files as they are now, names those that have a problem, and stores nothing.
+    """
     from meetmix_assets.api.audit import audit_study
     from meetmix_assets.api.redaction_audit import REDACTION_CHECKS, UNREADABLE
     from meetmix_assets.meetings.audit.checks import CHECKS

@@ -13,15 +13,27 @@ from meetmix_assets.core.progress import log
 def clean_command(
     study: StudyOption = None,
     unplanned: Annotated[
-        bool, typer.Option("--unplanned", help="Also remove partitions that the study file no longer has.")
+        bool,
+        typer.Option(
+            "--unplanned",
+            help="Also remove the results of seeds, models or corpora that you have taken out of the study file.",
+        ),
     ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would be removed.")] = False,
     delete: Annotated[
         list[Path] | None,
-        typer.Option(metavar="PATH", parser=local_path, help="Also delete this, here and in the study's storage."),
+        typer.Option(
+            metavar="PATH",
+            parser=local_path,
+            help="Also delete this output from both the study's folder and its bucket. It needs [storage].",
+        ),
     ] = None,
 ) -> None:
-    """Remove what current outputs have superseded, and erase the text of meetings that have left the study."""
+    """Free disk space, and erase removed meetings.
+
+    It deletes the outputs that newer ones have replaced, and erases the old text of meetings that you have removed or
+    edited. Run `meetmix run` first, so that the study has read those changes.
+    """
     from meetmix_assets.api.cleaning.in_storage import clean_with_storage
 
     done = clean_with_storage(open_workspace(study), unplanned, dry_run, delete or ())

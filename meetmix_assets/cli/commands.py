@@ -23,7 +23,8 @@ from meetmix_assets.cli.ui import ui_command
 from meetmix_assets.core.version import __version__
 
 app = typer.Typer(
-    help="How to mix meeting domains under a token budget when you fine-tune a summariser, with evidence.",
+    help="Find out how to mix kinds of meetings in the training data of a meeting summariser. To start with "
+    "your own meetings, run init, audit, plan and run, in that order.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -62,7 +63,9 @@ app.command("summarize")(summarize_command)
 app.command("ui")(ui_command)
 app.command("clean")(clean_command)
 
-annotate = typer.Typer(help="Check the pruner or the judge against people's labels.", no_args_is_help=True)
+annotate = typer.Typer(
+    help="Have people label a sample, to measure the pruner's or the judge's errors.", no_args_is_help=True
+)
 annotate.command("export")(annotate_export_command)
 annotate.command("import")(annotate_import_command)
 app.add_typer(annotate, name="annotate")

@@ -23,10 +23,15 @@ def compare_command(
     a: SystemArgument,
     b: SystemArgument,
     study: StudyOption = None,
-    metric: Annotated[str | None, typer.Option(metavar="M", help="List the meetings that differ most on this.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one object.")] = False,
+    metric: Annotated[
+        str | None, typer.Option(metavar="M", help="The metric by which to list the meetings that differ most.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
-    """Compare two systems or recipes by domain and metric, and list the meetings where they differ most."""
+    """Compare two systems or recipes.
+
+    It prints A minus B for each metric and domain, and lists the meetings on which they differ most.
+    """
     from meetmix_assets.api.compare import compare_systems
     from meetmix_assets.assets.answers.comparing import metrics_of
     from meetmix_assets.report.choice import labelled

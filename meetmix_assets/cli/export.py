@@ -13,17 +13,31 @@ def export_command(
     system: Annotated[
         str,
         typer.Argument(
-            help="A system's key, a recipe as advise names it, a mixture's key, test-transcripts or scores."
+            help="What to export: an adapter's key, a recipe (that key without the seed), a mixture's key, "
+            "test-transcripts or scores."
         ),
     ],
     folder: Annotated[Path, typer.Argument(metavar="DIR", parser=local_path, help="A new or empty folder.")],
     study: StudyOption = None,
     merge: Annotated[bool, typer.Option("--merge", help="Write a whole model with the adapter merged in.")] = False,
     allow_removed_meetings: Annotated[
-        bool, typer.Option("--allow-removed-meetings", help="Export an adapter that was trained on removed meetings.")
+        bool,
+        typer.Option(
+            "--allow-removed-meetings",
+            help="Export the adapter even if it was trained on meetings that you have since removed or edited.",
+        ),
     ] = False,
 ) -> None:
-    """Write an adapter as a standard PEFT folder, a mixture as chats, the test transcripts, or scores without text."""
+    """Export an adapter, training data or scores.
+
+    An adapter, such as mistral-7b_balanced_2M_pruned_s42, is written as a PEFT folder with a model card.
+
+    A mixture, such as balanced_2M_pruned_s42, is written as chats in JSON Lines, for another trainer.
+
+    `test-transcripts` writes the test meetings without their minutes, for a vendor to summarise.
+
+    `scores` writes the results without any meeting's text, for sharing.
+    """
     from meetmix_assets.api.export import export_system_or_mixture
 
     export_system_or_mixture(open_workspace(study), system, folder, merge, allow_removed_meetings)

@@ -16,13 +16,20 @@ EXIT_CODES = {"promote": 0, "keep": 3, "undecided": 4}
 
 OneSystem = Annotated[
     str | None,
-    typer.Option(metavar="KEY", help="Judge only this adapter or recipe, even if it was passed over or undone."),
+    typer.Option(
+        metavar="KEY",
+        help="Consider only this adapter or recipe, even if an earlier promotion passed it over or was undone.",
+    ),
 ]
 AsJsonObject = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
 def gate_command(study: StudyOption = None, system: OneSystem = None, as_json: AsJsonObject = False) -> None:
-    """Say whether an adapter should replace the baseline. Exit with 0 for promote, 3 for keep and 4 for undecided."""
+    """Say whether an adapter should replace the baseline.
+
+    The baseline is the version in service, or else the study's `baseline`, or else the untrained model. The exit status
+    is 0 for promote, 3 for keep and 4 for undecided.
+    """
     from meetmix_assets.engine.gating import gate_study
 
     print_and_exit(gate_study(open_workspace(study, needs_service=True), system), study, as_json)

@@ -13,19 +13,25 @@ from meetmix_assets.core.errors import MeetMixError
 def promote_command(
     study: StudyOption = None,
     system: OneSystem = None,
-    undo: Annotated[bool, typer.Option("--undo", help="Put back what the current version replaced.")] = False,
+    undo: Annotated[bool, typer.Option("--undo", help="Put the previous version back into service.")] = False,
     allow_removed_meetings: Annotated[
         bool,
-        typer.Option("--allow-removed-meetings", help="With --undo: even if that was trained on removed meetings."),
+        typer.Option(
+            "--allow-removed-meetings",
+            help="With --undo: go back even to a version that was trained on meetings that you have since removed "
+            "or edited.",
+        ),
     ] = False,
     fetch: Annotated[
-        bool, typer.Option("--fetch", help="Promote nothing, but get the version in service from storage.")
+        bool, typer.Option("--fetch", help="Only download the version in service from the study's bucket.")
     ] = False,
     as_json: AsJsonObject = False,
 ) -> None:
-    """If the gate says so, export the adapter as a new version under service.path, and point `current` at it.
+    """Put an adapter into service if it passes the gate.
 
-    It exits as `meetmix gate` does.
+    It exports the adapter as the next version in the folder service.path, and points the link `current` there at it.
+
+    The exit status is 0 for promote, 3 for keep and 4 for undecided, as for `meetmix gate`.
     """
     from meetmix_assets.api.promote import fetch_current_version, promote_adapter, undo_promotion
 

@@ -15,7 +15,11 @@ def rehearse_command(
     only: Only = None,
     as_json: AsJson = False,
 ) -> None:
-    """Try each model's hardest step briefly, where the study will run. Stores no result."""
+    """Try the study briefly before you pay for all of it.
+
+    It runs each model's most demanding step on a few meetings, on the machine or cluster that the study uses. It keeps
+    only the measured speeds, which `meetmix plan` then uses.
+    """
     from meetmix_assets.api.rehearse import rehearse_study
 
     results = rehearse_study(open_workspace(study), only or ())

@@ -19,10 +19,16 @@ def report_command(
         Path | None, typer.Option(metavar="DIR", parser=local_path, help="Also copy the report to this empty folder.")
     ] = None,
     no_meeting_text: Annotated[
-        bool, typer.Option("--no-meeting-text", help="Give the page that has no text from any meeting, for sharing.")
+        bool,
+        typer.Option(
+            "--no-meeting-text", help="Use the version of the page that has no text from any meeting, for sharing."
+        ),
     ] = False,
 ) -> None:
-    """Build the contrasts and the report from whatever is scored, and print the page's path. Trains nothing."""
+    """Write the HTML report, and print its path.
+
+    It compares whatever has been scored so far, and trains nothing.
+    """
     raise typer.Exit(build_report(open_workspace(study), out, not no_meeting_text))
 
 

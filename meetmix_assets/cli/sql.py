@@ -47,7 +47,10 @@ def sql_command(
         int | None, typer.Option(metavar="N", help="For latex: the decimals to show. By default, up to 3.")
     ] = None,
 ) -> None:
-    """Query the study's results, read-only. With no query, list the queries that come with MeetMix."""
+    """Query the study's results in SQL, read-only.
+
+    With no query, it lists the named queries that come with MeetMix.
+    """
     from meetmix_assets.api.latex import query_as_latex
     from meetmix_assets.api.sql import list_queries, run_query
     from meetmix_assets.report.best_scores import Bold

@@ -21,9 +21,14 @@ def summarize_command(
         Path | None, typer.Option(metavar="DIR", parser=local_path, help="Write one minutes file per transcript here.")
     ] = None,
     as_json: AsJson = False,
-    truncate: Annotated[bool, typer.Option("--truncate", help="Cut off what does not fit the window.")] = False,
+    truncate: Annotated[
+        bool, typer.Option("--truncate", help="Cut off the end of a long transcript, and do not summarise it in parts.")
+    ] = False,
 ) -> None:
-    """Write minutes for new transcripts. A long one is summarised in parts, which are then merged."""
+    """Write minutes for new transcripts.
+
+    A transcript that does not fit the model's window is summarised in parts, which are then merged.
+    """
     from meetmix_assets.api.summarize import summarize_files
 
     written = summarize_files(open_workspace(study), system, files, out, truncate)

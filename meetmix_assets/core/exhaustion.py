@@ -14,8 +14,8 @@ _READ_ONLY = re.compile(r"Read-only file system|readonly database|Permission den
 _FULL_MEMORY = re.compile(r"MemoryError|out of memory|can't allocate memory", re.IGNORECASE)
 
 MEMORY_ADVICE = (
-    "Lower generation.batch_tokens or training.spare_memory, or turn on training.gradient_checkpointing, which "
-    "make no output outdated; or lower tokens.window. Finished work is kept."
+    "Lower generation.batch_tokens or training.spare_memory, or turn on training.gradient_checkpointing. "
+    "None of those outdates any result. If that is not enough, lower tokens.window. Finished work is kept."
 )
 
 

@@ -109,7 +109,8 @@ class Decision:
     ranking: list[Candidate]
     """Best first. Partial candidates follow the others, and those that miss a floor come last."""
     leader: Candidate | None
-    """The first candidate, unless none meets the floors or none is scored. Rely on it if the verdict is `clear`."""
+    """The top-ranked system or recipe, or None if none is scored or meets the floors. Rely on it if the verdict is
+    `clear`."""
     verdict: str
     """`clear`, `equivalent`, `metrics disagree`, `cannot tell`, `needs seeds`, `none meets the floors` or
     `point estimate`."""
@@ -127,18 +128,18 @@ class Decision:
     collapsed: list[str] = field(default_factory=list)
     """The systems that score far worse than another seed of their recipe."""
     limited_by: str | None = None
-    """What the verdict needs more of, or a better one of: `seeds`, `meetings`, `scores` or `judge`."""
+    """What would settle the verdict: more `seeds`, more `meetings`, the missing `scores`, or a better `judge`."""
     open_rival: Candidate | None = None
-    """The closest rival, if noise in the gap to it is all that keeps the verdict open."""
+    """The closest rival, if the verdict is open only because the gap to it may be noise."""
     unreliable: bool = False
     """Whether the metric comes from a judge that failed its probes."""
     cheapest: Candidate | None = None
     """If `max_loss` is within the margin: the cheapest of the leader and the candidates equivalent to it."""
     gains: list[Gains] = field(default_factory=list)
-    """The first is against `rival`."""
+    """The leader's gaps to other systems in each domain. The first entry is against `rival`."""
     losses: list[Loss] = field(default_factory=list)
     cautions: list[Prose] = field(default_factory=list)
-    """The losses, what was left out and how to bring it back, and whatever else limits the verdict."""
+    """Sentences on where the leader loses, what was left out and how to bring it back, and any other limit."""
 
     @property
     def metric(self) -> str:

@@ -190,7 +190,9 @@ def _still_open(context: ComparisonContext, entries: Sequence[Entry], undecided:
         reason = "A gap to " + name + " needs six test meetings, with three series in one domain or two in each of two."
         meetings, series = context.board.panel.sizes()
         if (series < meetings).any():
-            reason += " Add new series or, to ask only about these, set split_within_series and train again."
+            reason += (
+                " Add new series. Or, if only the series that you have matter, set split_within_series and train again."
+            )
         return Ruling(CANNOT_TELL, claim, reason, "meetings", rival, is_noise=True)
     others = "any other" if len(contenders_in(entries)) == len(entries) - 1 else "any other that could be chosen"
     claim = "take " + first + f": it is at most {bound_in_words(loss)} worse than {others} on {title}"

@@ -90,7 +90,7 @@ def _asset(loaded: Workspace, names: Names, step: Step, deps: list[dg.AssetDep])
             fetch_version_in_service(loaded.reopened())
             workspace = loaded.reopened()
             if partition.key not in step.keys(workspace):
-                raise MeetMixError(f"{partition} has left the study. Click Deployment and Reload.")
+                raise MeetMixError(f"{partition} is no longer in the study. Click Deployment and Reload.")
             with tracking(workspace) if step.training or step.metrics(workspace.study) else nullcontext():
                 outcome = materialize(workspace, partition, config.rebuild)
             refresh_database(workspace)

@@ -34,10 +34,15 @@ _MOST_SEED_JOBS = 20
 
 class BuildConfig(dg.Config):
     seeds: list[int] = Field(default=[], description="Build only these seeds. If it is empty, build all.")
-    adapter: str = Field(default="", description="Build only this adapter and its upstreams.")
+    adapter: str = Field(default="", description="Build only this adapter, and whatever it depends on.")
     retrain: bool = Field(default=False, description="Train outdated adapters and pilots again, which costs GPU time.")
     skip_checks: bool = Field(default=False, description="Skip the checks of the models, GPUs and disk.")
-    strict: bool = Field(default=False, description="Fail if a check of the severity error fails. Audit first.")
+    strict: bool = Field(
+        default=False,
+        description=(
+            "Fail if a check whose severity is `error` fails. The meetings are then audited before any training."
+        ),
+    )
 
 
 def build_jobs(workspace: Workspace, names: Names) -> dict[str, dg.JobDefinition]:
@@ -61,7 +66,7 @@ def build_jobs(workspace: Workspace, names: Names) -> dict[str, dg.JobDefinition
     if seeds:
         description = "Trains outdated adapters and pilots again, which costs GPU time."
         add(RETRAIN_JOB, f"{description} Then builds the rest, {through}.", _run_config(retrain=True))
-        description = "Builds the adapter that you choose as the partition, with its upstreams."
+        description = "Builds the adapter that you choose as the partition, and whatever it depends on."
         add("build_one_adapter", description, of_one_adapter(retrain=False))
         description += " If it is outdated, it is trained again, which costs GPU time."
         add(RETRAIN_ONE_JOB, description, of_one_adapter(retrain=True))

@@ -33,8 +33,8 @@ def build_mirror_sensor(workspace: Workspace, names: Names) -> dg.SensorDefiniti
     @dg.sensor(
         name=names.of("mark_outdated_partitions"),
         description=(
-            "Marks each outdated partition and fails its check up_to_date. Shows every current output, and "
-            "builds nothing."
+            "Fails the check up_to_date of each outdated partition, and records outputs that were built "
+            "elsewhere. It builds nothing."
         ),
         minimum_interval_seconds=600 if asks_elsewhere else 10,
         default_status=dg.DefaultSensorStatus.RUNNING,

@@ -46,7 +46,8 @@ def _blocks(evidence: Evidence, search: Search) -> Iterator[Block]:
     shares = evidence.read("searched_shares", [search.key]).drop("search")
     yield plain_table(
         f"shares_{search.key}",
-        "The chosen shares, with the range that plausible laws give, which is no 95% interval. The search stays "
+        "The chosen shares, with the range of best shares that the pilots allow, which is not a 95% interval. "
+        "The search stays "
         "between the lowest and the highest allowed, which come from the pilots' range and from max_repeats. "
         "A share at one of those limits might do better beyond it.",
         shares.rename({"ci_low": "plausible_from", "ci_high": "plausible_to"}),

@@ -28,10 +28,14 @@ def _read_weights(written: Any) -> Any:
 
 class DecisionSettings(Section):
     metric: str | None = None
-    """The metric that ranks the systems. By default it is ROUGE-Lsum or, if that has no usable score, the next one."""
+    """The metric that ranks the systems. By default it is ROUGE-Lsum or, if that has no usable score, another metric
+    that has."""
     weights: Annotated[Literal["macro", "micro"] | dict[str, float], BeforeValidator(_read_weights)] = "macro"
-    """How much each domain matters. A domain that is left out has no weight."""
+    """How much each domain counts, as in `{ ami = 3, epm = 1 }`. A domain that you leave out counts nothing. With
+    "macro" every domain counts the same, and with "micro" every test meeting does."""
     require: dict[str, Number] = Field(default={})
-    """The worst weighted score that a system may have on other metrics."""
+    """Rules out any system whose weighted score on another metric is worse than a limit, as in `{ faithfulness = 0.8
+    }`."""
     margin: Number | None = None
-    """A gap on `metric` that is smaller than this does not matter."""
+    """The largest gap in `metric` that you do not care about, such as 0.02. Systems that are shown to be closer are
+    called equivalent."""

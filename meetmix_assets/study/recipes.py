@@ -25,7 +25,9 @@ def _inherit(name: str, models: dict[str, Table]) -> Table:
         if not isinstance(like, str) or like not in models:
             raise ValueError(f"models.{chain[-1]}.like: unknown model '{like}'. {suggest(str(like), models)}")
         if like in chain:
-            raise ValueError(f"models.{name}.like: these go round in a cycle: {' -> '.join([*chain, like])}.")
+            raise ValueError(
+                f"models.{name}.like: these models inherit from each other in a cycle: {' -> '.join([*chain, like])}."
+            )
         chain.append(like)
     merged = dict(models[chain.pop()])
     for child in reversed(chain):

@@ -190,7 +190,10 @@ def search_conflicts(study: Study) -> Iterator[str]:
         if domains < 2:
             yield f"schemes.{name}: a search needs two or more training domains to mix, and it has {domains}."
         elif scheme.pilots and scheme.pilots < (fewest := fewest_pilots(domains)):
-            yield f"schemes.{name}.pilots: the law needs at least {fewest} for {domains} domains, not {scheme.pilots}."
+            yield (
+                f"schemes.{name}.pilots: a search needs at least {fewest} pilot runs for {domains} domains, not "
+                f"{scheme.pilots}."
+            )
         if scheme.model is None and len(models := models_trained_on(study, name)) > 1:
             yield f'schemes.{name}: say which model the pilots train, as in model = "{models[0]}".'
         if scheme.model in study.models and study.models[scheme.model].engine == "openai":

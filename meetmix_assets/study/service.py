@@ -12,8 +12,9 @@ LIVE_SYSTEM = f"frozen_{LIVE}"
 
 class Service(Section):
     path: FilePath
-    """The folder of promoted versions. The one that its link `current` names is the system frozen_live, and the
-    baseline. Until there is one, the gate compares with `baseline`, or else with zero-shot."""
+    """The folder in which `meetmix promote` puts each version. The link `current` there names the version in service,
+    which is scored as the system frozen_live and is the baseline. Before the first promotion, the gate compares with
+    `baseline`, or else with the untrained model."""
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,8 @@ def with_version_in_service(settings: dict[str, Any], version: Version | None) -
         return settings
     if LIVE in frozen:
         raise ValueError(
-            f"frozen.{LIVE}: [service] needs that name. Give this system another, and name it as the baseline, which "
-            "it then is until the first promotion."
+            f"frozen.{LIVE}: [service] needs that name. Rename this system. To compare with it until the first "
+            "promotion, also name it as the `baseline`."
         )
     if version:
         return settings | {"frozen": frozen | {LIVE: {"path": version.folder}}, "baseline": LIVE_SYSTEM}

@@ -39,4 +39,5 @@ class Stopping(Section):
     max_seeds: Annotated[Count, Field(ge=FIRST_SEEDS, le=len(AUTO_SEEDS))] = 6
     """The most automatic seeds for one recipe. Choose it before the first run: more seeds make each test stricter."""
     gpu_hours: Annotated[Number, Field(gt=0)] | None = None
-    """No training starts that is forecast to take the study past these hours, over all runs. A CPU counts as a GPU."""
+    """A cap on the study's GPU hours, added up over all its runs. A training that is forecast to pass it does not
+    start. Without a GPU, an hour of the CPU counts as a GPU hour."""

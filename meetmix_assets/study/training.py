@@ -27,7 +27,7 @@ class Training(Section):
     optim: Literal["paged_adamw_8bit", "adamw_8bit", "adamw_torch"] = "paged_adamw_8bit"
     """The optimiser."""
     learning_rate: Annotated[float, Field(gt=0)] = 1e-4
-    """The peak of the schedule."""
+    """The highest learning rate, which is reached after the warm-up."""
     lr_scheduler_type: Literal["cosine", "linear", "constant", "constant_with_warmup"] = "cosine"
     """How the learning rate changes after the warm-up."""
     warmup_ratio: Annotated[float, Field(ge=0, lt=1)] = 0.03
@@ -47,12 +47,14 @@ class Training(Section):
     loss_mean: Literal["examples", "tokens"] = "examples"
     """Whether each example or each token of the minutes has the same weight in a step."""
     select_on: Literal["pooled", "macro"] = "pooled"
-    """Whether the best epoch has the least dev loss over all meetings, or on average over the domains."""
+    """How the best epoch is chosen: by the dev loss over all meetings (`pooled`), or by the mean of the domains' dev
+    losses (`macro`)."""
     gradient_checkpointing: bool = True
     """Whether to recompute activations for sequences that would not fit in memory otherwise."""
     spare_memory: Annotated[Number, Field(ge=0, le=0.9)] = 0.4
-    """The share of free memory, and on a CPU at most 4 GB, that training may use to keep the 4-bit weights unpacked and
-    to skip checkpointing. Neither this key nor the one before changes the adapter."""
+    """The share of free memory that training may use to go faster, by keeping the 4-bit weights unpacked and skipping
+    gradient checkpointing. On a CPU it uses at most 4 GB. Neither this key nor `gradient_checkpointing` changes the
+    adapter."""
     packing: bool = False
-    """Whether short examples share a row. It needs full attention in every layer, and its speed is unmeasured. Dropout
-    then draws other masks, so it outdates adapters."""
+    """Whether several short examples are packed into one sequence. The model needs full attention in every layer, and
+    the gain in speed has not been measured. Packing changes the dropout masks, so it outdates the adapters."""

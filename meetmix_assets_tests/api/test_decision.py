@@ -210,7 +210,7 @@ def test_a_search_that_cannot_tell_says_so_and_reuses_the_balanced_adapter(decid
     monkeypatch.setattr("meetmix_assets.training.qlora.train_adapter", None)
     decided.build(rebuild=True, until="adapters")
     [(message,)] = decided.sql("SELECT message FROM checks WHERE name = 'pilots_tell_mixtures_apart' AND NOT passed")
-    assert "the shares are the weights. Raise pilots" in message
+    assert "stay equal to the scheme's weights. Raise pilots" in message
     planner = Planner(decided.workspace)
     searched, balanced = (planner.output(Partition("adapters", key)).manifest.digests for key in (SEARCHED, BALANCED))
     assert searched == balanced
@@ -219,7 +219,7 @@ def test_a_search_that_cannot_tell_says_so_and_reuses_the_balanced_adapter(decid
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("pilots = 5", "pilots = 4", "the law needs at least 5 for 2 domains, not 4"),
+        ("pilots = 5", "pilots = 4", "needs at least 5 pilot runs for 2 domains, not 4"),
         ('path = "standup.jsonl"', 'path = "standup.jsonl"\ntest_only = true', "two or more training domains"),
         ("pilots = 5", 'model = "tinny"', "schemes.best.model: unknown model 'tinny'. Did you mean 'tiny'"),
         ("pilots = 5", 'model = "gpt-4o"', "behind an API, so pilots cannot"),

@@ -124,7 +124,7 @@ def test_a_servers_short_context_is_found(study):
         serve_pruner_and_judge(study, address)
         study.edit('["tiny"]\nschemes = ["zero-shot", "balanced"]', '["api"]\nschemes = ["zero-shot"]')
         found = problems(study)
-    assert "Start its server with a longer one" in found["api", "predictions"]
+    assert "Start its server with a longer context" in found["api", "predictions"]
     assert "give its server a longer context" in found["api", "reference_facts"]
 
 

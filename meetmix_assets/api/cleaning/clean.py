@@ -99,6 +99,6 @@ def _require_idle(folder: StudyFolder) -> None:
         with locked_if_free(lock) as is_free:
             if not is_free:
                 raise MeetMixError(
-                    "Nothing was removed. Text has left the study, and cannot be erased while the study is in use. "
-                    "Stop `meetmix ui` and any run, and clean again."
+                    "Nothing was removed. The text of removed or edited meetings cannot be erased while the study is "
+                    "in use. Stop `meetmix ui` and any run, and clean again."
                 )

@@ -63,9 +63,15 @@ def _corpora(stock: Stock) -> Iterator[str]:
             if not any(partition in states for states in stock.states):
                 yield f"The study no longer has the corpus {partition.key}. `meetmix clean --unplanned` erases it."
         elif state.status != "current" or state.output is None:
-            yield f"{partition} is {state.status}, so a meeting that has left it is still stored. Run, and clean again."
+            yield (
+                f"{partition} is {state.status}, so any meeting that you removed from it is still stored. Run "
+                "`meetmix run --until corpora`, and clean again."
+            )
         elif meetings_with_text_only_in([corpus for corpus in kept if corpus != state.output], [state.output]):
-            yield f"Text that has left {partition} is kept for {_others(stock)}. Remove it there, run, and clean."
+            yield (
+                f"Text that you removed from {partition} is kept for {_others(stock)}. Remove it from that study too, "
+                "run that study, and clean again."
+            )
 
 
 def _vendors_minutes(stock: Stock) -> Iterator[str]:
@@ -77,9 +83,15 @@ def _vendors_minutes(stock: Stock) -> Iterator[str]:
                 yield f"The study no longer has {partition.key}. `meetmix clean --unplanned` erases its minutes."
         elif files - {vendor_file(state.fingerprint)}:
             if state.status == "current":
-                yield f"Earlier minutes of {partition.key} are kept for {_others(stock)}. Run that too, and clean."
+                yield (
+                    f"Earlier minutes of {partition.key} are kept for {_others(stock)}. Run that study too, and clean "
+                    "again."
+                )
             else:
-                yield f"{partition} is outdated, so what has left its file is still stored. Run, and clean again."
+                yield (
+                    f"{partition} is outdated, so any text that you removed from its file is still stored. Run "
+                    "`meetmix run --until predictions`, and clean again."
+                )
 
 
 def _adapters(stock: Stock) -> Iterator[str]:
@@ -104,7 +116,9 @@ def _frozen_systems(stock: Stock) -> Iterator[Leftover]:
         )
         if record.learnt_from is None:
             if lost:
-                yield Leftover(f"The frozen system {system} does not say what it learnt. It may have been {advice}")
+                yield Leftover(
+                    f"The frozen system {system} has no record of its training meetings. It may have been {advice}"
+                )
         elif record.texts_learnt and stock.present_texts.issuperset(record.texts_learnt):
             continue
         elif name in stock.earlier.leftovers or record.study == own or not lost.isdisjoint(record.learnt_from):

@@ -15,7 +15,8 @@ from meetmix_assets.store.service import ServiceFolder
 from meetmix_assets.store.table import BOOL, CI_HIGH, FLOAT, INT, TEXT, table
 
 DECISION_HISTORY = table(
-    "One answer of the gate that compared something. The same answer is kept once, and none is ever removed",
+    "One comparison of an adapter with the baseline by the gate. A repeated answer adds no row, and no "
+    "row is ever removed",
     key="",
     decided_at=(TEXT, "When, in UTC and in the form of ISO 8601"),
     verdict=(TEXT, "promote, keep or undecided"),
@@ -26,21 +27,21 @@ DECISION_HISTORY = table(
     baseline_version=(TEXT, "The version that was in service, if any"),
     metric=(TEXT, "The deciding metric"),
     lower_is_better=(BOOL, "Whether a negative difference favours the adapter"),
-    margin=(FLOAT, "The loss that was allowed"),
-    candidates=(INT, "How many adapters max_loss allows for"),
+    margin=(FLOAT, "decision.margin at the time: how much worse than the baseline the adapter was allowed to be"),
+    candidates=(INT, "The number of candidate adapters, for which max_loss is widened"),
     meetings=(INT, "The test meetings on which both had a score"),
     test_set=(TEXT, "A digest of the test meetings' ids. Scores of different test sets cannot be compared"),
     train_meetings=(INT, "The meetings that the adapter was trained on"),
     score=(FLOAT, "The adapter's mean on the shared meetings, at the decision's weights"),
-    baseline_score=(FLOAT, "The baseline's"),
+    baseline_score=(FLOAT, "The baseline's mean on the same meetings"),
     difference=(FLOAT, "score minus baseline_score"),
     ci_low=(FLOAT, "The lower end of its 95% interval"),
     ci_high=CI_HIGH,
     max_loss=(FLOAT, "With 95% confidence, the adapter was at most this much worse than the baseline"),
     gaps=(TEXT, "Every candidate's gap, overall and in each domain, as JSON with the columns of contrasts"),
     promoted=(TEXT, "The version that the adapter became; NULL if it was not promoted"),
-    promoted_at=(TEXT, "When it was"),
-    undone_at=(TEXT, "When that was undone; NULL if it was not"),
+    promoted_at=(TEXT, "When it was promoted"),
+    undone_at=(TEXT, "When the promotion was undone; NULL if it was not"),
 )
 
 

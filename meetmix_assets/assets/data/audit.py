@@ -77,7 +77,8 @@ def _fingerprint(job: Job) -> Fingerprint:
     checks={name: Check(description, SEVERITIES.get(name, "warning")) for name, description in CHECKS.items()},
 )
 def audit(job: Job, draft: Draft) -> Built:
-    """Checks on all the domains' meetings together. A row of `audit_findings` is one flaw, with its files."""
+    """Checks the meetings of all domains together, for misread files and duplicates. A row of `audit_findings` is one
+    problem, with the files that have it."""
     meetings, flaws = audit_domains(job, {d: stored_rows(job.input("corpora", d)) for d in job.study.domains})
     draft.write("audit_findings", (asdict(flaw) | {"status": "current"} for flaw in flaws))
     rooms = meetings.select("domain", "meeting_id", "room", status=pl.lit("current"))

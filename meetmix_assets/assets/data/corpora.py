@@ -139,7 +139,10 @@ def require_splits(job: Job, used_splits: set[str]) -> None:
             " To train on transcripts without minutes, set minutes_from." if source.settings.keep_unlabelled else ""
         )
         if source.settings.split_by == "date":
-            raise MeetMixError(f"{where} has no training meetings, because its test and dev meetings take every day.")
+            raise MeetMixError(
+                f"{where} has no training meetings, because a split by date never divides a day, and every day went "
+                "to test or dev. Add meetings from more days, or lower test_share and dev_share."
+            )
         raise MeetMixError(
             f"{where} has no training meetings. To score it without training, set test_only = true.{teacher}"
         )
@@ -278,7 +281,8 @@ def _preview(job: Job) -> dict[str, str]:
     preflight=load_tokenizer,
     checks={
         "split_sizes": Check(
-            "A public corpus has the sizes of the paper's Table 15; any other has dev and test meetings."
+            "A public corpus has the split sizes of the paper's Table 15. A corpus of your own has both "
+            "dev and test meetings."
         ),
         "no_meeting_in_two_splits": Check(
             "No transcript is in two splits, whatever its id, spacing or letter case.", "error"
@@ -286,9 +290,8 @@ def _preview(job: Job) -> dict[str, str]:
     },
 )
 def corpora(job: Job, draft: Draft) -> Built:
-    """A partition is a domain. A row of `meetings` is one meeting, and a row of `reference_minutes` is one of its
-    references.
-    """
+    """Reads the meetings and their reference minutes, with a partition for each domain. A row of `meetings` is one
+    meeting, and a row of `reference_minutes` is one of its references."""
     reading, meetings, used = read_corpus(job)
     draft.write("corpus_files", _file_rows(job, reading))
     tokens = draft.write("meetings", _meeting_rows(job, meetings, used))["tokens"]

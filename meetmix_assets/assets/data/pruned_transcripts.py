@@ -87,9 +87,11 @@ def propose(job: Job, draft: Draft, transcripts: list[Lines]) -> tuple[list[set[
     fingerprint=_fingerprint,
     checks={
         "pruner_answers_used": Check(
-            "Every answer of the pruning model was usable and within pruning.max_deleted_share."
+            "Every answer of the pruning model was usable, and deleted no more than pruning.max_deleted_share."
         ),
-        "languages_pruned": Check("Every transcript is in a language that the guard can protect."),
+        "languages_pruned": Check(
+            "Every transcript is in English, which is the only language that can be pruned safely."
+        ),
     },
     failed_calls=_failed_calls,
     needs=_needs,
@@ -97,9 +99,8 @@ def propose(job: Job, draft: Draft, transcripts: list[Lines]) -> tuple[list[set[
     preflight=load_tokenizer,
 )
 def pruned_transcripts(job: Job, draft: Draft) -> Built:
-    """A partition is a domain's train and dev transcripts without their filler; test transcripts are never pruned. A
-    row of `pruned_lines` is the decision on one line.
-    """
+    """Deletes filler from the train and dev transcripts, with a partition for each domain. Test transcripts are never
+    pruned. A row of `pruned_lines` says whether one line was kept."""
     meetings = used_meetings(job, job.key, *_SPLITS)
     names = meetings["meeting_id"].to_list()
     turns = stored_turns(job.input("corpora", job.key), meetings)
@@ -143,7 +144,8 @@ def pruned_transcripts(job: Job, draft: Draft) -> Built:
             "languages_pruned": finding(
                 transcript_rows.filter("left_whole")["meeting_id"].to_list(),
                 "Every transcript is in English.",
-                f"{{n}} of {len(names):,} transcripts are left whole, as the guard knows only English: {{which}}.",
+                f"{{n}} of {len(names):,} transcripts are left whole, because only English can be pruned safely: "
+                f"{{which}}.",
             ),
             "pruner_answers_used": Finding(
                 not unused,

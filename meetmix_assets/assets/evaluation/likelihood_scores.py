@@ -74,9 +74,8 @@ def _workload(sizes: Sizes, key: str) -> Workload:
     metrics=lambda _study: [BUILT_IN_METRICS[LIKELIHOOD]],
 )
 def likelihood_scores(job: Job, draft: Draft) -> Built:
-    """A partition is an adapter or a zero-shot model. A row of `meeting_scores` is the mean log-probability that it
-    gives the tokens of one test meeting's reference.
-    """
+    """Scores how likely a model finds the reference minutes, with a partition for each adapter or zero-shot model. A
+    row of `meeting_scores` is the mean log-probability of the tokens of one test meeting's reference."""
     from meetmix_assets.evaluation.likelihood import likelihoods
     from meetmix_assets.llm.models import precision_name
 

@@ -40,7 +40,7 @@ from meetmix_assets.llm.vllm_process import skipped_layers
 from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Output, Partition, Row
 from meetmix_assets.store.tables import TABLES
 
-_RESPELT = "Check their ids: a spreadsheet respells one that looks like a date or a number."
+_RESPELT = "Check their ids: a spreadsheet may have changed those that look like dates or numbers."
 
 
 def _upstream(workspace: Workspace, key: str) -> list[Partition]:
@@ -169,8 +169,12 @@ def _external(job: Job, name: str, meetings: list[MeetingKey]) -> tuple[dict[Mee
         "no_refusals": Check("Neither the model nor a content filter refused a meeting."),
         "no_looping_minutes": Check("No minutes consist mostly of repeated four-word sequences."),
         "no_capped_minutes": Check("No minutes were cut at generation.max_new_tokens."),
-        "no_empty_parts": Check("In chunk-and-merge, the model wrote minutes for every part."),
-        "no_cut_parts": Check("In chunk-and-merge, no part's minutes were cut at their limit."),
+        "no_empty_parts": Check(
+            "Where a long meeting was summarised in parts, the model wrote minutes for every part."
+        ),
+        "no_cut_parts": Check(
+            "Where a long meeting was summarised in parts, no part's minutes were cut at their token limit."
+        ),
     },
     failed_calls=_failed_calls,
     needs=_needs,
@@ -179,9 +183,9 @@ def _external(job: Job, name: str, meetings: list[MeetingKey]) -> tuple[dict[Mee
     preflight=_preflight,
 )
 def predictions(job: Job, draft: Draft) -> Built:
-    """A partition is a system: an adapter, a zero-shot or frozen model, or an external file. A row of `predictions` is
-    its minutes of one test meeting.
-    """
+    """Writes the minutes of the test meetings, with a partition for each system: an adapter, a zero-shot model or a
+    frozen model. For an external system, it reads the minutes that were made elsewhere. A row of `predictions` is the
+    minutes of one meeting."""
     learnt_from = meetings_learnt_from(job)
     transcripts = {m: text for m, text in scored_transcripts(job).items() if m not in learnt_from.meetings}
     if not transcripts:

@@ -60,9 +60,8 @@ def _workload(sizes: Sizes, domain: str) -> Workload:
     held_back=probes_failed,
 )
 def fact_kinds(job: Job, draft: Draft) -> Built:
-    """A partition is a domain. A row of `fact_kinds` says whether one fact of a reference is a decision or an action,
-    and whether it has a figure.
-    """
+    """Has the judge classify the references' facts, with a partition for each domain. A row of `fact_kinds` says
+    whether one fact is a decision or an action, and whether it has a figure."""
     facts = reference_facts_of(job, job.key)
     meetings = judged_meetings(job, job.key)
     checks = [(summary, facts.get(name, [])) for name, summary in meetings["meeting_id", "summary"].rows()]

@@ -161,9 +161,8 @@ def _workload(sizes: Sizes, _key: str) -> Workload:
     metrics=_metrics,
 )
 def fact_scores(job: Job, draft: Draft) -> Built:
-    """A partition is a system's scores on the reference's decisions, actions and figures. A row of `fact_outcomes` says
-    whether the minutes record one fact, contradict it or leave it out.
-    """
+    """Scores how well minutes record the references' decisions, actions and figures, with a partition for each system.
+    A row of `fact_outcomes` says whether the minutes record one fact, contradict it or leave it out."""
     meetings = list(_meetings(job))
     written = [meeting for meeting in meetings if meeting.minutes is not None]
     with judging(job, draft) as judge_in:

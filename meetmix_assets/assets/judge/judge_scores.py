@@ -120,9 +120,9 @@ def _workload(sizes: Sizes, key: str) -> Workload:
     metrics=_metrics,
 )
 def judge_scores(job: Job, draft: Draft) -> Built:
-    """A partition is a system's completeness, faithfulness and conciseness. A row of `fact_verdicts` is the verdict on
-    one fact; the scores join those of `metric_scores` in `meeting_scores` and `scores`.
-    """
+    """Has the judge score completeness, faithfulness and conciseness, with a partition for each system. A row of
+    `fact_verdicts` is its verdict on one fact. The scores are in `meeting_scores` and `scores`, beside the other
+    metrics."""
     judgements: dict[tuple[MeetingKey, str], Judgement] = {}
     languages = {
         (domain, name): language

@@ -60,7 +60,8 @@ def _upstream(_workspace: Workspace, domain: str) -> list[Partition]:
     held_back=probes_failed,
 )
 def reference_facts(job: Job, draft: Draft) -> Built:
-    """A partition is a domain. A row of `reference_facts` is one atomic fact of a test meeting's reference."""
+    """Has the judge break each test meeting's reference into facts, with a partition for each domain. A row of
+    `reference_facts` is one fact."""
     meetings = judged_meetings(job, job.key).filter(pl.col("summary") != "")
     with judging(job, draft) as judge_in:
         summaries, languages = meetings["summary"].to_list(), meetings["minutes_language"].to_list()

@@ -10,7 +10,7 @@ from meetmix_assets.study.searches import CALIBRATIONS
 
 @full_run_step(keys=partial(keys_of, CALIBRATIONS))
 def calibrations(job: Job, draft: Draft) -> Built:
-    """A partition is a training at the full budget, on the obvious shares or on those that the pilots propose. Their
-    rows of `domain_losses` correct the law.
-    """
+    """Trains at the full budget, to correct the size of the effects that a search's pilots predict. A partition is one
+    run, either on the shares that the pilots propose or on the obvious shares, which equal the scheme's weights. Its
+    dev losses are in `domain_losses`."""
     return train_full_run(job, draft)

@@ -10,7 +10,6 @@ from meetmix_assets.study.searches import CONFIRMATIONS
 
 @full_run_step(keys=partial(keys_of, CONFIRMATIONS))
 def confirmations(job: Job, draft: Draft) -> Built:
-    """A partition is a training at the full budget on the shares of the corrected law. If they beat the obvious shares,
-    it is copied as one of the scheme's first adapters.
-    """
+    """Trains at the full budget on the shares that a search proposes after its calibrations. If those shares beat the
+    obvious ones, these runs are copied as the scheme's first adapters."""
     return train_full_run(job, draft)

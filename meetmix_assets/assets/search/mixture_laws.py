@@ -29,7 +29,7 @@ def _upstream(workspace: Workspace, key: str) -> list[Partition]:
 
 _TABLES = {
     "law_points": table(
-        "One pilot's share and dev loss in one domain, which a law is fitted to",
+        "One data point of a mixture law: one pilot's share and dev loss in one domain",
         key="pilot domain",
         law=LAW,
         pilot=PILOT,
@@ -39,7 +39,7 @@ _TABLES = {
         predicted_loss=(FLOAT, "The dev loss that a law fitted to the other pilots predicts"),
     ),
     "law_errors": table(
-        "How well one law predicts one domain's dev loss",
+        "How well one mixture law, a search's regression of dev loss on shares, predicts one domain's dev loss",
         key="law domain",
         law=LAW,
         domain=DOMAIN,
@@ -57,15 +57,16 @@ _TABLES = {
     fingerprint=lambda job: job.reads_whole(_upstream(job.workspace, job.key)),
     checks={
         "law_predicts_pilots": Check(
-            "The law predicts a left-out pilot better than the other pilots' mean does.", "note"
+            "In leave-one-out validation, the law predicts a pilot's loss better than the mean of the "
+            "other pilots does.",
+            "note",
         ),
     },
     tables=_TABLES,
 )
 def mixture_laws(job: Job, draft: Draft) -> Built:
-    """A partition is the law fitted to one series of pilots: each domain's dev loss as a function of the shares. A row
-    of `law_errors` is its leave-one-out error in one domain.
-    """
+    """Fits a search's mixture law to its pilots. The law is a regression that predicts each domain's dev loss from the
+    domains' shares. A row of `law_errors` is its leave-one-out error in one domain."""
     pilots = [pilot.key for pilot in job.workspace.pilot_series[job.key].pilots]
     shares = pl.concat(job.input("pilot_mixtures", key).read("pilot_domains") for key in pilots)
     losses = pl.concat(job.input("pilots", key).read("pilot_losses") for key in pilots)

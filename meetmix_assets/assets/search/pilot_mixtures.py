@@ -89,7 +89,8 @@ _TABLES = {
     tables=_TABLES,
 )
 def pilot_mixtures(job: Job, draft: Draft) -> Built:
-    """A partition is one pilot of a searched scheme. A row of `pilot_items` is one draw of a meeting."""
+    """Draws the training meetings of one pilot, which is a small training run with which a search tries one set of
+    domain shares. A row of `pilot_items` is one draw of a meeting."""
     pilot = job.workspace.pilots[job.key]
     series, lengths = pilot.series, training_lengths(job, pilot.series)
     tokens = pool_tokens(lengths)

@@ -39,7 +39,7 @@ def _fingerprint(job: Job) -> Fingerprint:
 
 _TABLES = {
     "pilot_runs": table(
-        "One pilot's training",
+        "One pilot, which is a small training run with which a search tries one set of shares",
         key="pilot",
         pilot=PILOT,
         base_model=(TEXT, "The hub name and commit, or the digest of a model folder"),
@@ -79,9 +79,8 @@ _TABLES = {
     tables=_TABLES,
 )
 def pilots(job: Job, draft: Draft) -> Built:
-    """A partition is a short training on one pilot mixture. It writes no minutes, reads no test meeting and keeps no
-    weights. A row of `pilot_losses` is its dev loss in one domain.
-    """
+    """Trains one pilot of a search, to measure each domain's dev loss under the pilot's shares. It writes no minutes,
+    reads no test meeting and keeps no weights. A row of `pilot_losses` is its dev loss in one domain."""
     for partition, stored in same_trainings(job, [job.asset], {"step version": pilots.version, **_fingerprint(job)}):
         log.info(f"{partition} was trained in the same way, so its losses are copied and nothing is trained.")
         for file in stored.table_files():

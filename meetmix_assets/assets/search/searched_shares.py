@@ -114,8 +114,14 @@ _TABLES = {
         budget_tokens=(INT, "The budget that the shares are chosen for"),
         condition=(TEXT, "pruned or unpruned training transcripts"),
         law=LAW,
-        p_value=(FLOAT, "How often the law fits this well when the pilots' losses are shuffled"),
-        fell_back=(BOOL, "True if no gain was confirmed, so that the shares are the weights and not the law's"),
+        p_value=(
+            FLOAT,
+            "The permutation test's p-value: how often the law fits this well when the pilots' losses are shuffled",
+        ),
+        fell_back=(
+            BOOL,
+            "True if no other shares did better at the full budget, so that the shares equal the scheme's weights",
+        ),
     ),
     "searched_shares": table(
         "The share that one search chose for one domain",
@@ -124,8 +130,8 @@ _TABLES = {
         domain=DOMAIN,
         weight=(FLOAT, "How much the domain's dev loss counted. The weights add up to 1"),
         share=(FLOAT, "The chosen share of the budget"),
-        ci_low=(FLOAT, "The least that plausible laws take for the best share. It is not a 95% interval"),
-        ci_high=(FLOAT, "The most that plausible laws take for the best share"),
+        ci_low=(FLOAT, "The lowest best share among the fits that the pilots allow. The range is not a 95% interval"),
+        ci_high=(FLOAT, "The highest best share among those fits"),
         lowest_allowed=(FLOAT, "The lowest share that the pilots covered"),
         highest_allowed=(FLOAT, "The highest share that the pilots covered and max_repeats allows"),
         quota_tokens=(INT, "The share in tokens"),
@@ -143,10 +149,14 @@ _TABLES = {
         ci_high=_CHANGE_HIGH,
     ),
     "search_trials": table(
-        "One mixture that a search tried at the full budget, against the obvious one whose shares are the weights",
+        "One domain of a mixture that a search tried at the full budget, against shares that equal the "
+        "scheme's weights",
         key="search trial domain",
         search=_SEARCH,
-        trial=(TEXT, "proposed, by the pilots alone; or corrected, by the law once full runs had corrected it"),
+        trial=(
+            TEXT,
+            "proposed, for the shares from the pilots alone; or corrected, for those chosen after the calibration runs",
+        ),
         domain=_DOMAIN_OR_MEAN,
         share=(FLOAT, "The domain's share in the trial"),
         change=(FLOAT, "The change in dev loss that was predicted before the trial; below 0 is better"),
@@ -183,9 +193,8 @@ _TABLES = {
     tables=_TABLES,
 )
 def searched_shares(job: Job, draft: Draft) -> Built:
-    """A partition is a searched scheme at one budget and condition. A row of `searched_shares` is the share that the
-    search chose for one domain. It is the domain's weight, unless other shares did better at the full budget.
-    """
+    """Chooses a search's final shares, with a partition for each budget and condition. A row of `searched_shares` is
+    one domain's share. The shares equal the scheme's weights, unless others did better at the full budget."""
     search = job.workspace.searches[job.key]
     series, tokens = search.series, pool_tokens(training_lengths(job, search.series))
     proposed = proposing(job, search, tokens)
@@ -209,8 +218,8 @@ def searched_shares(job: Job, draft: Draft) -> Built:
     draft.write("searches", [{"search": job.key, **about}])
     told = f"The pilots' dev losses depend on their shares (p = {found.p_value:.2g})."
     untold = (
-        f"The pilots cannot tell mixtures apart (p = {found.p_value:.2g}), so the shares are the weights. Raise "
-        "pilots or pilot_budget."
+        f"The pilots cannot tell mixtures apart (p = {found.p_value:.2g}), so the shares stay equal to the scheme's "
+        "weights. Raise pilots or pilot_budget."
     )
     return Built(
         digests={"quotas": digest(shares["domain", "quota_tokens"].rows())},

@@ -141,9 +141,9 @@ def _training(workspace: Workspace, key: str) -> Hashable:
     training_digest=training_digest,
 )
 def adapters(job: Job, draft: Draft) -> Built:
-    """A partition is a model trained on a mixture with QLoRA, kept at its best epoch. A row of `training_epochs` is one
-    epoch's losses. An outdated adapter is trained again only by the job `retrain_outdated_adapters`.
-    """
+    """Trains a QLoRA adapter and keeps its best epoch, with a partition for each model and mixture. A row of
+    `training_epochs` is one epoch's losses. An outdated adapter is retrained only if you ask for that, with `meetmix
+    run --rebuild` or the job `retrain_outdated_adapters`."""
     mixture = _mixture_of(job.workspace, job.key)
     items = job.input("mixtures", mixture.key).read("mixture_items")
     fingerprint = {"step version": adapters.version, **_fingerprint(job)}

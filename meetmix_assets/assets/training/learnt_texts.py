@@ -65,7 +65,10 @@ def _texts_in_domain(job: Job, domain: str) -> set[str]:
     try:
         meetings = read_corpus(replace(job, asset="corpora", key=domain))[1]
     except MeetMixError as error:
-        raise MeetMixError(f"It is not known whether {job.key} was trained on text that has left.\n{error}") from None
+        raise MeetMixError(
+            f"It is not known whether {job.key} was trained on meetings that have since been removed or "
+            f"edited.\n{error}"
+        ) from None
     return {transcript_digest(text) for m in meetings for text in (m.transcript, *m.references.values())}
 
 

@@ -212,7 +212,8 @@ def _preflight(job: Job) -> None:
     },
 )
 def mixtures(job: Job, draft: Draft) -> Built:
-    """A partition is a scheme, budget, condition and seed. A row of `mixture_items` is one draw of a meeting."""
+    """Draws the training set of an adapter, with a partition for each scheme, budget, condition and seed. A row of
+    `mixture_items` is one draw of a meeting."""
     mixture = job.workspace.mixtures[job.key]
     lengths = training_lengths(job, mixture)
     custom_scheme = job.study.schemes.get(mixture.scheme)

@@ -82,9 +82,9 @@ _TABLES = {
     tables=_TABLES,
 )
 def written_minutes(job: Job, draft: Draft) -> Built:
-    """A partition is a domain that has `minutes_from`. A row of `written_minutes` is what that model wrote for one
-    train or dev meeting without minutes. It reads the whole transcript, in parts if need be.
-    """
+    """Has a model write minutes for the train and dev meetings that have none, with a partition for each domain that
+    sets `minutes_from`. The model reads the whole transcript, in parts if need be. A row of `written_minutes` is its
+    minutes of one meeting."""
     model, meetings = _teacher(job.study, job.key), used_meetings(job, job.key, *_SPLITS).filter(summary="")
     with answering(job, draft, model, usual_length=merging_length(job, model, merge=True)) as engine:
         written = write_minutes(job, engine, meetings["transcript"].to_list(), merge=True, model=model)

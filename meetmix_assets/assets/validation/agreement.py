@@ -104,13 +104,15 @@ def _single_verdicts(job: Job, sample: str) -> Labels:
         "deletions_upheld": Check(
             "The annotators did not overrule most of the pruner's deletions in any domain.", "error"
         ),
-        "samples_current": Check("Every sample was drawn from the decisions that the study now has."),
+        "samples_current": Check(
+            "The pruning and the judge's verdicts have not changed since the annotators' samples were drawn."
+        ),
     },
 )
 def agreement(job: Job, draft: Draft) -> Built:
-    """Uses the labels that `meetmix annotate import` stored. A row of `agreement` is Cohen's kappa for two raters, and
-    a row of `corrected_scores` is a judge score corrected for the measured error.
-    """
+    """Compares the pruner and the judge with the labels that `meetmix annotate import` stored. A row of `agreement` is
+    Cohen's kappa for two raters, and a row of `corrected_scores` is a judge's score corrected for its measured
+    errors."""
     rows = defaultdict(list)
     for name, sample in stored_samples(job.workspace).items():
         for table, row in _rows_of(job, name, sample):

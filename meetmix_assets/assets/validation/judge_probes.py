@@ -64,9 +64,8 @@ def _workload(sizes: Sizes, _key: str) -> Workload:
     is_built_on_demand=True,
 )
 def judge_probes(job: Job, draft: Draft) -> Built:
-    """Tests the judge on facts whose correct verdicts are known. A row of `probes` is one fact. If the judge's accuracy
-    in a language is near chance, its scores are marked unreliable.
-    """
+    """Tests the judge on probes, which are facts whose correct verdicts are known. A row of `probes` is one fact. If
+    the judge gets too few right in some language, its scores are marked unreliable."""
     by_language = probe_sources(labelled_meetings(job, domain, *_SPLITS) for domain in job.study.domains)
     sets: list[ProbeSet] = []
     answers, window = [], job.study.tokens.window

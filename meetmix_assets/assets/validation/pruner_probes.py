@@ -36,9 +36,8 @@ def _fingerprint(job: Job) -> Fingerprint:
     makes_few_calls=True,
 )
 def pruner_probes(job: Job, draft: Draft) -> Built:
-    """Tests the pruner on lines for which the right decision is known. A row of `probes` is one line, and
-    `probe_results` has the accuracy.
-    """
+    """Tests the pruner on probes, which are lines that it should clearly keep or clearly delete. A row of `probes` is
+    one line, and `probe_results` has the accuracy."""
     by_language = probe_sources(used_meetings(job, domain, "train") for domain in domains_to_prune(job.workspace))
     sets = list(probes.pruner_probes(by_language.get(ENGLISH, [])))  # No other language is pruned.
     excerpts = [Lines.of(turns_in(probe_set.material)) for probe_set in sets]

@@ -36,7 +36,8 @@ def _held_back(job: Job) -> str | None:
     held_back=_held_back,
 )
 def single_verdicts(job: Job, draft: Draft) -> Built:
-    """A partition is a sample that was exported for annotators. A row is the judge's verdict on one fact alone."""
+    """Asks the judge about each fact of an annotators' sample alone, and not in a batch, with a partition for each
+    sample. A row of `single_verdicts` is its verdict on one fact."""
     sample = Sample.from_json(job.workspace.annotations.key(job.key))
     verdicts: dict[str, bool | None] = {}
 

@@ -13,17 +13,41 @@ StudyOption = Annotated[
         "--study",
         envvar="MEETMIX_STUDY",
         metavar="NAME|FILE|FOLDER",
-        help="A preset, such as demo (the default), paper-pilot or paper; a study file, or a study's folder.",
+        help="The study: a study file, a folder of stored results, or the name of a preset such as demo (the "
+        "default), paper-pilot or paper.",
     ),
 ]
-Until = Annotated[str | None, typer.Option(metavar="ASSET", help="Stop at this asset.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print a JSON list of objects.")]
-Strict = Annotated[bool, typer.Option("--strict", help="Exit with 2 if a check of the severity error fails.")]
-Seeds = Annotated[
-    list[int] | None, typer.Option("--seed", metavar="N", help="Only this seed, plus the systems that have no seed.")
+Until = Annotated[
+    str | None,
+    typer.Option(metavar="ASSET", help="Stop after this asset (a stage of the study), such as mixtures or adapters."),
 ]
-Only = Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Only partitions whose key matches GLOB.")]
-SystemArgument = Annotated[str, typer.Argument(help="A system's key, or a recipe's name from `meetmix advise`.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print a JSON list of objects.")]
+Strict = Annotated[
+    bool, typer.Option("--strict", help="Exit with status 2 if any check whose severity is `error` fails.")
+]
+Seeds = Annotated[
+    list[int] | None,
+    typer.Option(
+        "--seed",
+        metavar="N",
+        help="Limit the work to this training seed and the systems without one, such as zero-shot models. Can be "
+        "repeated.",
+    ),
+]
+Only = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="GLOB",
+        help="Limit the work to the partitions whose key matches, as in '*_balanced_*'. Can be repeated.",
+    ),
+]
+SystemArgument = Annotated[
+    str,
+    typer.Argument(
+        help="A system's key, such as mistral-7b_balanced_2M_pruned_s42, or a recipe, which is that key without the "
+        "seed."
+    ),
+]
 
 
 def open_workspace(study: str | None, needs_service: bool = False) -> "Workspace":

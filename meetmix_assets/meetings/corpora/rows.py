@@ -113,7 +113,10 @@ class RowReader:
         present = [name for name in names if name in row]
         are_synonyms = field in ("transcript", "summary") and len(present) > 1 and tuple(present[:2]) == names[:2]
         if are_synonyms and row[names[0]] != row[names[1]]:
-            raise RowError(f"'{names[0]}' and '{names[1]}' mean the same here, but differ. Name one under `columns`.")
+            raise RowError(
+                f"'{names[0]}' and '{names[1]}' are two names for one field, but their values differ. Name one under "
+                "`columns`."
+            )
         return (present[0], row[present[0]]) if present else (None, None)
 
     def _attributes(self, row: Row) -> Row:

@@ -208,7 +208,10 @@ def _conflicts(entries: list[Entry], is_table: bool, corpus: Corpus) -> Iterator
         if first.setdefault(name, entry) is not entry:
             yield f"{where(entry)}: duplicate id '{name}', first used on {where(first[name])}. Ids must be unique."
         if corpus.split_by == "date" and entry.split_is_stated:
-            yield f"{where(entry)}: meeting '{name}' states its split, which split_by would overrule. Remove one."
+            yield (
+                f"{where(entry)}: meeting '{name}' states its split, which split_by would overrule. Remove either the "
+                "stated splits or split_by."
+            )
         elif corpus.split_by == "date" and entry.meeting.date is None:
             yield f"{where(entry)}: meeting '{name}' has no date, which split_by needs."
         elif some_state_a_split and not entry.split_is_stated:

@@ -49,7 +49,7 @@ def test_a_file_as_people_save_it_reads_the_same(read, text, encoding):
         (line(summary=[]), "'summary' is empty"),
         (line(summary=["a", 3]), "'summary' must be text"),
         (line(source={"a": "b"}), "'source' must be text"),
-        (line(transcript="other"), "mean the same here, but differ"),
+        (line(transcript="other"), "are two names for one field, but their values differ"),
         (f"{line()}\n\n{line(id=7, split='test')}", "line 3: duplicate id '7', first used on line 1"),
         (line(split="tset"), "Did you mean 'test'?"),
         (line() + "\n" + line(id="8", split=...), "line 2: meeting '8': 'split' is missing"),
