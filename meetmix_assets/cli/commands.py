@@ -63,9 +63,7 @@ app.command("summarize")(summarize_command)
 app.command("ui")(ui_command)
 app.command("clean")(clean_command)
 
-annotate = typer.Typer(
-    help="Have people label a sample, to measure the pruner's or the judge's errors.", no_args_is_help=True
-)
+annotate = typer.Typer(help="Check the pruner or the judge against people's labels.", no_args_is_help=True)
 annotate.command("export")(annotate_export_command)
 annotate.command("import")(annotate_import_command)
 app.add_typer(annotate, name="annotate")
