@@ -6,5 +6,5 @@ SELECT
     score_a AS score_with, score_b AS score_without, difference, ci_low, ci_high, p_adjusted, verdict
 FROM contrasts
 WHERE question = 'domains' AND status = 'current' AND headline
-    AND (metric IN ('rougeLsum', 'bertscore_f1', 'likelihood') OR metric IN (SELECT metric FROM decision))
+    AND (metric IN ('rougeLsum', 'bertscore_f1', 'likelihood') OR metric IN (SELECT metric FROM decision UNION SELECT metric FROM custom_metrics))
 ORDER BY metric DESC, model, condition, budget_tokens, left_out, arm_b, domain IN ('macro', 'micro'), domain;

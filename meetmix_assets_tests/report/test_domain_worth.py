@@ -53,6 +53,7 @@ def queried(evidence):
     with open_database() as database:
         database.register("contrasts", evidence.read("contrasts", ["study"]).to_arrow())
         database.execute("CREATE TABLE decision AS SELECT 'rougeLsum' AS metric")
+        database.execute("CREATE TABLE custom_metrics (metric VARCHAR)")
         return database.sql(bundled_queries()["domain_worth"].read_text()).pl()
 
 
@@ -95,3 +96,9 @@ def test_only_schemes_that_differ_in_nothing_but_domains_are_paired(full, reduce
     kind = {"kind": "weights"} if "weights" in full else {}
     study = study_with({"all": kind | full, "two": kind | reduced | {"domains": ["council", "design"]}}, built_in=())
     assert ablations_of(study) == [("all", "two", ("standup",))] * are_paired
+
+
+def test_each_domain_that_is_added_to_one_scheme_is_valued():
+    domains = {"base": ["council"], "with-design": ["council", "design"], "with-standup": ["council", "standup"]}
+    study = study_with({name: EQUAL | {"domains": its} for name, its in domains.items()}, built_in=())
+    assert ablations_of(study) == [("with-design", "base", ("design",)), ("with-standup", "base", ("standup",))]
