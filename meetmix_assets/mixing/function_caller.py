@@ -5,9 +5,10 @@ import os
 import random
 import reprlib
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import wraps
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -55,11 +56,17 @@ def _reporting_its_files(read: Callable[..., Any]) -> Callable[..., Any]:
         source = arguments[0] if arguments else options.get("source")
         for path in source if isinstance(source, list) else [source]:
             if isinstance(path, str | os.PathLike):
-                for file in glob.glob(os.path.expanduser(path), recursive=True):  # noqa: PTH111, PTH207
+                for file in _files_at(Path(path).expanduser()):
                     sys.audit("open", file, "r", os.O_RDONLY)
         return read(*arguments, **options)
 
     return reporting
+
+
+def _files_at(path: Path) -> Iterator[Path]:
+    """polars takes a file, a pattern or a folder. A file's own name may look like a pattern."""
+    for found in [path] if path.exists() else map(Path, glob.glob(str(path), recursive=True)):  # noqa: PTH207
+        yield from found.rglob("*") if found.is_dir() else [found]
 
 
 def _rows(answer: Any) -> Iterable[Any]:

@@ -85,6 +85,18 @@ def test_a_wrong_choice_or_an_exception_names_the_function_and_the_cause(tmp_pat
     assert "mine.py:select" in str(refused.value)
 
 
+def test_the_files_that_polars_reads_are_recorded_however_they_are_named(tmp_path):
+    files = ["folder/part=1/a.parquet", "pattern-1.parquet", "scores [new].parquet"]
+    for file in map(tmp_path.joinpath, files):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        POOL.write_parquet(file)
+    reads = (
+        "pl.read_parquet('folder'), pl.read_parquet('pattern-*'), pl.read_parquet('scores [new].parquet', glob=False)"
+    )
+    _, files_read = choose(tmp_path, f"{reads}; return pool")
+    assert set(files_read) == {*files, "mine.py"}
+
+
 def test_a_function_that_hangs_is_stopped(tmp_path):
     with pytest.raises(mm.MeetMixError, match="did not finish within its time_limit"):
         choose(tmp_path, "while True: pass", seconds=0.2)
