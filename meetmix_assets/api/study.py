@@ -117,13 +117,13 @@ class OpenedStudy:
             return quote_study(workspace, list(plan_study(workspace)), gpu, price, gpus, api_price)
 
     def rehearse(self, only: str | Iterable[str] = ()) -> pl.DataFrame:
-        """Try each model's hardest work briefly, through the study's executor. Only the measured speeds are kept.
+        """Try each model's most demanding step on a few meetings, where the study will run. Only the speeds are kept.
 
         Args:
             only: Rehearse only the work of these partitions, as for `run`.
 
         Returns:
-            One row for each model and task. `problem` is null if the trial passed, and otherwise gives the cure.
+            One row for each model and task. `problem` is null if the trial passed, and otherwise says how to fix it.
 
         Example:
             >>> study.rehearse().drop_nulls("problem")
@@ -214,7 +214,7 @@ class OpenedStudy:
         require: Mapping[str, float] | str | None = None,
         margin: float | None = None,
     ) -> Advice:
-        """Rank the systems for your deployment, and say whether the leader is clearly the best.
+        """Rank the systems, and say whether the first of them, the leader, is clearly the best.
 
         Each argument that is given overrides the study's [decision].
 
@@ -224,7 +224,7 @@ class OpenedStudy:
             floors: The worst score that a system may have in each of these domains.
             metric: A built-in or custom metric.
             require: The worst weighted score that a system may have on each of these metrics.
-            margin: A gap that is smaller than this does not matter.
+            margin: The largest gap in the metric that you do not care about, such as 0.02.
 
         Returns:
             The advice. Check that its `verdict` is "clear" before you rely on its `leader`; `reason` and `notes`
@@ -259,7 +259,7 @@ class OpenedStudy:
         """Say whether an adapter should replace the baseline, and keep the answer in `decision_history`.
 
         Args:
-            system: Judge only this adapter or recipe, even if it was passed over or its promotion was undone.
+            system: Consider only this adapter or recipe, even if an earlier promotion passed it over or was undone.
 
         Returns:
             The `verdict` is "promote", "keep" or "undecided", and `summary` says why.
@@ -287,7 +287,7 @@ class OpenedStudy:
             return promote_adapter(workspace, system)
 
     def undo_promotion(self, allow_removed_meetings: bool = False) -> Path | None:
-        """Put back what the current version replaced, and return its folder, or None if that was nothing.
+        """Put the previous version back into service, and return its folder. If there was none, return None.
 
         Args:
             allow_removed_meetings: Put it back even if it was trained on meetings that have been removed or edited.
@@ -308,7 +308,7 @@ class OpenedStudy:
         """Write minutes for new transcripts.
 
         Args:
-            system: A system's key, or a recipe's name from `advise`.
+            system: A system's key, or a recipe, which is an adapter's key without the seed.
             files: Transcripts, tables of them, or folders.
             out: Also write each meeting's minutes to a file in this folder.
             truncate: Cut off what does not fit the window. By default, a long transcript is summarised in parts, which

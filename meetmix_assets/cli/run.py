@@ -22,14 +22,27 @@ def run_command(
     jobs: Annotated[
         int | None, typer.Option(min=1, help="How many partitions to build at once. By default, one for each GPU.")
     ] = None,
-    rebuild: Annotated[bool, typer.Option("--rebuild", help="Train outdated adapters again.")] = False,
+    rebuild: Annotated[
+        bool,
+        typer.Option(
+            "--rebuild",
+            help="Also retrain the adapters whose settings or meetings have changed. Without this, the run fails and "
+            "names them.",
+        ),
+    ] = False,
     skip_checks: Annotated[
-        bool, typer.Option("--skip-checks", help="Skip the checks of the models, GPUs and disk.")
+        bool,
+        typer.Option(
+            "--skip-checks", help="Start without first checking the models, the GPUs and the free disk space."
+        ),
     ] = False,
     quiet: Annotated[bool, typer.Option("--quiet", help="Keep progress to one line. Warnings still show.")] = False,
     strict: Strict = False,
 ) -> None:
-    """Build what is missing or outdated, with its upstreams, then print the answer and the scores by domain."""
+    """Train and score the study, and print its answer.
+
+    It builds only what is missing or outdated, so you can stop it at any time and resume with the same command.
+    """
     from meetmix_assets.api.run import run_study
     from meetmix_assets.assets.data.sources import reading_folders_once
     from meetmix_assets.engine.running import RunOptions
