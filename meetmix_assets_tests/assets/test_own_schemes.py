@@ -1,5 +1,6 @@
 """Schemes that are the user's own functions, that keep their order, or that train on some domains only."""
 
+import re
 from dataclasses import replace
 
 import polars as pl
@@ -8,6 +9,7 @@ import pytest
 import meetmix_assets as mm
 from meetmix_assets.api.plan import forecast
 from meetmix_assets.assets.training.trained_on import mixture_behind
+from meetmix_assets.core.bundled import BUNDLED
 from meetmix_assets.engine import scheduling
 from meetmix_assets.engine.listener import Listener
 from meetmix_assets.engine.plan import Planner
@@ -22,6 +24,12 @@ AS_BALANCED = "return sorted(mm.draw_balanced(pool, budget, seed))"
 def write_function(study, *lines):
     start = "import polars as pl\nimport meetmix_assets as mm\ndef select(pool, budget, seed):"
     (study.folder / "mine.py").write_text("\n    ".join([start, *lines]))
+
+
+def write_documented(study, name):
+    """Write the block of docs/schemes.md that starts with the name as mine.py."""
+    code = re.search(rf"```python\n# {name}\n(.*?)```", (BUNDLED / "docs/schemes.md").read_text(), re.S)[1]
+    (study.folder / "mine.py").write_text(code)
 
 
 def add_scheme(study, stated='function = "mine.py:select"', budget="2K"):
@@ -44,7 +52,7 @@ def drawn(study, key=MIXTURE):
 
 def test_a_function_that_reproduces_balanced_trains_nothing_even_after_an_edit(built, monkeypatch):
     monkeypatch.delattr(qlora, "train_adapter")
-    write_function(built, AS_BALANCED)
+    write_documented(built, "same.py")
     add_scheme(built)
     plan = forecast(built.workspace, built.partitions()).mixture_rows
     assert {row[0]: row[-1] for row in plan}[MIXTURE] == "balanced, until the function chooses"
@@ -157,6 +165,14 @@ def test_without_shuffling_every_epoch_has_the_functions_order_even_after_a_cras
     assert current(built, "adapters", ADAPTER).manifest.fingerprint["shuffle"] is False
 
 
+def test_the_documented_curriculum_has_balanceds_meetings_from_short_to_long(built):
+    write_documented(built, "curriculum.py")
+    add_scheme(built, 'function = "mine.py:short_first"\nshuffle = false')
+    built.build(until="mixtures")
+    assert sorted(drawn(built)) == sorted(drawn(built, "balanced_2K_pruned_s42"))
+    assert current(built, "mixtures", MIXTURE).read("mixture_items")["tokens"].is_sorted()
+
+
 def test_a_scheme_trains_and_selects_on_its_domains_and_is_tested_on_all(built):
     add_scheme(built, 'kind = "temperature"\nalpha = 0\ndomains = ["Design"]')
     built.build(until="report")
@@ -189,6 +205,16 @@ def test_a_new_corpus_outdates_no_training_of_a_scheme_that_names_its_domains(bu
     built.append('[corpora.new]\npath = "new.jsonl"')
     assert trainings() == before
     assert {f"adapters/{key}" for key in (BALANCED, ADAPTER)} & built.to_do().keys() == {f"adapters/{BALANCED}"}
+
+
+def test_balanceds_adapters_can_be_kept_after_a_corpus_is_added(built, monkeypatch):
+    monkeypatch.delattr(qlora, "train_adapter")
+    weights = current(built, "adapters", BALANCED).manifest.digests["weights"]
+    write_rows(built.folder / "new.jsonl", read_rows(built.folder / "design.jsonl"))
+    built.append('[corpora.new]\npath = "new.jsonl"')
+    add_scheme(built, 'kind = "temperature"\nalpha = 0\ndomains = ["standup", "design"]')
+    built.build(until="adapters", only=[ADAPTER])
+    assert current(built, "adapters", ADAPTER).manifest.digests["weights"] == weights
 
 
 @pytest.mark.parametrize(
