@@ -35,6 +35,7 @@ extends = "short-meetings"
 corpora = { mb = {}, ours = { path = "ours.jsonl", minutes_from = "gpt-4o" } }
 service.path = "served"
 metrics.custom.brevity = { function = "mine.py:brevity" }
+metrics.custom.coherence = { prompt = "coherence.txt", model = "gpt-4o", scale = [1, 5] }
 schemes.best = { kind = "search" }
 grid = [{ models = ["smollm2-135m"], schemes = ["zero-shot", "best", "balanced"], budgets = ["24K"] }]
 """

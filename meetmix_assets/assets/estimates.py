@@ -107,16 +107,19 @@ def holds_scores(output: Output) -> bool:
 
 def score_estimates(asset: str, output: Output, sampling: Sampling) -> pl.DataFrame:
     """Return the rows of the table `score_estimates` for an output that holds scores."""
-    return _of_file(asset, output.file_of("meeting_scores"), output.contents_digest, sampling)
+    scale = tuple(output.manifest.fingerprint.get("scale", Metric.bounds))  # A rubric's, as it was when it scored.
+    return _of_file(asset, output.file_of("meeting_scores"), output.contents_digest, sampling, scale)
 
 
-def estimates_of(asset: str, meeting_scores: pl.DataFrame, sampling: Sampling) -> pl.DataFrame:
-    """Return the rows of `score_estimates` for one system's rows of `meeting_scores`."""
+def estimates_of(
+    asset: str, meeting_scores: pl.DataFrame, sampling: Sampling, scale: tuple[float, float] = Metric.bounds
+) -> pl.DataFrame:
+    """Return the rows of `score_estimates` for one system's rows of `meeting_scores`. `scale` is a rubric's."""
     scores = meaningful_scores(meeting_scores).sort("domain", "meeting_id")
     panel = Panel.of(scores["domain", "meeting_id"].unique().rows(), dict(sampling.series))
     rows = []
     for (system, metric), of_metric in scores.group_by("system", "metric", maintain_order=True):
-        bounds = BUILT_IN_METRICS.get(metric, Metric(metric, metric)).bounds
+        bounds = BUILT_IN_METRICS.get(metric, Metric(metric, metric, bounds=scale)).bounds
         quantity = Quantity((np.array([of_metric["score"].to_numpy()], dtype=float),), bounds)
         about = {"asset": asset, "system": system, "metric": metric}
         in_macro = panel.count(of_metric["applies"].to_numpy()) > 0
@@ -128,9 +131,9 @@ def estimates_of(asset: str, meeting_scores: pl.DataFrame, sampling: Sampling) -
 
 
 @lru_cache(maxsize=16_384)
-def _of_file(asset: str, file: Path, _contents: str, sampling: Sampling) -> pl.DataFrame:
+def _of_file(asset: str, file: Path, _contents: str, sampling: Sampling, scale: tuple[float, float]) -> pl.DataFrame:
     """A run updates the database after each partition, and most scores are the same as the time before."""
-    return estimates_of(asset, read_table(file), sampling)
+    return estimates_of(asset, read_table(file), sampling, scale)
 
 
 def _domains_with_series(workspace: Workspace) -> list[str]:

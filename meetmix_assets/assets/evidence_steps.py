@@ -41,6 +41,7 @@ EVIDENCE_STEPS = load_steps(
     "judge.fact_kinds",
     "judge.judge_scores",
     "judge.fact_scores",
+    "judge.rubric_scores",
     "validation.single_verdicts",
     "validation.agreement",
 )

@@ -24,7 +24,7 @@ def grid_rows(workspace: Workspace, statuses: Mapping[Partition, str]) -> dict[s
         for key, system in workspace.systems.items()
     ]
     custom_metrics = [
-        {"metric": name, "lower_is_better": metric.lower_is_better}
+        {"metric": name, "lower_is_better": metric.lower_is_better, "rubric_model": metric.rubric_model}
         for name, metric in workspace.study.metrics.custom_metrics.items()
     ]
     return {"mixtures": mixtures, "systems": systems, "custom_metrics": custom_metrics}

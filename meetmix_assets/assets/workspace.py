@@ -173,6 +173,7 @@ class Workspace:
         study = self.study
         used = {study.judge.model, study.pruning.model, *(name for grid in study.grid for name in grid.models)}
         used |= {corpus.minutes_from for corpus in study.corpora.values() if corpus.minutes_from}
+        used |= {rubric.model for rubric in study.metrics.rubrics.values()}
         return [model for name, model in study.models.items() if name in used and model.engine == "openai"]
 
 

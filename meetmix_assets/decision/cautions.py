@@ -47,6 +47,7 @@ def cautions_on(
         *_facts_unchecked(context, entries),
         *_judged_sample(board),
         *(board.judge_cautions if any(judged in board.scores for judged in FACT_METRICS) else []),
+        *_rubrics(board),
         *_one_seed(context, entries),
     ]
 
@@ -231,6 +232,19 @@ def _judged_sample(board: Scoreboard) -> Iterator[str]:
     if np.max(board.stands_for.get("faithfulness", 1)) > 1:
         judged, tested = board.meetings_for("faithfulness").sum(), len(board.panel.meetings)
         yield f"The judge scored a sample of {judged:,} of the {tested:,} test meetings. Its intervals allow for that."
+
+
+def _rubrics(board: Scoreboard) -> Iterator[str]:
+    for metric in (metric for name, metric in board.metrics.items() if metric.rubric_model and name in board.scores):
+        said = (
+            f"{metric.title} is a rubric that {metric.rubric_model} scores, and nobody has validated it: MeetMix has "
+            "not tested it on known answers or against people's ratings. Its intervals do not allow for that model's "
+            "bias."
+        )
+        if np.max(board.stands_for.get(metric.name, 1)) > 1:
+            rated, tested = board.meetings_for(metric.name).sum(), len(board.panel.meetings)
+            said += f" It scored a sample of {rated:,} of the {tested:,} test meetings."
+        yield said
 
 
 def _one_seed(context: ComparisonContext, entries: Sequence[Entry]) -> Iterator[str]:

@@ -15,6 +15,7 @@ from meetmix_assets.study.metrics import (
     DOES_NOT_APPLY,
     FACT_METRICS,
     LIKELIHOOD,
+    NO_REFERENCE,
     NOT_SAMPLED,
     ROUGE_METRICS,
     Metric,
@@ -49,10 +50,12 @@ def meaningful_scores(meeting_scores: pl.DataFrame) -> pl.DataFrame:
 def sampling_weights(panel: Panel, of_metric: pl.DataFrame, unlabelled: Container[MeetingKey]) -> Floats:
     """Return how many of each domain's meetings a sampled one stands for. Micro must weigh whole domains.
 
-    Only faithfulness needs no reference, so for another metric no meeting stands for an unlabelled one.
+    If the metric needs a reference, no meeting stands for an unlabelled one. Every built-in metric but faithfulness
+    needs one, and a custom metric says so in its caveats.
     """
-    needs_reference = of_metric["metric"][0] != "faithfulness"
+    needs_reference = of_metric["metric"][0] in BUILT_IN_METRICS.keys() - {"faithfulness"}
     counts = np.array([not (needs_reference and meeting in unlabelled) for meeting in panel.meetings])
+    counts &= of_metric["caveat"].ne_missing(NO_REFERENCE).to_numpy()
     sampled = counts & of_metric["caveat"].ne_missing(NOT_SAMPLED).to_numpy()
     return np.asarray(np.maximum(panel.count(counts), 1) / np.maximum(panel.count(sampled), 1))
 

@@ -49,8 +49,8 @@ class CachedEngine:
     def _sources(self, request: Request) -> list[str]:
         if request.source is None:
             return []
-        adapter = self.identity.get("adapter")
-        return [digest(request.source), adapter] if adapter else [digest(request.source)]
+        texts = [request.source] if isinstance(request.source, str) else request.source
+        return [*map(digest, texts), *filter(None, [self.identity.get("adapter")])]
 
     def _keeps(self, request: Request, answer: Answer) -> bool:
         """Return whether to cache an answer. An overflow is never cached, nor an answer that still holds thinking.

@@ -17,8 +17,8 @@ class Request:
     chat: Chat
     max_new_tokens: int
     schema: Schema | None = None
-    source: str | None = field(default=None, compare=False, repr=False)
-    """The transcript or minutes that the answer may quote. It is None if the answer holds only numbers or verdicts."""
+    source: str | tuple[str, ...] | None = field(default=None, compare=False, repr=False)
+    """Each transcript or minutes that the answer may quote. It is None if the answer holds only numbers or verdicts."""
     is_usable: Callable[["Answer"], bool] | None = field(default=None, compare=False, repr=False)
     """A server's answer is cached only if this returns True, so that a temporary failure is not kept."""
 

@@ -14,7 +14,7 @@ _CONTROL_TOKEN = re.compile(
     r"<\|[^|<>\s]{1,40}\|?>|<\w{1,40}\|>|</?(?:s|bos|eos|think)>|<(?:start|end)_of_turn>|\[/?(?:INST|THINK)\]"
 )
 # Azure refuses a strict schema that has one of these. Each question checks its answer anyway.
-_NOT_IN_AZURES_SCHEMAS = ("pattern", "minItems", "maxItems", "minimum", "maximum")
+_NOT_IN_AZURES_SCHEMAS = ("pattern", "maxLength", "minItems", "maxItems", "minimum", "maximum")
 _NOT_UNDERSTOOD = re.compile(
     r"unknown|unrecogni[sz]ed|unexpected|unsupported|unavailable|not (?:support|permitted|allowed)", re.IGNORECASE
 )

@@ -15,6 +15,7 @@ MAX_PROMPT_MB = 1
 MAX_PROMPT_CHARACTERS = 100_000
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
+_RUBRIC_PLACEHOLDERS = ("minutes", "transcript", "reference")
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,10 @@ class Prompt:
     @property
     def digest(self) -> str:
         return digest([self.system, self.template] if self.system else self.template)
+
+    @property
+    def placeholders(self) -> list[str]:
+        return _PLACEHOLDER.findall(self.template)
 
     def chat(self, **values: str) -> Chat:
         """Fill in the placeholders and return a chat that ends in one user message.
@@ -43,9 +48,9 @@ class Prompt:
 def load_prompt(name: str, override: Path | str | None = None) -> Prompt:
     """Load the bundled prompt, or the user's `override` file, which must have the same placeholders.
 
-    No system prompt is bundled, and its `override` may be the text itself.
+    No rubric and no system prompt is bundled. A system prompt's `override` may be the text itself.
     """
-    bundled = "" if name == "system" else read_text(PROMPT_FOLDER / f"{name}.txt", MAX_PROMPT_MB).strip()
+    bundled = "" if name in ("system", "rubric") else read_text(PROMPT_FOLDER / f"{name}.txt", MAX_PROMPT_MB).strip()
     if override is None:
         return Prompt(bundled)
     if isinstance(override, Path):
@@ -63,4 +68,20 @@ def load_prompt(name: str, override: Path | str | None = None) -> Prompt:
     for placeholder in _PLACEHOLDER.findall(bundled):
         if template.count(f"{{{placeholder}}}") != 1:
             raise MeetMixError(f"{what} must hold {{{placeholder}}} exactly once.")
+    if name == "rubric":
+        _check_rubric(Prompt(template).placeholders, what)
     return Prompt(template)
+
+
+def _check_rubric(placeholders: list[str], what: str) -> None:
+    """A misspelt placeholder would reach the model as it is, and the model would give a score all the same."""
+    for name in placeholders:
+        if name not in _RUBRIC_PLACEHOLDERS:
+            raise MeetMixError(
+                f"{what} holds {{{name}}}, but its placeholders are {{minutes}}, {{transcript}} and {{reference}}. "
+                "Use one of those, or remove the braces."
+            )
+        if placeholders.count(name) > 1:
+            raise MeetMixError(f"{what} can hold {{{name}}} only once.")
+    if "minutes" not in placeholders:
+        raise MeetMixError(f"{what} must hold {{minutes}}, which stands for the minutes to rate.")

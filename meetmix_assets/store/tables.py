@@ -183,6 +183,7 @@ TABLES = {
         key="metric",
         metric=(TEXT, "The metric's name"),
         lower_is_better=(BOOL, "Whether a lower score is the better one"),
+        rubric_model=(TEXT, "For a rubric, the model that gives its scores; NULL for a function"),
     ),
     "training_runs": table(
         "One adapter's training",

@@ -5,9 +5,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, ValidationInfo
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
 from meetmix_assets.core.errors import suggest
 from meetmix_assets.study.values import MAX_NAME_LENGTH, FilePath, Section, beside_the_study_file
@@ -21,6 +21,8 @@ class Metric:
     lower_is_better: bool = False
     bounds: tuple[float, float] = (-math.inf, math.inf)
     """The least and the most that a score can be."""
+    rubric_model: str | None = None
+    """For a rubric, the model that gives the scores."""
 
     @property
     def sign(self) -> int:
@@ -33,7 +35,9 @@ class Metric:
         if self.bounds == _SHARE and 1 < value <= 100:
             raise ValueError(f"{self.title} runs from 0 to 1, so write {value / 100:g} for {value:g}%.")
         if not least <= value <= most:
-            allowed = "is a logarithm, so it is 0 or less" if self.name == LIKELIHOOD else "runs from 0 to 1"
+            allowed = (
+                "is a logarithm, so it is 0 or less" if self.name == LIKELIHOOD else f"runs from {least:g} to {most:g}"
+            )
             raise ValueError(f"{self.title} {allowed}, and cannot be {value:g}.")
 
     def check_margin(self, margin: float) -> None:
@@ -44,14 +48,17 @@ class Metric:
 
     @property
     def label(self) -> str:
-        """The title for a table or a sentence, where a reader would otherwise assume that higher is better."""
-        return f"{self.title} (lower is better)" if self.lower_is_better else self.title
+        """The title for a table or a sentence, with what a reader would otherwise wrongly assume."""
+        notes = ["unvalidated rubric"] * bool(self.rubric_model) + ["lower is better"] * self.lower_is_better
+        return f"{self.title} ({', '.join(notes)})" if notes else self.title
 
 
 DEFAULT_METRIC = "rougeLsum"
 LIKELIHOOD = "likelihood"
 
 _SHARE = (0.0, 1.0)
+_RUBRIC_KEYS = ("prompt", "model", "scale")
+_MAX_RATING = 1000
 
 BUILT_IN_METRICS = {
     metric.name: metric
@@ -117,25 +124,77 @@ def locate_function(written: str, info: ValidationInfo) -> str:
     return f"{beside_the_study_file(Path(file), info)}:{name.removesuffix('()')}"
 
 
+def _check_scale(written: Any) -> Any:
+    is_pair = isinstance(written, list | tuple) and [type(end) for end in written] == [int, int]
+    if not (is_pair and -_MAX_RATING <= written[0] < written[1] <= _MAX_RATING):
+        raise ValueError(
+            f"give the lowest score and then the highest, as whole numbers within ±{_MAX_RATING:,}: scale = [1, 5]."
+        )
+    return written
+
+
 MetricName = Annotated[str, AfterValidator(_check_metric_name)]
+Scale = Annotated[tuple[int, int], BeforeValidator(_check_scale)]
 
 
 class CustomMetric(Section):
-    """A section [metrics.custom.NAME]. Reading the section never imports the metric's Python file."""
+    """A section [metrics.custom.NAME]: a function, or a rubric. Reading it never imports the function's file."""
 
-    function: Annotated[str, AfterValidator(locate_function)]
-    """A Python file and a function in it, as in "mine.py:brevity"."""
+    function: Annotated[str, AfterValidator(locate_function)] | None = None
+    """A Python file and a function in it, as in "mine.py:brevity". For a rubric, give the next three keys instead."""
+    prompt: FilePath | None = None
+    """A text file that tells a model how to rate `{minutes}`. It may also hold `{transcript}` and `{reference}`."""
+    model: str | None = None
+    """The chat model that gives the rubric's scores, by its name under [models]."""
+    scale: Scale | None = None
+    """The rubric's lowest and highest score, as in [1, 5]."""
     lower_is_better: bool = False
     """Whether a lower score is the better one."""
     needs_reference: bool = True
-    """With false, test meetings without minutes are scored too. Their list of references is empty."""
+    """With false, test meetings without reference minutes are scored too. A function then gets an empty list."""
     files: list[FilePath] = Field(default=[])
     """The data files or folders that the function reads. An edit to one of them rescores the metric."""
 
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        given = [key for key in _RUBRIC_KEYS if getattr(self, key) is not None]
+        if self.function and given:
+            raise ValueError(f"{given[0]} is for a rubric, which has no function. Remove one of the two.")
+        if not (self.function or given):
+            raise ValueError("give a function or, for a rubric, a prompt, a model and a scale.")
+        if given and (lacking := [key for key in _RUBRIC_KEYS if key not in given]):
+            raise ValueError(f"a rubric needs a prompt, a model and a scale. Add {' and '.join(lacking)}.")
+        if given and self.files:
+            raise ValueError("files is for a function. A rubric reads only its prompt.")
+        return self
+
     @property
     def file(self) -> Path:
-        return Path(self.function.rpartition(":")[0])
+        return Path(str(self.function).rpartition(":")[0])
 
     @property
     def function_name(self) -> str:
-        return self.function.rpartition(":")[2]
+        return str(self.function).rpartition(":")[2]
+
+    def as_metric(self, name: str) -> Metric:
+        return Metric(name, name, self.lower_is_better, self.scale or Metric.bounds, self.model)
+
+    def as_rubric(self, name: str) -> "Rubric | None":
+        if self.prompt is None or self.model is None or self.scale is None:
+            return None
+        worst_score = max(self.scale) if self.lower_is_better else min(self.scale)
+        return Rubric(name, self.prompt, self.model, self.scale, worst_score, self.needs_reference)
+
+
+@dataclass(frozen=True)
+class Rubric:
+    name: str
+    prompt: Path
+    model: str
+    scale: tuple[int, int]
+    worst_score: int
+    needs_reference: bool
+
+
+def rubric_prompt_name(metric: str) -> str:
+    return f"rubric {metric}"

@@ -80,6 +80,7 @@ def conflicts_in(study: Study, states_judged_systems: bool) -> Iterator[str]:
     named += [(f"grid[{n}].models", model) for n, grid in enumerate(study.grid, 1) for model in grid.models]
     named += [(f"schemes.{name}.model", scheme.model) for name, scheme in study.schemes.items() if scheme.model]
     named += [(f"corpora.{d}.minutes_from", c.minutes_from) for d, c in study.corpora.items() if c.minutes_from]
+    named += [(f"metrics.custom.{name}.model", rubric.model) for name, rubric in study.metrics.rubrics.items()]
     for place, model in named:
         if model not in study.models:
             yield f"{place}: unknown model '{model}'. {suggest(model, study.models)}"

@@ -15,7 +15,7 @@ from pydantic import (
 from meetmix_assets.study.decision import DecisionSettings
 from meetmix_assets.study.executor_kinds import ExecutorKind
 from meetmix_assets.study.frozen import Frozen
-from meetmix_assets.study.metrics import CustomMetric, Metric, MetricName
+from meetmix_assets.study.metrics import CustomMetric, Metric, MetricName, Rubric, rubric_prompt_name
 from meetmix_assets.study.models import NOT_SHARED, PAPER_MODELS, LongMeetings, Model
 from meetmix_assets.study.privacy import Privacy
 from meetmix_assets.study.schemes import CustomScheme
@@ -241,7 +241,15 @@ class Metrics(Section):
 
     @property
     def custom_metrics(self) -> dict[str, Metric]:
-        return {name: Metric(name, name, custom.lower_is_better) for name, custom in self.custom.items()}
+        return {name: custom.as_metric(name) for name, custom in self.custom.items()}
+
+    @property
+    def functions(self) -> dict[str, CustomMetric]:
+        return {name: custom for name, custom in self.custom.items() if custom.function}
+
+    @property
+    def rubrics(self) -> dict[str, Rubric]:
+        return {name: rubric for name, custom in self.custom.items() if (rubric := custom.as_rubric(name))}
 
 
 class JudgeSettings(Section):
@@ -254,7 +262,8 @@ class JudgeSettings(Section):
     threshold: Annotated[Number, Field(gt=0, lt=1)] | None = None
     """For an entailment judge: the least probability that counts as a yes. By default, the one tuned for the model."""
     max_meetings: Cap = None
-    """A seeded cap on the test meetings that are judged in each domain. Raising it keeps the verdicts that exist."""
+    """A seeded cap on the test meetings that the judge and any rubric score in each domain. Raising it keeps the
+    verdicts that exist."""
     even_if_unreliable: bool = False
     """Whether to go on with a judge that fails its probes. Its failed metrics still give no verdict."""
     systems: list[str] = Field(
@@ -455,7 +464,8 @@ class Study(Section):
         """Each prompt by name: which of the bundled prompts it is, and the user's file or text that replaces that."""
         of_models = {model_prompt_name(name): ("summary", m.prompt) for name, m in self.models.items() if m.prompt}
         system = {system_prompt_name(n): ("system", m.system_prompt) for n, m in self.models.items() if m.system_prompt}
-        return {name: (name, file) for name, file in self.prompts} | of_models | system
+        rubrics = {rubric_prompt_name(name): ("rubric", rubric.prompt) for name, rubric in self.metrics.rubrics.items()}
+        return {name: (name, file) for name, file in self.prompts} | of_models | system | rubrics
 
     @property
     def domains(self) -> list[str]:

@@ -67,6 +67,8 @@ def plant(study, split):
 def quoting_model(prompt):
     if prompt.startswith("List the atomic facts") or "Facts:\n" in prompt:
         return literal_judge(prompt)
+    if prompt.startswith("Rate"):
+        return {"reasoning": prompt, "score": 1}
     if '"delete"' in prompt:
         return {"delete": []}
     return f"They spoke of {MARKER} at length. It was number {len(prompt)}." if MARKER in prompt else prompt[-200:]
@@ -84,6 +86,8 @@ def use_every_asset(study, roberta_base):
     study.append('[schemes.best]\nkind = "search"\npilots = 5\npilot_budget = "2K"')
     study.edit('name = "small"', 'name = "small"\nbaseline = "api_zero-shot"')
     study.append('[metrics.custom.echo]\nfunction = "mine.py:echo"')
+    (study.folder / "rubric.txt").write_text("Rate {minutes} by {transcript} and {reference}")
+    study.append('[metrics.custom.rated]\nprompt = "rubric.txt"\nmodel = "api"\nscale = [0, 1]')
 
 
 @pytest.mark.services

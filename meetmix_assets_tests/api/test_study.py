@@ -17,12 +17,8 @@ def test_the_examples_of_the_python_page_run_in_order(built, monkeypatch, capsys
     built.file.rename("ours.toml")
     (built.folder / "meeting.txt").write_text("Ana: We agreed to ship on Monday.\nLi: I will write the notes.\n")
     names = {}
-    for language, code in re.findall(r"```(python|toml)\n(.*?)```", (BUNDLED / "docs/python.md").read_text(), re.S):
-        if file := re.match(r"# (?:in )?(\w+\.(?:py|toml))\n", code):
-            with (built.folder / file[1]).open("a") as stream:
-                stream.write(code)
-        elif language == "python":
-            exec(code, names)
+    for code in re.findall(r"```python\n(.*?)```", (BUNDLED / "docs/python.md").read_text(), re.S):
+        exec(code, names)
     assert "Whether fine-tuning helps" in capsys.readouterr().out
     assert names["shared"].sql(names["query"]).equals(names["study"].sql(names["query"]))
     assert (built.folder / "our-summariser/adapter_config.json").exists()

@@ -163,7 +163,7 @@ def test_a_custom_metric_is_in_every_query_that_lists_rouge(full, tmp_path):
     """It is a copy of ROUGE-Lsum with the sign changed, which saves scoring every system again."""
     with duckdb.connect(shutil.copy(refresh_database(full.workspace), tmp_path / "copy.duckdb")) as database:
         database.execute("""
-            INSERT INTO custom_metrics VALUES ('mine', true);
+            INSERT INTO custom_metrics (metric, lower_is_better) VALUES ('mine', true);
             INSERT INTO score_estimates
                 SELECT * REPLACE ('mine' AS metric, -score AS score) FROM score_estimates WHERE metric = 'rougeLsum';
             INSERT INTO contrasts SELECT * REPLACE ('mine' AS metric) FROM contrasts WHERE metric = 'rougeLsum';

@@ -49,7 +49,7 @@ def test_the_papers_graph():
             sorted(
                 STEPS.keys()
                 - {"report", "single_verdicts", "agreement", "likelihood_scores", "custom_scores", *SEARCH}
-                - {"written_minutes", "gate"}
+                - {"written_minutes", "gate", "rubric_scores"}
             ),
         ),
     }

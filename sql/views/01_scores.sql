@@ -6,7 +6,7 @@ SELECT
 FROM score_estimates AS e
 JOIN systems AS s ON s.system = e.system
 JOIN partitions AS p ON p.asset = e.asset AND p."partition" = CASE
-    WHEN e.asset = 'custom_scores' THEN e.metric || '.' || e.system ELSE e.system
+    WHEN e.asset IN ('custom_scores', 'rubric_scores') THEN e.metric || '.' || e.system ELSE e.system
 END
 LEFT JOIN partitions AS j
     ON j.asset = 'judge_scores' AND j."partition" = e.system AND e.asset IN ('judge_scores', 'fact_scores');

@@ -49,7 +49,7 @@ def settings_behind_the_answer(study: Study) -> Fingerprint:
     for name, external in study.external.items():
         fields |= settings_of(f"external.{name}", external, leave_out=("path", "columns", "encoding"))
     for name, custom in study.metrics.custom.items():
-        fields[f"metrics.custom.{name}.lower_is_better"] = custom.lower_is_better
+        fields |= settings_of(f"metrics.custom.{name}", custom, ("function", "prompt", "needs_reference", "files"))
     for full, reduced, left_out in ablations_of(study):
         fields[f"what schemes.{reduced} leaves out of {full}"] = list(left_out)
     if looks_of(study):

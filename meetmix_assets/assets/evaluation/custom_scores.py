@@ -1,11 +1,11 @@
-"""One system's scores on one metric under [metrics.custom]. A partition's key is `<metric>.<system>`."""
+"""One system's scores on one function under [metrics.custom]."""
 
 from meetmix_assets.assets.data.sources import file_digest
-from meetmix_assets.assets.evaluation.text_metrics import text_fields, texts_to_score, texts_upstream
+from meetmix_assets.assets.evaluation.custom_keys import custom_upstream, keys_for, metric_in, system_in
+from meetmix_assets.assets.evaluation.text_metrics import text_fields, texts_to_score
 from meetmix_assets.assets.scoring import MeetingScore, with_caveat, write_scores
 from meetmix_assets.assets.splits import language_fields, scored_languages
 from meetmix_assets.assets.step import Built, Check, Job, finding, step
-from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.core.hashing import digest
 from meetmix_assets.evaluation.custom_metric import (
@@ -19,39 +19,27 @@ from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Output
 _RETURNED_NONE = "the metric's function returned None"
 
 
-def _metric_of(key: str) -> str:
-    return key.partition(".")[0]
-
-
-def _system_of(key: str) -> str:
-    return key.partition(".")[2]
-
-
-def _keys(workspace: Workspace) -> list[str]:
-    return [f"{metric}.{system}" for system in workspace.systems for metric in workspace.study.metrics.custom]
-
-
 def _fingerprint(job: Job) -> Fingerprint:
-    settings = job.study.metrics.custom[_metric_of(job.key)]
+    settings = job.study.metrics.custom[metric_in(job.key)]
     return {
         "function": digest([settings.function_name, file_digest(settings.file)]),
         "installed libraries": installed_libraries(),
         "files": digest([file_digest(file) for file in settings.files]),
         **({} if settings.needs_reference else {"needs_reference": False}),
         **language_fields(job, job.study.domains, "test minutes' languages"),
-        **text_fields(job, _system_of(job.key)),
+        **text_fields(job, system_in(job.key)),
     }
 
 
 def _read_files_that_changed(job: Job, output: Output) -> str | None:
-    settings = job.study.metrics.custom[_metric_of(job.key)]
+    settings = job.study.metrics.custom[metric_in(job.key)]
     changed = changed_files(settings.file.parent, output.manifest.metadata["files read"])
     return f"{some_of(changed, 3)} changed" if changed else None
 
 
 def _preflight(job: Job) -> None:
     problems = []
-    for settings in job.study.metrics.custom.values():
+    for settings in job.study.metrics.functions.values():
         try:
             require_function(settings.file, settings.function_name)
         except MeetMixError as error:
@@ -81,11 +69,11 @@ def _findings(metric: str, unscored: list[str], meetings: int) -> dict[str, Find
 
 @step(
     version=1,
-    keys=_keys,
-    system_of=_system_of,
-    upstream=lambda workspace, key: texts_upstream(workspace, _system_of(key)),
+    keys=lambda workspace: keys_for(workspace, workspace.study.metrics.functions),
+    system_of=system_in,
+    upstream=custom_upstream,
     fingerprint=_fingerprint,
-    metrics=lambda study: list(study.metrics.custom_metrics.values()),
+    metrics=lambda study: [study.metrics.custom_metrics[name] for name in study.metrics.functions],
     checks={
         "has_scores": Check("The metric's function returned a number for at least one meeting.", "error"),
         "all_meetings_scored": Check("The metric's function returned None for no meeting."),
@@ -94,10 +82,10 @@ def _findings(metric: str, unscored: list[str], meetings: int) -> dict[str, Find
     rejects=_read_files_that_changed,
 )
 def custom_scores(job: Job, draft: Draft) -> Built:
-    """A partition is one metric under [metrics.custom] for one system. A row of `meeting_scores` is what the metric's
+    """A partition is one function under [metrics.custom] for one system. A row of `meeting_scores` is what the
     function returned for one test meeting, with NULL for None.
     """
-    metric, system = _metric_of(job.key), _system_of(job.key)
+    metric, system = metric_in(job.key), system_in(job.key)
     settings, languages = job.study.metrics.custom[metric], scored_languages(job)
     texts = texts_to_score(job, system, settings.needs_reference)
     meetings = {

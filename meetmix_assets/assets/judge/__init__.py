@@ -1,1 +1,1 @@
-"""The assets that extract facts and use them to judge the minutes."""
+"""The assets in which a model judges the minutes: by their facts, or by a rubric."""

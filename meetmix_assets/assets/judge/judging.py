@@ -22,6 +22,7 @@ from meetmix_assets.llm.engine import Answerer
 from meetmix_assets.llm.entailment_engine import EntailmentEngine
 from meetmix_assets.store.migrations import without_earlier_values
 from meetmix_assets.store.outputs import Draft, Fingerprint, Partition
+from meetmix_assets.study import Study
 from meetmix_assets.study.grid import WHOLE_STUDY
 from meetmix_assets.study.metrics import JUDGED_METRICS, NOT_SAMPLED
 
@@ -122,11 +123,14 @@ def judged_domains(workspace: Workspace) -> list[str]:
     return workspace.study.domains if workspace.judged_systems else []
 
 
+def usual_call_length(study: Study) -> int:
+    return study.tokens.window + _ROOM_FOR_JUDGING
+
+
 @contextmanager
 def judging(job: Job, draft: Draft) -> Iterator[Callable[[str], Judge]]:
     """Open the study's judge for the duration of the `with` block. It yields the judge for a language."""
-    length = job.study.tokens.window + _ROOM_FOR_JUDGING
-    with answering(job, draft, job.study.judge.model, usual_length=length) as engine:
+    with answering(job, draft, job.study.judge.model, usual_length=usual_call_length(job.study)) as engine:
         yield partial(judge_on, job, engine)
 
 

@@ -108,8 +108,9 @@ class SmallStudies:
                     yield f"{split} {n}", split, speech[50 * n :][: longest // n], minutes[: wordiest // n], ENGLISH
 
     def _judged(self, test: pl.DataFrame, partitions: Sequence[Partition]) -> pl.DataFrame:
-        """Minutes made elsewhere may lack some meetings, whose transcripts the judge then never gets."""
-        judged = {partition.key for partition in partitions}.intersection(self._workspace.judged_systems)
+        """Minutes made elsewhere may lack some meetings, whose transcripts the judge or a rubric then never gets."""
+        systems = self._workspace.judged_systems or list(self._workspace.systems if self._study.metrics.rubrics else ())
+        judged = {partition.key for partition in partitions}.intersection(systems)
         externals, covered = [self._workspace.systems[key].external for key in judged], set[tuple[str, str]]()
         if not externals or not all(externals):
             return test
