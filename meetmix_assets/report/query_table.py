@@ -41,7 +41,7 @@ def query_table(
         kept = [n for n in kept if n not in constants]
     stated = ", ".join(f"{header[n]} {cells[0][n].text}" for n in constants if cells[0][n].text != _NULL)
     caption = re.sub(r"(?<=\w)$", ".", caption.strip())
-    caption = " ".join(filter(None, [caption, stated and f"All rows have {stated}.", best and best.rule]))
+    caption = " ".join(filter(None, [caption, stated and f"All rows have {stated}.", best.rule if best else ""]))
     groups = [[[cells[row][n] for n in kept] for row in rows] for rows in _rows_by_metric(result)]
     return ReportTable(name, caption, [header[n] for n in kept], groups, pl.DataFrame(), labels - len(constants))
 
@@ -72,7 +72,8 @@ def _title_of_metric(metric: Metric) -> str:
 
 def _cells(result: QueryResult, column: int, digits: int | None) -> Iterator[Cell]:
     # In the paper's layouts, the column `figure` says which quantity a row holds, and each is rounded by itself.
-    figure, numbers = result.position("figure"), defaultdict(list)
+    figure = result.position("figure")
+    numbers: dict[str, list[float | Decimal]] = defaultdict(list)
     quantities = ["" if figure is None else repr(row[figure]) for row in result.rows]
     for quantity, row in zip(quantities, result.rows, strict=True):
         numbers[quantity] += _numbers_in(row[column])
@@ -114,7 +115,7 @@ def _number_format(
     name, is_rounded = result.columns[column], bool(re.search(r"(?i)\bround\w*\s*\(", result.query))
     is_a_p_value = bool(_P_VALUE.search(name)) and all(0 <= number <= 1 for number in numbers)
     decimals = _decimals(numbers, is_rounded and not is_a_p_value) if digits is None else digits
-    least, largest = 10.0**-decimals, max(map(abs, numbers), default=0)
+    least, largest = 10.0**-decimals, max((abs(float(number)) for number in numbers), default=0)
     has_negatives = any(number < 0 for number in numbers)
 
     def format_number(number: float | Decimal) -> str:
@@ -124,7 +125,7 @@ def _number_format(
             return "NaN" if math.isnan(number) else "∞" if number > 0 else "-∞"
         if is_a_p_value and float(number) < least:
             return f"<{least:.{decimals}f}"
-        if number and (float(largest) < least or (isinstance(number, float) and abs(number) >= 1e15)):
+        if number and (largest < least or (isinstance(number, float) and abs(number) >= 1e15)):
             mantissa, exponent = f"{number:.1e}".split("e")
             return f"{mantissa}\N{MULTIPLICATION SIGN}10{str(int(exponent)).translate(_SUPERSCRIPTS)}"
         # A gap that rounds to zero is zero enough. Any other tiny number may be a p-value under another name.
@@ -139,10 +140,10 @@ def _decimals(numbers: Sequence[float | Decimal], is_rounded: bool) -> int:
     written = max((max(0, -int(_without_padding(number).as_tuple().exponent)) for number in numbers), default=0)
     # Adding zeros to a number that the query has rounded would claim a precision that it does not have.
     is_rounded = is_rounded or any(isinstance(number, Decimal) for number in numbers)
-    is_a_count = written == 0 and any(abs(number) > 1 for number in numbers)
+    is_a_count = written == 0 and any(abs(float(number)) > 1 for number in numbers)
     if is_a_count or (is_rounded and written <= _MOST_DIGITS_OF_A_ROUNDED_COLUMN):
         return written
-    smallest = min(map(abs, numbers), default=0)
+    smallest = min((abs(float(number)) for number in numbers), default=0)
     return 0 if smallest >= 1000 else 1 if smallest >= 100 else 2 if smallest >= 10 else _USUAL_DIGITS
 
 
