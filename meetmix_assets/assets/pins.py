@@ -1,7 +1,8 @@
 """Pins each model's revision at its first use, so that a publisher's update cannot change a study midway."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
@@ -39,8 +40,8 @@ _WEIGHTS = ("config.json", "model*.safetensors", "pytorch_model*.bin", "adapter_
 class Pins:
     """Finds each model's pinned revision. Like the planner that owns it, it looks each model up only once."""
 
-    def __init__(self, folder: StudyFolder, pinning: Pinning) -> None:
-        self._folder, self._pinning = folder, pinning
+    def __init__(self, folder: StudyFolder, pinning: Pinning, parents: Sequence[StudyFolder] = ()) -> None:
+        self._folder, self._pinning, self._parents = folder, pinning, parents
         self._sources: dict[tuple[str, str | None], ModelSource] = {}
         self._styles: dict[str, str] = {}
         self._values: dict[str, str | None] = {}
@@ -81,6 +82,12 @@ class Pins:
             return next((m for m in earlier if m.served_identity == model.served_identity), model).request_style
         return model.request_style
 
+    def keep_inherited(self) -> None:
+        """Store the parents' pins as the study's own, so that it stays the same without their folders."""
+        with locked(self._folder.lock("models")):
+            if (pins := self._read()) != _pins_in(self._folder):
+                write_json(self._folder.pins, pins)
+
     def _store(self, name: str, pin: Pin) -> None:
         with locked(self._folder.lock("models")):
             write_json(self._folder.pins, self._read() | {name: pin})
@@ -99,7 +106,12 @@ class Pins:
         return ModelSource(location, pin["revision"])
 
     def _read(self) -> dict[str, Pin]:
-        return read_json(self._folder.pins) if self._folder.pins.exists() else {}
+        """A study starts with its parents' pins, or an ablation could differ from them in its base model too."""
+        return dict(ChainMap(*map(_pins_in, (self._folder, *self._parents))))
+
+
+def _pins_in(folder: StudyFolder) -> dict[str, Pin]:
+    return read_json(folder.pins) if folder.pins.exists() else {}
 
 
 def _weights_digest(folder: Path) -> str | None:

@@ -20,7 +20,7 @@ from meetmix_assets.store.outputs import Outputs
 from meetmix_assets.store.seeds import added_systems
 from meetmix_assets.study import PRESETS, Mixture, Study, System, load_study, mixtures_of, systems_of
 from meetmix_assets.study.grid import judged_systems_of, with_every_seed
-from meetmix_assets.study.loading import locate_study
+from meetmix_assets.study.loading import locate_study, what_is_not_inherited
 from meetmix_assets.study.models import Model
 from meetmix_assets.study.problems import describe
 from meetmix_assets.study.searches import FullRun, Pilot, PilotSeries, Search, searches_of
@@ -62,7 +62,10 @@ class Workspace:
             if not named.root.is_dir():
                 raise
             return cls.open_folder(named)
-        return cls.at(origin, home)
+        workspace = cls.at(origin, home)
+        if advice := what_is_not_inherited(workspace.study):
+            log.warning(advice)
+        return workspace
 
     @classmethod
     def at(cls, origin: str, home: Path) -> Self:
@@ -71,7 +74,10 @@ class Workspace:
         folder = StudyFolder(home / study.name)
         folder.check_format()
         study, problem = with_its_service(origin, study, folder)
-        return cls(origin, _with_what_is_recorded(study, folder), folder, service_problem=problem)
+        workspace = cls(origin, _with_what_is_recorded(study, folder), folder, service_problem=problem)
+        for parent in workspace.parent_folders:
+            parent.check_format()
+        return workspace
 
     def reopened(self) -> Self:
         """Return the study as its file now stands."""
@@ -134,6 +140,12 @@ class Workspace:
     @property
     def outputs(self) -> Outputs:
         return Outputs(self.folder)
+
+    @property
+    def parent_folders(self) -> list[StudyFolder]:
+        """The folders of the studies that this one extends, nearest first. Results are copied from them."""
+        names = dict.fromkeys(parent.name for parent in self.study.recorded.parents if parent.name != self.study.name)
+        return [folder for name in names if name and (folder := StudyFolder(self.folder.root.parent / name)).exists]
 
     @property
     def annotations(self) -> Annotations:

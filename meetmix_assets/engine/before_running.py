@@ -41,7 +41,8 @@ def check_before_running(workspace: Workspace, partitions: Sequence[Partition], 
 
 def problems_before_running(workspace: Workspace, partitions: Sequence[Partition]) -> list[str]:
     planner = Planner(workspace)
-    if not (work := {p: STEPS[p.asset].needs(workspace, p.key) for p in partitions if not planner.current(p)}):
+    to_build = (p for p in partitions if not (planner.current(p) or planner.state(p).inherited))
+    if not (work := {p: STEPS[p.asset].needs(workspace, p.key) for p in to_build}):
         return []
     log.info("checking the models, GPUs and disk")
     return list(dict.fromkeys(_problems(workspace, work)))

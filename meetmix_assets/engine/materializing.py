@@ -1,5 +1,6 @@
 """Making one partition current: its stored output is reused, or an order goes to the executor."""
 
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -45,6 +46,8 @@ def materialize(
     ):
         if not workspace.last_check:
             record_study_file(workspace)
+        if workspace.parent_folders:
+            _copy_from_a_parent(workspace, partition)
         order = order_for(workspace, partition, rebuild)
         if (stored := order.output()) is None:
             if not is_scheduled:
@@ -67,6 +70,18 @@ def log_failed_checks(partition: Partition, output: Output) -> None:
             severity = STEPS[partition.asset].severity_of(name)
             write = {"error": log.error, "warning": log.warning}.get(severity, lambda text: log.info(f"note: {text}"))
             write(f"{partition}: {finding.message}")
+
+
+def _copy_from_a_parent(workspace: Workspace, partition: Partition) -> None:
+    """Take the output of a study that this one extends, if that study has built the same thing."""
+    planner, outputs = Planner(workspace), workspace.outputs
+    planner.job(partition).pins.keep_inherited()
+    if inherited := planner.state(partition).inherited:
+        with locked(outputs.draft_lock_of(partition), "an earlier worker"):
+            try:
+                outputs.copy_in(partition, inherited)
+            except (FileNotFoundError, shutil.Error) as error:
+                raise MeetMixError(f"{inherited.folder} could not be copied: {error}. Run again.") from error
 
 
 def _execute(order: Order) -> None:

@@ -1,6 +1,7 @@
 """Whether each partition is current, missing or outdated, and why."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -12,7 +13,7 @@ from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.engine.reasons import NotCurrentError, Reason, change_of, is_a_digest
 from meetmix_assets.llm.prompt import Prompt
 from meetmix_assets.store.last_check import LastCheck
-from meetmix_assets.store.outputs import Damage, Fingerprint, Output, Partition
+from meetmix_assets.store.outputs import Damage, Fingerprint, Output, Outputs, Partition
 
 Status = Literal["current", "missing", "outdated"]
 _MOST_REASONS_SHOWN = 5
@@ -32,6 +33,8 @@ class State:
     """Set if the matching output is stored but its files are damaged. The partition then counts as missing."""
     failed_calls: int = 0
     """How many of a current output's results got no usable answer from a server. The next run retries them."""
+    inherited: Output | None = None
+    """The matching output of a study that this one extends. It is copied, and nothing is built."""
 
     @property
     def reason(self) -> str:
@@ -48,7 +51,8 @@ class Planner:
 
     def __init__(self, workspace: Workspace, pinning: Pinning = "never") -> None:
         self._workspace = workspace
-        self._pins = Pins(workspace.folder, pinning)
+        self._pins = Pins(workspace.folder, pinning, workspace.parent_folders)
+        self._parents = workspace.parent_folders
         self._prompts: dict[str, Prompt] = {}
         self._states: dict[Partition, State] = {}
         self._retraining: dict[Partition, Partition | None] = {}
@@ -69,7 +73,9 @@ class Planner:
     def state(self, partition: Partition) -> State:
         if partition not in self._states:
             state = self._judge(partition)
-            if state.status != "current" and (why := self.held_back(partition)):
+            if state.status != "current" and (from_a_parent := self._as_inherited(partition, state)):
+                state = from_a_parent
+            elif state.status != "current" and (why := self.held_back(partition)):
                 state = replace(state, reasons=[*state.reasons, Reason("held back", why)])
             self._states[partition] = state
         return self._states[partition]
@@ -148,6 +154,18 @@ class Planner:
             "outdated", self._why_outdated(partition, last_used.manifest.fingerprint, wanted), last_used, wanted
         )
 
+    def _as_inherited(self, partition: Partition, state: State) -> State | None:
+        step, wanted = STEPS[partition.asset], state.fingerprint
+        if not (self._parents and wanted and step.is_partitioned):
+            return None
+        for parent in self._parents:
+            found = Outputs(parent).find(partition, wanted)
+            with suppress(NotCurrentError):  # An old output is checked against its upstream, once that is copied.
+                if found and not (step.rejects and step.rejects(self.job(partition), found)):
+                    reason = Reason("inherited", f"to be copied from the study '{parent.root.name}'")
+                    return State("missing", [reason], fingerprint=wanted, inherited=found)
+        return None
+
     def _as_last_checked(self, partition: Partition, last_check: LastCheck) -> State:
         """Return the recorded state, or missing if the output's files were lost or damaged, as in a partial copy."""
         recorded = last_check.partitions.get(str(partition))
@@ -170,7 +188,9 @@ class Planner:
         if partition not in self._digests:
             state, preview = self.state(partition), STEPS[partition.asset].preview
             digests = state.output.manifest.digests if state.output else None
-            if state.status == "outdated" and preview and not self._workspace.last_check:
+            if state.inherited:
+                digests = state.inherited.manifest.digests
+            elif state.status == "outdated" and preview and not self._workspace.last_check:
                 try:
                     digests = preview(self.job(partition))
                 except MeetMixError:

@@ -10,6 +10,7 @@ from meetmix_assets.store.outputs import Fingerprint, Partition
 ReasonKind = Literal[
     "up to date",
     "not built",
+    "inherited",
     "unreadable",
     "damaged",
     "known to be wrong",

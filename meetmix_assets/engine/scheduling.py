@@ -166,7 +166,7 @@ class _Stage:
             log_failed_checks(partition, state.output)
             return
         self._scheduler.writing.require_leave_to_build(partition)
-        will_train = step.training and state.status != "current"
+        will_train = step.training and state.status != "current" and not state.inherited
         if will_train and (twin := self._same_training_under_way(partition)):
             self._waiting[partition] = [twin]
             return
@@ -195,10 +195,11 @@ class _Stage:
 
     def _lead(self, leader: Partition) -> list[Partition]:
         """Choose the partitions that the leader's worker goes on to build with the same vLLM engine."""
-        if not engine_of(self._workspace, leader) or leader in self._followers:
+        if not engine_of(self._workspace, leader) or leader in self._followers or self._planner.state(leader).inherited:
             return []
         unready = {p for p in self._numbers if not self._planner.current(p)}
-        unclaimed = (p for p in self._waiting if p in unready and p not in self._followers)
+        to_build = (p for p in self._waiting if p in unready and not self._planner.state(p).inherited)
+        unclaimed = (p for p in to_build if p not in self._followers)
         followers = followers_of(self._workspace, leader, unclaimed, unready, self._jobs - len(self.running.keys))
         for follower in followers:
             self._waiting[follower].append(leader)

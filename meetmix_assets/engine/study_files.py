@@ -10,7 +10,7 @@ from meetmix_assets.core.formats.text import read_text
 from meetmix_assets.core.progress import log
 from meetmix_assets.store.files import locked, read_derived_json, write_json
 from meetmix_assets.study import PRESETS
-from meetmix_assets.study.loading import MAX_STUDY_FILE_MB
+from meetmix_assets.study.extending import MAX_STUDY_FILE_MB
 
 
 def record_study_file(workspace: Workspace) -> None:

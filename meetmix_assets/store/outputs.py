@@ -16,6 +16,7 @@ from meetmix_assets.store import migrations
 from meetmix_assets.store.files import flush_to_disk, point_link, read_json, write_json, write_text
 from meetmix_assets.store.folder import StudyFolder
 from meetmix_assets.store.integrity import changed_files, file_digests
+from meetmix_assets.store.placeholders import fetch_weights
 from meetmix_assets.store.tables import TABLES
 
 Fingerprint = dict[str, Any]
@@ -203,9 +204,20 @@ class Outputs:
     def publish(self, partition: Partition, draft: Draft, manifest: Manifest) -> Output:
         """Store the draft, replacing any output with the same fingerprint. A damaged one is moved to `damaged/`."""
         write_json(draft.folder / MANIFEST, asdict(replace(manifest, files=file_digests(draft.folder))))
+        return self._move_into_place(partition, draft, version_name(manifest.fingerprint))
+
+    def copy_in(self, partition: Partition, output: Output) -> None:
+        """Store a copy of another study's output, with its manifest as it is."""
+        draft = self.start(partition, output.manifest.fingerprint)
+        shutil.copytree(output.folder, draft.folder, dirs_exist_ok=True)
+        fetch_weights(draft.folder)
+        (output.folder / MANIFEST).stat()  # If `clean` began to remove the output meanwhile, this went first.
+        self._move_into_place(partition, draft, output.folder.name)
+
+    def _move_into_place(self, partition: Partition, draft: Draft, version: str) -> Output:
         for path in (*draft.folder.rglob("*"), draft.folder):
             flush_to_disk(path)
-        folder = self._home(partition) / version_name(manifest.fingerprint)
+        folder = self._home(partition) / version
         folder.parent.mkdir(parents=True, exist_ok=True)
         if isinstance(self._inspect(folder), Damage):
             self._folder.damaged.mkdir(exist_ok=True)

@@ -30,6 +30,7 @@ from meetmix_assets.study.values import (
     Section,
     VariableName,
     beside_the_study_file,
+    folder_of_setting,
 )
 
 LongMeetings = Annotated[Literal["truncate", "merge"], BeforeValidator(lambda value: str(value).strip().lower())]
@@ -48,7 +49,7 @@ def _text_or_file(written: str | Path, info: ValidationInfo) -> str | Path:
     if not text:
         raise ValueError("it is empty. Write the system message, or remove the key.")
     is_one_word = re.fullmatch(r"[!-~]+", text)
-    if is_one_word or os.path.isfile(Path((info.context or {}).get("folder", "."), text)):  # noqa: PTH113
+    if is_one_word or os.path.isfile(folder_of_setting(info) / text):  # noqa: PTH113
         raise ValueError(f"'{text}' could be the message or a file. Put it in a file that ends in .txt or .md.")
     return text
 
@@ -83,7 +84,7 @@ class Model(Section):
     like: str | None = None
     """Another model, whose keys this one takes unless it states its own."""
     training: Training | None = None
-    """The model's whole training recipe: the keys that the file states for it, completed from [training]."""
+    """This model's own training settings. Those that it does not state come from [training]."""
     prompt: FilePath | None = None
     """This model's summary prompt."""
     system_prompt: SystemPrompt | None = None

@@ -55,14 +55,15 @@ def describe(error: ValidationError) -> list[str]:
             message = str(detail["ctx"]["error"])
         else:
             message = f"{detail['msg']}, not {detail['input']!r:.80}."
-        problems.append(f"{_spell(location)}: {message}")
+        problems.append(f"{_spell(location)}: {message}" if location else message)
     return problems
 
 
 def conflicts_in(study: Study, states_judged_systems: bool) -> Iterator[str]:
     """Yield the problems that only show when several sections are checked together."""
     if not study.corpora:
-        yield f"corpora: none is named. Add one of {', '.join(BUILT_IN_CORPORA)}, as in [corpora.ami]."
+        or_take = f' To take those of {study.extends}, add inherit = ["corpora", "grid"].' if study.extends else ""
+        yield f"corpora: none is named. Add one of {', '.join(BUILT_IN_CORPORA)}, as in [corpora.ami].{or_take}"
     for domain, corpus in study.corpora.items():
         if corpus.is_built_in and domain not in BUILT_IN_CORPORA:
             yield f"corpora.{domain}: not built in, so it needs a path or a query. {suggest(domain, BUILT_IN_CORPORA)}"

@@ -374,9 +374,23 @@ class Tracking(Section):
     """An MLflow server's address. Each adapter becomes a run there, with its settings, losses and scores."""
 
 
-class Recorded(Section):
-    """What a study's folder adds to its file."""
+class Parent(Section):
+    """A study file or preset that the study extends, directly or through others."""
 
+    origin: str
+    name: str | None
+    """The name of its folder, from which matching results are copied."""
+    left_out: list[str]
+    """The sections that it has, and that are not inherited although `inherit` is not stated."""
+
+
+class Recorded(Section):
+    """What the study's folder, and the files that it extends, add to its settings."""
+
+    parents: list[Parent] = Field(default_factory=list)
+    """The nearest comes first."""
+    query_folders: dict[str, Path] = Field(default_factory=dict)
+    """For each corpus whose query is inherited, the folder at which the query's paths start."""
     added_systems: frozenset[str] = frozenset()
     """The systems with automatic seeds that were needed beyond the first two."""
     past_max_seeds: frozenset[str] = frozenset()
@@ -390,11 +404,29 @@ class Storage(Section):
     """An address such as "s3://bucket/studies". The study is copied there, under its name, as it is built."""
 
 
-class Study(Section):
+InheritedSection = Literal["corpora", "grid", "external", "frozen"]
+
+
+class Extension(Section):
+    """The keys that say what a study file extends. They are checked first, and are not inherited."""
+
+    extends: str | None = None
+    """A preset or another study file, whose settings this file takes unless it states its own. The study keeps its own
+    name and folder."""
+    inherit: list[InheritedSection] = Field(default=[])
+    """With extends: which of corpora, grid, external and frozen to take too. By default, all from a file and none from
+    a preset."""
+
+    @model_validator(mode="after")
+    def _inherits_from_something(self) -> Self:
+        if self.inherit and self.extends is None:
+            raise ValueError('inherit needs a study to inherit from, as in extends = "paper".')
+        return self
+
+
+class Study(Extension):
     name: StudyName
     """The folder under MEETMIX_HOME. By default it is the file's name."""
-    extends: str | None = None
-    """A preset whose settings this file takes, but not its name, notice, corpora, grids, external or frozen systems."""
     notice: str = ""
     """A line that `meetmix run` prints under the scores."""
     baseline: Annotated[str, StringConstraints(strip_whitespace=True)] | None = None

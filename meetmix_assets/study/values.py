@@ -5,10 +5,20 @@ import math
 import re
 import unicodedata
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import Annotated, Any, Literal, Self, get_args, get_origin
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ModelWrapValidatorHandler,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from meetmix_assets.core.errors import MeetMixError, suggest
 from meetmix_assets.core.object_storage import checked_address
@@ -20,8 +30,34 @@ MAX_NAME_LENGTH = 64
 _COUNTRIES_ONLY = ("jp", "cn", "cz", "dk", "gr", "ua", "gb", "us")
 
 
+class Inherited(str):
+    """A value from a file that the study extends. If it is a path, it starts at that file's folder."""
+
+    folder: Path
+
+    @classmethod
+    def written_in(cls, folder: Path, text: str) -> Self:
+        inherited = cls(text)
+        inherited.folder = folder
+        return inherited
+
+
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _remember_what_is_written(
+        cls, written: Any, validate: ModelWrapValidatorHandler[Self], info: ValidationInfo
+    ) -> Self:
+        """The validators of paths get plain values, so `folder_of_setting` looks here for the `Inherited` ones."""
+        if info.context is None or not isinstance(written, dict):
+            return validate(written)
+        outer, info.context["section"] = info.context.get("section", {}), written
+        try:
+            return validate(written)
+        finally:
+            info.context["section"] = outer
 
     @field_validator("*", mode="before")
     @classmethod
@@ -71,9 +107,17 @@ def _check_study_name(name: str) -> str:
     return name
 
 
+def folder_of_setting(info: ValidationInfo) -> Path:
+    """Return the folder of the study file that states the setting which is being validated."""
+    context = info.context or {}
+    written = context.get("section", {}).get(info.field_name)
+    written = written[0] if isinstance(written, list) else written  # A list is inherited whole.
+    return written.folder if isinstance(written, Inherited) else Path(context.get("folder", "."))
+
+
 def beside_the_study_file(path: Path, info: ValidationInfo) -> Path:
     try:
-        return Path((info.context or {}).get("folder", "."), local_path(path)).absolute()
+        return (folder_of_setting(info) / local_path(path)).absolute()
     except MeetMixError as error:
         raise ValueError(str(error)) from None
 

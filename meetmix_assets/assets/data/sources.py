@@ -132,7 +132,8 @@ def source_of(workspace: Workspace, domain: str) -> CorpusSource:
     corpus, built_in = workspace.study.corpora[domain], CATALOGUE.get(domain)
     if corpus.query:
         name = f"corpora.{domain}.query"
-        return _fetched_once(workspace, corpus, gather_query, name, corpus.query, str(Path(workspace.origin).parent))
+        folder = workspace.study.recorded.query_folders.get(domain, Path(workspace.origin).parent)
+        return _fetched_once(workspace, corpus, gather_query, name, corpus.query, str(folder))
     if isinstance(path := corpus.path, str):
         return _fetched_once(workspace, corpus, gather_objects, path)
     if path and is_a_glob(path):

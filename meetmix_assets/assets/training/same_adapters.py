@@ -10,7 +10,7 @@ from meetmix_assets.assets.training.step_losses import copy_step_losses
 from meetmix_assets.core.hashing import digest
 from meetmix_assets.core.progress import log
 from meetmix_assets.llm.adapter import adapter_digest
-from meetmix_assets.store.outputs import Draft, Fingerprint, Output, Partition
+from meetmix_assets.store.outputs import Draft, Fingerprint, Output, Outputs, Partition
 from meetmix_assets.store.placeholders import fetch_weights
 from meetmix_assets.study.searches import FULL_RUN_ASSETS
 
@@ -35,12 +35,12 @@ def is_same_training(stored: Output, wanted: Fingerprint) -> bool:
 
 
 def same_trainings(job: Job, assets: Container[str], wanted: Fingerprint) -> Iterator[tuple[Partition, Output]]:
-    """Yield the stored outputs of these assets, under any key, that were trained as `wanted` says."""
-    outputs = job.workspace.outputs
-    for partition in outputs.stored_partitions():
-        for stored in outputs.versions(partition) if partition.asset in assets else ():
-            if is_same_training(stored, wanted):
-                yield partition, stored
+    """Yield the stored outputs of these assets, under any key or in a parent study, that were trained alike."""
+    for outputs in (job.workspace.outputs, *map(Outputs, job.workspace.parent_folders)):
+        for partition in outputs.stored_partitions():
+            for stored in outputs.versions(partition) if partition.asset in assets else ():
+                if is_same_training(stored, wanted):
+                    yield partition, stored
 
 
 def copy_same_adapter(job: Job, draft: Draft, wanted: Fingerprint) -> Built | None:

@@ -62,7 +62,8 @@ class Sizes:
         self.examples, self.mixture = cache(self._examples), cache(self._mixture)
 
     def current(self, partition: Partition) -> Output | None:
-        return self._planner.current(partition)
+        """An output that will be copied from a parent study costs no more than one that is current."""
+        return self._planner.current(partition) or self._planner.state(partition).inherited
 
     def meetings(self, domain: str, *splits: str, condition: str = "unpruned") -> pl.DataFrame:
         """Return the token counts of the meetings that the study uses. They are unpruned until pruning has run."""

@@ -7,7 +7,7 @@ from meetmix_assets.core.errors import suggest
 Table = dict[str, Any]
 
 
-def with_whole_recipes(settings: Table) -> Table:
+def with_whole_models(settings: Table) -> Table:
     """Give each model the keys of the model that it is `like`, and complete its `training` from [training]."""
     models, shared = settings.get("models"), settings.get("training", {})
     if not isinstance(models, dict) or not all(isinstance(model, dict) for model in models.values()):
