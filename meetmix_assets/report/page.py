@@ -36,8 +36,8 @@ PAGE_WITHOUT_MEETING_TEXT = "report-without-meeting-text.html"
 def write_report(evidence: Evidence, with_text: Evidence, page: Path) -> list[ResearchAnswer]:
     """Write the report as one self-contained HTML page, and return its answers to the research questions.
 
-    `tables/`, `figures/`, `record.json` and the page without meeting text are written beside it. That page is
-    made from `evidence` alone, which holds no such text.
+    `tables/`, `figures/`, `record.json`, `references.bib` and the page without meeting text are written beside it.
+    That page is made from `evidence` alone, which holds no such text.
     """
     found = answers(evidence)
     with matplotlib.rc_context(STYLE):
@@ -55,6 +55,7 @@ def write_report(evidence: Evidence, with_text: Evidence, page: Path) -> list[Re
         _write_table(table, page.parent / "tables")
     record = json.dumps(with_text.record, indent=2, ensure_ascii=False)
     page.with_name("record.json").write_text(record + "\n", encoding="utf-8")
+    page.with_name("references.bib").write_text(evidence.record["bibtex"], encoding="utf-8")
 
     render = partial(
         _template(evidence).render,

@@ -11,6 +11,7 @@ from playwright.sync_api import sync_playwright
 
 import meetmix_assets as mm
 from meetmix_assets.assets import engines
+from meetmix_assets.meetings.corpora.public.catalogue import bibliography
 from meetmix_assets_tests.pages import sentences_of
 from meetmix_assets_tests.scripted import ScriptedEngine, literal_judge
 from meetmix_assets_tests.studies import BALANCED, ZERO_SHOT, SmallStudy
@@ -70,6 +71,7 @@ def test_report_trains_nothing_and_records_what_it_was_made_from(reported):
     assert (record["settings"]["training"]["r"], "{transcript}" in record["prompts"]["summary"]) == (4, True)
     assert "adapters" in next(iter(record["model_revisions"].values()))
     assert record["versions"]["torch"]
+    assert (reported.folder / "out/references.bib").read_text() == record["bibtex"] == bibliography([])
     figures = reported.folder / "out/figures"
     assert (
         {f.stem for f in figures.glob("*.pdf")} == {f.stem for f in figures.glob("*.svg")} > {"mixtures", "losses_tiny"}

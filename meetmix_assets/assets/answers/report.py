@@ -28,6 +28,7 @@ from meetmix_assets.assets.step import Built, Job, partitions, settings_of, step
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.hashing import digest
 from meetmix_assets.core.text import for_study, joined
+from meetmix_assets.meetings.corpora.public.catalogue import bibliography
 from meetmix_assets.report.evidence import Evidence
 from meetmix_assets.store.outputs import Draft, Fingerprint, Output, Partition, Row
 from meetmix_assets.store.tables import TABLES
@@ -109,12 +110,20 @@ def _record(job: Job, outputs: dict[Partition, Output]) -> dict[str, Any]:
             models[model].add(partition.asset)
     return {
         "built_at": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
+        "extends": [parent.origin for parent in job.study.recorded.parents],
         "settings": job.study.model_dump(mode="json"),
         "prompts": {name: job.prompt_text(name) for name in job.study.prompt_files},
         "model_revisions": {model: sorted(assets) for model, assets in models.items()},
         "versions": {library: sorted(numbers) for library, numbers in sorted(versions.items())},
         "partitions": {str(partition): output.folder.name for partition, output in outputs.items()},
+        "bibtex": bibliography(_public_corpora(job, outputs)),
     }
+
+
+def _public_corpora(job: Job, outputs: dict[Partition, Output]) -> list[str]:
+    """A name alone does not tell, since a user's own table may be called `ami`. Only a public one has a licence."""
+    read = {p.key for p, output in outputs.items() if p.asset == "corpora" and "licence" in output.manifest.metadata}
+    return [domain for domain, corpus in job.study.corpora.items() if corpus.is_built_in or domain in read]
 
 
 def _upstream(workspace: Workspace, _key: str) -> list[Partition]:
@@ -155,7 +164,7 @@ def report(job: Job, draft: Draft) -> Built:
             if p not in outputs
         ],
         failed_checks=list(_failed_checks(outputs, with_messages=False)),
-        record={"built_at": record["built_at"]},  # A prompt can quote a meeting as an example.
+        record={key: record[key] for key in ("built_at", "bibtex")},  # A prompt can quote a meeting as an example.
         read=partial(_read_without_quotes, outputs),
         estimates=estimates(job, score_partitions(job.workspace)),
         study_option=study_option(job.workspace),

@@ -1,8 +1,8 @@
-"""The built-in corpora: their files, their licences and the paper's split sizes."""
+"""The built-in corpora: their files, their licences, their citations and the paper's split sizes."""
 
 import os
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
@@ -12,6 +12,7 @@ from meetmix_assets.core.hashing import rows_digest
 from meetmix_assets.core.paths import local_path
 from meetmix_assets.meetings.corpora.archive import ARCHIVE_SUFFIXES, ArchiveError
 from meetmix_assets.meetings.corpora.meeting import Meeting
+from meetmix_assets.meetings.corpora.public import citations
 from meetmix_assets.meetings.corpora.public.ami import read_ami
 from meetmix_assets.meetings.corpora.public.elitr import read_elitr
 from meetmix_assets.meetings.corpora.public.europarlmin import read_europarlmin
@@ -23,6 +24,7 @@ from meetmix_assets.meetings.corpora.public.meetingbank import read_meetingbank
 class BuiltIn:
     title: str
     licence: str
+    bibtex: str
     paper_sizes: tuple[int, int, int]
     """Train, dev and test meetings in the paper's Table 15."""
     file_patterns: tuple[str, ...]
@@ -83,6 +85,7 @@ CATALOGUE = {
     "ami": BuiltIn(
         title="the AMI Meeting Corpus",
         licence="CC BY 4.0",
+        bibtex=citations.AMI,
         paper_sizes=(98, 20, 20),
         file_patterns=("ami_public_manual*",),
         downloads={"ami_public_manual_1.6.2.zip": f"{_EDINBURGH}/AMICorpusAnnotations/ami_public_manual_1.6.2.zip"},
@@ -91,6 +94,7 @@ CATALOGUE = {
     "icsi": BuiltIn(
         title="the ICSI Meeting Corpus",
         licence="CC BY 4.0",
+        bibtex=citations.ICSI,
         paper_sizes=(43, 9, 6),
         file_patterns=("icsi*plus*",),
         downloads={"ICSI_plus_NXT.zip": f"{_EDINBURGH}/ICSICorpusAnnotations/ICSI_plus_NXT.zip"},
@@ -99,6 +103,7 @@ CATALOGUE = {
     "elitr": BuiltIn(
         title="the ELITR Minuting Corpus",
         licence="CC BY-NC-SA 4.0, for non-commercial use only; none is stated for test2023",
+        bibtex=citations.ELITR,
         paper_sizes=(84, 10, 38),
         file_patterns=("elitr*", "automin-2023-data*"),
         downloads={"ELITR-minuting-corpus.zip": f"{_LINDAT}/76466f35-1bac-47bf-958b-c235b1fb4966/content", **_AUTOMIN},
@@ -107,6 +112,7 @@ CATALOGUE = {
     "epm": BuiltIn(
         title="EuroParlMin",
         licence="none stated; the texts are © European Union, and may be reused if the source is named",
+        bibtex=citations.EUROPARLMIN,
         paper_sizes=(2065, 187, 242),
         file_patterns=("europarlmin*", "automin-2023-data*"),
         downloads={"europarlmin.tar.gz": "https://github.com/ufal/europarlmin/archive/7e8a0ddf2cb4.tar.gz", **_AUTOMIN},
@@ -116,6 +122,7 @@ CATALOGUE = {
     "mb": BuiltIn(
         title="MeetingBank",
         licence="CC BY-NC-SA 4.0 or CC BY-NC-ND 4.0 (its authors state both): non-commercial; publish no pruned text",
+        bibtex=citations.MEETINGBANK,
         paper_sizes=(5169, 861, 862),
         file_patterns=("meetingbank*",),
         downloads={
@@ -124,6 +131,11 @@ CATALOGUE = {
         reader=read_meetingbank,
     ),
 }
+
+
+def bibliography(corpora: Iterable[str]) -> str:
+    """Return a BibTeX file that cites the paper and these built-in corpora."""
+    return "\n\n".join([citations.PAPER, *(CATALOGUE[name].bibtex for name in corpora)]) + "\n"
 
 
 def meetings_digest(meetings: Sequence[Meeting]) -> str:
