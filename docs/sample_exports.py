@@ -9,7 +9,7 @@ from pathlib import Path
 
 from meetmix_assets.core.bundled import BUNDLED
 
-DOMAINS = ("council", "standup")
+DOMAINS = ("council", "design")
 
 
 def captions(transcript: str) -> str:
@@ -22,13 +22,14 @@ def captions(transcript: str) -> str:
     return "\n".join(["WEBVTT\n", *cues])
 
 
-def main(folder: Path) -> None:
+def main(exports: Path) -> None:
     for domain in DOMAINS:
-        (folder / domain).mkdir(parents=True)
         for line in (BUNDLED / f"data/sample/demo/{domain}.jsonl").read_text(encoding="utf-8").splitlines():
             meeting = json.loads(line)
-            (folder / domain / f"{meeting['id']}.vtt").write_text(captions(meeting["source"]), encoding="utf-8")
-            (folder / domain / f"{meeting['id']}.minutes.md").write_text(meeting["summary"], encoding="utf-8")
+            folder = exports / domain / meeting["split"]
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / f"{meeting['id']}.vtt").write_text(captions(meeting["source"]), encoding="utf-8")
+            (folder / f"{meeting['id']}.minutes.md").write_text(meeting["summary"], encoding="utf-8")
 
 
 if __name__ == "__main__":

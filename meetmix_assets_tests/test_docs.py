@@ -48,25 +48,21 @@ def bash(script, folder):
     return done.stdout
 
 
-def apply_diff(diff, file):
-    text = file.read_text()
-    for old, new in re.findall(r"^-(.*)\n\+(.*)", diff, re.M):
-        assert old in text
-        text = text.replace(old, new)
-    file.write_text(text)
+def test_the_tutorial_shows_a_meeting_as_it_is_exported(tmp_path):
+    runpy.run_path(str(DOCS / "sample_exports.py"))["main"](tmp_path)
+    page = (DOCS / "tutorial.md").read_text()
+    for file in ("council-01.vtt", "council-01.minutes.md"):
+        assert (tmp_path / "council/train" / file).read_text()[:200] in page
 
 
 @pytest.fixture(scope="module")
 def tutorial(tmp_path_factory, smollm2):
-    """The folder in which the tutorial was followed, and all that its commands printed."""
+    """The folder in which the tutorial was followed in half of its hours, and all that its commands printed."""
     folder, exported, printed = tmp_path_factory.mktemp("tutorial"), "", ""
     (folder / "docs").symlink_to(DOCS)
-    for language, code in re.findall(r"```(sh|diff)\n(.*?)```", (DOCS / "tutorial.md").read_text(), re.S):
-        if language == "diff":
-            apply_diff(code, folder / "exports.toml")
-        else:
-            printed += bash(exported + code, folder)
-            exported += "".join(re.findall(r"^export .*\n", code, re.M))
+    for code in re.findall(r"```sh\n(.*?)```", (DOCS / "tutorial.md").read_text(), re.S):
+        printed += bash(exported + code.replace("--hours 0.2", "--hours 0.1"), folder)
+        exported += "".join(re.findall(r"^export .*\n", code, re.M))
     return folder, printed
 
 
@@ -76,7 +72,16 @@ def test_the_tutorial_reaches_a_verdict_and_an_exported_model(tutorial):
     advice = mm.open_study(folder / "exports.toml", home=folder / "data").advise()
     assert advice.leader.scheme in ("balanced", "natural")
     assert advice.headline in " ".join(printed.split())
+    assert advice.max_loss is not None
     assert (folder / "served/model.safetensors").exists()
+
+
+@pytest.mark.services
+def test_the_tutorial_measures_the_cpu_and_judges_every_system(tutorial):
+    folder, printed = tutorial
+    assert "The speeds were measured on this CPU." in printed
+    study = mm.open_study(folder / "exports.toml", home=folder / "data")
+    assert study.sql("SELECT system FROM systems EXCEPT SELECT system FROM fact_verdicts").is_empty()
 
 
 @pytest.fixture(scope="module")

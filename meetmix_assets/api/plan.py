@@ -2,24 +2,23 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
+from meetmix_assets.api.run_time import RunTime, counted_or_estimated, run_time
 from meetmix_assets.assets.workspace import Workspace
-from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.engine.card import card_for
 from meetmix_assets.engine.forecast.cap import Hours
 from meetmix_assets.engine.forecast.detectability import DetectableGaps, detectable_gaps
 from meetmix_assets.engine.forecast.estimate import Estimator, Stage
 from meetmix_assets.engine.forecast.memory import memory_verdict
-from meetmix_assets.engine.forecast.seeds import small_contrasts, with_expected_seeds, with_most_seeds
-from meetmix_assets.engine.forecast.sizes import OfflineSizes, Sizes
+from meetmix_assets.engine.forecast.seeds import small_contrasts
+from meetmix_assets.engine.forecast.sizes import Sizes
 from meetmix_assets.engine.plan import Planner, State
 from meetmix_assets.engine.seeds import look_at
-from meetmix_assets.engine.selection import all_partitions, select_partitions
+from meetmix_assets.engine.selection import select_partitions
 from meetmix_assets.report.findings.verdicts import arm_labels
 from meetmix_assets.store.outputs import Partition
-from meetmix_assets.study.grid import automatic_systems
 
 PLAN_COLUMNS = ("asset", "partition", "status", "reason")
 MIXTURE_COLUMNS = (
@@ -43,9 +42,8 @@ class Forecast:
     """The columns are SMALL_CONTRAST_COLUMNS."""
     hours_of_small_contrasts: float
     """Of all their adapters together. Other questions may need some of those too."""
-    hours_with_seeds: tuple[float, float] | None
-    """With automatic seeds, the hours that are expected and the most."""
-    caveat: str = ""
+    run_time: RunTime
+    caveat: str
     """Why the meetings' lengths are only estimates, if they are."""
 
 
@@ -63,15 +61,7 @@ def plan_rows(states: dict[Partition, State]) -> list[tuple[str, ...]]:
 
 def forecast(workspace: Workspace, partitions: Sequence[Partition]) -> Forecast:
     workspace.require_study_file("forecast its hours")
-    try:
-        return _forecast(workspace, Sizes(workspace.with_every_seed), partitions)
-    except MeetMixError as error:
-        sizes = OfflineSizes(workspace.with_every_seed)
-        found = _forecast(workspace, sizes, partitions)
-        return replace(found, caveat=f"{' '.join(sizes.assumptions)} They could not be counted: {error}".strip())
-
-
-def _forecast(workspace: Workspace, sizes: Sizes, partitions: Sequence[Partition]) -> Forecast:
+    sizes, caveat = counted_or_estimated(workspace)
     keys = [partition.key for partition in partitions if partition.asset == "mixtures"]
     rows = [row for key in keys for row in _mixture_rows(workspace, sizes, key)]
     awaits_pruning = any(sizes.mixture(key).awaits_pruning for key in keys)
@@ -81,13 +71,6 @@ def _forecast(workspace: Workspace, sizes: Sizes, partitions: Sequence[Partition
     hours = Hours(workspace, card, sizes)
     look = look_at(workspace)
     small = list(small_contrasts(workspace, sizes, look))
-    with_seeds = None
-    if automatic_systems(workspace.study):
-        expected, most = (
-            hours.to_build(all_partitions(s(workspace, look))) for s in (with_expected_seeds, with_most_seeds)
-        )
-        left = max(0, (workspace.study.stopping.gpu_hours or math.inf) - hours.spent)
-        with_seeds = min(expected, left), min(most, left)
     return Forecast(
         mixture_rows=rows,
         awaits_pruning=awaits_pruning,
@@ -106,7 +89,8 @@ def _forecast(workspace: Workspace, sizes: Sizes, partitions: Sequence[Partition
             for c in small
         ],
         hours_of_small_contrasts=hours.of_systems({system for contrast in small for system in contrast.systems}),
-        hours_with_seeds=with_seeds,
+        run_time=run_time(workspace, sizes, partitions),
+        caveat=caveat,
     )
 
 

@@ -54,6 +54,9 @@ class FixedCost:
     download_gb: float = 0
     """The disk that all the step's partitions share."""
     disk_gb: float = 0
+    location: str = ""
+    """Where its model is, if that is an encoder. With `embeds`, this gives its time on a CPU."""
+    embeds: Workload | None = None
 
 
 def reading(lengths: pl.Series) -> Workload:

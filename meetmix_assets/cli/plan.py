@@ -74,7 +74,6 @@ def _prices(written: str | None) -> list[float] | None:
 
 def print_forecast(workspace: "Workspace", partitions: Sequence["Partition"]) -> None:
     from meetmix_assets.api.plan import MIXTURE_COLUMNS, SMALL_CONTRAST_COLUMNS, forecast
-    from meetmix_assets.engine.forecast.seeds import EXPECTED_SEEDS
     from meetmix_assets.study.searches import SEARCH_CAUTION
 
     found = forecast(workspace, partitions)
@@ -113,12 +112,9 @@ def print_forecast(workspace: "Workspace", partitions: Sequence["Partition"]) ->
             ],
             "Work left",
         )
-        tokens, hours = sum(cost.tokens for cost in costs), sum(cost.hours for cost in costs)
-        print(f"About {tokens:,} tokens and {hours:,.2f} hours, one partition at a time.")
+    if found.run_time.most_hours:
+        print(found.run_time)
     if workspace.searches:
         print(SEARCH_CAUTION)
-    if found.hours_with_seeds:
-        expected, most = map(duration, found.hours_with_seeds)
-        print(f"Automatic seeds: about {expected} of GPU time are left if {EXPECTED_SEEDS}, and at most {most}.")
     for sentence in found.memory:
         print(sentence)

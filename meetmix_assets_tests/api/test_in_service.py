@@ -8,6 +8,8 @@ import polars as pl
 import pytest
 
 import meetmix_assets as mm
+from meetmix_assets.api.init import write_study_file
+from meetmix_assets.core.progress import log
 from meetmix_assets_tests.scripted import literal_judge
 from meetmix_assets_tests.servers import completion, serve_script
 from meetmix_assets_tests.studies import BALANCED, SmallStudy, read_rows, write_rows
@@ -212,15 +214,19 @@ def test_any_peft_folder_can_be_frozen_and_a_wrong_folder_is_named(story, study)
         study.open()
 
 
-def test_init_counts_transcripts_without_minutes_and_names_no_api(tmp_path, study):
+def test_init_counts_transcripts_without_minutes_and_names_no_api(tmp_path, monkeypatch, caplog):
     for domain, labelled in (("sales", 6), ("legal", 0)):
         (tmp_path / "ours" / domain).mkdir(parents=True)
         for n in range(9):
             (tmp_path / "ours" / domain / f"m{n}.txt").write_text(meeting(f"{domain} {n}", "")["source"])
             if n < labelled:
                 (tmp_path / "ours" / domain / f"m{n}.minutes.txt").write_text("Agreed.")
-    said = study.cli("init", str(tmp_path / "ours"), "--out", str(tmp_path / "ours.toml")).stderr
-    assert "12 transcripts without minutes can be used in two ways" in said
+    monkeypatch.setattr("meetmix_assets.api.starting.fitting.measure_cpu", lambda *_: None)
+    monkeypatch.setattr(log, "handlers", [caplog.handler])
+    caplog.set_level("INFO", log.name)
+    write_study_file(tmp_path / "ours", tmp_path / "ours.toml")
+    assert "12 transcripts without minutes can be used in two ways" in caplog.text
+    assert "The run will take about" in caplog.text
     corpora = mm.open_study(tmp_path / "ours.toml")._latest.study.corpora
     assert {name: (c.keep_unlabelled, c.minutes_from) for name, c in corpora.items()} == dict.fromkeys(
         ("legal", "sales"), (True, None)

@@ -12,7 +12,6 @@ from meetmix_assets.assets.workloads import FixedCost, Workload, minutes_tokens,
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.engine.before_running import problems_before_running
 from meetmix_assets.engine.forecast.cap import Hours
-from meetmix_assets.engine.forecast.speeds import CPU_ANSWERING_RATE
 from meetmix_assets.llm.engine import Request
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets_tests.studies import BALANCED
@@ -73,7 +72,7 @@ def test_the_cap_keeps_hours_for_it(study, monkeypatch):
     study.append("[stopping]\ngpu_hours = 1")
     training = Partition("adapters", BALANCED)
     assert Hours(study.workspace, None).why_not(training, []) is None
-    monkeypatch.setitem(STEPS, "titles", replace(titles, workload=lambda *_: Workload(3600 * CPU_ANSWERING_RATE)))
+    monkeypatch.setitem(STEPS, "titles", replace(titles, workload=lambda *_: Workload(1e10, 0, 100)))
     assert "Raise the cap" in Hours(study.workspace, None).why_not(training, [])
 
 

@@ -56,7 +56,7 @@ def test_init_writes_a_valid_study_for_each_machine(tmp_path, tier):
     write_rows(folder / "Macro.jsonl", [row | {"split": "test"} for row in sample("council")])
     domains, _ = survey(folder)
     file = tmp_path / "ours.toml"
-    file.write_text(study_text("ours", file, domains, choose(domains, tier.least_gpu_gb), "a machine", vllm=True))
+    file.write_text(study_text("ours", file, domains, choose(domains, tier.least_gpu_gb, True), "a machine"))
     study = load_study(file)
     assert (study.domains, study.training_domains) == (["our-ami", "our-macro", "standup"], ["our-ami", "standup"])
     assert all(corpus.path.exists() for corpus in study.corpora.values())

@@ -8,7 +8,7 @@ from meetmix_assets.assets.evaluation.text_metrics import minutes_in, texts_upst
 from meetmix_assets.assets.scoring import MeetingScore, with_caveat, write_scores
 from meetmix_assets.assets.splits import MeetingKey, language_fields, scored_languages, scored_references
 from meetmix_assets.assets.step import UNKNOWN, Built, Check, Job, Needs, every_system, finding, step
-from meetmix_assets.assets.workloads import FixedCost, Sizes, scored_meetings
+from meetmix_assets.assets.workloads import FixedCost, Sizes, minutes_tokens, reading, scored_meetings
 from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.core.formats.text import MAX_SCORED_CHARACTERS
 from meetmix_assets.core.hashing import shuffled
@@ -110,10 +110,11 @@ def _metrics(study: Study) -> list[Metric]:
 
 
 def _workload(sizes: Sizes, _key: str) -> FixedCost:
-    if not sizes.workspace.study.metrics.bertscore_model:
+    if not (model := sizes.workspace.study.metrics.bertscore_model):
         return FixedCost()
-    meetings = len(scored_meetings(sizes))
-    return FixedCost("BERTScore", gpu_seconds=(0.02 * meetings, 0.1 * meetings), download_gb=1.5)
+    minutes = minutes_tokens(sizes, scored_meetings(sizes))
+    gpu_seconds = (0.02 * len(minutes), 0.1 * len(minutes))
+    return FixedCost("BERTScore", gpu_seconds, download_gb=1.5, location=model, embeds=reading(minutes))
 
 
 def _other_languages(minutes: Minutes, languages: Mapping[MeetingKey, str]) -> Finding:

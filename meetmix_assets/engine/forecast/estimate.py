@@ -11,6 +11,8 @@ from meetmix_assets.assets.step import Needs
 from meetmix_assets.assets.workloads import Workload
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.engine.forecast import speeds
+from meetmix_assets.engine.forecast.cpu import seconds as on_a_cpu
+from meetmix_assets.engine.forecast.cpu.speeds import TYPICAL, CpuSpeeds, measured_speeds
 from meetmix_assets.engine.forecast.hardware import GpuType, find_gpu_type
 from meetmix_assets.engine.forecast.memory import TrainingMemory, training_memory
 from meetmix_assets.engine.forecast.model_shapes import shape_of
@@ -79,6 +81,16 @@ class Estimator:
         stages = [self._stage(model, group, starting) for (_, model), group in groups.items()]
         return sorted(stages, key=lambda stage: list(STEPS).index(stage.asset))
 
+    def few_calls_seconds(self, model: str, partition: Partition) -> Span:
+        """Return the time of a partition that is in no stage, because it calls its model too rarely."""
+        if not self.sizes.workload(partition).total:
+            return NOTHING
+        return self._assumed_seconds(model, [partition], Span(1, 1), starts=1)[0]
+
+    @cached_property
+    def cpu(self) -> CpuSpeeds:
+        return measured_speeds(self.workspace.folder) or TYPICAL
+
     def _stage(self, model: str, partitions: list[Partition], starting: set[Partition]) -> Stage:
         asset, is_training = partitions[0].asset, bool(STEPS[partitions[0].asset].training)
         built = self._timed(asset, model)
@@ -111,7 +123,7 @@ class Estimator:
             return tokens.times(scale * spent / max(1, done)).times(_AROUND_A_MEASUREMENT), f"measured on {len(built)}"
         speed = rehearsed_speed(self.workspace, model, partitions[0].asset)
         if speed and (scale := self._scale_from(speed.device, model, partitions, epochs)):
-            first_dev_passes = sum(_dev_tokens(workload_of(self.sizes, partition)) for partition in partitions)
+            first_dev_passes = _FORWARD_SHARE * sum(dev.read for dev in self._first_dev_passes(partitions))
             loading = starts * speed.load_seconds
             seconds = Span(*((end + first_dev_passes) / speed.tokens_per_second + loading for end in tokens))
             return seconds.times(scale).times(_AROUND_A_MEASUREMENT), f"rehearsed on {speed.device}"
@@ -123,8 +135,8 @@ class Estimator:
             fast, slow = speeds.API_TOKENS_PER_MINUTE
             return tokens.times(Span(60 / fast, 60 / slow)), "assumed, from an API's usual rate limits"
         if self.gpu is None:
-            rate = speeds.CPU_TRAINING_RATE if STEPS[partitions[0].asset].training else speeds.CPU_ANSWERING_RATE
-            return tokens.times(1 / rate), "assumed, as of a 135M model on 2 cores"
+            basis = "assumed, as on two typical cores" if self.cpu is TYPICAL else "from this CPU's measured speeds"
+            return self._on_a_cpu(model, partitions, epochs).times(_AROUND_A_MEASUREMENT), basis
         starting = speeds.start_seconds(shape_of(self.workspace.study.models[model].id), self._is_vllm(partitions[0]))
         seconds = self._assumed(model, partitions, epochs, self.gpu).plus(starting.times(starts))
         return seconds, f"assumed, from the model's size on the GPU {self.gpu.name}"
@@ -144,17 +156,41 @@ class Estimator:
         settings, generation = self.workspace.study.models[model], self.workspace.study.generation
         shape = shape_of(settings.id)
 
+        def dev_seconds(dev: Workload | None) -> Span:
+            return speeds.answering_seconds(dev, shape, gpu, 1, 1) if dev else NOTHING
+
         def seconds_of(partition: Partition) -> Span:
-            tokens = workload_of(self.sizes, partition)
+            tokens = self.sizes.workload(partition)
             if STEPS[partition.asset].training:
-                dev = speeds.answering_seconds(tokens.dev, shape, gpu, 1, 1) if tokens.dev else NOTHING
-                return speeds.training_seconds(tokens, shape, gpu).plus(dev).times(epochs).plus(dev)
+                return speeds.training_seconds(tokens, shape, gpu).plus(dev_seconds(tokens.dev)).times(epochs)
             if self._is_vllm(partition):
                 return speeds.answering_seconds(tokens, shape, gpu, max(1, settings.gpus), None)
             batch = min(generation.batch_size, int(generation.batch_tokens / max(1, tokens.context)))
             return speeds.answering_seconds(tokens, shape, gpu, 1, max(1, batch))
 
-        return reduce(Span.plus, map(seconds_of, partitions), NOTHING)
+        first_passes = map(dev_seconds, self._first_dev_passes(partitions))
+        return reduce(Span.plus, [*first_passes, *map(seconds_of, partitions)], NOTHING)
+
+    def _on_a_cpu(self, model: str, partitions: list[Partition], epochs: Span) -> Span:
+        study, cpu, is_training = self.workspace.study, self.cpu, bool(STEPS[partitions[0].asset].training)
+        shape, is_entailment = shape_of(study.models[model].id), study.models[model].engine == "entailment"
+
+        def seconds_of(work: Workload) -> float:
+            if is_training:
+                return on_a_cpu.training_seconds(work.read + _dev_tokens(work), work.context, shape, cpu)
+            if is_entailment:
+                return on_a_cpu.entailing_seconds(work, shape, cpu)
+            return on_a_cpu.answering_seconds(work, shape, study.generation, cpu)
+
+        starts = 1 if is_entailment else len(partitions)  # An entailment model stays loaded between partitions.
+        once = starts * on_a_cpu.start_seconds(shape, is_training, cpu)
+        once += _FORWARD_SHARE * sum(map(seconds_of, self._first_dev_passes(partitions)))
+        in_a_pass = sum(seconds_of(self.sizes.workload(partition)) for partition in partitions)
+        return epochs.times(in_a_pass).plus(Span(once, once))
+
+    def _first_dev_passes(self, partitions: list[Partition]) -> list[Workload]:
+        """Trainings that have the same dev meetings share the pass before their first epoch."""
+        return list(dict.fromkeys(filter(None, (self.sizes.workload(partition).dev for partition in partitions))))
 
     def _epochs(self, model: str, built: dict[Partition, Output]) -> Span:
         if built:
@@ -199,16 +235,8 @@ class Estimator:
         return [partition for partition in all_partitions(self.workspace) if STEPS[partition.asset].training]
 
 
-def workload_of(sizes: Sizes, partition: Partition) -> Workload:
-    """Return the workload of a partition that trains or calls a model under [models]."""
-    declared = STEPS[partition.asset].workload
-    if not isinstance(workload := declared and declared(sizes, partition.key), Workload):
-        raise TypeError(f"{partition} needs a model under [models], so its step's workload must be a Workload.")
-    return workload
-
-
 def tokens_in_a_pass(sizes: Sizes, partition: Partition) -> float:
-    workload = workload_of(sizes, partition)
+    workload = sizes.workload(partition)
     return workload.total + _dev_tokens(workload)
 
 

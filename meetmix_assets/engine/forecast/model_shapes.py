@@ -51,6 +51,8 @@ class ModelShape:
 _MISTRAL = ModelShape(7.25, 32, 4096, 1024, 4096, 14_336, 32_768)
 _LIKE_GEMMA_3 = "is taken to have the layers of Gemma 3 12B"
 _DEBERTA_BASE = ModelShape(0.184, 12, 768, 768, 768, 3072, 128_100, bytes_per_weight=4)
+_ROBERTA_BASE = ModelShape(0.125, 12, 768, 768, 768, 3072, 50_265, bytes_per_weight=4)
+_ROBERTA_LARGE = ModelShape(0.355, 24, 1024, 1024, 1024, 4096, 50_265, bytes_per_weight=4)
 BUNDLED_SHAPES = {
     "mistralai/Mistral-7B-Instruct-v0.3": _MISTRAL,
     "meta-llama/Llama-3.2-3B-Instruct": ModelShape(3.21, 28, 3072, 1024, 3072, 8192, 128_256),
@@ -62,6 +64,9 @@ BUNDLED_SHAPES = {
     "HuggingFaceTB/SmolLM2-135M-Instruct": ModelShape(0.135, 30, 576, 192, 576, 1536, 49_152, head_width=64),
     "HuggingFaceTB/SmolLM2-360M-Instruct": ModelShape(0.362, 32, 960, 320, 960, 2560, 49_152, head_width=64),
     "HuggingFaceTB/SmolLM2-1.7B-Instruct": ModelShape(1.71, 24, 2048, 2048, 2048, 8192, 49_152, head_width=64),
+    "FacebookAI/roberta-base": _ROBERTA_BASE,
+    "FacebookAI/roberta-large": _ROBERTA_LARGE,
+    "roberta-large": _ROBERTA_LARGE,
     "cross-encoder/nli-deberta-v3-base": _DEBERTA_BASE,
     entailment_models.QUICK: _DEBERTA_BASE,
     entailment_models.BEST: ModelShape(0.435, 24, 1024, 1024, 1024, 4096, 128_100, bytes_per_weight=4),
@@ -76,6 +81,11 @@ _UNFUSED_IN_A_TYPE_OR_NAME = re.compile(r"gemma-?2(?!b)|gpt[-_]oss", re.IGNORECA
 def shape_of(location: str) -> ModelShape:
     """Return a bundled shape; or read a config.json that is on this machine; or else guess from the model's name."""
     return BUNDLED_SHAPES.get(location) or _from_config(location) or _from_name(location)
+
+
+def encoder_shape_of(location: str) -> ModelShape:
+    """As `shape_of`, for a model such as BERTScore's, whose name gives no size."""
+    return BUNDLED_SHAPES.get(location) or _from_config(location) or _ROBERTA_BASE
 
 
 def _from_config(location: str) -> ModelShape | None:

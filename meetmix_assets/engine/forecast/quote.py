@@ -10,7 +10,7 @@ from meetmix_assets.assets.workloads import FixedCost
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.wording import counted
 from meetmix_assets.engine.forecast import speeds
-from meetmix_assets.engine.forecast.estimate import Estimator, Stage, training_disk_gb, workload_of
+from meetmix_assets.engine.forecast.estimate import Estimator, Stage, training_disk_gb
 from meetmix_assets.engine.forecast.hardware import GpuType
 from meetmix_assets.engine.forecast.memory import memory_verdict
 from meetmix_assets.engine.forecast.model_shapes import shape_of
@@ -116,7 +116,7 @@ class Quoter:
 
     def _api_stage(self, sizes: OfflineSizes, stage: Stage) -> QuotedStage:
         model, settings = stage.model, self.workspace.study.models[stage.model]
-        calls = [workload_of(sizes, partition) for partition in stage.partitions]
+        calls = [sizes.workload(partition) for partition in stage.partitions]
         read, written = _API_READ.times(sum(c.read for c in calls)), _API_WRITTEN.times(sum(c.written for c in calls))
         tokens, (fast, slow) = read.plus(written), speeds.API_TOKENS_PER_MINUTE
         self._notes.append(f"An API allows {slow:,} to {fast:,} tokens a minute, and writes 1 to 3 times a reference.")
@@ -148,7 +148,7 @@ class Quoter:
                 raise TypeError(f"{asset} needs no model under [models], so its workload must be a FixedCost.")
             disk = max((cost.download_gb for cost in costs), default=0) + sum(cost.disk_gb for cost in costs)
             if gpus:
-                seconds = reduce(Span.plus, (speeds.WORKER_START_SECONDS.plus(Span(*c.gpu_seconds)) for c in costs))
+                seconds = reduce(Span.plus, map(speeds.fixed_cost_seconds, costs))
                 yield self._on_gpus(asset, costs[0].model, len(costs), seconds, gpus, disk, len(costs))
             elif disk:
                 yield QuotedStage(asset, costs[0].model, len(costs), disk_gb=disk)

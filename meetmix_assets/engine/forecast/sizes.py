@@ -10,9 +10,11 @@ from meetmix_assets.assets.data.corpora import rows_to_count
 from meetmix_assets.assets.data.redaction import unredacted_reading
 from meetmix_assets.assets.data.sources import source_of
 from meetmix_assets.assets.lengths import Lengths, prompt_tokens
+from meetmix_assets.assets.registry import STEPS
 from meetmix_assets.assets.splits import pruned_domains
 from meetmix_assets.assets.step import Job
 from meetmix_assets.assets.training.mixtures import domain_rows, draw, searched_quotas
+from meetmix_assets.assets.workloads import Workload
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.progress import log
 from meetmix_assets.engine.forecast.corpus_sizes import (
@@ -60,6 +62,7 @@ class Sizes:
         self.workspace, self._planner = workspace, Planner(workspace)
         self._used = cache(self._used_meetings)
         self.examples, self.mixture = cache(self._examples), cache(self._mixture)
+        self.workload = cache(self._workload)
 
     def current(self, partition: Partition) -> Output | None:
         """An output that will be copied from a parent study costs no more than one that is current."""
@@ -74,6 +77,13 @@ class Sizes:
 
     def mixture_domains(self, key: str) -> pl.DataFrame:
         return self.mixture(key).domains
+
+    def _workload(self, partition: Partition) -> Workload:
+        """Return the workload of a partition that trains or calls a model under [models]."""
+        declared = STEPS[partition.asset].workload
+        if not isinstance(workload := declared and declared(self, partition.key), Workload):
+            raise TypeError(f"{partition} needs a model under [models], so its step's workload must be a Workload.")
+        return workload
 
     def _used_meetings(self, domain: str) -> pl.DataFrame:
         stored = self.current(Partition("corpora", domain))
@@ -115,7 +125,7 @@ class Sizes:
     def _read_corpus(self, domain: str) -> pl.DataFrame:
         job = asking_job(self.workspace, domain)
         job.tokenizer()  # If the tokenizer is gated or unreachable, fail now and not after reading the corpus.
-        log.info(f"corpora/{domain} is not built, so its tokens are counted now. --brief needs neither.")
+        log.info(f"Counting the tokens of {domain} for the forecast.")
         return TABLES["meetings"].frame(rows_to_count(job))
 
     @cached_property

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from meetmix_assets.assets.workloads import Workload
+from meetmix_assets.assets.workloads import FixedCost, Workload
 from meetmix_assets.engine.forecast.hardware import GpuType
 from meetmix_assets.engine.forecast.model_shapes import ModelShape
 
@@ -32,8 +32,6 @@ TRAINING_SHARE = Span(0.40, 0.20)
 READING_SHARE = Span(0.55, 0.30)
 BANDWIDTH_SHARE = Span(0.70, 0.35)
 API_TOKENS_PER_MINUTE = Span(450_000, 30_000)
-# Tokens read plus written in a second by a 135M model on two CPU cores.
-CPU_TRAINING_RATE, CPU_ANSWERING_RATE = 100, 150
 VLLM_START_SECONDS = Span(60, 240)
 WORKER_START_SECONDS = Span(15, 60)
 _DISK_GB_PER_SECOND = Span(2, 0.4)
@@ -62,6 +60,10 @@ def answering_seconds(tokens: Workload, shape: ModelShape, gpu: GpuType, gpus: i
 
 def start_seconds(shape: ModelShape, is_vllm: bool) -> Span:
     return (VLLM_START_SECONDS if is_vllm else WORKER_START_SECONDS).plus(_at(_DISK_GB_PER_SECOND, shape.weights_gb))
+
+
+def fixed_cost_seconds(cost: FixedCost) -> Span:
+    return WORKER_START_SECONDS.plus(Span(*cost.gpu_seconds))
 
 
 def _at(rate: Span, amount: float) -> Span:
