@@ -9,6 +9,7 @@ two by a fixed seed. Choose settings with --tuning, and quote the figures of the
 default. Nothing is trained. The judge's answers are kept in the study's cache, so a second run makes no model calls.
 """
 
+import argparse
 import re
 import sys
 from itertools import chain
@@ -99,18 +100,23 @@ def best_threshold(rows: pl.DataFrame, column: str) -> float:
     return float(thresholds[1:][np.argmax((true_rates - false_rates)[1:])])
 
 
+def resamples(rows: pl.DataFrame) -> list[Any]:
+    """Return the positions of all the rows, and then of each bootstrap sample of meetings that has both labels."""
+    supported = rows["supported"].to_numpy()
+    by_meeting = [np.flatnonzero(rows["meeting"] == name) for name in rows["meeting"].unique(maintain_order=True)]
+    draws = np.random.RandomState(0).randint(len(by_meeting), size=(_RESAMPLES, len(by_meeting)))
+    samples = [np.arange(len(rows)), *(np.concatenate([by_meeting[n] for n in draw]) for draw in draws)]
+    return [sample for sample in samples if len(set(supported[sample])) == 2]
+
+
 def accuracy(rows: pl.DataFrame, column: str, verdicts: pl.Series) -> dict[str, Any]:
     """Return the balanced accuracy and the AUC, with 95% percentile intervals over resampled meetings."""
     supported, scores = rows["supported"].to_numpy(), rows[column].to_numpy()
     said = verdicts.to_numpy()
-    by_meeting = [np.flatnonzero(rows["meeting"] == name) for name in rows["meeting"].unique(maintain_order=True)]
-    draws = np.random.RandomState(0).randint(len(by_meeting), size=(_RESAMPLES, len(by_meeting)))
-    samples = [np.arange(len(rows)), *(np.concatenate([by_meeting[n] for n in draw]) for draw in draws)]
     figures = np.array(
         [
             (balanced_accuracy_score(supported[s], said[s]), roc_auc_score(supported[s], scores[s]))
-            for s in samples
-            if len(set(supported[s])) == 2
+            for s in resamples(rows)
         ]
     )
     result: dict[str, Any] = {}
@@ -151,20 +157,28 @@ def measure(
     }
 
 
-def main() -> None:
-    parser = options_parser(__doc__, rounds=None)
-    parser.add_argument("--study", default=DEFAULT_STUDY, help="a preset or a study file, whose judge is scored")
+def add_label_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--labels", type=Path, help="by default, the dimension's file beside MEETMIX_CORPORA")
     parser.add_argument("--dimension", choices=list(_BESIDE_THE_CORPORA), default="faithfulness")
     parser.add_argument("--sample", type=int, metavar="N", help="score only N supported and N unsupported sentences")
     parser.add_argument("--tuning", action="store_true", help="score the tuning half, to choose settings on")
+
+
+def read_labels(options: argparse.Namespace) -> list[Meeting]:
+    corpora = corpora_folder()
+    if not (labels := options.labels or (corpora and corpora.parent / _BESIDE_THE_CORPORA[options.dimension])):
+        raise MeetMixError("Name the file of labels with --labels.")
+    return read_rows(labels, "meeting_id", "transcript", "sentences")
+
+
+def main() -> None:
+    parser = options_parser(__doc__, rounds=None)
+    parser.add_argument("--study", default=DEFAULT_STUDY, help="a preset or a study file, whose judge is scored")
+    add_label_options(parser)
     options = parser.parse_args()
     log_to_standard_error()
     try:
-        corpora = corpora_folder()
-        if not (labels := options.labels or (corpora and corpora.parent / _BESIDE_THE_CORPORA[options.dimension])):
-            parser.error("name the file of labels with --labels")
-        meetings = read_rows(labels, "meeting_id", "transcript", "sentences")
+        meetings = read_labels(options)
         workspace = Workspace.open(options.study)
         show(measure(workspace, meetings, options.tuning, options.dimension, options.sample), options)
     except MeetMixError as error:

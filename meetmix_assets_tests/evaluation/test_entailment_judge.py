@@ -1,11 +1,13 @@
 import json
 import shutil
 
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.judge_accuracy import halves, measure
+from benchmarks import judge_precision
+from benchmarks.judge_accuracy import halves, labelled, measure
 from benchmarks.planting import corrupted_copies
 from meetmix_assets.assets import engines
 from meetmix_assets.core.errors import MeetMixError
@@ -28,6 +30,7 @@ from meetmix_assets_tests.studies import BALANCED
 SMALL_TALK = "".join(f"Clerk: Item {n} on the list was noted without comment.\n" for n in range(300))
 ROOF = "The council approved 84,000 dollars for the library roof."
 POOL = "The swimming pool will close for the whole of August."
+SENTENCES = [{"text": ROOF, "supported": True}, {"text": POOL, "supported": False}]
 
 
 def count_words(texts):
@@ -111,6 +114,40 @@ def test_the_multilingual_model_needs_more_from_minutes_than_from_a_transcript()
 def test_the_users_threshold_replaces_all_of_the_models():
     assert tuning_of(BEST, 0.5) == Tuning(0.5, 256, 0.5)
     assert tuning_of("another/model", 0.5) == Tuning(0.5)
+
+
+def probabilities(engine, pairs):
+    batches = engine.generate([entailment_request(*pair) for pair in pairs])
+    answers = {position: float(answer.text) for batch in batches for position, answer in batch.items()}
+    return [answers[position] for position in range(len(pairs))]
+
+
+UNCERTAIN_PAIRS = [
+    (ROOF, "The library will be repaired."),
+    (POOL, "A decision was made."),
+    (f"{ROOF} {POOL}", "The council closed the pool."),
+    ("Ana may send it.", "A person will do a task."),
+    ("Bob may send it.", "A person will do a task."),
+]
+
+
+def test_a_probability_does_not_depend_on_the_rest_of_its_batch(engine):
+    alone = [probability for pair in UNCERTAIN_PAIRS for probability in probabilities(engine, [pair])]
+    assert probabilities(engine, UNCERTAIN_PAIRS) == pytest.approx(alone, abs=1e-4)
+
+
+def test_the_probabilities_are_those_of_transformers(engine, entailment_model):
+    expected = probabilities(judge_precision.TransformersPeer(entailment_model), UNCERTAIN_PAIRS)
+    assert probabilities(engine, UNCERTAIN_PAIRS) == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_precision_benchmark_pairs_each_fact_with_its_float32_answer():
+    rows = labelled([{"meeting_id": n, "transcript": "", "sentences": SENTENCES} for n in range(2)])
+    exact = pl.DataFrame({"support": [0.9, 0.1, 0.8, 0.2], "verdict": [True, False, True, False]})
+    drifted = pl.DataFrame({"support": [0.9, 0.1, 0.15, 0.2], "verdict": [True, False, False, False]})
+    found = judge_precision.compared(rows, drifted, exact)
+    assert (found["auc_change"], found["auc_change_interval"]) == (-0.25, [-1, 0])
+    assert (found["verdicts_turned_to_yes"], found["verdicts_turned_to_no"]) == (0, 1)
 
 
 def test_the_benchmark_plants_one_error_in_each_copy():
@@ -201,8 +238,7 @@ def test_a_chat_model_named_as_an_entailment_judge_is_refused_before_the_run(stu
 
 def test_the_benchmark_scores_the_judge_beside_word_overlap_on_separate_halves(study, entailment_model):
     add_judge(study, entailment_model.location)
-    sentences = [{"text": ROOF, "supported": True}, {"text": POOL, "supported": False}]
-    meetings = [{"meeting_id": n, "transcript": f"Chair: {ROOF}", "sentences": sentences} for n in range(5)]
+    meetings = [{"meeting_id": n, "transcript": f"Chair: {ROOF}", "sentences": SENTENCES} for n in range(5)]
     assert sorted(m["meeting_id"] for half in halves(meetings) for m in half) == list(range(5))
     held_out = measure(study.workspace, meetings)
     assert (held_out["sentences"], held_out["judge"]["balanced_accuracy"], held_out["overlap"]["auc"]) == (6, 1, 1)
