@@ -79,7 +79,7 @@ def test_the_tutorial_reaches_a_verdict_and_an_exported_model(tutorial):
 @pytest.mark.services
 def test_the_tutorial_measures_the_cpu_and_judges_every_system(tutorial):
     folder, printed = tutorial
-    assert "The speeds were measured on this CPU." in printed
+    assert "The speeds were measured on this CPU." in " ".join(printed.split())
     study = mm.open_study(folder / "exports.toml", home=folder / "data")
     assert study.sql("SELECT system FROM systems EXCEPT SELECT system FROM fact_verdicts").is_empty()
 

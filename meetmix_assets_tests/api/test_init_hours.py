@@ -82,7 +82,7 @@ def test_a_cpu_that_cannot_be_measured_stops_init_only_if_it_has_hours_to_fit(ex
 
 
 def test_a_slower_cpu_gets_a_smaller_study_that_takes_the_same_time(init):
-    (fast, *of_fast), (slow, *of_slow) = init(0.2, 0.7, "fast"), init(0.2, 1, "slow")
+    (fast, *of_fast), (slow, *of_slow) = init(0.2, 1, "fast"), init(0.2, 1.5, "slow")
     assert slow.grid[0].budgets < fast.grid[0].budgets
     for planned, said in (of_fast, of_slow):
         assert 0.9 * 0.2 <= planned.fewest_hours == planned.most_hours <= 0.2

@@ -1,5 +1,6 @@
 """What `plan` forecasts, and what `run` checks first."""
 
+import re
 import shutil
 from importlib.util import find_spec
 from types import SimpleNamespace
@@ -63,7 +64,8 @@ def test_with_the_corpora_built_the_same_plan_needs_no_tokenizer(study, capsys, 
     counted = forecast(study, capsys)
     study.build(until="corpora")
     monkeypatch.setattr(ChatEncoder, "load", lambda _: pytest.fail("the tokenizer was loaded"))
-    assert forecast(study, capsys) == counted
+    time_left = re.compile(r"take about \d+ \w+")  # It has shrunk by the time of the corpora.
+    assert time_left.sub("", forecast(study, capsys)) == time_left.sub("", counted)
 
 
 def test_the_hours_of_a_new_seed_come_from_this_studys_own_rates(built):

@@ -35,7 +35,7 @@ def measure_cpu(sizes: Sizes, model: str) -> None:
         "batch_size": min(study.generation.batch_size, _MOST_TOKENS_IN_A_BATCH // (PROMPT_TOKENS + transcript)),
     }
     folder.create()
-    log.info("Measuring this CPU, which takes about half a minute. Other work on it now would skew the forecast.")
+    log.info("Measuring this CPU, which takes about 20 seconds. Other work on it now would skew the forecast.")
     command, started = [sys.executable, "-m", f"{__package__}.timing", json.dumps(trial)], time.monotonic()
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     seconds = time.monotonic() - started

@@ -36,7 +36,7 @@ class CpuSpeeds:
     """The time that plain Python takes, relative to the typical CPU."""
 
 
-TYPICAL = CpuSpeeds(0.055, 0.024, 0.5, 0.028, 0.015, 8, 15, 8, 1)
+TYPICAL = CpuSpeeds(0.056, 0.016, 0.45, 0.025, 0.011, 8, 17, 8, 1)
 """Two cores of an AMD Zen 3. They stand in only for a CPU that has not been measured."""
 
 
