@@ -36,7 +36,9 @@ def run_command(
             "--skip-checks", help="Start without first checking the models, the GPUs and the free disk space."
         ),
     ] = False,
-    quiet: Annotated[bool, typer.Option("--quiet", help="Keep progress to one line. Warnings still show.")] = False,
+    quiet: Annotated[
+        bool, typer.Option("--quiet", help="Show only how far the run is, how long is left, and any warnings.")
+    ] = False,
     strict: Strict = False,
 ) -> None:
     """Train and score the study, and print its answer.

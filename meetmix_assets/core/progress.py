@@ -13,8 +13,10 @@ from datetime import timedelta
 log = logging.getLogger("meetmix")
 
 _SECONDS_BETWEEN_LINES = 15
+_LONGEST_QUIET_SECONDS = 60
 # This is an environment variable, so that the child processes of a parallel run inherit quiet mode.
 _QUIET = "MEETMIX_QUIET"
+_IS_STATUS = "is_status"
 _CLEAR_LINE = "\r\x1b[K"
 # Escape sequences in a transcript or in minutes must not reach the terminal as commands.
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -58,20 +60,41 @@ class _Formatter(logging.Formatter):
 
 
 class _Handler(logging.StreamHandler):  # type: ignore[type-arg]
+    def __init__(self) -> None:
+        super().__init__(sys.stderr)
+        self._status, self._last_written = "", time.time()
+
     def emit(self, record: logging.LogRecord) -> None:
-        is_quiet = _QUIET in os.environ
-        if is_quiet and self.stream.isatty():
+        is_progress = _QUIET in os.environ and record.levelno < logging.WARNING
+        if _QUIET in os.environ and self.stream.isatty():
             self.stream.write(_CLEAR_LINE)
-        if not is_quiet or record.levelno >= logging.WARNING:
+        if is_progress and self.stream.isatty():
+            self._write_over_the_last(record)
+        elif not is_progress or hasattr(record, _IS_STATUS) or self._ends_a_long_silence(record):
+            self._last_written = record.created
             super().emit(record)
-        elif self.stream.isatty():
-            self.stream.write(self.format(record).partition("\n")[0][: shutil.get_terminal_size().columns - 1])
-            self.flush()
+
+    def _write_over_the_last(self, record: logging.LogRecord) -> None:
+        line = self.format(record).partition("\n")[0]
+        if hasattr(record, _IS_STATUS):
+            self._status = f"{line} | "
+        elif line:
+            line = self._status + line
+        self.stream.write(line[: shutil.get_terminal_size().columns - 1])
+        self.flush()
+
+    def _ends_a_long_silence(self, record: logging.LogRecord) -> bool:
+        return bool(record.msg) and record.created - self._last_written >= _LONGEST_QUIET_SECONDS
+
+
+def log_status(status: str) -> None:
+    """Log how far the whole run is. Unlike other progress, this shows in a quiet run's file too."""
+    log.info(status, extra={_IS_STATUS: True})
 
 
 @contextmanager
 def progress_on_one_line() -> Iterator[None]:
-    """On a terminal each line of progress replaces the last. In a file or a pipe, only warnings and errors appear."""
+    """On a terminal each line of progress replaces the last. A file gets the status, and a line a minute otherwise."""
     os.environ[_QUIET] = "1"
     try:
         yield
@@ -81,7 +104,7 @@ def progress_on_one_line() -> Iterator[None]:
 
 
 def log_to_standard_error() -> None:
-    handler = _Handler(sys.stderr)
+    handler = _Handler()
     handler.setFormatter(_Formatter())
     log.handlers, log.propagate = [handler], False
     log.setLevel(logging.INFO)

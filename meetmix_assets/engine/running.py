@@ -23,6 +23,7 @@ from meetmix_assets.engine.seeds import explain_stopping, settle_seeds
 from meetmix_assets.engine.selection import select_partitions
 from meetmix_assets.engine.storage import Writing, writing
 from meetmix_assets.engine.study_files import warn_of_other_study_files
+from meetmix_assets.engine.time_left import TimeLeft
 from meetmix_assets.engine.tracking.session import tracking
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets.study.grid import automatic_systems
@@ -88,9 +89,13 @@ class Run:
             writing(self.workspace, warns=False) if self.takes_the_claim else nullcontext(Writing()) as session,
             tracking(self.workspace) if self.takes_the_claim else nullcontext(),
         ):
-            tally = self._build(Scheduler(listener, self.options.rebuild, self.options.jobs, session))
+            time_left = TimeLeft(self._partitions_of, self.adds_seeds)
+            tally = self._build(Scheduler(listener, time_left, self.options.rebuild, self.options.jobs, session))
         tally.not_copied = session.left_behind
         return tally
+
+    def _partitions_of(self, workspace: Workspace) -> Sequence[Partition]:
+        return select_partitions(workspace, self.options.until) if self.adds_seeds else self.partitions
 
     def _build(self, scheduler: Scheduler) -> Tally:
         """In a strict run the meetings are audited first, so that an error there costs no GPU time."""

@@ -22,6 +22,7 @@ from meetmix_assets.engine.processes import Processes
 from meetmix_assets.engine.reasons import NotCurrentError
 from meetmix_assets.engine.selection import copied_trainings
 from meetmix_assets.engine.storage import Writing
+from meetmix_assets.engine.time_left import TimeLeft
 from meetmix_assets.engine.vllm_sharing import engine_of, followers_of
 from meetmix_assets.store.outputs import Partition
 
@@ -100,6 +101,7 @@ class Scheduler:
     """Builds the stages of one run. What failed or was skipped in one stage is not tried again in a later one."""
 
     listener: Listener
+    time_left: TimeLeft
     rebuild: bool = False
     jobs: int | None = None
     """How many partitions to build at once. By default, the executor is asked when there is something to build."""
@@ -173,7 +175,10 @@ class _Stage:
         if will_train and (why := over_the_cap(workspace, partition, self.running.keys)):
             self._attempts[partition] = Attempt("skipped", why)
             return
-        self._publisher.publish_if_due(before_long_step=step.needs(workspace, partition.key).model is not None)
+        is_long = step.needs(workspace, partition.key).model is not None
+        self._publisher.publish_if_due(before_long_step=is_long)
+        if is_long:
+            self._scheduler.time_left.tell_if_due(workspace, self._attempts, self._jobs)
         label = f"[{self._numbers[partition]}/{len(self._numbers)}] {partition}"
         self._scheduler.listener.started(partition)
         log.info(f"{label}: {state.reason}" if state.fingerprint else label)

@@ -13,6 +13,8 @@ from meetmix_assets.core.bundled import BUNDLED
 from meetmix_assets.engine import scheduling
 from meetmix_assets.engine.listener import Listener
 from meetmix_assets.engine.plan import Planner
+from meetmix_assets.engine.selection import all_partitions
+from meetmix_assets.engine.time_left import TimeLeft
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets.training import qlora
 from meetmix_assets_tests.studies import BALANCED, read_rows, write_rows
@@ -88,7 +90,9 @@ def test_adapters_that_turn_out_the_same_do_not_train_side_by_side(study, monkey
             return [(key, scheduling.Attempt("built")) for key in ended]
 
     monkeypatch.setattr(scheduling, "Processes", Recording)
-    scheduling.Scheduler(Listener(), jobs=2).build(study.workspace, study.partitions(until="adapters"))
+    scheduling.Scheduler(Listener(), TimeLeft(all_partitions, adds_seeds=False), jobs=2).build(
+        study.workspace, study.partitions(until="adapters")
+    )
     assert started == [[BALANCED], [ADAPTER]]
 
 
