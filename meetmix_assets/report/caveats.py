@@ -13,7 +13,7 @@ from meetmix_assets.evaluation.validation.agreement import overruled_deletions
 from meetmix_assets.report.blocks import Caution, ReportSection, plain_table
 from meetmix_assets.report.evidence import Evidence
 from meetmix_assets.study.grid import WHOLE_STUDY
-from meetmix_assets.study.metrics import DEFAULT_METRIC
+from meetmix_assets.study.metrics import DEFAULT_METRIC, LIKELIHOOD
 
 _ENDINGS = {"length": "cut off at generation.max_new_tokens", "refusal": "refused, and score 0"}
 _SHARE_THAT_MATTERS = 0.1
@@ -30,12 +30,14 @@ def flaws_of(evidence: Evidence, systems: Sequence[str]) -> Iterator[Caution]:
             if (count := endings.count(ending)) and count >= _SHARE_THAT_MATTERS * len(endings):
                 share = "All" if count == len(endings) else f"{count:,} of the"
                 said.append(Text(f"{share} {len(endings):,} minutes of ", name, f" were {words}."))
+        spares_the_metric = evidence.decision.metric == LIKELIHOOD  # It reads the references, and no written minutes.
         behind = {f"{asset}/{key}" for asset in ("adapters", "predictions") for key in keys}
         grave = (row for row in evidence.failed_checks if row["severity"] == "error" and row["partition"] in behind)
         if checks := ", ".join(dict.fromkeys(row["check"] for row in grave)):
             said.append(Text("For ", name, f", a check of the severity error failed: {checks}."))
         if said:
-            yield Caution(joined([*said, "That may explain some of the gap."]))
+            where = " in scores other than likelihood" if spares_the_metric and not checks else ""
+            yield Caution(joined([*said, f"That may explain some of the gap{where}."]))
 
 
 def contradicted_facts(evidence: Evidence, systems: Sequence[str]) -> pl.DataFrame:
