@@ -1,4 +1,4 @@
-"""Write the tutorial's folder of exports: the demo's model-written meetings, as captions and Markdown minutes.
+"""Write the tutorial's folder of exports: bundled, model-written meetings, as captions and Markdown minutes.
 
 python docs/sample_exports.py exports
 """
