@@ -1,7 +1,6 @@
 """Building one partition in this process. Every build goes through this module, wherever it runs."""
 
 import shutil
-import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -21,6 +20,7 @@ from meetmix_assets.core.version import __version__
 from meetmix_assets.engine.forecast.rehearsal.measurement import measuring
 from meetmix_assets.engine.plan import Planner
 from meetmix_assets.engine.reasons import NotCurrentError
+from meetmix_assets.engine.releasing_memory import releasing_memory
 from meetmix_assets.store.files import locked, locked_if_free
 from meetmix_assets.store.hours import counted_gpus, counting_hours
 from meetmix_assets.store.outputs import Fingerprint, Manifest, Output, Partition
@@ -165,14 +165,5 @@ def _one_model_at_a_time(order: Order) -> Iterator[None]:
     if order.gpus is None:
         yield
         return
-    with locked(order.workspace.folder.compute_lock, "another step that has a model loaded"):
-        _release_memory()  # A failed step keeps its model in memory until its exception has been handled.
-        try:
-            yield
-        finally:
-            _release_memory()
-
-
-def _release_memory() -> None:
-    if models := sys.modules.get("meetmix_assets.llm.models"):  # If the module was never imported, no model was loaded.
-        models.release_memory()
+    with locked(order.workspace.folder.compute_lock, "another step that has a model loaded"), releasing_memory():
+        yield

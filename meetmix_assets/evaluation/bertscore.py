@@ -6,7 +6,9 @@ import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import SafetensorError
@@ -15,6 +17,7 @@ from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import digest, short
+from meetmix_assets.llm.cpu_linear import speed_up_linear_layers
 from meetmix_assets.llm.hub import ModelSource
 from meetmix_assets.llm.models import pick_device
 
@@ -60,13 +63,12 @@ class BertScorer:
         self.layer_is_a_guess = chosen is None
         if self.layer > depth:
             raise MeetMixError(f"metrics.bertscore_layer is {layer}, but {source.location} has {depth} layers.")
-        # Under transformers 5, RoBERTa's leading space can only be asked for when its tokenizer is loaded.
-        options = {"add_prefix_space": True} if config.model_type == "roberta" else {}
-        self._tokenizer = source.load(AutoTokenizer, split_special_tokens=True, **options)
+        self._tokenizer = _load_tokenizer(source, config.model_type)
         self.max_tokens: int = min(MAX_TOKENS, self._tokenizer.model_max_length)
         self._model = source.load(AutoModel, dtype=torch.float32).to(pick_device()).eval()
         if config.model_type in _PLAIN_STACKS:  # The layers above the one that is read would be run for nothing.
             del self._model.encoder.layer[self.layer :]
+        speed_up_linear_layers(self._model, small_batches=False)
         # The cache is used only on a CPU, because a GPU computes an embedding faster than it can be read from disk.
         name = short(digest([source.identity, self.layer, whole]))
         self._cache = cache / name if cache and self._model.device.type == "cpu" else None
@@ -110,6 +112,13 @@ class BertScorer:
     def _states(self, ids: list[int]) -> torch.Tensor:
         states = self._model(torch.tensor([ids], device=self._model.device), output_hidden_states=True)
         return torch.nn.functional.normalize(states.hidden_states[self.layer][0], dim=-1)
+
+
+@lru_cache(maxsize=1)
+def _load_tokenizer(source: ModelSource, model_type: str) -> Any:
+    # Under transformers 5, RoBERTa's leading space can only be asked for when its tokenizer is loaded.
+    options = {"add_prefix_space": True} if model_type == "roberta" else {}
+    return source.load(AutoTokenizer, split_special_tokens=True, **options)
 
 
 def _checksum(states: torch.Tensor) -> torch.Tensor:

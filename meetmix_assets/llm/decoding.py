@@ -12,6 +12,8 @@ from meetmix_assets.llm.schema_constraint import SchemaConstraint
 
 # Dropping finished rows copies the cache, so they are dropped only once this share of the rows has finished.
 _SHARE_TO_DROP = 0.2
+# With fewer tokens in a pass, fetching the weights takes much of its time.
+_PREFILL_TOKENS = 512
 
 
 def decode_greedily(
@@ -28,7 +30,7 @@ def decode_greedily(
     cache, rows = _cache_with_room(model, width + max(limits)), list(range(len(prompts)))
     generated: dict[int, list[int]] = {}
     if cache is not None and len(prompts) > 1 and all(isinstance(layer, _LayerWithRoom) for layer in cache.layers):
-        _read_one_by_one(model, prompts, cache)
+        _prefill(model, prompts, cache)
 
     def is_finished(sequences: torch.Tensor) -> torch.Tensor:
         return torch.isin(sequences[:, -1], stops) | (ends <= sequences.shape[1])
@@ -72,19 +74,24 @@ def _decode_plainly(model: Any, prompt: list[int], limit: int) -> list[int]:
     return list(whole[len(prompt) :].tolist())
 
 
-def _read_one_by_one(model: Any, prompts: Sequence[list[int]], cache: Any) -> None:
-    """Prefill the cache one prompt at a time, up to but not including each prompt's last token.
+def _prefill(model: Any, prompts: Sequence[list[int]], cache: Any) -> None:
+    """Fill the cache with each prompt up to but not including its last token. Only short prompts share a pass.
 
-    A single prompt has no padding, so it needs no square attention mask.
+    They are padded on the right, where causal attention never looks, so no pass needs a square attention mask.
     """
     width = max(map(len, prompts))
-    for row, prompt in enumerate(prompts):
-        ids, row_cache = torch.tensor([prompt[:-1]], device=model.device), DynamicCache(config=model.config)
+    together = max(1, _PREFILL_TOKENS // width)
+    for first in range(0, len(prompts), together):
+        rows = [prompt[:-1] for prompt in prompts[first : first + together]]
+        longest, rows_cache = max(map(len, rows)), DynamicCache(config=model.config)
+        ids = torch.tensor([row + row[-1:] * (longest - len(row)) for row in rows], device=model.device)
         model.generate(
-            input_ids=ids, attention_mask=torch.ones_like(ids), max_new_tokens=1, **{_cache_argument(model): row_cache}
+            input_ids=ids, attention_mask=torch.ones_like(ids), max_new_tokens=1, **{_cache_argument(model): rows_cache}
         )
-        for layer, read in zip(cache.layers, row_cache.layers, strict=True):
-            layer.fill_row(row, len(prompts), width - 1, read.keys, read.values)
+        for layer, read in zip(cache.layers, rows_cache.layers, strict=True):
+            for number, row in enumerate(rows):
+                keys, values = (part[number : number + 1, ..., : len(row), :] for part in (read.keys, read.values))
+                layer.fill_row(first + number, len(prompts), width - 1, keys, values)
 
 
 def _cache_argument(model: Any) -> str:

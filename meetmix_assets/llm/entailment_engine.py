@@ -1,17 +1,19 @@
 """Wraps an entailment (natural language inference) model as an engine, so that its answers are cached too."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.llm.engine import Answer, Request
 from meetmix_assets.llm.hub import ModelSource
+from meetmix_assets.llm.kept_model import KeptModel
 
 MAX_TOKENS = 512
 
 # On a CPU, larger batches spend a third of their time in asking the system for memory.
 _BATCH_TOKENS = {"cpu": 768, "cuda": 32_768}
+_kept = KeptModel()
 
 
 def entailment_request(premise: str, hypothesis: str) -> Request:
@@ -101,7 +103,8 @@ class EntailmentEngine:
         from meetmix_assets.llm.deberta import DebertaClassifier, is_deberta_v3
         from meetmix_assets.llm.models import load_model
 
-        model = load_model(self._source, torch.float32, auto_class=AutoModelForSequenceClassification).eval()
+        load = partial(load_model, self._source, torch.float32, auto_class=AutoModelForSequenceClassification)
+        model = _kept.get(self._source, load).eval()
         speed_up_linear_layers(model, small_batches=False)
         if is_deberta_v3(model.config):
             classifier = DebertaClassifier(model)

@@ -18,6 +18,7 @@ from meetmix_assets.llm.decoding import decode_greedily
 from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.llm.engine import Answer, Request
 from meetmix_assets.llm.hub import ModelSource
+from meetmix_assets.llm.lora_merging import merge_lora
 from meetmix_assets.llm.models import (
     adapters_end_tokens,
     context_length,
@@ -72,6 +73,7 @@ class TransformersEngine:
         base.generation_config = greedy_decoding(
             base.generation_config, self.encoder.end_of_turn, adapters_end_tokens(self._source)
         )
+        merge_lora(model)
         speed_up_linear_layers(model, small_batches=True)
         return model
 

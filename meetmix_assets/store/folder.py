@@ -52,6 +52,7 @@ class StudyFolder:
     cache = _Place("cache")
     answers = _Place("cache/answers")
     embeddings = _Place("cache/embeddings")
+    initial_dev_losses = _Place("cache/initial_dev_losses")
     lengths = _Place("cache/lengths")
     rehearsal = _Place("cache/rehearsal")
     spare_snapshot = _Place("cache/database")

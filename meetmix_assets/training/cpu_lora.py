@@ -31,8 +31,9 @@ def dropout_mask(shape: torch.Size, rate: float) -> torch.Tensor:
 def _forward(layer: Any, x: torch.Tensor) -> torch.Tensor:
     down, up = layer.lora_A["default"].weight, layer.lora_B["default"].weight
     rate = getattr(layer.lora_dropout["default"], "p", 0.0) if layer.training else 0.0
-    kept = x * dropout_mask(x.shape, rate).view(torch.uint8).to(x.dtype) if rate else x
+    rows = x.flatten(0, -2)
+    kept = rows * dropout_mask(rows.shape, rate).view(torch.uint8).to(x.dtype) if rate else rows
     # The LoRA scale and the dropout scale are both applied where the tensor is narrowest.
     narrow = linear(kept, down) * (layer.scaling["default"] / (1 - rate))
-    result = layer.base_layer(x)
-    return torch.addmm(result.flatten(0, -2), narrow.flatten(0, -2), up.T).view(result.shape)
+    result = layer.base_layer(rows)
+    return result.addmm_(narrow, up.T.to(result.dtype)).unflatten(0, x.shape[:-1])

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from meetmix_assets.llm.cpu_linear import faster_products
 from meetmix_assets.training.logits import token_losses
 from meetmix_assets.training.recipe import Example, TrainingSettings
 
@@ -38,7 +39,8 @@ def example_losses(model: Any, batch: Sequence[Example], packed: bool = False) -
     if packed:
         positions = torch.cat([torch.arange(length, device=model.device) for length in lengths])
         options |= {"position_ids": positions[None], "packed_lengths": lengths}
-    with torch.autocast(model.device.type, dtype=torch.bfloat16, enabled=model.dtype == torch.bfloat16):
+    is_bfloat16 = model.dtype == torch.bfloat16
+    with torch.autocast(model.device.type, dtype=torch.bfloat16, enabled=is_bfloat16), faster_products(model):
         places, labels = (row_of, position_of), ids[row_of, position_of + 1]
         losses = token_losses(model, lambda: model(**options).logits, len(ids) * kept, places, labels)
     return torch.stack([part.mean() for part in losses.split([len(example.reply_ids) for example in batch])])
@@ -52,7 +54,8 @@ def accumulate_gradients(model: Any, step: Sequence[Example], recipe: TrainingSe
         batch = [step[position] for position in positions]
         batch_losses = example_losses(model, batch, recipe.packing)
         shares = batch_losses.new_tensor([recipe.weight_of(example) / total_weight for example in batch])
-        (batch_losses * shares).sum().backward()
+        with faster_products(model):
+            (batch_losses * shares).sum().backward()
         losses.update(zip(positions, batch_losses.tolist(), strict=True))
     return [losses[position] for position in range(len(step))]
 

@@ -5,6 +5,7 @@ import time
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,8 @@ from meetmix_assets.core.hashing import seed_from, shuffled
 from meetmix_assets.core.progress import Progress, log
 from meetmix_assets.core.time_limit import time_is_nearly_up
 from meetmix_assets.llm.hub import ModelSource
-from meetmix_assets.llm.models import dtype_name, load_4bit_model, pick_training_dtype
+from meetmix_assets.llm.models import dtype_name
+from meetmix_assets.training.base_model import load_base_model
 from meetmix_assets.training.checkpoint import RunState, adapter_weights, is_whole, restore_checkpoint, save_checkpoint
 from meetmix_assets.training.cpu_lora import streamline_lora
 from meetmix_assets.training.loss import accumulate_gradients, example_losses, passes_over
@@ -51,9 +53,15 @@ def train_adapter(
     checkpoint: Path,
     shuffle: bool = True,
     on_step: Callable[[int, float], None] = lambda _number, _loss: None,
+    initial_dev_losses: Callable[[str, Callable[[], Losses]], Losses] = lambda _setup, measure: measure(),
 ) -> TrainedAdapter:
-    """Train an adapter and write it to `adapter_folder` in PEFT's format. Resume from `checkpoint` if it exists."""
+    """Train an adapter and write it to `adapter_folder` in PEFT's format. Resume from `checkpoint` if it exists.
+
+    `initial_dev_losses` gets the device and precision, and may return stored losses in place of measuring them.
+    """
     model = build_model(source, recipe, seed)
+    device = torch.cuda.get_device_name(model.device) if model.device.type == "cuda" else "cpu"
+    precision = f"{recipe.bnb_4bit_quant_type}+{dtype_name(model.dtype)}"
     parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
     steps_per_epoch = math.ceil(len(train) / recipe.examples_per_step)
     optimiser = build_optimiser(parameters, recipe)
@@ -63,7 +71,7 @@ def train_adapter(
         state = restore_checkpoint(checkpoint, model, optimiser, schedule)
         log.info(f"resuming after {len(state.history.epochs)} epochs and {len(state.epoch_losses)} examples")
     else:
-        state = RunState(History(dev_losses(model, dev, recipe)))
+        state = RunState(History(initial_dev_losses(f"{device} {precision}", partial(dev_losses, model, dev, recipe))))
         log.info(f"dev loss before training: {state.history.initial_dev.pooled:.4f}")
     last_saved = time.monotonic()
 
@@ -106,15 +114,14 @@ def train_adapter(
         history=state.history,
         steps_per_epoch=steps_per_epoch,
         trainable_parameters=sum(parameter.numel() for parameter in parameters),
-        device=torch.cuda.get_device_name(model.device) if model.device.type == "cuda" else "cpu",
-        precision=f"{recipe.bnb_4bit_quant_type}+{dtype_name(model.dtype)}",
+        device=device,
+        precision=precision,
         seconds=state.seconds,
     )
 
 
 def build_model(source: ModelSource, recipe: TrainingSettings, seed: int) -> Any:
-    dtype = pick_training_dtype(recipe.bnb_4bit_compute_dtype)
-    base = load_4bit_model(source, dtype, recipe.bnb_4bit_quant_type, recipe.bnb_4bit_use_double_quant)
+    base = load_base_model(source, recipe)
     targets = peft_targets(base, recipe.target_modules, source.location)
     if recipe.packing:
         enable_packing(base, source.location)
@@ -141,7 +148,8 @@ def build_model(source: ModelSource, recipe: TrainingSettings, seed: int) -> Any
 
 def build_optimiser(parameters: list[torch.nn.Parameter], recipe: TrainingSettings) -> Any:
     if recipe.optim == "adamw_torch":
-        kind = torch.optim.AdamW
+        # A GPU updates many weights in one call by default, and a CPU only if it is asked to.
+        kind: Any = partial(torch.optim.AdamW, fused=parameters[0].is_cpu or None)
     elif recipe.optim == "paged_adamw_8bit" and parameters[0].is_cuda:
         kind = bitsandbytes.optim.PagedAdamW8bit
     else:  # Paging only moves state off a GPU, so the result is the same without it.

@@ -12,6 +12,7 @@ from meetmix_assets.llm.cache import CachedEngine
 from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.llm.engine import Request
 from meetmix_assets.llm.hub import ModelSource
+from meetmix_assets.llm.lora_merging import merge_lora
 from meetmix_assets.llm.models import require_context
 from meetmix_assets.llm.questions import object_schema
 from meetmix_assets.llm.transformers_engine import TransformersEngine
@@ -104,6 +105,22 @@ def test_an_adapter_changes_the_answers(tiny_model, tmp_path, nf4):
     adapted = TransformersEngine(tiny_model, adapter=save_adapter(tiny_model, tmp_path, 1), nf4=nf4)
     assert answers(adapted) != answers(TransformersEngine(tiny_model, nf4=nf4))
     assert adapted.identity["precision"].startswith("nf4") == nf4
+
+
+@exact_on_cpu
+@pytest.mark.parametrize(
+    ("options", "merges"), [({}, True), ({"use_rslora": True}, True), ({"use_dora": True}, False)], ids=str
+)
+def test_a_merged_adapter_gives_pefts_logits_even_on_a_tied_output_layer(tiny_model, options, merges):
+    torch.manual_seed(0)
+    base = AutoModelForCausalLM.from_pretrained(tiny_model.location)
+    base.lm_head.weight = base.get_input_embeddings().weight
+    config = LoraConfig(r=4, target_modules=["v_proj", "down_proj", "lm_head"], init_lora_weights=False, **options)
+    model, ids = get_peft_model(base, config).eval(), torch.randint(10, 700, (2, 9))
+    expected = model(ids).logits
+    merge_lora(model)
+    assert any("lora_" in name for name, _ in model.named_parameters()) != merges
+    torch.testing.assert_close(model(ids).logits, expected, atol=1e-4, rtol=1e-4)
 
 
 def test_an_adapter_whose_weights_match_nothing_is_an_error(tiny_model, tmp_path):

@@ -129,17 +129,17 @@ def stopped(tmp_path, monkeypatch):
     It was trained with AVX-512, where bitsandbytes unpacks a layer that is narrower than a block of 64 weights with the
     first block's scale throughout. Other CPUs give each block its own scale, so here all the scales are made the first.
     """
-    load_4bit_model = qlora.load_4bit_model
+    load_base_model = qlora.load_base_model
 
     def load_as_it_was_trained(*arguments):
-        model = load_4bit_model(*arguments)
+        model = load_base_model(*arguments)
         for layer in model.modules():
             if isinstance(layer, Linear4bit) and layer.in_features < layer.weight.blocksize:
                 scales = layer.weight.quant_state.absmax
                 scales.fill_(scales[0].item())
         return model
 
-    monkeypatch.setattr(qlora, "load_4bit_model", load_as_it_was_trained)
+    monkeypatch.setattr(qlora, "load_base_model", load_as_it_was_trained)
     return stored_study("format_1_in_progress", tmp_path)
 
 

@@ -10,10 +10,11 @@ import torch
 from safetensors.torch import load_file
 
 from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.llm import kept_model
 from meetmix_assets.llm.encoding import ChatEncoder
 from meetmix_assets.llm.models import pick_dtype
 from meetmix_assets.study.training import Training
-from meetmix_assets.training import cpu_lora, qlora, spare_memory
+from meetmix_assets.training import base_model, cpu_lora, qlora, spare_memory
 from meetmix_assets.training.checkpoint import RunState, restore_checkpoint, save_checkpoint
 from meetmix_assets.training.loss import accumulate_gradients, example_losses
 from meetmix_assets.training.recipe import Epoch, Example, History, Losses, TrainingSettings
@@ -177,6 +178,23 @@ def test_the_seed_decides_the_adapter(tiny_model, tmp_path):
     first, again, other = (train(tiny_model, tmp_path / str(n), recipe, seed)[1] for n, seed in enumerate([1, 1, 2]))
     assert same_weights(first, again)
     assert not same_weights(first, other)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU keeps no model")
+@pytest.mark.parametrize("spare_memory", [0, 0.4])
+def test_an_adapter_does_not_depend_on_what_was_trained_before_it(tiny_model, tmp_path, monkeypatch, spare_memory):
+    recipe = replace(RECIPE, num_train_epochs=1, spare_memory=spare_memory)
+    monkeypatch.setattr(base_model, "_kept", kept_model.KeptModel())
+    with monkeypatch.context() as never_kept:
+        never_kept.setattr(kept_model, "MOST_KEPT_BYTES", 0)
+        alone, weights = train(tiny_model, tmp_path / "alone", recipe)
+    other = qlora.build_model(tiny_model, replace(recipe, r=4, packing=True, target_modules=["q_proj"]), seed=7)
+    for parameter in other.parameters():
+        parameter.data.zero_()
+    monkeypatch.setattr(base_model, "load_4bit_model", lambda *_: pytest.fail("it is quantised again"))
+    after, weights_after = train(tiny_model, tmp_path / "after", recipe)
+    assert same_weights(weights_after, weights)
+    assert after.history == alone.history
 
 
 def test_early_stopping_keeps_the_best_epoch(tiny_model, tmp_path, monkeypatch):

@@ -16,7 +16,8 @@ def folders_to_erase(stock: Stock) -> Iterator[Path]:
     folder, outputs = stock.workspace.folder, stock.workspace.outputs
     yield from folder.dagster.glob("*/")
     yield from folder.locks.glob("lease.*/")
-    yield from filter(Path.exists, (folder.slurm, folder.rehearsal, folder.lengths))  # An id may be a name.
+    derived = (folder.slurm, folder.rehearsal, folder.lengths, folder.initial_dev_losses)  # An id may be a name.
+    yield from filter(Path.exists, derived)
     yield from (damaged for damaged in folder.damaged.glob("*/") if not damaged.name.startswith("adapters."))
     # What was read from the user's files shows what has left them, so it must go last.
     for partition in sorted(stock.stored, key=lambda p: (p.asset == "corpora", p in stock.vendor_partitions)):

@@ -10,6 +10,7 @@ import polars as pl
 
 from meetmix_assets.assets.splits import training_fields, training_meetings
 from meetmix_assets.assets.step import Check, Job, finding, settings_of
+from meetmix_assets.assets.training.initial_dev_losses import initial_dev_losses
 from meetmix_assets.assets.training.step_losses import record_step_loss
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.llm.encoding import ChatEncoder
@@ -103,6 +104,7 @@ def train(
         checkpoint=scratch / "checkpoint.pt",
         shuffle=study.shuffles(mixture.scheme),
         on_step=partial(record_step_loss, scratch),
+        initial_dev_losses=partial(initial_dev_losses, job.workspace.folder, source, recipe, dev),
     )
     history, best = trained.history, trained.history.best(recipe)
     summary = {
