@@ -99,7 +99,7 @@ def _notes(database: duckdb.DuckDBPyConnection, study: str) -> list[str]:
         "{} test meetings are not scored, because of [sample] or exclude.": (
             "SELECT count(*) FROM meetings WHERE split = 'test' AND NOT used"
         ),
-        '{} checks failed: meetmix sql "FROM checks WHERE NOT passed" --study {study}': (
+        '{} of the checks failed: meetmix sql "FROM checks WHERE NOT passed" --study {study}': (
             "SELECT count(*) FROM checks WHERE NOT passed"
         ),
         "{} of those have the severity error, which means that some results are wrong.": (

@@ -68,8 +68,8 @@ class Sampling:
             ):
                 return output
             raise MeetMixError(
-                f"A verdict must allow for the series in {partition.key}, whose meetings are not stored as they now "
-                "are. Read them again with `meetmix run --until corpora`."
+                f"The statistics need to know which meetings of {partition.key} form a series, but its stored "
+                "meetings are missing or outdated. Read them again with `meetmix run --until corpora`."
             )
 
         return cls.of(job.workspace, with_todays_series)

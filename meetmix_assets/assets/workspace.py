@@ -202,5 +202,6 @@ def _refuse_to_hide(preset: Workspace, named: StudyFolder) -> None:
         own.append(f"./{name}")
     if own:
         raise MeetMixError(
-            f"'{name}' could be the preset or your {own[0]}. For yours, write {own[0]}. For the preset, rename yours."
+            f"'{name}' could be the preset or your {own[0]}. For yours, write {own[0]}. To use the preset, rename "
+            "your file."
         )

@@ -111,7 +111,7 @@ def untrusted(board: Scoreboard) -> list[str]:
         ]
         said.append(
             f"References that count as English are in another script in {', '.join(where)}, so those ROUGE scores "
-            "of an earlier release are in no mean and no verdict. Run " + _RUN + " to score them again."
+            "from an earlier release are left out of every mean and verdict. Run " + _RUN + " to score them again."
         )
     return said
 

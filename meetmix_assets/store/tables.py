@@ -10,7 +10,7 @@ _MODEL = (TEXT, "The base model, by its name in the study file")
 _SCHEME = (TEXT, "How the training data was allocated, such as balanced or natural; or zero-shot, frozen or external")
 _BUDGET = (INT, "The training budget in tokens; NULL for the budget all, and for a scheme without one")
 _CONDITION = (TEXT, "pruned or unpruned training transcripts")
-_SEED = (INT, "Seeds the draw of meetings, the adapter's initialisation, dropout and the training order")
+_SEED = (INT, "The random seed for drawing the meetings, initialising the adapter, dropout and the training order")
 _METRIC = (
     TEXT,
     "rouge1, rouge2, rougeL, rougeLsum, bertscore_f1, bertscore_precision, bertscore_recall, likelihood, "
@@ -19,7 +19,10 @@ _METRIC = (
 _ASSET = (TEXT, "The Dagster asset")
 _PARTITION = (TEXT, "The partition's key")
 _CI_LOW = (FLOAT, "The lower end of the 95% interval; NULL where there are too few meetings")
-_ANSWER_STATUS = (TEXT, "current; or outdated, from a change in scores or settings until the next run or report")
+_ANSWER_STATUS = (
+    TEXT,
+    "current; or outdated, if scores or settings have changed since the last `meetmix run` or `meetmix report`",
+)
 
 TABLES = {
     "meetings": table(
@@ -70,7 +73,11 @@ TABLES = {
         meeting_id=(TEXT, "The meeting; NULL for a file that was left out"),
         problem=(TEXT, "Why it was left out"),
         layout=(TEXT, "The layout that the transcript's file was read in; NULL for a table"),
-        share_read=(FLOAT, "The share of the file's different words that were kept; NULL if most of its text was"),
+        share_read=(
+            FLOAT,
+            "The share of the file's distinct words that are in the transcript; NULL if most of the file's "
+            "text was read",
+        ),
     ),
     "audit_findings": table(
         "One flaw that the audit found",
@@ -89,7 +96,11 @@ TABLES = {
         status_from="audit",
         domain=DOMAIN,
         meeting_id=MEETING,
-        room=(INT, "The window minus the prompt's tokens and, outside the test split, minus the summary's tokens"),
+        room=(
+            INT,
+            "The tokens that are left for the transcript: the window minus the prompt and, in train and dev, "
+            "minus the minutes",
+        ),
         status=STATUS,
     ),
     "pruned_lines": table(
@@ -101,7 +112,10 @@ TABLES = {
         line=(INT, "The line's number, from 1; a sentence's, in a transcript with no line breaks"),
         text=(TEXT, "The line, with its speaker label"),
         kept=(BOOL, "Whether the line is in the pruned transcript"),
-        guarded=(BOOL, "Whether the guard protects the line, whatever the pruner proposes"),
+        guarded=(
+            BOOL,
+            "Whether the line can never be deleted, because it has a digit, a keyword or many content words",
+        ),
         overridden=(BOOL, "Whether the line stays although the pruner proposed to delete it"),
     ),
     "pruning_chunks": table(
@@ -111,7 +125,10 @@ TABLES = {
         meeting_id=MEETING,
         first_line=(INT, "The chunk's first line"),
         last_line=(INT, "Its last line"),
-        outcome=(TEXT, "accepted; distrusted, for deleting too much; or failed. Only an accepted answer deletes"),
+        outcome=(
+            TEXT,
+            "accepted; distrusted, if it would delete too many lines; or failed. Only an accepted answer deletes lines",
+        ),
         lines_listed=(INT, "How many lines the answer would delete; NULL if it failed"),
         problem=(TEXT, "Why it failed"),
     ),
@@ -123,7 +140,7 @@ TABLES = {
         meeting_id=MEETING,
         transcript=(TEXT, "The kept lines"),
         tokens=(INT, "Their length, by the study's tokenizer"),
-        left_whole=(BOOL, "True if nothing was pruned, because the guard cannot protect the meeting's language"),
+        left_whole=(BOOL, "True if nothing was pruned, because the meeting is not in English"),
     ),
     "mixtures": table(
         "One mixture of the study's grid, built or not",
@@ -235,7 +252,7 @@ TABLES = {
         engine=(TEXT, "The engine that generated the minutes"),
         precision=(TEXT, "The precision that the model ran in; NULL behind an API"),
         parts=(INT, "How many parts the transcript was summarised in; NULL if that was not recorded"),
-        cut_parts=(INT, "How many minutes of parts were cut at their limit before they were merged"),
+        cut_parts=(INT, "How many parts had their minutes cut at the token limit before they were merged"),
         empty_parts=(INT, "How many parts got empty minutes or were refused, and so are missing from the minutes"),
         unanswered_parts=(INT, "How many of those a server left empty without a reason. The next run asks again"),
     ),
@@ -251,7 +268,10 @@ TABLES = {
             "From 0 to 1, but at most 0 for likelihood, and any number for a custom metric. "
             "ROUGE and BERTScore take the best reference",
         ),
-        caveat=(TEXT, "Why the score may mislead or is NULL. An earlier release's ROUGE with a caveat is in no mean"),
+        caveat=(
+            TEXT,
+            "Why the score may mislead or is NULL. A ROUGE score that has a caveat is left out of every mean",
+        ),
     ),
     "likelihood_runs": table(
         "How one system's likelihood was computed",
@@ -310,7 +330,7 @@ TABLES = {
         verdict=(BOOL, "Whether the fact is captured, supported or salient; NULL if the call failed"),
     ),
     "fact_outcomes": table(
-        "What a system's minutes made of one fact of the reference",
+        "Whether a system's minutes record, contradict or leave out one fact of the reference",
         key="system domain meeting_id fact_id figure",
         quotes="fact figure passage",
         system=_SYSTEM,
@@ -333,12 +353,12 @@ TABLES = {
         question=(
             TEXT,
             "rq1 to rq5; zero-shot, against the base model; schemes, for those under [schemes]; domains, "
-            "between a scheme and the same one with fewer domains; models, between "
-            "models or recipes on one mixture; baseline; or curve, for a span of budgets that rq2 lacks",
+            "between a scheme and the same one with fewer domains; models, between models on one mixture; "
+            "baseline; or curve, for a span of budgets that rq2 lacks",
         ),
         arm_a=(TEXT, "A system, or a recipe pooled over seeds"),
         arm_b=(TEXT, "What arm_a is compared with"),
-        seeds=(INT, "The seeds pooled; of the arm with fewer, where they differ"),
+        seeds=(INT, "The number of seeds that are pooled. If the arms have different numbers, the smaller one"),
         metric=_METRIC,
         domain=_DOMAIN_OR_AVERAGE,
         n=(INT, "The meetings behind the difference"),
@@ -347,19 +367,24 @@ TABLES = {
         ci_high=CI_HIGH,
         p_value=(
             FLOAT,
-            "Two-sided, over meetings, series and seeds; unadjusted. NULL where there are too few meetings",
+            "The two-sided p-value, which allows for meetings, series and seeds, without Holm's "
+            "adjustment. NULL where there are too few meetings",
         ),
-        p_adjusted=(FLOAT, "Holm-adjusted over the contrast's domains; for macro and micro, p_value"),
+        p_adjusted=(
+            FLOAT,
+            "p_value with Holm's adjustment for the number of domains. For macro and micro, it equals p_value",
+        ),
         verdict=(
             TEXT,
-            "What arm_a is: higher or lower, at p_adjusted <= 0.05; equivalent, within decision.margin; cannot tell; "
-            "needs seeds, where a trained arm has one; too few meetings; or too few scores, where they are unusable",
+            "higher or lower, if arm_a differs from arm_b with p_adjusted <= 0.05; equivalent, if the "
+            "interval is within decision.margin; cannot tell; needs seeds, if a trained arm has only one; "
+            "too few meetings; or too few scores",
         ),
         limited_by=(TEXT, "What to add to sharpen the result most: seeds, meetings, scores, or a better judge"),
         score_a=(FLOAT, "arm_a's mean on those meetings"),
         score_b=(FLOAT, "arm_b's mean on those meetings"),
         zero_shot=(FLOAT, "The zero-shot base model's mean on those meetings; NULL if it lacks a score on one"),
-        headline=(BOOL, "Whether this is over all the scored seeds; the other rows are single seeds of it"),
+        headline=(BOOL, "True for the row that pools all the scored seeds, and false for the rows of single seeds"),
         seeds_planned=(INT, "The number of seeds that will be pooled once the whole grid is scored"),
         model=(TEXT, "arm_a's base model"),
         scheme=(TEXT, "arm_a's scheme"),
@@ -375,17 +400,24 @@ TABLES = {
         key="",
         status_from="contrasts",
         verdict=(TEXT, "clear, equivalent, metrics disagree, cannot tell, or none meets the floors"),
-        leader=(TEXT, "The first of ranking; NULL if none is scored or meets the floors. Read it with the verdict"),
+        leader=(
+            TEXT,
+            "The system or recipe that is ranked first; NULL if none is scored or meets the requirements. "
+            "Read it with the verdict",
+        ),
         headline=(TEXT, "The leader and the verdict in one sentence"),
         reason=(TEXT, "Why the verdict is what it is, where the headline does not say"),
         max_loss=(FLOAT, "With 95% confidence, the leader is at most this much worse than any rival; NULL if unknown"),
         against_baseline=(TEXT, "With a baseline: how the trained recipes, and then the others, compare with it"),
-        limited_by=(TEXT, "What the verdict needs more of, or a better one of: seeds, meetings, scores or judge"),
+        limited_by=(
+            TEXT,
+            "What would settle the verdict: more seeds, more meetings, the missing scores, or a better judge",
+        ),
         metric=_METRIC,
         lower_is_better=(BOOL, "Whether the ranking starts at the lowest score"),
         weights=(TEXT, "Each domain's weight, as JSON"),
         require=(TEXT, "The worst weighted score that a system may have on other metrics, as JSON"),
-        margin=(FLOAT, "A smaller gap on the metric does not matter"),
+        margin=(FLOAT, "The largest gap in the metric that does not matter, from decision.margin"),
         meetings=(INT, "The scored test meetings in the domains that have weight"),
         unreliable=(BOOL, "Whether the metric comes from a judge that failed its probes"),
         cheapest=(TEXT, "With a margin and prices: the cheapest of the leader and the systems equivalent to it"),
@@ -396,7 +428,11 @@ TABLES = {
         "One recipe or system in the decision's ranking",
         key="rank",
         status_from="contrasts",
-        rank=(INT, "From 1. Partial systems follow the others, and those that miss a floor come last"),
+        rank=(
+            INT,
+            "From 1, for the best. Systems that lack many scores follow the others, and those that miss a "
+            "requirement come last",
+        ),
         name=(TEXT, "A system, or a recipe pooled over seeds"),
         model=_MODEL,
         scheme=_SCHEME,
@@ -410,16 +446,16 @@ TABLES = {
         meetings=(INT, "The test meetings that it has a score on, in the domains that have weight"),
         meets_floors=(BOOL, "Whether it meets decision.require"),
         is_partial=(BOOL, "Whether it lacks too many of a domain's scores to be recommended"),
-        is_equivalent=(BOOL, "Whether it is shown to be within the margin of the first, and could take its place"),
+        is_equivalent=(BOOL, "Whether it is shown to be within the margin of rank 1, and could take its place"),
         judged_worse=(TEXT, "The judge's metrics on which it is clearly worse than a close rival, with spaces between"),
-        gap_difference=(FLOAT, "The first minus this one, on the meetings that both have; NULL for the first"),
+        gap_difference=(FLOAT, "The score of rank 1 minus this one's, on the meetings that both have; NULL for rank 1"),
         gap_ci_low=_CI_LOW,
         gap_ci_high=CI_HIGH,
-        gap_verdict=(TEXT, "What the first is against this one, in the words of contrasts.verdict"),
+        gap_verdict=(TEXT, "How rank 1 compares with this one, such as higher or cannot tell, as in contrasts.verdict"),
         p_value=(FLOAT, "The gap's two-sided p-value, unadjusted"),
         cost_money=(FLOAT, "The price of minutes for a thousand meetings; NULL if no price is stated"),
         cost_hours=(FLOAT, "The hours that those take"),
-        cost_basis=(TEXT, "What the price and the hours rest on"),
+        cost_basis=(TEXT, "How the price and the hours were worked out, and what was assumed"),
         status=_ANSWER_STATUS,
     ),
     "published_scores": table(

@@ -67,35 +67,38 @@ class ModelGeneration(Section):
     """The keys of [generation] that one model can have its own values for."""
 
     window: Count | None = None
-    """`generation.window`, for this model alone."""
+    """Overrides `generation.window` for this model."""
     long_meetings: LongMeetings | None = None
-    """`generation.long_meetings`, for this model alone."""
+    """Overrides `generation.long_meetings` for this model."""
 
 
 class Model(Section):
     id: Annotated[ModelLocation, Field(min_length=1)]
-    """A hub name, a folder or, for a server, the name that it serves. The model needs a chat template."""
+    """The model's name on Hugging Face, its folder or, for a server, the name that the server knows it by. The model
+    needs a chat template."""
     revision: str | None = None
-    """By default the newest is pinned at first use. For a server, it is your own label for what is served: change it
-    when the server's model changes. Without one, a new `base_url` outdates the model's results."""
+    """The model's revision on Hugging Face. By default the newest is pinned at first use. For a server, it is a label
+    of your own: change it when the server's model changes. Without a label, a new `base_url` outdates the model's
+    results."""
     engine: Literal["transformers", "vllm", "openai", "entailment"] = "transformers"
     """What runs the model. An entailment model can only be the judge."""
 
     like: str | None = None
-    """Another model, whose keys this one takes unless it states its own."""
+    """The name of another model under [models], from which this one inherits every key that it does not set. Use it to
+    try the same weights with other training settings or another prompt."""
     training: Training | None = None
     """This model's own training settings. Those that it does not state come from [training]."""
     prompt: FilePath | None = None
-    """This model's summary prompt."""
+    """A file with this model's own summary prompt, in place of `prompts.summary`."""
     system_prompt: SystemPrompt | None = None
     """The system message that this model gets whenever it is trained on minutes or asked for them: the text itself, or
     a .txt or .md file."""
     generation: ModelGeneration = ModelGeneration()
-    """This model's own window, and what it does with long meetings."""
+    """Settings that override [generation] for this model."""
 
     gpus: Annotated[int, Field(ge=0, le=64)] = 1
-    """The GPUs of one machine to spread the model over. With 0, it stays on the CPU. This key and the next two
-    outdate no result."""
+    """The GPUs of one machine to spread the model over. With 0, it stays on the CPU. Changing this key or the next two
+    outdates no result."""
     gpu_memory_utilization: Annotated[float, Field(gt=0, le=1)] = 0.9
     """The share of each GPU's memory that vLLM takes."""
     enforce_eager: bool = False
@@ -113,20 +116,21 @@ class Model(Section):
     """How often a call is repeated after a time-out or a server error. A rate limit uses up no retries: it is waited
     out, unless no call is answered for `timeout`."""
     extra_body: dict[str, JsonValue] | None = None
-    """Fields to add to each request. In the style vllm, the default turns thinking and the repetition penalty off. It
-    is left out for a server that rejects it."""
+    """Fields to add to each request. If `api_style` is `vllm`, the default turns off thinking and the repetition
+    penalty, and is left out for a server that rejects it."""
     api_style: Literal["openai", "vllm"] | None = None
-    """Which parameters the server takes. By default, openai for OpenAI and Azure, and vllm for any other. The style
-    openai sends only schemas that Azure takes: no patterns or bounds, and at most 100 facts. State it for a proxy in
-    front of those two. A change outdates the model's results."""
+    """Which request parameters the server accepts. By default it is `openai` for OpenAI and Azure, and `vllm` for any
+    other server, so set it for a proxy in front of OpenAI or Azure. With `openai`, JSON schemas have no patterns or
+    bounds and at most 100 facts, as Azure requires. A change outdates the model's results."""
     reasoning_effort: Annotated[str, StringConstraints(pattern=r"^[a-z]{1,20}$")] | None = None
-    """For a reasoning model behind an API, such as "low". Its calls have no temperature, so they are not greedy."""
+    """How hard a reasoning model behind an API should think, such as "low". Its calls then have no temperature, so
+    decoding is not greedy."""
     reasoning_tokens: Annotated[int, Field(ge=0, le=1_000_000)] = 8192
-    """The further tokens that a reasoning model may use in each call."""
+    """The extra tokens that each call allows for a reasoning model's thinking."""
     price_in: Price | None = None
     """What the API charges for a million tokens that it reads."""
     price_out: Price | None = None
-    """What it charges for a million tokens that it writes."""
+    """What the API charges for a million tokens that it writes."""
 
     @model_validator(mode="after")
     def _suits_its_engine(self) -> Self:

@@ -66,46 +66,52 @@ class Corpus(Section):
     test_only: bool = False
     """Whether the domain is scored but never trained on. Every meeting of your own corpus is then a test meeting."""
     prune: bool = True
-    """With false, the domain stays whole in the pruned condition too."""
+    """With false, this domain's transcripts are never pruned, even in a grid whose condition is `pruned`."""
     licence: str | None = None
-    """For the model card. A built-in corpus has its own."""
+    """The corpus's licence, which an export's model card states. A built-in corpus has its own."""
     max_train_meetings: Cap = None
-    """A seeded cap on the training meetings. Raising it keeps those already chosen."""
+    """Use at most this many training meetings, chosen at random. Raising it keeps those already chosen."""
     fit_window: bool | None = None
-    """`sample.fit_window`, for this corpus alone."""
+    """Overrides `sample.fit_window` for this corpus."""
     exclude: list[MeetingName] = Field(default=[], max_length=100_000)
     """Meetings to leave out of every split, by id or by file. They stay in `meetings`, with `used` false."""
     keep_unlabelled: bool = False
     """Whether test meetings without minutes are summarised, and scored by the metrics that need no reference."""
     minutes_from: str | None = None
-    """A name under [models]. It writes the minutes that train and dev meetings lack. It implies keep_unlabelled."""
+    """The model that writes minutes for the train and dev meetings that have none, by its name under [models]. Setting
+    it also turns on keep_unlabelled."""
 
     columns: dict[Literal["id", "transcript", "summary", "split", "group_id", "subset", "date"], str] = Field(
         default={}
     )
-    """The name of each column, where it is not one that MeetMix recognises."""
+    """Your table's names for the fields, if MeetMix does not recognise them, as in `{ id = "Call" }`."""
     date_format: str | None = None
-    """Of the column that is named as columns.date, such as "%d/%m/%Y". By default it is recognised."""
+    """The format of the dates in the column that columns.date names, such as "%d/%m/%Y". By default it is detected."""
     encoding: Encoding | None = None
-    """Of text files that are not Unicode, such as "windows-1251". By default it is detected. "utf-8" refuses them."""
+    """The encoding of text files that are not Unicode, such as "windows-1251". By default it is detected. With "utf-8",
+    such files are refused."""
     language: Language | None = None
     """The language of the meetings and their minutes, such as "de". By default it is detected for each."""
     layout: Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)] | None = None
-    """The layout of the transcripts. By default it is recognised in each file."""
+    """How the transcripts set out speakers and times, such as "webex". By default it is detected for each file."""
     speaker_pattern: SpeakerPattern | None = None
-    """A regular expression for the speakers' labels, with the group `(?P<speaker>...)`. By default they are found."""
+    """A regular expression that matches a speaker's label, with the name in the group `(?P<speaker>...)`. By default
+    the labels are detected."""
     series: Pattern | None = None
-    """A regular expression. Meetings whose ids give the same match, or first group, stay in one split."""
+    """A regular expression that extracts a meeting's series from its id: its first group if it has one, or else its
+    match. "^[a-z]+" puts design-03 in the series design. A series stays in one split."""
     test_share: Annotated[float, Field(ge=0, lt=1)] = 0.1
     """The share of meetings to test on, where the files give no split."""
     dev_share: Annotated[float, Field(ge=0, lt=1)] = 0.1
     """The share of meetings that choose the best epoch, where the files give no split."""
     split_by: Literal["hash", "date"] = "hash"
-    """With date, the latest meetings are tested on, and the earliest are trained on. It needs columns.date."""
+    """How meetings are divided into train, dev and test. With `date`, the latest are tested on and the earliest are
+    trained on, which needs columns.date."""
     split_seed: Seed = 0
-    """Chooses which meetings fall in which split."""
+    """The random seed that assigns meetings to train, dev and test."""
     split_within_series: bool = False
-    """Split meeting by meeting, so that training and test share their series. Verdicts are then about those series."""
+    """With true, one series can have meetings in train, dev and test. Verdicts are then about new meetings of the
+    series that you have, and not about new series."""
 
     @model_validator(mode="after")
     def _keys_go_together(self) -> Self:
@@ -150,13 +156,14 @@ UNLABELLED_KEYS = ("keep_unlabelled", "minutes_from")
 
 class SampleSettings(Section):
     max_dev_meetings: Cap = None
-    """A seeded cap on each domain's dev meetings."""
+    """Use at most this many dev meetings of each domain, chosen at random."""
     max_test_meetings: Cap = None
-    """A seeded cap on each domain's test meetings."""
+    """Use at most this many test meetings of each domain, chosen at random."""
     seed: Seed = 42
-    """Chooses the meetings that the caps keep."""
+    """The random seed for choosing meetings under these limits, max_train_meetings and judge.max_meetings."""
     screen_on_dev: bool = False
-    """For a study of zero-shot models alone: score the dev meetings in place of the test meetings."""
+    """With true, the dev meetings are scored in place of the test meetings, so that choosing a base model does not use
+    the test set. The study may then have only zero-shot models."""
     fit_window: bool = False
     """Use only the meetings whose prompt, whole transcript and minutes fit `tokens.window` together."""
 
@@ -167,12 +174,14 @@ class Tokens(Section):
     revision: str | None = None
     """The tokenizer's revision. By default the newest is pinned at first use."""
     window: Count = 16_384
-    """The longest training sequence and, by default, test prompt. A model's context must hold it and the minutes."""
+    """The most tokens in a training example and, by default, in a test prompt. A longer transcript is truncated. A
+    model's context must hold the window and the generated minutes together."""
 
 
 class Prompts(Section):
     summary: FilePath | None = None
-    """Asks for the minutes of `{transcript}`. A change outdates the mixtures and adapters."""
+    """A text file with the prompt that asks for the minutes of `{transcript}`. A change outdates the mixtures and
+    adapters. Each other key of this section also names a file that replaces a built-in prompt."""
     merge: FilePath | None = None
     """Asks to merge the `{minutes}` of a long meeting's parts."""
     pruning: FilePath | None = None
@@ -195,47 +204,53 @@ class Prompts(Section):
 
 class Pruning(Section):
     method: Literal["llm", "lexicon"] = "llm"
-    """Whether a model or a list of filler words chooses the lines to delete."""
+    """What chooses the filler lines to delete from train and dev transcripts: a model, or a list of filler words."""
     model: str = "gemma-3-27b"
-    """The pruner's name under [models]."""
+    """The model that prunes, by its name under [models]."""
     chunk_lines: Annotated[int, Field(ge=2, le=1000)] = 60
-    """The most lines in one call."""
+    """The most transcript lines that the model is shown in one call."""
     max_deleted_share: Annotated[float, Field(gt=0, le=1)] = 0.5
-    """An answer that deletes more of its chunk is distrusted."""
+    """If the model would delete more than this share of the lines in one call, its answer is ignored and they all
+    stay."""
 
 
 class Generation(Section):
     max_new_tokens: Count = 2048
-    """The longest minutes."""
+    """The most tokens in generated minutes. Longer minutes are cut off."""
     precision: Literal["16-bit", "nf4"] = "16-bit"
-    """Of the base model's weights. A CPU computes either in float32."""
+    """The precision of the base model's weights when it writes minutes. A CPU computes either in float32."""
     batch_size: Count = 16
     """The most sequences in a batch of the transformers engine."""
     batch_tokens: Count = 65_536
     """The most tokens in such a batch, with padding. Lower either if memory runs out."""
     window: Count | None = None
-    """The longest prompt for minutes and likelihood. By default it is `tokens.window`. A change trains nothing."""
+    """The most tokens in a prompt when minutes are written or likelihood is scored. By default it is `tokens.window`.
+    Changing it retrains no adapter."""
     long_meetings: LongMeetings = "truncate"
     """Whether a transcript that does not fit is cut, or summarised in parts that are then merged."""
 
 
 class Metrics(Section):
     bertscore_model: ModelLocation = "roberta-large"
-    """A hub name or a folder. "" turns BERTScore off. For other languages, xlm-roberta-base replaces an English one."""
+    """BERTScore's model, as a Hugging Face name or a folder. "" turns BERTScore off. If some meetings are not in
+    English, xlm-roberta-base replaces an English model."""
     bertscore_layer: Count | None = None
-    """By default, the layer that was tuned for the model or, if none is known, the last."""
+    """The layer whose embeddings BERTScore compares. By default, the one that was tuned for the model or, if none is
+    known, the last."""
     bertscore_whole: bool = True
     """Whether BERTScore reads whole texts. The paper's reads their first 512 tokens."""
     resamples: Annotated[int, Field(ge=100, le=1_000_000)] = 10_000
-    """The draws behind each p-value and interval. At least 10,000 are made."""
+    """The number of random draws from which each p-value and interval is computed. At least 10,000 are made."""
     resample_by: Literal["meeting", "group"] = "group"
-    """With group, meetings of one series vary together. With meeting, they count as independent."""
+    """With `group`, the test allows for the correlation between meetings of one series. With `meeting`, all meetings
+    count as independent."""
     likelihood: bool = False
     """Whether to score the likelihood that each model gives the references."""
     significance_test: SignificanceTest = "welch"
-    """With paired, runs with the same seed are compared with each other."""
+    """With `welch`, each recipe has its own variance between seeds. With `paired`, runs with the same seed are compared
+    with each other."""
     seed: Seed = 42
-    """The seed of the draws."""
+    """The random seed for the draws behind the p-values and intervals."""
     custom: dict[MetricName, CustomMetric] = Field(default={}, max_length=50)
     """Your own metrics, by name."""
 
@@ -262,14 +277,15 @@ class JudgeSettings(Section):
     threshold: Annotated[Number, Field(gt=0, lt=1)] | None = None
     """For an entailment judge: the least probability that counts as a yes. By default, the one tuned for the model."""
     max_meetings: Cap = None
-    """A seeded cap on the test meetings that the judge and any rubric score in each domain. Raising it keeps the
-    verdicts that exist."""
+    """Judge at most this many test meetings of each domain, chosen at random. If you raise it, only the added meetings
+    are judged."""
     even_if_unreliable: bool = False
-    """Whether to go on with a judge that fails its probes. Its failed metrics still give no verdict."""
+    """Whether to go on judging when the judge fails its probes, which are test questions with known answers. The
+    metrics that it failed still give no verdict."""
     systems: list[str] = Field(
         default=[f"mistral-7b_{scheme}_{size}_pruned_s42" for size in ("2M", "32M") for scheme in BUDGETED_SCHEMES]
     )
-    """Globs over the keys of the systems to judge. [] turns the judge off."""
+    """The systems to judge, as patterns for their keys. `["*"]` judges all, and `[]` turns the judge off."""
 
 
 class ExecutorSettings(Section):
@@ -280,25 +296,26 @@ class ExecutorSettings(Section):
     python: str | None = None
     """A Python on the cluster's nodes that has the same MeetMix. By default, the one that runs `meetmix`."""
     slots: Annotated[Count, Field(le=256)] | None = None
-    """The partitions to build at once. By default, one for each GPU, and on Slurm at most 8. State it for a cluster
+    """How many partitions are built at once. By default, one for each GPU, and on Slurm at most 8. Set it for a cluster
     that adds nodes on demand."""
 
     partition: SlurmName | None = None
-    """As for sbatch."""
+    """The Slurm partition, as for `sbatch --partition`."""
     account: SlurmName | None = None
-    """As for sbatch."""
+    """The Slurm account, as for `sbatch --account`."""
     qos: SlurmName | None = None
-    """As for sbatch."""
+    """Slurm's quality of service, as for `sbatch --qos`."""
     constraint: SlurmName | None = None
-    """As for sbatch."""
+    """The features that a Slurm node must have, as for `sbatch --constraint`."""
     gpu_type: SlurmName | None = None
-    """The type in `--gres=gpu:TYPE:N`."""
+    """The type of GPU to ask Slurm for, as in `--gres=gpu:TYPE:N`."""
     time_limit: Minutes = 8 * 60
-    """Of one Slurm job: "12:00:00", "2-00:00:00", "12h" or minutes. A longer training takes several jobs."""
+    """The time limit of one Slurm job: "12:00:00", "2-00:00:00", "12h" or a number of minutes. A longer training
+    continues in another job."""
     cpus: Annotated[Count, Field(le=1024)] = 4
-    """For each Slurm job."""
+    """The CPU cores for each Slurm job."""
     memory_gb: Annotated[int, Field(ge=0)] = 64
-    """For each Slurm job. With 0, no memory is requested."""
+    """The memory for each Slurm job, in GB. With 0, none is requested."""
     setup: list[str] = Field(default=[], max_length=100)
     """Shell lines that each Slurm job runs first. They are written to its script, so keep secrets out."""
 
@@ -310,21 +327,25 @@ class ExecutorSettings(Section):
 
 class Grid(Section):
     models: list[str] = Field(min_length=1)
-    """Names under [models]."""
+    """The base models, by their names under [models]. Every combination of a grid's lists is built."""
     schemes: list[SchemeName] = Field(min_length=1)
-    """Each is balanced, natural, example, zero-shot or a name under [schemes]."""
+    """How the training data is chosen: `balanced` (equal tokens from each domain), `natural` (in proportion to the
+    domains' sizes), `example` (equally many meetings from each), `zero-shot` (no training), or a name under
+    [schemes]."""
     budgets: list[GridBudget] = Field(default=[])
-    """Training tokens, as in 64000, "64K" or "1.5M", or "all" for as many as the training meetings hold. The schemes
-    example and zero-shot ignore them."""
+    """The training tokens in one epoch, as in 64000, "64K" or "1.5M", or "all" for as many as the training meetings
+    hold. The schemes `example` and `zero-shot` need no budget."""
     conditions: list[Condition] = Field(default=["pruned"], min_length=1)
-    """Whether the training transcripts are pruned."""
+    """Whether filler is deleted from the training transcripts."""
     seeds: GridSeeds = Field(default=[42])
-    """Each seed draws its own mixture and trains its own adapter. One seed gives no verdict on a recipe. With "auto",
-    seeds are added until the grid's questions are settled."""
+    """The random seeds. Each draws its own mixture and trains its own adapter, and comparing two recipes needs at least
+    two. With "auto", MeetMix adds seeds for as long as they could change the answer."""
     questions: list[QuestionName] = Field(default=[])
-    """With automatic seeds: the questions to settle. By default, all that the grid's recipes take part in."""
+    """With automatic seeds: the comparisons to add seeds for, such as `rq1` for balanced against natural. By default,
+    all that the grid's recipes take part in."""
     domains: list[SchemeName] = Field(default=[])
-    """With automatic seeds: the domains that each need a verdict. By default, only the mean under decision.weights."""
+    """With automatic seeds: the domains that must each get a verdict of their own. By default, only the weighted mean
+    over the domains must."""
 
     @model_validator(mode="after")
     def _keys_go_together(self) -> Self:
@@ -339,11 +360,12 @@ class External(Section):
     path: FilePath
     """A table or folder of minutes that were made elsewhere."""
     columns: dict[Literal["id", "domain", "minutes"], str] = Field(default={})
-    """The name of each column, where it is not one that MeetMix recognises."""
+    """Your table's names for the fields, if MeetMix does not recognise them, as in `{ id = "Call" }`."""
     encoding: Encoding | None = None
     """The encoding of text files that are not Unicode."""
     model: Name | None = None
-    """Labels the system, so that it takes part in the contrasts."""
+    """The base model that wrote the minutes. With this key and the next four, the system takes part in questions such
+    as balanced against natural."""
     scheme: Name | None = None
     """The scheme that it was trained with."""
     budget: Budget | None = None
@@ -351,7 +373,7 @@ class External(Section):
     condition: Condition | None = None
     """Whether its training transcripts were pruned."""
     seed: Seed | None = None
-    """Systems whose labels differ only in this are seeds of one recipe."""
+    """Its training seed. External systems that differ only in their seed are averaged as one recipe."""
     price_per_meeting: Price | None = None
     """What one meeting's minutes cost."""
 
@@ -426,11 +448,11 @@ class Extension(Section):
 
 class Study(Extension):
     name: StudyName
-    """The folder under MEETMIX_HOME. By default it is the file's name."""
+    """The study's name, and that of its folder of results under MEETMIX_HOME. By default it is the file's name."""
     notice: str = ""
     """A line that `meetmix run` prints under the scores."""
     baseline: Annotated[str, StringConstraints(strip_whitespace=True)] | None = None
-    """The system that every other is compared with."""
+    """The system or recipe that you use now, such as "external_vendor". Every other system is compared with it."""
     corpora: dict[Name, Corpus] = Field(default={})
     sample: SampleSettings = SampleSettings()
     tokens: Tokens = Tokens()

@@ -145,9 +145,8 @@ def _other_languages(minutes: Minutes, languages: Mapping[MeetingKey, str]) -> F
     metrics=_metrics,
 )
 def metric_scores(job: Job, draft: Draft) -> Built:
-    """A partition is a system's ROUGE and BERTScore. A row of `meeting_scores` is one metric on one meeting, and a row
-    of `scores` is a mean over a domain, with its interval.
-    """
+    """Scores minutes by ROUGE and BERTScore, with a partition for each system. A row of `meeting_scores` is one metric
+    on one meeting, and a row of `scores` is a mean over a domain, with its interval."""
     written, references = minutes_in(job.input("predictions", job.key)), scored_references(job)
     minutes = {meeting: text for meeting, text in written.items() if meeting in references}
     if too_long := [

@@ -25,7 +25,9 @@ MeetingText = tuple[str, str, str, str]
 
 TRAINING_CHECKS = {
     "dev_loss_fell": Check("The kept epoch's dev loss is below the untrained model's.", "error"),
-    "examples_fit_window": Check("With this model's tokenizer, no summary fills the window."),
+    "examples_fit_window": Check(
+        "With this model's tokenizer, no meeting's minutes are so long that they leave no room for its transcript."
+    ),
 }
 
 
