@@ -206,7 +206,8 @@ def _sign_of_metric(result: QueryResult, row: int, column: int, bold: Bold) -> i
             f"--bold: it is not clear whether higher or lower is better in '{name}'. Select the column `metric` too, "
             f"or say which with --bold-columns '{name}:max' or '{name}:min'."
         )
-    if metric.name == LIKELIHOOD and not known.likelihoods_are_comparable and not (bold.within or bold.across):
+    is_of_one_model = bold.across or "model" in map(str.lower, bold.within)
+    if metric.name == LIKELIHOOD and not known.likelihoods_are_comparable and not is_of_one_model:
         raise MeetMixError(
             "--bold: the study's models have different tokenizers, so their likelihoods cannot be compared. Add "
             "--bold-within model, or leave likelihood out of the query."

@@ -45,6 +45,11 @@ _SPELLINGS = str.maketrans(
 _LIGATURE = re.compile(r"([-',])(?=\1)")
 _SUPERSCRIPT = re.compile("[⁻⁰¹²³⁴⁵⁶⁷⁸⁹]+")
 _BEYOND_LATIN_1 = re.compile(r"[^\x00-\xff\u2014\u2018\u2019\u201c\u201d\u2022\u2026\u20ac]")
+_NOT_IN_OT1 = re.compile(r"\\textquotedbl|[\xab\xbb\u201a\u201e\u2039\u203a\u0328ÐðÞþĐđĦħŊŋ]")
+_T1_IF_NEEDED = (
+    r"\expandafter\ifx\csname\encodingdefault\string\textquotedbl\endcsname\relax"
+    r"\def\encodingdefault{T1}\fontencoding{T1}\selectfont\fi% The default font encoding lacks a character below."
+)
 _GREEK = "alpha beta gamma delta epsilon kappa lambda mu rho sigma tau chi Delta Sigma".split()  # noqa: SIM905
 
 
@@ -81,9 +86,10 @@ def _stand_ins(lines: Sequence[str]) -> list[str]:
 
     They change nothing where it is set up, and LuaLaTeX and XeLaTeX do not use them.
     """
-    return [
+    text = "".join(lines)
+    return [_T1_IF_NEEDED] * bool(_NOT_IN_OT1.search(unicodedata.normalize("NFD", text))) + [
         rf"\expandafter\providecommand\csname u8:\detokenize{{{c}}}\endcsname{{{_greek_command(c) or _code_point(c)}}}%"
-        for c in sorted(set(_BEYOND_LATIN_1.findall("".join(lines))))
+        for c in sorted(set(_BEYOND_LATIN_1.findall(text)))
     ]
 
 

@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 
 import duckdb
 import pytest
@@ -168,8 +169,9 @@ def test_what_is_ambiguous_is_refused(columns, bold, query, message):
 def test_likelihoods_under_different_tokenizers_are_not_compared():
     known = Vocabulary(KNOWN.metrics, KNOWN.domains, KNOWN.systems, likelihoods_are_comparable=False)
     rows = [("a", 1, -2.0), ("a", 2, -1.5), ("b", 1, -1.25)]
-    with pytest.raises(MeetMixError, match="tokenizers"):
-        table("model seed likelihood", rows, Bold(), known=known)
+    for bold in (Bold(), Bold(within=["seed"]), Bold(within=["none"])):
+        with pytest.raises(MeetMixError, match="tokenizers"):
+            table("model seed likelihood", rows, bold, known=known)
     assert bold_in("model seed likelihood", rows, Bold(within=["model"]), known=known) == ["−1.500"]
 
 
@@ -227,3 +229,15 @@ def test_any_result_compiles(tmp_path, preamble):
     printed = subprocess.check_output(["pdftotext", "all.pdf", "-"], cwd=tmp_path, text=True)
     assert all(piece in printed for piece in (r"{\input{x}}", "50%", "--", "U+4F1A"))
     assert printed.count("word") >= 2000
+
+
+def test_a_table_compiles_in_a_paper_that_loads_only_booktabs(tmp_path):
+    if not shutil.which("pdflatex"):
+        pytest.skip("pdflatex is not on the PATH")
+    odd = ['a "quote"', "«a»", "„a“", "Wałęsa", "Þór", "Đorđe"]
+    body = "".join(to_floats(replace(table("text", [(text,)]), caption=text)) for text in odd)
+    paper = rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{body}\end{{document}}"
+    (tmp_path / "paper.tex").write_text(paper, "utf-8")
+    command = ["pdflatex", "-halt-on-error", "-draftmode", "paper.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False)
+    assert done.returncode == 0, done.stdout[-1000:]
