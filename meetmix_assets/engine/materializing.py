@@ -16,6 +16,7 @@ from meetmix_assets.engine.plan import Planner
 from meetmix_assets.engine.storage import fetch_weights_for
 from meetmix_assets.engine.study_files import record_study_file
 from meetmix_assets.store.files import locked
+from meetmix_assets.store.hours import counting_hours
 from meetmix_assets.store.outputs import Output, Partition
 
 
@@ -76,8 +77,12 @@ def _copy_from_a_parent(workspace: Workspace, partition: Partition) -> None:
     """Take the output of a study that this one extends, if that study has built the same thing."""
     planner, outputs = Planner(workspace), workspace.outputs
     planner.job(partition).pins.keep_inherited()
-    if inherited := planner.state(partition).inherited:
-        with locked(outputs.draft_lock_of(partition), "an earlier worker"):
+    # Without its upstreams, `clean` and `export` could not tell which meetings a copied adapter has learnt.
+    upstream = STEPS[partition.asset].upstream(workspace, partition.key)
+    if (inherited := planner.state(partition).inherited) and all(map(planner.current, upstream)):
+        # With no record of its hours, the time in the manifest would count against this study's cap.
+        at_no_cost = counting_hours(workspace.folder, partition, inherited.folder.name, gpus=0)
+        with locked(outputs.draft_lock_of(partition), "an earlier worker"), at_no_cost:
             try:
                 outputs.copy_in(partition, inherited)
             except (FileNotFoundError, shutil.Error) as error:

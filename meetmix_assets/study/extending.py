@@ -198,6 +198,8 @@ def _without_what_is_replaced(inherited: Table, written: Table, place: tuple[str
         return {}
     section = f"{place[0]}.*" if len(place) == 2 else ".".join(place)
     dropped = {dependent for key in changed for dependent in _DEPENDENT_KEYS.get(f"{section}.{key}", ())}
+    if place == ("decision",) and "metric" in changed & inherited.keys():  # The margin is in that metric's units.
+        dropped.add("margin")
     return {
         key: _without_what_is_replaced(value, written[key], (*place, key))
         if isinstance(value, dict) and isinstance(written.get(key), dict)

@@ -10,6 +10,7 @@ from meetmix_assets.api.cleaning.clean import clean
 from meetmix_assets.core.bundled import BUNDLED
 from meetmix_assets.engine.before_running import check_before_running
 from meetmix_assets_tests.api.test_private_text import MARKER, files_with
+from meetmix_assets_tests.assets.test_parent_studies import ablation_of
 from meetmix_assets_tests.servers import completion, serve_script
 from meetmix_assets_tests.studies import read_rows, write_rows
 
@@ -263,3 +264,11 @@ def test_a_mistake_in_the_prompt_stops_the_run_before_it_starts(rated, prompt, m
     file.write_text(prompt) if prompt else file.unlink()
     with pytest.raises(mm.MeetMixError, match=f"(?s)Nothing was started.*{message}"):
         check_before_running(rated.workspace, rated.partitions())
+
+
+def test_an_ablations_plan_says_that_a_parents_output_with_failed_calls_is_asked_for_again(rated):
+    rated.script = lambda prompt: "No." if "<Good minutes of Chair: design 0" in prompt else rating(prompt)
+    rated.build()
+    planned = ablation_of(rated).to_do()
+    assert planned[f"rubric_scores/clarity.{POOR}"][1] == "to be copied from the study 'small'"
+    assert "all its calls are made again, because 1 failed there" in planned[f"rubric_scores/clarity.{GOOD}"][1]

@@ -8,8 +8,10 @@ import pytest
 from meetmix_assets.assets.training import adapters
 from meetmix_assets.core.hashing import path_digest
 from meetmix_assets.engine import materializing
+from meetmix_assets.engine.forecast.cap import hours_spent
 from meetmix_assets.engine.forecast.sizes import Sizes
 from meetmix_assets.engine.plan import Planner
+from meetmix_assets.engine.reasons import NotCurrentError
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets_tests.studies import BALANCED, ZERO_SHOT, SmallStudy
 
@@ -36,6 +38,7 @@ def test_an_unchanged_study_is_copied_whole_and_then_needs_no_parent_folder(buil
     monkeypatch.setattr(materializing, "execute", lambda order: pytest.fail(f"{order.partition} was built"))
     assert child.build() == []
     assert files_of(built) == before
+    assert hours_spent(child.workspace) == 0
     scores = "SELECT system, domain, metric, score FROM scores ORDER BY ALL"
     assert child.sql(scores) == built.sql(scores) != []
     shutil.rmtree(built.workspace.folder.root)
@@ -73,3 +76,30 @@ def test_a_study_starts_with_its_parents_revisions(study):
     study.workspace.folder.create()
     study.workspace.folder.pins.write_text(json.dumps({"lab/base": {"revision": "old"}}))
     assert Planner(ablation_of(study).workspace).job(ADAPTER).pins.source("lab/base").revision == "old"
+
+
+def test_an_adapter_is_not_copied_without_the_mixture_that_says_what_it_learnt(built):
+    child = ablation_of(built)
+    child.build(until="pruned_transcripts")
+    with pytest.raises(NotCurrentError, match="mixtures"):
+        materializing.materialize(child.workspace, ADAPTER)
+    assert not child.workspace.outputs.versions(ADAPTER)
+
+
+def test_a_functions_mixture_is_copied_only_if_the_files_that_it_read_are_unchanged(built):
+    mixture, count = Partition("mixtures", "mine_2K_pruned_s42"), built.folder / "count.txt"
+    (built.folder / "mine.py").write_text(
+        "def select(pool, budget, seed):\n"
+        "    return pool['domain', 'meeting_id'].rows()[: int(open('count.txt').read())]"
+    )
+    built.append('[schemes.mine]\nfunction = "mine.py:select"')
+    built.edit('"zero-shot", "balanced"', '"mine"')
+    count.write_text("1")
+    built.build(until="mixtures")
+    child = ablation_of(built)
+    assert Planner(child.workspace).state(mixture).inherited
+    count.write_text("2")
+    assert not Planner(child.workspace).state(mixture).inherited
+    built.build(until="mixtures")
+    assert child.build(until="mixtures") == []
+    assert Planner(child.workspace).output(mixture).manifest.metadata["examples"] == 2

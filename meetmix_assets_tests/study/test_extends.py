@@ -111,6 +111,12 @@ def test_keys_that_belong_to_a_replaced_value_are_not_inherited(extend):
     assert (study.schemes["mine"].kind, study.decision.weights) == ("function", {"ami": 1})
 
 
+def test_a_margin_is_not_inherited_in_another_metrics_units(extend):
+    parent = f'decision = {{ metric = "rouge1", margin = 0.25 }}\n{AMI}'
+    assert extend(parent, 'decision.metric = "rouge2"').decision.margin is None
+    assert extend(parent, 'decision.metric = "rouge1"').decision.margin == 0.25
+
+
 def test_only_a_file_with_the_same_name_inherits_the_service(extend):
     parent = f'baseline = "frozen_live"\nservice.path = "served"\n{AMI}{GRID}'
     assert (extend(parent).service, extend(parent).baseline) == (None, None)

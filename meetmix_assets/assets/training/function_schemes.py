@@ -16,7 +16,7 @@ from meetmix_assets.core.user_function import Stamps, UserFunction
 from meetmix_assets.mixing.own_columns import own_columns
 from meetmix_assets.mixing.own_function import choose_meetings, require_loadable
 from meetmix_assets.mixing.schemes import TrainingMeeting, shuffled_mixture
-from meetmix_assets.store.outputs import Fingerprint, Output, Partition
+from meetmix_assets.store.outputs import Fingerprint, Output, Outputs, Partition
 from meetmix_assets.study import Mixture
 from meetmix_assets.study.schemes import FUNCTION_MINUTES, CustomScheme
 
@@ -45,12 +45,21 @@ def function_fingerprint(job: Job, mixture: Mixture, pool_fields: Fingerprint) -
     }
     # Which files it reads is known only from earlier calls. An edit to one gives a new fingerprint, so as to keep
     # the earlier mixture, which is the record of what an adapter was trained on.
-    earlier = [o for o in outputs.versions(partition) if _fields_of(o, without=_EDITED_FILES) == fields]
+    earlier = _drawn_earlier(job, fields)
     stamps = function.stamps_of({path for output in earlier for path in output.manifest.metadata[FILES_READ]})
     for output in earlier:
         if output.manifest.metadata[FILES_READ].items() <= stamps.items():
             return _fields_of(output)
     return fields | ({_EDITED_FILES: digest(stamps)} if earlier else {})
+
+
+def _drawn_earlier(job: Job, fields: Fingerprint) -> list[Output]:
+    """Return the study's own mixtures with these fields or, if it has none, those of the nearest parent that has."""
+    for folder in (job.workspace.folder, *job.workspace.parent_folders):
+        versions = Outputs(folder).versions(Partition(job.asset, job.key))
+        if earlier := [output for output in versions if _fields_of(output, without=_EDITED_FILES) == fields]:
+            return earlier
+    return []
 
 
 def _fields_of(output: Output, without: str = "") -> Fingerprint:
