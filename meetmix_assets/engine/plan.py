@@ -162,10 +162,10 @@ class Planner:
             found = Outputs(parent).find(partition, wanted)
             with suppress(NotCurrentError):  # An old output is checked against its upstream, once that is copied.
                 if found and not (step.rejects and step.rejects(self.job(partition), found)):
-                    reason = f"to be copied from the study '{parent.root.name}'"
-                    if failed := self._failed_calls(partition, found):  # The cached answers are the parent's.
-                        reason += f", but all its calls are made again, because {failed:,} failed there"
-                    return State("missing", [Reason("inherited", reason)], fingerprint=wanted, inherited=found)
+                    if self._failed_calls(partition, found):  # Without the parent's cache, every call is made again.
+                        continue
+                    reason = Reason("inherited", f"to be copied from the study '{parent.root.name}'")
+                    return State("missing", [reason], fingerprint=wanted, inherited=found)
         return None
 
     def _as_last_checked(self, partition: Partition, last_check: LastCheck) -> State:

@@ -32,6 +32,7 @@ _DEPENDENT_KEYS = {
     "corpora.*.path": ("query",),
     "corpora.*.query": ("path",),
     "models.*.id": ("revision",),
+    "models.*.base_url": ("api_key_env", "revision"),
     "tokens.tokenizer": ("revision",),
     "metrics.bertscore_model": ("bertscore_layer",),
     "judge.model": ("even_if_unreliable", "threshold"),

@@ -266,9 +266,9 @@ def test_a_mistake_in_the_prompt_stops_the_run_before_it_starts(rated, prompt, m
         check_before_running(rated.workspace, rated.partitions())
 
 
-def test_an_ablations_plan_says_that_a_parents_output_with_failed_calls_is_asked_for_again(rated):
+def test_an_ablation_does_not_copy_an_output_with_failed_calls(rated):
     rated.script = lambda prompt: "No." if "<Good minutes of Chair: design 0" in prompt else rating(prompt)
     rated.build()
     planned = ablation_of(rated).to_do()
     assert planned[f"rubric_scores/clarity.{POOR}"][1] == "to be copied from the study 'small'"
-    assert "all its calls are made again, because 1 failed there" in planned[f"rubric_scores/clarity.{GOOD}"][1]
+    assert "copied" not in planned[f"rubric_scores/clarity.{GOOD}"][1]

@@ -188,3 +188,12 @@ def test_reopening_sees_an_edit_to_a_parent(write):
     workspace = Workspace.open(write("ours.toml", 'extends = "base.toml"'))
     write("base.toml", AMI + "[training]\nr = 2")
     assert workspace.reopened().study.training.r == 2
+
+
+def test_another_server_gets_neither_the_parents_key_nor_its_revision(tmp_path):
+    model = '[models.api]\nid = "m"\nengine = "openai"\nbase_url = "http://127.0.0.1:1/v1"\n'
+    grid = '[corpora.ami]\n[[grid]]\nmodels = ["api"]\nschemes = ["zero-shot"]\n'
+    (tmp_path / "base.toml").write_text(f'{grid}{model}api_key_env = "OUR_KEY"\nrevision = "may"')
+    (tmp_path / "other.toml").write_text('extends = "base.toml"\n[models.api]\nbase_url = "http://127.0.0.1:2/v1"')
+    api = load_study(tmp_path / "other.toml").models["api"]
+    assert (api.api_key_env, api.revision) == (None, None)
