@@ -108,5 +108,6 @@ def _log_choices(choices: Choices, machine: str) -> None:
     if choices.budgets:
         budgets = ", ".join(map(format_budget, choices.budgets))
         log.info(
-            f"Budgets: {budgets}, for about {choices.training_tokens:,} training tokens. Window: {choices.window:,}."
+            f"Budgets: {budgets} tokens an epoch. The training meetings hold roughly {choices.training_tokens:,}. "
+            f"Window: {choices.window:,}."
         )

@@ -266,3 +266,9 @@ def test_pilots_default_to_enough_steps_and_run_after_the_fixed_mixtures(study):
     pilots = [name for name in order if name.startswith("pilots/")]
     assert (len(pilots), pilots[0], pilots[-1]) == (24, "pilots/best_1K_pruned_p1", "pilots/best_4K_pruned_p12")
     assert order.index("mixtures/balanced_2K_pruned_s42") < order.index(pilots[0])
+
+
+def test_the_plan_gives_the_smallest_gap_at_the_cap_on_automatic_seeds_too(study):
+    study.edit("seeds = [42]", 'seeds = "auto"')
+    study.append("[stopping]\nmax_seeds = 5")
+    assert [found.seeds for found in forecast(study.workspace, []).detectable] == [2, 5]

@@ -54,7 +54,7 @@ class DetectableGaps:
 
 
 def detectable_gaps(workspace: Workspace, sizes: Sizes) -> Iterator[DetectableGaps]:
-    """Yield the gaps for each number of seeds in the grid: in ROUGE-Lsum and, once it is scored, in likelihood."""
+    """Yield the gaps for each number of seeds that the grid has or may reach, in ROUGE-Lsum and likelihood."""
     recipes, study = recipes_of(workspace.systems.values()), workspace.study
     if len(recipes) < 2:
         return
@@ -63,12 +63,13 @@ def detectable_gaps(workspace: Workspace, sizes: Sizes) -> Iterator[DetectableGa
     if not panel.domains:
         return
     trained = [recipe for recipe in recipes if recipe.is_trained]
+    at_the_cap = [recipe for recipe in recipes_of(workspace.with_every_seed.systems.values()) if recipe.is_trained]
     meetings, series = panel.sizes()
     count = len(panel.domains)
     for metric in (_ASSUMED_METRIC, LIKELIHOOD):
         if not (found := variances_for(board, recipes, metric, panel)):
             continue
-        for seeds in sorted({len(recipe.systems) for recipe in trained} or {1}):
+        for seeds in sorted({len(recipe.systems) for recipe in trained + at_the_cap} or {1}):
             design = Design(meetings, series, seeds, min(2, len(trained)), study.metrics.significance_test)
             gaps = {d: detectable_gap(found[0], design, np.eye(count)[n], count) for n, d in enumerate(panel.names)}
             macro = detectable_gap(found[0], design, np.full(count, 1 / count))

@@ -103,7 +103,8 @@ class Estimator:
             basis += f"; starts of vLLM: {starts}"
         memory = None
         if is_training:
-            basis += f"; {epochs.low:.3g}" + (f" to {epochs.high} epochs" if epochs.low < epochs.high else " epochs")
+            basis += f"; {epochs.low:.3g}" + f" to {epochs.high}" * (epochs.low < epochs.high)
+            basis += " epoch" if epochs.high == 1 else " epochs"
             study = self.workspace.study
             memory = training_memory(
                 shape_of(study.models[model].id), study.training_of(model), *self._longest_example, self.gpu
