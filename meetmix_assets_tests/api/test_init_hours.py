@@ -1,6 +1,8 @@
 """`init` forecasts the study that it writes, and `--hours` sizes it. The tutorial's test measures a real CPU."""
 
+import json
 import logging
+import os
 import runpy
 from dataclasses import astuple
 
@@ -79,6 +81,24 @@ def test_a_cpu_that_cannot_be_measured_stops_init_only_if_it_has_hours_to_fit(ex
         write_study_file(exports, file := tmp_path / "ours.toml", 1)
     assert not file.exists()
     assert write_study_file(exports, file).exists()
+
+
+def test_the_measurement_runs_no_script_in_the_working_folder(exports, tmp_path, monkeypatch, smollm2):
+    (installed := tmp_path / "installed").mkdir()
+    (installed / "torch.py").write_text("raise SystemExit('the installed module')")  # It spares the measurement.
+    (tmp_path / "torch.py").write_text("raise SystemExit('a script of the same name')")
+    monkeypatch.setenv("PYTHONPATH", str(installed), prepend=os.pathsep)
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(mm.MeetMixError, match="the installed module"):
+        write_study_file(exports, tmp_path / "ours.toml", 1)
+
+
+def test_meetings_that_are_all_for_dev_get_a_file_but_no_forecast(tmp_path, smollm2):
+    meeting = {"id": "one", "transcript": "Ann: We agree.", "summary": "They agreed.", "split": "dev"}
+    (table := tmp_path / "calls.jsonl").write_text(json.dumps(meeting))
+    with pytest.raises(mm.MeetMixError, match="No meeting is in the train or the test split"):
+        write_study_file(table, file := tmp_path / "ours.toml", 1)
+    assert write_study_file(table, file).exists()
 
 
 def test_a_slower_cpu_gets_a_smaller_study_that_takes_the_same_time(init):

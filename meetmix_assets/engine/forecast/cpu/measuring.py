@@ -26,6 +26,8 @@ def measure_cpu(sizes: Sizes, model: str) -> None:
     """
     study, folder = sizes.workspace.study, sizes.workspace.folder
     meetings = pl.concat(sizes.meetings(domain, "train", "test") for domain in study.domains)
+    if meetings.is_empty():
+        raise MeetMixError("No meeting is in the train or the test split.")
     transcript = min(int(meetings["tokens"].sum()) // len(meetings), _MOST_TRANSCRIPT_TOKENS)
     trial = {
         "shape": asdict(shape_of(study.models[model].id)),
@@ -36,7 +38,8 @@ def measure_cpu(sizes: Sizes, model: str) -> None:
     }
     folder.create()
     log.info("Measuring this CPU, which takes about 20 seconds. Other work on it now would skew the forecast.")
-    command, started = [sys.executable, "-m", f"{__package__}.timing", json.dumps(trial)], time.monotonic()
+    # Without -P, a script in the working folder, such as random.py, would be run in place of the module of that name.
+    command, started = [sys.executable, "-P", "-m", f"{__package__}.timing", json.dumps(trial)], time.monotonic()
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     seconds = time.monotonic() - started
     if done.returncode:
