@@ -3,17 +3,22 @@
 import re
 from pathlib import Path
 
+import polars as pl
+
 from meetmix_assets.api.sql import bundled_queries, connect, query_file, query_text, run_query
 from meetmix_assets.assets.answers.comparing import metrics_of
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.core.hashing import digest, short
 from meetmix_assets.core.progress import log
+from meetmix_assets.decision.ranking import are_partial
 from meetmix_assets.decision.recipes import recipes_of
 from meetmix_assets.decision.statistics.panel import AVERAGES
 from meetmix_assets.report.best_scores import Bold, QueryResult, Vocabulary, best_scores
 from meetmix_assets.report.latex import characters_that_need_a_font, to_floats
+from meetmix_assets.report.partial_scores import ScoredSystem
 from meetmix_assets.report.query_table import MOST_DIGITS, query_table
+from meetmix_assets.study.metrics import plain_spelling
 
 MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS = 5000, 200, 1_000_000
 
@@ -65,9 +70,39 @@ def _vocabulary(workspace: Workspace) -> Vocabulary:
     systems = workspace.with_every_seed.systems
     names = {name for system in systems.values() for name in (system.key, system.model, system.scheme)}
     names |= {recipe.name() for recipe in recipes_of(systems.values())}
-    return Vocabulary(
-        metrics_of(workspace.study), [*workspace.study.domains, *AVERAGES], names, _has_one_tokenizer(workspace)
-    )
+    domains = [*workspace.study.domains, *AVERAGES]
+    return Vocabulary(metrics_of(workspace.study), domains, names, _has_one_tokenizer(workspace), _coverage(workspace))
+
+
+def _coverage(workspace: Workspace) -> dict[str, list[ScoredSystem]]:
+    """This reads the scores, because the stored decision may be outdated, and overlooks a domain without weight."""
+    if not workspace.folder.exists:
+        return {}
+    systems = workspace.with_every_seed.systems
+    recipes = {key: recipe.name() for recipe in recipes_of(systems.values()) for key in recipe.systems.values()}
+    with connect(workspace) as database:
+        query = "SELECT metric, system, domain, n, score FROM scores WHERE status = 'current'"
+        scores = pl.DataFrame(database.sql(query).to_arrow_table()).filter(pl.col("system").is_in(list(recipes)))
+    coverage = {}
+    for (metric,), rows in scores.group_by("metric"):
+        keys, sizes = rows["system"].unique(), {(s, d): n for s, d, n in rows["system", "domain", "n"].rows()}
+        counts = [[sizes.get((key, domain), 0) for domain in workspace.study.domains] for key in keys]
+        flags = dict(zip(keys, are_partial(counts).tolist(), strict=True))
+        if not any(flags.values()):
+            continue
+        means = rows.with_columns(mean=pl.mean("score").over("domain", pl.col("system").replace(recipes)))
+        coverage[metric] = [
+            ScoredSystem(
+                plain_spelling(key),
+                plain_spelling(recipes[key]),
+                frozenset(map(plain_spelling, (systems[key].model, systems[key].scheme))),
+                {column: getattr(systems[key], column) for column in ("budget_tokens", "condition", "seed")},
+                flags[key],
+                pl.concat([own["score"], own["mean"]]).drop_nulls().to_list(),
+            )
+            for (key,), own in means.group_by("system")
+        ]
+    return coverage
 
 
 def _has_one_tokenizer(workspace: Workspace) -> bool:

@@ -5,12 +5,13 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
 from typing import Any, Self
 
 from meetmix_assets.core.errors import MeetMixError, suggest
+from meetmix_assets.report.partial_scores import ScoredSystem, is_about_a_partial_system, systems_meant
 from meetmix_assets.study.metrics import LIKELIHOOD, Metric, metric_named, plain_spelling
 
 Position = tuple[int, int]
@@ -55,6 +56,17 @@ class Vocabulary:
     systems: Collection[str]
     """The keys of its systems, with and without their seeds, and the names of their models and schemes."""
     likelihoods_are_comparable: bool = True
+    coverage: Mapping[str, Sequence[ScoredSystem]] = field(default_factory=dict)
+    """The scored systems of each metric on which some system is partial."""
+
+    @cached_property
+    def plain_systems(self) -> set[str]:
+        return set(map(plain_spelling, self.systems))
+
+    def system(self, written: object) -> str | None:
+        """Return the plain spelling of a system's, recipe's, model's or scheme's name, or None for any other value."""
+        name = plain_spelling(written) if isinstance(written, str) else None
+        return name if name in self.plain_systems else None
 
     def metric(self, written: object) -> Metric | None:
         with suppress(ValueError):
@@ -102,6 +114,33 @@ class QueryResult:
         chosen = set(re.findall(r"(?i)(?<!not )\bmetric\s*==?\s*'([^']*)'", code))
         return self.vocabulary.metrics[chosen.pop()] if len(chosen) == 1 and chosen == mentioned else None
 
+    def metric_of(self, row: int, column: int) -> Metric | None:
+        known, name = self.vocabulary, self.columns[column]
+        is_a_name = name.lower() in known.domains or name in known.systems
+        of_row = self.only_metric if self.metric_column is None else known.metric(self.rows[row][self.metric_column])
+        metric = (of_row if is_a_name else None) or known.metric(name)
+        return metric or (of_row if is_a_name or not _NOT_A_SCORE.search(name) else None)
+
+    def systems_of(self, row: int, column: int, metric: str) -> tuple[list[ScoredSystem], set[str]]:
+        """Return the systems in `coverage` that a cell can be about, and the names in its labels that say so."""
+        named = dict(zip(map(str.lower, self.columns), self.rows[row], strict=True))
+        labels = [value for n, value in enumerate(self.rows[row]) if n != self.metric_column]
+        labels = [label for label in (self.columns[column], *labels) if label not in self.vocabulary.domains]
+        names = set(filter(None, map(self.vocabulary.system, labels)))
+        return systems_meant(self.vocabulary.coverage[metric], names, named), names
+
+    @cached_property
+    def partial_cells(self) -> set[Position]:
+        """The cells whose labels show that they are about a system that is partial on their metric."""
+        return {
+            (row, column)
+            for row in range(len(self.rows) if self.vocabulary.coverage else 0)
+            for column in self.numeric_columns
+            if (metric := self.metric_of(row, column))
+            and metric.name in self.vocabulary.coverage
+            and is_about_a_partial_system(*self.systems_of(row, column, metric.name))
+        }
+
 
 @dataclass(frozen=True)
 class Best:
@@ -125,6 +164,8 @@ def best_scores(result: QueryResult, bold: Bold) -> Best:
     groups: dict[tuple[object, ...], list[tuple[Position, int]]] = defaultdict(list)
     for row in _eligible_rows(result):
         for column, sign in signs.items():
+            if (row, column) in result.partial_cells:
+                continue
             if (score := number_in(result.rows[row][column])) is not None and not math.isnan(score):
                 key = (row,) if across else (column, *(repr(result.rows[row][n]) for n in within))
                 groups[key].append(((row, column), sign or _sign_of_metric(result, row, column, bold)))
@@ -135,7 +176,9 @@ def best_scores(result: QueryResult, bold: Bold) -> Best:
             raise MeetMixError("--bold: higher is better in some of the cells to compare, and lower in others.")
         if not (across or bold.columns):
             _require_distinct_labels(result, [row for row, _ in cells])
-        rivals[max(cells, key=lambda cell: sign * (number_in(result.rows[cell[0]][cell[1]]) or 0))] = cells
+        best = max(cells, key=lambda cell: sign * (number_in(result.rows[cell[0]][cell[1]]) or 0))
+        _require_complete(result, *best)
+        rivals[best] = cells
         directions.add(sign)
     return Best(rivals, _rule(result, directions, across, within))
 
@@ -156,7 +199,7 @@ def _stated_columns(result: QueryResult, written: Sequence[str]) -> dict[int, in
 def _score_columns(result: QueryResult) -> tuple[dict[int, int | None], bool]:
     """Return the columns that hold scores, and whether they are systems, which are compared with each other."""
     known, names = result.vocabulary, {n: result.columns[n] for n in result.numeric_columns}
-    systems = set(map(plain_spelling, (*known.systems, *_ARM_COLUMNS)))
+    systems = known.plain_systems | set(map(plain_spelling, _ARM_COLUMNS))
     of_systems = [n for n, name in names.items() if plain_spelling(name) in systems]
     scores = [n for n, name in names.items() if name.lower() in (*_SCORE_COLUMNS, *known.domains) or known.metric(name)]
     across = len(of_systems) > 1
@@ -192,16 +235,23 @@ def _eligible_rows(result: QueryResult) -> Iterator[int]:
             yield number
 
 
+def _require_complete(result: QueryResult, row: int, column: int) -> None:
+    """Where the labels leave the system or the metric open, the best score must be one that no partial system has."""
+    if "is_partial" in result.columns:
+        return
+    known, score = result.metric_of(row, column), number_in(result.rows[row][column]) or 0.0
+    for metric in (name for name in result.vocabulary.coverage if known is None or name == known.name):
+        systems = result.systems_of(row, column, metric)[0] or result.vocabulary.coverage[metric]
+        if math.isfinite(score) and any(system.is_partial and system.has_score(score) for system in systems):
+            raise MeetMixError(
+                f"--bold: the best score, in row {row + 1}, may be that of a system that is partial on {metric}. "
+                "Select the columns `system` and `metric` too, or mark such rows in a column `is_partial`."
+            )
+
+
 def _sign_of_metric(result: QueryResult, row: int, column: int, bold: Bold) -> int:
     known, name = result.vocabulary, result.columns[column]
-    is_a_name = name.lower() in known.domains or name in known.systems
-    of_row = (
-        result.only_metric if result.metric_column is None else known.metric(result.rows[row][result.metric_column])
-    )
-    metric = (of_row if is_a_name else None) or known.metric(name)
-    if not metric and (is_a_name or not _NOT_A_SCORE.search(name)):
-        metric = of_row
-    if not metric:
+    if not (metric := result.metric_of(row, column)):
         raise MeetMixError(
             f"--bold: it is not clear whether higher or lower is better in '{name}'. Select the column `metric` too, "
             f"or say which with --bold-columns '{name}:max' or '{name}:min'."

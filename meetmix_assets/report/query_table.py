@@ -13,6 +13,7 @@ import polars as pl
 
 from meetmix_assets.report.best_scores import Best, QueryResult
 from meetmix_assets.report.blocks import MINUS, Cell, ReportTable
+from meetmix_assets.report.choice import labelled
 from meetmix_assets.study.metrics import Metric
 
 MOST_DIGITS = 12
@@ -34,6 +35,7 @@ def query_table(
             if cells[r][c].text.partition(" ")[0] == shown:
                 cells[r][c] = replace(cells[r][c], style="best")
     header = [_title(result, column) for column in result.columns]
+    _mark_partial(result, header, cells)
     labels = next((n for n in result.numeric_columns if _is_a_measurement(result, n)), len(header))
     kept, constants = list(range(len(header))), []
     if is_bundled and len(cells) > 1 and labels < len(header):
@@ -44,6 +46,28 @@ def query_table(
     caption = " ".join(filter(None, [caption, stated and f"All rows have {stated}.", best.rule if best else ""]))
     groups = [[[cells[row][n] for n in kept] for row in rows] for rows in _rows_by_metric(result)]
     return ReportTable(name, caption, [header[n] for n in kept], groups, pl.DataFrame(), labels - len(constants))
+
+
+def _mark_partial(result: QueryResult, header: list[str], cells: list[list[Cell]]) -> None:
+    """Mark the system's name where that holds for its whole row or column, and else the score itself."""
+    if not (partial := result.partial_cells):
+        return
+    known, rows = result.vocabulary, range(len(cells))
+    scores = [{n for n in result.numeric_columns if result.metric_of(row, n)} for row in rows]
+    columns = {n for n, name in enumerate(result.columns) if known.system(name)}
+    columns = {n for n in columns if all((row, n) in partial for row in rows)}
+    for column in columns:
+        header[column] = str(labelled(header[column], True))
+    of_partial = {
+        name for systems in known.coverage.values() for s in systems if s.is_partial for name in (s.key, s.recipe)
+    }
+    for row in rows:
+        marked = {n for n in scores[row] - columns if (row, n) in partial}
+        names = [n for n, value in enumerate(result.rows[row]) if n != result.metric_column and known.system(value)]
+        if marked and marked == scores[row] and names:
+            marked = {max(reversed(names), key=lambda n: known.system(result.rows[row][n]) in of_partial)}
+        for column in (n for n in marked if result.rows[row][n] is not None):
+            cells[row][column] = replace(cells[row][column], text=str(labelled(cells[row][column].text, True)))
 
 
 def _is_a_measurement(result: QueryResult, column: int) -> bool:

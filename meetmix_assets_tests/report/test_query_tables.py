@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.report.best_scores import Bold, QueryResult, Vocabulary, best_scores
 from meetmix_assets.report.latex import characters_that_need_a_font, to_floats
+from meetmix_assets.report.partial_scores import ScoredSystem
 from meetmix_assets.report.query_table import query_table
 from meetmix_assets.study.metrics import BUILT_IN_METRICS, Metric
 
@@ -241,3 +242,37 @@ def test_a_table_compiles_in_a_paper_that_loads_only_booktabs(tmp_path):
     command = ["pdflatex", "-halt-on-error", "-draftmode", "paper.tex"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False)
     assert done.returncode == 0, done.stdout[-1000:]
+
+
+WITH_A_PARTIAL = replace(
+    KNOWN,
+    systems=["a", "b", "c", "m", "balanced", "natural", "zero-shot"],
+    coverage={
+        "rouge1": [
+            ScoredSystem(key, key, frozenset(["m", scheme]), {"seed": 1}, key == "c", [score])
+            for key, scheme, score in [("a", "balanced", 0.4), ("b", "zeroshot", 0.5), ("c", "natural", 0.8123)]
+        ]
+    },
+)
+
+
+@pytest.mark.parametrize(
+    ("columns", "rows", "marked"),
+    [
+        ("who rouge1", [("a", 0.4), ("b", 0.5), ("c", 0.8)], "c (partial)"),
+        ("scheme rouge1", [("balanced", 0.4), ("zero-shot", 0.5), ("natural", 0.8)], "natural (partial)"),
+        ("metric a b c", [("rouge1", 0.4, 0.5, 0.8)], "c (partial)"),
+        ("metric a b c", [("rouge1", 0.4, 0.5, 0.8), ("rouge2", None, None, 0.1)], "0.800 (partial)"),
+        ("system rouge1 rouge2", [("a", 0.4, None), ("b", 0.5, None), ("c", 0.8, 0.1)], "0.800 (partial)"),
+    ],
+)
+def test_a_partial_system_is_marked_and_never_bold_however_the_result_names_it(columns, rows, marked):
+    assert bold_in(columns, rows, known=WITH_A_PARTIAL) == ["0.500"]
+    made = table(columns, rows, known=WITH_A_PARTIAL)
+    assert [text for row in [made.header, *texts(made)] for text in row if "partial" in text] == [marked]
+
+
+def test_a_best_score_that_may_be_a_partial_system_s_is_refused():
+    assert bold_in("label rouge1", [("Ours", 0.4), ("Base", 0.5)], known=WITH_A_PARTIAL) == ["0.500"]
+    with pytest.raises(MeetMixError, match="partial on rouge1"):
+        bold_in("label rouge1", [("Ours", 0.4), ("Theirs", 0.81)], known=WITH_A_PARTIAL)
