@@ -137,8 +137,11 @@ def _print_ranking(advice: "Advice", labels: Sequence[str], shown: Sequence["Can
     columns: dict[str, list[Any]] = {
         "system": list(labels),
         "seeds": [len(candidate.systems) if candidate.condition and candidate.systems else None for candidate in shown],
-        "score": [candidate.score for candidate in shown],
-        "95% interval": [None if c.ci_low is None else f"{c.ci_low:.4f} to {c.ci_high:.4f}" for c in shown],
+        "score": ["none" if advice.lacks_a_domain(candidate) else candidate.score for candidate in shown],
+        "95% interval": [
+            None if c.ci_low is None or advice.lacks_a_domain(c) else f"{c.ci_low:.4f} to {c.ci_high:.4f}"
+            for c in shown
+        ],
         "first minus it": [candidate.gap.difference if candidate.gap else None for candidate in shown],
         "p against the first": [candidate.p_value for candidate in shown],
     }

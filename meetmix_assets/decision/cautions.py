@@ -170,7 +170,7 @@ def _coverage(context: ComparisonContext, entries: Sequence[Entry]) -> Iterator[
         if entry.candidate.is_partial and entry.candidate.gap:
             outcome = on_those.get(entry.candidate.gap.verdict, "cannot be told from it")
             said += ", and there " + named(entries[0].name) + f" {outcome}"
-        yield said + ". The column meeting_scores.caveat says why the others lack one."
+        yield said + ". The column meeting_scores.caveat says why it has none on the other meetings."
     if rest := [entry.name for entry in short[5:]]:
         yield "These lack some scores too: " + some_named(rest) + "."
 

@@ -181,6 +181,12 @@ class Decision:
     def zero_shot(self) -> Candidate | None:
         return zero_shot_in(self.ranking)
 
+    def lacks_a_domain(self, candidate: Candidate) -> bool:
+        """Whether its `score` leaves out a domain that counts in the others' scores. A micro mean needs no domain."""
+        lacking = (d for d, weight in self.goal.weights.items() if weight and candidate.by_domain[d] is None)
+        is_scored = (other.by_domain[domain] is not None for domain in lacking for other in self.ranking)
+        return self.goal.weighting != "micro" and any(is_scored)
+
     def best_in(self, domain: str) -> Candidate | None:
         """The candidate with the best score in a domain, of those that are scored on the most meetings."""
         whole = [c for c in self.ranking if not c.is_partial]

@@ -163,7 +163,10 @@ def bound_in_words(loss: float) -> str:
 
 def _gap_in_words(rival: Entry) -> str:
     gap = rival.gap
-    size = f"{gap.difference:+z.3f} (95% interval {gap.ci_low:z.3f} to {gap.ci_high:z.3f})"
+    interval = (
+        "the same on every meeting" if gap.ci_low is None else f"95% interval {gap.ci_low:z.3f} to {gap.ci_high:z.3f}"
+    )
+    size = f"{gap.difference:+z.3f} ({interval})"
     return Text("Its gap to ", named(rival.name), f" is {size}.")
 
 

@@ -25,6 +25,6 @@ COMMENT ON COLUMN scores.metric IS 'The metric';
 COMMENT ON COLUMN scores.domain IS 'A domain; or macro (domains weigh the same) or micro (meetings weigh the same)';
 COMMENT ON COLUMN scores.n IS 'The meetings behind the score';
 COMMENT ON COLUMN scores.score IS 'The mean score';
-COMMENT ON COLUMN scores.ci_low IS 'The lower end of the 95% interval; NULL where there are too few meetings';
+COMMENT ON COLUMN scores.ci_low IS 'The lower end of the 95% interval; NULL where there are too few meetings, or nothing shows how much scores vary';
 COMMENT ON COLUMN scores.ci_high IS 'The upper end of the 95% interval';
 COMMENT ON COLUMN scores.judge_engine IS 'The engine behind a judge''s score, or NULL. entailment is not the paper''s judge';

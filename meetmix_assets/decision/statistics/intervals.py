@@ -33,7 +33,7 @@ def weighted_estimate(name: str, noise: Noise, weights: Floats, bounds: tuple[fl
     if mean is None:
         return Estimate(name, meetings, None, None, None)
     # Without two series, or with scores that are all the same, nothing shows how far the mean may be off.
-    if noise.series[counted].max() < 2 or not mean.margin_of_error:
+    if noise.series[counted].max() < 2 or not mean.has_spread:
         return Estimate(name, meetings, mean.value, None, None)
     low, high = np.clip([mean.value - mean.margin_of_error, mean.value + mean.margin_of_error], *bounds).tolist()
     return Estimate(name, meetings, mean.value, min(low, mean.value), max(high, mean.value))

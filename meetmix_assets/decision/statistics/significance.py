@@ -67,9 +67,14 @@ class Mean:
     @property
     def interval(self) -> tuple[float, float] | tuple[None, None]:
         """The 95% interval. It excludes a number exactly when `p_against` that number is 0.05 or less."""
-        if not self.is_testable:
+        if not (self.is_testable and self.has_spread):
             return None, None
         return self.value - self.margin_of_error, self.value + self.margin_of_error
+
+    @property
+    def has_spread(self) -> bool:
+        """False if all the values are the same. Their variance is then zero, or a rounding error, as for six of 0.8."""
+        return self.margin_of_error > ROUNDING_ERROR * max(1.0, abs(self.value))
 
     @property
     def margin_of_error(self) -> float:
