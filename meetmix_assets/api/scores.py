@@ -8,7 +8,6 @@ import duckdb
 from meetmix_assets.api.sql import connect
 from meetmix_assets.assets.answers.comparing import metrics_of
 from meetmix_assets.assets.answers.contrasts import stored_analysis
-from meetmix_assets.assets.answers.report import study_option
 from meetmix_assets.assets.validation.probing import judge_cautions
 from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.engine.plan import Planner
@@ -35,7 +34,8 @@ class ScoreSummary:
     short_names: dict[str, str]
 
 
-def score_summary(workspace: Workspace) -> ScoreSummary:
+def score_summary(workspace: Workspace, study_option: str) -> ScoreSummary:
+    """`study_option` is what follows `--study` in the commands that the notes suggest."""
     planner = Planner(workspace)
     unreliable, cautions = judge_cautions(workspace, planner)
     analysed = planner.current(Partition("contrasts", WHOLE_STUDY))
@@ -46,7 +46,7 @@ def score_summary(workspace: Workspace) -> ScoreSummary:
         notes = [f"{BUILT_IN_METRICS[metric].title} is UNRELIABLE: {why}." for metric, why in unreliable.items()]
         if not shown.isdisjoint(FACT_METRICS):
             notes += cautions
-        notes += [*_notes(database, study_option(workspace)), workspace.study.notice]
+        notes += [*_notes(database, study_option), workspace.study.notice]
     return ScoreSummary(columns, rows, list(filter(None, notes)), names)
 
 

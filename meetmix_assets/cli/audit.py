@@ -55,7 +55,8 @@ def audit_command(
             found = [flaw for flaw in flaws if flaw.name == name]
             _print_check(name, description, found, show_all or name == UNREADABLE)
         if doubted := next((flaw.to_exclude for flaw in flaws if flaw.name in MISREADING_CHECKS), None):
-            print(printable(f"\nTo see how a meeting is read: meetmix audit --show {shlex.quote(doubted)}"))
+            again = shlex.join(["meetmix", "audit", "--show", doubted, *(["--study", study] if study else [])])
+            print(printable(f"\nTo see how a meeting is read: {again}"))
         _print_exclusions(workspace, flaws)
     if unreadable := sum(flaw.name == UNREADABLE for flaw in flaws):
         log.error(f"`meetmix run` would stop at the {unreadable} problems under {UNREADABLE}.")

@@ -1,5 +1,6 @@
 """`meetmix run`: build the study, then print its answer and its scores."""
 
+import shlex
 from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Annotated
@@ -8,6 +9,7 @@ import typer
 
 from meetmix_assets.cli.common.console import print_grouped, print_wrapped
 from meetmix_assets.cli.common.options import Only, Seeds, Strict, StudyOption, Until, open_workspace
+from meetmix_assets.cli.common.suggestions import pasteable
 from meetmix_assets.core.progress import progress_on_one_line
 
 if TYPE_CHECKING:
@@ -57,27 +59,34 @@ def run_command(
         if not tally.exit_code:
             tally.report()
         try:
-            print_summary(workspace.with_recorded_seeds(), tally.stopping)
+            print_summary(workspace.with_recorded_seeds(), tally.stopping, study)
         finally:
             if tally.exit_code:
                 tally.report()
     raise typer.Exit(tally.exit_code)
 
 
-def print_summary(workspace: "Workspace", stopping: Sequence[str] = ()) -> None:
+def print_summary(workspace: "Workspace", stopping: Sequence[str] = (), study: str | None = None) -> None:
+    """`study` is the study as the user named it."""
     from meetmix_assets.api.run import answer_and_report, report_is_outdated
     from meetmix_assets.api.scores import score_summary
 
     if not workspace.folder.exists:
         return
-    summary, (answer, report) = score_summary(workspace), answer_and_report(workspace)
+
+    def say(text: str) -> None:
+        print_wrapped(pasteable(text, study, bool(workspace.last_check)))
+
+    summary = score_summary(workspace, shlex.quote(study or workspace.origin))
+    answer, report = answer_and_report(workspace)
     for text in filter(None, [answer, "\n".join(stopping)]):
-        print_wrapped(f"{text}\n")
-    print_grouped(summary.columns, summary.rows, summary.short_names)
+        say(f"{text}\n")
+    if summary.rows:
+        print_grouped(summary.columns, summary.rows, summary.short_names)
     for note in summary.notes:
         if note not in (answer or ""):
-            print_wrapped(note)
+            say(note)
     if report:
         print(f"The report: {report}")
     elif report_is_outdated(workspace):
-        print("The report is outdated. `meetmix report` builds it again, and trains nothing.")
+        say("The report is outdated. `meetmix report` builds it again, and trains nothing.")

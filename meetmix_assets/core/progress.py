@@ -6,7 +6,7 @@ import re
 import shutil
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 
@@ -54,9 +54,11 @@ class ForwardTo(logging.Handler):
 
 
 class _Formatter(logging.Formatter):
+    reword: Callable[[str], str] = str
+
     def format(self, record: logging.LogRecord) -> str:
         level = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
-        return printable(level + super().format(record))
+        return printable(level + self.reword(super().format(record)))
 
 
 class _Handler(logging.StreamHandler):  # type: ignore[type-arg]
@@ -113,6 +115,13 @@ def log_to_standard_error() -> None:
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+
+
+def reword_on_standard_error(reword: Callable[[str], str]) -> None:
+    """Change the lines that the terminal gets from now on. Logs that are stored keep the original."""
+    for handler in log.handlers:
+        if isinstance(handler.formatter, _Formatter):
+            handler.formatter.reword = reword
 
 
 def printable(text: str) -> str:

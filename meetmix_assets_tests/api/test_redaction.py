@@ -227,7 +227,7 @@ def test_another_language_is_refused_by_the_built_in_recogniser(study, said):
 def test_a_file_that_cannot_be_read_is_named_by_the_audit_and_not_in_the_folder(planted):
     file = planted.folder / "design.jsonl"
     write_rows(file, read_rows(file) + read_rows(file)[-1:])
-    assert "`meetmix audit` gives the details" in planted.cli("run", "--until", "corpora").stderr
+    assert "` gives the details" in planted.cli("run", "--until", "corpora").stderr
     assert "duplicate id 'test 2 with Priyanka'" in planted.cli("audit").stdout
     assert files_with_names(planted.home) == []
 

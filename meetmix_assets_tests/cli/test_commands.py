@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import shlex
 import signal
 import subprocess
 
@@ -38,7 +39,9 @@ def test_a_quiet_run_shows_warnings_but_no_progress_and_ends_with_the_answer(bui
     for caution in ("Whether fine-tuning helps needs more seeds", "Only wording was compared", "With one seed"):
         assert caution in answer
     assert lines[-1].endswith("report.html")
-    assert max(map(len, lines[:-1])) <= 100
+    assert max(len(line) for line in lines[:-1] if "--study" not in line) <= 100
+    [suggested] = [line for line in lines if "FROM checks" in line]
+    assert shlex.split(suggested[suggested.index("meetmix") :])[-2:] == ["--study", str(built.file)]
 
 
 def test_a_long_name_in_a_wide_script_is_cut_to_what_a_file_system_takes(built):

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import sys
 import textwrap
 from collections.abc import Mapping, Sequence
@@ -19,6 +20,7 @@ USER_MISTAKE = 2
 
 WIDTH = 100
 _BETWEEN_COLUMNS = 2
+_COMMAND = re.compile(r"`meetmix [^`]*`|(?<=: )meetmix .*")
 
 
 def print_table(columns: Sequence[str], rows: Rows, title: str | None = None) -> None:
@@ -43,9 +45,12 @@ def print_table(columns: Sequence[str], rows: Rows, title: str | None = None) ->
 
 
 def print_wrapped(text: str) -> None:
+    """A command stays on one line, so that it can be pasted."""
     for line in printable(text).split("\n"):
         indent = " " * (len(line) - len(line.lstrip()) + 2)
-        print(textwrap.fill(line, WIDTH, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False))
+        glued = _COMMAND.sub(lambda found: found[0].replace(" ", "\0"), line)
+        wrapped = textwrap.fill(glued, WIDTH, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
+        print(wrapped.replace("\0", " "))
 
 
 def print_grouped(columns: Sequence[str], groups: Mapping[str, Rows], short_names: Mapping[str, str]) -> None:

@@ -4,6 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from meetmix_assets.cli.common.suggestions import pasteable
+from meetmix_assets.core.progress import reword_on_standard_error
+
 if TYPE_CHECKING:
     from meetmix_assets.assets.workspace import Workspace
 
@@ -54,6 +57,8 @@ def open_workspace(study: str | None, needs_service: bool = False) -> "Workspace
     from meetmix_assets.assets.workspace import DEFAULT_STUDY, Workspace
     from meetmix_assets.engine.storage import fetched
 
-    workspace = fetched(Workspace.open(study or DEFAULT_STUDY), needs_service)
+    opened = Workspace.open(study or DEFAULT_STUDY)
+    reword_on_standard_error(lambda line: pasteable(line, study, bool(opened.last_check)))
+    workspace = fetched(opened, needs_service)
     workspace.warn_if_unchecked()
     return workspace
