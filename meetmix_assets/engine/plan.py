@@ -13,7 +13,7 @@ from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.engine.reasons import NotCurrentError, Reason, change_of, is_a_digest
 from meetmix_assets.llm.prompt import Prompt
 from meetmix_assets.store.last_check import LastCheck
-from meetmix_assets.store.outputs import Damage, Fingerprint, Output, Outputs, Partition
+from meetmix_assets.store.outputs import EDITED_FILES, Damage, Fingerprint, Output, Outputs, Partition
 
 Status = Literal["current", "missing", "outdated"]
 _MOST_REASONS_SHOWN = 5
@@ -228,6 +228,8 @@ class Planner:
         differing = [f for f in wanted | stored if wanted.get(f, ...) not in (UNKNOWN, stored.get(f, ...))]
         inputs = {field: Partition(*field.split("/", 1)) for field in differing if _names_a_partition(field)}
         own = [field for field in differing if field not in inputs]
+        if EDITED_FILES not in wanted and len(own) > 1:  # An earlier edit is no cause of this change.
+            own = [field for field in own if field != EDITED_FILES]
         digests = [field for field in own if inputs and is_a_digest(field, stored, wanted)]  # They say the least.
         yield from (change_of(field, stored, wanted) for field in own if field not in digests)
         for field, partition in inputs.items():

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from meetmix_assets.core.errors import MeetMixError
+from meetmix_assets.core.errors import MeetMixError, some_of
 from meetmix_assets.core.hashing import DIGEST_PREFIX
-from meetmix_assets.store.outputs import Fingerprint, Partition
+from meetmix_assets.store.outputs import EDITED_FILES, Fingerprint, Partition
 
 ReasonKind = Literal[
     "up to date",
@@ -44,6 +44,11 @@ def is_a_digest(field: str, stored: Fingerprint, wanted: Fingerprint) -> bool:
 
 def change_of(field: str, stored: Fingerprint, wanted: Fingerprint) -> Reason:
     """Describe a field that differs. A fingerprint leaves out a setting that has its default value."""
+    if field == EDITED_FILES:
+        names = edit["names"] if isinstance(edit := wanted.get(field), dict) else []
+        return Reason(
+            "changed", f"{some_of(names, 3)}, which the function reads, changed" if names else f"{field} changed"
+        )
     is_opaque = is_a_digest(field, stored, wanted)
     if field not in stored:
         change = "is now used" if is_opaque else f"is now {wanted[field]}"

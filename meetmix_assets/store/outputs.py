@@ -20,6 +20,8 @@ from meetmix_assets.store.placeholders import fetch_weights
 from meetmix_assets.store.tables import TABLES
 
 Fingerprint = dict[str, Any]
+EDITED_FILES = "a file that the function reads"
+"""The field of a fingerprint that records an edit to files that a user's function read, with their `names`."""
 Row = dict[str, Any]
 MANIFEST = "manifest.json"
 IN_USE = "in_use"

@@ -184,7 +184,11 @@ def _scheme_conflicts(study: Study) -> Iterator[str]:
             yield f"schemes.{name}: that name is built in. Choose another."
         for key, domains in (("domains", scheme.domains), ("weights", scheme.weights)):
             for domain in (domain for domain in domains or () if domain not in study.training_domains):
-                yield f"schemes.{name}.{key}: '{domain}' is not trained on. {suggest(domain, study.training_domains)}"
+                if domain in study.corpora:
+                    yield f"schemes.{name}.{key}: the corpus '{domain}' is test_only, so it is not trained on."
+                else:
+                    hint = suggest(domain, study.training_domains)
+                    yield f"schemes.{name}.{key}: no corpus is named '{domain}'. {hint}"
         if scheme.weights and (lacking := [d for d in study.training_domains_of(name) if d not in scheme.weights]):
             zero = "means that its loss does not matter" if scheme.kind == "search" else "leaves a domain out"
             yield f"schemes.{name}.weights: give one for {', '.join(lacking)} too; 0 {zero}."

@@ -98,6 +98,10 @@ def test_meetings_on_which_a_function_returns_none_are_in_no_mean_and_flatter_no
     assert (last.name, last.is_partial) == ("external_picky", True)
     assert "The function of easy returned None for 2 of 4 meetings" in page
     assert "The function of forgot returned None for all 4 meetings" in page
+    assert "The function of forgot returned None for 4 of 4" not in page
+    table = study.latex("SELECT system, score FROM scores WHERE metric = 'easy' AND domain = 'micro'", bold=True)
+    assert r"external\_picky (partial) & 9" in table
+    assert table.count(r"\textbf{1") == 2
     assert "none has a usable forgot score" in study.advise(metric="forgot").answer[0]
 
 

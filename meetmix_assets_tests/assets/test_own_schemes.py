@@ -8,6 +8,7 @@ import pytest
 
 import meetmix_assets as mm
 from meetmix_assets.api.plan import forecast
+from meetmix_assets.assets.training.mixtures import _budget_used
 from meetmix_assets.assets.training.trained_on import mixture_behind
 from meetmix_assets.core.bundled import BUNDLED
 from meetmix_assets.engine import scheduling
@@ -15,6 +16,7 @@ from meetmix_assets.engine.listener import Listener
 from meetmix_assets.engine.plan import Planner
 from meetmix_assets.engine.selection import all_partitions
 from meetmix_assets.engine.time_left import TimeLeft
+from meetmix_assets.mixing.schemes import TrainingMeeting, draw_mixture
 from meetmix_assets.store.outputs import Partition
 from meetmix_assets.training import qlora
 from meetmix_assets_tests.studies import BALANCED, read_rows, write_rows
@@ -126,6 +128,7 @@ def test_an_edit_to_a_column_or_to_a_file_that_the_function_reads_draws_again(bu
     assert not current(built, "mixtures", MIXTURE).manifest.findings["budget_allotted"].passed
 
     cutoff.write_text("most\n1")
+    assert built.to_do()[f"mixtures/{MIXTURE}"] == ("outdated", "cutoff.csv, which the function reads, changed")
     built.build(until="mixtures")
     assert (len(first), len(drawn(built))) == (2, 4)
     assert built.to_do()[f"adapters/{ADAPTER}"][0] == "outdated"
@@ -227,7 +230,7 @@ def test_balanceds_adapters_can_be_kept_after_a_corpus_is_added(built, monkeypat
         ('domains = ["design"]', "it needs a function, .* or a kind"),
         ('function = "mine.py:select"\nalpha = 1', "a function takes the keys function, files, time_limit, not alpha"),
         ('function = "mine.py:select"\nkind = "capped"', "takes the key max_repeats, and no other"),
-        ('function = "mine.py:select"\ndomains = "desing"', "'desing' is not trained on. Did you mean 'design'"),
+        ('function = "mine.py:select"\ndomains = "desing"', "no corpus is named 'desing'. Did you mean 'design'"),
         ('function = "mine.py:select"\ndomains = []', "domains is empty"),
         ('kind = "weights"\nweights = {design = 0, standup = 1}\ndomains = ["design"]', "a weight above zero"),
         ('kind = "search"\ndomains = ["design"]', "two or more training domains"),
@@ -240,3 +243,10 @@ def test_a_mistake_in_the_section_stops_the_run_before_it_starts(study, stated, 
     with pytest.raises(mm.MeetMixError, match=message) as refused:
         study.open().run()
     assert not isinstance(refused.value, mm.RunFailedError)
+
+
+def test_a_function_is_warned_of_a_small_mixture_only_if_balanced_would_fill_more():
+    pools = {domain: [TrainingMeeting(domain, str(n), 83) for n in range(9)] for domain in "ab"}
+    balanced = draw_mixture(pools, {"a": 400, "b": 400}, 1)
+    assert sum(meeting.tokens for meeting in balanced) == 664
+    assert [_budget_used(800, chosen, pools, 1).passed for chosen in (balanced, balanced[1:])] == [True, False]

@@ -59,8 +59,10 @@ def _findings(metric: str, unscored: list[str], meetings: int) -> dict[str, Find
             "Check that it ends in a return statement.",
         ),
         "all_meetings_scored": finding(
-            unscored,
-            "The function returned a number for every meeting.",
+            [] if none_at_all else unscored,
+            "There are no scores, which has_scores reports."
+            if none_at_all
+            else "The function returned a number for every meeting.",
             f"The function of {metric} returned None for {{n}} of {meetings:,} meetings, which are in no mean: "
             "{which}.",
         ),
@@ -76,7 +78,7 @@ def _findings(metric: str, unscored: list[str], meetings: int) -> dict[str, Find
     metrics=lambda study: [study.metrics.custom_metrics[name] for name in study.metrics.functions],
     checks={
         "has_scores": Check("The metric's function returned a number for at least one meeting.", "error"),
-        "all_meetings_scored": Check("The metric's function returned None for no meeting."),
+        "all_meetings_scored": Check("The metric's function returned None for no meeting, unless has_scores fails."),
     },
     preflight=_preflight,
     rejects=_read_files_that_changed,

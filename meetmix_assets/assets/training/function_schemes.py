@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping
 from functools import partial
+from pathlib import PurePath
 
 import polars as pl
 
@@ -16,14 +17,13 @@ from meetmix_assets.core.user_function import Stamps, UserFunction
 from meetmix_assets.mixing.own_columns import own_columns
 from meetmix_assets.mixing.own_function import choose_meetings, require_loadable
 from meetmix_assets.mixing.schemes import TrainingMeeting, shuffled_mixture
-from meetmix_assets.store.outputs import Fingerprint, Output, Outputs, Partition
+from meetmix_assets.store.outputs import EDITED_FILES, Fingerprint, Output, Outputs, Partition
 from meetmix_assets.study import Mixture
 from meetmix_assets.study.schemes import FUNCTION_MINUTES, CustomScheme
 
 FILES_READ = "files read"
 """The key of a mixture's metadata that holds the stamps of the files that its function read."""
 
-_EDITED_FILES = "a file that the function reads"
 _OPTIONAL_COLUMNS = ("date", "group_id", "subset")
 _QUICK_SECONDS = 10
 
@@ -50,14 +50,20 @@ def function_fingerprint(job: Job, mixture: Mixture, pool_fields: Fingerprint) -
     for output in earlier:
         if output.manifest.metadata[FILES_READ].items() <= stamps.items():
             return _fields_of(output)
-    return fields | ({_EDITED_FILES: digest(stamps)} if earlier else {})
+    if not earlier:
+        return fields
+    last = last_used if (last_used := outputs.last_used(partition)) in earlier else None
+    read = (last or earlier[-1]).manifest.metadata[FILES_READ]
+    # A report can give this reason, so it holds no path.
+    names = sorted(PurePath(path).name for path, stamp in read.items() if stamps[path] != stamp)
+    return fields | {EDITED_FILES: {"names": names, "stamps": digest(stamps)}}
 
 
 def _drawn_earlier(job: Job, fields: Fingerprint) -> list[Output]:
     """Return the study's own mixtures with these fields or, if it has none, those of the nearest parent that has."""
     for folder in (job.workspace.folder, *job.workspace.parent_folders):
         versions = Outputs(folder).versions(Partition(job.asset, job.key))
-        if earlier := [output for output in versions if _fields_of(output, without=_EDITED_FILES) == fields]:
+        if earlier := [output for output in versions if _fields_of(output, without=EDITED_FILES) == fields]:
             return earlier
     return []
 

@@ -16,7 +16,7 @@ from meetmix_assets.assets.workspace import Workspace
 from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.core.hashing import rows_digest
 from meetmix_assets.mixing.allocations import ALLOCATIONS
-from meetmix_assets.mixing.schemes import Pools, TrainingMeeting, draw_mixture, quotas_of
+from meetmix_assets.mixing.schemes import Pools, TrainingMeeting, draw_mixture, fill_quota, quotas_of
 from meetmix_assets.store.outputs import Draft, Finding, Fingerprint, Output, Partition, Row
 from meetmix_assets.study import Mixture
 from meetmix_assets.study.budget import ALL
@@ -72,10 +72,13 @@ def _budget_allotted(budget: int | None, quotas: dict[str, int] | None) -> Findi
     )
 
 
-def _budget_used(budget: int, drawn: list[TrainingMeeting]) -> Finding:
+def _budget_used(budget: int, drawn: list[TrainingMeeting], pools: Pools, seed: int) -> Finding:
+    """Whole meetings cannot fill a small budget, so the measure is what `balanced` fills of it from the same pool."""
     tokens = sum(meeting.tokens for meeting in drawn)
     said = f"The function chose {tokens:,} of the {budget:,} tokens"
-    if tokens >= _QUOTA_MET * budget:
+    quotas = quotas_of("balanced", budget, pools)
+    balanced = (meeting for domain, pool in pools.items() for meeting in fill_quota(pool, quotas[domain], seed))
+    if tokens >= _QUOTA_MET * budget or tokens >= _QUOTA_MET * sum(meeting.tokens for meeting in balanced):
         return Finding(True, f"{said}.")
     return Finding(False, f"{said}, so this mixture is smaller than those that it is compared with.")
 
@@ -224,7 +227,7 @@ def mixtures(job: Job, draft: Draft) -> Built:
         allowed = _allowed_by(custom_scheme, lengths)
         pools, quotas, budget = pools_of(allowed), None, budget or 0
         drawn, of_function[FILES_READ] = chosen_by_function(job, mixture, allowed, budget)
-        allotted = _budget_used(budget, drawn)
+        allotted = _budget_used(budget, drawn, pools, mixture.seed)
     else:
         pools, quotas, drawn = draw(mixture, lengths, custom_scheme, searched)
         allotted = _budget_allotted(budget, quotas)
