@@ -91,7 +91,7 @@ def evidence_of(
         return rows.filter(pl.col("system").is_in(list(keys))) if "system" in rows.columns else rows
 
     lacking = [{"asset": "metric_scores", "partition": key, "status": "missing"} for key in unscored]
-    record = {"built_at": "from generated scores"}
+    record = {"built_at": "from generated scores", "bibtex": ""}
     analysis = analyse_study(study, board)
     return Evidence(study, board, analysis, comparisons, lacking, [], record, read, estimates)
 

@@ -11,7 +11,7 @@ import torch
 @contextmanager
 def _through_onednn() -> Iterator[None]:
     """torch hands float32 products to oneDNN only if it may round them. oneDNN then does so only on a CPU with AMX."""
-    matmul = torch.backends.mkldnn.matmul
+    matmul = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
     before, matmul.fp32_precision = matmul.fp32_precision, "bf16"
     try:
         yield

@@ -35,5 +35,5 @@ def _forward(layer: Any, x: torch.Tensor) -> torch.Tensor:
     kept = rows * dropout_mask(rows.shape, rate).view(torch.uint8).to(x.dtype) if rate else rows
     # The LoRA scale and the dropout scale are both applied where the tensor is narrowest.
     narrow = linear(kept, down) * (layer.scaling["default"] / (1 - rate))
-    result = layer.base_layer(rows)
-    return result.addmm_(narrow, up.T.to(result.dtype)).unflatten(0, x.shape[:-1])
+    result: torch.Tensor = layer.base_layer(rows)
+    return result.addmm_(narrow, up.T.to(result.dtype)).view(*x.shape[:-1], -1)

@@ -251,7 +251,7 @@ def test_series_count_by_default_and_changing_that_rescores_nothing(study):
 
 def test_no_verdict_is_given_on_series_that_have_changed_since_they_were_read(built):
     built.edit_meeting("design", "test", group_id="new")
-    with pytest.raises(mm.MeetMixError, match=r"series in design.*meetmix run --until corpora"):
+    with pytest.raises(mm.MeetMixError, match=r"of design form a series.*meetmix run --until corpora"):
         opened(built).advise()
     assert built.build() == ["corpora/design"]
     assert opened(built).advise().ranking

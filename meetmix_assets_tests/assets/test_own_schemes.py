@@ -14,6 +14,7 @@ from meetmix_assets.core.bundled import BUNDLED
 from meetmix_assets.engine import scheduling
 from meetmix_assets.engine.listener import Listener
 from meetmix_assets.engine.plan import Planner
+from meetmix_assets.engine.processes import Key, Processes, Value
 from meetmix_assets.engine.selection import all_partitions
 from meetmix_assets.engine.time_left import TimeLeft
 from meetmix_assets.mixing.schemes import TrainingMeeting, draw_mixture
@@ -78,7 +79,7 @@ def test_adapters_that_turn_out_the_same_do_not_train_side_by_side(study, monkey
     study.build(until="mixtures")
     started = []
 
-    class Recording(scheduling.Processes):
+    class Recording(Processes[Key, Value]):
         """It starts nothing, and every partition ends when it is first waited for."""
 
         keys = ()
@@ -104,7 +105,7 @@ def test_the_pool_is_the_training_meetings_as_trained_on_with_the_users_columns(
     write_function(built, "pool.with_columns(budget=budget).write_parquet('seen.parquet')", "return pool")
     add_scheme(built, budget="all")
     built.build(until="mixtures", only=["mine*"])
-    pool = pl.read_parquet(built.folder / "seen.parquet")
+    pool = pl.read_parquet(built.folder / "seen.parquet", glob=False)
     assert pool["domain", "meeting_id"].rows() == built.sql(
         "SELECT domain, meeting_id FROM meetings WHERE split = 'train' ORDER BY ALL"
     )
