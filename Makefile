@@ -20,7 +20,8 @@ ui: install
 	@$(BIN)/meetmix ui --study '$(STUDY)'
 
 # Run two test workers with one thread each. With more threads than cores, torch is ten times slower.
-PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+# Many tests start a command, which would compile the package again each time if bytecode were not kept.
+PYTEST := PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 test: install
 	$(PYTEST) -m 'not slow and not services'
