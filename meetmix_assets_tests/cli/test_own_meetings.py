@@ -28,6 +28,7 @@ def test_a_folder_goes_through_init_audit_run_advise_export_and_summarize(tmp_pa
     assert "exists already" in study.cli("init", str(folder), "--out", str(study.file)).stderr
     study.edit("HuggingFaceTB/SmolLM2-135M-Instruct", tiny_model.location)
     study.edit("FacebookAI/roberta-base", "")
+    study.edit('systems = ["*"]', "systems = []")  # The tutorial's test runs the judge that `init` chooses.
     assert "no gap can ever be significant" in study.cli("audit").stdout
 
     assert study.cli("run", "--only", "*balanced*_s42").returncode == 0

@@ -75,20 +75,31 @@ def pause_after_a_new_checkpoint(study, cluster):
     while saved() == before:
         assert time.monotonic() < deadline
         time.sleep(0.02)
-    for process in cluster[1].children(recursive=True):
-        with suppress(psutil.NoSuchProcess):
-            if WORKER_MODULE in process.cmdline():
-                process.send_signal(signal.SIGSTOP)
-                assert (process.environ()["HF_TOKEN"], "OPENAI_API_KEY" in process.environ()) == (
-                    SECRETS["HF_TOKEN"],
-                    False,
-                )
+    for worker in pause_the_workers(cluster):
+        assert (worker["HF_TOKEN"], "OPENAI_API_KEY" in worker) == (SECRETS["HF_TOKEN"], False)
     [job] = jobs("RUNNING")
     return job
 
 
-def time_out(job):
+def pause_the_workers(cluster):
+    """Return their environments."""
+    paused = []
+    for process in cluster[1].children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            if WORKER_MODULE in process.cmdline():
+                process.send_signal(signal.SIGSTOP)
+                paused.append(process.environ())
+    return paused
+
+
+def time_out(job, cluster):
+    """Slurm's warning of the time limit can come half a minute before the limit is enforced, and wakes the worker."""
     slurm("scontrol", "update", f"JobId={job}", "EndTime=now+2")
+    deadline = time.monotonic() + 120
+    while job in jobs("RUNNING"):
+        assert time.monotonic() < deadline
+        pause_the_workers(cluster)
+        time.sleep(0.1)
     assert eventually(lambda: job in jobs("TIMEOUT"), 120)
 
 
@@ -125,7 +136,7 @@ def test_a_run_survives_a_restart_a_cancel_a_preemption_and_a_time_out(on_slurm,
         pause_after_a_new_checkpoint(on_slurm, cluster)
         slurm("sbatch", "--partition=urgent", "--gres=gpu:2", "--mem=1G", "--output=/dev/null", "--wrap=true")
         wait_for(run, "was preempted")
-        time_out(pause_after_a_new_checkpoint(on_slurm, cluster))
+        time_out(pause_after_a_new_checkpoint(on_slurm, cluster), cluster)
         said = run.stderr.read()
     assert (run.returncode, "ran out of time" in said, "resuming after" in said) == (0, True, True), said
     assert {devices for _, devices in WORKER.findall(on_slurm.run_logs())} <= {"0", "1"}
@@ -151,7 +162,7 @@ def test_a_backfill_survives_a_cancel_and_a_time_out(on_slurm, cluster, tmp_path
         ui.ask(_TERMINATE, id=builds_on(instance)[0].run_id)
         assert eventually(lambda: cancelled in jobs("CANCELLED") and statuses() == ["CANCELED"], 60)
         backfill("adapters")
-        time_out(pause_after_a_new_checkpoint(on_slurm, cluster))
+        time_out(pause_after_a_new_checkpoint(on_slurm, cluster), cluster)
         assert eventually(lambda: statuses() == ["SUCCESS", "CANCELED"]), statuses()
         backfill("predictions", "metric_scores")
         assert eventually(lambda: not [name for name in on_slurm.to_do() if NEW in name]), statuses()

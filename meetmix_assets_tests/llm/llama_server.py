@@ -57,7 +57,7 @@ def llama_server(file, key, context):
     """Yields the base URL."""
     port = free_port()
     options = ["--host", "127.0.0.1", "--port", str(port), "--api-key", key, "--offline", "--parallel", "2"]
-    command = ["llama-server", "--model", file, "--ctx-size", str(2 * context), "--threads", "2", *options]
+    command = ["llama-server", "--model", file, "--ctx-size", str(2 * context), "--threads", "1", *options]
     with file.with_suffix(".log").open("w") as log, subprocess.Popen(command, stdout=log, stderr=log) as server:
         try:
             while True:
