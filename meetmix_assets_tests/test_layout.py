@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import meetmix_assets
 from meetmix_assets.core.bundled import BUNDLED
 from meetmix_assets_tests.studies import BALANCED, ZERO_SHOT
@@ -27,6 +29,7 @@ print(json.dumps({
 """
 
 
+@pytest.mark.services
 def test_the_examples_in_contributing_add_an_asset_a_metric_and_an_executor(built, tmp_path):
     checkout = tmp_path / "checkout"
     package = shutil.copytree(PACKAGE, checkout / PACKAGE.name)

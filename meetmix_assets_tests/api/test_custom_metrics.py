@@ -39,6 +39,7 @@ def measured(built):
     return built
 
 
+@pytest.mark.services
 def test_a_custom_metric_flows_through_scores_contrasts_advice_and_the_report(measured):
     measured.add_external(lambda row: "", name="silent")
     study = mm.open_study(measured.file, home=measured.home)
@@ -81,6 +82,7 @@ def test_an_edit_rescores_the_metrics_that_may_use_it_and_nothing_else(measured,
     assert f"custom_scores/heard.{BALANCED}" in map(str, measured.partitions(only=["tiny_b*"], seeds=[42]))
 
 
+@pytest.mark.services
 def test_meetings_on_which_a_function_returns_none_are_in_no_mean_and_flatter_no_system(built):
     source = "def easy(minutes, *_):\n    return {'hard': None, 'easy': 9}.get(minutes, 1)\ndef forgot(*_):\n    1\n"
     (built.folder / "mine.py").write_text(source)

@@ -13,6 +13,8 @@ from meetmix_assets.defs.mirror import mirror_study
 from meetmix_assets.defs.names import Names
 from meetmix_assets_tests.studies import BALANCED, read_rows, write_rows
 
+pytestmark = pytest.mark.services
+
 
 def test_the_link_to_the_report_goes_while_it_is_outdated(built):
     minutes = built.add_external(lambda row: row["source"][:200])

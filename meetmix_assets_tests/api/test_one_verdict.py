@@ -96,6 +96,7 @@ def two_vendors(study):
 
 
 @pytest.mark.parametrize("seed", range(8))
+@pytest.mark.services
 def test_all_surfaces_give_the_same_leader_and_verdict(built, seed):
     rng = random.Random(seed)
     to_outdate = random_study(built, rng)
@@ -129,6 +130,7 @@ def test_all_surfaces_give_the_same_leader_and_verdict(built, seed):
             assert macro["verdict"] in (rival.gap.verdict, "equivalent")
 
 
+@pytest.mark.services
 def test_two_vendors_and_no_question_end_with_their_answer(two_vendors):
     study = two_vendors
     run = study.cli("run", "--skip-checks")

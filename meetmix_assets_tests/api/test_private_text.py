@@ -30,6 +30,8 @@ from meetmix_assets_tests.scripted import literal_judge
 from meetmix_assets_tests.servers import serve_script
 from meetmix_assets_tests.studies import BALANCED, eventually, read_rows, write_rows
 
+pytestmark = pytest.mark.services
+
 MARKER = "QZXWHISTLE"
 
 
@@ -90,7 +92,6 @@ def use_every_asset(study, roberta_base):
     study.append('[metrics.custom.rated]\nprompt = "rubric.txt"\nmodel = "api"\nscale = [0, 1]')
 
 
-@pytest.mark.services
 def test_no_byte_of_removed_meetings_stays_after_every_asset_has_used_them(study, roberta_base, tmp_path):
     planted = [plant(study, split) for split in ("train", "dev", "test")]
     spare = {"id": "spare", "split": "dev", "source": "A: We meet again.", "summary": "They met again."}

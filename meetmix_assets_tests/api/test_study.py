@@ -65,6 +65,7 @@ def test_a_failed_partition_raises_after_the_rest_is_built(built):
     assert "report/study" in failed.value.result.built
 
 
+@pytest.mark.services
 def test_a_script_without_a_main_guard_can_run_partitions_in_parallel(built):
     built.add_external(lambda _: "The team met.")
     script = built.folder / "script.py"

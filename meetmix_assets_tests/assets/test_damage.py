@@ -123,6 +123,7 @@ EDITS = [
 ]
 
 
+@pytest.mark.services
 def test_after_any_edits_undos_and_damage_every_current_score_is_that_of_a_fresh_build(built, tmp_path):
     draw, applied, fresh = random.Random(13), set(), {frozenset(): set(built.sql(SCORES))}
 

@@ -6,6 +6,8 @@ from meetmix_assets.assets import engines
 from meetmix_assets_tests.scripted import ScriptedEngine, listed_facts, literal_judge
 from meetmix_assets_tests.studies import read_rows, write_rows
 
+pytestmark = pytest.mark.services
+
 RIGHT = "The board approved the purchase of van {n}. Ana will order the winter tyres. The old van has 7 dents."
 WRONG = "The board rejected the purchase of van {n}. Bo will order the winter tyres. The old van has 9 dents."
 

@@ -109,6 +109,7 @@ def test_the_guards_overrides_and_distrusted_chunks_are_counted(built, scripted)
     assert built.sql("SELECT count(*) FROM checks WHERE name = 'pruner_answers_used' AND NOT passed") == [(2,)]
 
 
+@pytest.mark.services
 def test_a_real_small_model_prunes_and_judges_a_real_meeting(study, smollm2, corpora_folder, monkeypatch):
     monkeypatch.setenv("MEETMIX_CORPORA", str(corpora_folder))
     study.file.write_text('extends = "demo"\n[corpora.mb]')

@@ -223,6 +223,7 @@ def test_azure_gets_only_schemas_that_it_takes(built):
     assert max(len(schema["properties"]) for schema in schemas) == 100
 
 
+@pytest.mark.services
 def test_a_judge_that_fails_its_probes_is_asked_nothing_else_until_the_user_says_so(built):
     def agreeing(prompt):
         answer = literal_judge(prompt)

@@ -18,6 +18,8 @@ from meetmix_assets.core.errors import MeetMixError
 from meetmix_assets.evaluation.validation.tasks import TASKS
 from meetmix_assets_tests.scripted import ScriptedEngine, listed_facts, literal_judge
 
+pytestmark = pytest.mark.services
+
 
 def lenient_in_batches(prompt):
     answer = literal_judge(prompt)
@@ -54,7 +56,6 @@ def fill(study, file, label_of):
     book.save(file)
 
 
-@pytest.mark.services
 def test_export_fill_resave_with_libreoffice_import_and_report(judged, tmp_path):
     if not (soffice := shutil.which("soffice")):
         pytest.skip("LibreOffice is not on the PATH")

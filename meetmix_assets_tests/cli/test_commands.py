@@ -71,6 +71,7 @@ def test_one_failed_partition_does_not_stop_the_unrelated_ones(built):
     assert "external_whole" in result.stdout
 
 
+@pytest.mark.services
 def test_a_run_interrupted_while_it_holds_the_model_slot_needs_no_repair(built):
     built.edit("seeds = [42]", "seeds = [42, 7]")
     with built.start("run", stderr=subprocess.PIPE) as run:

@@ -64,6 +64,7 @@ def rows(study, name):
     return [dict(zip(columns, row, strict=True)) for row in found]
 
 
+@pytest.mark.services
 def test_every_query_gives_rows(full):
     need_other_studies = [
         "between_schemes",

@@ -5,11 +5,14 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pytest
+
 from meetmix_assets import __version__
 
 CHECKOUT = Path(__file__).parents[2]
 
 
+@pytest.mark.services
 def test_the_wheel_works_away_from_the_checkout(tmp_path):
     subprocess.run([sys.executable, "-m", "build", "--outdir", tmp_path, CHECKOUT], check=True, capture_output=True)
     [wheel] = tmp_path.glob("*.whl")

@@ -9,6 +9,8 @@ from meetmix_assets.defs.mirror import mirror_study
 from meetmix_assets.defs.names import Names
 from meetmix_assets_tests.studies import BALANCED, ZERO_SHOT, failure_of
 
+pytestmark = pytest.mark.services
+
 
 class Mirror:
     def __init__(self, study, instance):

@@ -183,6 +183,7 @@ def add_judge(study, model):
     study.append('[judge]\neven_if_unreliable = true\nmodel = "nli"\nsystems = ["*42"]')
 
 
+@pytest.mark.services
 def test_a_study_is_judged_and_says_that_this_is_not_the_papers_judge(built, entailment_model):
     add_judge(built, entailment_model.location)
     run = built.cli("run")

@@ -13,6 +13,8 @@ from meetmix_assets.evaluation.validation.probes import ProbeMeeting, judge_prob
 from meetmix_assets.llm.cache import CachedEngine
 from meetmix_assets.llm.entailment_engine import EntailmentEngine
 
+pytestmark = pytest.mark.services
+
 
 @pytest.fixture(scope="module")
 def judge(large_entailment_model, tmp_path_factory):

@@ -2,6 +2,7 @@ import multiprocessing
 from concurrent.futures import ProcessPoolExecutor, wait
 
 import duckdb
+import pytest
 
 from meetmix_assets.engine.database import refresh_database
 from meetmix_assets.engine.materializing import materialize
@@ -27,6 +28,7 @@ def read(file):
         return database.execute(WHOLENESS).fetchall()
 
 
+@pytest.mark.services
 def test_eight_publish_at_once_past_an_open_writer_and_no_reader_sees_half_a_partition(built):
     for number in range(WRITERS):
         built.add_external(lambda row, number=number: row["source"][: 50 + number], name=f"e{number}")
