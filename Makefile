@@ -1,6 +1,6 @@
 PYTHON ?= python3
 STUDY ?= $(or $(MEETMIX_STUDY),demo)
-BENCHMARKS ?= rouge judge judge_scaling judge_accuracy fact_cases fact_kinds planted_errors ratings bertscore generation threads training memory mixtures search stopping false_positives detectable publishing overhead answers audit reading
+BENCHMARKS ?= demo rouge judge judge_scaling judge_accuracy fact_cases fact_kinds planted_errors ratings bertscore generation threads training memory mixtures search stopping false_positives detectable publishing overhead answers audit reading
 BIN := .venv/bin
 
 .PHONY: install run ui test test-services test-vllm test-gpu-versions gpu-check bench lint format

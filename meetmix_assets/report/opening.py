@@ -22,7 +22,7 @@ from meetmix_assets.study.budget import format_budget
 from meetmix_assets.study.metrics import LIKELIHOOD
 
 _METRICS = {
-    "rougeLsum": "the overlap in wording with the reference, which is the minutes that a person wrote",
+    "rougeLsum": "the overlap in wording with the reference, which is the minutes that came with the meeting",
     "bertscore_f1": "the overlap in meaning with the reference",
     LIKELIHOOD: "how probable the model finds the reference minutes",
     "completeness": "the share of the reference's facts that the minutes capture, as a model judges it",

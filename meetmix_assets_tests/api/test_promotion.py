@@ -18,6 +18,8 @@ from meetmix_assets_tests.servers import serve_script
 from meetmix_assets_tests.studies import BALANCED, ZERO_SHOT, read_rows, write_rows
 from meetmix_assets_tests.weekly import ADAPTER, WeeklyStudy, meetings
 
+pytestmark = pytest.mark.services
+
 
 def copy_of(study, folder):
     return WeeklyStudy(shutil.copytree(study.folder, folder / "copy", symlinks=True))
@@ -100,7 +102,6 @@ def test_an_adapter_that_writes_empty_minutes_is_kept_out(first_week, monkeypatc
     )
 
 
-@pytest.mark.services
 @pytest.mark.parametrize(("inventing", "reason"), [("adapter", "judged worse"), ("zero-shot", "better")])
 def test_the_judge_keeps_out_an_adapter_that_invents_and_not_one_whose_baseline_does(
     first_week, monkeypatch, inventing, reason
@@ -125,14 +126,12 @@ def test_a_study_that_was_never_run_is_undecided(tmp_path, tiny_model):
     assert (study.open().promote().reason, study.current) == ("not scored", None)
 
 
-@pytest.mark.services
 def test_a_test_meeting_that_is_in_training_too_holds_the_promotion_back(first_week):
     rows = read_rows(first_week.folder / "calls.jsonl")
     write_rows(first_week.folder / "calls.jsonl", [*rows, rows[0] | {"id": "again", "split": "test"}])
     assert first_week.run().open().gate().reason == "flawed meetings"
 
 
-@pytest.mark.services
 def test_the_version_in_service_is_not_scored_on_what_it_was_trained_on(second_week):
     learnt = next(meetings(1)) | {"split": "test"}
     write_rows(second_week.folder / "calls.jsonl", [*read_rows(second_week.folder / "calls.jsonl"), learnt])
@@ -181,7 +180,6 @@ def test_undo_does_not_point_at_a_version_that_was_deleted(second_week):
         second_week.open().undo_promotion()
 
 
-@pytest.mark.services
 def test_of_two_promotions_at_once_one_promotes(second_week):
     with ThreadPoolExecutor() as threads:
         codes = sorted(threads.map(lambda _: second_week.cli("promote").returncode, range(2)))
@@ -261,7 +259,6 @@ def test_an_old_copy_of_the_served_folder_is_refused(second_week, then_undone):
         study.gate()
 
 
-@pytest.mark.services
 def test_a_promotion_on_a_rented_machine_reaches_a_laptop_through_the_storage(second_week, bucket, tmp_path):
     second_week.append(f'[storage]\nurl = "{bucket}/studies"')
     second_week.build()

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from meetmix_assets import open_study
 from meetmix_assets.engine.forecast.estimate import Estimator
 from meetmix_assets.engine.forecast.rehearsal.small_study import SmallStudies
@@ -10,6 +12,8 @@ from meetmix_assets.engine.selection import select_partitions
 from meetmix_assets_tests.scripted import literal_judge
 from meetmix_assets_tests.servers import completion, serve_api, serve_script
 from meetmix_assets_tests.studies import BALANCED, ZERO_SHOT, read_rows, write_rows
+
+pytestmark = pytest.mark.services
 
 JUDGING = ("reference_facts", "fact_kinds", "judge_scores", "fact_scores")
 

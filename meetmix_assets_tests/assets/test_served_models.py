@@ -24,6 +24,8 @@ from meetmix_assets_tests.scripted import ScriptedEngine, literal_judge
 from meetmix_assets_tests.servers import completion, serve_api, serve_script, with_usage
 from meetmix_assets_tests.studies import BALANCED
 
+pytestmark = pytest.mark.services
+
 API = "api_zero-shot"
 
 
@@ -223,7 +225,6 @@ def test_azure_gets_only_schemas_that_it_takes(built):
     assert max(len(schema["properties"]) for schema in schemas) == 100
 
 
-@pytest.mark.services
 def test_a_judge_that_fails_its_probes_is_asked_nothing_else_until_the_user_says_so(built):
     def agreeing(prompt):
         answer = literal_judge(prompt)

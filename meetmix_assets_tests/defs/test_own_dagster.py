@@ -25,6 +25,8 @@ from pathlib import Path
 import dagster as dg
 import meetmix_assets as mm
 
+pytestmark = pytest.mark.services
+
 ROOT = Path(__file__).parents[1]
 
 @dg.asset
@@ -69,7 +71,6 @@ def dagster_dev(project, environment, study):
             os.killpg(process.pid, signal.SIGKILL)
 
 
-@pytest.mark.services
 def test_a_new_ingestion_builds_the_study_on_an_instance_in_postgresql(tmp_path, tiny_model):
     project = tmp_path / "project"
     (project / "theirs/defs/weekly").mkdir(parents=True)

@@ -11,6 +11,8 @@ from meetmix_assets.store.migrations import earlier_pilot_budgets
 from meetmix_assets.study.searches import SEARCH_CAUTION
 from meetmix_assets_tests.store.test_format_1 import stored_study
 
+pytestmark = pytest.mark.services
+
 SHARES = "searched_shares/best_2K_pruned"
 FULL_RUN = "calibrations/best_2K_pruned_proposed_s42"
 
