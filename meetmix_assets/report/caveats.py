@@ -21,6 +21,7 @@ _SHARE_THAT_MATTERS = 0.1
 
 def flaws_of(evidence: Evidence, systems: Sequence[str]) -> Iterator[Caution]:
     """Yield what weakens a verdict on these systems, to stand beside it."""
+    spares_the_metric = evidence.decision.metric == LIKELIHOOD  # It reads the references, and no written minutes.
     for recipe in evidence.recipes:
         if not (keys := recipe.systems_in(systems)):
             continue
@@ -30,7 +31,6 @@ def flaws_of(evidence: Evidence, systems: Sequence[str]) -> Iterator[Caution]:
             if (count := endings.count(ending)) and count >= _SHARE_THAT_MATTERS * len(endings):
                 share = "All" if count == len(endings) else f"{count:,} of the"
                 said.append(Text(f"{share} {len(endings):,} minutes of ", name, f" were {words}."))
-        spares_the_metric = evidence.decision.metric == LIKELIHOOD  # It reads the references, and no written minutes.
         behind = {f"{asset}/{key}" for asset in ("adapters", "predictions") for key in keys}
         grave = (row for row in evidence.failed_checks if row["severity"] == "error" and row["partition"] in behind)
         if checks := ", ".join(dict.fromkeys(row["check"] for row in grave)):
