@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from meetmix_assets.cli.common.console import print_table
-from meetmix_assets.cli.common.options import StudyOption, open_workspace
+from meetmix_assets.cli.common.options import AsJsonObject, StudyOption, open_workspace
 from meetmix_assets.core.progress import printable
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ def advise_command(
     published: Annotated[
         bool, typer.Option("--published", help="Rank the paper's published scores, which needs no run.")
     ] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: AsJsonObject = False,
 ) -> None:
     """Say which system to use, and how certain that is.
 

@@ -8,7 +8,7 @@ import typer
 
 from meetmix_assets.cli.advise import print_lines
 from meetmix_assets.cli.common.console import print_table
-from meetmix_assets.cli.common.options import StudyOption, SystemArgument, open_workspace
+from meetmix_assets.cli.common.options import AsJsonObject, StudyOption, SystemArgument, open_workspace
 from meetmix_assets.core.errors import MeetMixError
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ def compare_command(
     metric: Annotated[
         str | None, typer.Option(metavar="M", help="The metric by which to list the meetings that differ most.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: AsJsonObject = False,
 ) -> None:
     """Compare two systems or recipes.
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 import typer
 
 from meetmix_assets.cli.advise import print_lines
-from meetmix_assets.cli.common.options import StudyOption, open_workspace
+from meetmix_assets.cli.common.options import AsJsonObject, StudyOption, open_workspace
 
 if TYPE_CHECKING:
     from meetmix_assets.engine.gating import GateResult
@@ -21,7 +21,6 @@ OneSystem = Annotated[
         help="Consider only this adapter or recipe, even if an earlier promotion passed it over or was undone.",
     ),
 ]
-AsJsonObject = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
 def gate_command(study: StudyOption = None, system: OneSystem = None, as_json: AsJsonObject = False) -> None:

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from meetmix_assets.cli.common.options import StudyOption, open_workspace
-from meetmix_assets.cli.gate import AsJsonObject, OneSystem, print_and_exit
+from meetmix_assets.cli.common.options import AsJsonObject, StudyOption, open_workspace
+from meetmix_assets.cli.gate import OneSystem, print_and_exit
 from meetmix_assets.core.errors import MeetMixError
 
 

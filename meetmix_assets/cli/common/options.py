@@ -10,6 +10,7 @@ from meetmix_assets.core.progress import reword_on_standard_error
 if TYPE_CHECKING:
     from meetmix_assets.assets.workspace import Workspace
 
+AsJsonObject = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 StudyOption = Annotated[
     str | None,
     typer.Option(
